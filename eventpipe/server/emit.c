@@ -1,0 +1,134 @@
+/* The producers' side of the sessions. Nothing on the way from ep_emit to a queue takes a lock. */
+#include <time.h>
+
+#include "eventpipe/descriptors.h"
+#include "eventpipe/io.h"
+#include "eventpipe/server/session_state.h"
+#include "eventpipe/thread.h"
+
+_Static_assert(EP_MAX_SESSIONS == 64, "one bit of a word stands for each session");
+
+/* A producer counts itself in before it loads the session, so a session that has been hidden is safe from
+ * producers once the count has been seen at zero. */
+typedef struct shown_session {
+    _Atomic(ep_session *) session;
+    atomic_uint visitors;
+} shown_session;
+
+static shown_session shown[EP_MAX_SESSIONS];
+static _Atomic uint64_t shown_mask;
+
+static void nap(void)
+{
+    nanosleep(&(struct timespec){.tv_nsec = 200000}, NULL);
+}
+
+static bool level_passes(const ep_ipc_provider *wanted, uint32_t level)
+{
+    return wanted->name.size > 0 && (wanted->level == EP_LEVEL_ALWAYS || level <= wanted->level);
+}
+
+bool ep_session_has_keywords(const ep_session *session, const ep_provider *provider, uint32_t level,
+                             uint64_t keywords)
+{
+    const ep_ipc_provider *wanted = &session->wanted[provider->index];
+    return level_passes(wanted, level) && (keywords == 0 || (keywords & wanted->keywords) != 0);
+}
+
+bool ep_session_wants(const ep_session *session, const ep_provider *provider, const ep_event_type *type)
+{
+    return ep_session_has_keywords(session, provider, type->level, type->keywords) &&
+           ep_ipc_filter_passes(&session->wanted[provider->index], type->id);
+}
+
+static void wake(ep_session *session)
+{
+    if (atomic_load(&session->asleep) && atomic_exchange(&session->asleep, false))
+        ep_bell_ring(session->bell);
+}
+
+static bool push(shown_session *place, ep_session *session, const ep_outgoing_event *event, bool may_wait)
+{
+    if (event->payload_size > EP_MAX_PAYLOAD)
+        return false;
+    while (!ep_queue_push(&session->queue, event)) {
+        /* The session's own thread would wait for itself. */
+        if (!may_wait || !session->request.blocking || atomic_load(&session->thread_id) == ep_thread_id() ||
+            atomic_load(&place->session) != session)
+            return false;
+        ep_bell_ring(session->bell);
+        nap();
+    }
+    return true;
+}
+
+static void offer(shown_session *place, const ep_provider *provider, ep_outgoing_event event, bool may_wait)
+{
+    atomic_fetch_add(&place->visitors, 1);
+    ep_session *session = atomic_load(&place->session);
+    if (session && ep_session_wants(session, provider, event.type)) {
+        /* A sample is nothing but its stack. */
+        if (!session->request.stacks && strcmp(provider->name, EP_SAMPLE_PROVIDER) != 0)
+            event.frame_count = 0;
+        if (!push(place, session, &event, may_wait))
+            atomic_fetch_add(&session->lost, 1);
+        wake(session);
+    }
+    atomic_fetch_sub(&place->visitors, 1);
+}
+
+static void emit(ep_provider *provider, ep_outgoing_event event, bool may_wait)
+{
+    if (!ep_event_wanted(provider, event.type))
+        return;
+    event.thread_id = event.thread_id ? event.thread_id : ep_thread_id();
+    event.timestamp = event.timestamp ? event.timestamp : ep_now_ns();
+    for (uint64_t left = atomic_load(&shown_mask); left; left &= left - 1)
+        offer(&shown[__builtin_ctzll(left)], provider, event, may_wait);
+}
+
+void ep_emit(ep_provider *provider, const ep_outgoing_event *event)
+{
+    emit(provider, *event, true);
+}
+
+void ep_emit_without_waiting(ep_provider *provider, const ep_outgoing_event *event)
+{
+    emit(provider, *event, false);
+}
+
+void ep_emit_publish(size_t place, ep_session *session)
+{
+    atomic_store(&shown[place].session, session);
+    if (session)
+        atomic_fetch_or(&shown_mask, UINT64_C(1) << place);
+    else
+        atomic_fetch_and(&shown_mask, ~(UINT64_C(1) << place));
+}
+
+void ep_emit_await_departures(size_t place)
+{
+    while (atomic_load(&shown[place].visitors) > 0)
+        nap();
+}
+
+void ep_emit_recompute_keywords(ep_provider *provider)
+{
+    for (uint32_t level = 0; level <= EP_LEVEL_VERBOSE; level++) {
+        uint64_t keywords = 0;
+        for (size_t i = 0; i < EP_MAX_SESSIONS; i++) {
+            const ep_session *session = atomic_load(&shown[i].session);
+            if (session && level_passes(&session->wanted[provider->index], level))
+                keywords |= session->wanted[provider->index].keywords | EP_KEYWORD_LISTENING;
+        }
+        atomic_store(&provider->live[level], keywords);
+    }
+}
+
+void ep_emit_forget(void)
+{
+    for (size_t i = 0; i < EP_MAX_SESSIONS; i++) {
+        ep_emit_publish(i, NULL);
+        atomic_store(&shown[i].visitors, 0);
+    }
+}

@@ -1,0 +1,80 @@
+#include "eventpipe/server/identity.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include "eventpipe/io.h"
+
+#if defined(__x86_64__)
+#define ARCHITECTURE "x64"
+#elif defined(__i386__)
+#define ARCHITECTURE "x86"
+#elif defined(__aarch64__)
+#define ARCHITECTURE "arm64"
+#elif defined(__arm__)
+#define ARCHITECTURE "arm32"
+#else
+#define ARCHITECTURE "Unknown"
+#endif
+
+enum {
+    MAX_ARGUMENT_BYTES = 8192
+};
+
+static ep_ipc_process_info identity;
+static char command_line[PATH_MAX + MAX_ARGUMENT_BYTES + 1];
+
+static size_t read_arguments(char *arguments)
+{
+    int fd = open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return 0;
+    ssize_t size = ep_read_whole(fd, arguments, MAX_ARGUMENT_BYTES);
+    close(fd);
+    return size > 0 ? (size_t)size : 0;
+}
+
+/* As .NET gives it: the executable's full path in place of the first argument, and spaces between. */
+static void read_command_line(void)
+{
+    char arguments[MAX_ARGUMENT_BYTES];
+    size_t size = read_arguments(arguments);
+    ssize_t path_size = readlink("/proc/self/exe", command_line, PATH_MAX);
+    size_t length = path_size > 0 ? (size_t)path_size : 0;
+    if (size > 0 && arguments[size - 1] == '\0')
+        size--;
+    for (size_t i = length > 0 ? strnlen(arguments, size) : 0; i < size; i++)
+        command_line[length++] = (char)(arguments[i] ? arguments[i] : ' ');
+    command_line[length] = '\0';
+}
+
+/* It tells runtimes apart and guards nothing, so the clock will do where the kernel has no randomness. */
+static void draw_cookie(uint8_t cookie[EP_IPC_COOKIE_SIZE])
+{
+    if (getrandom(cookie, EP_IPC_COOKIE_SIZE, GRND_NONBLOCK) == EP_IPC_COOKIE_SIZE)
+        return;
+    const uint64_t unique[] = {ep_now_ns(), (uint64_t)getpid()};
+    memcpy(cookie, unique, EP_IPC_COOKIE_SIZE);
+}
+
+void ep_identity_establish(const char *program_name, const char *runtime_version)
+{
+    read_command_line();
+    identity = (ep_ipc_process_info){
+        .pid = (uint64_t)getpid(),
+        .command_line = ep_text_of(command_line),
+        .os = ep_text_of("Linux"),
+        .architecture = ep_text_of(ARCHITECTURE),
+        .entry_assembly = ep_text_of(program_name),
+        .runtime_version = ep_text_of(runtime_version),
+        .runtime_id = ep_text_of("linux-" ARCHITECTURE),
+    };
+    draw_cookie(identity.cookie);
+}
+
+const ep_ipc_process_info *ep_identity(void)
+{
+    return &identity;
+}

@@ -1,0 +1,13 @@
+/* How this process describes itself to clients. */
+#ifndef EP_SERVER_IDENTITY_H
+#define EP_SERVER_IDENTITY_H
+
+#include "eventpipe/ipc_message.h"
+
+/* Reads the command line and draws a new cookie. The strings are borrowed. */
+void ep_identity_establish(const char *program_name, const char *runtime_version);
+
+/* Its command line ends in a NUL. */
+const ep_ipc_process_info *ep_identity(void);
+
+#endif

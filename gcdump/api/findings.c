@@ -1,0 +1,137 @@
+#include <stdlib.h>
+
+#include "gcdump/analysis/leaks.h"
+#include "gcdump/analysis/lookup.h"
+#include "gcdump/analysis/paths.h"
+#include "gcdump/api/handles.h"
+
+struct gcdump_history {
+    gcd_summary *summaries;
+    size_t count, capacity;
+};
+
+typedef struct entry {
+    gcdump_finding finding;
+    gcdump_step *steps;
+} entry;
+
+struct gcdump_findings {
+    size_t count;
+    entry entries[];
+};
+
+static bool new_findings(size_t capacity, gcdump_findings **findings)
+{
+    *findings = calloc(1, sizeof **findings + capacity * sizeof(entry));
+    return *findings || ep_fail_memory(gcd_api_error(), "the findings");
+}
+
+static bool add_finding(gcdump_findings *findings, gcdump_finding finding, const gcd_path *path)
+{
+    gcdump_step *steps = calloc(path->step_count, sizeof *steps);
+    if (!steps)
+        return ep_fail_memory(gcd_api_error(), "a path");
+    for (size_t i = 0; i < path->step_count; i++)
+        steps[i] = (gcdump_step){path->steps[i].type, path->steps[i].field, path->steps[i].count,
+                                 path->steps[i].chain};
+    finding.type = path->steps[path->step_count - 1].type;
+    finding.step_count = path->step_count;
+    findings->entries[findings->count++] = (entry){finding, steps};
+    return true;
+}
+
+static gcdump_status conclude(bool ok, gcdump_findings **findings)
+{
+    if (ok)
+        return GCDUMP_OK;
+    gcdump_findings_free(*findings);
+    *findings = NULL;
+    return gcd_api_failure();
+}
+
+gcdump_status gcdump_find_paths(const gcdump_heap *heap, const char *type, gcdump_findings **paths)
+{
+    *paths = NULL;
+    if (!type)
+        return conclude(ep_fail(gcd_api_error(), EP_E_ARGUMENT, "the name of the type is NULL"), paths);
+    gcd_paths found = {0};
+    bool *types = gcd_find_types(&heap->dump.graph, type, gcd_api_error());
+    bool ok =
+        types &&
+        gcd_paths_find(&heap->dump.graph, &(gcd_paths_query){.types = types}, &found, gcd_api_error()) &&
+        new_findings(found.path_count, paths);
+    for (size_t i = 0; ok && i < found.path_count; i++)
+        ok = add_finding(*paths,
+                         (gcdump_finding){.count = found.paths[i].count, .bytes = found.paths[i].bytes},
+                         &found.paths[i].path);
+    gcd_paths_free(&found);
+    free(types);
+    return conclude(ok, paths);
+}
+
+gcdump_status gcdump_history_new(gcdump_history **history)
+{
+    *history = calloc(1, sizeof **history);
+    return *history || ep_fail_memory(gcd_api_error(), "a history") ? GCDUMP_OK : gcd_api_failure();
+}
+
+gcdump_status gcdump_history_add(gcdump_history *history, const gcdump_heap *heap)
+{
+    ep_error *error = gcd_api_error();
+    bool has_room =
+        ep_array_reserve(&history->summaries, &history->capacity, history->count + 1, sizeof(gcd_summary)) ||
+        ep_fail_memory(error, "a history");
+    if (!has_room || !gcd_summary_build(&heap->dump.graph, &heap->dominators, GCD_SUMMARY_FULL,
+                                        &history->summaries[history->count], error))
+        return gcd_api_failure();
+    history->summaries[history->count++].time_unix_ms = heap->dump.facts.process.time_unix_ms;
+    return GCDUMP_OK;
+}
+
+void gcdump_history_free(gcdump_history *history)
+{
+    if (!history)
+        return;
+    for (size_t i = 0; i < history->count; i++)
+        gcd_summary_free(&history->summaries[i]);
+    free(history->summaries);
+    free(history);
+}
+
+gcdump_status gcdump_find_leaks(const gcdump_history *history, gcdump_findings **suspects)
+{
+    *suspects = NULL;
+    gcd_leaks leaks;
+    bool ok = gcd_leaks_find(history->summaries, history->count, NULL, &leaks, gcd_api_error()) &&
+              new_findings(leaks.suspect_count, suspects);
+    for (size_t i = 0; ok && i < leaks.suspect_count; i++) {
+        const gcd_suspect *suspect = &leaks.suspects[i];
+        gcdump_finding finding = {
+            .count = suspect->count, .bytes = suspect->retained, .growth = suspect->growth};
+        if (suspect->pattern) {
+            finding.pattern = suspect->pattern->name;
+            finding.advice = suspect->pattern->advice;
+        }
+        ok = add_finding(*suspects, finding, &suspect->path);
+    }
+    gcd_leaks_free(&leaks);
+    return conclude(ok, suspects);
+}
+
+const gcdump_finding *gcdump_finding_at(const gcdump_findings *findings, size_t index)
+{
+    return index < findings->count ? &findings->entries[index].finding : NULL;
+}
+
+const gcdump_step *gcdump_step_at(const gcdump_findings *findings, size_t index, size_t step)
+{
+    const gcdump_finding *finding = gcdump_finding_at(findings, index);
+    return finding && step < finding->step_count ? &findings->entries[index].steps[step] : NULL;
+}
+
+void gcdump_findings_free(gcdump_findings *findings)
+{
+    for (size_t i = 0; findings && i < findings->count; i++)
+        free(findings->entries[i].steps);
+    free(findings);
+}

@@ -1,0 +1,154 @@
+#include <stdlib.h>
+
+#include "gcdump/analysis/census.h"
+#include "gcdump/api/handles.h"
+#include "gcdump/graph/large_array.h"
+
+static bool index_dominators(gcdump_heap *heap, ep_error *error)
+{
+    const gcd_dominators *tree = &heap->dominators;
+    heap->places = gcd_large_array(tree->count, sizeof *heap->places);
+    heap->dominating = gcd_large_array(tree->count, sizeof *heap->dominating);
+    if (!heap->places || !heap->dominating)
+        return ep_fail_memory(error, "the dominator tree");
+    for (uint32_t place = 0; place < tree->count; place++) {
+        heap->places[tree->nodes[place]] = place;
+        if (place == 0 || place >= tree->reached_count)
+            heap->dominating[place] = GCDUMP_NONE;
+        for (uint32_t child = place + 1; child < tree->ends[place]; child = tree->ends[child])
+            heap->dominating[child] = tree->nodes[place];
+    }
+    return true;
+}
+
+static gcdump_completeness completeness_of(const gcd_verdict *verdict)
+{
+    if (verdict->completeness == GCD_COMPLETENESS_UNKNOWN)
+        return GCDUMP_CANNOT_TELL;
+    return verdict->completeness == GCD_COMPLETE ? GCDUMP_COMPLETE : GCDUMP_INCOMPLETE;
+}
+
+static bool count_types(gcdump_heap *heap, ep_error *error)
+{
+    const gcd_graph *graph = &heap->dump.graph;
+    gcd_census census;
+    heap->types = gcd_large_array(graph->type_count, sizeof *heap->types);
+    if (!heap->types)
+        return ep_fail_memory(error, "the list of types");
+    if (!gcd_census_build(graph, &heap->dominators, &census, error))
+        return false;
+    for (uint32_t i = 0; i < graph->type_count; i++) {
+        const gcd_type *type = &graph->types[i];
+        const gcd_figures *figures = &census.types[i];
+        heap->types[i] = (gcdump_type){type->name,     type->module,      figures->count,
+                                       figures->bytes, figures->retained, type->kind == GCD_TYPE_OBJECT};
+    }
+    heap->totals = (gcdump_totals){
+        .objects = census.objects,
+        .bytes = census.bytes,
+        .references = heap->dump.facts.totals.references,
+        .unreachable_objects = census.unreached_objects,
+        .unreachable_bytes = census.unreached_bytes,
+        .node_count = graph->node_count,
+        .type_count = graph->type_count,
+        .root = graph->root,
+        .completeness = completeness_of(&heap->dump.facts.verdict),
+    };
+    gcd_census_free(&census);
+    return true;
+}
+
+static bool open_heap(const char *path, gcdump_heap *heap, ep_error *error)
+{
+    if (!path)
+        return ep_fail(error, EP_E_ARGUMENT, "the path of the dump is NULL");
+    if (!heap)
+        return ep_fail_memory(error, "the dump");
+    return gcd_dump_load(&heap->dump, path, &(gcd_load_options){.addresses = true, .fields = true}, error) &&
+           gcd_dominators_build(&heap->dump.graph, &heap->dominators, error) &&
+           index_dominators(heap, error) && count_types(heap, error);
+}
+
+gcdump_status gcdump_heap_open(const char *path, gcdump_heap **heap)
+{
+    *heap = calloc(1, sizeof **heap);
+    if (open_heap(path, *heap, gcd_api_error()))
+        return GCDUMP_OK;
+    gcdump_heap_free(*heap);
+    *heap = NULL;
+    return gcd_api_failure();
+}
+
+void gcdump_heap_free(gcdump_heap *heap)
+{
+    if (!heap)
+        return;
+    gcd_dump_free(&heap->dump);
+    gcd_dominators_free(&heap->dominators);
+    free(heap->places);
+    free(heap->dominating);
+    free(heap->types);
+    free(heap);
+}
+
+const gcdump_totals *gcdump_heap_totals(const gcdump_heap *heap)
+{
+    return &heap->totals;
+}
+
+const gcdump_type *gcdump_heap_type(const gcdump_heap *heap, uint32_t type)
+{
+    return type < heap->totals.type_count ? &heap->types[type] : NULL;
+}
+
+static bool has_node(const gcdump_heap *heap, uint32_t node)
+{
+    return node < heap->totals.node_count;
+}
+
+uint32_t gcdump_node_type(const gcdump_heap *heap, uint32_t node)
+{
+    return has_node(heap, node) ? heap->dump.graph.node_types[node] : GCDUMP_NONE;
+}
+
+uint64_t gcdump_node_address(const gcdump_heap *heap, uint32_t node)
+{
+    return has_node(heap, node) ? heap->dump.graph.addresses[node] : 0;
+}
+
+uint64_t gcdump_node_size(const gcdump_heap *heap, uint32_t node)
+{
+    return has_node(heap, node) ? gcd_node_size(&heap->dump.graph, node) : 0;
+}
+
+uint64_t gcdump_node_retained(const gcdump_heap *heap, uint32_t node)
+{
+    return has_node(heap, node) ? heap->dominators.retained[heap->places[node]] : 0;
+}
+
+uint32_t gcdump_node_dominator(const gcdump_heap *heap, uint32_t node)
+{
+    return has_node(heap, node) ? heap->dominating[heap->places[node]] : GCDUMP_NONE;
+}
+
+uint32_t gcdump_edge_count(const gcdump_heap *heap, uint32_t node)
+{
+    const uint32_t *first_edge = heap->dump.graph.first_edge;
+    return has_node(heap, node) ? first_edge[node + 1] - first_edge[node] : 0;
+}
+
+uint32_t gcdump_edge_target(const gcdump_heap *heap, uint32_t node, uint32_t index)
+{
+    const gcd_graph *graph = &heap->dump.graph;
+    return index < gcdump_edge_count(heap, node) ? graph->edge_targets[graph->first_edge[node] + index]
+                                                 : GCDUMP_NONE;
+}
+
+const char *gcdump_edge_field(const gcdump_heap *heap, uint32_t node, uint32_t index)
+{
+    const gcd_graph *graph = &heap->dump.graph;
+    if (index >= gcdump_edge_count(heap, node))
+        return NULL;
+    uint32_t field = gcd_edge_field(graph, graph->first_edge[node] + index);
+    return field > GCD_FIELD_WEAK_TABLE ? graph->field_names[field] : NULL;
+}

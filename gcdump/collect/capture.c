@@ -1,0 +1,216 @@
+#include "gcdump/collect/capture.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "eventpipe/heap_events.h"
+#include "eventpipe/io.h"
+#include "eventpipe/thread.h"
+#include "gcdump/collect/settle.h"
+
+/* The modules, which type names need, without the methods. */
+#define RUNDOWN_OF_MODULES 0x108U
+/* Longer than any gap within a dump that .NET's Mono sends. */
+#define QUIET_AFTER_DUMP (2 * EP_SECOND_NS)
+/* Its only events are those of threads that start and end. */
+#define KEYWORD_THREAD_LIFETIME 0x800U
+/* For a runtime that does not report its threads. */
+#define PATIENCE_FOR_STREAMING EP_SECOND_NS
+#define PATIENCE_FOR_STOP (10 * EP_SECOND_NS)
+
+enum {
+    PAUSE_ALLOWANCE = 10, /* Times the estimate. */
+    TRACE_HEADER_SIZE = 102,
+    FIRST_WITH_SAFE_STOP = 6,
+};
+
+/* The receiver gets the dump. With two sessions a separate one triggers it, so that the receiver is
+ * already draining while the heap is walked. They are stopped in this order: on older runtimes the
+ * other order walks the heap again. */
+enum {
+    RECEIVER,
+    TRIGGER,
+    SESSION_COUNT
+};
+
+typedef struct session {
+    bool running;
+    uint64_t id;
+    int stop_connection;
+} session;
+
+static bool start_session(gcd_target *target, ep_ipc_tracing request, uint64_t keywords, session *started,
+                          int *stream, ep_error *error)
+{
+    ep_ipc_provider provider = {
+        .name = ep_text_of(EP_RUNTIME_PROVIDER), .keywords = keywords, .level = EP_LEVEL_VERBOSE};
+    request.format = EP_IPC_FORMAT_NETTRACE;
+    request.providers = &provider;
+    request.provider_count = 1;
+    *stream = ep_ipc_start_session(&target->client, &request, &started->id, error);
+    started->running = *stream >= 0;
+    return started->running;
+}
+
+/* CoreCLR answers before the thread that drains the session has started, and no thread can start
+ * while the world is stopped: with a trigger sent at once, the whole dump may pile up after all. That
+ * thread's own ThreadCreated is the first event that it sends. */
+static bool await_streaming(gcd_pump *pump, ep_error *error)
+{
+    uint64_t start = ep_now_ns();
+    while (pump->stream >= 0 && pump->spool->size <= TRACE_HEADER_SIZE &&
+           ep_now_ns() - start < PATIENCE_FOR_STREAMING) {
+        if (!gcd_pump_step(pump, error))
+            return false;
+    }
+    return true;
+}
+
+static bool start_sessions(gcd_target *target, const gcd_plan *plan, session *sessions, ep_error *error)
+{
+    gcd_pump *pump = &target->pump;
+    pump->activity = "waiting for the heap walk";
+    pump->allowance_ns = plan->pause_ns * PAUSE_ALLOWANCE;
+    ep_ipc_tracing receiver = {
+        .buffer_mb = plan->buffer_mb, .rundown_keywords = RUNDOWN_OF_MODULES, .blocking = plan->blocking};
+    if (plan->sessions == 1)
+        return start_session(target, receiver, EP_KEYWORDS_HEAP_SNAPSHOT, &sessions[RECEIVER], &pump->stream,
+                             error);
+    uint64_t receiving = (EP_KEYWORDS_HEAP_SNAPSHOT & ~EP_KEYWORD_HEAP_COLLECT) | KEYWORD_THREAD_LIFETIME;
+    if (!start_session(target, receiver, receiving, &sessions[RECEIVER], &pump->stream, error) ||
+        !await_streaming(pump, error))
+        return false;
+    /* A runtime notices a dead client only when it has something to write. With the GC events the
+     * trigger has, so it ends even if we are killed, and cannot set off dumps for later sessions. */
+    return start_session(target, (ep_ipc_tracing){.buffer_mb = 1},
+                         EP_KEYWORD_HEAP_COLLECT | EP_KEYWORD_GC | KEYWORD_THREAD_LIFETIME,
+                         &sessions[TRIGGER], &pump->side_stream, error);
+}
+
+static bool dump_is_over(const gcd_target *target)
+{
+    const gcd_pump *pump = &target->pump;
+    const gcd_trace_progress *progress = &pump->progress;
+    if (target->runtime.kind == GCD_RUNTIME_DOTNET || pump->stream < 0 || progress->dump_ended ||
+        progress->dump_failed)
+        return true;
+    /* A runtime that we could not identify may have dropped the event that ends the dump; or, if it
+     * connected to us, may have been too early in its start-up to begin one. */
+    return target->runtime.kind != GCD_RUNTIME_OWN_HOST &&
+           (progress->gc_started || target->client.listener >= 0) &&
+           ep_now_ns() - pump->heard_ns >= QUIET_AFTER_DUMP;
+}
+
+static bool await_dump(gcd_target *target, ep_error *error)
+{
+    while (!dump_is_over(target)) {
+        if (!gcd_pump_step(&target->pump, error))
+            return false;
+    }
+    return true;
+}
+
+/* Both requests go out before either is answered, so that no session depends on our living longer. */
+static bool request_stops(gcd_target *target, session *sessions, ep_error *error)
+{
+    for (size_t i = 0; i < SESSION_COUNT; i++) {
+        if (!sessions[i].running)
+            continue;
+        sessions[i].stop_connection = ep_ipc_request_stop(&target->client, sessions[i].id, error);
+        if (sessions[i].stop_connection < 0)
+            return false;
+        sessions[i].running = false;
+    }
+    return true;
+}
+
+static bool read_to_end(gcd_pump *pump, ep_error *error)
+{
+    /* Not only up to the hang-up: a child of the process may have inherited the socket. */
+    do {
+        if (!gcd_pump_step(pump, error))
+            return false;
+    } while (pump->stream >= 0 && !pump->progress.stream_ended);
+    return true;
+}
+
+static bool await_stops(gcd_target *target, session *sessions, ep_error *error)
+{
+    for (size_t i = 0; i < SESSION_COUNT; i++) {
+        int connection = sessions[i].stop_connection;
+        sessions[i].stop_connection = -1;
+        if (connection >= 0 && !ep_ipc_await_stop(&target->client, connection, error))
+            return false;
+    }
+    return true;
+}
+
+static bool finish(gcd_target *target, session *sessions, gcd_capture *capture, ep_error *error)
+{
+    target->pump.activity = "waiting for the rest of the trace";
+    uint64_t start = ep_now_ns();
+    /* A session whose stream has ended is gone, and its id may be another's by now. */
+    if (target->pump.stream < 0)
+        sessions[RECEIVER].running = false;
+    if (!request_stops(target, sessions, error) || !read_to_end(&target->pump, error))
+        return false;
+    bool stopped = await_stops(target, sessions, error);
+    capture->stopping_ns = ep_now_ns() - start;
+    return stopped;
+}
+
+/* .NET Core 3.1 stops answering for good if a stream breaks while its session is being stopped. */
+static void discard_rest_of_stream(gcd_pump *pump)
+{
+    const gcd_collect_options patience = {.idle_timeout_ns = PATIENCE_FOR_STOP};
+    gcd_pump discarding;
+    ep_error ignored;
+    gcd_pump_start(&discarding, &patience);
+    discarding.side_stream = pump->stream;
+    pump->stream = -1;
+    while (discarding.side_stream >= 0 && gcd_pump_step(&discarding, &ignored))
+        continue;
+    gcd_pump_stop(&discarding);
+}
+
+/* A session that is still running is not told to stop, for the same reason: it ends at its next write. */
+static void leave(gcd_target *target, const session *sessions)
+{
+    if (sessions[RECEIVER].stop_connection >= 0 && target->runtime.major < FIRST_WITH_SAFE_STOP)
+        discard_rest_of_stream(&target->pump);
+    for (size_t i = 0; i < SESSION_COUNT; i++) {
+        if (sessions[i].stop_connection >= 0)
+            close(sessions[i].stop_connection);
+    }
+    gcd_pump_stop(&target->pump);
+}
+
+static bool lost_contact(const ep_error *error)
+{
+    int cause = error->system_error;
+    return cause == ECONNRESET || cause == ECONNREFUSED || cause == ENOENT;
+}
+
+/* What arrived before the process went away is still worth having. */
+static bool salvage(gcd_pump *pump, const ep_error *error)
+{
+    ep_error ignored;
+    return lost_contact(error) && read_to_end(pump, &ignored) && pump->progress.objects > 0;
+}
+
+bool gcd_capture_dump(gcd_target *target, const gcd_plan *plan, gcd_spool *spool, gcd_capture *capture,
+                      ep_error *error)
+{
+    gcd_pump *pump = &target->pump;
+    session sessions[SESSION_COUNT] = {{.stop_connection = -1}, {.stop_connection = -1}};
+    *capture = (gcd_capture){0};
+    if (!gcd_await_settled(target, error) || !gcd_pump_attach(pump, spool, error))
+        return false;
+    bool ended = (start_sessions(target, plan, sessions, error) && await_dump(target, error) &&
+                  finish(target, sessions, capture, error)) ||
+                 salvage(pump, error);
+    capture->progress = pump->progress;
+    target->had_other_clients = !ended;
+    leave(target, sessions);
+    return ended;
+}

@@ -1,0 +1,19 @@
+/* How much more memory a process can take before the kernel kills something. */
+#ifndef GCD_MEMORY_ROOM_H
+#define GCD_MEMORY_ROOM_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+typedef struct gcd_memory_room {
+    bool known;
+    uint64_t limit_bytes; /* The lowest limit of its cgroup and those above it; 0 if there is none. */
+    uint64_t free_bytes;  /* Under the tightest of those and the machine. Cache that can go is free. */
+    bool shared;          /* What the caller allocates comes out of the same room. */
+} gcd_memory_room;
+
+/* Reads cgroups of version 1 and 2. `proc` is where procfs is mounted; pid 0 is the caller. */
+gcd_memory_room gcd_measure_memory_room(const char *proc, pid_t pid);
+
+#endif

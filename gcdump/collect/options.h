@@ -1,0 +1,43 @@
+/* What a caller can ask of a collection. */
+#ifndef GCD_COLLECT_OPTIONS_H
+#define GCD_COLLECT_OPTIONS_H
+
+#include <signal.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "gcdump/base/observer.h"
+
+#define GCD_MB (UINT64_C(1) << 20)
+
+typedef enum gcd_buffering {
+    GCD_BUFFERING_AUTO,
+    GCD_BUFFERING_DROP,  /* A full buffer loses events. */
+    GCD_BUFFERING_BLOCK, /* A full buffer makes the runtime wait for us. */
+} gcd_buffering;
+
+/* Set one of the first three. For the rest, zero is the default. Texts are borrowed. */
+typedef struct gcd_collect_options {
+    pid_t pid;
+    const char *name;
+    const char *port; /* "PATH", "PATH,connect" or "PATH,listen". */
+
+    unsigned sessions; /* 1 or 2. */
+    gcd_buffering buffering;
+    uint64_t buffer_bytes;
+    bool force;       /* Go ahead where the estimates say not to. */
+    unsigned retries; /* Further dumps to take while events are lost. */
+
+    const char *spool_folder;
+    const char *kept_trace; /* The path at which the trace stays afterwards. */
+    const char *output;     /* Where the dump will go, if anywhere: a path or "-". */
+    bool trace_only;        /* The output is the trace itself. */
+    const char *names_from;
+
+    uint64_t timeout_ns; /* For the whole of one collection. */
+    uint64_t idle_timeout_ns;
+    const volatile sig_atomic_t *cancelled; /* The collection ends soon after this turns non-zero. */
+    const gcd_observer *observer;
+} gcd_collect_options;
+
+#endif

@@ -1,0 +1,89 @@
+#include "gcdump/collect/settle.h"
+
+#include <unistd.h>
+
+#include "eventpipe/event_type.h"
+#include "eventpipe/io.h"
+#include "eventpipe/thread.h"
+#include "gcdump/collect/plan.h"
+
+/* Starting a thread takes far less, unless the world is stopped. */
+#define SLOW_START (30 * EP_MILLISECOND_NS)
+/* A session's thread looks for work every 100 ms. */
+#define QUIET_TIME (300 * EP_MILLISECOND_NS)
+/* Naming the runtime's provider would force a collection while an abandoned trigger lives. */
+#define UNKNOWN_PROVIDER "Gcdump-Probe"
+
+enum {
+    MAX_PROBES = 30
+};
+
+/* The server takes one command at a time, so an answer shows that it is done with the one before. */
+static bool await_server(gcd_target *target, ep_error *error)
+{
+    ep_ipc_process_info info;
+    ep_buffer storage = {0};
+    bool answered = ep_ipc_query_process(&target->client, &info, &storage, error);
+    ep_buffer_free(&storage);
+    return answered || error->status == EP_E_UNSUPPORTED;
+}
+
+/* Runs a session that asks for no event. Its thread cannot be made during a collection, and making
+ * it gives any abandoned session of ours an event to fail on. */
+static bool probe(gcd_target *target, const char *provider_name, bool *was_slow, ep_error *error)
+{
+    ep_ipc_provider provider = {.name = ep_text_of(provider_name), .level = EP_LEVEL_INFORMATIONAL};
+    ep_ipc_tracing request = {
+        .buffer_mb = 1, .format = EP_IPC_FORMAT_NETTRACE, .provider_count = 1, .providers = &provider};
+    uint64_t start = ep_now_ns();
+    uint64_t id = 0;
+    int stream = ep_ipc_start_session(&target->client, &request, &id, error);
+    if (stream < 0)
+        return false;
+    bool started = await_server(target, error);
+    *was_slow = ep_now_ns() - start >= SLOW_START;
+    /* Even after a failure: this session has no event by which to notice that we are gone. What
+     * little it writes fits in the socket unread. */
+    ep_error ignored;
+    int connection = ep_ipc_request_stop(&target->client, id, started ? error : &ignored);
+    bool stopped =
+        connection >= 0 && ep_ipc_await_stop(&target->client, connection, started ? error : &ignored);
+    close(stream);
+    return started && stopped;
+}
+
+static bool await_quiet(gcd_target *target, ep_error *error)
+{
+    bool disturbed = target->had_other_clients;
+    uint64_t quiet_since = ep_now_ns();
+    for (int i = 0; i < MAX_PROBES; i++) {
+        bool was_slow = false;
+        if (!probe(target, UNKNOWN_PROVIDER, &was_slow, error))
+            return false;
+        disturbed |= was_slow;
+        if (was_slow)
+            quiet_since = ep_now_ns();
+        if (!disturbed || ep_now_ns() - quiet_since >= QUIET_TIME)
+            break;
+        if (!gcd_pump_step(&target->pump, error))
+            return false;
+    }
+    return true;
+}
+
+/* The runtime forgets which types it has named only when its provider changes with the Type keyword
+ * off, and before .NET 10 the end of a session does not always count. */
+static bool reset_type_names(gcd_target *target, ep_error *error)
+{
+    bool was_slow = false;
+    return probe(target, EP_RUNTIME_PROVIDER, &was_slow, error);
+}
+
+bool gcd_await_settled(gcd_target *target, ep_error *error)
+{
+    bool is_old = gcd_stopping_collects(&target->runtime);
+    if (target->runtime.kind == GCD_RUNTIME_OWN_HOST || !(is_old || target->had_other_clients))
+        return true;
+    target->pump.activity = "waiting for earlier sessions to end";
+    return await_quiet(target, error) && (!is_old || reset_type_names(target, error));
+}

@@ -1,0 +1,232 @@
+#include "gcdump/collect/target.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <strings.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "eventpipe/ipc_socket.h"
+#include "gcdump/collect/diagnosis.h"
+#include "gcdump/collect/listing.h"
+
+/* Finding the socket. */
+
+static bool check_alive(const gcd_process *process, ep_error *error)
+{
+    if (process->leader != process->pid)
+        return ep_fail(error, EP_E_NOT_FOUND, "%d is a thread, not a process; use -p %d", process->pid,
+                       process->leader);
+    if (process->state == 'Z')
+        return ep_fail(error, EP_E_NOT_FOUND,
+                       "process %d (%s) has ended; `gcdump ps` lists those that can be dumped", process->pid,
+                       process->name);
+    return true;
+}
+
+static bool find_socket_of(pid_t pid, gcd_socket_place *place, ep_error *error)
+{
+    gcd_process process;
+    if (!gcd_process_read(pid, &process)) {
+        if (gcd_socket_find_by_name(pid, place))
+            return true;
+        gcd_explain_no_process(pid, error);
+        return false;
+    }
+    if (!check_alive(&process, error))
+        return false;
+    gcd_socket_search search = {0};
+    gcd_socket_state state = gcd_socket_find(&search, &process, place);
+    gcd_socket_search_free(&search);
+    if (state != GCD_SOCKET_FOUND)
+        gcd_explain_no_socket(&process, state, place, error);
+    return state == GCD_SOCKET_FOUND;
+}
+
+static bool reach_process(gcd_target *target, const gcd_collect_options *options, ep_error *error)
+{
+    pid_t pid = options->pid;
+    if ((options->name && !gcd_find_named(options->name, &pid, error)) ||
+        !find_socket_of(pid, &target->socket, error))
+        return false;
+    ep_ipc_client_dial(&target->client, target->socket.path, gcd_pump_waiter(&target->pump));
+    target->client.peer = pid;
+    (void)gcd_process_read(pid, &target->process);
+    return true;
+}
+
+/* With no tag: dial what is served, or has the name of a runtime's own socket; otherwise listen. */
+static bool should_listen(const char *path)
+{
+    uint64_t pid = 0;
+    uint64_t key = 0;
+    if (ep_ipc_parse_socket_name(basename(path), &pid, &key))
+        return false;
+    int probe = ep_ipc_dial(path, SOCK_NONBLOCK);
+    if (probe >= 0)
+        close(probe);
+    return probe < 0 && (errno == ENOENT || errno == ECONNREFUSED);
+}
+
+static bool reach_port(gcd_target *target, const gcd_collect_options *options, ep_error *error)
+{
+    char *path = target->socket.path;
+    if (snprintf(path, PATH_MAX, "%s", options->port) >= PATH_MAX)
+        return ep_fail(error, EP_E_ARGUMENT, "the path of the diagnostic port is too long");
+    char *tag = strrchr(path, ',');
+    bool listens = tag && strcasecmp(tag, ",listen") == 0;
+    if (listens || (tag && strcasecmp(tag, ",connect") == 0))
+        *tag = '\0';
+    else if (tag && !strchr(tag, '/') && access(path, F_OK) != 0)
+        return ep_fail(error, EP_E_ARGUMENT, "--diagnostic-port takes PATH, PATH,connect or PATH,listen");
+    else
+        listens = should_listen(path);
+
+    if (!listens) {
+        ep_ipc_client_dial(&target->client, path, gcd_pump_waiter(&target->pump));
+        return true;
+    }
+    if (!ep_ipc_client_listen(&target->client, path, gcd_pump_waiter(&target->pump), error))
+        return false;
+    target->pump.activity = "waiting for a runtime to connect";
+    gcd_notify(options->observer, GCD_NOTICE, "waiting for a process that has DOTNET_DiagnosticPorts=%s",
+               path);
+    return true;
+}
+
+/* Meeting the runtime. */
+
+typedef struct introduction {
+    uint64_t pid;
+    char command_line[1024], version[64];
+} introduction;
+
+/* .NET Core 3.1 tells nothing, and .NET 5 no version. */
+static bool ask_who_it_is(gcd_target *target, introduction *answer, ep_error *error)
+{
+    ep_ipc_process_info info = {0};
+    ep_buffer storage = {0};
+    bool answered = ep_ipc_query_process(&target->client, &info, &storage, error);
+    *answer = (introduction){.pid = info.pid};
+    GCD_SET_TEXT(answer->command_line, info.command_line);
+    GCD_SET_TEXT(answer->version, info.runtime_version);
+    ep_buffer_free(&storage);
+    return answered || error->status == EP_E_UNSUPPORTED;
+}
+
+/* A runtime that connects to us may be suspended until we let it go. */
+static bool resume_if_listening(gcd_target *target, ep_error *error)
+{
+    return target->client.listener < 0 || ep_ipc_resume_runtime(&target->client, error) ||
+           error->status == EP_E_UNSUPPORTED;
+}
+
+/* Behind a port, the server may be only a router that stands in for the runtime. */
+static void identify_peer(gcd_target *target, const introduction *answer)
+{
+    gcd_process peer;
+    if (target->process.pid == 0 && target->client.peer != 0 &&
+        gcd_process_read(target->client.peer, &peer) &&
+        (answer->pid == 0 || answer->pid == (uint64_t)peer.inner_pid))
+        target->process = peer;
+}
+
+static void gather_facts(gcd_target *target, const introduction *answer)
+{
+    const gcd_process *process = &target->process;
+    gcd_process_facts *facts = &target->facts;
+    if (process->pid != 0) {
+        gcd_program program;
+        gcd_process_program(process, &program);
+        GCD_SET_TEXT(facts->name, ep_text_of(program.name));
+        GCD_SET_TEXT(facts->command_line, ep_text_of(program.command_line));
+        gcd_runtime_inspect(process->pid, &target->runtime);
+        target->start_key = ep_ipc_socket_key(process->pid);
+    } else {
+        gcd_name_command_line(answer->command_line, facts->name, sizeof facts->name);
+        GCD_SET_TEXT(facts->command_line, ep_text_of(answer->command_line));
+    }
+    gcd_runtime_learn_version(&target->runtime, answer->version);
+    GCD_SET_TEXT(facts->runtime, ep_text_of(target->runtime.label));
+    facts->runtime_pid = answer->pid ? answer->pid : (uint64_t)process->inner_pid;
+    facts->pid = process->pid ? (uint64_t)process->pid : facts->runtime_pid;
+    (void)gethostname(facts->machine, sizeof facts->machine - 1);
+}
+
+static bool meet(gcd_target *target, ep_error *error)
+{
+    if (target->process.state == 'T')
+        return ep_fail(error, EP_E_UNSUPPORTED,
+                       "process %d (%s) is stopped, so it cannot answer; let it run with `kill -CONT %d`",
+                       target->process.pid, target->process.name, target->process.pid);
+    target->had_other_clients =
+        target->client.listener >= 0 || gcd_socket_has_clients(target->process.pid, target->socket.path);
+    introduction answer;
+    if (!ask_who_it_is(target, &answer, error) || !resume_if_listening(target, error)) {
+        gcd_target_explain(target, error);
+        return false;
+    }
+    identify_peer(target, &answer);
+    gather_facts(target, &answer);
+    return true;
+}
+
+gcd_target *gcd_target_open(const gcd_collect_options *options, ep_error *error)
+{
+    gcd_target *target = calloc(1, sizeof *target);
+    if (!target) {
+        (void)ep_fail_memory(error, "the target");
+        return NULL;
+    }
+    target->client.listener = -1;
+    gcd_pump_start(&target->pump, options);
+    if ((options->port ? reach_port : reach_process)(target, options, error) && meet(target, error))
+        return target;
+    gcd_target_close(target);
+    return NULL;
+}
+
+void gcd_target_close(gcd_target *target)
+{
+    if (!target)
+        return;
+    gcd_pump_stop(&target->pump);
+    ep_ipc_client_close(&target->client);
+    free(target);
+}
+
+bool gcd_target_refresh(gcd_target *target)
+{
+    pid_t pid = target->process.pid;
+    return pid == 0 || (gcd_process_read(pid, &target->process) && target->process.state != 'Z' &&
+                        (target->start_key == 0 || target->start_key == ep_ipc_socket_key(pid)));
+}
+
+void gcd_target_explain(gcd_target *target, ep_error *error)
+{
+    const gcd_collect_options *options = target->pump.options;
+    const char *path = target->socket.path;
+    int cause = error->system_error;
+    bool nobody_there = cause == ECONNREFUSED || cause == ENOENT;
+    if (!gcd_target_refresh(target))
+        ep_error_set(error, EP_E_NOT_FOUND,
+                     "process %d (%s) ended before the dump was taken; if it was killed for want of memory, "
+                     "the kernel's log says so",
+                     target->process.pid, target->process.name);
+    else if (cause == EACCES && target->process.pid != 0)
+        gcd_explain_no_access(&target->process, error);
+    else if (cause == EACCES)
+        ep_error_set(error, EP_E_SYSTEM, "permission denied on %s; run gcdump as the user who owns it", path);
+    else if (nobody_there && target->process.pid != 0)
+        gcd_explain_no_socket(&target->process, cause == ENOENT ? GCD_SOCKET_DELETED : GCD_SOCKET_NONE,
+                              &target->socket, error);
+    else if ((nobody_there || cause == ESRCH) && !options->port && target->process.pid == 0)
+        gcd_explain_no_process(target->client.peer, error);
+    else if (nobody_there)
+        ep_error_set(error, EP_E_NOT_FOUND,
+                     "nothing is listening on %s; check the path, or add \",listen\" to wait for a process "
+                     "that has it in DOTNET_DiagnosticPorts",
+                     path);
+    else if (error->status == EP_E_MALFORMED || cause == ECONNRESET)
+        ep_error_prefix(error, "%s", path);
+}

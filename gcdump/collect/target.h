@@ -1,0 +1,31 @@
+/* A process that we have found and spoken to, ready to be dumped any number of times. */
+#ifndef GCD_TARGET_H
+#define GCD_TARGET_H
+
+#include "gcdump/collect/pump.h"
+#include "gcdump/collect/runtime_kind.h"
+#include "gcdump/collect/socket_search.h"
+#include "gcdump/graph/facts.h"
+
+typedef struct gcd_target {
+    gcd_process process; /* All zero if /proc does not show it. */
+    uint64_t start_key;  /* Tells it from a later process with the same pid. */
+    gcd_runtime runtime;
+    gcd_process_facts facts; /* Its identity. The figures belong to each dump. */
+    gcd_socket_place socket;
+    bool had_other_clients; /* Or may have had: their sessions may still be ending. */
+    ep_ipc_client client;
+    gcd_pump pump;
+} gcd_target;
+
+/* Causes no collection. The options are borrowed until the close, and their timeout starts now. */
+gcd_target *gcd_target_open(const gcd_collect_options *options, ep_error *error);
+/* Accepts NULL. */
+void gcd_target_close(gcd_target *target);
+
+/* Reads target->process anew. False if the process has ended. */
+bool gcd_target_refresh(gcd_target *target);
+/* Puts a failure to talk to the target into the user's terms. */
+void gcd_target_explain(gcd_target *target, ep_error *error);
+
+#endif

@@ -1,0 +1,16 @@
+/* Writes a dump in the formats of other viewers. Memory use follows the graph, not the output. */
+#ifndef GCD_EXPORT_H
+#define GCD_EXPORT_H
+
+#include "gcdump/dump.h"
+
+typedef enum gcd_export_format {
+    GCD_EXPORT_HEAPSNAPSHOT,
+    GCD_EXPORT_FOLDED,
+    GCD_EXPORT_MSGPACK,
+} gcd_export_format;
+
+/* Writes to a borrowed descriptor. Field names and addresses are written if they were loaded. */
+bool gcd_export(const gcd_dump *dump, gcd_export_format format, int fd, ep_error *error);
+
+#endif

@@ -1,0 +1,25 @@
+/* Memory for arrays with an entry for each node or edge. */
+#ifndef GCD_LARGE_ARRAY_H
+#define GCD_LARGE_ARRAY_H
+
+#include <pthread.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Zeroed, for free(); NULL only when out of memory. A large one asks for huge pages, which spare most
+ * page faults and TLB misses. */
+void *gcd_large_array(size_t count, size_t item_size);
+
+typedef struct gcd_prefault {
+    void *const *arrays;
+    size_t count, size;
+    pthread_t thread;
+    bool is_running;
+} gcd_prefault;
+
+/* Has another thread map the first `size` bytes of each array, ahead of a caller that will fill them side by
+ * side. Their content is untouched. The list and the arrays must last until the finish. */
+void gcd_prefault_start(gcd_prefault *prefault, void *const *arrays, size_t count, size_t size);
+void gcd_prefault_finish(gcd_prefault *prefault);
+
+#endif

@@ -1,0 +1,122 @@
+// The dominator tree as blocks, and where each goes in an icicle: parents above, as wide as what they retain.
+
+import { Flag, report, suspectRows, types } from "./data.js";
+import { plural } from "./format.js";
+import { shortName, shortRoot } from "./names.js";
+
+/**
+ * @typedef {object} Block
+ * @property {"root" | "suspect" | "application" | "framework" | "folded"} kind
+ * @property {string} name
+ * @property {number} retained
+ * @property {Block[]} children Largest first.
+ * @property {import("./data.js").RawTreeRow} [raw] Absent from a block that only gathers others.
+ *
+ * @typedef {object} Cell
+ * @property {Block} block
+ * @property {number} level
+ * @property {number} left As a fraction of the map's width.
+ * @property {number} width
+ * @property {Cell} [above]
+ */
+
+// A type with no module is judged by its namespace.
+const FRAMEWORK_MODULE = /^(System|Microsoft|Mono|mscorlib)\b/;
+const MOST_LEVELS = 12;
+const THINNEST_CELL = 5;
+// However thin, so that zooming into small blocks always gets somewhere.
+const ALWAYS_DRAWN = 8;
+
+/**
+ * @param {import("./data.js").RawTreeRow} raw
+ * @returns {Block}
+ */
+function readBlock(raw) {
+    const [nameIndex, row, , , , retained, flags] = raw;
+    const name = report.names[nameIndex];
+    const isFramework = FRAMEWORK_MODULE.test(types[row - 1]?.module || name);
+    const owner = isFramework ? "framework" : "application";
+    const kind = flags & Flag.madeUp ? "root" : suspectRows.has(row) ? "suspect" : owner;
+    return { kind, name, retained, children: [], raw };
+}
+
+/** @param {Block[]} blocks */
+function totalRetained(blocks) {
+    return blocks.reduce((sum, block) => sum + block.retained, 0);
+}
+
+/** The top block is the whole heap: the graph's root, and beside its children whatever it does not reach. */
+export function readBlocks() {
+    /** @type {Block} */
+    const top = { kind: "root", name: "Whole heap", retained: 0, children: [] };
+    /** @type {Block[]} */
+    const ancestors = [];
+    for (const raw of report.tree) {
+        const [, , depth, , , retained, flags] = raw;
+        if (depth === 0) top.retained += retained;
+        if (depth === 0 && flags === Flag.madeUp) {
+            ancestors[0] = top;
+            continue;
+        }
+        const block = readBlock(raw);
+        (ancestors[depth - 1] ?? top).children.push(block);
+        ancestors[depth] = block;
+    }
+    top.children.sort((a, b) => b.retained - a.retained);
+    return top;
+}
+
+/** @param {Block} block */
+export function blockLabel(block) {
+    return block.kind === "root" ? shortRoot(block.name) : shortName(block.name);
+}
+
+/**
+ * One block for the children that are too thin to draw, and for those that the report left out.
+ * @param {Block} parent
+ * @param {number} drawnCount
+ * @returns {Block}
+ */
+function foldRest(parent, drawnCount) {
+    const thin = parent.children.slice(drawnCount);
+    const below = parent.retained - (parent.raw?.[4] ?? 0);
+    const retained = below - totalRetained(parent.children.slice(0, drawnCount));
+    const isAllThere = retained === totalRetained(thin);
+    const name = thin.length
+        ? `${plural(thin.length, "smaller group")}${isAllThere ? "" : " and more"}`
+        : "Folded to keep the report small";
+    return { kind: "folded", name, retained, children: thin };
+}
+
+/**
+ * The cells that show a block and what is below it, in preorder.
+ * @param {Block} focus
+ * @param {number} pixels The map's width.
+ */
+export function layOut(focus, pixels) {
+    /** @type {Cell[]} */
+    const cells = [];
+    const widthOf = (/** @type {Block} */ block) => block.retained / (focus.retained || 1);
+
+    /** @param {Cell} cell */
+    function place(cell) {
+        cells.push(cell);
+        const { block, level } = cell;
+        const isClosed = block.kind === "folded" && (level > 0 || block.children.length === 0);
+        if (isClosed || level === MOST_LEVELS - 1) return;
+        const forced = block.kind === "folded" ? ALWAYS_DRAWN : 0;
+        const drawn = block.children.filter(
+            (child, i) => i < forced || widthOf(child) * pixels >= THINNEST_CELL,
+        );
+        const rest = foldRest(block, drawn.length);
+        if (rest.retained > 0 && (level === 0 || widthOf(rest) * pixels >= THINNEST_CELL)) drawn.push(rest);
+        let left = cell.left;
+        for (const child of drawn) {
+            place({ block: child, level: level + 1, left, width: widthOf(child), above: cell });
+            left += widthOf(child);
+        }
+    }
+
+    place({ block: focus, level: 0, left: 0, width: 1 });
+    return cells;
+}

@@ -1,0 +1,35 @@
+// The foot of the page: what was folded to keep the report small.
+
+import { lastDump, report, types } from "./data.js";
+import { byId, element, fill } from "./dom.js";
+import { bytesText, countText, plural, shareText } from "./format.js";
+
+function foldedTypesNote() {
+    const omitted = report.typeCount - types.length;
+    const bytes = lastDump.bytes - types.reduce((sum, type) => sum + type.bytes, 0);
+    if (omitted === 0) return `All ${plural(report.typeCount, "type")} are listed.`;
+    return (
+        `The largest ${countText(types.length)} of ${plural(report.typeCount, "type")} are listed. The other ` +
+        `${countText(omitted)} take ${bytesText(bytes)}, ${shareText(bytes, lastDump.bytes)} of the heap; "gcdump report --all" has them.`
+    );
+}
+
+export function showNotes() {
+    const notes = [
+        foldedTypesNote(),
+        `The map holds the ${plural(report.tree.length, "largest group")}, and hatches the room of any others; "gcdump tree" goes further.`,
+        report.pathChangeCount > report.pathChanges.length &&
+            `The largest ${countText(report.pathChanges.length)} of ${plural(report.pathChangeCount, "change")} by path are listed; "gcdump diff" has the rest.`,
+        report.shortenedNames > 0 && `Shortened for length: ${plural(report.shortenedNames, "name")}.`,
+    ];
+    fill(
+        byId("notes"),
+        element("div", "label", "What was folded"),
+        element("ul", "", ...notes.map((note) => note && element("li", "", note))),
+        element(
+            "p",
+            "",
+            `Made by gcdump ${report.version}. The report holds names and sizes, but no object's contents.`,
+        ),
+    );
+}

@@ -1,0 +1,189 @@
+// The top of the page: the answer in a sentence, how far to trust it, and the main figures.
+
+import { sparkline } from "./charts.js";
+import { hasHistory, lastDump, report } from "./data.js";
+import { byId, element, fill, meter } from "./dom.js";
+import {
+    bytesText,
+    changeText,
+    countText,
+    dotted,
+    durationText,
+    plural,
+    shareText,
+    timeText,
+} from "./format.js";
+import { shortName } from "./names.js";
+
+/**
+ * @import { Child } from "./dom.js"
+ * @import { Dump } from "./data.js"
+ */
+
+const MOST_WARNINGS = 3;
+// Below this share of a process of some size, the heap is the wrong place to look.
+const SMALL_SHARE_OF_RSS = 0.25;
+const NOTABLE_RSS = 256 * 1024 * 1024;
+const NOTABLE_UNREACHED_SHARE = 0.05;
+
+/** @returns {Child[]} */
+function headline() {
+    const [suspect] = report.suspects;
+    if (!suspect) {
+        const isWhole = report.dumps.every((dump) => dump.verdict !== "incomplete");
+        if (!isWhole) return ["No suspect, but part of the heap is missing"];
+        return [hasHistory ? `No leak shows in these ${report.dumps.length} dumps` : "No suspect stands out"];
+    }
+    const name = element("span", "culprit", shortName(report.names[suspect.type[0]]));
+    if (hasHistory) {
+        const verb = report.dumps.length > 2 ? "keeps growing" : "grew";
+        const amount = element("span", "amount", changeText(suspect.growth));
+        return [name, ` ${verb}: `, amount, ` over ${report.dumps.length} dumps`];
+    }
+    return [name, ` piles up: ${shareText(suspect.retained, lastDump.bytes)} of the heap`];
+}
+
+/**
+ * @param {string} title
+ * @param {Child} figure
+ * @param {...Child} rest
+ */
+function tile(title, figure, ...rest) {
+    return element(
+        "div",
+        "card tile",
+        element("div", "label", title),
+        element("div", "figure", figure),
+        ...rest,
+    );
+}
+
+/** @param {string} text */
+function caption(text) {
+    return element("div", "faint", text);
+}
+
+function verdictTile() {
+    const having = (/** @type {string} */ verdict) =>
+        report.dumps.filter((dump) => dump.verdict === verdict).length;
+    const title = hasHistory ? `${report.dumps.length} dumps` : "Dump";
+    if (having("incomplete")) {
+        const text = hasHistory
+            ? `Parts are missing from ${having("incomplete")} of them`
+            : "Parts of it are missing";
+        return tile(title, element("span", "verdict bad", "Incomplete"), caption(text));
+    }
+    if (having("unknown")) {
+        return tile(
+            title,
+            element("span", "verdict unsure", "Unverified"),
+            caption("Cannot tell if events were lost"),
+        );
+    }
+    return tile(title, element("span", "verdict good", "Complete"), caption("Nothing was lost on the way"));
+}
+
+function memoryTile() {
+    const { bytes, rss, memoryLimit } = lastDump;
+    if (!rss) return tile("Live heap", bytesText(bytes), caption("RSS was not recorded"));
+    const share = element("span", "beside", `${shareText(bytes, rss)} of ${bytesText(rss)} RSS`);
+    const limit =
+        memoryLimit > 0 &&
+        caption(`RSS is ${shareText(rss, memoryLimit)} of the ${bytesText(memoryLimit)} limit`);
+    return tile(
+        "Live heap",
+        element("span", "", bytesText(bytes), " ", share),
+        meter(bytes / rss, "thick"),
+        limit,
+    );
+}
+
+function objectsTile() {
+    return tile("Objects", countText(lastDump.objects), caption(plural(lastDump.references, "reference")));
+}
+
+function growthTile() {
+    const [first] = report.dumps;
+    const elapsed =
+        first.time && lastDump.time > first.time ? ` in ${durationText(lastDump.time - first.time)}` : "";
+    const trend = sparkline(report.dumps.map((dump) => dump.bytes));
+    const figure = element("span", "spread", changeText(lastDump.bytes - first.bytes), trend);
+    return tile("Heap growth", figure, caption(`from ${bytesText(first.bytes)}${elapsed}`));
+}
+
+/**
+ * @param {"bad" | "unsure"} level
+ * @param {string} lead
+ * @param {string} text
+ */
+function banner(level, lead, text) {
+    return element("p", `banner ${level}`, element("strong", "", lead), " ", text);
+}
+
+/** @param {string} text */
+function sentence(text) {
+    return text && `${text[0].toUpperCase()}${text.slice(1)}${text.endsWith(".") ? "" : "."} `;
+}
+
+/** @param {Dump} dump */
+function incompleteBanner(dump) {
+    const text = `${sentence(dump.reason)}Sizes may be too low, and paths wrong. ${sentence(dump.advice)}`;
+    return banner("bad", `${report.names[dump.file]} is incomplete.`, text);
+}
+
+/** Whatever would make a reader misjudge the figures. */
+function cautions() {
+    const { bytes, rss, unnamedTypes } = lastDump;
+    const times = report.dumps.map((dump) => dump.time).filter(Boolean);
+    const pids = new Set(report.dumps.map((dump) => dump.pid).filter(Boolean));
+    const unreached = report.unreachedBytes;
+    /** @type {[applies: boolean, lead: string, text: string][]} */
+    const all = [
+        [
+            times.some((time, i) => time < times[i - 1]),
+            "The dumps are not in order of time.",
+            "Growth is measured in the order given.",
+        ],
+        [
+            pids.size > 1,
+            "The dumps come from different processes.",
+            "What differs between them need not be growth.",
+        ],
+        [
+            report.dumps.some((dump) => dump.sampled),
+            "Sampled.",
+            "Only some objects were recorded, so counts and sizes are estimates.",
+        ],
+        [
+            unnamedTypes > 0,
+            `No name for ${plural(unnamedTypes, "type")}.`,
+            "Give an earlier dump of the process with --names-from.",
+        ],
+        [
+            unreached > NOTABLE_UNREACHED_SHARE * bytes,
+            `No root reaches ${bytesText(unreached)}, ${shareText(unreached, bytes)} of the heap.`,
+            "The dump cannot say what holds it.",
+        ],
+        [
+            rss > NOTABLE_RSS && bytes < SMALL_SHARE_OF_RSS * rss,
+            "Most of the process's memory is not live objects.",
+            "Look at native allocations, and at free space that the collector keeps.",
+        ],
+    ];
+    return all.filter(([applies]) => applies).map(([, lead, text]) => banner("unsure", lead, text));
+}
+
+export function showOverview() {
+    const [process, runtime, file] = [lastDump.process, lastDump.runtime, lastDump.file].map(
+        (name) => report.names[name],
+    );
+    const incomplete = report.dumps.filter((dump) => dump.verdict === "incomplete");
+    document.title = `${process || file} · heap report`;
+    fill(
+        byId("subject"),
+        dotted([process, lastDump.pid > 0 && `pid ${lastDump.pid}`, runtime, timeText(lastDump.time), file]),
+    );
+    fill(byId("headline"), ...headline());
+    fill(byId("warnings"), ...incomplete.slice(-MOST_WARNINGS).map(incompleteBanner), ...cautions());
+    fill(byId("tiles"), verdictTile(), memoryTile(), objectsTile(), hasHistory && growthTile());
+}

@@ -1,0 +1,23 @@
+/* The life of everything that names and profiles code, as gcrt_start and gcrt_stop drive it. */
+#ifndef GCRT_CODE_CODE_H
+#define GCRT_CODE_CODE_H
+
+#include "runtime/code/perf.h"
+#include "runtime/code/profiler.h"
+#include "runtime/code/reports.h"
+#include "runtime/code/rundown.h"
+#include "runtime/code/sampler.h"
+
+/* For ep_server_options, as is gcrt_perf_command. */
+#define GCRT_CODE_PROVIDERS \
+    &gcrt_code_provider, &gcrt_rundown_provider, &gcrt_sample_provider, &gcrt_profiler_provider
+
+/* Before the server starts. The program's name is borrowed until gcrt_code_stop. A failure leaves nothing
+ * to stop. */
+bool gcrt_code_start(const gcrt_options *options, const char *program_name, ep_error *error);
+/* After the server has stopped. What the host has reported is kept for a later start. */
+void gcrt_code_stop(void);
+/* In the child of a fork, instead of a stop. */
+void gcrt_code_forget(void);
+
+#endif

@@ -1,0 +1,38 @@
+/* Where the events of one report go: to every session that wants them, or to one session's rundown.
+ *
+ *     if (gcrt_outlet_begin(outlet, type)) {
+ *         ep_code_module(&outlet->codec, &fields);
+ *         gcrt_outlet_send(outlet);
+ *     }
+ */
+#ifndef GCRT_CODE_OUTLET_H
+#define GCRT_CODE_OUTLET_H
+
+#include "eventpipe/session.h"
+
+/* Set `provider`, or `session`, and leave the rest zero. */
+typedef struct gcrt_outlet {
+    ep_provider *provider;
+    bool with_stack; /* The events carry the calling thread's stack. */
+
+    /* On this session's thread, at its client's pace. Without a provider, the keywords choose the events. */
+    ep_session *session;
+    uint64_t keywords;
+
+    ep_codec codec;
+    const ep_event_type *type;
+    ep_buffer payload;
+    uint64_t *frames; /* NULL until an event has needed them. */
+    size_t frame_count;
+    bool client_gone;
+} gcrt_outlet;
+
+/* False if nobody wants such an event. */
+bool gcrt_outlet_begin(gcrt_outlet *outlet, const ep_event_type *type);
+void gcrt_outlet_send(gcrt_outlet *outlet);
+void gcrt_outlet_close(gcrt_outlet *outlet);
+
+/* A host's text, cut so that any event's texts together fit its payload. */
+ep_text gcrt_event_text(const char *text);
+
+#endif

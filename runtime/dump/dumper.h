@@ -1,0 +1,21 @@
+/* The provider whose keyword asks for a dump, and the thread that takes dumps one after another. */
+#ifndef GCRT_DUMP_DUMPER_H
+#define GCRT_DUMP_DUMPER_H
+
+#include <gcdump/host.h>
+
+#include "eventpipe/provider.h"
+
+extern ep_provider gcrt_dump_provider;
+
+/* Until it is enabled, requests are only remembered. `spool_folder` is borrowed until it is disabled. */
+bool gcrt_dumper_enable(const gcrt_heap_walker *walker, const char *spool_folder, ep_error *error);
+bool gcrt_dumper_is_enabled(void);
+/* Waits for the dump in progress. Requests are refused from now on, until it is enabled again. */
+void gcrt_dumper_disable(void);
+/* Once it is disabled and the server has stopped: back to remembering requests. */
+void gcrt_dumper_rewind(void);
+/* In the child of a fork. */
+void gcrt_dumper_forget(void);
+
+#endif

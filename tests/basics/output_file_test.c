@@ -1,0 +1,62 @@
+#include <sys/stat.h>
+
+#include "gcdump/base/output_file.h"
+#include "tests/support/support.h"
+
+static gcd_output_file start_writing(const char *path, const char *text)
+{
+    gcd_output_file file;
+    ep_error error;
+    require_ok(gcd_output_open(&file, path, &error), error);
+    require(fputs(text, gcd_output_stream(&file, &error)) >= 0);
+    return file;
+}
+
+static const char *scratch_listing(void)
+{
+    return expect_success(run_program("ls", "-A", scratch_folder())).out;
+}
+
+TEST(a_file_replaces_the_old_one_only_when_committed_and_is_private)
+{
+    write_whole_file(scratch("out"), "old", 3);
+    gcd_output_file file = start_writing(scratch("out"), "new");
+    require(fflush(file.stream) == 0);
+    assert_string_equal(read_whole_file(scratch("out"), NULL), "old");
+    ep_error error;
+    require_ok(gcd_output_commit(&file, &error), error);
+    assert_string_equal(read_whole_file(scratch("out"), NULL), "new");
+    struct stat status;
+    require(stat(scratch("out"), &status) == 0);
+    assert_int_equal(status.st_mode & 0777, 0600);
+    assert_string_equal(scratch_listing(), "out\n");
+}
+
+TEST(an_abandoned_file_leaves_nothing)
+{
+    gcd_output_file file = start_writing(scratch("out"), "half");
+    gcd_output_abandon(&file);
+    assert_string_equal(scratch_listing(), "");
+}
+
+TEST(a_full_disk_is_reported_with_what_to_do)
+{
+    gcd_output_file file = start_writing("/dev/full", "text");
+    ep_error error;
+    assert_false(gcd_output_commit(&file, &error));
+    assert_contains(error.message, "No space left on device; free some space");
+}
+
+TEST(a_missing_folder_or_a_folder_for_a_name_fails_before_any_work)
+{
+    gcd_output_file file;
+    ep_error error;
+    assert_false(gcd_output_open(&file, scratch("missing/out"), &error));
+    assert_contains(error.message, "choose a folder that exists");
+    assert_false(gcd_output_open(&file, scratch_folder(), &error));
+    assert_contains(error.message, "the name of a file");
+}
+
+TEST_MAIN(CASE(a_file_replaces_the_old_one_only_when_committed_and_is_private),
+          CASE(an_abandoned_file_leaves_nothing), CASE(a_full_disk_is_reported_with_what_to_do),
+          CASE(a_missing_folder_or_a_folder_for_a_name_fails_before_any_work))

@@ -1,0 +1,186 @@
+/* Collecting from stock .NET. */
+#include <signal.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "tests/collect/targets.h"
+
+#define OUT scratch("out.gcdump")
+#define SHOP dotnet_program("ShopHeap")
+#define LARGE_SHOP_OBJECTS "920000"
+#define LARGE_SHOP_CUSTOMERS 40000
+
+static const char *older_dotnet(const char *version)
+{
+    return text_of("%s/dotnet%s/lib/dotnet/dotnet", test_tools_folder(), version);
+}
+
+static const char *dotnet_8(void)
+{
+    if (!file_exists(older_dotnet("8")))
+        missing_tool(".NET 8");
+    return older_dotnet("8");
+}
+
+static child *start_shop(const char *objects)
+{
+    return start_ready(WORDS(tool_path("dotnet"), SHOP, objects));
+}
+
+static void check_each_way(child *shop, const char *label)
+{
+    static const char *const sessions[] = {"auto", "2", "1"};
+    for (size_t i = 0; i < EP_COUNT_OF(sessions); i++) {
+        outcome result = expect_success(
+            run_gcdump("collect", "-p", shop->pid_text, "-o", OUT, "-v", "--sessions", sessions[i]));
+        assert_contains(result.err, label);
+        assert_contains(result.err, "was paused for");
+        assert_lacks(result.err, "warning");
+        check_shop_dump(OUT, SHOP_CUSTOMERS);
+    }
+    expect_success(child_finish(shop));
+}
+
+static void check_runtime(const char *dotnet, const char *label)
+{
+    check_each_way(start_ready(WORDS(dotnet, SHOP, SHOP_OBJECTS)), label);
+    check_each_way(start_ready(WORDS("COMPlus_gcServer=1", dotnet, SHOP, SHOP_OBJECTS, "2")), label);
+}
+
+TEST(the_installed_dotnet_gives_exact_counts_idle_and_allocating_under_server_gc)
+{
+    check_runtime(tool_path("dotnet"), "ShopHeap, .NET ");
+}
+
+TEST(dotnet_8_does_too)
+{
+    check_runtime(dotnet_8(), ".NET 8.");
+}
+
+TEST(other_runtimes_do_where_they_are_installed)
+{
+    static const char *const versions[][2] = {{"3.1", ".NET Core 3.1."}, {"6", ".NET 6."}, {"9", ".NET 9."}};
+    bool any = false;
+    for (size_t i = 0; i < EP_COUNT_OF(versions); i++) {
+        if (!file_exists(older_dotnet(versions[i][0])))
+            continue;
+        check_runtime(older_dotnet(versions[i][0]), versions[i][1]);
+        any = true;
+    }
+    if (!any)
+        skip_because("none of .NET Core 3.1, .NET 6 and .NET 9 is among the test tools");
+}
+
+TEST(the_stock_tool_reads_what_we_collect)
+{
+    check_collects_shop(start_shop(SHOP_OBJECTS)->pid);
+    outcome stock = expect_success(
+        run_shell("'%s' report '%s' | tr -s ' '", tool_path("dotnet-gcdump"), scratch("shop.gcdump")));
+    assert_contains(stock.out, " 9,000 Shop.Line [ShopHeap.dll]");
+    assert_contains(stock.out, " 1,000 Shop.Customer [ShopHeap.dll]");
+}
+
+TEST(a_socket_whose_name_the_runtime_cut_short_is_found)
+{
+    int room = 85 - (int)strlen(scratch(""));
+    if (room < 1)
+        skip_because("the scratch folder's path is too long");
+    const char *folder = scratch(text_of("%0*d", room, 0));
+    require(mkdir(folder, 0700) == 0);
+    check_collects_shop(
+        start_ready(WORDS(text_of("TMPDIR=%s", folder), tool_path("dotnet"), SHOP, SHOP_OBJECTS))->pid);
+}
+
+TEST(a_report_can_be_made_straight_from_the_process)
+{
+    json_t *report = gcdump_json("report", "-p", start_shop(SHOP_OBJECTS)->pid_text);
+    assert_int_equal(integer_member(find_row(member(report, "types"), "name", "Shop.Line"), "count"), 9000);
+    assert_true(integer_member(report, "rss_bytes") > integer_member(report, "bytes"));
+}
+
+TEST(a_suspended_runtime_that_connects_to_us_is_resumed_and_dumped)
+{
+    child *shop = child_start(WORDS(text_of("DOTNET_DiagnosticPorts=%s", scratch("port")),
+                                    tool_path("dotnet"), SHOP, SHOP_OBJECTS));
+    expect_success(run_gcdump("collect", "--diagnostic-port", scratch("port,listen"), "-o", OUT));
+    child_await(shop, "ready");
+    expect_success(run_gcdump("collect", "--diagnostic-port", scratch("port,listen"), "-o", OUT));
+    check_shop_dump(OUT, SHOP_CUSTOMERS);
+}
+
+TEST(a_real_overflow_gives_an_incomplete_dump)
+{
+    child *shop = start_shop(LARGE_SHOP_OBJECTS);
+    outcome result =
+        run_gcdump("collect", "-p", shop->pid_text, "-o", OUT, "--sessions", "1", "--buffer-size", "4MB");
+    assert_contains(expect_status(result, 3).err, "incomplete");
+    assert_true(json_is_false(member(gcdump_json("report", OUT), "complete")));
+}
+
+/* A limit on the size of files ends the collector just when the dump is flowing. */
+static void check_recovery(const char *dotnet)
+{
+    child *shop = start_ready(WORDS(dotnet, SHOP, LARGE_SHOP_OBJECTS));
+    outcome cut_off =
+        run_shell("ulimit -f 2000; '%s' collect -p %d -o '%s' --sessions 2", built("gcdump"), shop->pid, OUT);
+    assert_int_not_equal(cut_off.status, 0);
+    assert_false(file_exists(OUT));
+    assert_lacks(expect_success(run_gcdump("collect", "-p", shop->pid_text, "-o", OUT)).err, "warning");
+    check_shop_dump(OUT, LARGE_SHOP_CUSTOMERS);
+}
+
+TEST(right_after_a_collector_dies_in_mid_dump_the_next_collection_is_whole_and_named)
+{
+    check_recovery(tool_path("dotnet"));
+}
+
+TEST(that_holds_on_dotnet_8_where_dying_sessions_collect_again)
+{
+    check_recovery(dotnet_8());
+}
+
+static void remove_cgroup(void *folder)
+{
+    (void)rmdir(folder);
+}
+
+/* Below our own, so that every limit on us still holds. Only version 1 lets a cgroup that has
+ * processes have children with limits. */
+static const char *make_memory_cgroup(void)
+{
+    outcome ours = run_shell("sed -n 's/^[0-9]*:memory://p' /proc/self/cgroup | tr -d '\\n'");
+    char *folder = text_of("/sys/fs/cgroup/memory%s/gcdump-test-%d", ours.out, getpid());
+    if (ours.out_size == 0 || mkdir(folder, 0700) != 0)
+        skip_because("a memory cgroup cannot be made here");
+    return at_test_end(remove_cgroup, folder);
+}
+
+TEST(in_a_tight_cgroup_the_dump_is_refused_and_when_forced_the_process_survives)
+{
+    const char *cgroup = make_memory_cgroup();
+    child *shop = start_ready(WORDS("sh", "-c",
+                                    text_of("echo $$ > %s/cgroup.procs && exec '%s' '%s' " LARGE_SHOP_OBJECTS,
+                                            cgroup, tool_path("dotnet"), SHOP)));
+    const char *limit_file = text_of("%s/memory.limit_in_bytes", cgroup);
+    long limit = (process_status_kb(shop->pid, "RssAnon") / 1024 + 45) << 20;
+    expect_success(run_shell("echo %ld > %s", limit, limit_file));
+
+    const char *refusal = expect_status(run_gcdump("collect", "-p", shop->pid_text, "-o", OUT), 1).err;
+    assert_contains(refusal, "would likely get the process killed");
+    outcome forced = run_gcdump("collect", "-p", shop->pid_text, "-o", OUT, "--force");
+    assert_true(forced.status == 0 || forced.status == 3);
+    assert_int_equal(integer_member(gcdump_json("info", OUT), "memory_limit_bytes"), limit);
+    child_say(shop, "");
+    child_await(shop, "pause_ms=");
+}
+
+TEST_MAIN(CASE(the_installed_dotnet_gives_exact_counts_idle_and_allocating_under_server_gc),
+          CASE(dotnet_8_does_too), CASE(other_runtimes_do_where_they_are_installed),
+          CASE(the_stock_tool_reads_what_we_collect),
+          CASE(a_socket_whose_name_the_runtime_cut_short_is_found),
+          CASE(a_report_can_be_made_straight_from_the_process),
+          CASE(a_suspended_runtime_that_connects_to_us_is_resumed_and_dumped),
+          CASE(a_real_overflow_gives_an_incomplete_dump),
+          CASE(right_after_a_collector_dies_in_mid_dump_the_next_collection_is_whole_and_named),
+          CASE(that_holds_on_dotnet_8_where_dying_sessions_collect_again),
+          CASE(in_a_tight_cgroup_the_dump_is_refused_and_when_forced_the_process_survives))

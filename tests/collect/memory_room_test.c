@@ -1,0 +1,102 @@
+#include "gcdump/collect/memory_room.h"
+
+#include "tests/support/support.h"
+
+static void put(const char *name, const char *text)
+{
+    expect_success(run_shell("mkdir -p \"$(dirname '%s')\"", scratch(name)));
+    write_whole_file(scratch(name), text, strlen(text));
+}
+
+static void put_machine(const char *our_cgroups, const char *target_cgroups, const char *our_mounts)
+{
+    put("proc/meminfo", "MemTotal:  9999 kB\nMemAvailable:    1000 kB\n");
+    put("proc/self/cgroup", our_cgroups);
+    put("proc/7/cgroup", target_cgroups);
+    put("proc/self/mountinfo", our_mounts);
+}
+
+static const char *version_2_mount(const char *part, const char *mount_point)
+{
+    return text_of("20 1 8:1 / / rw - ext4 /dev/sda1 rw\n30 20 0:26 %s %s rw shared:4 - cgroup2 cgroup2 rw\n",
+                   part, mount_point);
+}
+
+static void put_group(const char *folder, const char *limit, const char *usage)
+{
+    put(text_of("%s/memory.max", folder), limit);
+    put(text_of("%s/memory.current", folder), usage);
+}
+
+static void check_room(uint64_t limit, uint64_t free_bytes, bool shared)
+{
+    gcd_memory_room room = gcd_measure_memory_room(scratch("proc"), 7);
+    assert_true(room.known);
+    assert_int_equal(room.limit_bytes, limit);
+    assert_int_equal(room.free_bytes, free_bytes);
+    assert_int_equal(room.shared, shared);
+}
+
+TEST(version_2_counts_cache_as_free_except_for_mapped_files)
+{
+    put_machine("0::/user\n", "0::/app\n", version_2_mount("/", scratch("cg")));
+    put_group("cg/app", "1000\n", "900\n");
+    put("cg/app/memory.stat", "anon 500\nfile_mapped 50\nshmem 100\ninactive_file 100\nactive_file 200\n");
+    check_room(1000, 350, false);
+}
+
+TEST(the_tightest_cgroup_above_the_process_decides)
+{
+    put_machine("0::/pod/sidecar\n", "0::/pod/app\n", version_2_mount("/", scratch("cg")));
+    put_group("cg/pod/app", "1000\n", "500\n");
+    put_group("cg/pod", "2000\n", "1900\n");
+    check_room(1000, 100, true);
+}
+
+TEST(with_no_limit_the_machine_decides)
+{
+    put_machine("0::/user\n", "0::/app\n", version_2_mount("/", scratch("cg")));
+    put_group("cg/app", "max\n", "900\n");
+    check_room(0, 1024000, true);
+}
+
+TEST(inside_a_container_the_mount_is_the_cgroup_itself)
+{
+    put_machine("0::/\n", "0::/\n", version_2_mount("/", scratch("cg")));
+    put_group("cg", "1000\n", "1200\n");
+    check_room(1000, 0, true);
+}
+
+TEST(from_a_sidecar_the_cgroup_is_read_through_the_mounts_of_the_process)
+{
+    put_machine("0::/\n", "0::/../app\\x2d1\n", version_2_mount("/", scratch("cg")));
+    put_group("cg", "50\n", "10\n");
+    put("proc/7/mountinfo", version_2_mount("/../app\\134x2d1", "/sys/fs/cgroup"));
+    put_group("proc/7/root/sys/fs/cgroup", "1000\n", "400\n");
+    check_room(1000, 600, false);
+}
+
+TEST(version_1_is_found_among_other_controllers_and_knows_limits_out_of_sight)
+{
+    const char *groups = "5:cpu,cpuacct:/other\n4:memory:/docker/1\n0::/\n";
+    put_machine(
+        groups, groups,
+        text_of("1 1 0:1 / %s rw - cgroup cgroup rw,cpu\n2 1 0:2 /docker/1 %s rw - cgroup cgroup rw,memory\n",
+                scratch_folder(), scratch("memory")));
+    put("memory/memory.limit_in_bytes", "9223372036854771712\n");
+    put("memory/memory.usage_in_bytes", "700\n");
+    put("memory/memory.stat", "inactive_file 1\nhierarchical_memory_limit 1000\ntotal_inactive_file 100\n");
+    check_room(1000, 400, true);
+}
+
+TEST(without_proc_nothing_is_known)
+{
+    assert_false(gcd_measure_memory_room(scratch("missing"), 7).known);
+}
+
+TEST_MAIN(CASE(version_2_counts_cache_as_free_except_for_mapped_files),
+          CASE(the_tightest_cgroup_above_the_process_decides), CASE(with_no_limit_the_machine_decides),
+          CASE(inside_a_container_the_mount_is_the_cgroup_itself),
+          CASE(from_a_sidecar_the_cgroup_is_read_through_the_mounts_of_the_process),
+          CASE(version_1_is_found_among_other_controllers_and_knows_limits_out_of_sight),
+          CASE(without_proc_nothing_is_known))

@@ -1,0 +1,6 @@
+#include "tests/files/seeds.h"
+
+int main(int argc, char **argv)
+{
+    return argc == 2 && write_gcdump_seeds(argv[1]) > 0 ? 0 : 1;
+}

@@ -1,0 +1,40 @@
+/* The report and the exports, of whatever graph the reader accepts. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "eventpipe/io.h"
+#include "gcdump/export/export.h"
+#include "gcdump/html/report.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
+
+static void view(const char *path, const gcd_dump *dump)
+{
+    FILE *sink = fopen("/dev/null", "we");
+    if (!sink)
+        abort();
+    for (gcd_export_format format = 0; format <= GCD_EXPORT_MSGPACK; format++)
+        if (!gcd_export(dump, format, fileno(sink), NULL))
+            abort();
+    if (!gcd_html_report((const char *[]){path, path}, 1 + dump->graph.node_count % 2, &(gcd_html_options){0},
+                         sink, NULL))
+        abort();
+    (void)fclose(sink);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+    int fd = memfd_create("dump", MFD_CLOEXEC);
+    if (fd < 0 || !ep_write_whole(fd, bytes, size))
+        abort();
+    char path[32];
+    (void)snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    gcd_dump dump;
+    if (gcd_dump_load(&dump, path, &(gcd_load_options){.addresses = true, .fields = true}, NULL))
+        view(path, &dump);
+    gcd_dump_free(&dump);
+    close(fd);
+    return 0;
+}

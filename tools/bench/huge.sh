@@ -1,0 +1,16 @@
+#!/usr/bin/env bash
+# 100 million objects on .NET, once through collect and leaks. It needs 12 GB of memory and 10 GB of disk.
+# shellcheck source=tools/bench/common.sh
+. "$(dirname "$0")/common.sh"
+
+start_target dotnet build/dotnet/ShopHeap/ShopHeap.dll 100000000
+collect_noting_cost collect "$gcdump"
+stop_target
+dump=$work/collect.gcdump
+printf '\nShopHeap, %s objects, complete: %s\n' "$(fact "$dump" objects)" "$(fact "$dump" complete)"
+measure leaks "$gcdump" leaks "$dump"
+for job in collect leaks; do
+    calculate '%-10s %.1f s, %.0f MB\n' "\"$job\", $(median $job), $(median $job 3) / 1024"
+done
+echo "target     $(cost_of collect); the file has $(($(stat -c %s "$dump") >> 20)) MB"
+head -n 8 "$work/leaks.out"

@@ -1,0 +1,57 @@
+#!/usr/bin/env bash
+# ShopHeap on .NET and on the built-in heap: collect, convert, report and leaks beside the stock tool.
+# shellcheck source=tools/bench/common.sh
+. "$(dirname "$0")/common.sh"
+
+collect_with_stock_tool() {
+    collect_noting_cost stock-collect "$stock" "$1"
+}
+
+race_collect() {
+    for ((run = 0; run < runs; run++)); do
+        collect_noting_cost collect "$gcdump"
+    done
+    "$gcdump" collect -p "$target" --trace-only -o "$work/shop.nettrace" >/dev/null 2>&1
+    # The stock tool comes last, because the runtime may keep the memory that it made it take.
+    race_stock_collect $((30 + size / 1000000)) collect_with_stock_tool
+    echo "           target under the stock tool: $(cost_of stock-collect); under ours: $(cost_of collect)"
+    calculate '           our collect takes %.2f times the pause\n' "$(median collect) / $(median collect-pause)"
+}
+
+time_floor_and_leaks() {
+    local dump=$work/ours.gcdump
+    for ((run = 0; run < runs; run++)); do
+        rm -f "$work/zeros"
+        # shellcheck disable=SC2016 # The inner shell expands these.
+        measure floor sh -c 'dd if="$1" of=/dev/null bs=256k && dd if=/dev/zero of="$2" bs=256k count="$3" iflag=count_bytes' \
+            - "$work/shop.nettrace" "$work/zeros" "$(stat -c %s "$dump")"
+        measure read dd if="$dump" of=/dev/null bs=256k
+        measure leaks "$gcdump" leaks "$dump" "$dump" "$dump"
+    done
+    calculate '           report: %.1f bytes per object\n' "$(median report 3) * 1024 / $(fact "$dump" objects)"
+    calculate 'leaks      %.3f s over three dumps, %.1f times report\n' "$(median leaks), $(median leaks) / $(median report)"
+    calculate 'floor      %.3f s to read the trace and write as many bytes as the dump has; %.3f s to read the dump\n' \
+        "$(median floor), $(median read)"
+}
+
+time_built_in_heap() {
+    start_target "$build/samples/shop-heap" "$1"
+    for ((run = 0; run < runs; run++)); do
+        collect_noting_cost built-in "$gcdump"
+    done
+    stop_target
+    echo "built-in   $(cost_of built-in); $(calculate %.2f "$(median built-in-pause) / $(median collect-pause)") of CoreCLR's pause"
+}
+
+for size in ${SIZES:-1000000 9000000 30000000}; do
+    forget_series
+    heading "ShopHeap, $size objects"
+    SHOP_HEAP_NUDGE=1 start_target dotnet build/dotnet/ShopHeap/ShopHeap.dll "$size"
+    race_collect
+    stop_target
+    rm "$work"/*.gcdump
+    race_convert "$work/shop.nettrace"
+    race_report "$work/ours.gcdump"
+    time_floor_and_leaks
+    time_built_in_heap "$size"
+done

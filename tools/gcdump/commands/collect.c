@@ -1,0 +1,211 @@
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "eventpipe/thread.h"
+#include "gcdump/base/units.h"
+#include "gcdump/collect/dated_name.h"
+#include "gcdump/verdict.h"
+#include "tools/gcdump/console.h"
+#include "tools/gcdump/dump_output.h"
+#include "tools/gcdump/target_input.h"
+
+static const option OPTIONS[] = {
+    {"output", 'o', OPTION_TEXT, "FILE",
+     "Where to write; - is standard output. The name gains .gcdump if it lacks it. The default is "
+     "YYYYMMDD_HHMMSS_PID.gcdump, which is also used in a folder given with a final slash."},
+    {"timeout", 't', OPTION_DURATION, "SECONDS",
+     "Give up if the dump has not arrived after this long. By default only silence times out."},
+    {"dry-run", 0, OPTION_FLAG, NULL, "Print the estimates and the plan, without pausing the process."},
+    {"keep-trace", 0, OPTION_TEXT, "FILE", "Keep the trace that the dump is made from as well."},
+    {"trace-only", 0, OPTION_FLAG, NULL,
+     "Write the trace instead of a .gcdump. It is larger, but takes no memory to make, and every command "
+     "reads it."},
+    {"names-from", 0, OPTION_TEXT, "DUMP",
+     "Take the type names that the runtime leaves out from an earlier dump of the same process."},
+    {"verbose", 'v', OPTION_FLAG, NULL, "Say how the dump is taken."},
+    {0},
+};
+
+static gcd_value bytes_if_known(uint64_t bytes)
+{
+    return bytes ? GCD_BYTES(bytes) : GCD_NULL;
+}
+
+static gcd_value seconds_if_known(uint64_t nanoseconds)
+{
+    return nanoseconds ? GCD_SECONDS((double)nanoseconds / (double)EP_SECOND_NS) : GCD_NULL;
+}
+
+static void emit_forecast(gcd_emitter *out, const gcd_target *target, const gcd_forecast *forecast)
+{
+    const gcd_situation *situation = &forecast->situation;
+    const gcd_plan *plan = &forecast->plan;
+    const gcd_memory_room *room = &situation->room;
+    bool sized = situation->estimate.trace_bytes != 0;
+    gcd_emit_fact(out, "pid", "PID", GCD_NUMBER(target->facts.pid));
+    gcd_emit_fact(out, "name", "Name", GCD_TEXT(target->facts.name));
+    gcd_emit_fact(out, "runtime", "Runtime", GCD_TEXT(target->facts.runtime));
+    gcd_emit_fact(out, "rss_bytes", "RSS", bytes_if_known(target->process.rss_bytes));
+    gcd_emit_fact(out, "memory_limit_bytes", "Memory limit", bytes_if_known(room->limit_bytes));
+    gcd_emit_fact(out, "memory_free_bytes", "Memory free",
+                  room->known ? GCD_BYTES(room->free_bytes) : GCD_NULL);
+    gcd_emit_fact(out, "sessions", "Sessions", GCD_NUMBER(plan->sessions));
+    gcd_emit_fact(out, "reason", "Because", GCD_TEXT(plan->reason));
+    gcd_emit_fact(out, "blocking", "Blocking", GCD_BOOL(plan->blocking));
+    gcd_emit_fact(out, "buffer_bytes", "Buffer, at most", GCD_BYTES(plan->buffer_mb * GCD_MB));
+    gcd_emit_fact(out, "estimated_pause_seconds", "Estimated pause", seconds_if_known(plan->pause_ns));
+    gcd_emit_fact(out, "estimated_growth_bytes", "Estimated growth",
+                  sized ? GCD_BYTES(plan->growth_bytes) : GCD_NULL);
+    gcd_emit_fact(out, "estimated_trace_bytes", "Estimated trace",
+                  bytes_if_known(situation->estimate.trace_bytes));
+    gcd_emit_fact(out, "estimated_dump_bytes", "Estimated dump",
+                  bytes_if_known(situation->estimate.dump_bytes));
+    gcd_emit_fact(out, "spool", "Spool", GCD_TEXT(gcd_spool_place(&forecast->spool)));
+    gcd_emit_fact(out, "spool_in_memory", "Spool is memory", GCD_BOOL(situation->spool_in_memory));
+    gcd_emit_fact(out, "spool_free_bytes", "Spool free",
+                  situation->spool_free_bytes == UINT64_MAX ? GCD_NULL
+                                                            : GCD_BYTES(situation->spool_free_bytes));
+    bool objects = plan->objection.status != EP_OK;
+    gcd_emit_fact(out, "refusal", NULL, GCD_TEXT(objects ? plan->objection.message : NULL));
+    gcd_emit_blank_line(out);
+    if (objects)
+        gcd_emit_line(out, GCD_STRONG, "Would refuse: %s.", plan->objection.message);
+    gcd_emit_line(out, GCD_FAINT, "%s",
+                  sized ? "The estimates take all of the process's private memory for small objects."
+                        : "The process does not show in /proc, so its size and limits are not known.");
+}
+
+static exit_status dry_run(const arguments *arguments, gcd_target *target, const gcd_collect_options *options)
+{
+    gcd_forecast forecast;
+    ep_error error;
+    if (!gcd_collect_forecast(target, options, &forecast, &error))
+        return fail_with(&error);
+    gcd_emitter *emitter = result_open(arguments, 0);
+    if (!emitter)
+        return EXIT_FAILED;
+    emit_forecast(emitter, target, &forecast);
+    return result_close(emitter, EXIT_DONE);
+}
+
+static void tell_outcome(const gcd_collection *result, const gcd_collect_options *options)
+{
+    const gcd_facts *facts = &result->facts;
+    if (facts->process.pause_ns != 0 && result->later_pause_ns != 0)
+        gcd_notify(
+            &console, GCD_NOTICE,
+            "the process was paused for %s, and then for up to %s more, because runtimes before .NET 10 "
+            "collect again when a session ends",
+            gcd_duration_text(facts->process.pause_ns).text, gcd_duration_text(result->later_pause_ns).text);
+    else if (facts->process.pause_ns != 0)
+        gcd_notify(&console, GCD_NOTICE, "the process was paused for %s",
+                   gcd_duration_text(facts->process.pause_ns).text);
+    bool to_file = strcmp(options->output, "-") != 0;
+    gcd_notify(&console, GCD_NOTICE, "wrote %s objects (%s) to %s",
+               gcd_count_text(facts->totals.objects).text, gcd_bytes_text(result->file_size).text,
+               to_file ? options->output : "standard output");
+    gcd_warn_of_verdict(&console, "the dump", &facts->verdict);
+}
+
+/* With --format, scripts get the same on standard output. */
+static exit_status emit_outcome(const arguments *arguments, const gcd_collection *result, const char *path,
+                                exit_status status)
+{
+    gcd_emitter *out = result_open(arguments, 0);
+    if (!out)
+        return EXIT_FAILED;
+    const gcd_facts *facts = &result->facts;
+    gcd_emit_fact(out, "file", "File", GCD_TEXT(path));
+    gcd_emit_fact(out, "file_bytes", "Size", GCD_BYTES(result->file_size));
+    gcd_emit_fact(out, "pid", "PID", GCD_NUMBER(facts->process.pid));
+    gcd_emit_fact(out, "objects", "Objects", GCD_COUNT(facts->totals.objects));
+    gcd_emit_fact(out, "complete", "Complete", gcd_complete_value(&facts->verdict));
+    gcd_emit_fact(out, "pause_seconds", "Pause", seconds_if_known(facts->process.pause_ns));
+    gcd_emit_fact(out, "attempts", "Attempts", GCD_NUMBER(result->attempts));
+    return result_close(out, status);
+}
+
+static exit_status collect(const arguments *arguments, gcd_target *target, const gcd_collect_options *options)
+{
+    gcd_notify(&console, GCD_DETAIL, "dumping process %llu (%s, %s) through %s",
+               (unsigned long long)target->facts.pid, target->facts.name, target->facts.runtime,
+               target->socket.path);
+    gcd_collection result;
+    ep_error error;
+    if (!gcd_collect_to_file(target, options, &result, &error))
+        return fail_with(&error);
+    tell_outcome(&result, options);
+    exit_status status = result.facts.verdict.completeness == GCD_INCOMPLETE ? EXIT_INCOMPLETE : EXIT_DONE;
+    return option_given(arguments, "format") ? emit_outcome(arguments, &result, options->output, status)
+                                             : status;
+}
+
+static exit_status check_output(const arguments *arguments)
+{
+    const char *output = option_text(arguments, "output");
+    if (option_flag(arguments, "trace-only") && option_given(arguments, "keep-trace"))
+        return fail_usage(arguments, "--trace-only writes the trace to -o, so leave out --keep-trace");
+    if (!output || strcmp(output, "-") != 0 || option_flag(arguments, "dry-run"))
+        return EXIT_DONE;
+    if (isatty(STDOUT_FILENO))
+        return fail_usage(arguments, "a terminal would garble the dump; redirect standard output, and leave "
+                                     "out the -t of `kubectl exec` or `docker exec`");
+    if (option_given(arguments, "format"))
+        return fail_usage(arguments, "with -o - standard output holds the dump, so leave out --format");
+    return EXIT_DONE;
+}
+
+static char *name_output(const char *asked, const gcd_target *target, bool trace_only)
+{
+    if (!asked || !*asked || asked[strlen(asked) - 1] == '/')
+        return gcd_dated_name(asked ? asked : "", target->facts.pid, trace_only ? ".nettrace" : ".gcdump");
+    return trace_only ? strdup(asked) : dump_output_path(asked);
+}
+
+static exit_status run(const arguments *arguments)
+{
+    gcd_collect_options options;
+    exit_status status = check_output(arguments);
+    if (status == EXIT_DONE)
+        status = read_collect_options(arguments, &options);
+    if (status != EXIT_DONE)
+        return status;
+    options.timeout_ns = option_number(arguments, "timeout", 0);
+    options.kept_trace = option_text(arguments, "keep-trace");
+    options.trace_only = option_flag(arguments, "trace-only");
+    options.names_from = option_text(arguments, "names-from");
+
+    ep_error error;
+    gcd_target *target = gcd_target_open(&options, &error);
+    if (!target)
+        return fail_with(&error);
+    char *output = name_output(option_text(arguments, "output"), target, options.trace_only);
+    options.output = output;
+    if (!output)
+        status = fail_with(&(ep_error){.status = EP_E_MEMORY, .message = "out of memory"});
+    else
+        status = (option_flag(arguments, "dry-run") ? dry_run : collect)(arguments, target, &options);
+    free(output);
+    gcd_target_close(target);
+    return status;
+}
+
+const command collect_command = {
+    .name = "collect",
+    .synopsis = "-p PID | -n NAME | --diagnostic-port PATH",
+    .summary = "Take a heap dump of a running process",
+    .description =
+        "Takes a heap dump of .NET Core 3.1 or later, of Mono started with --profile=gcdump, or of a program "
+        "that links libgcdump-runtime. The process is paused for one full collection and a walk of its "
+        "heap.\n"
+        "If the dump would likely get the process killed for want of memory, or would not fit on the disk, "
+        "it is refused with the figures. If part of it is lost, what is sound is written and marked as "
+        "incomplete, and the exit status is 3.",
+    .options = {target_options, OPTIONS, sparing_options, format_options},
+    .examples = (const example[]){{"gcdump collect -p 4242 -o before.gcdump", "Dump process 4242."},
+                                  {"gcdump collect -n Shop --dry-run", "See what a dump would cost."},
+                                  {"kubectl exec shop -- /tmp/gcdump collect -p 1 -o - > shop.gcdump",
+                                   "Dump a container, with the static binary copied into it."},
+                                  {0}},
+    .run = run,
+};

@@ -1,0 +1,94 @@
+#include <string.h>
+#include <unistd.h>
+
+#include "gcdump/export/export.h"
+#include "tools/gcdump/console.h"
+#include "tools/gcdump/dump_input.h"
+#include "tools/gcdump/viewer_output.h"
+
+/* In the order of the choices of --to. */
+static const struct {
+    const char *extension, *how_to_open;
+    unsigned extras;
+} formats[] = {
+    [GCD_EXPORT_HEAPSNAPSHOT] = {"heapsnapshot", "load it in the Memory panel of Chrome DevTools",
+                                 WITH_FIELDS},
+    [GCD_EXPORT_FOLDED] = {"folded", "open it with speedscope or flamegraph.pl", 0},
+    [GCD_EXPORT_MSGPACK] = {"msgpack", "read it with any MessagePack library", WITH_FIELDS | WITH_ADDRESSES},
+};
+
+static bool choose_format(const arguments *arguments, gcd_export_format *format)
+{
+    *format = (gcd_export_format)option_number(arguments, "to", 0);
+    if (option_given(arguments, "to"))
+        return true;
+    const char *output = option_text(arguments, "output");
+    const char *dot = output ? strrchr(output, '.') : NULL;
+    for (size_t i = 0; dot && i < EP_COUNT_OF(formats); i++) {
+        *format = (gcd_export_format)i;
+        if (strcmp(dot + 1, formats[i].extension) == 0)
+            return true;
+    }
+    return false;
+}
+
+static exit_status write_export(const arguments *arguments, gcd_export_format format, gcd_output_file *file)
+{
+    if (format == GCD_EXPORT_MSGPACK && isatty(file->fd))
+        return fail_usage(arguments, "MessagePack is binary; send it to a file or a pipe");
+    gcd_dump dump;
+    exit_status status = load_dump(arguments, arguments->operands[0], formats[format].extras, &dump);
+    if (status != EXIT_DONE)
+        return status;
+    ep_error error;
+    bool written = gcd_export(&dump, format, file->fd, &error);
+    gcd_dump_free(&dump);
+    return written ? viewer_output_commit(file, formats[format].how_to_open) : fail_with(&error);
+}
+
+static exit_status run(const arguments *arguments)
+{
+    gcd_export_format format;
+    if (!choose_format(arguments, &format))
+        return fail_usage(arguments, "choose a format with --to heapsnapshot, --to folded or --to msgpack");
+    gcd_output_file file;
+    exit_status status = viewer_output_open(arguments, formats[format].extension, &file);
+    if (status != EXIT_DONE)
+        return status;
+    status = write_export(arguments, format, &file);
+    gcd_output_abandon(&file);
+    return status;
+}
+
+static const option options[] = {
+    {"to", 0, OPTION_CHOICE, "heapsnapshot|folded|msgpack", "The format. Default: the output's extension."},
+    {"output", 'o', OPTION_TEXT, "FILE",
+     "Where to write; '-' is standard output. Default: the dump's name with the format as its extension."},
+    {0},
+};
+
+static const example examples[] = {
+    {"gcdump export app.gcdump --to heapsnapshot", "Write app.heapsnapshot, for Chrome DevTools."},
+    {"gcdump export app.gcdump --to folded -o - | flamegraph.pl --countname bytes > heap.svg",
+     "Draw what retains the memory."},
+    {"gcdump export app.gcdump -o graph.msgpack", "Hand the whole graph to a script."},
+    {0},
+};
+
+const command export_command = {
+    .name = "export",
+    .synopsis = "DUMP",
+    .summary = "Write a dump for Chrome DevTools, flame graphs or scripts",
+    .description =
+        "heapsnapshot holds every object and reference, with field names where the dump has them. The "
+        "Memory panel of Chrome DevTools loads it, and shows the same retained sizes as gcdump.\n"
+        "folded is the dominator tree, grouped by type, as stacks for speedscope and flamegraph.pl. The "
+        "values are bytes, and add up to all that the roots reach.\n"
+        "msgpack is the whole graph as columns of numbers, with each node's dominator and retained size. "
+        "The manual's page on viewing has the schema.",
+    .min_operands = 1,
+    .max_operands = 1,
+    .options = {options, dump_options},
+    .examples = examples,
+    .run = run,
+};

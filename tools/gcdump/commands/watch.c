@@ -1,0 +1,157 @@
+#include <time.h>
+
+#include "eventpipe/thread.h"
+#include "gcdump/base/units.h"
+#include "gcdump/collect/watch.h"
+#include "gcdump/verdict.h"
+#include "tools/gcdump/console.h"
+#include "tools/gcdump/leaks_output.h"
+#include "tools/gcdump/target_input.h"
+
+#define DEFAULT_INTERVAL (300 * EP_SECOND_NS)
+
+enum {
+    DEFAULT_KEPT_FILES = 5
+};
+
+static const option OPTIONS[] = {
+    {"interval", 'i', OPTION_DURATION, "TIME",
+     "Take a dump now and then at this interval. The default is 5m, unless --rss is given."},
+    {"rss", 0, OPTION_BYTES, "SIZE",
+     "Take a dump when the process's RSS passes this, and again each time it has grown by a tenth."},
+    {"min-interval", 0, OPTION_DURATION, "TIME",
+     "Rest at least this long after a dump. By default dumps are 1m apart, or --interval if that is less, "
+     "and the process is never paused for more than a tenth of the time."},
+    {"output", 'o', OPTION_TEXT, "FOLDER", "Where the dumps go. The default is the current folder."},
+    {"keep", 0, OPTION_COUNT, "N", "Keep N files: the first and the newest. The default is 5."},
+    {"count", 0, OPTION_COUNT, "N", "End after N dumps. By default, end with the process or at Ctrl-C."},
+    {"verbose", 'v', OPTION_FLAG, NULL, "Say how each dump is taken."},
+    {0},
+};
+
+static void emit_dump(gcd_emitter *out, const gcd_watch_round *round)
+{
+    const gcd_facts *facts = round->facts;
+    time_t now = time(NULL);
+    struct tm local = {0};
+    char clock[16] = "";
+    (void)strftime(clock, sizeof clock, "%H:%M:%S", localtime_r(&now, &local));
+    gcd_emit_line(out, GCD_STRONG, "%s  dump %llu: %s objects, %s live, RSS %s, paused %s", clock,
+                  (unsigned long long)round->number, gcd_count_text(facts->totals.objects).text,
+                  gcd_bytes_text(facts->totals.bytes).text,
+                  facts->process.rss_bytes ? gcd_bytes_text(facts->process.rss_bytes).text : "not known",
+                  gcd_duration_text(facts->process.pause_ns).text);
+    gcd_emit_line(out, GCD_FAINT, "          %s", round->path);
+    gcd_emit_fact(out, "dump", NULL, GCD_NUMBER(round->number));
+    gcd_emit_fact(out, "file", NULL, GCD_TEXT(round->path));
+    gcd_emit_fact(out, "trigger", NULL, GCD_TEXT(round->occasion == GCD_DUE_BY_RSS ? "rss" : "interval"));
+    gcd_emit_fact(out, "objects", NULL, GCD_COUNT(facts->totals.objects));
+    gcd_emit_fact(out, "bytes", NULL, GCD_BYTES(facts->totals.bytes));
+    gcd_emit_fact(out, "rss_bytes", NULL,
+                  facts->process.rss_bytes ? GCD_BYTES(facts->process.rss_bytes) : GCD_NULL);
+    gcd_emit_fact(out, "pause_seconds", NULL,
+                  GCD_SECONDS((double)facts->process.pause_ns / (double)EP_SECOND_NS));
+    gcd_emit_fact(out, "complete", NULL, gcd_complete_value(&facts->verdict));
+}
+
+/* People get a suspect's paragraph when the suspects change, and a line for each in between. */
+static bool emit_findings(gcd_emitter *out, const gcd_watch_round *round, ep_error *error)
+{
+    const gcd_leaks *leaks = round->leaks ? round->leaks : &(const gcd_leaks){0};
+    bool for_people = gcd_emit_settings(out)->format == GCD_FORMAT_TABLE;
+    gcd_emit_fact(out, "compared_dumps", NULL, GCD_NUMBER(leaks->dump_count));
+    if (!for_people || (round->suspects_changed && leaks->suspect_count > 0)) {
+        gcd_emit_blank_line(out);
+        bool emitted = emit_suspects(out, leaks, round->facts->totals.bytes, error);
+        gcd_emit_blank_line(out);
+        return emitted;
+    }
+    if (round->leaks && leaks->suspect_count == 0)
+        gcd_emit_line(out, GCD_PLAIN, "          no suspects");
+    for (size_t i = 0; i < leaks->suspect_count; i++) {
+        const gcd_suspect *suspect = &leaks->suspects[i];
+        gcd_emit_line(out, GCD_PLAIN, "          still suspect: %s %s, retaining %s",
+                      gcd_count_text(suspect->count).text, suspect->type->name,
+                      gcd_bytes_text(suspect->retained).text);
+    }
+    return true;
+}
+
+static bool report(void *context, const gcd_watch_round *round, ep_error *error)
+{
+    gcd_emitter *out = result_open(context, 0);
+    if (!out)
+        return ep_fail(error, EP_E_SYSTEM, "the watch ends, because its results cannot be printed");
+    emit_dump(out, round);
+    bool emitted = emit_findings(out, round, error);
+    return gcd_emit_close(out, emitted ? error : NULL) && emitted;
+}
+
+static void announce(const gcd_target *target, const gcd_schedule *schedule)
+{
+    gcd_notify(&console, GCD_NOTICE, "watching process %llu (%s), to dump it%s%s%s%s; Ctrl-C ends the watch",
+               (unsigned long long)target->facts.pid, target->facts.name,
+               schedule->interval_ns ? " every " : "",
+               schedule->interval_ns ? gcd_duration_text(schedule->interval_ns).text : "",
+               !schedule->rss_threshold ? ""
+               : schedule->interval_ns  ? " and when its RSS passes "
+                                        : " when its RSS passes ",
+               schedule->rss_threshold ? gcd_bytes_text(schedule->rss_threshold).text : "");
+}
+
+static exit_status check_figures(const arguments *arguments)
+{
+    static const char *const positive[] = {"interval", "rss", "min-interval", "keep", "count"};
+    for (size_t i = 0; i < EP_COUNT_OF(positive); i++) {
+        if (option_number(arguments, positive[i], 1) == 0)
+            return fail_usage(arguments, "--%s must be more than 0", positive[i]);
+    }
+    return EXIT_DONE;
+}
+
+static exit_status run(const arguments *arguments)
+{
+    gcd_collect_options collecting;
+    exit_status status = check_figures(arguments);
+    if (status == EXIT_DONE)
+        status = read_collect_options(arguments, &collecting);
+    if (status != EXIT_DONE)
+        return status;
+    struct arguments context = *arguments;
+    gcd_watch_options options = {
+        .schedule = {.interval_ns = option_number(arguments, "interval",
+                                                  option_given(arguments, "rss") ? 0 : DEFAULT_INTERVAL),
+                     .rss_threshold = option_number(arguments, "rss", 0),
+                     .min_interval_ns = option_number(arguments, "min-interval", 0)},
+        .folder = option_given(arguments, "output") ? option_text(arguments, "output") : "",
+        .kept_files = option_number(arguments, "keep", DEFAULT_KEPT_FILES),
+        .dump_limit = option_number(arguments, "count", 0),
+        .report = report,
+        .context = &context,
+    };
+    ep_error error;
+    gcd_target *target = gcd_target_open(&collecting, &error);
+    if (target)
+        announce(target, &options.schedule);
+    bool watched = target && gcd_watch(target, &collecting, &options, &error);
+    gcd_target_close(target);
+    return watched ? EXIT_DONE : fail_with(&error);
+}
+
+const command watch_command = {
+    .name = "watch",
+    .synopsis = "-p PID | -n NAME | --diagnostic-port PATH",
+    .summary = "Dump a process again and again, and name leaks as they emerge",
+    .description =
+        "Takes dumps on an interval, or when the process's RSS passes a threshold. After each it searches "
+        "the "
+        "last eight for sustained growth, as `gcdump leaks` does, and prints the suspects when they change. "
+        "Type names are carried from dump to dump. An incomplete dump is kept but not compared.\n"
+        "With --format, each dump gives one whole result: for JSON, a stream of objects.",
+    .options = {target_options, OPTIONS, sparing_options, format_options},
+    .examples = (const example[]){{"gcdump watch -p 4242 --interval 10m -o dumps", "Dump every ten minutes."},
+                                  {"gcdump watch -n Shop --rss 1.5g --count 3",
+                                   "Wait until it has grown to 1.5 GB, and take three dumps as it grows on."},
+                                  {0}},
+    .run = run,
+};

@@ -1,0 +1,22 @@
+/* What every command that reads a dump shares. */
+#ifndef CLI_DUMP_INPUT_H
+#define CLI_DUMP_INPUT_H
+
+#include "gcdump/dump.h"
+#include "tools/gcdump/command.h"
+
+extern const option dump_options[]; /* --dump, --names-from */
+
+enum {
+    WITH_ADDRESSES = 1,
+    WITH_FIELDS = 2,
+};
+
+/* Anything but EXIT_DONE has been explained to the user. */
+exit_status check_dump_options(const arguments *arguments);
+/* The options' values, with the console as the observer. */
+gcd_load_options dump_load_options(const arguments *arguments, unsigned extras);
+/* Loads the dump and warns of its verdict. Anything but EXIT_DONE has been explained to the user. */
+exit_status load_dump(const arguments *arguments, const char *path, unsigned extras, gcd_dump *dump);
+
+#endif

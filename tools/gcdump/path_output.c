@@ -1,0 +1,142 @@
+#include "tools/gcdump/path_output.h"
+
+#include <stdlib.h>
+
+#include "gcdump/analysis/names.h"
+#include "gcdump/base/units.h"
+#include "gcdump/output/escape.h"
+#include "gcdump/output/shorten.h"
+#include "tools/gcdump/console.h"
+
+#define PROSE_WIDTH 80
+#define NARROWEST_LABEL 24
+
+gcd_emitter *prose_open(const arguments *arguments, size_t table_rows)
+{
+    gcd_emitter *emitter = result_open(arguments, table_rows);
+    if (emitter && gcd_emit_settings(emitter)->width == 0 && !option_flag(arguments, "wide"))
+        gcd_emit_settings(emitter)->width = PROSE_WIDTH;
+    return emitter;
+}
+
+/* Prints and frees text that has been broken into lines, the later ones indented already. */
+static bool emit_lines(gcd_emitter *emitter, gcd_style style, const char *caption, ep_buffer *buffer)
+{
+    char *text = ep_buffer_take_string(buffer);
+    if (!text)
+        return false;
+    for (char *rest = text; rest; caption = "")
+        gcd_emit_line(emitter, style, "%s%s", caption, strsep(&rest, "\n"));
+    free(text);
+    return true;
+}
+
+/* Escapes what the buffer holds, so that it has its final width and no line break. NULL when out of memory.
+ */
+static char *take_escaped(ep_buffer *buffer)
+{
+    char *raw = ep_buffer_take_string(buffer);
+    if (!raw)
+        return NULL;
+    gcd_escape_for_terminal(buffer, raw);
+    free(raw);
+    return ep_buffer_take_string(buffer);
+}
+
+bool emit_captioned(gcd_emitter *emitter, gcd_style style, const char *caption, ep_buffer *text)
+{
+    char *escaped = take_escaped(text);
+    if (!escaped)
+        return false;
+    gcd_wrap_text(text, escaped, strlen(caption), gcd_emit_settings(emitter)->width);
+    free(escaped);
+    return emit_lines(emitter, style, caption, text);
+}
+
+typedef struct flow {
+    ep_buffer text;
+    size_t indent, width, column;
+} flow;
+
+static void add_piece(flow *f, ep_buffer *piece)
+{
+    char *escaped = take_escaped(piece);
+    if (!escaped) {
+        f->text.failed = true;
+        return;
+    }
+    size_t width = gcd_display_width(escaped);
+    if (f->column > f->indent && f->width && f->column + 1 + width > f->width) {
+        ep_buffer_printf(&f->text, "\n%*s", (int)f->indent, "");
+        f->column = f->indent;
+    } else if (f->column > f->indent) {
+        ep_buffer_u8(&f->text, ' ');
+        f->column++;
+    }
+    ep_buffer_string(&f->text, escaped);
+    f->column += width;
+    free(escaped);
+}
+
+static void add_step(flow *f, const gcd_path *path, size_t index)
+{
+    const gcd_step *step = &path->steps[index];
+    const char *arrow = index == 0 ? "" : step[-1].weak_key ? "-> [weak table] " : "-> ";
+    char count[sizeof(gcd_short_text) + 16] = "";
+    if (step->count > 1)
+        (void)snprintf(count, sizeof count, " (%s%s)", step->chain ? "chain of " : "",
+                       gcd_count_text(step->count).text);
+    size_t taken = f->indent + strlen(arrow) + strlen(count);
+    size_t room = f->width > taken + NARROWEST_LABEL ? f->width - taken : NARROWEST_LABEL;
+    ep_buffer piece = {0};
+    ep_buffer_string(&piece, arrow);
+    gcd_step_label(&piece, path, index, f->width ? room : 0);
+    ep_buffer_string(&piece, count);
+    add_piece(f, &piece);
+}
+
+bool emit_path(gcd_emitter *emitter, const char *caption, const gcd_path *path, size_t first_shown)
+{
+    flow f = {
+        .indent = strlen(caption), .width = gcd_emit_settings(emitter)->width, .column = strlen(caption)};
+    add_step(&f, path, 0);
+    size_t index = 1;
+    if (first_shown > 2) {
+        ep_buffer piece = {0};
+        ep_buffer_printf(&piece, "-> [%zu steps]", first_shown - 1);
+        add_piece(&f, &piece);
+        index = first_shown;
+    }
+    for (; index < path->step_count; index++)
+        add_step(&f, path, index);
+    return emit_lines(emitter, GCD_PLAIN, caption, &f.text);
+}
+
+bool step_list_make(step_list *steps, const gcd_path *path, gcd_format format)
+{
+    static const gcd_column columns[] = {
+        {.key = "type"}, {.key = "field"}, {.key = "count"}, {.key = "chain"}, {.key = "weak_key"},
+    };
+    *steps = (step_list){.cells = calloc(path->step_count, sizeof(gcd_value[EP_COUNT_OF(columns)]))};
+    if (!steps->cells)
+        return false;
+    steps->list = (gcd_list){columns, EP_COUNT_OF(columns), path->step_count, steps->cells};
+    /* CSV joins a step's type and field, which would say a static's name twice. */
+    gcd_span field = gcd_static_field(path->steps[0].type);
+    if (field.start && format != GCD_FORMAT_CSV && !(steps->static_name = strndup(field.start, field.size)))
+        return false;
+    for (size_t i = 0; i < path->step_count; i++) {
+        const gcd_step *step = &path->steps[i];
+        const char *name = i == 0 && steps->static_name ? steps->static_name : step->field;
+        const gcd_value row[] = {GCD_TYPE_NAME(step->type), GCD_TEXT(name), GCD_COUNT(step->count),
+                                 GCD_BOOL(step->chain), GCD_BOOL(step->weak_key)};
+        memcpy(&steps->cells[i * EP_COUNT_OF(columns)], row, sizeof row);
+    }
+    return true;
+}
+
+void step_list_free(step_list *steps)
+{
+    free(steps->cells);
+    free(steps->static_name);
+}

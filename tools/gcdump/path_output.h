@@ -1,0 +1,31 @@
+/* Paths as the commands print them. */
+#ifndef CLI_PATH_OUTPUT_H
+#define CLI_PATH_OUTPUT_H
+
+#include "gcdump/analysis/path.h"
+#include "gcdump/output/emit.h"
+#include "tools/gcdump/command.h"
+
+/* As result_open, for a result that is paragraphs rather than a table: unless --wide is given, it
+ * keeps to 80 columns even in a file or a pipe. */
+gcd_emitter *prose_open(const arguments *arguments, size_t table_rows);
+
+/* Takes the text, and prints it after a caption, wrapped to hang below itself. False when out of memory. */
+bool emit_captioned(gcd_emitter *emitter, gcd_style style, const char *caption, ep_buffer *text);
+
+/* Prints "static Clock.Tick -> EventHandler -> ..." after a caption, breaking lines between steps. The
+ * steps between the root and `first_shown` are only counted. False when out of memory. */
+bool emit_path(gcd_emitter *emitter, const char *caption, const gcd_path *path, size_t first_shown);
+
+/* A path as the "steps" of a row in the machine formats. */
+typedef struct step_list {
+    gcd_list list;
+    gcd_value *cells;
+    char *static_name;
+} step_list;
+
+/* It borrows from the path. False when out of memory; free it either way. */
+bool step_list_make(step_list *steps, const gcd_path *path, gcd_format format);
+void step_list_free(step_list *steps);
+
+#endif

@@ -1,0 +1,154 @@
+#include "tools/gcdump/target_input.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "eventpipe/io.h"
+#include "gcdump/verdict.h"
+#include "tools/gcdump/console.h"
+#include "tools/gcdump/dump_input.h"
+
+const option target_options[] = {
+    {"process-id", 'p', OPTION_COUNT, "PID",
+     "The process, by the pid that it has here, even if it runs in a container."},
+    {"name", 'n', OPTION_TEXT, "NAME", "The process, by its name or that of its entry assembly."},
+    {"diagnostic-port", 0, OPTION_TEXT, "PATH[,connect|,listen]",
+     "The process, by a socket: connect to it, or listen there for a process that has the path in "
+     "DOTNET_DiagnosticPorts. With neither word, connect if something is listening. Also spelled --dport."},
+    {"dport", 0, OPTION_TEXT, "PATH", NULL},
+    {"dsrouter", 0, OPTION_TEXT, "COMMAND", NULL},
+    {0},
+};
+
+const option sparing_options[] = {
+    {"sessions", 0, OPTION_CHOICE, "auto|1|2",
+     "With two sessions the dump drains while the heap is walked, which spares the process's memory; before "
+     ".NET 10 that lengthens the pause."},
+    {"buffering", 0, OPTION_CHOICE, "auto|drop|block",
+     "What the runtime does when its buffer is full: drop events, or wait. Only .NET 11 and gcdump's own "
+     "hosts can wait."},
+    {"buffer-size", 0, OPTION_BYTES, "SIZE",
+     "The most that the runtime may buffer, such as 512MB. By default it follows from the process's size "
+     "and the memory that is free."},
+    {"spool-dir", 0, OPTION_TEXT, "FOLDER",
+     "Where the trace waits to be assembled. By default, a temporary folder on a disk with room."},
+    {"idle-timeout", 0, OPTION_DURATION, "TIME",
+     "Give up after this much silence. The default is 30s, and during the walk ten times the estimated "
+     "pause on top."},
+    {"retries", 0, OPTION_COUNT, "N", "If part of the dump is lost, pause the process up to N more times."},
+    {"force", 0, OPTION_FLAG, NULL, "Go ahead although memory or disk space looks too short."},
+    {0},
+};
+
+static const int INTERRUPTS[] = {SIGINT, SIGTERM, SIGHUP};
+static volatile sig_atomic_t interrupted;
+
+static void note_interrupt(int signal_number)
+{
+    (void)signal_number;
+    interrupted = 1;
+}
+
+static void handle_interrupts(void (*handler)(int))
+{
+    for (size_t i = 0; i < EP_COUNT_OF(INTERRUPTS); i++) {
+        struct sigaction action;
+        bool under_nohup =
+            INTERRUPTS[i] == SIGHUP && sigaction(SIGHUP, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
+        action = (struct sigaction){.sa_handler = handler, .sa_flags = (int)SA_RESETHAND | SA_RESTART};
+        if (!under_nohup)
+            (void)sigaction(INTERRUPTS[i], &action, NULL);
+    }
+}
+
+/* If memory runs out after all, the kernel should pick us and not the target. */
+static void volunteer_for_oom_kill(void)
+{
+    int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+    if (fd < 0)
+        return;
+    (void)ep_write_whole(fd, "1000", 4);
+    close(fd);
+}
+
+static const char *port_of(const arguments *arguments)
+{
+    const char *port = option_text(arguments, "diagnostic-port");
+    return port ? port : option_text(arguments, "dport");
+}
+
+static int count_targets(const arguments *arguments)
+{
+    return option_given(arguments, "process-id") + option_given(arguments, "name") +
+           (port_of(arguments) != NULL);
+}
+
+bool target_given(const arguments *arguments)
+{
+    return count_targets(arguments) > 0 || option_given(arguments, "dsrouter");
+}
+
+static exit_status check_target(const arguments *arguments)
+{
+    if (option_given(arguments, "dsrouter"))
+        return fail_usage(arguments, "gcdump does not start a router; run dotnet-dsrouter yourself with "
+                                     "--ipc-server PATH, then pass --diagnostic-port PATH,connect");
+    if (count_targets(arguments) == 0)
+        return fail_usage(arguments, "name the process with -p, -n or --diagnostic-port; `gcdump ps` lists "
+                                     "those that can be dumped");
+    if (count_targets(arguments) > 1)
+        return fail_usage(arguments, "give only one of -p, -n and --diagnostic-port");
+    uint64_t pid = option_number(arguments, "process-id", 1);
+    if (pid == 0 || pid > INT_MAX)
+        return fail_usage(arguments, "%s is not a pid", option_text(arguments, "process-id"));
+    return EXIT_DONE;
+}
+
+exit_status read_collect_options(const arguments *arguments, gcd_collect_options *options)
+{
+    uint64_t retries = option_number(arguments, "retries", 0);
+    *options = (gcd_collect_options){
+        .pid = (pid_t)option_number(arguments, "process-id", 0),
+        .name = option_text(arguments, "name"),
+        .port = port_of(arguments),
+        .sessions = (unsigned)option_number(arguments, "sessions", 0),
+        .buffering = (gcd_buffering)option_number(arguments, "buffering", GCD_BUFFERING_AUTO),
+        .buffer_bytes = option_number(arguments, "buffer-size", 0),
+        .force = option_flag(arguments, "force"),
+        .retries = retries < INT_MAX ? (unsigned)retries : INT_MAX,
+        .spool_folder = option_text(arguments, "spool-dir"),
+        .idle_timeout_ns = option_number(arguments, "idle-timeout", 0),
+        .cancelled = &interrupted,
+        .observer = &console,
+    };
+    if (option_number(arguments, "buffer-size", GCD_MB) < GCD_MB)
+        return fail_usage(arguments, "--buffer-size must be 1MB at least; write the unit, as in 512MB");
+    exit_status status = check_target(arguments);
+    if (status == EXIT_DONE) {
+        handle_interrupts(note_interrupt);
+        volunteer_for_oom_kill();
+    }
+    return status;
+}
+
+exit_status load_target(const arguments *arguments, unsigned extras, gcd_dump *dump)
+{
+    gcd_collect_options options;
+    exit_status status = read_collect_options(arguments, &options);
+    if (status != EXIT_DONE)
+        return status;
+    gcd_load_options load_options = dump_load_options(arguments, extras);
+    options.names_from = load_options.names_from;
+    ep_error error;
+    gcd_target *target = gcd_target_open(&options, &error);
+    bool loaded = target && gcd_collect_to_memory(target, &options, &load_options, dump, &error);
+    gcd_target_close(target);
+    handle_interrupts(SIG_DFL);
+    console_clear_progress();
+    if (!loaded && (error.status == EP_E_LIMIT || error.status == EP_E_TIMEOUT))
+        ep_error_advise(&error, "`gcdump collect` has the options for that");
+    if (!loaded)
+        return fail_with(&error);
+    gcd_warn_of_verdict(&console, "the dump", &dump->facts.verdict);
+    return EXIT_DONE;
+}

@@ -1,0 +1,21 @@
+/* What every command that reads a running process shares. */
+#ifndef CLI_TARGET_INPUT_H
+#define CLI_TARGET_INPUT_H
+
+#include "gcdump/collect/collect.h"
+#include "tools/gcdump/command.h"
+
+extern const option target_options[];  /* -p, -n, --diagnostic-port */
+extern const option sparing_options[]; /* How the dump is taken: --sessions, --force and so on. */
+
+bool target_given(const arguments *arguments);
+
+/* In these, anything but EXIT_DONE has been explained to the user. */
+
+/* Reads both sets of options; one that the command lacks keeps its default. From now on the first
+ * Ctrl-C sets *options->cancelled, and a second ends the program. */
+exit_status read_collect_options(const arguments *arguments, gcd_collect_options *options);
+/* As load_dump, but takes a dump of the process that the options name. */
+exit_status load_target(const arguments *arguments, unsigned extras, gcd_dump *dump);
+
+#endif

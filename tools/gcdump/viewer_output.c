@@ -1,0 +1,80 @@
+#include "tools/gcdump/viewer_output.h"
+
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "eventpipe/buffer.h"
+#include "gcdump/base/units.h"
+#include "tools/gcdump/console.h"
+
+static bool is_same_file(const char *path, const char *other_path)
+{
+    struct stat file, other;
+    return stat(path, &file) == 0 && stat(other_path, &other) == 0 && S_ISREG(file.st_mode) &&
+           file.st_dev == other.st_dev && file.st_ino == other.st_ino;
+}
+
+static size_t stem_length(const char *name)
+{
+    static const char *const extensions[] = {".gcdump", ".nettrace"};
+    for (size_t i = 0; i < EP_COUNT_OF(extensions); i++) {
+        const char *found = strstr(name, extensions[i]);
+        if (found && found != name)
+            return (size_t)(found - name);
+    }
+    return strlen(name);
+}
+
+static char *output_path(const arguments *arguments, const char *extension)
+{
+    const char *given = option_text(arguments, "output");
+    if (given)
+        return strdup(given);
+    const char *dump = arguments->operands[arguments->operand_count - 1];
+    const char *name = strcmp(dump, "-") == 0 ? "heap" : basename(dump);
+    ep_buffer path = {0};
+    ep_buffer_printf(&path, "%.*s.%s", (int)stem_length(name), name, extension);
+    return ep_buffer_take_string(&path);
+}
+
+/* A forgotten name after -o, as in `-o *.gcdump`, makes the first dump the output. */
+static bool would_replace_a_dump(const arguments *arguments, const char *path)
+{
+    const char *extension = strrchr(path, '.');
+    if (extension && stem_length(path) == (size_t)(extension - path))
+        return true;
+    for (size_t i = 0; i < arguments->operand_count; i++)
+        if (is_same_file(path, arguments->operands[i]))
+            return true;
+    return false;
+}
+
+exit_status viewer_output_open(const arguments *arguments, const char *extension, gcd_output_file *file)
+{
+    ep_error error;
+    char *path = output_path(arguments, extension);
+    bool opened = false;
+    if (!path)
+        ep_error_set(&error, EP_E_MEMORY, "out of memory for a file's name");
+    else if (would_replace_a_dump(arguments, path))
+        ep_error_set(&error, EP_E_ARGUMENT, "%s names a dump; give -o another name, such as heap.%s", path,
+                     extension);
+    else
+        opened = gcd_output_open(file, path, &error);
+    free(path);
+    return opened ? EXIT_DONE : fail_with(&error);
+}
+
+exit_status viewer_output_commit(gcd_output_file *file, const char *how_to_open)
+{
+    ep_error error;
+    struct stat written;
+    /* The commit frees the path. */
+    char *path = file->seekable && fstat(file->fd, &written) == 0 ? strdup(file->path) : NULL;
+    bool committed = gcd_output_commit(file, &error);
+    if (committed && path)
+        gcd_notify(&console, GCD_NOTICE, "wrote %s (%s); %s", path,
+                   gcd_bytes_text((uint64_t)written.st_size).text, how_to_open);
+    free(path);
+    return committed ? EXIT_DONE : fail_with(&error);
+}

@@ -1,0 +1,13 @@
+# Benchmarks. BENCH picks among the scripts in tools/bench/, of which "huge" is not run by default.
+
+.PHONY: bench
+
+BENCH ?= shop small application shapes mono
+
+$(BUILD)/bench/measure: $(call objects_of,tools/bench/measure.c) $(BUILD)/libeventpipe.a
+	$(call say,LINK)
+	@mkdir -p $(@D)
+	$(Q)$(LINK) $^ -o $@
+
+bench: all $(BUILD)/bench/measure $(BUILD)/bench/make-trace build/dotnet/ShopHeap/ShopHeap.dll
+	$(Q)for name in $(BENCH); do BUILD=$(BUILD) tools/bench/$$name.sh || exit; done

@@ -1,0 +1,26 @@
+# Flags, and the rule that turns any C file into an object.
+
+CFLAGS ?= -O2 -g
+PKG_CONFIG ?= pkg-config
+Q := $(if $(V),,@)
+say = $(if $(V),,@printf '  %-5s %s\n' $(1) $@)
+
+# A parameter may share the name of its type, which only gcc would count as shadowing.
+SHADOW_WARNING := $(if $(findstring clang,$(shell $(CC) --version)),-Wshadow,-Wshadow=local)
+WARNINGS := -Wall -Wextra -Wpedantic $(SHADOW_WARNING) -Wconversion -Wstrict-prototypes -Wmissing-prototypes \
+    -Wformat=2 -Wundef -Wvla -Wwrite-strings $(if $(WERROR),-Werror)
+SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
+PROJECT_CPPFLAGS = -I. -Iruntime/include -Iruntime/heap/include -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64
+PROJECT_CFLAGS = -std=c11 -pthread -fPIC -fvisibility=hidden -fstack-protector-strong -ffunction-sections \
+    $(WARNINGS) $(SANITIZER_FLAGS)
+LINK = $(CC) -pthread $(SANITIZER_FLAGS) $(CFLAGS) -Wl,--gc-sections,-z,relro,-z,now $(LDFLAGS)
+
+objects_of = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
+c_files_under = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
+
+$(BUILD)/obj/%.o: %.c
+	$(call say,CC)
+	@mkdir -p $(@D)
+	$(Q)$(CC) $(PROJECT_CPPFLAGS) $(CPPFLAGS) $(PROJECT_CFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+
+-include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -1,0 +1,25 @@
+# The libraries. libeventpipe is internal, so each installed library carries its own copy.
+
+EVENTPIPE_OBJECTS := $(call objects_of,$(call c_files_under,eventpipe))
+RUNTIME_OBJECTS := $(call objects_of,$(filter-out runtime/heap/% runtime/mono/%,$(call c_files_under,runtime)))
+HEAP_OBJECTS := $(call objects_of,$(call c_files_under,runtime/heap))
+GCDUMP_OBJECTS := $(call objects_of,$(call c_files_under,gcdump))
+
+# msgpack-c's package and library were renamed in its version 6.
+MSGPACK_PACKAGE := $(shell $(PKG_CONFIG) --exists msgpack-c && echo msgpack-c || echo msgpack)
+GCDUMP_LIBS := $(shell $(PKG_CONFIG) --libs $(MSGPACK_PACKAGE) libarchive zlib) -lm
+# After libc, or jemalloc would take over malloc.
+HEAP_LIBS := -lc -ljemalloc
+
+$(BUILD)/libeventpipe.a: $(EVENTPIPE_OBJECTS)
+$(BUILD)/libgcdump-runtime.a: $(RUNTIME_OBJECTS) $(EVENTPIPE_OBJECTS)
+$(BUILD)/libgcdump-heap.a: $(HEAP_OBJECTS)
+$(BUILD)/libgcdump.a: $(GCDUMP_OBJECTS) $(EVENTPIPE_OBJECTS)
+
+# Quick append keeps members of the same name from different folders.
+$(BUILD)/%.a:
+	$(call say,AR)
+	@mkdir -p $(@D) && rm -f $@
+	$(Q)$(AR) qcs $@ $^
+
+all: $(addprefix $(BUILD)/,libeventpipe.a libgcdump-runtime.a libgcdump-heap.a libgcdump.a)
