@@ -26,8 +26,13 @@ static size_t tracked_count; /* In the tree or retired. */
 static gcmono_root_range *frozen;
 static size_t frozen_count;
 
-/* Mono reports each live value of a ConditionalWeakTable as a root with this made-up address. */
-static const void *_Atomic weak_table_slot;
+/* The roots that have no slot, such as the finalizer queue, come with small made-up addresses. Mono registers
+ * those inside its first collection, so they need a place that takes no lock and no malloc. They never change
+ * again, and a dump reads them only after that point of its own collection. */
+enum {
+    MADE_UP_ADDRESSES = 64
+};
+static gcmono_root_range made_up[MADE_UP_ADDRESSES];
 
 static int compare_starts(const void *left, const void *right)
 {
@@ -57,15 +62,17 @@ static void remove_range(uintptr_t start)
 static void on_register(GCMONO_PROFILER, const mono_byte *start, uintptr_t size, MonoGCRootSource source,
                         const void *key, const char *name)
 {
-    if (source == MONO_ROOT_SOURCE_EPHEMERON)
-        atomic_store(&weak_table_slot, start);
     bool pinned = source == MONO_ROOT_SOURCE_GC_HANDLE && name && strstr(name, "Pinned");
+    const gcmono_root_range range = {(uintptr_t)start, size, source, pinned, key};
+    if (range.start < MADE_UP_ADDRESSES) {
+        made_up[range.start] = range;
+        return;
+    }
     tracked_range *added = malloc(sizeof *added);
     pthread_mutex_lock(&lock);
-    remove_range((uintptr_t)start);
+    remove_range(range.start);
     if (added) {
-        *added =
-            (tracked_range){{(uintptr_t)start, size, source, pinned, key}, atomic_load(&clock_time), NULL};
+        *added = (tracked_range){range, atomic_load(&clock_time), NULL};
         if (tsearch(added, &tree, compare_starts))
             tracked_count++;
         else
@@ -87,9 +94,11 @@ void gcmono_ranges_track(MonoProfilerHandle handle)
     mono_profiler_set_gc_root_unregister_callback(handle, on_unregister);
 }
 
+/* Mono reports each live value of a ConditionalWeakTable as a root. */
 bool gcmono_is_weak_table_slot(const void *slot)
 {
-    return slot == atomic_load_explicit(&weak_table_slot, memory_order_relaxed);
+    return (uintptr_t)slot < MADE_UP_ADDRESSES &&
+           made_up[(uintptr_t)slot].source == MONO_ROOT_SOURCE_EPHEMERON;
 }
 
 void gcmono_ranges_freeze(void)
@@ -128,6 +137,8 @@ static int compare_slot_to_range(const void *key, const void *element)
 
 const gcmono_root_range *gcmono_ranges_find(uintptr_t slot)
 {
+    if (slot < MADE_UP_ADDRESSES)
+        return made_up[slot].size ? &made_up[slot] : NULL;
     if (!frozen && !copy_frozen_ranges())
         return NULL;
     return bsearch(&slot, frozen, frozen_count, sizeof *frozen, compare_slot_to_range);

@@ -113,6 +113,15 @@ TEST(paths_show_root_kinds_field_names_and_weak_table_edges)
         assert_string_equal(path_to(dump, expected[i][0]), expected[i][1]);
 }
 
+/* Mono tells of its finalizer queue only in the middle of its first collection. */
+TEST(roots_have_their_kinds_when_the_dump_is_the_first_collection)
+{
+    child *program = child_start(mono_words("gcdump", WORDS(mono_program("Uncollected"))));
+    assert_string_equal(child_await(program, "ready"), "ready collections=0");
+    assert_string_equal(path_to(collect_from(program, "first.gcdump"), "Uncollected.Finalizable"),
+                        "[finalizer Handles] Uncollected.Finalizable");
+}
+
 TEST(leaks_names_an_event_handler_leak_with_its_field)
 {
     child *program = start_mono("gcdump", mono_program("Subscribers"));
@@ -192,6 +201,7 @@ TEST(a_dump_of_the_compiler_at_work_is_complete_and_wholly_reachable)
 TEST_MAIN(CASE(gcdump_collect_gives_the_planted_counts_and_true_sizes),
           CASE(stock_dotnet_gcdump_gives_the_planted_counts),
           CASE(paths_show_root_kinds_field_names_and_weak_table_edges),
+          CASE(roots_have_their_kinds_when_the_dump_is_the_first_collection),
           CASE(leaks_names_an_event_handler_leak_with_its_field),
           CASE(a_heap_at_its_size_limit_keeps_every_root),
           CASE(a_dump_of_the_compiler_at_work_is_complete_and_wholly_reachable))

@@ -113,10 +113,8 @@ TEST(a_client_that_never_reads_stops_neither_the_program_nor_its_exit)
     assert_clean_exit(program);
 }
 
-TEST(dumps_are_exact_beside_the_sampler_and_the_profiler_provider)
+static recording *record_everything(const child *program)
 {
-    child *program = start_mono("gcdump:profiler", "MALLOC_ARENA_MAX=1", mono_program("Busy"), "20000",
-                                "allocate", "domains");
     ep_ipc_provider providers[] = {
         PROVIDER(EP_PROFILER_PROVIDER, UINT64_MAX, EP_LEVEL_VERBOSE),
         PROVIDER(EP_SAMPLE_PROVIDER, 0, EP_LEVEL_VERBOSE),
@@ -125,7 +123,14 @@ TEST(dumps_are_exact_beside_the_sampler_and_the_profiler_provider)
     request.providers = providers;
     request.provider_count = EP_COUNT_OF(providers);
     request.buffer_mb = 1;
-    recording *session = recording_start(program->pid, request);
+    return recording_start(program->pid, request);
+}
+
+TEST(dumps_are_exact_beside_the_sampler_and_the_profiler_provider)
+{
+    child *program = start_mono("gcdump:profiler", "MALLOC_ARENA_MAX=1", mono_program("Busy"), "20000",
+                                "allocate", "domains");
+    recording *session = record_everything(program);
     for (int i = 0; i < 10; i++)
         assert_kept(collect_from(program, "profiled.gcdump"), 20000);
     await_progress(program);
@@ -135,10 +140,30 @@ TEST(dumps_are_exact_beside_the_sampler_and_the_profiler_provider)
     assert_clean_exit(program);
 }
 
+/* Either would hang the program, but only on the rare occasion that a stopped thread holds that lock. */
+TEST(no_stop_of_the_world_calls_malloc_or_takes_a_lock_of_the_module)
+{
+#ifdef __SANITIZE_ADDRESS__
+    skip_because("the probe and AddressSanitizer both replace malloc");
+#endif
+    child *program =
+        start_mono("stops", text_of("LD_PRELOAD=%s", built("tests/mono/stop_probe.so")),
+                   "--profile=gcdump:profiler", mono_program("Busy"), "20000", "allocate", "domains");
+    recording *session = record_everything(program);
+    for (int i = 0; i < 3; i++) {
+        assert_kept(collect_from(program, "probed.gcdump"), 20000);
+        await_progress(program);
+    }
+    recording_stop(session);
+    assert_string_equal(expect_status(child_finish(program), BUSY_EXIT_STATUS).out,
+                        "watched=yes heap_calls=0 locks=0\n");
+}
+
 TEST_MAIN(CASE(fifty_dumps_are_exact_while_threads_allocate_from_one_malloc_arena),
           CASE(dumps_are_exact_while_app_domains_load_and_unload),
           CASE(dumps_work_in_each_way_that_mono_can_stop_its_threads),
           CASE(a_program_that_exits_in_mid_dump_ends_cleanly_and_no_part_passes_for_a_whole),
           CASE(clients_that_vanish_leave_the_program_dumpable),
           CASE(a_client_that_never_reads_stops_neither_the_program_nor_its_exit),
-          CASE(dumps_are_exact_beside_the_sampler_and_the_profiler_provider))
+          CASE(dumps_are_exact_beside_the_sampler_and_the_profiler_provider),
+          CASE(no_stop_of_the_world_calls_malloc_or_takes_a_lock_of_the_module))

@@ -14,12 +14,12 @@ $(BUILD)/libmono-profiler-gcdump.so: $(MONO_OBJECTS) $(BUILD)/libgcdump-runtime.
 
 all: $(BUILD)/libmono-profiler-gcdump.so
 
-$(BUILD)/tests/mono/malloc_probe.so: $(BUILD)/obj/tests/mono/programs/malloc_probe.o
+$(BUILD)/tests/mono/%_probe.so: $(BUILD)/obj/tests/mono/programs/%_probe.o
 	$(call say,LINK)
 	@mkdir -p $(@D)
 	$(Q)$(LINK) -shared $^ -o $@
 
-test-fixtures: $(BUILD)/tests/mono/malloc_probe.so
+test-fixtures: $(BUILD)/tests/mono/malloc_probe.so $(BUILD)/tests/mono/stop_probe.so
 endif
 
 $(BUILD)/tests/mono/%.exe: tests/mono/programs/%.cs
