@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "eventpipe/buffer.h"
 #include "eventpipe/error.h"
 #include "gcdump/graph/large_array.h"
 
@@ -33,6 +32,7 @@ typedef struct search {
     const gcd_node *targets;
     uint32_t edge_count;
     gcd_depth_first result;
+    gcd_edge_bins *late_edges;
     uint8_t *states;   /* By node. */
     uint32_t *numbers; /* By node, for the shared ones. */
     visit *stack;
@@ -67,12 +67,9 @@ static bool note_edges(search s, const waiting_edge *edges, size_t count)
         if (to > from->number) {
             if (from->number < s.result.earliest[to])
                 s.result.earliest[to] = from->number;
-        } else if (to != from->gate) {
-            gcd_edge_bin *bin = &s.result.bins[to / GCD_BIN_SIZE];
-            if (bin->count == bin->capacity &&
-                !ep_array_reserve(&bin->edges, &bin->capacity, bin->count + 1, sizeof *bin->edges))
-                return false;
-            bin->edges[bin->count++] = (gcd_late_edge){from->gate > to ? from->gate : from->number, to};
+        } else if (to != from->gate &&
+                   !gcd_edge_bins_add(s.late_edges, from->gate > to ? from->gate : from->number, to)) {
+            return false;
         }
     }
     return true;
@@ -129,8 +126,6 @@ bool gcd_depth_first_search(const gcd_graph *graph, void *scratch, gcd_depth_fir
 {
     uint32_t count = graph->node_count;
     *result = (gcd_depth_first){
-        .bin_count = count / GCD_BIN_SIZE + 1,
-        .bins = calloc(count / GCD_BIN_SIZE + 1, sizeof(gcd_edge_bin)),
         .nodes = gcd_large_array(count, sizeof(gcd_node)),
         .parents = gcd_large_array(count, sizeof(uint32_t)),
         .earliest = gcd_large_array(count, sizeof(uint32_t)),
@@ -140,6 +135,7 @@ bool gcd_depth_first_search(const gcd_graph *graph, void *scratch, gcd_depth_fir
         .targets = graph->edge_targets,
         .edge_count = graph->edge_count,
         .result = *result,
+        .late_edges = &result->late_edges,
         .states = (uint8_t *)scratch + (size_t)count * sizeof(uint32_t),
         .numbers = scratch,
         .stack = gcd_large_array(count, sizeof(visit)), /* Only the part in use costs memory. */
@@ -148,8 +144,8 @@ bool gcd_depth_first_search(const gcd_graph *graph, void *scratch, gcd_depth_fir
     gcd_prefault prefault;
     gcd_prefault_start(&prefault, arrays, EP_COUNT_OF(arrays), (size_t)count * sizeof(uint32_t));
     count_referrers(graph, s.states);
-    bool ok = result->bins && result->nodes && result->parents && result->earliest && s.stack &&
-              (result->reached_count = walk(s, graph->root)) > 0;
+    bool ok = gcd_edge_bins_init(&result->late_edges, count) && result->nodes && result->parents &&
+              result->earliest && s.stack && (result->reached_count = walk(s, graph->root)) > 0;
     gcd_prefault_finish(&prefault);
     if (ok)
         append_unreached(result, count, s.states);
@@ -159,9 +155,7 @@ bool gcd_depth_first_search(const gcd_graph *graph, void *scratch, gcd_depth_fir
 
 void gcd_depth_first_free(gcd_depth_first *result)
 {
-    for (uint32_t i = 0; result->bins && i < result->bin_count; i++)
-        free(result->bins[i].edges);
-    free(result->bins);
+    gcd_edge_bins_free(&result->late_edges);
     free(result->nodes);
     free(result->parents);
     free(result->earliest);

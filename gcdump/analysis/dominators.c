@@ -3,8 +3,8 @@
 #include "gcdump/analysis/dominators.h"
 
 #include <stdlib.h>
+#include <string.h>
 
-#include "eventpipe/buffer.h"
 #include "gcdump/analysis/depth_first.h"
 #include "gcdump/graph/large_array.h"
 
@@ -18,28 +18,6 @@ typedef struct shortcut {
         uint32_t depth;  /* While finding dominators: in the dominator tree. */
     };
 } shortcut;
-
-/* The sources of one bin's edges, by falling target. Those of target t end at ends[t % GCD_BIN_SIZE]. */
-typedef struct sorted_bin {
-    uint32_t *sources, *ends;
-    size_t count;
-} sorted_bin;
-
-static void sort_bin(const gcd_edge_bin *bin, uint32_t target_count, sorted_bin *sorted)
-{
-    uint32_t *ends = sorted->ends;
-    memset(ends, 0, target_count * sizeof *ends);
-    for (size_t i = 0; i < bin->count; i++)
-        ends[bin->edges[i].to % GCD_BIN_SIZE]++;
-    for (uint32_t target = target_count, start = 0; target-- > 0;) {
-        uint32_t count = ends[target];
-        ends[target] = start;
-        start += count;
-    }
-    for (size_t i = 0; i < bin->count; i++)
-        sorted->sources[ends[bin->edges[i].to % GCD_BIN_SIZE]++] = bin->edges[i].from;
-    sorted->count = bin->count;
-}
 
 /* The lowest semidominator among `from` and its ancestors numbered above `limit`. Halves the path. */
 static inline uint32_t lowest_above(shortcut *forest, uint32_t from, uint32_t limit)
@@ -58,7 +36,7 @@ static inline uint32_t lowest_above(shortcut *forest, uint32_t from, uint32_t li
     return lowest;
 }
 
-static void settle_bin(gcd_depth_first *search, shortcut *forest, const sorted_bin *bin, uint32_t first,
+static void settle_bin(gcd_depth_first *search, shortcut *forest, const gcd_sorted_bin *bin, uint32_t first,
                        uint32_t target_count)
 {
     size_t next = 0;
@@ -79,28 +57,24 @@ static void settle_bin(gcd_depth_first *search, shortcut *forest, const sorted_b
     }
 }
 
-/* Turns search->earliest into semidominators, and empties the bins. */
+/* Turns search->earliest into semidominators, and frees the late edges. */
 static bool find_semidominators(gcd_depth_first *search, shortcut *forest)
 {
-    size_t largest = 0;
-    for (uint32_t i = 0; i < search->bin_count; i++)
-        largest = search->bins[i].count > largest ? search->bins[i].count : largest;
     uint32_t reached = search->reached_count;
-    sorted_bin sorted = {
-        .sources = gcd_large_array(largest, sizeof(uint32_t)),
+    gcd_sorted_bin sorted = {
+        .sources = gcd_large_array(gcd_edge_bins_largest(&search->late_edges), sizeof(uint32_t)),
         .ends = gcd_large_array(reached < GCD_BIN_SIZE ? reached : GCD_BIN_SIZE, sizeof(uint32_t)),
     };
     bool ok = sorted.sources && sorted.ends;
     for (uint32_t i = (reached - 1) / GCD_BIN_SIZE + 1; ok && i-- > 0;) {
         uint32_t first = i * GCD_BIN_SIZE;
         uint32_t target_count = reached - first < GCD_BIN_SIZE ? reached - first : GCD_BIN_SIZE;
-        sort_bin(&search->bins[i], target_count, &sorted);
-        free(search->bins[i].edges);
-        search->bins[i] = (gcd_edge_bin){0};
+        gcd_edge_bin_sort(&search->late_edges.bins[i], target_count, &sorted);
         settle_bin(search, forest, &sorted, first, target_count);
     }
     free(sorted.sources);
     free(sorted.ends);
+    gcd_edge_bins_free(&search->late_edges);
     return ok;
 }
 
