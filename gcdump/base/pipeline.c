@@ -3,6 +3,13 @@
 #include <pthread.h>
 #include <sched.h>
 #include <stdlib.h>
+#include <string.h>
+
+/* With spare slots a thread goes on to its next job while another's holds up the commits. It commits its
+ * own jobs, because passing their memory between cores costs more than the waiting would. */
+enum {
+    SLOTS = 4
+};
 
 typedef struct run {
     const gcd_pipeline *pipeline;
@@ -13,55 +20,69 @@ typedef struct run {
     ep_error *error;
 } run;
 
+typedef struct slot {
+    void *scratch;
+    size_t job;
+    bool ok;
+} slot;
+
 typedef struct worker {
     run *run;
-    void *scratch;
     pthread_t thread;
+    slot slots[SLOTS]; /* The prepared jobs, oldest first, and then the slot that was freed last. */
+    size_t slot_count, prepared;
+    ep_error error; /* Of the last job that was prepared. None follows one that failed. */
 } worker;
 
-static bool take_job(run *shared, size_t *job)
+/* These two are called under the lock, and drop it while they work. */
+static void prepare_next(worker *self)
 {
-    pthread_mutex_lock(&shared->lock);
-    *job = shared->next_job++;
-    bool taken = !shared->failed && *job < shared->pipeline->job_count;
-    pthread_mutex_unlock(&shared->lock);
-    return taken;
+    const gcd_pipeline *pipeline = self->run->pipeline;
+    slot *next = &self->slots[self->prepared++];
+    next->job = self->run->next_job++;
+    pthread_mutex_unlock(&self->run->lock);
+    next->ok = pipeline->prepare(pipeline->context, next->scratch, next->job, &self->error);
+    pthread_mutex_lock(&self->run->lock);
 }
 
-/* False if an earlier job has failed. */
-static bool await_turn(run *shared, size_t job)
+static void commit_oldest(worker *self)
 {
-    pthread_mutex_lock(&shared->lock);
-    while (shared->turn != job && !shared->failed)
-        pthread_cond_wait(&shared->turn_passed, &shared->lock);
-    bool granted = !shared->failed;
+    run *shared = self->run;
+    const gcd_pipeline *pipeline = shared->pipeline;
+    const slot due = self->slots[0];
     pthread_mutex_unlock(&shared->lock);
-    return granted;
-}
-
-static void pass_turn(run *shared, bool ok, const ep_error *error)
-{
+    memmove(self->slots, self->slots + 1, --self->prepared * sizeof due);
+    self->slots[self->prepared] = due;
+    bool ok = due.ok &&
+              (!pipeline->commit || pipeline->commit(pipeline->context, due.scratch, due.job, &self->error));
     pthread_mutex_lock(&shared->lock);
     shared->turn++;
     shared->failed = !ok;
     if (!ok && shared->error)
-        *shared->error = *error;
-    pthread_mutex_unlock(&shared->lock);
+        *shared->error = self->error;
     pthread_cond_broadcast(&shared->turn_passed);
+}
+
+static bool can_prepare(const worker *self)
+{
+    return self->run->next_job < self->run->pipeline->job_count && self->prepared < self->slot_count &&
+           (self->prepared == 0 || self->slots[self->prepared - 1].ok);
 }
 
 static void *work(void *argument)
 {
-    const worker *self = argument;
-    const gcd_pipeline *pipeline = self->run->pipeline;
-    ep_error error = {0};
-    for (size_t job; take_job(self->run, &job);) {
-        bool ok = pipeline->prepare(pipeline->context, self->scratch, job, &error);
-        if (!await_turn(self->run, job))
-            break;
-        ok = ok && (!pipeline->commit || pipeline->commit(pipeline->context, self->scratch, job, &error));
-        pass_turn(self->run, ok, &error);
+    worker *self = argument;
+    run *shared = self->run;
+    pthread_mutex_lock(&shared->lock);
+    while (!shared->failed && (self->prepared > 0 || can_prepare(self))) {
+        if (self->prepared > 0 && self->slots[0].job == shared->turn)
+            commit_oldest(self);
+        else if (can_prepare(self))
+            prepare_next(self);
+        else
+            pthread_cond_wait(&shared->turn_passed, &shared->lock);
     }
+    pthread_mutex_unlock(&shared->lock);
     return NULL;
 }
 
@@ -76,23 +97,42 @@ static size_t thread_count(const gcd_pipeline *pipeline)
     return count == 0 ? 1 : count < GCD_MAX_THREADS ? count : GCD_MAX_THREADS;
 }
 
+/* False if it got no slot at all. */
+static bool open_worker(worker *self, run *shared, size_t slots_wanted)
+{
+    *self = (worker){.run = shared};
+    while (self->slot_count < slots_wanted &&
+           (self->slots[self->slot_count].scratch = calloc(1, shared->pipeline->scratch_size)))
+        self->slot_count++;
+    return self->slot_count > 0;
+}
+
+static void close_worker(const worker *self)
+{
+    for (size_t i = 0; i < self->slot_count; i++) {
+        if (self->run->pipeline->release)
+            self->run->pipeline->release(self->slots[i].scratch);
+        free(self->slots[i].scratch);
+    }
+}
+
 bool gcd_pipeline_run(const gcd_pipeline *pipeline, ep_error *error)
 {
     run shared = {.pipeline = pipeline,
                   .lock = PTHREAD_MUTEX_INITIALIZER,
                   .turn_passed = PTHREAD_COND_INITIALIZER,
                   .error = error};
-    worker workers[GCD_MAX_THREADS] = {{.run = &shared, .scratch = calloc(1, pipeline->scratch_size)}};
-    if (!workers[0].scratch)
+    worker workers[GCD_MAX_THREADS];
+    size_t wanted = thread_count(pipeline), started = 1;
+    if (!open_worker(&workers[0], &shared, wanted > 1 ? SLOTS : 1))
         return ep_fail_memory(error, "a working buffer");
 
     /* A thread that cannot be had is done without. */
-    size_t started = 1;
-    for (size_t wanted = thread_count(pipeline); started < wanted; started++) {
+    for (; started < wanted; started++) {
         worker *helper = &workers[started];
-        *helper = (worker){.run = &shared, .scratch = calloc(1, pipeline->scratch_size)};
-        if (!helper->scratch || pthread_create(&helper->thread, NULL, work, helper) != 0) {
-            free(helper->scratch);
+        if (!open_worker(helper, &shared, SLOTS) ||
+            pthread_create(&helper->thread, NULL, work, helper) != 0) {
+            close_worker(helper);
             break;
         }
     }
@@ -100,9 +140,7 @@ bool gcd_pipeline_run(const gcd_pipeline *pipeline, ep_error *error)
     for (size_t i = 0; i < started; i++) {
         if (i > 0)
             pthread_join(workers[i].thread, NULL);
-        if (pipeline->release)
-            pipeline->release(workers[i].scratch);
-        free(workers[i].scratch);
+        close_worker(&workers[i]);
     }
     return !shared.failed;
 }

@@ -12,9 +12,10 @@ typedef struct gcd_pipeline {
     size_t job_count;
     unsigned threads; /* 0 is as many as the process may run at once. */
     void *context;
-    size_t scratch_size; /* Each thread has this many bytes of its own, zeroed at the start. */
-    /* Jobs are prepared side by side, and each is then committed by the same thread: one at a time,
-     * in the order of their numbers. */
+    /* A job has this many bytes to itself until its commit. They are zeroed, or as an earlier job left them.
+     */
+    size_t scratch_size;
+    /* Jobs are prepared side by side, and committed one at a time in the order of their numbers. */
     bool (*prepare)(void *context, void *scratch, size_t job, ep_error *error);
     bool (*commit)(void *context, void *scratch, size_t job, ep_error *error); /* Optional. */
     void (*release)(void *scratch);                                            /* Optional. */
