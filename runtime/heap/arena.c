@@ -1,6 +1,7 @@
 /* The memory under the objects: a jemalloc arena of the heap's own, apart from the process's malloc. */
 #include <jemalloc/jemalloc.h>
 #include <stdio.h>
+#include <sys/mman.h>
 
 #include "runtime/heap/internal.h"
 
@@ -14,10 +15,29 @@
 #endif
 #ifdef WITH_ASAN
 #include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(block, size) ((void)0)
+#define ASAN_UNPOISON_MEMORY_REGION(block, size) ((void)0)
+#endif
+
+/* jemalloc asks for ever larger extents, so a heap of some tens of megabytes has none of this size. */
+#define LEAST_HUGE_EXTENT ((size_t)8 << 20)
 
 static extent_hooks_t *standard_hooks;
-static extent_hooks_t clearing_hooks;
+static extent_hooks_t own_hooks;
 
+/* Marking jumps about the heap, so on huge pages a pause is shorter. */
+static void *map_extent(extent_hooks_t *hooks, void *address, size_t size, size_t alignment, bool *zero,
+                        bool *commit, unsigned arena)
+{
+    (void)hooks;
+    void *extent = standard_hooks->alloc(standard_hooks, address, size, alignment, zero, commit, arena);
+    if (extent && size >= LEAST_HUGE_EXTENT)
+        madvise(extent, size, MADV_HUGEPAGE);
+    return extent;
+}
+
+/* Poison would outlast the mapping, and strike whoever maps those addresses next. */
 static bool release_extent(extent_hooks_t *hooks, void *extent, size_t size, bool committed, unsigned arena)
 {
     (void)hooks;
@@ -37,27 +57,18 @@ static void derive_hooks(void)
     size_t size = sizeof(extent_hooks_t *);
     if (mallctl("arena.0.extent_hooks", &standard_hooks, &size, NULL, 0) != 0)
         return;
-    clearing_hooks = *standard_hooks;
-    clearing_hooks.dalloc = release_extent;
-    clearing_hooks.destroy = destroy_extent;
+    own_hooks = *standard_hooks;
+    own_hooks.alloc = map_extent;
+    own_hooks.dalloc = release_extent;
+    own_hooks.destroy = destroy_extent;
 }
 
-/* Poison would outlast the mapping, and strike whoever maps those addresses next. */
 static extent_hooks_t *extent_hooks(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, derive_hooks);
-    return standard_hooks ? &clearing_hooks : NULL;
+    return standard_hooks ? &own_hooks : NULL;
 }
-#else
-#define ASAN_POISON_MEMORY_REGION(block, size) ((void)0)
-#define ASAN_UNPOISON_MEMORY_REGION(block, size) ((void)0)
-
-static extent_hooks_t *extent_hooks(void)
-{
-    return NULL;
-}
-#endif
 
 bool gcheap_arena_create(unsigned *arena)
 {

@@ -14,6 +14,7 @@ enum {
      * batch later. */
     BATCH = 32,
     LOOKAHEAD = 2 * BATCH,
+    FIRST_FIELDS_SIZE = 32,
 };
 
 typedef struct marker {
@@ -42,6 +43,9 @@ static inline void visit_oldest(marker *self)
         return;
     if (header->mark)
         release_ephemerons(self, header->mark);
+    /* The batch fetched only the line that holds the mark. */
+    __builtin_prefetch(header);
+    __builtin_prefetch((const void *)((uintptr_t)(header + 1) + FIRST_FIELDS_SIZE));
     header->mark = (uintptr_t)self->unscanned | MARKED;
     self->unscanned = header;
 }
