@@ -25,8 +25,7 @@ enum {
 };
 
 /* The receiver gets the dump. With two sessions a separate one triggers it, so that the receiver is
- * already draining while the heap is walked. They are stopped in this order: on older runtimes the
- * other order walks the heap again. */
+ * already draining while the heap is walked. */
 enum {
     RECEIVER,
     TRIGGER,
@@ -110,10 +109,14 @@ static bool await_dump(gcd_target *target, ep_error *error)
     return true;
 }
 
-/* Both requests go out before either is answered, so that no session depends on our living longer. */
+/* Both requests go out before either is answered, so that no session depends on our living longer. The
+ * runtime takes a tenth of a second over each, in which the receiver can send its backlog if the trigger goes
+ * first. But where stopping collects, that order walks the heap again. */
 static bool request_stops(gcd_target *target, session *sessions, ep_error *error)
 {
-    for (size_t i = 0; i < SESSION_COUNT; i++) {
+    bool trigger_first = !gcd_stopping_collects(&target->runtime);
+    for (size_t turn = 0; turn < SESSION_COUNT; turn++) {
+        size_t i = trigger_first ? SESSION_COUNT - 1 - turn : turn;
         if (!sessions[i].running)
             continue;
         sessions[i].stop_connection = ep_ipc_request_stop(&target->client, sessions[i].id, error);

@@ -20,13 +20,21 @@ static int64_t things_in(const char *path)
     return row ? integer_member(row, "count") : 0;
 }
 
-TEST(dotnet_10_gets_a_trigger_once_the_receiver_streams_and_the_receiver_is_stopped_first)
+TEST(dotnet_10_gets_a_trigger_once_the_receiver_streams_and_the_trigger_is_stopped_first)
 {
     child *mock = start_mock("version=10.0.1");
     expect_success(collect_from(mock, "-v"));
     check_requests(mock, "start keywords=0x1180801 blocking=0\nstart keywords=0x800801 blocking=0\n"
-                         "stop keywords=0x1180801\nstop keywords=0x800801\n");
+                         "stop keywords=0x800801\nstop keywords=0x1180801\n");
     assert_int_equal(things_in(OUT), 100);
+}
+
+TEST(an_older_runtime_has_the_receiver_stopped_first_so_that_it_walks_once)
+{
+    child *mock = start_mock("version=9.0.0");
+    expect_success(collect_from(mock, "--sessions", "2"));
+    check_requests(mock, "start keywords=0x1180801 blocking=0\nstart keywords=0x800801 blocking=0\n"
+                         "stop keywords=0x1180801\nstop keywords=0x800801\n");
 }
 
 TEST(dotnet_11_gets_one_blocking_session)
@@ -169,7 +177,8 @@ TEST(the_command_lines_of_the_stock_tool_work)
     assert_contains(expect_status(collect_from(mock, "--dport", port), 2).err, "only one of");
 }
 
-TEST_MAIN(CASE(dotnet_10_gets_a_trigger_once_the_receiver_streams_and_the_receiver_is_stopped_first),
+TEST_MAIN(CASE(dotnet_10_gets_a_trigger_once_the_receiver_streams_and_the_trigger_is_stopped_first),
+          CASE(an_older_runtime_has_the_receiver_stopped_first_so_that_it_walks_once),
           CASE(dotnet_11_gets_one_blocking_session),
           CASE(a_runtime_that_turns_down_blocking_mode_is_drained_instead_unless_it_was_asked_for),
           CASE(a_flag_overrides_the_number_of_sessions),
