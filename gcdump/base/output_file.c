@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -47,13 +46,9 @@ int gcd_temporary_file(const char *folder)
     return fd;
 }
 
-typedef struct path_text {
-    char text[PATH_MAX + 32];
-} path_text;
-
-static path_text folder_of(const char *path)
+gcd_path_text gcd_folder_of(const char *path)
 {
-    path_text folder = {"."};
+    gcd_path_text folder = {"."};
     const char *slash = strrchr(path, '/');
     if (slash)
         (void)snprintf(folder.text, sizeof folder.text, "%.*s", slash == path ? 1 : (int)(slash - path),
@@ -64,7 +59,7 @@ static path_text folder_of(const char *path)
 /* An unnamed file leaves nothing behind even if we are killed, but only /proc can give it a name. */
 static int open_beside(gcd_output_file *file)
 {
-    path_text folder = folder_of(file->path);
+    gcd_path_text folder = gcd_folder_of(file->path);
     int fd = access("/proc/self/fd", X_OK) == 0 ? open_unnamed(folder.text) : -1;
     return fd >= 0 ? fd : open_named(folder.text, &file->temporary_path);
 }
@@ -74,17 +69,17 @@ static bool is_standard_output(const char *path)
     return strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0;
 }
 
-static bool fail_to_write(gcd_output_file *file, const char *path, ep_error *error)
+bool gcd_output_fail(const gcd_output_file *file, ep_error *error)
 {
     int cause = errno;
-    ep_error_set_errno(error, "cannot write %s", is_standard_output(path) ? "to standard output" : path);
+    ep_error_set_errno(error, "cannot write %s",
+                       is_standard_output(file->path) ? "to standard output" : file->path);
     if (cause == ENOSPC || cause == EDQUOT || cause == EFBIG)
         ep_error_advise(error, "free some space, or choose another place with -o");
     else if (cause == EISDIR)
         ep_error_advise(error, "give -o the name of a file");
     else if (cause != EPIPE)
         ep_error_advise(error, "choose a folder that exists and can be written with -o");
-    gcd_output_abandon(file);
     return false;
 }
 
@@ -102,7 +97,10 @@ bool gcd_output_open(gcd_output_file *file, const char *path, ep_error *error)
         file->fd = open_beside(file);
         file->seekable = true;
     }
-    return file->fd >= 0 || fail_to_write(file, path, error);
+    bool opened = file->fd >= 0 || gcd_output_fail(file, error);
+    if (!opened)
+        gcd_output_abandon(file);
+    return opened;
 }
 
 FILE *gcd_output_stream(gcd_output_file *file, ep_error *error)
@@ -122,7 +120,7 @@ static bool link_unnamed(const gcd_output_file *file)
     if (linkat(AT_FDCWD, source, AT_FDCWD, file->path, AT_SYMLINK_FOLLOW) == 0)
         return true;
     for (int attempt = 0; errno == EEXIST && attempt < NAME_ATTEMPTS; attempt++) {
-        path_text passing = folder_of(file->path);
+        gcd_path_text passing = gcd_folder_of(file->path);
         size_t length = strlen(passing.text);
         (void)snprintf(passing.text + length, sizeof passing.text - length, "/.gcdump-%llx",
                        (unsigned long long)ep_now_ns());
@@ -160,10 +158,9 @@ static bool give_name(gcd_output_file *file)
 
 bool gcd_output_commit(gcd_output_file *file, ep_error *error)
 {
-    if (!flush(file) || (file->seekable && !give_name(file)))
-        return fail_to_write(file, file->path, error);
+    bool ok = (flush(file) && (!file->seekable || give_name(file))) || gcd_output_fail(file, error);
     gcd_output_abandon(file);
-    return true;
+    return ok;
 }
 
 void gcd_output_abandon(gcd_output_file *file)

@@ -2,6 +2,7 @@
 #ifndef GCD_OUTPUT_FILE_H
 #define GCD_OUTPUT_FILE_H
 
+#include <limits.h>
 #include <stdio.h>
 
 #include "eventpipe/error.h"
@@ -18,11 +19,19 @@ typedef struct gcd_output_file {
 bool gcd_output_open(gcd_output_file *file, const char *path, ep_error *error);
 /* A buffered stream on the descriptor, owned by the file. NULL when out of memory. */
 FILE *gcd_output_stream(gcd_output_file *file, ep_error *error);
+/* Reports errno as the failure of a write to the file, with what to do about it. Always false. */
+bool gcd_output_fail(const gcd_output_file *file, ep_error *error);
 /* Flushes, reports any failed write to the stream, and gives the file its name. Releases the file
  * whatever the result. */
 bool gcd_output_commit(gcd_output_file *file, ep_error *error);
 /* Leaves nothing behind. Harmless after a commit or a failed open. */
 void gcd_output_abandon(gcd_output_file *file);
+
+typedef struct gcd_path_text {
+    char text[PATH_MAX + 32]; /* With room to add a short name. */
+} gcd_path_text;
+
+gcd_path_text gcd_folder_of(const char *path);
 
 /* An unnamed read-write file in `folder` that vanishes when closed, or -1 with errno set. */
 int gcd_temporary_file(const char *folder);

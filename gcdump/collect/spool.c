@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <libgen.h>
 #include <linux/magic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,12 +13,6 @@
 
 #include "eventpipe/io.h"
 #include "gcdump/base/units.h"
-
-static const char *folder_of(const char *path, char storage[PATH_MAX])
-{
-    (void)snprintf(storage, PATH_MAX, "%s", path);
-    return dirname(storage);
-}
 
 static bool is_memory(const struct statfs *system)
 {
@@ -59,8 +52,7 @@ static bool open_kept(gcd_spool *spool, const char *path, ep_error *error)
         gcd_output_abandon(&spool->kept);
         return false;
     }
-    char storage[PATH_MAX];
-    measure(spool, folder_of(path, storage));
+    measure(spool, gcd_folder_of(path).text);
     return true;
 }
 
@@ -125,9 +117,9 @@ bool gcd_spool_open(gcd_spool *spool, const gcd_collect_options *options, uint64
                     ep_error *error)
 {
     *spool = (gcd_spool){.fd = -1};
-    char storage[PATH_MAX];
     bool to_file = options->output && strcmp(options->output, "-") != 0;
-    const char *output_folder = to_file ? folder_of(options->output, storage) : NULL;
+    gcd_path_text folder = gcd_folder_of(to_file ? options->output : "");
+    const char *output_folder = to_file ? folder.text : NULL;
     if (!open_as_asked(spool, options, output_folder, likely_size, error))
         return false;
     struct stat ours;

@@ -17,27 +17,27 @@ bool gcd_export_flush(gcd_export_job *job)
     return !job->out.failed;
 }
 
-static bool finish(gcd_export_job *job, ep_error *error)
+static bool finish(gcd_export_job *job, const gcd_output_file *file, ep_error *error)
 {
     if (gcd_export_flush(job))
         return true;
     if (!job->write_error)
         return ep_fail_memory(error, "the export");
     errno = job->write_error;
-    return ep_fail_errno(error, "cannot write the export");
+    return gcd_output_fail(file, error);
 }
 
-bool gcd_export(const gcd_dump *dump, gcd_export_format format, int fd, ep_error *error)
+bool gcd_export(const gcd_dump *dump, gcd_export_format format, const gcd_output_file *file, ep_error *error)
 {
     static bool (*const writers[])(gcd_export_job *, ep_error *) = {
         [GCD_EXPORT_HEAPSNAPSHOT] = gcd_export_heapsnapshot,
         [GCD_EXPORT_FOLDED] = gcd_export_folded,
         [GCD_EXPORT_MSGPACK] = gcd_export_msgpack,
     };
-    gcd_export_job job = {.graph = &dump->graph, .facts = &dump->facts, .fd = fd};
+    gcd_export_job job = {.graph = &dump->graph, .facts = &dump->facts, .fd = file->fd};
     if (!gcd_dominators_build(job.graph, &job.dominators, error))
         return false;
-    bool done = writers[format](&job, error) && finish(&job, error);
+    bool done = writers[format](&job, error) && finish(&job, file, error);
     gcd_dominators_free(&job.dominators);
     ep_buffer_free(&job.out);
     return done;

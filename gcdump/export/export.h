@@ -2,6 +2,7 @@
 #ifndef GCD_EXPORT_H
 #define GCD_EXPORT_H
 
+#include "gcdump/base/output_file.h"
 #include "gcdump/dump.h"
 
 typedef enum gcd_export_format {
@@ -10,7 +11,7 @@ typedef enum gcd_export_format {
     GCD_EXPORT_MSGPACK,
 } gcd_export_format;
 
-/* Writes to a borrowed descriptor. Field names and addresses are written if they were loaded. */
-bool gcd_export(const gcd_dump *dump, gcd_export_format format, int fd, ep_error *error);
+/* Leaves the file open. Field names and addresses are written if they were loaded. */
+bool gcd_export(const gcd_dump *dump, gcd_export_format format, const gcd_output_file *file, ep_error *error);
 
 #endif

@@ -1,6 +1,5 @@
 #include "gcdump/format/writer.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -26,19 +25,9 @@ struct gcd_file_writer {
     bool too_large;
 };
 
-static bool fail_to_write(const gcd_file_writer *writer, ep_error *error)
-{
-    int cause = errno;
-    ep_error_set_errno(error, "cannot write %s",
-                       strcmp(writer->file.path, "-") == 0 ? "to standard output" : writer->file.path);
-    if (cause == ENOSPC || cause == EDQUOT || cause == EFBIG)
-        ep_error_advise(error, "free some space, or choose another place with -o");
-    return false;
-}
-
 static bool put(gcd_file_writer *writer, const void *bytes, size_t size, ep_error *error)
 {
-    return ep_write_whole(writer->file.fd, bytes, size) || fail_to_write(writer, error);
+    return ep_write_whole(writer->file.fd, bytes, size) || gcd_output_fail(&writer->file, error);
 }
 
 static bool put_u32(gcd_file_writer *writer, uint64_t value, ep_error *error)
@@ -49,7 +38,7 @@ static bool put_u32(gcd_file_writer *writer, uint64_t value, ep_error *error)
 
 static bool seek(gcd_file_writer *writer, uint64_t offset, ep_error *error)
 {
-    return lseek(writer->file.fd, (off_t)offset, SEEK_SET) >= 0 || fail_to_write(writer, error);
+    return lseek(writer->file.fd, (off_t)offset, SEEK_SET) >= 0 || gcd_output_fail(&writer->file, error);
 }
 
 static uint64_t blob_start(const gcd_file_writer *writer)

@@ -16,7 +16,7 @@ static void view(const char *path, const gcd_dump *dump)
     if (!sink)
         abort();
     for (gcd_export_format format = 0; format <= GCD_EXPORT_MSGPACK; format++)
-        if (!gcd_export(dump, format, fileno(sink), NULL))
+        if (!gcd_export(dump, format, &(gcd_output_file){.fd = fileno(sink), .path = "-"}, NULL))
             abort();
     if (!gcd_html_report((const char *[]){path, path}, 1 + dump->graph.node_count % 2, &(gcd_html_options){0},
                          sink, NULL))

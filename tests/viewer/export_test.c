@@ -308,7 +308,7 @@ TEST(a_failed_export_says_why_and_leaves_the_old_file)
     const char *dump = tangled_dump();
     for (const char *const *format = WORDS("heapsnapshot", "folded", "msgpack"); *format; format++)
         assert_contains(expect_status(run_gcdump("export", dump, "--to", *format, "-o", "/dev/full"), 1).err,
-                        "No space left");
+                        "No space left on device; free some space");
 }
 
 TEST_MAIN(CASE(memlab_finds_our_retained_size_for_every_node_of_a_tangled_heap),

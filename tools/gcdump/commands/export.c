@@ -41,7 +41,7 @@ static exit_status write_export(const arguments *arguments, gcd_export_format fo
     if (status != EXIT_DONE)
         return status;
     ep_error error;
-    bool written = gcd_export(&dump, format, file->fd, &error);
+    bool written = gcd_export(&dump, format, file, &error);
     gcd_dump_free(&dump);
     return written ? viewer_output_commit(file, formats[format].how_to_open) : fail_with(&error);
 }
