@@ -104,8 +104,9 @@ static void emit_for_people(gcd_emitter *emitter, const gcd_facts *facts, const 
     uint64_t rss = facts->process.rss_bytes, limit = facts->process.memory_limit_bytes;
     char text[160];
     gcd_emit_fact(emitter, NULL, "Complete", GCD_TEXT(answers[facts->verdict.completeness]));
-    (void)snprintf(text, sizeof text, "%s objects, %s (%s of the bytes)",
-                   gcd_count_text(unrooted->objects).text, gcd_bytes_text(unrooted->bytes).text,
+    (void)snprintf(text, sizeof text, "%s object%s, %s (%s of the bytes)",
+                   gcd_count_text(unrooted->objects).text, unrooted->objects == 1 ? "" : "s",
+                   gcd_bytes_text(unrooted->bytes).text,
                    gcd_share_text(share(unrooted->bytes, facts->totals.bytes)).text);
     gcd_emit_fact(emitter, NULL, "Unrooted", GCD_TEXT(unrooted->objects ? text : "none"));
     if (rss) {

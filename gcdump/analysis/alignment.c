@@ -156,7 +156,7 @@ bool gcd_align(const gcd_summary *const *summaries, size_t count, gcd_matching m
         .result = alignment,
     };
     for (size_t dump = 0; dump < count; dump++)
-        a.use_fields &= summaries[dump]->has_fields;
+        a.use_fields &= summaries[dump]->routes.has_fields;
     bool ok = a.builder && a.dumps && align(&a, matching);
     for (size_t dump = 0; a.dumps && dump < count; dump++) {
         free(a.dumps[dump].types);

@@ -24,7 +24,11 @@ static char *spellings_of(const gcd_graph *graph, gcd_node node, uint32_t edge)
         ep_buffer_printf(&text, ".%s", steps[0].field);
     }
     ep_buffer_u8(&text, '\n');
-    gcd_step_label(&text, &(gcd_path){.steps = steps, .step_count = EP_COUNT_OF(steps)}, 0, 0);
+    gcd_step_label(&text,
+                   &(gcd_path){.steps = steps,
+                               .step_count = EP_COUNT_OF(steps),
+                               .has_fields = graph->edge_fields != NULL},
+                   0, 0);
     return ep_buffer_take_string(&text);
 }
 

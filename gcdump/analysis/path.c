@@ -90,5 +90,5 @@ void gcd_step_label(ep_buffer *out, const gcd_path *path, size_t index, size_t w
         ep_buffer_string(out, word);
         width = width > sizeof word ? width - strlen(word) : width;
     }
-    gcd_root_label(out, step->type, path->step_count > 1 ? step[1].type : NULL, width);
+    gcd_root_label(out, step->type, path->step_count > 1 && !path->has_fields ? step[1].type : NULL, width);
 }

@@ -32,6 +32,7 @@ typedef struct gcd_path {
     gcd_root_kind root;
     gcd_step *steps; /* From the root down; at least one. */
     size_t step_count;
+    bool has_fields; /* Its dump names them, and so also names each static by the class that declares it. */
 } gcd_path;
 
 void gcd_path_free(gcd_path *path);

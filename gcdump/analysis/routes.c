@@ -45,7 +45,8 @@ gcd_root_kind gcd_route_root(const gcd_routes *routes, uint32_t route)
 bool gcd_route_path(const gcd_routes *routes, uint32_t route, gcd_path *path, ep_error *error)
 {
     size_t count = routes->items[route].depth + 1U - routes->items[start_of(routes, route)].depth;
-    *path = (gcd_path){gcd_route_root(routes, route), calloc(count, sizeof(gcd_step)), count};
+    *path =
+        (gcd_path){gcd_route_root(routes, route), calloc(count, sizeof(gcd_step)), count, routes->has_fields};
     if (!path->steps)
         return ep_fail_memory(error, "a path");
     uint32_t field = GCD_FIELD_NONE;

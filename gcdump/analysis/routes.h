@@ -28,6 +28,7 @@ typedef struct gcd_routes {
     uint32_t count;
     const gcd_type *types;
     char *const *field_names;
+    bool has_fields; /* The dump names them. */
 } gcd_routes;
 
 const char *gcd_route_name(const gcd_routes *routes, uint32_t route);

@@ -139,5 +139,6 @@ gcd_routes gcd_finish_routes(const gcd_graph *graph, gcd_route_builder *builder)
     for (gcd_route *route = builder->items; route < builder->items + builder->count; route++)
         if (route->type < GCD_TYPE_ELIDED)
             route->figures.count = gcd_objects_of(graph, route->type, route->figures.count);
-    return (gcd_routes){builder->items, builder->count, graph->types, graph->field_names};
+    return (gcd_routes){builder->items, builder->count, graph->types, graph->field_names,
+                        graph->edge_fields != NULL};
 }

@@ -24,7 +24,6 @@ static bool copy_names(const gcd_graph *graph, gcd_summary *summary)
         const char *name = graph->field_names[summary->field_count];
         ok = (summary->field_names[summary->field_count++] = strdup(name ? name : "")) != NULL;
     }
-    summary->has_fields = graph->edge_fields != NULL;
     return ok;
 }
 

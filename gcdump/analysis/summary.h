@@ -22,7 +22,6 @@ typedef struct gcd_summary {
     gcd_type *types;
     char **field_names;
     uint32_t type_count, field_count;
-    bool has_fields;
     uint64_t time_unix_ms; /* For the caller to set, if it knows when the dump was taken. */
     gcd_routes routes;
     gcd_route_link *links;

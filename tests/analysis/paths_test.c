@@ -36,6 +36,22 @@ TEST(a_path_starts_from_a_static_and_names_its_fields)
                     "static App.Program.Cache -> App.Cache.newest -> App.Slot.order -> App.Order");
 }
 
+TEST(a_static_that_holds_its_own_class_keeps_that_class_only_where_the_runtime_tells_it)
+{
+    const char *const cases[][2] = {{"item:App.Order", "static App.Cache.Instance"},
+                                    {"App.Order", "static Instance"}};
+    for (size_t i = 0; i < EP_COUNT_OF(cases); i++) {
+        sketch *heap = sketch_new();
+        gcd_node cache = sketch_object(heap, sketch_static(heap, "App.Cache.Instance"), "App.Cache", 24);
+        sketch_object(heap, cache, cases[i][0], 40);
+        const char *dump = sketch_file(heap);
+        assert_contains(expect_success(run_gcdump("paths", dump, "--type", "Order")).out,
+                        text_of("%s -> App.Cache", cases[i][1]));
+        json_t *rest = gcdump_json("paths", dump, "--type", "Order", "--exclude", cases[i][1]);
+        assert_int_equal(integer_member(rest, "released_bytes"), 40);
+    }
+}
+
 TEST(excluding_a_retainer_reveals_the_next_and_then_that_there_is_none)
 {
     const char *dump = dump_with_three_holders();
@@ -156,6 +172,7 @@ TEST(control_characters_in_a_name_do_not_reach_the_terminal)
 }
 
 TEST_MAIN(CASE(a_path_starts_from_a_static_and_names_its_fields),
+          CASE(a_static_that_holds_its_own_class_keeps_that_class_only_where_the_runtime_tells_it),
           CASE(excluding_a_retainer_reveals_the_next_and_then_that_there_is_none),
           CASE(paths_that_read_the_same_merge_and_the_largest_comes_first),
           CASE(a_path_passes_through_a_weak_tables_key), CASE(a_long_list_is_one_step_with_a_count),
