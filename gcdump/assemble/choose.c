@@ -28,21 +28,24 @@ static span span_from(const gcd_catalog *catalog, size_t first)
     return found;
 }
 
-/* From the last suspension before the walk to the first restart after it. */
+/* From the last suspension before the walk to the first restart after it. The thread that restarts the world
+ * may lose its core to those that it wakes, and then tells of the restart after the next suspension, or after
+ * the session has ended. The collection's end serves in that case. */
 static double pause_seconds(const gcd_catalog *catalog, const ep_trace_info *info)
 {
     size_t before = catalog->first, after = catalog->end;
     const gcd_entry *entries = catalog->entries;
     if (!catalog->has_start || !catalog->has_end)
         return 0;
-    while (before > 0 && entries[before].kind != EP_SUSPEND_BEGIN && entries[before].kind != EP_RESTART_END)
+    while (before > 0 && entries[before].kind != EP_SUSPEND_BEGIN && entries[before].kind != EP_GC_END)
         before--;
+    if (entries[before].kind != EP_SUSPEND_BEGIN)
+        return 0;
     while (after < catalog->entry_count && entries[after].kind != EP_SUSPEND_BEGIN &&
            entries[after].kind != EP_RESTART_END)
         after++;
-    if (after == catalog->entry_count || entries[before].kind != EP_SUSPEND_BEGIN ||
-        entries[after].kind != EP_RESTART_END)
-        return 0;
+    if (after == catalog->entry_count || entries[after].kind != EP_RESTART_END)
+        after = catalog->end - 1;
     return ep_trace_seconds(info, entries[before].timestamp, entries[after].timestamp);
 }
 

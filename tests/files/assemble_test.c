@@ -152,6 +152,36 @@ TEST(the_process_its_time_and_its_pause_come_from_the_trace_unless_the_collector
                     (trace->event_count - 1) * 1000000 + 1);
 }
 
+/* Events are a millisecond apart. In `order`, S is a suspension, R a restart, E an earlier collection's end
+ * and D a dump of two milliseconds. */
+static uint64_t pause_ms_of(const char *order)
+{
+    script *trace = new_script();
+    for (; *order; order++) {
+        if (*order == 'S')
+            SCRIPT_EVENT(trace, ep_heap_events[EP_SUSPEND_BEGIN], suspend_begin, .reason = 1);
+        if (*order == 'R')
+            ep_buffer_u16(script_add(trace, &ep_heap_events[EP_RESTART_END]).out, 0);
+        if (*order == 'D') {
+            script_begin_dump(trace);
+            script_node(trace, 0x1000, 1, 24, 0);
+        }
+        if (*order == 'D' || *order == 'E')
+            SCRIPT_EVENT(trace, ep_heap_events[EP_GC_END], gc_end, .count = trace->gc_count);
+    }
+    return (assemble(trace)->facts.process.pause_ns + 500000) / 1000000;
+}
+
+TEST(a_restart_that_is_told_late_or_never_still_leaves_a_pause)
+{
+    assert_int_equal(pause_ms_of("SDR"), 4);
+    assert_int_equal(pause_ms_of("SD"), 3);
+    assert_int_equal(pause_ms_of("SDSRER"), 3);
+    assert_int_equal(pause_ms_of("SESRDR"), 5);
+    assert_int_equal(pause_ms_of("SERDR"), 0);
+    assert_int_equal(pause_ms_of("D"), 0);
+}
+
 /* Random heaps. */
 
 typedef enum layout {
@@ -322,6 +352,7 @@ TEST_MAIN(CASE(roots_hang_from_the_nodes_that_dotnet_gcdump_makes),
           CASE(sizes_around_2_and_4_gigabytes_and_around_each_band_are_exact),
           CASE(events_are_taken_in_the_order_of_time_whichever_thread_comes_first_in_the_file),
           CASE(the_process_its_time_and_its_pause_come_from_the_trace_unless_the_collector_knows_better),
+          CASE(a_restart_that_is_told_late_or_never_still_leaves_a_pause),
           CASE(random_heaps_come_back_whole_in_any_order_and_at_any_addresses),
           CASE(the_file_is_the_same_for_any_number_of_threads_and_through_a_pipe),
           CASE(the_graph_is_the_same_for_any_number_of_threads),
