@@ -16,12 +16,21 @@ static long stock_count(const char *report, const char *type)
     return count;
 }
 
+/* It looks at every process of the machine, and crashes if one ends meanwhile, as those of other tests do. */
+static const char *stock_process_list(const char *stock)
+{
+    outcome listed = run_program(stock, "ps");
+    for (int retry = 0; retry < 10 && listed.status != 0 && strstr(listed.err, "System.Diagnostics.Process");
+         retry++)
+        listed = run_program(stock, "ps");
+    return expect_success(listed).out;
+}
+
 TEST(dotnet_gcdump_lists_the_sample_and_counts_it_exactly_three_times_running)
 {
     const char *stock = tool_path("dotnet-gcdump");
     child *shop = start_own_shop();
-    const char *processes = expect_success(run_program(stock, "ps")).out;
-    assert_contains(processes, text_of(" %d  shop-heap ", shop->pid));
+    assert_contains(stock_process_list(stock), text_of(" %d  shop-heap ", shop->pid));
 
     for (int run = 0; run < 3; run++) {
         const char *path = scratch(text_of("%d.gcdump", run));
