@@ -153,7 +153,7 @@ TEST(a_trace_with_too_many_objects_roots_or_fields_is_refused_without_reading_th
 TEST(a_gcdump_whose_names_together_pass_the_limit_is_refused)
 {
     const uint32_t count = GCD_MAX_TYPE_TEXT / GCD_MAX_NAME_UNITS + 2, units = GCD_MAX_NAME_UNITS;
-    const off_t type_size = sizeof units + units + 8; /* Then come its size and an empty module. */
+    const off_t type_size = (off_t)sizeof units + units + 8; /* Then its size and an empty module. */
     const char *path = save_with_count(TYPE_COUNT_AT, count, FIRST_NAME_AT + count * type_size);
     int fd = open(path, O_WRONLY | O_CLOEXEC);
     for (uint32_t i = 0; i < count; i++)
