@@ -12,14 +12,10 @@
 
 static const char *older_dotnet(const char *version)
 {
-    return text_of("%s/dotnet%s/lib/dotnet/dotnet", test_tools_folder(), version);
-}
-
-static const char *dotnet_8(void)
-{
-    if (!file_exists(older_dotnet("8")))
-        missing_tool(".NET 8");
-    return older_dotnet("8");
+    const char *path = text_of("%s/dotnet%s/lib/dotnet/dotnet", test_tools_folder(), version);
+    if (!file_exists(path))
+        missing_tool(text_of(".NET %s", version));
+    return path;
 }
 
 static child *start_shop(const char *objects)
@@ -52,23 +48,24 @@ TEST(the_installed_dotnet_gives_exact_counts_idle_and_allocating_under_server_gc
     check_runtime(tool_path("dotnet"), "ShopHeap, .NET ");
 }
 
-TEST(dotnet_8_does_too)
+TEST(dotnet_9_does_too)
 {
-    check_runtime(dotnet_8(), ".NET 8.");
+    check_runtime(older_dotnet("9"), ".NET 9.");
 }
 
-TEST(other_runtimes_do_where_they_are_installed)
+TEST(dotnet_8_does_too)
 {
-    static const char *const versions[][2] = {{"3.1", ".NET Core 3.1."}, {"6", ".NET 6."}, {"9", ".NET 9."}};
-    bool any = false;
-    for (size_t i = 0; i < EP_COUNT_OF(versions); i++) {
-        if (!file_exists(older_dotnet(versions[i][0])))
-            continue;
-        check_runtime(older_dotnet(versions[i][0]), versions[i][1]);
-        any = true;
-    }
-    if (!any)
-        skip_because("none of .NET Core 3.1, .NET 6 and .NET 9 is among the test tools");
+    check_runtime(older_dotnet("8"), ".NET 8.");
+}
+
+TEST(dotnet_6_does_too)
+{
+    check_runtime(older_dotnet("6"), ".NET 6.");
+}
+
+TEST(dotnet_core_3_1_does_too)
+{
+    check_runtime(older_dotnet("3.1"), ".NET Core 3.1.");
 }
 
 TEST(the_stock_tool_reads_what_we_collect)
@@ -136,7 +133,7 @@ TEST(right_after_a_collector_dies_in_mid_dump_the_next_collection_is_whole_and_n
 
 TEST(that_holds_on_dotnet_8_where_dying_sessions_collect_again)
 {
-    check_recovery(dotnet_8());
+    check_recovery(older_dotnet("8"));
 }
 
 static void remove_cgroup(void *folder)
@@ -175,8 +172,8 @@ TEST(in_a_tight_cgroup_the_dump_is_refused_and_when_forced_the_process_survives)
 }
 
 TEST_MAIN(CASE(the_installed_dotnet_gives_exact_counts_idle_and_allocating_under_server_gc),
-          CASE(dotnet_8_does_too), CASE(other_runtimes_do_where_they_are_installed),
-          CASE(the_stock_tool_reads_what_we_collect),
+          CASE(dotnet_9_does_too), CASE(dotnet_8_does_too), CASE(dotnet_6_does_too),
+          CASE(dotnet_core_3_1_does_too), CASE(the_stock_tool_reads_what_we_collect),
           CASE(a_socket_whose_name_the_runtime_cut_short_is_found),
           CASE(a_report_can_be_made_straight_from_the_process),
           CASE(a_suspended_runtime_that_connects_to_us_is_resumed_and_dumped),
