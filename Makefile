@@ -8,7 +8,7 @@
 # SANITIZE=address,undefined or SANITIZE=thread builds and tests in a folder of its own.
 
 comma := ,
-VERSION := $(shell sed -n 's/^.define EP_VERSION "\(.*\)"/\1/p' eventpipe/version.h)
+VERSION := $(shell sed -n 's/^.define EP_VERSION "\(.*\)"/\1/p' eventpipe/base/version.h)
 BUILD ?= build$(if $(SANITIZE),/$(subst $(comma),-,$(SANITIZE)))
 
 .DEFAULT_GOAL := all

@@ -10,9 +10,9 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "eventpipe/ipc_message.h"
-#include "eventpipe/server.h"
-#include "eventpipe/version.h"
+#include "eventpipe/base/version.h"
+#include "eventpipe/ipc/message.h"
+#include "eventpipe/server/server.h"
 #include "runtime/code/code.h"
 #include "runtime/dump/dumper.h"
 #include "runtime/sized_struct.h"

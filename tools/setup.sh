@@ -9,7 +9,7 @@ tools=${GCDUMP_TEST_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/gcdump-test-tools}
 
 # "command:package" is met by that command from any source. "a|b" takes the first that apt knows.
 build=(cc:gcc libc6-dev pkg-config:pkg-config libjemalloc-dev 'libmsgpack-c-dev|libmsgpack-dev' libarchive-dev
-    zlib1g-dev libcmocka-dev libjansson-dev)
+    zlib1g-dev libelf-dev libsqlite3-dev libxxhash-dev libjansson-dev libcmocka-dev)
 mono=(mono:mono-runtime mcs:mono-mcs libmono-2.0-dev)
 static=(libzstd-dev liblz4-dev liblzma-dev libbz2-dev nettle-dev libacl1-dev)
 tests=(c++:g++ jq:jq git:git zstd:zstd zip:zip groff:groff-base)

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <sys/socket.h>
 
-#include "eventpipe/descriptors.h"
+#include "eventpipe/base/descriptors.h"
 #include "eventpipe/server/reply.h"
 #include "eventpipe/server/session_state.h"
 

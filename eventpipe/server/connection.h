@@ -2,8 +2,8 @@
 #ifndef EP_SERVER_CONNECTION_H
 #define EP_SERVER_CONNECTION_H
 
-#include "eventpipe/ipc_message.h"
-#include "eventpipe/server.h"
+#include "eventpipe/ipc/message.h"
+#include "eventpipe/server/server.h"
 
 typedef struct ep_connection {
     int socket; /* Non-blocking, from ep_descriptor_open; -1 when there is no connection. */

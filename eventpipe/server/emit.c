@@ -1,10 +1,10 @@
 /* The producers' side of the sessions. Nothing on the way from ep_emit to a queue takes a lock. */
 #include <time.h>
 
-#include "eventpipe/descriptors.h"
-#include "eventpipe/io.h"
+#include "eventpipe/base/descriptors.h"
+#include "eventpipe/base/io.h"
+#include "eventpipe/base/thread.h"
 #include "eventpipe/server/session_state.h"
-#include "eventpipe/thread.h"
 
 _Static_assert(EP_MAX_SESSIONS == 64, "one bit of a word stands for each session");
 

@@ -5,7 +5,7 @@
 #include <sys/random.h>
 #include <unistd.h>
 
-#include "eventpipe/io.h"
+#include "eventpipe/base/io.h"
 
 #if defined(__x86_64__)
 #define ARCHITECTURE "x64"

@@ -2,7 +2,7 @@
 #ifndef EP_SERVER_IDENTITY_H
 #define EP_SERVER_IDENTITY_H
 
-#include "eventpipe/ipc_message.h"
+#include "eventpipe/ipc/message.h"
 
 /* Reads the command line and draws a new cookie. The strings are borrowed. */
 void ep_identity_establish(const char *program_name, const char *runtime_version);

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "eventpipe/descriptors.h"
+#include "eventpipe/base/descriptors.h"
 
 /* An exec keeps the pid and the start time, and so leaves a dead socket under the very name that we need.
  * Anything else under that name is not ours to remove. */

@@ -4,8 +4,8 @@
 
 #include <limits.h>
 
-#include "eventpipe/error.h"
-#include "eventpipe/ipc_socket.h"
+#include "eventpipe/base/error.h"
+#include "eventpipe/ipc/socket.h"
 
 typedef struct ep_listener {
     int socket; /* Non-blocking; -1 when closed. */

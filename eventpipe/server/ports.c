@@ -4,11 +4,11 @@
 #include <strings.h>
 #include <sys/socket.h>
 
-#include "eventpipe/descriptors.h"
-#include "eventpipe/io.h"
-#include "eventpipe/ipc_socket.h"
+#include "eventpipe/base/descriptors.h"
+#include "eventpipe/base/io.h"
+#include "eventpipe/base/thread.h"
+#include "eventpipe/ipc/socket.h"
 #include "eventpipe/server/identity.h"
-#include "eventpipe/thread.h"
 
 #define FIRST_RETRY_NS (10 * EP_MILLISECOND_NS)
 #define LAST_RETRY_NS (500 * EP_MILLISECOND_NS)

@@ -6,7 +6,7 @@
 
 #include <stdatomic.h>
 
-#include "eventpipe/event.h"
+#include "eventpipe/events/event.h"
 
 typedef struct ep_queue {
     uint8_t *bytes; /* Zero wherever no record lies. */

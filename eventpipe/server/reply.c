@@ -1,6 +1,6 @@
 #include "eventpipe/server/reply.h"
 
-#include "eventpipe/io.h"
+#include "eventpipe/base/io.h"
 #include "eventpipe/server/identity.h"
 
 void ep_reply_result(int socket, uint32_t hresult)

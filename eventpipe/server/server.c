@@ -1,18 +1,18 @@
 /* The server's thread: one poll over the listener, the ports and the requests that are still arriving. */
-#include "eventpipe/server.h"
+#include "eventpipe/server/server.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
 
-#include "eventpipe/descriptors.h"
-#include "eventpipe/io.h"
+#include "eventpipe/base/descriptors.h"
+#include "eventpipe/base/io.h"
+#include "eventpipe/base/settings.h"
+#include "eventpipe/base/thread.h"
 #include "eventpipe/server/identity.h"
 #include "eventpipe/server/listener.h"
 #include "eventpipe/server/ports.h"
 #include "eventpipe/server/session_state.h"
-#include "eventpipe/settings.h"
-#include "eventpipe/thread.h"
 
 enum {
     /* Past this many unfinished requests the oldest is dropped, so idle clients cannot lock others out. */

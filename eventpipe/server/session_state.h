@@ -3,10 +3,10 @@
 #ifndef EP_SERVER_SESSION_STATE_H
 #define EP_SERVER_SESSION_STATE_H
 
-#include "eventpipe/ipc_message.h"
-#include "eventpipe/nettrace_writer.h"
+#include "eventpipe/ipc/message.h"
+#include "eventpipe/nettrace/writer.h"
 #include "eventpipe/server/queue.h"
-#include "eventpipe/session.h"
+#include "eventpipe/server/session.h"
 
 struct ep_session {
     /* Fixed once the session is in the table. */

@@ -5,12 +5,12 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "eventpipe/code_events.h"
-#include "eventpipe/descriptors.h"
-#include "eventpipe/io.h"
+#include "eventpipe/base/descriptors.h"
+#include "eventpipe/base/io.h"
+#include "eventpipe/base/thread.h"
+#include "eventpipe/events/code_events.h"
 #include "eventpipe/server/identity.h"
 #include "eventpipe/server/session_state.h"
-#include "eventpipe/thread.h"
 
 enum {
     /* Whatever the client asks for. The queue is drained without pause, and dumps do not pass through it. */

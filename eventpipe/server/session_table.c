@@ -1,11 +1,11 @@
 /* Which sessions exist, and how each begins and ends. */
 #include <stdlib.h>
 
-#include "eventpipe/descriptors.h"
-#include "eventpipe/io.h"
+#include "eventpipe/base/descriptors.h"
+#include "eventpipe/base/io.h"
+#include "eventpipe/base/thread.h"
 #include "eventpipe/server/reply.h"
 #include "eventpipe/server/session_state.h"
-#include "eventpipe/thread.h"
 
 /* How long all clients together may delay the process's exit, and how much longer we wait for a session's
  * thread to notice. */

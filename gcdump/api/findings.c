@@ -1,8 +1,8 @@
 #include <stdlib.h>
 
-#include "gcdump/analysis/leaks.h"
-#include "gcdump/analysis/lookup.h"
-#include "gcdump/analysis/paths.h"
+#include "gcdump/analysis/leaks/leaks.h"
+#include "gcdump/analysis/paths/lookup.h"
+#include "gcdump/analysis/paths/paths.h"
 #include "gcdump/api/handles.h"
 
 struct gcdump_history {

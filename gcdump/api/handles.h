@@ -2,12 +2,12 @@
 #ifndef GCD_HANDLES_H
 #define GCD_HANDLES_H
 
-#include "gcdump/analysis/dominators.h"
-#include "gcdump/dump.h"
+#include "gcdump/analysis/dominators/dominators.h"
 #include "gcdump/gcdump.h"
+#include "gcdump/sources/load.h"
 
 struct gcdump_heap {
-    gcd_dump dump;
+    gcd_heap dump;
     gcd_dominators dominators;
     uint32_t *places;     /* By node. */
     gcd_node *dominating; /* By place. */

@@ -1,8 +1,8 @@
 #include <stdlib.h>
 
-#include "gcdump/analysis/census.h"
+#include "gcdump/analysis/dominators/census.h"
 #include "gcdump/api/handles.h"
-#include "gcdump/graph/large_array.h"
+#include "gcdump/heap/large_array.h"
 
 static bool index_dominators(gcdump_heap *heap, ep_error *error)
 {
@@ -64,7 +64,7 @@ static bool open_heap(const char *path, gcdump_heap *heap, ep_error *error)
         return ep_fail(error, EP_E_ARGUMENT, "the path of the dump is NULL");
     if (!heap)
         return ep_fail_memory(error, "the dump");
-    return gcd_dump_load(&heap->dump, path, &(gcd_load_options){.addresses = true, .fields = true}, error) &&
+    return gcd_heap_load(&heap->dump, path, &(gcd_load_options){.addresses = true, .fields = true}, error) &&
            gcd_dominators_build(&heap->dump.graph, &heap->dominators, error) &&
            index_dominators(heap, error) && count_types(heap, error);
 }
@@ -83,7 +83,7 @@ void gcdump_heap_free(gcdump_heap *heap)
 {
     if (!heap)
         return;
-    gcd_dump_free(&heap->dump);
+    gcd_heap_free(&heap->dump);
     gcd_dominators_free(&heap->dominators);
     free(heap->places);
     free(heap->dominating);

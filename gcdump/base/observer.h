@@ -2,7 +2,7 @@
 #ifndef GCD_OBSERVER_H
 #define GCD_OBSERVER_H
 
-#include "eventpipe/error.h"
+#include "eventpipe/base/error.h"
 
 typedef enum gcd_notice_level {
     GCD_DETAIL,   /* For those who asked for more. */

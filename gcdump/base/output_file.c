@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "eventpipe/io.h"
+#include "eventpipe/base/io.h"
 
 enum {
     PRIVATE_MODE = 0600,

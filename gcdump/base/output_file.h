@@ -5,7 +5,7 @@
 #include <limits.h>
 #include <stdio.h>
 
-#include "eventpipe/error.h"
+#include "eventpipe/base/error.h"
 
 typedef struct gcd_output_file {
     int fd;

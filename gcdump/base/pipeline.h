@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-#include "eventpipe/error.h"
+#include "eventpipe/base/error.h"
 
 #define GCD_MAX_THREADS 4U
 

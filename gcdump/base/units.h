@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-#include "eventpipe/error.h"
+#include "eventpipe/base/error.h"
 
 /* Returned by value, so that `gcd_bytes_text(n).text` can be an argument of printf. */
 typedef struct gcd_short_text {

@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "eventpipe/heap_events.h"
-#include "eventpipe/io.h"
-#include "eventpipe/thread.h"
+#include "eventpipe/base/io.h"
+#include "eventpipe/base/thread.h"
+#include "eventpipe/events/heap_events.h"
 #include "gcdump/collect/settle.h"
 
 /* The modules, which type names need, without the methods. */

@@ -298,7 +298,7 @@ bool gcd_collect_to_file(gcd_target *target, const gcd_collect_options *options,
 }
 
 bool gcd_collect_to_memory(gcd_target *target, const gcd_collect_options *options,
-                           const gcd_load_options *load_options, gcd_dump *dump, ep_error *error)
+                           const gcd_load_options *load_options, gcd_heap *dump, ep_error *error)
 {
     recording taken;
     unsigned attempts = 0;
@@ -308,7 +308,7 @@ bool gcd_collect_to_memory(gcd_target *target, const gcd_collect_options *option
         gcd_check_shared_room(target, options, gcd_estimate_analysis(taken.capture.progress.objects), error);
     if (!loaded)
         ep_error_advise(error, "use `gcdump collect`, and analyse the file elsewhere");
-    loaded = loaded && gcd_dump_load_descriptor(dump, taken.forecast.spool.fd, load_options, error);
+    loaded = loaded && gcd_heap_load_descriptor(dump, taken.forecast.spool.fd, load_options, error);
     gcd_spool_close(&taken.forecast.spool);
     if (loaded)
         gcd_process_facts_overlay(&dump->facts.process, &taken.process);

@@ -4,7 +4,7 @@
 #define GCD_COLLECT_H
 
 #include "gcdump/collect/capture.h"
-#include "gcdump/dump.h"
+#include "gcdump/sources/load.h"
 
 /* What a collection would do now. */
 typedef struct gcd_forecast {
@@ -27,9 +27,9 @@ typedef struct gcd_collection {
 /* Writes options->output, whole or not at all. An incomplete dump is written too: see the verdict. */
 bool gcd_collect_to_file(gcd_target *target, const gcd_collect_options *options, gcd_collection *result,
                          ep_error *error);
-/* Loads the dump instead. The caller frees it with gcd_dump_free. */
+/* Loads the dump instead. The caller frees it with gcd_heap_free. */
 bool gcd_collect_to_memory(gcd_target *target, const gcd_collect_options *options,
-                           const gcd_load_options *load_options, gcd_dump *dump, ep_error *error);
+                           const gcd_load_options *load_options, gcd_heap *dump, ep_error *error);
 
 /* Inside the target's container, our own memory can get it killed too. False, unless forced, if
  * taking `needed` bytes would. */

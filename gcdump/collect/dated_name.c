@@ -2,7 +2,7 @@
 
 #include <time.h>
 
-#include "eventpipe/buffer.h"
+#include "eventpipe/base/buffer.h"
 
 char *gcd_dated_name(const char *folder, uint64_t pid, const char *ending)
 {

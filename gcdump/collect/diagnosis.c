@@ -7,8 +7,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "eventpipe/ipc_socket.h"
-#include "gcdump/collect/runtime_kind.h"
+#include "eventpipe/ipc/socket.h"
+#include "gcdump/process/runtime_kind.h"
 
 enum {
     NAMED_CHILDREN = 4,

@@ -2,7 +2,7 @@
 #ifndef GCD_DIAGNOSIS_H
 #define GCD_DIAGNOSIS_H
 
-#include "gcdump/collect/socket_search.h"
+#include "gcdump/process/socket_search.h"
 
 void gcd_explain_no_process(pid_t pid, ep_error *error);
 /* Takes what gcd_socket_find gave. */

@@ -2,9 +2,9 @@
 #ifndef GCD_PLAN_H
 #define GCD_PLAN_H
 
-#include "gcdump/collect/memory_room.h"
 #include "gcdump/collect/options.h"
-#include "gcdump/collect/runtime_kind.h"
+#include "gcdump/process/memory_room.h"
+#include "gcdump/process/runtime_kind.h"
 
 /* From the size of the process, as if all of it were small objects. A heap of large arrays takes
  * far less. All zero if the size is not known. */

@@ -4,8 +4,8 @@
 #include <poll.h>
 #include <unistd.h>
 
-#include "eventpipe/io.h"
-#include "eventpipe/thread.h"
+#include "eventpipe/base/io.h"
+#include "eventpipe/base/thread.h"
 #include "gcdump/base/units.h"
 
 #define DEFAULT_IDLE_TIMEOUT (30 * EP_SECOND_NS)

@@ -3,9 +3,9 @@
 #ifndef GCD_PUMP_H
 #define GCD_PUMP_H
 
-#include "eventpipe/ipc_client.h"
-#include "gcdump/assemble/follow.h"
+#include "eventpipe/ipc/client.h"
 #include "gcdump/collect/spool.h"
+#include "gcdump/sources/trace/follow.h"
 
 typedef struct gcd_pump {
     const gcd_collect_options *options;

@@ -2,9 +2,9 @@
 
 #include <unistd.h>
 
-#include "eventpipe/event_type.h"
-#include "eventpipe/io.h"
-#include "eventpipe/thread.h"
+#include "eventpipe/base/io.h"
+#include "eventpipe/base/thread.h"
+#include "eventpipe/events/event_type.h"
 #include "gcdump/collect/plan.h"
 
 /* Starting a thread takes far less, unless the world is stopped. */

@@ -11,7 +11,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "eventpipe/io.h"
+#include "eventpipe/base/io.h"
 #include "gcdump/base/units.h"
 
 static bool is_memory(const struct statfs *system)

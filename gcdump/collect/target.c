@@ -6,9 +6,9 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "eventpipe/ipc_socket.h"
+#include "eventpipe/ipc/socket.h"
 #include "gcdump/collect/diagnosis.h"
-#include "gcdump/collect/listing.h"
+#include "gcdump/process/listing.h"
 
 /* Finding the socket. */
 

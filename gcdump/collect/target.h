@@ -3,9 +3,9 @@
 #define GCD_TARGET_H
 
 #include "gcdump/collect/pump.h"
-#include "gcdump/collect/runtime_kind.h"
-#include "gcdump/collect/socket_search.h"
-#include "gcdump/graph/facts.h"
+#include "gcdump/heap/facts.h"
+#include "gcdump/process/runtime_kind.h"
+#include "gcdump/process/socket_search.h"
 
 typedef struct gcd_target {
     gcd_process process; /* All zero if /proc does not show it. */

@@ -4,7 +4,7 @@
 
 #include <gcdump/host.h>
 
-#include "eventpipe/code_events.h"
+#include "eventpipe/events/code_events.h"
 #include "runtime/code/outlet.h"
 
 /* A host has one application domain, and each module is an assembly with the same id. */

@@ -2,7 +2,7 @@
 
 #include <search.h>
 
-#include "eventpipe/io.h"
+#include "eventpipe/base/io.h"
 
 static void *tree; /* Holds one reference to each record. */
 

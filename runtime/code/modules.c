@@ -1,6 +1,6 @@
 #include "runtime/code/modules.h"
 
-#include "eventpipe/id_map.h"
+#include "eventpipe/base/id_map.h"
 #include "runtime/code/lock.h"
 
 static ep_id_map modules; /* From an id to its record, of which it holds one reference. */

@@ -8,7 +8,7 @@
 #ifndef GCRT_CODE_OUTLET_H
 #define GCRT_CODE_OUTLET_H
 
-#include "eventpipe/session.h"
+#include "eventpipe/server/session.h"
 
 /* Set `provider`, or `session`, and leave the rest zero. */
 typedef struct gcrt_outlet {

@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "eventpipe/ipc_message.h"
-#include "eventpipe/settings.h"
+#include "eventpipe/base/settings.h"
+#include "eventpipe/ipc/message.h"
 #include "runtime/code/jitdump.h"
 #include "runtime/code/lock.h"
 

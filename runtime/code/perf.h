@@ -2,7 +2,7 @@
 #ifndef GCRT_CODE_PERF_H
 #define GCRT_CODE_PERF_H
 
-#include "eventpipe/cursor.h"
+#include "eventpipe/base/cursor.h"
 #include "runtime/code/methods.h"
 
 /* Applies the host's options and the environment. */

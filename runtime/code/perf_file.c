@@ -7,8 +7,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "eventpipe/descriptors.h"
-#include "eventpipe/io.h"
+#include "eventpipe/base/descriptors.h"
+#include "eventpipe/base/io.h"
 
 bool gcrt_perf_file_create(gcrt_perf_file *file, const char *folder, const char *prefix,
                            const char *extension, ep_error *error)

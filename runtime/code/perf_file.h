@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "eventpipe/error.h"
+#include "eventpipe/base/error.h"
 
 /* All zero is a file that is not open. */
 typedef struct gcrt_perf_file {

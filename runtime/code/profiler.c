@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "eventpipe/id_map.h"
-#include "eventpipe/profiler_events.h"
+#include "eventpipe/base/id_map.h"
+#include "eventpipe/events/profiler_events.h"
 #include "runtime/code/clr_events.h"
 #include "runtime/code/hooks.h"
 #include "runtime/code/lock.h"

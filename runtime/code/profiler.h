@@ -5,7 +5,7 @@
 
 #include <gcdump/host.h>
 
-#include "eventpipe/provider.h"
+#include "eventpipe/server/provider.h"
 
 extern ep_provider gcrt_profiler_provider;
 

@@ -6,7 +6,7 @@
 
 #include <stdatomic.h>
 
-#include "eventpipe/buffer.h"
+#include "eventpipe/base/buffer.h"
 
 typedef struct gcrt_record {
     atomic_uint references;

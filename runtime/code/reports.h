@@ -2,7 +2,7 @@
 #ifndef GCRT_CODE_REPORTS_H
 #define GCRT_CODE_REPORTS_H
 
-#include "eventpipe/provider.h"
+#include "eventpipe/server/provider.h"
 
 extern ep_provider gcrt_code_provider;
 

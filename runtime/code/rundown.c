@@ -3,7 +3,7 @@
 #include <limits.h>
 #include <unistd.h>
 
-#include "eventpipe/server.h"
+#include "eventpipe/server/server.h"
 #include "runtime/code/clr_events.h"
 #include "runtime/code/lock.h"
 #include "runtime/code/methods.h"

@@ -2,7 +2,7 @@
 #ifndef GCRT_CODE_RUNDOWN_H
 #define GCRT_CODE_RUNDOWN_H
 
-#include "eventpipe/provider.h"
+#include "eventpipe/server/provider.h"
 
 extern ep_provider gcrt_rundown_provider;
 

@@ -2,11 +2,11 @@
 
 #include <time.h>
 
-#include "eventpipe/code_events.h"
-#include "eventpipe/io.h"
-#include "eventpipe/ipc_message.h"
-#include "eventpipe/session.h"
-#include "eventpipe/thread.h"
+#include "eventpipe/base/io.h"
+#include "eventpipe/base/thread.h"
+#include "eventpipe/events/code_events.h"
+#include "eventpipe/ipc/message.h"
+#include "eventpipe/server/session.h"
 #include "runtime/code/hooks.h"
 
 enum {

@@ -2,7 +2,7 @@
 #ifndef GCRT_CODE_SAMPLER_H
 #define GCRT_CODE_SAMPLER_H
 
-#include "eventpipe/provider.h"
+#include "eventpipe/server/provider.h"
 
 extern ep_provider gcrt_sample_provider;
 

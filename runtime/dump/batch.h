@@ -2,7 +2,7 @@
 #ifndef GCRT_DUMP_BATCH_H
 #define GCRT_DUMP_BATCH_H
 
-#include "eventpipe/heap_events.h"
+#include "eventpipe/events/heap_events.h"
 
 enum {
     GCRT_BATCH_CAPACITY = 64000, /* The bytes of records in one event. */

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "eventpipe/io.h"
-#include "eventpipe/thread.h"
+#include "eventpipe/base/io.h"
+#include "eventpipe/base/thread.h"
 #include "runtime/dump/snapshot.h"
 
 /* How long the walk waits for GCStart to reach every client. */

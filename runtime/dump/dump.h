@@ -4,7 +4,7 @@
 
 #include <gcdump/host.h>
 
-#include "eventpipe/session.h"
+#include "eventpipe/server/session.h"
 
 /* A session that is owed this many dumps is left out of those that others ask for, so that a client that
  * does not read pins only so many spools. */

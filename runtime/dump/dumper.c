@@ -1,7 +1,7 @@
 #include "runtime/dump/dumper.h"
 
-#include "eventpipe/heap_events.h"
-#include "eventpipe/thread.h"
+#include "eventpipe/base/thread.h"
+#include "eventpipe/events/heap_events.h"
 #include "runtime/dump/dump.h"
 
 /* A session asks once, so only clients that ask and leave at once can fill the queue. */

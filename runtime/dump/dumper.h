@@ -4,7 +4,7 @@
 
 #include <gcdump/host.h>
 
-#include "eventpipe/provider.h"
+#include "eventpipe/server/provider.h"
 
 extern ep_provider gcrt_dump_provider;
 

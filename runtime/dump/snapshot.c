@@ -1,6 +1,6 @@
 #include "runtime/dump/snapshot.h"
 
-#include "eventpipe/io.h"
+#include "eventpipe/base/io.h"
 
 void gcrt_snapshot_init(gcrt_snapshot *snapshot)
 {

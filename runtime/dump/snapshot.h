@@ -3,8 +3,8 @@
 #ifndef GCRT_DUMP_SNAPSHOT_H
 #define GCRT_DUMP_SNAPSHOT_H
 
-#include "eventpipe/heap_events.h"
-#include "eventpipe/id_map.h"
+#include "eventpipe/base/id_map.h"
+#include "eventpipe/events/heap_events.h"
 #include "runtime/dump/sink.h"
 
 /* Past this many distinct pairs of type and field, references go without a name. It bounds our memory when

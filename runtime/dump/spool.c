@@ -8,8 +8,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "eventpipe/descriptors.h"
-#include "eventpipe/io.h"
+#include "eventpipe/base/descriptors.h"
+#include "eventpipe/base/io.h"
 
 #define FOLDER_ADVICE "set GCDUMP_SPOOL_DIR in the target's environment to a writable folder with room"
 

@@ -7,7 +7,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "eventpipe/error.h"
+#include "eventpipe/base/error.h"
 
 enum {
     GCRT_SPOOL_BUFFER_SIZE = 256 * 1024,

@@ -1,5 +1,5 @@
-#include "gcdump/analysis/census.h"
-#include "gcdump/analysis/tree.h"
+#include "gcdump/analysis/dominators/census.h"
+#include "gcdump/analysis/paths/tree.h"
 #include "tests/analysis/heaps.h"
 
 #define TYPES 4

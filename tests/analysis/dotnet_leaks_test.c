@@ -89,8 +89,8 @@ TEST(each_pattern_is_the_only_suspect_and_its_twin_has_none)
         json_t *suspects = suspects_in(leaking, 1);
         check_suspect(suspects, s);
         /* The few timers at the head of the runtime's list have a shorter path than the rest. */
-        assert_in_range(integer_member(json_array_get(suspects, 0), "count"),
-                        strcmp(s->name, "async-local") ? 3000 : 2900, 3000);
+        assert_between(integer_member(json_array_get(suspects, 0), "count"),
+                       strcmp(s->name, "async-local") ? 3000 : 2900, 3000);
         json_t *in_one_dump = member(gcdump_json("leaks", leaking.dumps[2]), "suspects");
         assert_string_equal(text_member(json_array_get(in_one_dump, 0), "type"), s->type);
         suspects_in(record(built("gcdump"), WORDS(s->name, "--repaired")), 0);

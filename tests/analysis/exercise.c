@@ -2,12 +2,12 @@
 
 #include <stdlib.h>
 
-#include "gcdump/analysis/diff.h"
-#include "gcdump/analysis/leaks.h"
-#include "gcdump/analysis/lookup.h"
-#include "gcdump/analysis/paths.h"
-#include "gcdump/analysis/tree.h"
-#include "gcdump/graph/builder.h"
+#include "gcdump/analysis/compare/diff.h"
+#include "gcdump/analysis/leaks/leaks.h"
+#include "gcdump/analysis/paths/lookup.h"
+#include "gcdump/analysis/paths/paths.h"
+#include "gcdump/analysis/paths/tree.h"
+#include "gcdump/heap/builder.h"
 
 #define DUMPS 3
 #define MAX_LAYERS 48

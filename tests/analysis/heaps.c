@@ -1,7 +1,7 @@
 #include "tests/analysis/heaps.h"
 
-#include "eventpipe/buffer.h"
-#include "gcdump/dump.h"
+#include "eventpipe/base/buffer.h"
+#include "gcdump/sources/load.h"
 
 sketch *sketch_new(void)
 {

@@ -2,8 +2,8 @@
 #ifndef TESTS_ANALYSIS_HEAPS_H
 #define TESTS_ANALYSIS_HEAPS_H
 
-#include "gcdump/graph/builder.h"
-#include "gcdump/graph/facts.h"
+#include "gcdump/heap/builder.h"
+#include "gcdump/heap/facts.h"
 #include "tests/support/support.h"
 
 typedef struct sketch {

@@ -1,4 +1,4 @@
-#include "gcdump/analysis/trend.h"
+#include "gcdump/analysis/leaks/trend.h"
 #include "tests/analysis/heaps.h"
 
 typedef void filler(sketch *heap, size_t round);

@@ -1,7 +1,7 @@
 #include <msgpack.h>
 
-#include "gcdump/output/emit.h"
-#include "gcdump/output/shorten.h"
+#include "gcdump/base/shorten.h"
+#include "gcdump/report/table/emit.h"
 #include "tests/support/support.h"
 
 #define HOSTILE "=cmd(\"x\"),</script>\x1b[2J\xFF"

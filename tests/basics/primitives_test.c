@@ -1,5 +1,5 @@
-#include "eventpipe/heap_events.h"
-#include "eventpipe/id_map.h"
+#include "eventpipe/base/id_map.h"
+#include "eventpipe/events/heap_events.h"
 #include "tests/support/support.h"
 
 TEST(a_cursor_keeps_its_first_failure_and_says_where_it_was)

@@ -2,7 +2,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
-#include "eventpipe/code_events.h"
+#include "eventpipe/events/code_events.h"
 #include "runtime/code/modules.h"
 #include "tests/code/fake_host.h"
 

@@ -1,8 +1,8 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
-#include "eventpipe/heap_events.h"
-#include "eventpipe/profiler_events.h"
+#include "eventpipe/events/heap_events.h"
+#include "eventpipe/events/profiler_events.h"
 #include "tests/code/fake_host.h"
 
 #define ALL_PROFILER \

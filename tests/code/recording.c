@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "eventpipe/profiler_events.h"
+#include "eventpipe/events/profiler_events.h"
 
 ep_ipc_tracing request_for(ep_ipc_provider provider)
 {

@@ -1,6 +1,6 @@
-#include "eventpipe/code_events.h"
-#include "eventpipe/heap_events.h"
-#include "eventpipe/nettrace_writer.h"
+#include "eventpipe/events/code_events.h"
+#include "eventpipe/events/heap_events.h"
+#include "eventpipe/nettrace/writer.h"
 #include "tests/support/support.h"
 
 #define TRACE scratch("made.nettrace")
@@ -135,7 +135,7 @@ TEST(a_trace_that_is_cut_short_is_shown_as_far_as_it_goes)
 {
     size_t size = make_trace();
     write_whole_file(TRACE, read_whole_file(TRACE, NULL), size - 120);
-    assert_in_range(matching("--summary"), 5, 6);
+    assert_between(matching("--summary"), 5, 6);
     assert_contains(expect_success(run_gcdump("events", TRACE)).err, "only the events before");
     write_whole_file(TRACE, read_whole_file(TRACE, NULL), 60);
     expect_status(run_gcdump("events", TRACE), 1);
@@ -165,8 +165,8 @@ TEST(a_real_trace_decodes_to_its_last_byte_in_time_order)
     const json_t *methods = member(gcdump_json("events", TRACE, "--jit"), "methods");
     const json_t *open_shop = find_row(methods, "name", "Shop.Program.OpenShop(int32)");
     require(open_shop);
-    assert_in_range(integer_member(open_shop, "code_bytes"), 100,
-                    integer_member(open_shop, "allocated_bytes"));
+    assert_between(integer_member(open_shop, "code_bytes"), 100,
+                   integer_member(open_shop, "allocated_bytes"));
 }
 
 TEST_MAIN(CASE(events_are_listed_with_their_fields_and_unknown_bytes_in_hexadecimal),

@@ -4,7 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "eventpipe/ipc_socket.h"
+#include "eventpipe/ipc/socket.h"
 #include "tests/collect/targets.h"
 
 #define SHOP built("samples/shop-heap")

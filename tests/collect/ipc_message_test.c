@@ -1,9 +1,9 @@
-#include "eventpipe/ipc_message.h"
+#include "eventpipe/ipc/message.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "eventpipe/ipc_socket.h"
+#include "eventpipe/ipc/socket.h"
 #include "tests/support/support.h"
 
 static const uint8_t FILTERED_IDS[] = {7, 0, 0, 0, 9, 0, 0, 0};

@@ -1,4 +1,4 @@
-#include "gcdump/collect/memory_room.h"
+#include "gcdump/process/memory_room.h"
 
 #include "tests/support/support.h"
 

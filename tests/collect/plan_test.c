@@ -1,8 +1,8 @@
 #include "gcdump/collect/plan.h"
 
-#include "eventpipe/thread.h"
+#include "eventpipe/base/thread.h"
 #include "gcdump/base/units.h"
-#include "gcdump/collect/schedule.h"
+#include "gcdump/watch/schedule.h"
 #include "tests/support/support.h"
 
 #define GB (1024 * GCD_MB)
@@ -65,7 +65,7 @@ TEST(the_buffer_never_exceeds_the_memory_that_is_free_even_when_forced)
         for (unsigned sessions = 0; sessions <= 2; sessions++) {
             gcd_plan plan = plan_with(dotnet(8, 2 * GB, free_mb * GCD_MB),
                                       (gcd_collect_options){.sessions = sessions, .force = true});
-            assert_in_range(plan.buffer_mb, 1, free_mb - 1);
+            assert_between(plan.buffer_mb, 1, free_mb - 1);
         }
     }
 }
@@ -91,7 +91,7 @@ TEST(a_spool_on_tmpfs_counts_against_the_memory_that_we_share_with_the_process)
     situation.our_room = (gcd_memory_room){.known = true, .free_bytes = 8 * GB};
     gcd_plan apart = plan_for(situation);
     assert_int_equal(apart.objection.status, EP_OK);
-    assert_in_range(apart.spool_limit, 2 * GB, 8 * GB);
+    assert_between(apart.spool_limit, 2 * GB, 8 * GB);
 
     situation.room.shared = true;
     situation.our_room = situation.room;

@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "eventpipe/ipc_socket.h"
+#include "eventpipe/ipc/socket.h"
 
 child *start_ready(const char *const *words)
 {

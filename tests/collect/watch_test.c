@@ -1,4 +1,4 @@
-#include "gcdump/collect/watch.h"
+#include "gcdump/watch/watch.h"
 
 #include <signal.h>
 

@@ -21,7 +21,7 @@ symbols() {
 # From the compiler's debug information: each constant's value, and each field's place in its struct.
 layouts() {
     printf '#include <gcdump/%s.h>\n' gcdump host heap |
-        cc -x c -c -g -fno-eliminate-unused-debug-types -I. -Iruntime/include -Iruntime/heap/include - -o "$work/headers.o"
+        cc -x c -c -g -fno-eliminate-unused-debug-types -I. -Iruntime/include -Iruntime/hosts/builtin/include - -o "$work/headers.o"
     readelf --debug-dump=info "$work/headers.o" | awk '
         /Abbrev Number/ { tag = $NF; if (tag ~ /structure_type/) { owner = ""; place = 0 } }
         /DW_AT_name/ && tag ~ /structure_type/ { owner = $NF }

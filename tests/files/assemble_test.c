@@ -7,7 +7,7 @@ static const gcd_graph *sample_graph(uint32_t version, uint8_t pointer_size)
     trace->version = version;
     trace->pointer_size = pointer_size;
     script_sample_dump(trace, true);
-    gcd_dump *dump = assemble(trace);
+    gcd_heap *dump = assemble(trace);
     assert_int_equal(dump->facts.verdict.completeness, GCD_COMPLETE);
     return &dump->graph;
 }
@@ -103,7 +103,7 @@ TEST(sizes_around_2_and_4_gigabytes_and_around_each_band_are_exact)
     for (size_t i = 0; i < EP_COUNT_OF(sizes); total += sizes[i++])
         script_node(trace, (i + 1) << 41, 2, sizes[i], 0);
     script_end_dump(trace);
-    gcd_dump *dump = assemble(trace);
+    gcd_heap *dump = assemble(trace);
     for (size_t i = 0; i < EP_COUNT_OF(sizes); i++)
         assert_int_equal(gcd_node_size(&dump->graph, node_at(&dump->graph, (i + 1) << 41)), sizes[i]);
     assert_int_equal(dump->facts.totals.bytes, total);
@@ -120,7 +120,7 @@ TEST(events_are_taken_in_the_order_of_time_whichever_thread_comes_first_in_the_f
     *end = moved;
     start->thread = 1;
     end->thread = 2;
-    gcd_dump *dump = assemble(trace);
+    gcd_heap *dump = assemble(trace);
     assert_int_equal(dump->facts.verdict.completeness, GCD_COMPLETE);
     assert_int_equal(dump->facts.totals.objects, 8);
 }
@@ -147,9 +147,9 @@ TEST(the_process_its_time_and_its_pause_come_from_the_trace_unless_the_collector
     assert_int_equal(process->runtime_pid, 42);
     assert_int_equal(process->rss_bytes, 1 << 20);
     assert_int_equal(process->memory_limit_bytes, 1 << 30);
-    assert_in_range(process->time_unix_ms, 1772368215252, 1772368215253);
-    assert_in_range(process->pause_ns + 1, (trace->event_count - 1) * 1000000,
-                    (trace->event_count - 1) * 1000000 + 1);
+    assert_between(process->time_unix_ms, 1772368215252, 1772368215253);
+    assert_between(process->pause_ns + 1, (trace->event_count - 1) * 1000000,
+                   (trace->event_count - 1) * 1000000 + 1);
 }
 
 /* Events are a millisecond apart. In `order`, S is a suspension, R a restart, E an earlier collection's end
@@ -276,7 +276,7 @@ TEST(random_heaps_come_back_whole_in_any_order_and_at_any_addresses)
     for (unsigned round = 0; round < LAYOUT_COUNT * EP_COUNT_OF(batch_sizes); round++) {
         model heap =
             make_model(counts[(round + round / LAYOUT_COUNT) % 4], round % LAYOUT_COUNT, seed + round);
-        gcd_dump *dump = assemble(script_of(&heap, batch_sizes[round / LAYOUT_COUNT]));
+        gcd_heap *dump = assemble(script_of(&heap, batch_sizes[round / LAYOUT_COUNT]));
         assert_int_equal(dump->facts.verdict.completeness, GCD_COMPLETE);
         assert_int_equal(dump->facts.totals.objects, heap.count);
         ep_id_map *nodes = nodes_by_address(&dump->graph);
@@ -305,15 +305,15 @@ TEST(the_graph_is_the_same_for_any_number_of_threads)
     model heap = make_model(70000, SHUFFLED, test_seed(3));
     const char *trace = save_script("t.nettrace", script_of(&heap, 2008));
     expect_success(run_gcdump("convert", trace));
-    const gcd_dump *from_trace = load_checked(trace);
+    const gcd_heap *from_trace = load_checked(trace);
     for (unsigned threads = 1; threads <= 4; threads++) {
         gcd_load_options options = {.addresses = true, .fields = true, .threads = threads};
-        gcd_dump dump;
+        gcd_heap dump;
         ep_error error;
-        require_ok(gcd_dump_load(&dump, scratch("t.gcdump"), &options, &error), error);
+        require_ok(gcd_heap_load(&dump, scratch("t.gcdump"), &options, &error), error);
         assert_null(graph_difference(&from_trace->graph, &dump.graph));
         assert_memory_equal(&from_trace->facts.totals, &dump.facts.totals, sizeof(gcd_totals));
-        gcd_dump_free(&dump);
+        gcd_heap_free(&dump);
     }
 }
 
@@ -341,7 +341,7 @@ TEST(converting_keeps_neither_the_trace_nor_the_graph_in_memory)
         peaks[i] = expect_success(run_gcdump("convert", scratch("t.nettrace"), "--threads", "2")).peak_kb;
     }
     const long most_bytes_per_object = 10; /* The trace has 55, and the graph 20. */
-    assert_in_range(peaks[1], 0, peaks[0] + most_bytes_per_object * 1000000 / 1024);
+    assert_between(peaks[1], 0, peaks[0] + most_bytes_per_object * 1000000 / 1024);
 }
 
 TEST_MAIN(CASE(roots_hang_from_the_nodes_that_dotnet_gcdump_makes),

@@ -28,14 +28,14 @@ const char *save_sample(const char *name)
 
 static void free_dump(void *dump)
 {
-    gcd_dump_free(dump);
+    gcd_heap_free(dump);
 }
 
-gcd_dump *load_checked(const char *path)
+gcd_heap *load_checked(const char *path)
 {
-    gcd_dump *dump = at_test_end(free_dump, test_memory(sizeof *dump));
+    gcd_heap *dump = at_test_end(free_dump, test_memory(sizeof *dump));
     ep_error error;
-    require_ok(gcd_dump_load(dump, path, &(gcd_load_options){.addresses = true, .fields = true}, &error),
+    require_ok(gcd_heap_load(dump, path, &(gcd_load_options){.addresses = true, .fields = true}, &error),
                error);
     const char *fault = graph_fault(&dump->graph);
     if (fault)
@@ -43,13 +43,13 @@ gcd_dump *load_checked(const char *path)
     return dump;
 }
 
-gcd_dump *assemble(const script *trace)
+gcd_heap *assemble(const script *trace)
 {
     const char *path = save_script("script.nettrace", trace);
     gcd_conversion conversion;
     ep_error error;
     require_ok(gcd_convert(path, scratch("script.gcdump"), NULL, &conversion, &error), error);
-    gcd_dump *dump = load_checked(path), *converted = load_checked(scratch("script.gcdump"));
+    gcd_heap *dump = load_checked(path), *converted = load_checked(scratch("script.gcdump"));
     const char *difference = graph_difference(&dump->graph, &converted->graph);
     if (difference)
         test_fail("the trace and its .gcdump differ: %s", difference);
@@ -64,9 +64,9 @@ gcd_dump *assemble(const script *trace)
 
 const char *load_failure(const char *path)
 {
-    gcd_dump dump;
+    gcd_heap dump;
     ep_error error;
-    if (gcd_dump_load(&dump, path, NULL, &error))
+    if (gcd_heap_load(&dump, path, NULL, &error))
         test_fail("%s loaded", path);
     return text_of("%s", error.message);
 }

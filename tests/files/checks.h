@@ -14,9 +14,9 @@ const char *save_script(const char *name, const script *trace);
 const char *save_sample(const char *name);
 
 /* With addresses and fields. The graph has been checked. */
-gcd_dump *load_checked(const char *path);
+gcd_heap *load_checked(const char *path);
 /* Loads the script's trace, and checks that converting it gives the same graph and facts. */
-gcd_dump *assemble(const script *trace);
+gcd_heap *assemble(const script *trace);
 /* The message with which loading fails. */
 const char *load_failure(const char *path);
 

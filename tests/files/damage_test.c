@@ -13,20 +13,20 @@ static char *read_seed(size_t number, size_t *size)
 }
 
 /* A cut file either fails with an offset, or claims to be whole only if it gives what the whole gives. */
-static void check_cut(const char *bytes, size_t size, const gcd_dump *whole)
+static void check_cut(const char *bytes, size_t size, const gcd_heap *whole)
 {
     int fd = memory_file(bytes, size);
-    gcd_dump dump;
+    gcd_heap dump;
     ep_error error;
     bool loaded =
-        gcd_dump_load_descriptor(&dump, fd, &(gcd_load_options){.addresses = true, .fields = true}, &error);
+        gcd_heap_load_descriptor(&dump, fd, &(gcd_load_options){.addresses = true, .fields = true}, &error);
     close(fd);
     const char *fault = loaded                            ? graph_fault(&dump.graph)
                         : strstr(error.message, " byte ") ? NULL
                                                           : error.message;
     if (loaded && !fault && dump.facts.verdict.completeness == GCD_COMPLETE)
         fault = dump.facts.from_trace ? "a cut trace is whole" : graph_difference(&dump.graph, &whole->graph);
-    gcd_dump_free(&dump);
+    gcd_heap_free(&dump);
     if (fault)
         test_fail("cut to %zu bytes: %s", size, fault);
 }
@@ -37,7 +37,7 @@ static void check_every_cut(size_t seed_count)
     for (size_t seed = 0; seed < seed_count; seed++) {
         size_t size;
         const char *bytes = read_seed(seed, &size);
-        const gcd_dump *whole = load_checked(scratch(text_of("seed-%zu", seed)));
+        const gcd_heap *whole = load_checked(scratch(text_of("seed-%zu", seed)));
         while (--size > 0)
             check_cut(bytes, size, whole);
     }

@@ -2,10 +2,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "eventpipe/nettrace_reader.h"
-#include "gcdump/analysis/leaks.h"
-#include "gcdump/assemble/follow.h"
-#include "gcdump/verdict.h"
+#include "eventpipe/nettrace/reader.h"
+#include "gcdump/analysis/leaks/leaks.h"
+#include "gcdump/report/overview.h"
+#include "gcdump/sources/trace/follow.h"
 #include "tests/files/graphs.h"
 
 static const gcd_load_options everything = {.addresses = true, .fields = true};
@@ -41,7 +41,7 @@ static void read_events(int fd)
     gcd_follower_close(follower);
 }
 
-static const char *analyse(const gcd_dump *dump)
+static const char *analyse(const gcd_heap *dump)
 {
     gcd_totals unrooted;
     gcd_summary summaries[2];
@@ -61,22 +61,22 @@ static const char *analyse(const gcd_dump *dump)
 }
 
 /* The file that a trace converts to must hold the graph and the verdict that the trace loads as. */
-static const char *compare_conversion(int fd, const gcd_dump *loaded)
+static const char *compare_conversion(int fd, const gcd_heap *loaded)
 {
     const char *folder = getenv("TMPDIR");
     char path[4096];
     (void)snprintf(path, sizeof path, "%s/exercise-%d.gcdump", folder ? folder : "/tmp", (int)getpid());
     gcd_conversion conversion;
-    gcd_dump converted;
+    gcd_heap converted;
     bool ok = gcd_convert_descriptor(fd, path, NULL, &conversion, NULL) &&
-              gcd_dump_load(&converted, path, &everything, NULL);
+              gcd_heap_load(&converted, path, &everything, NULL);
     unlink(path);
     if (!ok)
         return "a trace that loads does not convert to a file that loads";
     const char *fault = graph_difference(&loaded->graph, &converted.graph);
     if (!fault && converted.facts.verdict.completeness != loaded->facts.verdict.completeness)
         fault = "the verdict changed in the conversion";
-    gcd_dump_free(&converted);
+    gcd_heap_free(&converted);
     return fault;
 }
 
@@ -85,16 +85,16 @@ static const char *exercise(const void *bytes, size_t size, bool is_trace)
     int fd = memory_file(bytes, size);
     if (is_trace)
         read_events(fd);
-    gcd_dump dump;
+    gcd_heap dump;
     ep_error error = {0};
     const char *fault = NULL;
-    if (!gcd_dump_load_descriptor(&dump, fd, &everything, &error))
+    if (!gcd_heap_load_descriptor(&dump, fd, &everything, &error))
         fault = error.status == EP_OK || !*error.message ? "a failure has no message" : NULL;
     else
         fault = graph_fault(&dump.graph);
     if (!fault && dump.graph.node_count)
         fault = dump.facts.from_trace ? compare_conversion(fd, &dump) : analyse(&dump);
-    gcd_dump_free(&dump);
+    gcd_heap_free(&dump);
     close(fd);
     return fault;
 }

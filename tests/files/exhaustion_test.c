@@ -14,12 +14,12 @@ typedef bool attempt(const char *path, const char *lender, ep_error *error);
 
 static bool try_loading(const char *path, const char *lender, ep_error *error)
 {
-    gcd_dump dump;
+    gcd_heap dump;
     gcd_load_options options = {.addresses = true, .fields = true, .names_from = lender};
-    bool ok = gcd_dump_load(&dump, path, &options, error);
+    bool ok = gcd_heap_load(&dump, path, &options, error);
     bool is_right = dump.facts.totals.objects == 8 && dump.facts.verdict.completeness == GCD_COMPLETE &&
                     dump.graph.edge_fields;
-    gcd_dump_free(&dump);
+    gcd_heap_free(&dump);
     return ok && (is_right || ep_fail(error, EP_E_MALFORMED, "a wrong dump"));
 }
 

@@ -5,7 +5,7 @@
 #ifndef TESTS_FILES_FOREIGN_DUMP_H
 #define TESTS_FILES_FOREIGN_DUMP_H
 
-#include "eventpipe/buffer.h"
+#include "eventpipe/base/buffer.h"
 
 typedef struct foreign_dump {
     uint32_t version, least_reader;

@@ -1,9 +1,9 @@
 /* The .gcdump format: its primitives, other writers' files, and our extension. */
 #include <sys/stat.h>
 
-#include "gcdump/format/primitives.h"
-#include "gcdump/graph/builder.h"
-#include "gcdump/output/packer.h"
+#include "gcdump/base/packer.h"
+#include "gcdump/heap/builder.h"
+#include "gcdump/sources/gcdump_file/primitives.h"
 #include "tests/files/checks.h"
 
 static void check_cint(int32_t value, const char *expected, size_t size)
@@ -66,7 +66,7 @@ TEST(versions_9_and_10_and_a_later_compatible_one_are_read_with_their_bands_merg
 {
     for (uint32_t version = 9; version <= 11; version++) {
         bool is_old = version == 9;
-        gcd_dump *dump = load_checked(save_foreign((foreign_dump){.version = version,
+        gcd_heap *dump = load_checked(save_foreign((foreign_dump){.version = version,
                                                                   .least_reader = 8,
                                                                   .is_32_bit = is_old,
                                                                   .has_segments = !is_old,
@@ -266,7 +266,7 @@ TEST(near_the_size_limit_field_names_go_first_and_then_the_file_is_refused)
 /* Never write this file again: it stands for all that users have kept. Add others beside it. */
 TEST(a_dump_written_by_version_0_1_0_always_opens)
 {
-    gcd_dump *dump = load_checked("tests/files/fixtures/written-by-0.1.0.gcdump");
+    gcd_heap *dump = load_checked("tests/files/fixtures/written-by-0.1.0.gcdump");
     const gcd_graph *graph = &dump->graph;
     assert_int_equal(dump->facts.verdict.completeness, GCD_COMPLETE);
     assert_memory_equal(&dump->facts.totals, (&(gcd_totals){8, 5368730276, 7}), sizeof(gcd_totals));

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-#include "eventpipe/io.h"
+#include "eventpipe/base/io.h"
 
 static bool is_valid_utf8(const char *text)
 {

@@ -2,7 +2,7 @@
 #ifndef TESTS_FILES_GRAPHS_H
 #define TESTS_FILES_GRAPHS_H
 
-#include "gcdump/dump.h"
+#include "gcdump/sources/load.h"
 
 /* What is wrong with the graph, or NULL if it keeps all that graph.h promises. */
 const char *graph_fault(const gcd_graph *graph);

@@ -120,7 +120,7 @@ TEST(a_trace_whose_end_is_cut_off_gives_an_incomplete_dump_packed_or_not)
         outcome result = expect_status(in_scratch("{ %s; } > cut; $G convert cut", *cut), 3);
         assert_contains(result.err, "cut off at byte");
         json_t *info = gcdump_json("info", scratch("cut.gcdump"));
-        assert_in_range(integer_member(info, "objects"), 5000, 49999);
+        assert_between(integer_member(info, "objects"), 5000, 49999);
         assert_true(json_is_false(member(info, "complete")));
     }
 }
@@ -137,15 +137,6 @@ TEST(packed_bytes_that_fail_their_checksum_are_refused)
         write_whole_file(scratch("bad"), bytes, size);
         assert_contains(load_failure(scratch("bad")), "compression is damaged");
     }
-}
-
-TEST(without_libarchive_only_packed_files_are_refused)
-{
-    save_sample("t");
-    expect_success(in_scratch("gzip -k t && echo broken > libarchive.so.13"));
-    check_sample(in_scratch("LD_LIBRARY_PATH=. $G info t --format json"));
-    assert_contains(expect_status(in_scratch("LD_LIBRARY_PATH=. $G info t.gz"), 1).err,
-                    "libarchive cannot be loaded; install that, or unpack it yourself");
 }
 
 TEST(convert_names_its_output_as_dotnet_gcdump_does)

@@ -2,8 +2,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "eventpipe/io.h"
-#include "gcdump/graph/limits.h"
+#include "eventpipe/base/io.h"
+#include "gcdump/heap/limits.h"
 #include "tests/files/checks.h"
 
 /* Offsets in a foreign dump. */

@@ -2,9 +2,9 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "eventpipe/io.h"
-#include "eventpipe/nettrace_reader.h"
-#include "gcdump/assemble/follow.h"
+#include "eventpipe/base/io.h"
+#include "eventpipe/nettrace/reader.h"
+#include "gcdump/sources/trace/follow.h"
 #include "tests/files/checks.h"
 #include "tests/files/seeds.h"
 

@@ -3,8 +3,8 @@
 #ifndef TESTS_FILES_SCRIPT_H
 #define TESTS_FILES_SCRIPT_H
 
-#include "eventpipe/code_events.h"
-#include "eventpipe/heap_events.h"
+#include "eventpipe/events/code_events.h"
+#include "eventpipe/events/heap_events.h"
 
 typedef struct script_event {
     const ep_event_type *type;

@@ -1,7 +1,7 @@
 /* Writes a script as nettrace 4 or 6. Each block holds a few events of one thread. */
 #include "tests/files/script.h"
 
-#include "eventpipe/id_map.h"
+#include "eventpipe/base/id_map.h"
 
 #define EVENTS_PER_BLOCK 3U
 #define TICKS_PER_SECOND 1000000000U

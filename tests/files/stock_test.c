@@ -84,7 +84,7 @@ static const gcd_graph *check_both_convert_alike(const char *trace)
     expect_success(run_shell("rm -f '%s'", scratch("stock.gcdump")));
     expect_success(run_program(tool_path("dotnet-gcdump"), "convert", trace, "-o", scratch("stock.gcdump")));
     expect_success(run_gcdump("convert", trace, "-o", scratch("ours.gcdump")));
-    gcd_dump *ours = load_checked(scratch("ours.gcdump")), *stock = load_checked(scratch("stock.gcdump"));
+    gcd_heap *ours = load_checked(scratch("ours.gcdump")), *stock = load_checked(scratch("stock.gcdump"));
     pair graphs = {&ours->graph, &stock->graph};
     assert_int_equal(ours->facts.totals.objects, stock->facts.totals.objects);
     assert_int_equal(ours->graph.is_64_bit, stock->graph.is_64_bit);

@@ -30,7 +30,7 @@ static script *ring(void)
 /* Each object has the first of its true edges, or none, and never another's. */
 static const gcd_facts *check_incomplete_ring(const script *trace, const char *reason)
 {
-    gcd_dump *dump = assemble(trace);
+    gcd_heap *dump = assemble(trace);
     const gcd_graph *graph = &dump->graph;
     assert_int_equal(dump->facts.verdict.completeness, GCD_INCOMPLETE);
     assert_contains(dump->facts.verdict.reason, reason);
@@ -238,7 +238,7 @@ TEST(names_are_not_taken_from_another_process_or_from_a_file_without_type_ids)
 
 static const char *summary_with(uint64_t rss, uint64_t limit, const char *command)
 {
-    gcd_dump *dump = assemble(ring());
+    gcd_heap *dump = assemble(ring());
     dump->facts.process.rss_bytes = rss;
     dump->facts.process.memory_limit_bytes = limit;
     ep_error error;

@@ -2,8 +2,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "eventpipe/io.h"
-#include "gcdump/events/views.h"
+#include "eventpipe/base/io.h"
+#include "gcdump/report/events/views.h"
 
 static void show(int trace, FILE *sink, int view)
 {

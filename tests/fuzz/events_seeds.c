@@ -1,9 +1,9 @@
 /* One small trace for each kind of event whose layout is known, with a payload of ones and zeros. */
 #include <stdio.h>
 
-#include "eventpipe/code_events.h"
-#include "eventpipe/nettrace_writer.h"
-#include "gcdump/events/clr_layouts.h"
+#include "eventpipe/events/code_events.h"
+#include "eventpipe/nettrace/writer.h"
+#include "gcdump/report/events/clr_layouts.h"
 
 enum {
     HIGHEST_EVENT_ID = 310

@@ -1,7 +1,7 @@
 /* Every decoder of the diagnostics protocol. A request that decodes must survive being sent on. */
 #include <stdlib.h>
 
-#include "eventpipe/ipc_message.h"
+#include "eventpipe/ipc/message.h"
 
 static void check_request(uint16_t command, const uint8_t *payload, size_t size)
 {

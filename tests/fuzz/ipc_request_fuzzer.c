@@ -4,9 +4,9 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "eventpipe/descriptors.h"
-#include "eventpipe/heap_events.h"
-#include "eventpipe/io.h"
+#include "eventpipe/base/descriptors.h"
+#include "eventpipe/base/io.h"
+#include "eventpipe/events/heap_events.h"
 #include "eventpipe/server/connection.h"
 #include "eventpipe/server/identity.h"
 #include "eventpipe/server/session_state.h"

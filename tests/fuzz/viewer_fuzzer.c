@@ -4,13 +4,13 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "eventpipe/io.h"
-#include "gcdump/export/export.h"
-#include "gcdump/html/report.h"
+#include "eventpipe/base/io.h"
+#include "gcdump/report/export/export.h"
+#include "gcdump/report/html/report.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
-static void view(const char *path, const gcd_dump *dump)
+static void view(const char *path, const gcd_heap *dump)
 {
     FILE *sink = fopen("/dev/null", "we");
     if (!sink)
@@ -31,10 +31,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
         abort();
     char path[32];
     (void)snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
-    gcd_dump dump;
-    if (gcd_dump_load(&dump, path, &(gcd_load_options){.addresses = true, .fields = true}, NULL))
+    gcd_heap dump;
+    if (gcd_heap_load(&dump, path, &(gcd_load_options){.addresses = true, .fields = true}, NULL))
         view(path, &dump);
-    gcd_dump_free(&dump);
+    gcd_heap_free(&dump);
     close(fd);
     return 0;
 }

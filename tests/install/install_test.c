@@ -1,5 +1,5 @@
 /* Installs from outside the checkout, as a user would, and uses nothing but what was installed. */
-#include "eventpipe/version.h"
+#include "eventpipe/base/version.h"
 #include "tests/support/support.h"
 
 /* A clean environment, because this test runs under make. No optimisation, because that is quicker. */

@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "eventpipe/buffer.h"
+#include "eventpipe/base/buffer.h"
 #include "tests/mono/mono_host.h"
 
 /* The sizes are those of a 64-bit Mono. */

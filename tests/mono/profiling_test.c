@@ -1,7 +1,7 @@
 #include <inttypes.h>
 
-#include "eventpipe/heap_events.h"
-#include "eventpipe/profiler_events.h"
+#include "eventpipe/events/heap_events.h"
+#include "eventpipe/events/profiler_events.h"
 #include "tests/code/recording.h"
 #include "tests/mono/mono_host.h"
 

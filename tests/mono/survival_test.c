@@ -1,7 +1,7 @@
 #include <poll.h>
 
-#include "eventpipe/code_events.h"
-#include "eventpipe/heap_events.h"
+#include "eventpipe/events/code_events.h"
+#include "eventpipe/events/heap_events.h"
 #include "tests/code/recording.h"
 #include "tests/mono/mono_host.h"
 

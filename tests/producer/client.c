@@ -7,9 +7,9 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "eventpipe/io.h"
-#include "eventpipe/ipc_socket.h"
-#include "eventpipe/thread.h"
+#include "eventpipe/base/io.h"
+#include "eventpipe/base/thread.h"
+#include "eventpipe/ipc/socket.h"
 
 #define PATIENCE_MS 120000
 

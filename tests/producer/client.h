@@ -3,8 +3,8 @@
 #ifndef TESTS_PRODUCER_CLIENT_H
 #define TESTS_PRODUCER_CLIENT_H
 
-#include "eventpipe/ipc_message.h"
-#include "eventpipe/nettrace_reader.h"
+#include "eventpipe/ipc/message.h"
+#include "eventpipe/nettrace/reader.h"
 #include "tests/support/support.h"
 
 #define await_that(condition)                \

@@ -2,8 +2,8 @@
 
 #include <stdio.h>
 
-#include "eventpipe/heap_events.h"
-#include "eventpipe/ipc_message.h"
+#include "eventpipe/events/heap_events.h"
+#include "eventpipe/ipc/message.h"
 
 /* Frees the message. */
 static bool save(const char *folder, uint16_t command, ep_buffer *message)

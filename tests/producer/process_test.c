@@ -2,8 +2,8 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "eventpipe/code_events.h"
-#include "eventpipe/ipc_socket.h"
+#include "eventpipe/events/code_events.h"
+#include "eventpipe/ipc/socket.h"
 #include "tests/collect/targets.h"
 #include "tests/producer/test_host.h"
 

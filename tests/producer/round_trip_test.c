@@ -2,7 +2,7 @@
  * graph is worked out from the test's own tables, not by the collector. */
 #include <unistd.h>
 
-#include "gcdump/dump.h"
+#include "gcdump/sources/load.h"
 #include "runtime/dump/batch.h"
 #include "tests/producer/test_host.h"
 
@@ -190,18 +190,18 @@ static void free_map(void *map)
 
 static void free_dump(void *dump)
 {
-    gcd_dump_free(dump);
+    gcd_heap_free(dump);
 }
 
 static const gcd_graph *dump_and_load(void)
 {
     const char *path = scratch("planted.gcdump");
-    gcd_dump *dump = at_test_end(free_dump, test_memory(sizeof *dump));
+    gcd_heap *dump = at_test_end(free_dump, test_memory(sizeof *dump));
     ep_error error;
     require_ok(gcd_convert(whole_dump_of(getpid())->path, path, &(gcd_convert_options){0},
                            &(gcd_conversion){0}, &error),
                error);
-    require_ok(gcd_dump_load(dump, path, &(gcd_load_options){.addresses = true, .fields = true}, &error),
+    require_ok(gcd_heap_load(dump, path, &(gcd_load_options){.addresses = true, .fields = true}, &error),
                error);
     assert_int_equal(dump->facts.verdict.completeness, GCD_COMPLETE);
     assert_int_equal(dump->facts.verdict.dangling_references, 0);

@@ -4,10 +4,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "eventpipe/io.h"
-#include "eventpipe/ipc_socket.h"
+#include "eventpipe/base/io.h"
+#include "eventpipe/base/version.h"
+#include "eventpipe/ipc/socket.h"
 #include "eventpipe/server/ports.h"
-#include "eventpipe/version.h"
 #include "tests/producer/test_host.h"
 
 #define NOBODY 65534

@@ -2,8 +2,8 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "eventpipe/server.h"
-#include "eventpipe/session.h"
+#include "eventpipe/server/server.h"
+#include "eventpipe/server/session.h"
 #include "tests/producer/faults.h"
 #include "tests/producer/test_host.h"
 

@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "eventpipe/io.h"
+#include "eventpipe/base/io.h"
 #include "runtime/dump/dump.h"
 #include "tests/producer/faults.h"
 #include "tests/producer/test_host.h"
@@ -306,27 +306,27 @@ static size_t fail_each_in_turn(fault_kind kind, size_t nodes)
 
 TEST(any_allocation_may_fail)
 {
-    assert_in_range(fail_each_in_turn(FAULT_MEMORY, 100), 15, 100);
+    assert_between(fail_each_in_turn(FAULT_MEMORY, 100), 15, 100);
 }
 
 TEST(any_descriptor_or_thread_may_be_denied)
 {
-    assert_in_range(fail_each_in_turn(FAULT_RESOURCE, 100), 5, 100);
+    assert_between(fail_each_in_turn(FAULT_RESOURCE, 100), 5, 100);
 }
 
 TEST(any_write_to_the_spool_may_fail)
 {
-    assert_in_range(fail_each_in_turn(FAULT_SPOOL_WRITE, MANY_NODES), 3, 100);
+    assert_between(fail_each_in_turn(FAULT_SPOOL_WRITE, MANY_NODES), 3, 100);
 }
 
 TEST(any_read_of_the_spool_may_fail)
 {
-    assert_in_range(fail_each_in_turn(FAULT_SPOOL_READ, MANY_NODES), 5, 100);
+    assert_between(fail_each_in_turn(FAULT_SPOOL_READ, MANY_NODES), 5, 100);
 }
 
 TEST(any_write_to_the_socket_may_fail)
 {
-    assert_in_range(fail_each_in_turn(FAULT_SEND, 3000), 15, 100);
+    assert_between(fail_each_in_turn(FAULT_SEND, 3000), 15, 100);
 }
 
 TEST(a_start_that_fails_at_any_call_leaves_nothing_behind)
@@ -351,7 +351,7 @@ TEST(a_start_that_fails_at_any_call_leaves_nothing_behind)
             assert_int_equal(faults_live_blocks(), blocks);
         }
     }
-    assert_in_range(failures, 4, 100);
+    assert_between(failures, 4, 100);
 }
 
 TEST_MAIN(CASE(a_client_may_disconnect_after_any_byte_of_its_request),

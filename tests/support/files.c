@@ -4,8 +4,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "eventpipe/buffer.h"
-#include "eventpipe/io.h"
+#include "eventpipe/base/buffer.h"
+#include "eventpipe/base/io.h"
 #include "tests/support/support.h"
 
 const char *scratch(const char *name)

@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "eventpipe/io.h"
+#include "eventpipe/base/io.h"
 #include "tests/support/support.h"
 
 /* Only a hang should reach this, however loaded the machine is. */

@@ -16,7 +16,7 @@
 #include <cmocka.h>
 #include <jansson.h>
 
-#include "eventpipe/error.h"
+#include "eventpipe/base/error.h"
 
 /* Each test gets an empty scratch folder, which is also TMPDIR, so that it sees no socket but its
  * own. When it ends, its children are killed and what the helpers returned is freed. */
@@ -99,6 +99,16 @@ outcome run_words(const char *const *words);
 #define expect_status(result, status) check_status(result, status, __FILE__, __LINE__)
 #define expect_success(result) expect_status(result, 0)
 outcome check_status(outcome result, int status, const char *file, int line);
+
+/* Both ends count. cmocka 2 deprecates its own assert_in_range, and cmocka 1 lacks the successor. */
+#define assert_between(value, low, high) check_between(value, low, high, __FILE__, __LINE__)
+static inline void check_between(uint64_t value, uint64_t low, uint64_t high, const char *file, int line)
+{
+    if (value >= low && value <= high)
+        return;
+    print_error("%ju is not between %ju and %ju\n", (uintmax_t)value, (uintmax_t)low, (uintmax_t)high);
+    _fail(file, line);
+}
 
 /* Tools; see missing_tool. */
 const char *tool_path(const char *name);      /* On PATH, or installed by `make setup`: "dotnet-gcdump". */

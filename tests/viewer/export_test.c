@@ -3,8 +3,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "eventpipe/io.h"
-#include "gcdump/analysis/dominators.h"
+#include "eventpipe/base/io.h"
+#include "gcdump/analysis/dominators/dominators.h"
 #include "tests/viewer/viewer.h"
 
 /* A snapshot starts with its top, "(GC roots)" and "[unreachable]". */
@@ -13,7 +13,7 @@
 #define GIGABYTE ((uint64_t)1 << 30)
 
 typedef struct analysed_dump {
-    gcd_dump dump;
+    gcd_heap dump;
     gcd_dominators dominators;
 } analysed_dump;
 
@@ -21,7 +21,7 @@ static void release_analysed(void *object)
 {
     analysed_dump *analysed = object;
     gcd_dominators_free(&analysed->dominators);
-    gcd_dump_free(&analysed->dump);
+    gcd_heap_free(&analysed->dump);
 }
 
 static const analysed_dump *analyse(const char *path)
@@ -29,7 +29,7 @@ static const analysed_dump *analyse(const char *path)
     ep_error error;
     analysed_dump *analysed = at_test_end(release_analysed, test_memory(sizeof *analysed));
     gcd_load_options options = {.addresses = true, .fields = true};
-    require_ok(gcd_dump_load(&analysed->dump, path, &options, &error), error);
+    require_ok(gcd_heap_load(&analysed->dump, path, &options, &error), error);
     require_ok(gcd_dominators_build(&analysed->dump.graph, &analysed->dominators, &error), error);
     return analysed;
 }
@@ -206,7 +206,7 @@ TEST(an_export_takes_far_less_memory_than_it_writes)
     char *block = test_memory(MEGABYTE);
     for (int i = 0; i < READ_MB; i++)
         assert_int_equal(ep_read_whole(fd, block, MEGABYTE), MEGABYTE);
-    assert_in_range(process_status_kb(writer->pid, "VmHWM") / 1024, 0, READ_MB * 3 / 4);
+    assert_between(process_status_kb(writer->pid, "VmHWM") / 1024, 0, READ_MB * 3 / 4);
     close(fd);
 }
 

@@ -1,5 +1,5 @@
 /* The report in a real browser. scripts/page_checks.cjs has what each check does and expects. */
-#include "gcdump/html/report.h"
+#include "gcdump/report/html/report.h"
 #include "tests/viewer/viewer.h"
 
 #define KILOBYTE ((uint64_t)1024)
@@ -109,12 +109,12 @@ TEST(the_names_in_a_real_javascript_heap_stay_text)
 {
     const char *path = corpus("public/perfview-javascript.gcdump"), *name = NULL;
     ep_error error;
-    gcd_dump dump;
-    require_ok(gcd_dump_load(&dump, path, NULL, &error), error);
+    gcd_heap dump;
+    require_ok(gcd_heap_load(&dump, path, NULL, &error), error);
     for (gcd_node node = 0; node < dump.graph.node_count && !name; node++)
         if (gcd_node_is_object(&dump.graph, node) && strchr(gcd_node_type(&dump.graph, node)->name, '<'))
             name = text_of("%s", gcd_node_type(&dump.graph, node)->name);
-    gcd_dump_free(&dump);
+    gcd_heap_free(&dump);
     require(name);
     make_report(path);
     check_in_browser("namesStayText", name);
@@ -209,7 +209,7 @@ TEST(a_hundred_thousand_types_with_long_names_are_folded_to_fit_and_the_page_say
                       is_large ? 100000 : 24);
     }
     make_report(viewer_save(&builder, "wide.gcdump", NULL));
-    assert_in_range(report_size(), GCD_HTML_MAX_SIZE / 2, GCD_HTML_MAX_SIZE);
+    assert_between(report_size(), GCD_HTML_MAX_SIZE / 2, GCD_HTML_MAX_SIZE);
     check_in_browser("folding");
 }
 
@@ -227,7 +227,7 @@ TEST(the_most_dumps_allowed_still_fit_and_one_more_is_refused)
     for (size_t i = 0; i < GCD_HTML_MAX_DUMPS; i++)
         words[4 + i] = dump;
     expect_success(run_words(words));
-    assert_in_range(report_size(), GCD_HTML_MAX_SIZE / 2, GCD_HTML_MAX_SIZE);
+    assert_between(report_size(), GCD_HTML_MAX_SIZE / 2, GCD_HTML_MAX_SIZE);
     words[4 + GCD_HTML_MAX_DUMPS] = dump;
     assert_contains(expect_status(run_words(words), 2).err, "1 to 200 dumps");
 }

@@ -1,9 +1,9 @@
 /* make-trace SHAPE N FILE writes a trace with a heap dump of N objects, as CoreCLR would. */
 #include <stdlib.h>
 
-#include "eventpipe/code_events.h"
-#include "eventpipe/io.h"
-#include "eventpipe/nettrace_writer.h"
+#include "eventpipe/base/io.h"
+#include "eventpipe/events/code_events.h"
+#include "eventpipe/nettrace/writer.h"
 #include "gcdump/base/output_file.h"
 #include "gcdump/base/units.h"
 #include "runtime/dump/batch.h"

@@ -5,7 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "eventpipe/io.h"
+#include "eventpipe/base/io.h"
 
 static double seconds_of(struct timeval time)
 {

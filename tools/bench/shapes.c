@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "eventpipe/error.h"
+#include "eventpipe/base/error.h"
 
 enum {
     STRING,

@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "eventpipe/error.h"
+#include "eventpipe/base/error.h"
 
 typedef enum exit_status {
     EXIT_DONE = 0,

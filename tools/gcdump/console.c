@@ -6,9 +6,9 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "eventpipe/io.h"
-#include "gcdump/output/escape.h"
-#include "gcdump/output/shorten.h"
+#include "eventpipe/base/io.h"
+#include "gcdump/base/shorten.h"
+#include "gcdump/report/table/escape.h"
 
 #define TERMINAL_PROGRESS_INTERVAL_NS UINT64_C(100000000)
 #define LOG_PROGRESS_INTERVAL_NS UINT64_C(5000000000)

@@ -3,7 +3,7 @@
 #define CLI_CONSOLE_H
 
 #include "gcdump/base/observer.h"
-#include "gcdump/output/emit.h"
+#include "gcdump/report/table/emit.h"
 #include "tools/gcdump/command.h"
 
 /* Writes to standard error, escaped. Details need a command's "verbose" flag. Progress overwrites

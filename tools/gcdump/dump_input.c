@@ -1,7 +1,7 @@
 #include "tools/gcdump/dump_input.h"
 
-#include "gcdump/input/input.h"
-#include "gcdump/verdict.h"
+#include "gcdump/report/overview.h"
+#include "gcdump/sources/unpack/input.h"
 #include "tools/gcdump/console.h"
 
 const option dump_options[] = {
@@ -29,15 +29,15 @@ exit_status check_dump_options(const arguments *arguments)
                                                     : EXIT_DONE;
 }
 
-exit_status load_dump(const arguments *arguments, const char *path, unsigned extras, gcd_dump *dump)
+exit_status load_dump(const arguments *arguments, const char *path, unsigned extras, gcd_heap *dump)
 {
-    *dump = (gcd_dump){0};
+    *dump = (gcd_heap){0};
     exit_status status = check_dump_options(arguments);
     if (status != EXIT_DONE)
         return status;
     gcd_load_options options = dump_load_options(arguments, extras);
     ep_error error;
-    if (!gcd_dump_load(dump, path, &options, &error))
+    if (!gcd_heap_load(dump, path, &options, &error))
         return fail_with(&error);
     gcd_warn_of_verdict(&console, gcd_input_name(path), &dump->facts.verdict);
     return EXIT_DONE;

@@ -2,7 +2,7 @@
 #ifndef CLI_DUMP_INPUT_H
 #define CLI_DUMP_INPUT_H
 
-#include "gcdump/dump.h"
+#include "gcdump/sources/load.h"
 #include "tools/gcdump/command.h"
 
 extern const option dump_options[]; /* --dump, --names-from */
@@ -17,6 +17,6 @@ exit_status check_dump_options(const arguments *arguments);
 /* The options' values, with the console as the observer. */
 gcd_load_options dump_load_options(const arguments *arguments, unsigned extras);
 /* Loads the dump and warns of its verdict. Anything but EXIT_DONE has been explained to the user. */
-exit_status load_dump(const arguments *arguments, const char *path, unsigned extras, gcd_dump *dump);
+exit_status load_dump(const arguments *arguments, const char *path, unsigned extras, gcd_heap *dump);
 
 #endif

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "gcdump/output/shorten.h"
+#include "gcdump/base/shorten.h"
 #include "tools/gcdump/arguments.h"
 #include "tools/gcdump/commands.h"
 

@@ -2,7 +2,7 @@
 #ifndef CLI_HELP_H
 #define CLI_HELP_H
 
-#include "eventpipe/buffer.h"
+#include "eventpipe/base/buffer.h"
 #include "tools/gcdump/command.h"
 
 void write_program_help(ep_buffer *out);

@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
-#include "gcdump/analysis/names.h"
+#include "gcdump/analysis/runtimes/names.h"
+#include "gcdump/base/shorten.h"
 #include "gcdump/base/units.h"
-#include "gcdump/output/shorten.h"
 #include "tools/gcdump/path_output.h"
 
 #define LONGEST_PATH 10 /* In steps. A longer one loses those nearest its root. */

@@ -2,9 +2,9 @@
 #ifndef CLI_LEAKS_OUTPUT_H
 #define CLI_LEAKS_OUTPUT_H
 
-#include "gcdump/analysis/leaks.h"
+#include "gcdump/analysis/leaks/leaks.h"
 #include "gcdump/base/units.h"
-#include "gcdump/output/emit.h"
+#include "gcdump/report/table/emit.h"
 
 /* Appends "1 -> 2 -> 3", without the middle of a long series. */
 void put_series(ep_buffer *out, const uint64_t *values, size_t count,

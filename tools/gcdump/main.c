@@ -1,8 +1,8 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "eventpipe/io.h"
-#include "eventpipe/version.h"
+#include "eventpipe/base/io.h"
+#include "eventpipe/base/version.h"
 #include "tools/gcdump/arguments.h"
 #include "tools/gcdump/commands.h"
 #include "tools/gcdump/console.h"

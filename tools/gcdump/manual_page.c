@@ -1,5 +1,5 @@
 /* gcdump(1), in roff. */
-#include "eventpipe/version.h"
+#include "eventpipe/base/version.h"
 #include "tools/gcdump/arguments.h"
 #include "tools/gcdump/commands.h"
 #include "tools/gcdump/help.h"

@@ -2,10 +2,10 @@
 
 #include <stdlib.h>
 
-#include "gcdump/analysis/names.h"
+#include "gcdump/analysis/runtimes/names.h"
+#include "gcdump/base/shorten.h"
 #include "gcdump/base/units.h"
-#include "gcdump/output/escape.h"
-#include "gcdump/output/shorten.h"
+#include "gcdump/report/table/escape.h"
 #include "tools/gcdump/console.h"
 
 #define PROSE_WIDTH 80

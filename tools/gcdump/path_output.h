@@ -2,8 +2,8 @@
 #ifndef CLI_PATH_OUTPUT_H
 #define CLI_PATH_OUTPUT_H
 
-#include "gcdump/analysis/path.h"
-#include "gcdump/output/emit.h"
+#include "gcdump/analysis/paths/path.h"
+#include "gcdump/report/table/emit.h"
 #include "tools/gcdump/command.h"
 
 /* As result_open, for a result that is paragraphs rather than a table: unless --wide is given, it

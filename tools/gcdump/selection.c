@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "gcdump/analysis/lookup.h"
+#include "gcdump/analysis/paths/lookup.h"
 #include "tools/gcdump/console.h"
 
 gcd_order chosen_order(const arguments *arguments)

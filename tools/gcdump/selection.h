@@ -2,7 +2,7 @@
 #ifndef CLI_SELECTION_H
 #define CLI_SELECTION_H
 
-#include "gcdump/analysis/census.h"
+#include "gcdump/analysis/dominators/census.h"
 #include "tools/gcdump/command.h"
 
 /* Rows for a command's own array of options. */

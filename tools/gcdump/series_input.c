@@ -29,7 +29,7 @@ exit_status load_series(const arguments *arguments, gcd_summary_detail earlier_d
     }
     gcd_process_facts before = {0};
     for (size_t i = 0; i < arguments->operand_count; i++) {
-        gcd_dump dump;
+        gcd_heap dump;
         exit_status status = load_dump(arguments, arguments->operands[i], WITH_FIELDS, &dump);
         if (status != EXIT_DONE)
             return status;
@@ -42,7 +42,7 @@ exit_status load_series(const arguments *arguments, gcd_summary_detail earlier_d
             series->verdict.completeness = dump.facts.verdict.completeness;
         gcd_summary_detail detail = i + 1 == arguments->operand_count ? GCD_SUMMARY_FULL : earlier_detail;
         bool ok = gcd_summary_build(&dump.graph, NULL, detail, &series->summaries[i], &error);
-        gcd_dump_free(&dump);
+        gcd_heap_free(&dump);
         if (!ok)
             return fail_with(&error);
         series->summaries[series->count++].time_unix_ms = before.time_unix_ms;

@@ -2,8 +2,8 @@
 #ifndef CLI_SERIES_INPUT_H
 #define CLI_SERIES_INPUT_H
 
-#include "gcdump/analysis/summary.h"
-#include "gcdump/graph/facts.h"
+#include "gcdump/analysis/compare/summary.h"
+#include "gcdump/heap/facts.h"
 #include "tools/gcdump/command.h"
 
 typedef struct dump_series {

@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "eventpipe/io.h"
-#include "gcdump/verdict.h"
+#include "eventpipe/base/io.h"
+#include "gcdump/report/overview.h"
 #include "tools/gcdump/console.h"
 #include "tools/gcdump/dump_input.h"
 
@@ -131,7 +131,7 @@ exit_status read_collect_options(const arguments *arguments, gcd_collect_options
     return status;
 }
 
-exit_status load_target(const arguments *arguments, unsigned extras, gcd_dump *dump)
+exit_status load_target(const arguments *arguments, unsigned extras, gcd_heap *dump)
 {
     gcd_collect_options options;
     exit_status status = read_collect_options(arguments, &options);

@@ -16,6 +16,6 @@ bool target_given(const arguments *arguments);
  * Ctrl-C sets *options->cancelled, and a second ends the program. */
 exit_status read_collect_options(const arguments *arguments, gcd_collect_options *options);
 /* As load_dump, but takes a dump of the process that the options name. */
-exit_status load_target(const arguments *arguments, unsigned extras, gcd_dump *dump);
+exit_status load_target(const arguments *arguments, unsigned extras, gcd_heap *dump);
 
 #endif

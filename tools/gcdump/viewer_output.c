@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "eventpipe/buffer.h"
+#include "eventpipe/base/buffer.h"
 #include "gcdump/base/units.h"
 #include "tools/gcdump/console.h"
 

@@ -10,7 +10,7 @@ SHADOW_WARNING := $(if $(findstring clang,$(shell $(CC) --version)),-Wshadow,-Ws
 WARNINGS := -Wall -Wextra -Wpedantic $(SHADOW_WARNING) -Wconversion -Wstrict-prototypes -Wmissing-prototypes \
     -Wformat=2 -Wundef -Wvla -Wwrite-strings $(if $(WERROR),-Werror)
 SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
-PROJECT_CPPFLAGS = -I. -Iruntime/include -Iruntime/heap/include -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64
+PROJECT_CPPFLAGS = -I. -Iruntime/include -Iruntime/hosts/builtin/include -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64
 PROJECT_CFLAGS = -std=c11 -pthread -fPIC -fvisibility=hidden -fstack-protector-strong -ffunction-sections \
     $(WARNINGS) $(SANITIZER_FLAGS)
 LINK = $(CC) -pthread $(SANITIZER_FLAGS) $(CFLAGS) -Wl,--gc-sections,-z,relro,-z,now $(LDFLAGS)

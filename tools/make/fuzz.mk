@@ -15,7 +15,7 @@ run-fuzzers: $(FUZZERS:%=run-fuzzer-%)
 $(BUILD)/fuzzers/%: $(BUILD)/obj/tests/fuzz/%.o $(FUZZED_LIBRARIES)
 	$(call say,LINK)
 	@mkdir -p $(@D)
-	$(Q)$(LINK) $(if $(filter %_fuzzer,$@),-fsanitize=fuzzer) $^ -lcmocka -ljansson $(GCDUMP_LIBS) -o $@
+	$(Q)$(LINK) $(if $(filter %_fuzzer,$@),-fsanitize=fuzzer) $^ -lcmocka $(GCDUMP_LIBS) -o $@
 
 run-fuzzer-%: $(BUILD)/fuzzers/%_fuzzer $(BUILD)/fuzzers/%_seeds
 	@mkdir -p $(BUILD)/$*.corpus $(BUILD)/$*.found

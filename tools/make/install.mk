@@ -11,7 +11,7 @@ DATADIR ?= $(PREFIX)/share
 # Changes only if the promise of compatibility is ever broken.
 ABI_VERSION := 0
 LIBRARIES := gcdump gcdump-runtime gcdump-heap
-PUBLIC_HEADERS := gcdump/gcdump.h runtime/include/gcdump/host.h runtime/heap/include/gcdump/heap.h
+PUBLIC_HEADERS := gcdump/gcdump.h runtime/include/gcdump/host.h runtime/hosts/builtin/include/gcdump/heap.h
 SHARED_LIBRARIES := $(LIBRARIES:%=$(BUILD)/lib%.so.$(VERSION))
 MONO_MODULE_NAME := libmono-profiler-gcdump.so
 
@@ -48,7 +48,7 @@ define install_library
 	ln -sf lib$(1).so.$(VERSION) "$(DESTDIR)$(LIBDIR)/lib$(1).so.$(ABI_VERSION)"
 	ln -sf lib$(1).so.$(ABI_VERSION) "$(DESTDIR)$(LIBDIR)/lib$(1).so"
 	sed -e 's|@PREFIX@|$(PREFIX)|; s|@LIBDIR@|$(LIBDIR)|; s|@INCLUDEDIR@|$(INCLUDEDIR)|' \
-	    -e 's|@VERSION@|$(VERSION)|; s|@MSGPACK@|$(MSGPACK_PACKAGE)|' tools/install/$(1).pc.in | \
+	    -e 's|@VERSION@|$(VERSION)|; s|@PACKAGES@|$(GCDUMP_PACKAGES)|' tools/install/$(1).pc.in | \
 	    install -m 644 /dev/stdin "$(DESTDIR)$(LIBDIR)/pkgconfig/$(1).pc"
 
 endef

@@ -1,13 +1,14 @@
 # The libraries. libeventpipe is internal, so each installed library carries its own copy.
 
 EVENTPIPE_OBJECTS := $(call objects_of,$(call c_files_under,eventpipe))
-RUNTIME_OBJECTS := $(call objects_of,$(filter-out runtime/heap/% runtime/mono/%,$(call c_files_under,runtime)))
-HEAP_OBJECTS := $(call objects_of,$(call c_files_under,runtime/heap))
+RUNTIME_OBJECTS := $(call objects_of,$(filter-out runtime/hosts/%,$(call c_files_under,runtime)))
+HEAP_OBJECTS := $(call objects_of,$(call c_files_under,runtime/hosts/builtin))
 GCDUMP_OBJECTS := $(call objects_of,$(call c_files_under,gcdump))
 
 # msgpack-c's package and library were renamed in its version 6.
 MSGPACK_PACKAGE := $(shell $(PKG_CONFIG) --exists msgpack-c && echo msgpack-c || echo msgpack)
-GCDUMP_LIBS := $(shell $(PKG_CONFIG) --libs $(MSGPACK_PACKAGE) libarchive zlib) -lm
+GCDUMP_PACKAGES := $(MSGPACK_PACKAGE) libarchive zlib libelf sqlite3 libxxhash jansson
+GCDUMP_LIBS := $(shell $(PKG_CONFIG) --libs $(GCDUMP_PACKAGES)) -lm
 # After libc, or jemalloc would take over malloc.
 HEAP_LIBS := -lc -ljemalloc
 

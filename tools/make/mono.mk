@@ -1,10 +1,10 @@
 # The module for Mono, where Mono's headers are installed, and the C# programs that its tests run.
 
 MONO_INCLUDE := $(shell $(PKG_CONFIG) --cflags-only-I mono-2 2>/dev/null)
-MONO_OBJECTS := $(call objects_of,$(call c_files_under,runtime/mono))
+MONO_OBJECTS := $(call objects_of,$(call c_files_under,runtime/hosts/mono))
 
 ifneq ($(MONO_INCLUDE),)
-$(foreach folder,runtime/mono tests/mono/programs,$(BUILD)/obj/$(folder)/%.o $(BUILD)/tidy/$(folder)/%.ok): \
+$(foreach folder,runtime/hosts/mono tests/mono/programs,$(BUILD)/obj/$(folder)/%.o $(BUILD)/tidy/$(folder)/%.ok): \
     private PROJECT_CPPFLAGS += $(MONO_INCLUDE:-I%=-isystem %)
 
 # Mono's own symbols come from the executable that loads the module. The runtime library's stay inside.

@@ -2,15 +2,15 @@
 
 .PHONY: lint-types lint-web-format web-format
 
-PAGE_FOLDER := gcdump/html/page
+PAGE_FOLDER := gcdump/report/html/page
 
 $(BUILD)/generated/report_page.inc: tools/embed-page.sh $(wildcard $(PAGE_FOLDER)/*)
 	$(call say,PAGE)
 	@mkdir -p $(@D)
 	$(Q)tools/embed-page.sh $(PAGE_FOLDER) > $@
 
-$(BUILD)/obj/gcdump/html/report.o: $(BUILD)/generated/report_page.inc
-$(BUILD)/obj/gcdump/html/report.o $(BUILD)/tidy/gcdump/html/report.ok: PROJECT_CPPFLAGS += -I$(BUILD)/generated
+$(BUILD)/obj/gcdump/report/html/report.o: $(BUILD)/generated/report_page.inc
+$(BUILD)/obj/gcdump/report/html/report.o $(BUILD)/tidy/gcdump/report/html/report.ok: PROJECT_CPPFLAGS += -I$(BUILD)/generated
 
 NODE_MODULES = $(or $(GCDUMP_TEST_TOOLS),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/gcdump-test-tools)/npm/node_modules
 TYPE_CHECK = $(NODE_MODULES)/.bin/tsc --allowJs --checkJs --strict --noEmit --noUnusedLocals \

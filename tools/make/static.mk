@@ -3,9 +3,9 @@
 .PHONY: static
 
 # Only libarchive's xar format needs libxml2, which would bring ICU and libstdc++ along.
-STATIC_LIBS = $(filter-out -lxml2,$(shell $(PKG_CONFIG) --static --libs $(MSGPACK_PACKAGE) libarchive zlib)) -lm
+STATIC_LIBS = $(filter-out -lxml2,$(shell $(PKG_CONFIG) --static --libs $(GCDUMP_PACKAGES))) -lm
 
-$(BUILD)/gcdump-static: $(filter-out %/late_libarchive.o,$(COMMAND_OBJECTS)) $(BUILD)/libgcdump.a
+$(BUILD)/gcdump-static: $(COMMAND_OBJECTS) $(BUILD)/libgcdump.a
 	$(call say,LINK)
 	$(Q)$(LINK) -static -s $^ -Wl,--start-group $(STATIC_LIBS) -Wl,--end-group -o $@
 

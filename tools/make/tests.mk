@@ -16,7 +16,7 @@ $(BUILD)/tests/%_test: $(BUILD)/obj/tests/%_test.o \
     $(addprefix $(BUILD)/,libtest-helpers.a libgcdump-heap.a libgcdump-runtime.a libgcdump.a)
 	$(call say,LINK)
 	@mkdir -p $(@D)
-	$(Q)$(LINK) $(TEST_LDFLAGS) $^ -lcmocka -ljansson $(GCDUMP_LIBS) $(HEAP_LIBS) -o $@
+	$(Q)$(LINK) $(TEST_LDFLAGS) $^ -lcmocka $(GCDUMP_LIBS) $(HEAP_LIBS) -o $@
 
 test-programs: all test-fixtures $(CHOSEN_TESTS)
 

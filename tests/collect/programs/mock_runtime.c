@@ -12,12 +12,12 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "eventpipe/heap_events.h"
-#include "eventpipe/io.h"
-#include "eventpipe/ipc_message.h"
-#include "eventpipe/ipc_socket.h"
-#include "eventpipe/nettrace_writer.h"
-#include "eventpipe/thread.h"
+#include "eventpipe/base/io.h"
+#include "eventpipe/base/thread.h"
+#include "eventpipe/events/heap_events.h"
+#include "eventpipe/ipc/message.h"
+#include "eventpipe/ipc/socket.h"
+#include "eventpipe/nettrace/writer.h"
 
 enum {
     OBJECTS = 100,

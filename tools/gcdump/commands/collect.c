@@ -1,10 +1,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "eventpipe/thread.h"
+#include "eventpipe/base/thread.h"
 #include "gcdump/base/units.h"
 #include "gcdump/collect/dated_name.h"
-#include "gcdump/verdict.h"
+#include "gcdump/report/overview.h"
 #include "tools/gcdump/console.h"
 #include "tools/gcdump/dump_output.h"
 #include "tools/gcdump/target_input.h"

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "gcdump/base/units.h"
-#include "gcdump/verdict.h"
+#include "gcdump/report/overview.h"
 #include "tools/gcdump/console.h"
 #include "tools/gcdump/dump_input.h"
 #include "tools/gcdump/dump_output.h"

@@ -1,6 +1,6 @@
-#include "gcdump/analysis/diff.h"
+#include "gcdump/analysis/compare/diff.h"
 #include "gcdump/base/units.h"
-#include "gcdump/verdict.h"
+#include "gcdump/report/overview.h"
 #include "tools/gcdump/console.h"
 #include "tools/gcdump/dump_input.h"
 #include "tools/gcdump/path_output.h"
@@ -97,7 +97,7 @@ static bool emit_paths(gcd_emitter *emitter, const gcd_diff *diff, ep_error *err
         gcd_emit_table(emitter, "paths", columns, EP_COUNT_OF(columns));
     for (const gcd_change *change = diff->paths; change < diff->paths + shown; change++) {
         gcd_path path;
-        if (!gcd_route_path(change->routes, change->route, &path, error))
+        if (!gcd_type_path_path(change->type_paths, change->type_path, &path, error))
             return false;
         bool ok = (for_people ? emit_path_paragraph : emit_path_row)(emitter, change, &path);
         gcd_path_free(&path);

@@ -1,6 +1,6 @@
 #include "gcdump/base/units.h"
-#include "gcdump/events/views.h"
-#include "gcdump/input/input.h"
+#include "gcdump/report/events/views.h"
+#include "gcdump/sources/unpack/input.h"
 #include "tools/gcdump/console.h"
 
 enum {

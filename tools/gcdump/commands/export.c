@@ -1,7 +1,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "gcdump/export/export.h"
+#include "gcdump/report/export/export.h"
 #include "tools/gcdump/console.h"
 #include "tools/gcdump/dump_input.h"
 #include "tools/gcdump/viewer_output.h"
@@ -36,13 +36,13 @@ static exit_status write_export(const arguments *arguments, gcd_export_format fo
 {
     if (format == GCD_EXPORT_MSGPACK && isatty(file->fd))
         return fail_usage(arguments, "MessagePack is binary; send it to a file or a pipe");
-    gcd_dump dump;
+    gcd_heap dump;
     exit_status status = load_dump(arguments, arguments->operands[0], formats[format].extras, &dump);
     if (status != EXIT_DONE)
         return status;
     ep_error error;
     bool written = gcd_export(&dump, format, file, &error);
-    gcd_dump_free(&dump);
+    gcd_heap_free(&dump);
     return written ? viewer_output_commit(file, formats[format].how_to_open) : fail_with(&error);
 }
 

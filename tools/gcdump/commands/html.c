@@ -1,4 +1,4 @@
-#include "gcdump/html/report.h"
+#include "gcdump/report/html/report.h"
 #include "tools/gcdump/console.h"
 #include "tools/gcdump/dump_input.h"
 #include "tools/gcdump/viewer_output.h"

@@ -1,6 +1,6 @@
 #include <time.h>
 
-#include "gcdump/verdict.h"
+#include "gcdump/report/overview.h"
 #include "tools/gcdump/console.h"
 #include "tools/gcdump/dump_input.h"
 
@@ -15,7 +15,7 @@ static void emit_if(gcd_emitter *emitter, bool known, const char *key, const cha
     gcd_emit_fact(emitter, key, known ? title : NULL, known ? value : GCD_NULL);
 }
 
-static void emit_file(gcd_emitter *emitter, const gcd_dump *dump)
+static void emit_file(gcd_emitter *emitter, const gcd_heap *dump)
 {
     const gcd_facts *facts = &dump->facts;
     const char *format = facts->from_trace ? "nettrace" : "gcdump";
@@ -72,7 +72,7 @@ static void emit_verdict(gcd_emitter *emitter, const gcd_verdict *verdict)
     emit_text(emitter, "advice", NULL, verdict->advice);
 }
 
-static exit_status show(const arguments *arguments, const gcd_dump *dump)
+static exit_status show(const arguments *arguments, const gcd_heap *dump)
 {
     const gcd_graph *graph = &dump->graph;
     gcd_totals unrooted;
@@ -97,11 +97,11 @@ static exit_status show(const arguments *arguments, const gcd_dump *dump)
 
 static exit_status run(const arguments *arguments)
 {
-    gcd_dump dump;
+    gcd_heap dump;
     exit_status status = load_dump(arguments, arguments->operands[0], WITH_FIELDS, &dump);
     if (status == EXIT_DONE)
         status = show(arguments, &dump);
-    gcd_dump_free(&dump);
+    gcd_heap_free(&dump);
     return status;
 }
 

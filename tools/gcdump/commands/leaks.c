@@ -1,6 +1,6 @@
 #include <stdlib.h>
 
-#include "gcdump/verdict.h"
+#include "gcdump/report/overview.h"
 #include "tools/gcdump/console.h"
 #include "tools/gcdump/dump_input.h"
 #include "tools/gcdump/leaks_output.h"

@@ -1,8 +1,8 @@
 #include <stdlib.h>
 
-#include "gcdump/analysis/paths.h"
+#include "gcdump/analysis/paths/paths.h"
 #include "gcdump/base/units.h"
-#include "gcdump/verdict.h"
+#include "gcdump/report/overview.h"
 #include "tools/gcdump/console.h"
 #include "tools/gcdump/dump_input.h"
 #include "tools/gcdump/path_output.h"
@@ -43,7 +43,7 @@ static bool emit_paragraphs(gcd_emitter *emitter, const gcd_paths *paths)
     return true;
 }
 
-static bool emit_rows(gcd_emitter *emitter, const gcd_dump *dump, const gcd_paths *paths)
+static bool emit_rows(gcd_emitter *emitter, const gcd_heap *dump, const gcd_paths *paths)
 {
     static const gcd_column columns[] = {
         {.key = "count"}, {.key = "bytes"}, {.key = "root"}, {.key = "steps"}};
@@ -66,7 +66,7 @@ static bool emit_rows(gcd_emitter *emitter, const gcd_dump *dump, const gcd_path
     return ok;
 }
 
-static exit_status print_paths(const arguments *arguments, const gcd_dump *dump, const gcd_paths *paths)
+static exit_status print_paths(const arguments *arguments, const gcd_heap *dump, const gcd_paths *paths)
 {
     gcd_emitter *emitter = prose_open(arguments, 0);
     if (!emitter)
@@ -103,7 +103,7 @@ static exit_status run(const arguments *arguments)
     bool by_address = option_given(arguments, "object");
     if (!by_address && !option_given(arguments, "type"))
         return fail_usage(arguments, "say which objects to explain, with --type or --object");
-    gcd_dump dump;
+    gcd_heap dump;
     exit_status status = check_selection(arguments);
     if (status == EXIT_DONE)
         status = load_dump(arguments, arguments->operands[0], WITH_FIELDS | (by_address ? WITH_ADDRESSES : 0),
@@ -115,7 +115,7 @@ static exit_status run(const arguments *arguments)
     status = find_paths(arguments, &dump.graph, &paths, &error) ? print_paths(arguments, &dump, &paths)
                                                                 : fail_with(&error);
     gcd_paths_free(&paths);
-    gcd_dump_free(&dump);
+    gcd_heap_free(&dump);
     return status;
 }
 

@@ -1,6 +1,6 @@
 #include <stdlib.h>
 
-#include "gcdump/verdict.h"
+#include "gcdump/report/overview.h"
 #include "tools/gcdump/console.h"
 #include "tools/gcdump/dump_input.h"
 #include "tools/gcdump/selection.h"
@@ -14,7 +14,7 @@ static const gcd_column columns[] = {
     {"module", NULL, 0},
 };
 
-static exit_status print_report(const arguments *arguments, const gcd_dump *dump, const gcd_census *census)
+static exit_status print_report(const arguments *arguments, const gcd_heap *dump, const gcd_census *census)
 {
     ep_error error;
     size_t count;
@@ -48,7 +48,7 @@ static exit_status run(const arguments *arguments)
 {
     if (target_given(arguments) == (arguments->operand_count > 0))
         return fail_usage(arguments, "give either a dump or a process (-p PID)");
-    gcd_dump dump;
+    gcd_heap dump;
     exit_status status = target_given(arguments) ? load_target(arguments, 0, &dump)
                                                  : load_dump(arguments, arguments->operands[0], 0, &dump);
     if (status != EXIT_DONE)
@@ -61,7 +61,7 @@ static exit_status run(const arguments *arguments)
     gcd_dominators_free(&dominators);
     status = ok ? print_report(arguments, &dump, &census) : fail_with(&error);
     gcd_census_free(&census);
-    gcd_dump_free(&dump);
+    gcd_heap_free(&dump);
     return status;
 }
 

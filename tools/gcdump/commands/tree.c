@@ -1,10 +1,10 @@
 #include <stdlib.h>
 
-#include "gcdump/analysis/path.h"
-#include "gcdump/analysis/tree.h"
+#include "gcdump/analysis/paths/path.h"
+#include "gcdump/analysis/paths/tree.h"
+#include "gcdump/base/shorten.h"
 #include "gcdump/base/units.h"
-#include "gcdump/output/shorten.h"
-#include "gcdump/verdict.h"
+#include "gcdump/report/overview.h"
 #include "tools/gcdump/console.h"
 #include "tools/gcdump/dump_input.h"
 #include "tools/gcdump/selection.h"
@@ -18,7 +18,7 @@
 #define NARROWEST_NAME 16
 
 typedef struct tree_view {
-    const gcd_dump *dump;
+    const gcd_heap *dump;
     gcd_tree tree;
     uint64_t bytes;
     bool addresses;
@@ -135,7 +135,7 @@ static bool build_tree(const arguments *arguments, const selection *start, tree_
 
 static exit_status run(const arguments *arguments)
 {
-    gcd_dump dump;
+    gcd_heap dump;
     tree_view view = {.dump = &dump, .addresses = option_flag(arguments, "addresses")};
     bool needs_addresses =
         view.addresses || option_given(arguments, "object") || result_format(arguments) != GCD_FORMAT_TABLE;
@@ -152,7 +152,7 @@ static exit_status run(const arguments *arguments)
     status = ok ? print_tree(arguments, &view) : fail_with(&error);
     free(start.types);
     gcd_tree_free(&view.tree);
-    gcd_dump_free(&dump);
+    gcd_heap_free(&dump);
     return status;
 }
 

@@ -1,9 +1,9 @@
 #include <time.h>
 
-#include "eventpipe/thread.h"
+#include "eventpipe/base/thread.h"
 #include "gcdump/base/units.h"
-#include "gcdump/collect/watch.h"
-#include "gcdump/verdict.h"
+#include "gcdump/report/overview.h"
+#include "gcdump/watch/watch.h"
 #include "tools/gcdump/console.h"
 #include "tools/gcdump/leaks_output.h"
 #include "tools/gcdump/target_input.h"

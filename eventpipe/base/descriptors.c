@@ -1,0 +1,100 @@
+#include "eventpipe/base/descriptors.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+/* Above what the limits on sessions, connections and waiting dumps add up to. */
+#define MAX_DESCRIPTORS 2048
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static int descriptors[MAX_DESCRIPTORS];
+static size_t count;
+
+static void before_fork(void)
+{
+    pthread_mutex_lock(&lock);
+}
+
+static void in_parent(void)
+{
+    pthread_mutex_unlock(&lock);
+}
+
+static void in_child(void)
+{
+    while (count > 0)
+        close(descriptors[--count]);
+    pthread_mutex_unlock(&lock);
+}
+
+static void watch_forks(void)
+{
+    pthread_atfork(before_fork, in_parent, in_child);
+}
+
+void ep_descriptors_lock(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_forks);
+    pthread_mutex_lock(&lock);
+}
+
+int ep_move_above_standard_streams(int fd)
+{
+    if (fd < 0 || fd > STDERR_FILENO)
+        return fd;
+    int moved = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    close(fd);
+    return moved;
+}
+
+int ep_descriptors_add_and_unlock(int fd)
+{
+    fd = ep_move_above_standard_streams(fd);
+    if (fd >= 0 && count == MAX_DESCRIPTORS) {
+        close(fd);
+        fd = -1;
+        errno = EMFILE;
+    }
+    if (fd >= 0)
+        descriptors[count++] = fd;
+    pthread_mutex_unlock(&lock);
+    return fd;
+}
+
+void ep_descriptor_close(int *fd)
+{
+    if (*fd < 0)
+        return;
+    pthread_mutex_lock(&lock);
+    for (size_t i = 0; i < count; i++) {
+        if (descriptors[i] == *fd) {
+            descriptors[i] = descriptors[--count];
+            break;
+        }
+    }
+    close(*fd);
+    pthread_mutex_unlock(&lock);
+    *fd = -1;
+}
+
+int ep_bell_open(void)
+{
+    return ep_descriptor_open(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+}
+
+void ep_bell_ring(int bell)
+{
+    int saved = errno;
+    eventfd_write(bell, 1);
+    errno = saved;
+}
+
+void ep_bell_clear(int bell)
+{
+    eventfd_t rings;
+    eventfd_read(bell, &rings);
+}

@@ -1,0 +1,70 @@
+#include "eventpipe/base/error.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+static EP_PRINTF(2, 0) void append_formatted(ep_error *error, const char *format, va_list arguments)
+{
+    size_t used = strlen(error->message);
+    (void)vsnprintf(error->message + used, sizeof error->message - used, format, arguments);
+}
+
+static void append(ep_error *error, const char *text)
+{
+    strncat(error->message, text, sizeof error->message - strlen(error->message) - 1);
+}
+
+void ep_error_set(ep_error *error, ep_status status, const char *format, ...)
+{
+    if (!error)
+        return;
+    /* Built aside, because an argument may be the old message. */
+    ep_error fresh = {.status = status};
+    va_list arguments;
+    va_start(arguments, format);
+    append_formatted(&fresh, format, arguments);
+    va_end(arguments);
+    *error = fresh;
+}
+
+void ep_error_set_errno(ep_error *error, const char *format, ...)
+{
+    if (!error)
+        return;
+    ep_error fresh = {.status = errno == ENOMEM ? EP_E_MEMORY : EP_E_SYSTEM, .system_error = errno};
+    va_list arguments;
+    va_start(arguments, format);
+    append_formatted(&fresh, format, arguments);
+    va_end(arguments);
+    char scratch[128];
+    append(&fresh, ": ");
+    append(&fresh, strerror_r(fresh.system_error, scratch, sizeof scratch));
+    *error = fresh;
+}
+
+void ep_error_prefix(ep_error *error, const char *format, ...)
+{
+    if (!error)
+        return;
+    ep_error fresh = {.status = error->status, .system_error = error->system_error};
+    va_list arguments;
+    va_start(arguments, format);
+    append_formatted(&fresh, format, arguments);
+    va_end(arguments);
+    append(&fresh, ": ");
+    append(&fresh, error->message);
+    *error = fresh;
+}
+
+void ep_error_advise(ep_error *error, const char *format, ...)
+{
+    if (!error)
+        return;
+    append(error, "; ");
+    va_list arguments;
+    va_start(arguments, format);
+    append_formatted(error, format, arguments);
+    va_end(arguments);
+}

@@ -1,0 +1,53 @@
+#include "eventpipe/base/thread.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <signal.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "eventpipe/base/io.h"
+
+bool ep_thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument,
+                     ep_error *error)
+{
+    /* A fault in a thread that blocks its signal would bypass the host's crash handler. */
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS};
+    sigset_t blocked;
+    sigset_t previous;
+    sigfillset(&blocked);
+    for (size_t i = 0; i < EP_COUNT_OF(faults); i++)
+        sigdelset(&blocked, faults[i]);
+
+    pthread_sigmask(SIG_BLOCK, &blocked, &previous);
+    int failure = pthread_create(thread, NULL, run, argument);
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    if (failure) {
+        errno = failure;
+        return ep_fail_errno(error, "cannot start the thread %s", name);
+    }
+    pthread_setname_np(*thread, name);
+    return true;
+}
+
+uint64_t ep_thread_id(void)
+{
+    return (uint64_t)syscall(SYS_gettid);
+}
+
+bool ep_condition_wait_until(pthread_cond_t *condition, pthread_mutex_t *mutex, uint64_t deadline_ns)
+{
+    struct timespec deadline = {.tv_sec = (time_t)(deadline_ns / EP_SECOND_NS),
+                                .tv_nsec = (long)(deadline_ns % EP_SECOND_NS)};
+    return pthread_cond_clockwait(condition, mutex, CLOCK_MONOTONIC, &deadline) != ETIMEDOUT;
+}
+
+int ep_milliseconds_until(uint64_t deadline_ns)
+{
+    if (deadline_ns == UINT64_MAX)
+        return -1;
+    uint64_t now = ep_now_ns();
+    uint64_t left = deadline_ns > now ? (deadline_ns - now - 1) / EP_MILLISECOND_NS + 1 : 0;
+    return left < INT_MAX ? (int)left : INT_MAX;
+}

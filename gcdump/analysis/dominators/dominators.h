@@ -1,0 +1,27 @@
+/* The exact dominator tree of a graph, laid out in preorder. A "place" is a position in that order:
+ * the node at place p dominates those at places p to ends[p] - 1, so its children are at
+ *     for (uint32_t child = p + 1; child < ends[p]; child = ends[child])
+ * The root is at place 0. Nodes that it does not reach come last, and each dominates only itself. */
+#ifndef GCD_DOMINATORS_H
+#define GCD_DOMINATORS_H
+
+#include "eventpipe/base/error.h"
+#include "gcdump/heap/graph.h"
+
+typedef struct gcd_dominators {
+    uint32_t count, reached_count;
+    gcd_node *nodes; /* All three are indexed by place. */
+    uint32_t *ends;
+    uint64_t *retained;
+} gcd_dominators;
+
+/* On failure there is nothing to free. */
+bool gcd_dominators_build(const gcd_graph *graph, gcd_dominators *dominators, ep_error *error);
+void gcd_dominators_free(gcd_dominators *dominators);
+
+/* Given each node's group, returns for each group the bytes that at least one of its nodes dominates.
+ * The caller frees the array. NULL when out of memory. */
+uint64_t *gcd_retained_by_group(const gcd_dominators *dominators, const uint32_t *groups,
+                                uint32_t group_count);
+
+#endif

@@ -1,0 +1,22 @@
+/* The made-up nodes that group a heap's roots, known by the names that dotnet-gcdump and PerfView use. */
+#ifndef GCD_ROOTS_H
+#define GCD_ROOTS_H
+
+#include "gcdump/analysis/paths/path.h"
+#include "gcdump/heap/graph.h"
+
+/* A group whose name tells nothing is of the same kind as the one above it. */
+gcd_root_kind gcd_root_kind_of(const char *name, gcd_root_kind above);
+
+typedef struct gcd_root_group {
+    gcd_node node;
+    uint32_t parent; /* An earlier group; the first is its own. */
+    gcd_root_kind kind;
+} gcd_root_group;
+
+/* The graph's root, and the made-up nodes that it reaches through others. Siblings are in order of name,
+ * so that ties between paths fall the same way in every dump. The caller frees the array. The graph must
+ * have a node. NULL when out of memory. */
+gcd_root_group *gcd_root_groups(const gcd_graph *graph, uint32_t *count);
+
+#endif

@@ -1,0 +1,41 @@
+/* A shortest path to every node that the roots reach. The kinds of root are searched one after another,
+ * so that an object that a static reaches is never explained by a handle or a local variable. */
+#ifndef GCD_SHORTEST_H
+#define GCD_SHORTEST_H
+
+#include "gcdump/analysis/paths/type_path_builder.h"
+
+/* The three arrays are indexed by rank, the order in which nodes were reached. The root has rank 0. */
+typedef struct gcd_shortest {
+    uint32_t count;
+    gcd_node *nodes;
+    uint32_t *holders; /* A lower rank. */
+    uint32_t *fields;  /* Of the holder. NULL if the graph has none. */
+    uint64_t *reached; /* A set of nodes. */
+    bool excluded_any;
+} gcd_shortest;
+
+/* `excluded` is as in gcd_paths_query. The graph must have a node. False when out of memory; free the
+ * result either way. */
+bool gcd_shortest_find(const gcd_graph *graph, const char *const *excluded, size_t excluded_count,
+                       gcd_shortest *shortest);
+void gcd_shortest_free(gcd_shortest *shortest);
+
+/* Counts a node among a type path's. The counts are of nodes until gcd_finish_type_paths. */
+static inline void gcd_join_type_path(gcd_type_path_builder *builder, uint32_t type_path,
+                                      const gcd_graph *graph, gcd_node node)
+{
+    builder->items[type_path].figures.count++;
+    builder->items[type_path].figures.bytes += gcd_node_bytes(graph, node);
+}
+
+/* Replaces each holder with the node's own type path, and counts the node there. If `wanted` is given, it
+ * is a set of ranks that includes its members' holders, and the rest are left alone. */
+void gcd_shortest_to_type_paths(const gcd_graph *graph, gcd_shortest *shortest, const uint64_t *wanted,
+                                gcd_type_path_builder *builder);
+/* Counts a node that no root reaches, and returns its type path. */
+uint32_t gcd_type_path_unreached(const gcd_graph *graph, gcd_node node, gcd_type_path_builder *builder);
+/* Turns counts of nodes into counts of objects. The result borrows from the builder and the graph. */
+gcd_type_paths gcd_finish_type_paths(const gcd_graph *graph, gcd_type_path_builder *builder);
+
+#endif

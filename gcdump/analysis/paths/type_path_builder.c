@@ -1,0 +1,135 @@
+#include "gcdump/analysis/paths/type_path_builder.h"
+
+#include <stdlib.h>
+
+#define MAX_TURNS 500000
+#define MAX_DEPTH 128
+
+static uint64_t pair(uint32_t high, uint64_t low)
+{
+    return (uint64_t)high << 32 | low;
+}
+
+static uint32_t add_type_path(gcd_type_path_builder *builder, uint32_t parent, uint32_t type, uint32_t field)
+{
+    if (!ep_array_reserve(&builder->items, &builder->capacity, builder->count + 1, sizeof(gcd_type_path))) {
+        builder->failed = true;
+        return 0;
+    }
+    uint16_t depth = parent == GCD_NO_TYPE_PATH ? 0 : (uint16_t)(builder->items[parent].depth + 1);
+    builder->items[builder->count] =
+        (gcd_type_path){.parent = parent, .type = type, .field = field, .depth = depth};
+    return builder->count++;
+}
+
+gcd_type_path_builder *gcd_type_path_builder_new(uint32_t top_type)
+{
+    gcd_type_path_builder *builder = calloc(1, sizeof *builder);
+    if (!builder)
+        return NULL;
+    for (size_t i = 0; i < EP_COUNT_OF(builder->recent); i++)
+        builder->recent[i].from = GCD_NO_TYPE_PATH;
+    add_type_path(builder, GCD_NO_TYPE_PATH, top_type, GCD_FIELD_NONE);
+    if (!builder->failed)
+        return builder;
+    free(builder);
+    return NULL;
+}
+
+void gcd_type_path_builder_free(gcd_type_path_builder *builder)
+{
+    if (!builder)
+        return;
+    free(builder->items);
+    ep_id_map_free(&builder->labels);
+    ep_id_map_free(&builder->turns);
+    free(builder);
+}
+
+uint32_t gcd_type_path_find_child(const gcd_type_path_builder *builder, uint32_t from, uint32_t type,
+                                  uint32_t field)
+{
+    const uint64_t *label = ep_id_map_find(&builder->labels, pair(type, field));
+    const uint64_t *to = label ? ep_id_map_find(&builder->turns, pair(from, *label)) : NULL;
+    return to ? (uint32_t)*to : GCD_NO_TYPE_PATH;
+}
+
+static uint32_t remember(gcd_type_path_builder *builder, gcd_turn turn)
+{
+    const uint64_t *label =
+        ep_id_map_add(&builder->labels, pair(turn.type, turn.field), builder->labels.count);
+    if (!label || !ep_id_map_add(&builder->turns, pair(turn.from, *label), turn.to))
+        builder->failed = true;
+    return turn.to;
+}
+
+uint32_t gcd_type_path_child(gcd_type_path_builder *builder, uint32_t from, uint32_t type, uint32_t field)
+{
+    uint32_t known = gcd_type_path_find_child(builder, from, type, field);
+    if (known != GCD_NO_TYPE_PATH)
+        return known;
+    return remember(builder, (gcd_turn){from, type, field, add_type_path(builder, from, type, field)});
+}
+
+/* Whether the types from `lower` upward repeat those from `upper` upward, for so many steps. */
+static bool types_repeat(const gcd_type_path *type_paths, uint32_t lower, uint32_t upper, unsigned steps)
+{
+    for (; steps > 0; steps--) {
+        if (upper == GCD_NO_TYPE_PATH || type_paths[upper].type != type_paths[lower].type)
+            return false;
+        lower = type_paths[lower].parent;
+        upper = type_paths[upper].parent;
+    }
+    return true;
+}
+
+/* The earlier type path that a step to `type` returns to, if any. A type that merely recurs is no loop:
+ * unrelated lists and delegates share their types. It takes a whole cycle gone through twice, or the
+ * same reference met a third time. */
+static uint32_t find_loop(const gcd_type_path *type_paths, uint32_t from, uint32_t type)
+{
+    uint32_t same_reference = GCD_NO_TYPE_PATH;
+    for (uint32_t at = from; at != GCD_NO_TYPE_PATH; at = type_paths[at].parent) {
+        if (type_paths[at].type != type)
+            continue;
+        if (types_repeat(type_paths, from, type_paths[at].parent,
+                         (unsigned)(type_paths[from].depth - type_paths[at].depth)))
+            return at;
+        if (!types_repeat(type_paths, from, type_paths[at].parent, 1))
+            continue;
+        if (same_reference != GCD_NO_TYPE_PATH)
+            return same_reference;
+        same_reference = at;
+    }
+    return GCD_NO_TYPE_PATH;
+}
+
+uint32_t gcd_type_path_exact_step(gcd_type_path_builder *builder, uint32_t from, uint32_t type,
+                                  uint32_t field)
+{
+    uint32_t known = gcd_type_path_find_child(builder, from, type, field);
+    if (known != GCD_NO_TYPE_PATH || builder->turns.count >= MAX_TURNS)
+        return known;
+    uint32_t loop = field == GCD_FIELD_WEAK_TABLE ? GCD_NO_TYPE_PATH : find_loop(builder->items, from, type);
+    if (loop == GCD_NO_TYPE_PATH)
+        return builder->items[from].depth < MAX_DEPTH ? gcd_type_path_child(builder, from, type, field)
+                                                      : loop;
+    builder->items[loop].chain = true;
+    return remember(builder, (gcd_turn){from, type, field, loop});
+}
+
+uint32_t gcd_type_path_uncached_step(gcd_type_path_builder *builder, uint32_t from, uint32_t type,
+                                     uint32_t field)
+{
+    uint32_t gap = builder->items[from].parent;
+    if (gap == GCD_NO_TYPE_PATH || builder->items[gap].type != GCD_TYPE_ELIDED) {
+        uint32_t exact = gcd_type_path_exact_step(builder, from, type, field);
+        if (exact != GCD_NO_TYPE_PATH)
+            return exact;
+        uint32_t above = builder->turns.count < MAX_TURNS ? from : 0;
+        gap = gcd_type_path_child(builder, above, GCD_TYPE_ELIDED, GCD_FIELD_NONE);
+    } else if (builder->turns.count >= MAX_TURNS) {
+        gap = gcd_type_path_child(builder, 0, GCD_TYPE_ELIDED, GCD_FIELD_NONE);
+    }
+    return gcd_type_path_child(builder, gap, type, GCD_FIELD_NONE);
+}

@@ -1,0 +1,26 @@
+/* Sets of nodes, one bit each. They stay in the cache where an array of indexes would not. */
+#ifndef GCD_BITS_H
+#define GCD_BITS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "gcdump/heap/large_array.h"
+
+/* Empty, for free(). NULL when out of memory. */
+static inline uint64_t *gcd_bits_new(uint32_t count)
+{
+    return gcd_large_array((size_t)count / 64 + 1, sizeof(uint64_t));
+}
+
+static inline bool gcd_bits_has(const uint64_t *bits, uint32_t index)
+{
+    return bits[index / 64] >> index % 64 & 1;
+}
+
+static inline void gcd_bits_add(uint64_t *bits, uint32_t index)
+{
+    bits[index / 64] |= UINT64_C(1) << index % 64;
+}
+
+#endif

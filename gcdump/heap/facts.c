@@ -1,0 +1,56 @@
+#include "gcdump/heap/facts.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+void gcd_set_text(char *array, size_t size, ep_text text)
+{
+    ep_buffer copy = ep_buffer_over(array, size - 1);
+    size_t whole = 0;
+    while (text.size && !copy.failed) {
+        ep_buffer_utf8_character(&copy, ep_text_next(&text));
+        whole = copy.failed ? whole : copy.size;
+    }
+    array[whole] = '\0';
+}
+
+void gcd_verdict_fault(gcd_verdict *verdict, const char *advice, const char *format, ...)
+{
+    char reasons[2 * sizeof verdict->reason];
+    int length = snprintf(reasons, sizeof reasons, "%s%s", verdict->reason, *verdict->reason ? "; " : "");
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(reasons + length, sizeof reasons - (size_t)length, format, arguments);
+    va_end(arguments);
+
+    verdict->completeness = GCD_INCOMPLETE;
+    GCD_SET_TEXT(verdict->reason, ep_text_of(reasons));
+    if (!*verdict->advice)
+        GCD_SET_TEXT(verdict->advice, ep_text_of(advice));
+}
+
+static void overlay_text(char *fact, const char *known, size_t size)
+{
+    if (*known)
+        gcd_set_text(fact, size, (ep_text){.bytes = (const uint8_t *)known, .size = strnlen(known, size)});
+}
+
+static void overlay_number(uint64_t *fact, uint64_t known)
+{
+    if (known)
+        *fact = known;
+}
+
+void gcd_process_facts_overlay(gcd_process_facts *facts, const gcd_process_facts *known)
+{
+    overlay_text(facts->name, known->name, sizeof facts->name);
+    overlay_text(facts->command_line, known->command_line, sizeof facts->command_line);
+    overlay_text(facts->machine, known->machine, sizeof facts->machine);
+    overlay_text(facts->runtime, known->runtime, sizeof facts->runtime);
+    overlay_number(&facts->pid, known->pid);
+    overlay_number(&facts->runtime_pid, known->runtime_pid);
+    overlay_number(&facts->rss_bytes, known->rss_bytes);
+    overlay_number(&facts->memory_limit_bytes, known->memory_limit_bytes);
+    overlay_number(&facts->pause_ns, known->pause_ns);
+    overlay_number(&facts->time_unix_ms, known->time_unix_ms);
+}

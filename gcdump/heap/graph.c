@@ -1,0 +1,61 @@
+#include "gcdump/heap/graph.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "gcdump/heap/large_array.h"
+
+bool gcd_graph_allocate_nodes(gcd_graph *graph, uint32_t count, bool with_addresses)
+{
+    graph->node_count = count;
+    graph->node_types = gcd_large_array(count, sizeof *graph->node_types);
+    graph->node_sizes = gcd_large_array(count, sizeof *graph->node_sizes);
+    graph->first_edge = gcd_large_array((size_t)count + 1, sizeof *graph->first_edge);
+    if (with_addresses)
+        graph->addresses = gcd_large_array(count, sizeof *graph->addresses);
+    return graph->node_types && graph->node_sizes && graph->first_edge &&
+           (graph->addresses || !with_addresses);
+}
+
+bool gcd_graph_allocate_edges(gcd_graph *graph, uint32_t count, bool with_fields)
+{
+    graph->edge_count = count;
+    graph->edge_targets = gcd_large_array(count, sizeof *graph->edge_targets);
+    if (with_fields)
+        graph->edge_fields = gcd_large_array(count, sizeof *graph->edge_fields);
+    return graph->edge_targets && (graph->edge_fields || !with_fields);
+}
+
+bool gcd_graph_allocate_field_names(gcd_graph *graph, uint32_t named_count)
+{
+    graph->field_count = named_count + GCD_FIRST_NAMED_FIELD;
+    graph->field_names = calloc(graph->field_count, sizeof *graph->field_names);
+    if (!graph->field_names)
+        return false;
+    graph->field_names[GCD_FIELD_NONE] = strdup("");
+    graph->field_names[GCD_FIELD_WEAK_TABLE] = strdup("[weak table value]");
+    return graph->field_names[GCD_FIELD_NONE] && graph->field_names[GCD_FIELD_WEAK_TABLE];
+}
+
+void gcd_graph_free(gcd_graph *graph)
+{
+    for (uint32_t i = 0; graph->types && i < graph->type_count; i++) {
+        free(graph->types[i].name);
+        free(graph->types[i].module);
+    }
+    for (uint32_t i = 0; graph->field_names && i < graph->field_count; i++)
+        free(graph->field_names[i]);
+    free(graph->node_types);
+    free(graph->node_sizes);
+    free(graph->first_edge);
+    free(graph->edge_targets);
+    free(graph->addresses);
+    free(graph->edge_fields);
+    free(graph->field_names);
+    free(graph->types);
+    free(graph->multipliers);
+    free(graph->node_multipliers);
+    ep_id_map_free(&graph->large_sizes);
+    ep_id_map_free(&graph->weak_table_edges);
+    *graph = (gcd_graph){0};
+}

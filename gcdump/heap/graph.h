@@ -1,0 +1,111 @@
+/* A heap as flat arrays. Nodes are the real objects and the made-up nodes that group the roots. */
+#ifndef GCD_GRAPH_H
+#define GCD_GRAPH_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "eventpipe/base/id_map.h"
+
+typedef uint32_t gcd_node;
+#define GCD_NO_NODE UINT32_MAX
+
+typedef enum gcd_type_kind {
+    GCD_TYPE_OBJECT,    /* Only these count as objects. */
+    GCD_TYPE_MADE_UP,   /* "[.NET Roots]", "[static vars]", "[static var T.f]" and the like. */
+    GCD_TYPE_UNDEFINED, /* Referred to but never described. */
+} gcd_type_kind;
+
+/* Size bands are merged: no two types have both the same name and the same module. */
+typedef struct gcd_type {
+    char *name;   /* Valid UTF-8, otherwise untrusted. */
+    char *module; /* A path, or "". */
+    gcd_type_kind kind;
+} gcd_type;
+
+/* A size of GCD_LARGE_SIZE or more is kept in large_sizes. */
+#define GCD_LARGE_SIZE UINT32_MAX
+
+/* Field 0 is "not known". Field 1 marks the edge from a weak table's key to its value. */
+#define GCD_FIELD_NONE 0U
+#define GCD_FIELD_WEAK_TABLE 1U
+#define GCD_FIRST_NAMED_FIELD 2U
+
+/* Every index in a loaded graph has been checked. */
+typedef struct gcd_graph {
+    uint32_t node_count, edge_count, type_count, field_count;
+    gcd_node root;
+
+    uint32_t *node_types;
+    uint32_t *node_sizes;
+    ep_id_map large_sizes; /* By node. */
+    uint32_t *first_edge;  /* node_count + 1 entries: node n owns edges first_edge[n] to first_edge[n + 1]. */
+    gcd_node *edge_targets;
+    uint64_t *addresses; /* NULL unless asked for. */
+
+    /* Read through gcd_edge_field. Either table may be absent. */
+    uint32_t *edge_fields;      /* NULL unless asked for and the dump has field names. */
+    ep_id_map weak_table_edges; /* A set of edges. */
+    char **field_names;         /* field_count entries, 2 at least. */
+
+    gcd_type *types;
+    /* Only for a sampled dump, otherwise NULL: how many objects one node stands for. By type it is the
+     * mean over the type's nodes, since each size band was thinned at its own rate. */
+    float *multipliers, *node_multipliers;
+    bool is_64_bit;
+} gcd_graph;
+
+static inline uint64_t gcd_node_size(const gcd_graph *graph, gcd_node node)
+{
+    uint32_t size = graph->node_sizes[node];
+    const uint64_t *large = size == GCD_LARGE_SIZE ? ep_id_map_find(&graph->large_sizes, node) : NULL;
+    return large ? *large : size;
+}
+
+/* The bytes that a node stands for, which differ from its size only in a sampled dump. */
+static inline uint64_t gcd_node_bytes(const gcd_graph *graph, gcd_node node)
+{
+    uint64_t size = gcd_node_size(graph, node);
+    if (!graph->multipliers)
+        return size;
+    const float *by_node = graph->node_multipliers;
+    float multiplier = by_node ? by_node[node] : graph->multipliers[graph->node_types[node]];
+    return (uint64_t)((double)size * multiplier + 0.5);
+}
+
+static inline const gcd_type *gcd_node_type(const gcd_graph *graph, gcd_node node)
+{
+    return &graph->types[graph->node_types[node]];
+}
+
+static inline bool gcd_node_is_object(const gcd_graph *graph, gcd_node node)
+{
+    return gcd_node_type(graph, node)->kind == GCD_TYPE_OBJECT;
+}
+
+/* An index into field_names. */
+static inline uint32_t gcd_edge_field(const gcd_graph *graph, uint32_t edge)
+{
+    if (ep_id_map_find(&graph->weak_table_edges, edge))
+        return GCD_FIELD_WEAK_TABLE;
+    return graph->edge_fields ? graph->edge_fields[edge] : GCD_FIELD_NONE;
+}
+
+/* For those who fill a graph. Each sets the count and zeroes the new arrays; false is out of
+ * memory, after which the graph can only be freed. */
+bool gcd_graph_allocate_nodes(gcd_graph *graph, uint32_t count, bool with_addresses);
+bool gcd_graph_allocate_edges(gcd_graph *graph, uint32_t count, bool with_fields);
+/* The fixed fields get their names, and `named_count` entries after them are NULL. */
+bool gcd_graph_allocate_field_names(gcd_graph *graph, uint32_t named_count);
+
+static inline bool gcd_graph_set_size(gcd_graph *graph, gcd_node node, uint64_t size)
+{
+    graph->node_sizes[node] = size < GCD_LARGE_SIZE ? (uint32_t)size : GCD_LARGE_SIZE;
+    return size < GCD_LARGE_SIZE || ep_id_map_add(&graph->large_sizes, node, size);
+}
+
+/* Frees all that the graph points to, and zeroes it. */
+void gcd_graph_free(gcd_graph *graph);
+
+#endif

@@ -1,0 +1,39 @@
+/* A dump's types with the runtime's ids for them. Ids hold for the life of a process, so one dump's
+ * names can stand in for those that a later dump lacks. */
+#ifndef GCD_TYPE_NAMES_H
+#define GCD_TYPE_NAMES_H
+
+#include "eventpipe/base/error.h"
+#include "gcdump/heap/types.h"
+
+/* How dotnet-gcdump spells a type that was never described, and one that was described with no name. */
+#define GCD_UNDESCRIBED_PREFIX "UNKNOWN 0x"
+#define GCD_NAMELESS_PREFIX "Type(0x"
+#define GCD_NAMELESS_ARRAY_PREFIX "ArrayType(0x"
+#define GCD_NAME_IN_SYMBOLS_PREFIX "TypeID(0x"
+#define GCD_STATIC_PREFIX "[static var "
+#define GCD_UNDEFINED_NAME "UNDEFINED"
+
+/* All zero is empty. */
+typedef struct gcd_type_names {
+    gcd_type_table table;
+    ep_id_map by_id; /* To an index in the table. Several ids may share one. */
+    uint64_t *ids;   /* by_id.count of them, in the order added. */
+    size_t id_capacity;
+    uint64_t runtime_pid; /* Of the process, or 0. */
+} gcd_type_names;
+
+/* As gcd_type_table_add, within the limits on types. */
+bool gcd_type_names_add(gcd_type_names *names, const char *name, const char *module, gcd_type_kind kind,
+                        uint32_t *type, ep_error *error);
+/* An id keeps the first type that it is bound to. */
+bool gcd_type_names_bind(gcd_type_names *names, uint64_t id, uint32_t type, ep_error *error);
+/* NULL if the id is unknown or its type has no name. */
+const gcd_type *gcd_type_names_find(const gcd_type_names *names, uint64_t id);
+/* Fails if both pids are known and differ: another process's ids would give wrong names. */
+bool gcd_type_names_fit(const gcd_type_names *names, uint64_t runtime_pid, ep_error *error);
+void gcd_type_names_free(gcd_type_names *names);
+
+bool gcd_type_is_unnamed(const gcd_type *type);
+
+#endif

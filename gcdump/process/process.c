@@ -1,0 +1,164 @@
+#include "gcdump/process/process.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "eventpipe/base/buffer.h"
+#include "gcdump/process/procfs.h"
+
+/* The line holds one number for each PID namespace, the innermost last. */
+static pid_t innermost_pid(const char *status, pid_t pid)
+{
+    const char *numbers = gcd_keyed_text(status, "NSpid");
+    for (char *end = NULL; numbers && *numbers >= '0' && *numbers <= '9'; numbers = end + strspn(end, "\t "))
+        pid = (pid_t)strtol(numbers, &end, 10);
+    return pid;
+}
+
+bool gcd_process_read(pid_t pid, gcd_process *process)
+{
+    char *status = gcd_read_text(NULL, "/proc/%d/status", pid);
+    if (!status)
+        return false;
+    const char *state = gcd_keyed_text(status, "State");
+    const char *name = gcd_keyed_text(status, "Name");
+    uint64_t rss_kb = gcd_keyed_number(status, "VmRSS");
+    uint64_t anonymous_kb = gcd_keyed_text(status, "RssAnon") ? gcd_keyed_number(status, "RssAnon") : rss_kb;
+    *process = (gcd_process){
+        .pid = pid,
+        .inner_pid = innermost_pid(status, pid),
+        .leader = (pid_t)gcd_keyed_number(status, "Tgid"),
+        .parent = (pid_t)gcd_keyed_number(status, "PPid"),
+        .user = (uid_t)gcd_keyed_number(status, "Uid"),
+        .thread_count = (uint32_t)gcd_keyed_number(status, "Threads"),
+        .rss_bytes = rss_kb * 1024,
+        .private_bytes = (anonymous_kb + gcd_keyed_number(status, "VmSwap")) * 1024,
+    };
+    if (state)
+        process->state = *state;
+    if (name)
+        (void)snprintf(process->name, sizeof process->name, "%.*s", (int)strcspn(name, "\n"), name);
+    free(status);
+    return true;
+}
+
+bool gcd_process_list(gcd_process **processes, size_t *count, ep_error *error)
+{
+    *processes = NULL;
+    *count = 0;
+    DIR *folder = access("/proc/self", F_OK) == 0 ? opendir("/proc") : NULL;
+    if (!folder)
+        return ep_fail(error, EP_E_NOT_FOUND,
+                       "cannot list processes, because /proc is not mounted; mount it, or name the "
+                       "process's socket with --diagnostic-port");
+    size_t capacity = 0;
+    bool fits = true;
+    for (const struct dirent *entry; fits && (entry = readdir(folder));) {
+        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+        gcd_process process;
+        if (pid <= 0 || !gcd_process_read(pid, &process))
+            continue;
+        fits = ep_array_reserve(processes, &capacity, *count + 1, sizeof process);
+        if (fits)
+            (*processes)[(*count)++] = process;
+    }
+    closedir(folder);
+    if (fits)
+        return true;
+    free(*processes);
+    return ep_fail_memory(error, "the list of processes");
+}
+
+char *gcd_process_variable(pid_t pid, const char *name)
+{
+    size_t size = 0;
+    char *variables = gcd_read_text(&size, "/proc/%d/environ", pid);
+    char *value = NULL;
+    size_t length = strlen(name);
+    for (size_t at = 0; variables && at < size; at += strlen(variables + at) + 1) {
+        if (strncmp(variables + at, name, length) == 0 && variables[at + length] == '=') {
+            value = strdup(variables + at + length + 1);
+            break;
+        }
+    }
+    free(variables);
+    return value;
+}
+
+static bool is_launcher(const char *name)
+{
+    return strcmp(name, "dotnet") == 0 || strcmp(name, "mono") == 0 || strcmp(name, "mono-sgen") == 0;
+}
+
+/* `words` holds `size` bytes of words that each end in a NUL. */
+static void name_program(const char *words, size_t size, char *name, size_t name_size)
+{
+    (void)snprintf(name, name_size, "%s", basename(words));
+    if (!is_launcher(name))
+        return;
+    for (size_t at = 0; at < size; at += strlen(words + at) + 1) {
+        const char *file = basename(words + at);
+        const char *extension = strrchr(file, '.');
+        if (extension && (strcmp(extension, ".dll") == 0 || strcmp(extension, ".exe") == 0)) {
+            (void)snprintf(name, name_size, "%.*s", (int)(extension - file), file);
+            return;
+        }
+    }
+}
+
+static void replace_bytes(char *bytes, size_t size, char from, char to)
+{
+    for (size_t i = 0; i < size; i++) {
+        if (bytes[i] == from)
+            bytes[i] = to;
+    }
+}
+
+void gcd_name_command_line(const char *command_line, char *name, size_t size)
+{
+    char words[4096];
+    (void)snprintf(words, sizeof words, "%s", command_line);
+    size_t length = strlen(words);
+    replace_bytes(words, length, ' ', '\0');
+    name_program(words, length, name, size);
+}
+
+void gcd_process_program(const gcd_process *process, gcd_program *program)
+{
+    char link[32];
+    (void)snprintf(link, sizeof link, "/proc/%d/exe", process->pid);
+    ssize_t length = readlink(link, program->executable, sizeof program->executable - 1);
+    program->executable[length > 0 ? length : 0] = '\0';
+
+    size_t size = 0;
+    char *words = gcd_read_text(&size, "/proc/%d/cmdline", process->pid);
+    (void)snprintf(program->name, sizeof program->name, "%s", process->name);
+    if (words && *words) {
+        name_program(words, size, program->name, sizeof program->name);
+        replace_bytes(words, size - 1, '\0', ' ');
+    }
+    (void)snprintf(program->command_line, sizeof program->command_line, "%s", words ? words : "");
+    free(words);
+}
+
+/* Not getpwuid, which a static program cannot use: it loads libraries. */
+gcd_user_name gcd_name_user(uid_t user)
+{
+    gcd_user_name name;
+    (void)snprintf(name.text, sizeof name.text, "%u", user);
+    char *accounts = gcd_read_text(NULL, "/etc/passwd");
+    for (char *rest = accounts, *line; (line = strsep(&rest, "\n"));) {
+        const char *account = strsep(&line, ":");
+        (void)strsep(&line, ":");
+        const char *number = strsep(&line, ":");
+        if (number && strcmp(number, name.text) == 0) {
+            (void)snprintf(name.text, sizeof name.text, "%s", account);
+            break;
+        }
+    }
+    free(accounts);
+    return name;
+}

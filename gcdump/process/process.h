@@ -1,0 +1,49 @@
+/* What /proc tells of a process. Nothing here touches the process itself. */
+#ifndef GCD_PROCESS_H
+#define GCD_PROCESS_H
+
+#include <limits.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "eventpipe/base/error.h"
+
+typedef struct gcd_process {
+    pid_t pid;
+    pid_t inner_pid; /* As the process sees itself. */
+    pid_t leader;    /* Differs from pid when that is only a thread's id. */
+    pid_t parent;
+    uid_t user;
+    char state; /* As ps(1) shows it: 'T' is stopped, 'Z' has ended. */
+    uint32_t thread_count;
+    uint64_t rss_bytes;
+    uint64_t private_bytes; /* Anonymous memory, resident or swapped out: where a managed heap lies. */
+    char name[64];
+} gcd_process;
+
+/* False, with errno set, if there is no such process to be seen. */
+bool gcd_process_read(pid_t pid, gcd_process *process);
+/* Every visible process, by rising pid. The caller frees the array. */
+bool gcd_process_list(gcd_process **processes, size_t *count, ep_error *error);
+
+/* A variable as it was when the process started. The caller frees it. NULL if unset or hidden. */
+char *gcd_process_variable(pid_t pid, const char *name);
+
+typedef struct gcd_program {
+    char executable[PATH_MAX]; /* "" if it is hidden from us. */
+    char command_line[4096];   /* Joined by spaces, and cut to fit. */
+    char name[256];            /* What a person calls it: "Shop" for "dotnet /app/Shop.dll". */
+} gcd_program;
+
+void gcd_process_program(const gcd_process *process, gcd_program *program);
+/* The name that gcd_process_program would give for a command line whose words are joined by spaces. */
+void gcd_name_command_line(const char *command_line, char *name, size_t size);
+
+typedef struct gcd_user_name {
+    char text[64];
+} gcd_user_name;
+
+/* The number, if /etc/passwd has no name for it. */
+gcd_user_name gcd_name_user(uid_t user);
+
+#endif

@@ -1,0 +1,21 @@
+/* The small text files of /proc and /sys. */
+#ifndef GCD_PROCFS_H
+#define GCD_PROCFS_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "eventpipe/base/error.h"
+
+/* The whole file with a NUL added, which the caller frees; or NULL with errno set. `size` may be NULL. */
+char *gcd_read_text(size_t *size, const char *path_format, ...) EP_PRINTF(2, 3);
+
+/* In lines of the form "key value" or "key: value", where the key's value starts; or NULL. */
+const char *gcd_keyed_text(const char *lines, const char *key);
+/* 0 if the key is missing, or `lines` is NULL. */
+uint64_t gcd_keyed_number(const char *lines, const char *key);
+
+/* Cuts the line into at most `limit` fields at spaces, the last taking the rest. Returns their number. */
+size_t gcd_split_fields(char *line, char **fields, size_t limit);
+
+#endif

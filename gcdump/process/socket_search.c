@@ -1,0 +1,224 @@
+#include "gcdump/process/socket_search.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "eventpipe/base/buffer.h"
+#include "eventpipe/ipc/socket.h"
+#include "gcdump/process/procfs.h"
+
+#define LISTENING_FLAGS "00010000"
+
+/* The columns of /proc/net/unix. */
+enum {
+    FLAGS = 3,
+    INODE = 6,
+    PATH = 7,
+    FIELD_COUNT
+};
+
+static bool join_path(char path[PATH_MAX], const char *start, const char *separator, const char *end)
+{
+    return snprintf(path, PATH_MAX, "%s%s%s", start, separator, end) < PATH_MAX;
+}
+
+static bool is_socket(const char *path)
+{
+    struct stat status;
+    return lstat(path, &status) == 0 && S_ISSOCK(status.st_mode);
+}
+
+static bool same_file(const char *path, const char *other_path)
+{
+    struct stat one;
+    struct stat other;
+    return stat(path, &one) == 0 && stat(other_path, &other) == 0 && one.st_dev == other.st_dev &&
+           one.st_ino == other.st_ino;
+}
+
+/* Below /proc/<pid>/root an absolute symbolic link would lead back into our own tree, so the kernel is
+ * asked for the path that has no links. */
+static bool resolve_in_root(const char *root, const char *inner_path, char resolved[PATH_MAX])
+{
+    int root_fd = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (root_fd < 0)
+        return false;
+    struct open_how how = {.flags = O_PATH | O_NOFOLLOW | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
+    int fd = (int)syscall(SYS_openat2, root_fd, inner_path, &how, sizeof how);
+    close(root_fd);
+    if (fd < 0)
+        return false;
+    char link[32];
+    (void)snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
+    ssize_t length = readlink(link, resolved, PATH_MAX - 1);
+    close(fd);
+    resolved[length > 0 ? length : 0] = '\0';
+    return length > 0;
+}
+
+/* Sets place->path from place->inner_path. True if a socket lies there. */
+static bool locate(pid_t pid, gcd_socket_place *place)
+{
+    const char *inner = place->inner_path;
+    char root[32];
+    (void)snprintf(root, sizeof root, "/proc/%d/%s", pid, *inner == '/' ? "root" : "cwd/");
+    if (join_path(place->path, root, "", inner) && is_socket(place->path)) {
+        if (*inner == '/' && same_file(place->path, inner))
+            memcpy(place->path, inner, sizeof place->path);
+        return true;
+    }
+    char resolved[PATH_MAX];
+    if (*inner == '/' && resolve_in_root(root, inner, resolved) &&
+        join_path(place->path, root, "", resolved) && is_socket(place->path))
+        return true;
+    /* Its root may be closed to us, though we share the folder. */
+    memcpy(place->path, inner, sizeof place->path);
+    return is_socket(place->path);
+}
+
+/* The key in the name tells this process's socket from stale ones. A runtime with no /proc uses 0. */
+static bool find_by_standard_name(const gcd_process *process, gcd_socket_place *place)
+{
+    char *tmpdir = gcd_process_variable(process->pid, "TMPDIR");
+    const char *folders[] = {ep_ipc_socket_folder(tmpdir), ep_ipc_socket_folder(getenv("TMPDIR"))};
+    const uint64_t keys[] = {ep_ipc_socket_key(process->pid), 0};
+    bool found = false;
+    for (size_t key = 0; !found && key < EP_COUNT_OF(keys); key++) {
+        ep_ipc_socket_name name = ep_ipc_name_socket((uint64_t)process->inner_pid, keys[key]);
+        /* With the key 0, our own folder could hold the socket of another container's process. */
+        for (size_t i = 0; !found && i < (keys[key] ? EP_COUNT_OF(folders) : 1); i++) {
+            const char *separator = folders[i][strlen(folders[i]) - 1] == '/' ? "" : "/";
+            found =
+                join_path(place->inner_path, folders[i], separator, name.text) && locate(process->pid, place);
+        }
+    }
+    free(tmpdir);
+    return found;
+}
+
+/* Lines of "inode path", for the listening sockets whose names are those of diagnostics sockets. */
+static char *read_socket_table(pid_t pid)
+{
+    char *all = gcd_read_text(NULL, "/proc/%d/net/unix", pid);
+    ep_buffer table = {0};
+    for (char *rest = all, *line; (line = strsep(&rest, "\n"));) {
+        char *fields[FIELD_COUNT];
+        if (gcd_split_fields(line, fields, FIELD_COUNT) == FIELD_COUNT &&
+            strcmp(fields[FLAGS], LISTENING_FLAGS) == 0 && strstr(fields[PATH], "dotnet-diagnostic-"))
+            ep_buffer_printf(&table, "%s %s\n", fields[INODE], fields[PATH]);
+    }
+    free(all);
+    return ep_buffer_take_string(&table);
+}
+
+static const char *socket_table(gcd_socket_search *search, pid_t pid)
+{
+    char path[32];
+    (void)snprintf(path, sizeof path, "/proc/%d/ns/net", pid);
+    struct stat network;
+    if (stat(path, &network) != 0)
+        return NULL;
+    if (!search->table || search->network != network.st_ino) {
+        free(search->table);
+        search->table = read_socket_table(pid);
+        search->network = network.st_ino;
+    }
+    return search->table;
+}
+
+static bool holds_socket(pid_t pid, unsigned long long inode)
+{
+    char path[32];
+    char wanted[40];
+    (void)snprintf(path, sizeof path, "/proc/%d/fd", pid);
+    size_t length = (size_t)snprintf(wanted, sizeof wanted, "socket:[%llu]", inode);
+    DIR *descriptors = opendir(path);
+    if (!descriptors)
+        return false;
+    bool held = false;
+    for (const struct dirent *entry; !held && (entry = readdir(descriptors));) {
+        char link[sizeof wanted];
+        held = readlinkat(dirfd(descriptors), entry->d_name, link, sizeof link) == (ssize_t)length &&
+               memcmp(link, wanted, length) == 0;
+    }
+    closedir(descriptors);
+    return held;
+}
+
+/* The kernel knows the path that the process really bound, however it chose it, even if the name was
+ * cut to fit sun_path. */
+static gcd_socket_state find_in_table(const char *table, const gcd_process *process, gcd_socket_place *place)
+{
+    char name_start[48];
+    (void)snprintf(name_start, sizeof name_start, "dotnet-diagnostic-%d-", process->inner_pid);
+    for (const char *line = table; line && *line; line = strchr(line, '\n') + 1) {
+        char *path = NULL;
+        unsigned long long inode = strtoull(line, &path, 10);
+        (void)snprintf(place->inner_path, sizeof place->inner_path, "%.*s", (int)strcspn(path + 1, "\n"),
+                       path + 1);
+        const char *name = basename(place->inner_path);
+        bool named_for_it = strncmp(name, name_start, strnlen(name, strlen(name_start))) == 0;
+        if (named_for_it && holds_socket(process->pid, inode))
+            return locate(process->pid, place) ? GCD_SOCKET_FOUND : GCD_SOCKET_DELETED;
+    }
+    return GCD_SOCKET_NONE;
+}
+
+gcd_socket_state gcd_socket_find(gcd_socket_search *search, const gcd_process *process,
+                                 gcd_socket_place *place)
+{
+    if (find_by_standard_name(process, place))
+        return GCD_SOCKET_FOUND;
+    return find_in_table(socket_table(search, process->pid), process, place);
+}
+
+void gcd_socket_search_free(gcd_socket_search *search)
+{
+    free(search->table);
+    *search = (gcd_socket_search){0};
+}
+
+bool gcd_socket_find_by_name(pid_t pid, gcd_socket_place *place)
+{
+    const char *path = ep_ipc_socket_folder(getenv("TMPDIR"));
+    DIR *folder = opendir(path);
+    if (!folder)
+        return false;
+    bool found = false;
+    uint64_t newest = 0;
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        uint64_t named_pid = 0;
+        uint64_t key = 0;
+        if (ep_ipc_parse_socket_name(entry->d_name, &named_pid, &key) && named_pid == (uint64_t)pid &&
+            key >= newest) {
+            newest = key;
+            found = join_path(place->path, path, "/", entry->d_name);
+        }
+    }
+    closedir(folder);
+    if (found)
+        memcpy(place->inner_path, place->path, sizeof place->path);
+    return found;
+}
+
+/* A connection that a server has accepted is listed under the server's path. */
+bool gcd_socket_has_clients(pid_t pid, const char *path)
+{
+    char *all = gcd_read_text(NULL, pid ? "/proc/%d/net/unix" : "/proc/self/net/unix", pid);
+    bool found = false;
+    for (char *rest = all, *line; !found && (line = strsep(&rest, "\n"));) {
+        char *fields[FIELD_COUNT];
+        found = gcd_split_fields(line, fields, FIELD_COUNT) == FIELD_COUNT &&
+                strcmp(fields[FLAGS], LISTENING_FLAGS) != 0 &&
+                strcmp(basename(fields[PATH]), basename(path)) == 0;
+    }
+    free(all);
+    return found;
+}

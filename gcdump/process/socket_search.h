@@ -1,0 +1,35 @@
+/* Finds a process's diagnostics socket, in whatever namespaces it runs, without connecting to it. */
+#ifndef GCD_SOCKET_SEARCH_H
+#define GCD_SOCKET_SEARCH_H
+
+#include "gcdump/process/process.h"
+
+typedef enum gcd_socket_state {
+    GCD_SOCKET_NONE,
+    GCD_SOCKET_FOUND,
+    GCD_SOCKET_DELETED, /* The process still listens, but the file is gone. */
+} gcd_socket_state;
+
+typedef struct gcd_socket_place {
+    char inner_path[PATH_MAX]; /* As the process sees it. */
+    char path[PATH_MAX];       /* As we do. */
+} gcd_socket_place;
+
+/* Remembers the kernel's socket table from one search to the next. Starts as all zero. */
+typedef struct gcd_socket_search {
+    ino_t network;
+    char *table;
+} gcd_socket_search;
+
+gcd_socket_state gcd_socket_find(gcd_socket_search *search, const gcd_process *process,
+                                 gcd_socket_place *place);
+void gcd_socket_search_free(gcd_socket_search *search);
+
+/* For a process that /proc does not show, as in a container that shares only a temporary folder
+ * with ours: the newest socket in our own folder that is named for this pid. */
+bool gcd_socket_find_by_name(pid_t pid, gcd_socket_place *place);
+
+/* Whether the server at this path holds connections open. Pid 0 looks in our own network namespace. */
+bool gcd_socket_has_clients(pid_t pid, const char *path);
+
+#endif

@@ -1,0 +1,146 @@
+#include "gcdump/report/events/method_table.h"
+
+#include <stdlib.h>
+
+#include "eventpipe/events/code_events.h"
+
+static char *spell(const ep_method_name *parts)
+{
+    ep_text arguments = parts->signature;
+    for (ep_text rest = arguments; rest.size > 0 && ep_text_next(&rest) != '(';)
+        arguments = rest;
+    ep_buffer name = {0};
+    ep_buffer_utf8(&name, parts->type);
+    if (name.size > 0)
+        ep_buffer_u8(&name, '.');
+    ep_buffer_utf8(&name, parts->name);
+    ep_buffer_utf8(&name, arguments);
+    return ep_buffer_take_string(&name);
+}
+
+/* A runtime gives a freed dynamic method's id to another, so a new name makes a new method. */
+static gcd_method *method_of(gcd_method_table *table, uint64_t id, const ep_method_name *parts)
+{
+    char *name = parts ? spell(parts) : NULL;
+    bool has_room = (name || !parts) &&
+                    ep_array_reserve(&table->methods, &table->capacity, table->count + 1, sizeof(gcd_method));
+    uint64_t *index = has_room ? ep_id_map_add(&table->by_id, id, table->count) : NULL;
+    if (!index) {
+        free(name);
+        return NULL;
+    }
+    const char *known = *index < table->count ? table->methods[*index].name : NULL;
+    if (*index == table->count || (known && name && strcmp(known, name) != 0)) {
+        *index = table->count++;
+        table->methods[*index] = (gcd_method){.id = id};
+    }
+    gcd_method *method = &table->methods[*index];
+    if (method->name)
+        free(name);
+    else
+        method->name = name;
+    return method;
+}
+
+static bool note_code(gcd_method_table *table, ep_codec *payload, bool is_load)
+{
+    ep_method event = {0};
+    ep_code_method(payload, &event);
+    if (!ep_codec_ok(payload))
+        return true;
+    gcd_method *method = method_of(table, event.method_id, &event.name);
+    uint64_t *owner = method ? ep_id_map_add(&table->by_start, event.start, UINT64_MAX) : NULL;
+    if (!owner || !ep_array_reserve(&table->ranges, &table->range_capacity, table->range_count + 1,
+                                    sizeof *table->ranges))
+        return false;
+    size_t index = (size_t)(method - table->methods);
+    if (*owner == index && !is_load)
+        return true; /* The rundown repeats what was loaded during the trace. */
+    *owner = index;
+    table->ranges[table->range_count++] = (gcd_code_range){event.start, event.size, index};
+    table->sorted = false;
+    if (event.flags & EP_METHOD_JITTED) {
+        method->loads++;
+        method->loaded_bytes += event.size;
+    }
+    return true;
+}
+
+static bool note_jit_start(gcd_method_table *table, ep_codec *payload)
+{
+    ep_jit_started event = {0};
+    ep_code_jit_started(payload, &event);
+    return !ep_codec_ok(payload) || method_of(table, event.method_id, &event.name);
+}
+
+static bool note_jit_memory(gcd_method_table *table, ep_codec *payload)
+{
+    ep_jit_memory event = {0};
+    ep_code_jit_memory(payload, &event);
+    if (!ep_codec_ok(payload))
+        return true;
+    gcd_method *method = method_of(table, event.method_id, NULL);
+    if (!method)
+        return false;
+    method->allocations++;
+    method->requested_bytes += event.code_size;
+    method->data_bytes += event.data_size;
+    method->allocated_bytes += event.allocated_size;
+    return true;
+}
+
+bool gcd_methods_note(gcd_method_table *table, const gcd_trace_walk *walk, const gcd_event_kind *kind,
+                      const ep_trace_event *event)
+{
+    static const ep_code_event about_methods[] = {EP_JIT_STARTED, EP_JIT_MEMORY, EP_METHOD_LOAD,
+                                                  EP_METHOD_UNLOAD, EP_RUNDOWN_METHOD};
+    for (size_t i = 0; i < EP_COUNT_OF(about_methods); i++) {
+        ep_code_event which = about_methods[i];
+        if (kind->type != &ep_code_events[which])
+            continue;
+        ep_codec payload = ep_trace_payload(walk->reader, event, SIZE_MAX);
+        if (which == EP_JIT_STARTED)
+            return note_jit_start(table, &payload);
+        if (which == EP_JIT_MEMORY)
+            return note_jit_memory(table, &payload);
+        return note_code(table, &payload, which == EP_METHOD_LOAD);
+    }
+    return true;
+}
+
+static int by_start(const void *left, const void *right)
+{
+    const gcd_code_range *a = left;
+    const gcd_code_range *b = right;
+    if (a->start != b->start)
+        return a->start < b->start ? -1 : 1;
+    return (a->method > b->method) - (a->method < b->method);
+}
+
+const char *gcd_method_at(gcd_method_table *table, uint64_t address)
+{
+    if (!table->sorted && table->range_count > 0)
+        qsort(table->ranges, table->range_count, sizeof *table->ranges, by_start);
+    table->sorted = true;
+    size_t low = 0;
+    for (size_t high = table->range_count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (table->ranges[middle].start <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    const gcd_code_range *range = low > 0 ? &table->ranges[low - 1] : NULL;
+    return range && address - range->start < range->size ? table->methods[range->method].name : NULL;
+}
+
+void gcd_methods_free(gcd_method_table *table)
+{
+    for (size_t i = 0; i < table->count; i++)
+        free(table->methods[i].name);
+    free(table->methods);
+    free(table->ranges);
+    ep_id_map_free(&table->by_id);
+    ep_id_map_free(&table->by_start);
+    *table = (gcd_method_table){0};
+}

@@ -1,0 +1,17 @@
+/* Writes a dump in the formats of other viewers. Memory use follows the graph, not the output. */
+#ifndef GCD_EXPORT_H
+#define GCD_EXPORT_H
+
+#include "gcdump/base/output_file.h"
+#include "gcdump/sources/load.h"
+
+typedef enum gcd_export_format {
+    GCD_EXPORT_HEAPSNAPSHOT,
+    GCD_EXPORT_FOLDED,
+    GCD_EXPORT_MSGPACK,
+} gcd_export_format;
+
+/* Leaves the file open. Field names and addresses are written if they were loaded. */
+bool gcd_export(const gcd_heap *dump, gcd_export_format format, const gcd_output_file *file, ep_error *error);
+
+#endif

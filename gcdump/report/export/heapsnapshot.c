@@ -1,0 +1,235 @@
+/* V8's heap snapshot, shaped so that its readers work out the same retained sizes as we do:
+ * - The top node leads only to a synthetic one. DevTools takes any other child for a page's window,
+ *   and then ignores some edges.
+ * - Every object has the type "object". DevTools moves the size of an "array" or "hidden" node to its
+ *   owner, and shows the name of a "string" as its content.
+ * - What no root reaches hangs from "[unreachable]", and its edges into the rest are weak. Otherwise
+ *   garbage would count as a second holder of live objects.
+ * - Readers keep a size in 32 bits, so a larger object holds parts that carry the rest. */
+#include <stdlib.h>
+
+#include "gcdump/heap/large_array.h"
+#include "gcdump/report/export/formats.h"
+#include "gcdump/report/table/escape.h"
+
+#define NODE_FIELDS 6U
+#define LARGEST_PART ((uint64_t)UINT32_MAX)
+/* No object is larger; the limit keeps a forged size from filling the disk. */
+#define LARGEST_OBJECT (256 * LARGEST_PART)
+
+/* These two index the lists in the header. */
+typedef enum node_kind {
+    NODE_OBJECT = 3,
+    NODE_SYNTHETIC = 9,
+} node_kind;
+
+typedef enum edge_kind {
+    EDGE_ELEMENT = 1,
+    EDGE_PROPERTY = 2,
+    EDGE_WEAK = 6,
+} edge_kind;
+
+/* The graph's nodes follow these, and the parts of large objects come last. */
+enum {
+    TOP_NODE,
+    ROOTS_NODE,
+    UNREACHED_NODE,
+    FIRST_GRAPH_NODE,
+};
+
+/* The types' names follow these strings, and then the fields' names. */
+enum {
+    NO_NAME,
+    ROOTS_NAME,
+    UNREACHED_NAME,
+    PART_NAME,
+    REFERENCE_NAME,
+    WEAK_TABLE_NAME,
+    FIRST_TYPE_NAME,
+};
+static const char fixed_strings[] = "\"\",\"(GC roots)\",\"[unreachable]\",\"[part of a large object]\","
+                                    "\"[reference]\",\"[weak table value]\"";
+
+static const char header[] =
+    "{\"snapshot\":{\"meta\":{"
+    "\"node_fields\":[\"type\",\"name\",\"id\",\"self_size\",\"edge_count\",\"trace_node_id\"],"
+    "\"node_types\":[[\"hidden\",\"array\",\"string\",\"object\",\"code\",\"closure\",\"regexp\","
+    "\"number\",\"native\",\"synthetic\",\"concatenated string\",\"sliced string\",\"symbol\",\"bigint\"],"
+    "\"string\",\"number\",\"number\",\"number\",\"number\"],"
+    "\"edge_fields\":[\"type\",\"name_or_index\",\"to_node\"],"
+    "\"edge_types\":[[\"context\",\"element\",\"property\",\"internal\",\"hidden\",\"shortcut\",\"weak\"],"
+    "\"string_or_number\",\"node\"],"
+    "\"trace_function_info_fields\":[\"function_id\",\"name\",\"script_name\",\"script_id\",\"line\","
+    "\"column\"],"
+    "\"trace_node_fields\":[\"id\",\"function_info_index\",\"count\",\"size\",\"children\"],"
+    "\"sample_fields\":[\"timestamp_us\",\"last_assigned_id\"],"
+    "\"location_fields\":[\"object_index\",\"script_id\",\"line\",\"column\"]},";
+
+typedef struct snapshot {
+    gcd_export_job *job;
+    const gcd_graph *graph;
+    bool *unreached; /* By node. */
+    uint64_t nodes_written;
+    bool list_begun;
+} snapshot;
+
+static char *put_number(char *at, uint64_t number)
+{
+    size_t digits = 1;
+    for (uint64_t rest = number; rest >= 10; rest /= 10)
+        digits++;
+    for (size_t i = digits; i-- > 0; number /= 10)
+        at[i] = (char)('0' + number % 10);
+    return at + digits;
+}
+
+static void put_row(snapshot *snapshot, const uint64_t *numbers, size_t count)
+{
+    char line[NODE_FIELDS * sizeof ",18446744073709551615"];
+    char *end = line;
+    for (size_t i = 0; i < count; i++) {
+        if (snapshot->list_begun)
+            *end++ = ',';
+        snapshot->list_begun = true;
+        end = put_number(end, numbers[i]);
+    }
+    *end++ = '\n';
+    ep_buffer_put(&snapshot->job->out, line, (size_t)(end - line));
+    gcd_export_drain(snapshot->job);
+}
+
+static void begin_list(snapshot *snapshot, const char *opening)
+{
+    ep_buffer_string(&snapshot->job->out, opening);
+    snapshot->list_begun = false;
+}
+
+/* V8 gives odd ids to the objects of its own heap. */
+static void put_node(snapshot *snapshot, node_kind kind, uint64_t name, uint64_t size, uint64_t edge_count)
+{
+    uint64_t id = 2 * snapshot->nodes_written++ + 1;
+    put_row(snapshot, (uint64_t[]){kind, name, id, size, edge_count, 0}, NODE_FIELDS);
+}
+
+static void put_edge(snapshot *snapshot, edge_kind kind, uint64_t name_or_index, uint64_t target)
+{
+    put_row(snapshot, (uint64_t[]){kind, name_or_index, target * NODE_FIELDS}, 3);
+}
+
+static uint64_t size_of(const gcd_graph *graph, gcd_node node)
+{
+    uint64_t size = gcd_node_bytes(graph, node);
+    return size < LARGEST_OBJECT ? size : LARGEST_OBJECT;
+}
+
+static uint64_t parts_of(uint64_t size)
+{
+    return size > LARGEST_PART ? (size - 1) / LARGEST_PART : 0;
+}
+
+static void put_nodes(snapshot *snapshot, uint64_t unreached_count, uint64_t part_count)
+{
+    const gcd_graph *graph = snapshot->graph;
+    begin_list(snapshot, "\"nodes\":[");
+    put_node(snapshot, NODE_SYNTHETIC, NO_NAME, 0, 1);
+    put_node(snapshot, NODE_SYNTHETIC, ROOTS_NAME, 0, 2);
+    put_node(snapshot, NODE_SYNTHETIC, UNREACHED_NAME, 0, unreached_count);
+    for (gcd_node node = 0; node < graph->node_count && !snapshot->job->out.failed; node++) {
+        uint64_t size = size_of(graph, node), parts = parts_of(size);
+        put_node(snapshot, gcd_node_is_object(graph, node) ? NODE_OBJECT : NODE_SYNTHETIC,
+                 FIRST_TYPE_NAME + (uint64_t)graph->node_types[node], size - parts * LARGEST_PART,
+                 graph->first_edge[node + 1] - graph->first_edge[node] + parts);
+    }
+    for (uint64_t part = 0; part < part_count; part++)
+        put_node(snapshot, NODE_SYNTHETIC, PART_NAME, LARGEST_PART, 0);
+}
+
+static uint64_t name_of_field(const gcd_graph *graph, uint32_t field)
+{
+    if (field < GCD_FIRST_NAMED_FIELD)
+        return field == GCD_FIELD_WEAK_TABLE ? WEAK_TABLE_NAME : REFERENCE_NAME;
+    return FIRST_TYPE_NAME + (uint64_t)graph->type_count + field - GCD_FIRST_NAMED_FIELD;
+}
+
+static void put_edges_of(snapshot *snapshot, gcd_node node)
+{
+    const gcd_graph *graph = snapshot->graph;
+    for (uint32_t edge = graph->first_edge[node]; edge < graph->first_edge[node + 1]; edge++) {
+        gcd_node target = graph->edge_targets[edge];
+        uint64_t index = FIRST_GRAPH_NODE + (uint64_t)target;
+        uint32_t field = gcd_edge_field(graph, edge);
+        if (snapshot->unreached[node] && !snapshot->unreached[target])
+            put_edge(snapshot, EDGE_WEAK, name_of_field(graph, field), index);
+        else if (field != GCD_FIELD_NONE)
+            put_edge(snapshot, EDGE_PROPERTY, name_of_field(graph, field), index);
+        else
+            put_edge(snapshot, EDGE_ELEMENT, edge - graph->first_edge[node], index);
+    }
+}
+
+static void put_edges(snapshot *snapshot)
+{
+    const gcd_graph *graph = snapshot->graph;
+    const gcd_dominators *dominators = &snapshot->job->dominators;
+    begin_list(snapshot, "],\n\"edges\":[");
+    put_edge(snapshot, EDGE_ELEMENT, 1, ROOTS_NODE);
+    put_edge(snapshot, EDGE_ELEMENT, 1, FIRST_GRAPH_NODE + (uint64_t)graph->root);
+    put_edge(snapshot, EDGE_ELEMENT, 2, UNREACHED_NODE);
+    for (uint32_t place = dominators->reached_count; place < dominators->count; place++)
+        put_edge(snapshot, EDGE_ELEMENT, place - dominators->reached_count,
+                 FIRST_GRAPH_NODE + (uint64_t)dominators->nodes[place]);
+    uint64_t next_part = FIRST_GRAPH_NODE + (uint64_t)graph->node_count;
+    for (gcd_node node = 0; node < graph->node_count && !snapshot->job->out.failed; node++) {
+        put_edges_of(snapshot, node);
+        for (uint64_t parts = parts_of(size_of(graph, node)); parts > 0; parts--)
+            put_edge(snapshot, EDGE_PROPERTY, PART_NAME, next_part++);
+    }
+}
+
+static void put_string(gcd_export_job *job, const char *text)
+{
+    ep_buffer_string(&job->out, ",\n");
+    gcd_escape_for_json(&job->out, text);
+    gcd_export_drain(job);
+}
+
+static void put_strings(gcd_export_job *job)
+{
+    ep_buffer_printf(&job->out,
+                     "],\n\"trace_function_infos\":[],\n\"trace_tree\":[],\n\"samples\":[],\n"
+                     "\"locations\":[],\n\"strings\":[%s",
+                     fixed_strings);
+    for (uint32_t type = 0; type < job->graph->type_count; type++)
+        put_string(job, job->graph->types[type].name);
+    for (uint32_t field = GCD_FIRST_NAMED_FIELD; field < job->graph->field_count; field++)
+        put_string(job, job->graph->field_names[field]);
+    ep_buffer_string(&job->out, "]}\n");
+}
+
+bool gcd_export_heapsnapshot(gcd_export_job *job, ep_error *error)
+{
+    const gcd_graph *graph = job->graph;
+    uint64_t part_count = 0, unreached_count = job->dominators.count - job->dominators.reached_count;
+    for (gcd_node node = 0; node < graph->node_count; node++)
+        part_count += parts_of(size_of(graph, node));
+    unsigned long long node_count = FIRST_GRAPH_NODE + part_count + graph->node_count;
+    unsigned long long edge_count = 3 + unreached_count + part_count + graph->edge_count;
+    if (node_count > UINT32_MAX / NODE_FIELDS)
+        return ep_fail(error, EP_E_LIMIT, "a heap snapshot cannot hold %llu nodes; export to msgpack instead",
+                       node_count);
+
+    snapshot snapshot = {.job = job, .graph = graph};
+    snapshot.unreached = gcd_large_array(graph->node_count, sizeof *snapshot.unreached);
+    if (!snapshot.unreached)
+        return ep_fail_memory(error, "the export");
+    for (uint32_t place = job->dominators.reached_count; place < job->dominators.count; place++)
+        snapshot.unreached[job->dominators.nodes[place]] = true;
+
+    ep_buffer_printf(&job->out, "%s\"node_count\":%llu,\"edge_count\":%llu,\"trace_function_count\":0},\n",
+                     header, node_count, edge_count);
+    put_nodes(&snapshot, unreached_count, part_count);
+    put_edges(&snapshot);
+    put_strings(job);
+    free(snapshot.unreached);
+    return true;
+}

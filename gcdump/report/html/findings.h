@@ -1,0 +1,36 @@
+/* All that a report can show, before it is cut to size. */
+#ifndef GCD_HTML_FINDINGS_H
+#define GCD_HTML_FINDINGS_H
+
+#include "gcdump/analysis/compare/diff.h"
+#include "gcdump/analysis/leaks/leaks.h"
+#include "gcdump/analysis/paths/tree.h"
+#include "gcdump/report/html/neighbours.h"
+#include "gcdump/report/html/report.h"
+
+#define GCD_HTML_MAX_TYPES 6000
+
+typedef struct gcd_html_dump {
+    const char *path;
+    gcd_facts facts;
+    bool sampled;
+} gcd_html_dump;
+
+typedef struct gcd_findings {
+    size_t dump_count;
+    gcd_html_dump *dumps;
+    gcd_summary *summaries;
+    gcd_heap last; /* The only graph that is kept. */
+    gcd_tree tree;
+    gcd_leaks leaks;
+    gcd_diff diff; /* From the first dump to the last. */
+    gcd_listing listing;
+    gcd_neighbours *neighbours;
+} gcd_findings;
+
+/* The paths are borrowed. Free the findings whatever the result. */
+bool gcd_findings_gather(const char *const *paths, size_t count, const gcd_html_options *options,
+                         gcd_findings *findings, ep_error *error);
+void gcd_findings_free(gcd_findings *findings);
+
+#endif

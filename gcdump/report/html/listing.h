@@ -1,0 +1,32 @@
+/* The types that a report lists, with their figures in every dump. */
+#ifndef GCD_HTML_LISTING_H
+#define GCD_HTML_LISTING_H
+
+#include "gcdump/analysis/compare/summary.h"
+#include "gcdump/heap/types.h"
+
+#define GCD_NO_ROW UINT32_MAX
+#define GCD_LISTING_TYPE_PATHS 3
+
+typedef struct gcd_listing_row {
+    const gcd_type
+        *type; /* Its module is a file's name, so that types match wherever they were loaded from. */
+    gcd_figures *history; /* By dump. Only the last has a retained size. */
+    /* The last dump's type paths that end in most bytes of the type, largest first; then GCD_NO_TYPE_PATH. */
+    uint32_t type_paths[GCD_LISTING_TYPE_PATHS];
+} gcd_listing_row;
+
+typedef struct gcd_listing {
+    gcd_listing_row *rows; /* The weightiest first: by what a type retains now, or took in any dump. */
+    uint32_t row_count;
+    uint32_t *row_of_type; /* By the last dump's types; GCD_NO_ROW if not listed. */
+    gcd_type_table types;  /* All that had objects in any dump, listed or not. */
+    gcd_figures *figures;
+} gcd_listing;
+
+/* Free the listing whatever the result. */
+bool gcd_listing_build(const gcd_summary *summaries, size_t count, uint32_t max_rows, gcd_listing *listing,
+                       ep_error *error);
+void gcd_listing_free(gcd_listing *listing);
+
+#endif

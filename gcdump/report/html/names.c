@@ -1,0 +1,97 @@
+#include "gcdump/report/html/names.h"
+
+#include <stdlib.h>
+
+#include "gcdump/base/shorten.h"
+#include "gcdump/report/table/escape.h"
+
+/* The top bits of a key tell a label from the text at its address. */
+#define STEP_KEY ((uint64_t)1 << 62)
+#define ROOT_KEY ((uint64_t)2 << 62)
+#define FIELD_KEY ((uint64_t)3 << 62)
+
+/* Spells out the characters that would hide or reorder text. Those, and characters of no width, can
+ * make a name long in bytes however narrow it is, so its length is limited too. */
+static char *displayable(ep_buffer *narrowed, size_t width)
+{
+    char *text = ep_buffer_take_string(narrowed);
+    if (!text)
+        return NULL;
+    ep_buffer escaped = {0};
+    gcd_escape_for_terminal(&escaped, text);
+    free(text);
+    ep_text whole = {.bytes = escaped.bytes, .size = escaped.size};
+    ep_text kept = ep_text_limit(whole, 2 * width);
+    escaped.size = kept.size;
+    if (kept.size < whole.size)
+        ep_buffer_string(&escaped, "...");
+    return ep_buffer_take_string(&escaped);
+}
+
+static uint32_t add(gcd_name_pool *pool, uint64_t key, ep_buffer *narrowed)
+{
+    char *text = displayable(narrowed, pool->width);
+    uint32_t index = text ? gcd_type_table_add(&pool->texts, text, NULL, GCD_TYPE_OBJECT) : GCD_NO_TYPE;
+    free(text);
+    pool->failed |= index == GCD_NO_TYPE || !ep_id_map_add(&pool->by_address, key, index);
+    return index;
+}
+
+uint32_t gcd_pool_name(gcd_name_pool *pool, const char *text)
+{
+    const uint64_t *known = ep_id_map_find(&pool->by_address, (uintptr_t)text);
+    if (known)
+        return (uint32_t)*known;
+    ep_buffer narrowed = {0};
+    gcd_shorten_type_name(&narrowed, text ? text : "", pool->width);
+    uint32_t count_before = pool->texts.count;
+    uint32_t index = add(pool, (uintptr_t)text, &narrowed);
+    pool->shortened_count += index == count_before && text && gcd_display_width(text) > pool->width;
+    return index;
+}
+
+static uint32_t label(gcd_name_pool *pool, uint64_t key, const gcd_path *path)
+{
+    const uint64_t *known = ep_id_map_find(&pool->by_address, key);
+    if (known)
+        return (uint32_t)*known;
+    ep_buffer text = {0};
+    gcd_step_label(&text, path, 0, pool->width);
+    return add(pool, key, &text);
+}
+
+uint32_t gcd_pool_first_step(gcd_name_pool *pool, const gcd_path *path)
+{
+    return label(pool, STEP_KEY | (uintptr_t)path->steps[0].type, path);
+}
+
+uint32_t gcd_pool_root(gcd_name_pool *pool, const char *name, const char *held_type)
+{
+    gcd_step steps[] = {{.type = name}, {.type = held_type}};
+    return label(pool, ROOT_KEY | (uintptr_t)name,
+                 &(gcd_path){.steps = steps, .step_count = held_type ? 2 : 1});
+}
+
+uint32_t gcd_pool_field(gcd_name_pool *pool, const char *field)
+{
+    gcd_step step = {.field = field, .count = 1};
+    return label(pool, FIELD_KEY | (uintptr_t)field, &(gcd_path){.steps = &step, .step_count = 1});
+}
+
+void gcd_pool_write(const gcd_name_pool *pool, ep_buffer *out)
+{
+    ep_buffer_u8(out, '[');
+    for (uint32_t i = 0; i < pool->texts.count; i++) {
+        if (i > 0)
+            ep_buffer_string(out, ",\n");
+        gcd_escape_for_json(out, pool->texts.types[i].name);
+    }
+    ep_buffer_u8(out, ']');
+    out->failed |= pool->failed;
+}
+
+void gcd_pool_free(gcd_name_pool *pool)
+{
+    gcd_type_table_free(&pool->texts);
+    ep_id_map_free(&pool->by_address);
+}

@@ -1,0 +1,60 @@
+#include "gcdump/report/html/report.h"
+
+#include "gcdump/report/html/data.h"
+
+/* tools/embed-page.sh makes this from the files in page/. It defines page_start and page_end, which
+ * the data goes between. */
+#include "report_page.inc"
+
+#define DATA_BUDGET (GCD_HTML_MAX_SIZE - sizeof page_start - sizeof page_end)
+#define NARROWEST_NAME 80
+
+static size_t at_most(size_t value, size_t bound)
+{
+    return value < bound ? value : bound;
+}
+
+/* Suspects and changes are few, and give way last. */
+static void tighten(gcd_data_limits *limits)
+{
+    limits->types = limits->types * 3 / 4;
+    limits->tree_rows = limits->tree_rows * 3 / 4;
+    limits->suspects = at_most(limits->suspects, limits->types + 1);
+    limits->changes = at_most(limits->changes, limits->types);
+    limits->name_width -= (limits->name_width - NARROWEST_NAME) / 4;
+}
+
+static void write_data_that_fits(const gcd_findings *findings, ep_buffer *data)
+{
+    gcd_data_limits limits = {
+        .types = GCD_HTML_MAX_TYPES, .tree_rows = 16000, .suspects = 20, .changes = 200, .name_width = 400};
+    gcd_data_write(findings, &limits, data);
+    while (data->size > DATA_BUDGET && !data->failed && limits.types > 0) {
+        tighten(&limits);
+        data->size = 0;
+        gcd_data_write(findings, &limits, data);
+    }
+}
+
+bool gcd_html_report(const char *const *paths, size_t count, const gcd_html_options *options, FILE *stream,
+                     ep_error *error)
+{
+    if (count == 0 || count > GCD_HTML_MAX_DUMPS)
+        return ep_fail(error, EP_E_ARGUMENT, "a report takes 1 to %d dumps, not %zu; leave some out",
+                       GCD_HTML_MAX_DUMPS, count);
+    gcd_findings findings;
+    ep_buffer data = {0};
+    bool done = gcd_findings_gather(paths, count, options, &findings, error);
+    if (done) {
+        write_data_that_fits(&findings, &data);
+        done = !data.failed || ep_fail_memory(error, "the report");
+    }
+    gcd_findings_free(&findings);
+    if (done) {
+        (void)fwrite(page_start, 1, sizeof page_start, stream);
+        (void)fwrite(data.bytes, 1, data.size, stream);
+        (void)fwrite(page_end, 1, sizeof page_end, stream);
+    }
+    ep_buffer_free(&data);
+    return done;
+}

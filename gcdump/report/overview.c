@@ -1,0 +1,161 @@
+#include "gcdump/report/overview.h"
+
+#include <stdlib.h>
+
+#include "gcdump/base/units.h"
+#include "gcdump/heap/large_array.h"
+
+/* A whole dump has a few objects that no reported root reaches. */
+#define SUSPECT_UNROOTED_SHARE 0.1
+/* Below this a runtime's own needs explain any gap between its heap and its RSS. */
+#define LEAST_UNEXPLAINED_BYTES ((uint64_t)128 << 20)
+#define LOW_SHARE_OF_RSS 0.5
+#define HIGH_SHARE_OF_LIMIT 0.8
+
+void gcd_warn_of_verdict(const gcd_observer *observer, const char *name, const gcd_verdict *verdict)
+{
+    if (verdict->completeness == GCD_INCOMPLETE)
+        gcd_notify(observer, GCD_WARNING,
+                   "%s is incomplete%s%s. Its counts are lower bounds, and its paths and "
+                   "retained sizes may mislead%s%s",
+                   name, *verdict->reason ? ": " : "", verdict->reason, *verdict->advice ? "; " : "",
+                   verdict->advice);
+    if (verdict->unnamed_types)
+        gcd_notify(
+            observer, GCD_WARNING,
+            "%s has %s %s no name. While another tracing session holds the Type keyword, .NET sends each "
+            "name "
+            "only once: stop that session, or pass an earlier dump of the same process with --names-from. "
+            "Names are also lost with lost events, and a NativeAOT program sends none",
+            name, gcd_count_text(verdict->unnamed_types).text,
+            verdict->unnamed_types == 1 ? "type with" : "types with");
+}
+
+gcd_value gcd_complete_value(const gcd_verdict *verdict)
+{
+    return verdict->completeness == GCD_COMPLETENESS_UNKNOWN
+               ? GCD_NULL
+               : GCD_BOOL(verdict->completeness == GCD_COMPLETE);
+}
+
+static void mark_reached(const gcd_graph *graph, uint8_t *reached, gcd_node *queue)
+{
+    size_t queued = 1;
+    queue[0] = graph->root;
+    reached[graph->root / 8] |= (uint8_t)(1U << graph->root % 8);
+    for (size_t i = 0; i < queued; i++) {
+        for (uint32_t edge = graph->first_edge[queue[i]]; edge < graph->first_edge[queue[i] + 1]; edge++) {
+            gcd_node target = graph->edge_targets[edge];
+            uint8_t bit = (uint8_t)(1U << target % 8);
+            if (!(reached[target / 8] & bit)) {
+                reached[target / 8] |= bit;
+                queue[queued++] = target;
+            }
+        }
+    }
+}
+
+bool gcd_count_unrooted(const gcd_graph *graph, gcd_totals *unrooted, ep_error *error)
+{
+    uint8_t *reached = gcd_large_array(graph->node_count / 8 + 1, 1);
+    gcd_node *queue = gcd_large_array(graph->node_count, sizeof *queue);
+    bool ok = reached && queue;
+    if (ok)
+        mark_reached(graph, reached, queue);
+    double objects = 0;
+    *unrooted = (gcd_totals){0};
+    for (gcd_node node = 0; ok && node < graph->node_count; node++) {
+        if ((reached[node / 8] >> node % 8 & 1) || !gcd_node_is_object(graph, node))
+            continue;
+        objects += graph->multipliers ? graph->multipliers[graph->node_types[node]] : 1;
+        unrooted->bytes += gcd_node_bytes(graph, node);
+        unrooted->references += graph->first_edge[node + 1] - graph->first_edge[node];
+    }
+    unrooted->objects = (uint64_t)(objects + 0.5);
+    free(reached);
+    free(queue);
+    return ok || ep_fail_memory(error, "following the roots");
+}
+
+static double share(uint64_t part, uint64_t whole)
+{
+    return whole ? (double)part / (double)whole : 0;
+}
+
+static void emit_for_programs(gcd_emitter *emitter, const gcd_heap *dump, const gcd_totals *unrooted)
+{
+    const gcd_totals *totals = &dump->facts.totals;
+    uint64_t rss = dump->facts.process.rss_bytes, limit = dump->facts.process.memory_limit_bytes;
+    gcd_emit_fact(emitter, "complete", NULL, gcd_complete_value(&dump->facts.verdict));
+    gcd_emit_fact(emitter, "sampled", NULL, GCD_BOOL(dump->graph.multipliers != NULL));
+    gcd_emit_fact(emitter, "unrooted_objects", NULL, GCD_COUNT(unrooted->objects));
+    gcd_emit_fact(emitter, "unrooted_bytes", NULL, GCD_BYTES(unrooted->bytes));
+    gcd_emit_fact(emitter, "unrooted_share", NULL, GCD_SHARE(share(unrooted->bytes, totals->bytes)));
+    gcd_emit_fact(emitter, "rss_bytes", NULL, rss ? GCD_BYTES(rss) : GCD_NULL);
+    gcd_emit_fact(emitter, "memory_limit_bytes", NULL, limit ? GCD_BYTES(limit) : GCD_NULL);
+    gcd_emit_fact(emitter, "live_share_of_rss", NULL, rss ? GCD_SHARE(share(totals->bytes, rss)) : GCD_NULL);
+}
+
+static void emit_for_people(gcd_emitter *emitter, const gcd_facts *facts, const gcd_totals *unrooted)
+{
+    static const char *const answers[] = {[GCD_COMPLETENESS_UNKNOWN] = "unknown (the file does not say)",
+                                          [GCD_COMPLETE] = "yes",
+                                          [GCD_INCOMPLETE] = "NO"};
+    uint64_t rss = facts->process.rss_bytes, limit = facts->process.memory_limit_bytes;
+    char text[160];
+    gcd_emit_fact(emitter, NULL, "Complete", GCD_TEXT(answers[facts->verdict.completeness]));
+    (void)snprintf(text, sizeof text, "%s object%s, %s (%s of the bytes)",
+                   gcd_count_text(unrooted->objects).text, unrooted->objects == 1 ? "" : "s",
+                   gcd_bytes_text(unrooted->bytes).text,
+                   gcd_share_text(share(unrooted->bytes, facts->totals.bytes)).text);
+    gcd_emit_fact(emitter, NULL, "Unrooted", GCD_TEXT(unrooted->objects ? text : "none"));
+    if (rss) {
+        (void)snprintf(text, sizeof text, "%s (live objects are %s of it)", gcd_bytes_text(rss).text,
+                       gcd_share_text(share(facts->totals.bytes, rss)).text);
+        gcd_emit_fact(emitter, NULL, "RSS", GCD_TEXT(text));
+    }
+    if (limit) {
+        (void)snprintf(text, sizeof text, "%s (live objects are %s of it)", gcd_bytes_text(limit).text,
+                       gcd_share_text(share(facts->totals.bytes, limit)).text);
+        gcd_emit_fact(emitter, NULL, "Memory limit", GCD_TEXT(text));
+    }
+}
+
+static void emit_remarks(gcd_emitter *emitter, const gcd_heap *dump, const gcd_totals *unrooted)
+{
+    const gcd_facts *facts = &dump->facts;
+    uint64_t live = facts->totals.bytes, rss = facts->process.rss_bytes,
+             limit = facts->process.memory_limit_bytes;
+    bool is_incomplete = facts->verdict.completeness == GCD_INCOMPLETE;
+    if (dump->graph.multipliers)
+        gcd_emit_line(
+            emitter, GCD_PLAIN,
+            "The dump is sampled: its %s nodes are scaled by their multipliers, so counts and sizes are "
+            "estimates.",
+            gcd_count_text(dump->graph.node_count).text);
+    if (!is_incomplete && share(unrooted->bytes, live) >= SUSPECT_UNROOTED_SHARE)
+        gcd_emit_line(
+            emitter, GCD_STRONG,
+            "No root reaches much of this heap. Roots or references may be missing from the dump, or it was "
+            "taken without a collection.");
+    if (!is_incomplete && share(live, rss) < LOW_SHARE_OF_RSS && rss > live + LEAST_UNEXPLAINED_BYTES)
+        gcd_emit_line(
+            emitter, GCD_STRONG,
+            "Most of the process's memory, %s, is not in live managed objects. Look at native allocations, "
+            "thread stacks and mapped files, and at garbage or free space that the GC keeps.",
+            gcd_bytes_text(rss - live).text);
+    if (share(rss, limit) >= HIGH_SHARE_OF_LIMIT)
+        gcd_emit_line(emitter, GCD_STRONG, "The process was using %s of its memory limit.",
+                      gcd_share_text(share(rss, limit)).text);
+}
+
+void gcd_emit_summary(gcd_emitter *emitter, const gcd_heap *dump, const gcd_totals *unrooted)
+{
+    const gcd_totals *totals = &dump->facts.totals;
+    gcd_emit_fact(emitter, "objects", "Objects", GCD_COUNT(totals->objects));
+    gcd_emit_fact(emitter, "bytes", "Live bytes", GCD_BYTES(totals->bytes));
+    gcd_emit_fact(emitter, "references", "References", GCD_COUNT(totals->references));
+    emit_for_programs(emitter, dump, unrooted);
+    emit_for_people(emitter, &dump->facts, unrooted);
+    emit_remarks(emitter, dump, unrooted);
+}

@@ -1,0 +1,23 @@
+/* Tells people whether a dump is whole, and how much of the process's memory it explains. */
+#ifndef GCD_OVERVIEW_H
+#define GCD_OVERVIEW_H
+
+#include "gcdump/report/table/emit.h"
+#include "gcdump/sources/load.h"
+
+/* Warns of an incomplete dump and of types without names, each with what to try. `name` is what to
+ * call the dump. */
+void gcd_warn_of_verdict(const gcd_observer *observer, const char *name, const gcd_verdict *verdict);
+
+/* True, false or null: the value of the key "complete". */
+gcd_value gcd_complete_value(const gcd_verdict *verdict);
+
+/* The objects and bytes that no root reaches. */
+bool gcd_count_unrooted(const gcd_graph *graph, gcd_totals *unrooted, ep_error *error);
+
+/* Emits the facts that `info` and `report` share: objects, bytes, references, complete, sampled,
+ * unrooted_objects, unrooted_bytes, unrooted_share, rss_bytes, memory_limit_bytes and
+ * live_share_of_rss; then, for people, what they mean if something stands out. */
+void gcd_emit_summary(gcd_emitter *emitter, const gcd_heap *dump, const gcd_totals *unrooted);
+
+#endif

@@ -1,0 +1,213 @@
+#include "gcdump/sources/gcdump_file/extension.h"
+
+#include "gcdump/base/packer.h"
+
+#define FORMAT_NAME "gcdump"
+#define VERSION 1U
+/* msgpack-c takes 24 bytes for each value that a container claims to hold. */
+#define MAX_VALUES 100000U
+
+typedef struct contents {
+    char format[16];
+    uint64_t version, nodes;
+    gcd_verdict verdict;
+    gcd_process_facts process;
+    gcd_extras extras;
+} contents;
+
+typedef enum key_kind {
+    KEY_NUMBER,
+    KEY_TEXT,
+    KEY_BYTES,
+    KEY_COMPLETENESS,
+} key_kind;
+
+typedef struct key {
+    const char *name;
+    key_kind kind;
+    size_t offset, size;
+} key;
+
+#define KEY(name, kind, member)                                                 \
+    {                                                                           \
+        name, kind, offsetof(contents, member), sizeof(((contents *)0)->member) \
+    }
+
+static const key keys[] = {
+    KEY("format", KEY_TEXT, format),
+    KEY("version", KEY_NUMBER, version),
+    KEY("nodes", KEY_NUMBER, nodes),
+    KEY("complete", KEY_COMPLETENESS, verdict.completeness),
+    KEY("reason", KEY_TEXT, verdict.reason),
+    KEY("advice", KEY_TEXT, verdict.advice),
+    KEY("lost_events", KEY_NUMBER, verdict.lost_events),
+    KEY("index_gaps", KEY_NUMBER, verdict.index_gaps),
+    KEY("edges_expected", KEY_NUMBER, verdict.edges_expected),
+    KEY("edges_received", KEY_NUMBER, verdict.edges_received),
+    KEY("edges_dropped", KEY_NUMBER, verdict.edges_dropped),
+    KEY("dangling_references", KEY_NUMBER, verdict.dangling_references),
+    KEY("repeated_objects", KEY_NUMBER, verdict.repeated_objects),
+    KEY("unnamed_types", KEY_NUMBER, verdict.unnamed_types),
+    KEY("command_line", KEY_TEXT, process.command_line),
+    KEY("runtime", KEY_TEXT, process.runtime),
+    KEY("runtime_pid", KEY_NUMBER, process.runtime_pid),
+    KEY("rss_bytes", KEY_NUMBER, process.rss_bytes),
+    KEY("memory_limit_bytes", KEY_NUMBER, process.memory_limit_bytes),
+    KEY("pause_ns", KEY_NUMBER, process.pause_ns),
+    KEY("large_sizes", KEY_BYTES, extras.large_sizes),
+    KEY("weak_edges", KEY_BYTES, extras.weak_edges),
+    KEY("type_ids", KEY_BYTES, extras.type_ids),
+    KEY("field_names", KEY_BYTES, extras.field_names),
+    KEY("edge_fields", KEY_BYTES, extras.edge_fields),
+};
+
+static bool move(ep_buffer *from, ep_buffer *to)
+{
+    ep_buffer_put(to, from->bytes, from->size);
+    from->size = 0;
+    return !from->failed && !to->failed;
+}
+
+bool gcd_extras_move(gcd_extras *from, gcd_extras *to)
+{
+    return move(&from->large_sizes, &to->large_sizes) && move(&from->weak_edges, &to->weak_edges) &&
+           move(&from->type_ids, &to->type_ids) && move(&from->field_names, &to->field_names) &&
+           move(&from->edge_fields, &to->edge_fields);
+}
+
+void gcd_extras_free(gcd_extras *extras)
+{
+    ep_buffer_free(&extras->large_sizes);
+    ep_buffer_free(&extras->weak_edges);
+    ep_buffer_free(&extras->type_ids);
+    ep_buffer_free(&extras->field_names);
+    ep_buffer_free(&extras->edge_fields);
+}
+
+static void pack_value(msgpack_packer *packer, key_kind kind, const void *member)
+{
+    if (kind == KEY_NUMBER) {
+        msgpack_pack_uint64(packer, *(const uint64_t *)member);
+    } else if (kind == KEY_TEXT) {
+        gcd_pack_text(packer, member);
+    } else if (kind == KEY_BYTES) {
+        const ep_buffer *bytes = member;
+        msgpack_pack_bin(packer, bytes->size);
+        msgpack_pack_bin_body(packer, bytes->bytes, bytes->size);
+    } else {
+        gcd_completeness completeness = *(const gcd_completeness *)member;
+        (completeness == GCD_COMPLETE     ? msgpack_pack_true
+         : completeness == GCD_INCOMPLETE ? msgpack_pack_false
+                                          : msgpack_pack_nil)(packer);
+    }
+}
+
+void gcd_extension_write(ep_buffer *out, const gcd_facts *facts, const gcd_extras *extras,
+                         uint32_t node_count)
+{
+    contents all = {FORMAT_NAME, VERSION, node_count, facts->verdict, facts->process, *extras};
+    msgpack_packer packer = gcd_packer_into(out);
+    msgpack_pack_map(&packer, EP_COUNT_OF(keys));
+    for (size_t i = 0; i < EP_COUNT_OF(keys); i++) {
+        gcd_pack_text(&packer, keys[i].name);
+        pack_value(&packer, keys[i].kind, (const char *)&all + keys[i].offset);
+    }
+}
+
+static uint64_t big_endian(ep_cursor *in, size_t width)
+{
+    return __builtin_bswap64(ep_cursor_uint(in, width, "length")) >> (64 - 8 * width);
+}
+
+/* Passes one value's head and bytes, and returns how many values it contains. */
+static uint64_t skip_head(ep_cursor *in)
+{
+    /* By the first byte, from 0xC4: the width of the length, and the bytes that come regardless. */
+    static const uint8_t length_widths[] = {1, 2, 4, 1, 2, 4, 0, 0, 0, 0, 0, 0, 0, 0,
+                                            0, 0, 0, 0, 0, 0, 0, 1, 2, 4, 2, 4, 2, 4};
+    static const uint8_t fixed_sizes[] = {0, 0, 0, 1, 1, 1, 4,  8, 1, 2, 4, 8, 1, 2,
+                                          4, 8, 2, 3, 5, 9, 17, 0, 0, 0, 0, 0, 0, 0};
+    unsigned first = ep_cursor_u8(in, "value");
+    if (first >= 0x80 && first < 0xA0) /* A short map or array. */
+        return (uint64_t)(first & 0xF) << (first < 0x90);
+    if (first >= 0xA0 && first < 0xC0)
+        ep_cursor_take(in, first & 0x1F, "string");
+    if (first < 0xC4 || first >= 0xE0)
+        return 0;
+    uint64_t length = length_widths[first - 0xC4] ? big_endian(in, length_widths[first - 0xC4]) : 0;
+    if (first >= 0xDC) /* A long array or map. */
+        return length << (first >= 0xDE);
+    ep_cursor_take(in, (size_t)length + fixed_sizes[first - 0xC4], "value");
+    return 0;
+}
+
+/* msgpack-c allocates for a container before it sees whether the values are there. */
+static bool counts_are_honest(const ep_buffer *blob)
+{
+    ep_cursor in = ep_cursor_over(blob->bytes, blob->size, 0);
+    uint64_t promised = 1;
+    for (uint64_t seen = 0; seen < promised && promised <= MAX_VALUES && ep_cursor_ok(&in); seen++)
+        promised += skip_head(&in);
+    return promised <= MAX_VALUES && ep_cursor_ok(&in) && ep_cursor_left(&in) == 0;
+}
+
+static ep_text text_of(const msgpack_object *string)
+{
+    return (ep_text){.bytes = (const uint8_t *)string->via.str.ptr, .size = string->via.str.size};
+}
+
+static bool unpack_value(const key *wanted, const msgpack_object *value, void *member)
+{
+    if (value->type == MSGPACK_OBJECT_NIL)
+        return true;
+    if (wanted->kind == KEY_NUMBER && value->type == MSGPACK_OBJECT_POSITIVE_INTEGER)
+        *(uint64_t *)member = value->via.u64;
+    else if (wanted->kind == KEY_TEXT && value->type == MSGPACK_OBJECT_STR)
+        gcd_set_text(member, wanted->size, text_of(value));
+    else if (wanted->kind == KEY_BYTES && value->type == MSGPACK_OBJECT_BIN)
+        *(ep_buffer *)member =
+            (ep_buffer){.bytes = (uint8_t *)value->via.bin.ptr, .size = value->via.bin.size, .fixed = true};
+    else if (wanted->kind == KEY_COMPLETENESS && value->type == MSGPACK_OBJECT_BOOLEAN)
+        *(gcd_completeness *)member = value->via.boolean ? GCD_COMPLETE : GCD_INCOMPLETE;
+    else
+        return false;
+    return true;
+}
+
+/* False if a key that we know has a value of another type. */
+static bool unpack_map(const msgpack_object_map *map, contents *all)
+{
+    bool sound = true;
+    for (uint32_t i = 0; i < map->size; i++) {
+        const msgpack_object_kv *entry = &map->ptr[i];
+        for (size_t k = 0; k < EP_COUNT_OF(keys) && entry->key.type == MSGPACK_OBJECT_STR; k++)
+            if (ep_text_equals(text_of(&entry->key), keys[k].name))
+                sound &= unpack_value(&keys[k], &entry->val, (char *)all + keys[k].offset);
+    }
+    return sound;
+}
+
+bool gcd_extension_read(const ep_buffer *blob, uint32_t node_count, gcd_facts *facts, gcd_extras *extras,
+                        ep_error *error)
+{
+    contents all = {0};
+    msgpack_unpacked unpacked;
+    msgpack_unpacked_init(&unpacked);
+    bool sound = counts_are_honest(blob) &&
+                 msgpack_unpack_next(&unpacked, (const char *)blob->bytes, blob->size, NULL) ==
+                     MSGPACK_UNPACK_SUCCESS &&
+                 unpacked.data.type == MSGPACK_OBJECT_MAP && unpack_map(&unpacked.data.via.map, &all);
+    msgpack_unpacked_destroy(&unpacked);
+
+    if (strcmp(all.format, FORMAT_NAME) != 0)
+        return ep_fail(error, EP_E_NOT_FOUND, "is damaged");
+    if (all.version > VERSION)
+        return ep_fail(error, EP_E_UNSUPPORTED, "is of version %llu, which needs a newer gcdump",
+                       (unsigned long long)all.version);
+    if (!sound || all.version == 0 || all.nodes != node_count)
+        return ep_fail(error, EP_E_MALFORMED, "is damaged");
+    facts->verdict = all.verdict;
+    gcd_process_facts_overlay(&facts->process, &all.process);
+    *extras = all.extras;
+    return true;
+}

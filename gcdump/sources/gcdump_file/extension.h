@@ -1,0 +1,34 @@
+/* What a .gcdump cannot hold goes in one MessagePack map, in a blob that stock readers skip.
+ * docs/file-format.md describes its keys. */
+#ifndef GCD_EXTENSION_H
+#define GCD_EXTENSION_H
+
+#include "gcdump/heap/facts.h"
+
+/* The bulk data, packed as varints. A reader's buffers point into the blob. */
+typedef struct gcd_extras {
+    ep_buffer large_sizes; /* Pairs: a node and its size. */
+    ep_buffer weak_edges;  /* Pairs: a node and a position among its edges. */
+    ep_buffer type_ids;    /* Pairs: the runtime's id and the file's type. */
+    ep_buffer field_names; /* Not varints: each ends in a NUL, from GCD_FIRST_NAMED_FIELD on. */
+    ep_buffer edge_fields; /* One for each edge, in the order in which the records lie in the file. */
+} gcd_extras;
+
+static inline void gcd_put_pair(ep_buffer *out, uint64_t first, uint64_t second)
+{
+    ep_buffer_varint(out, first);
+    ep_buffer_varint(out, second);
+}
+
+/* Appends each part to its like and empties it. False if memory ran out, now or before. */
+bool gcd_extras_move(gcd_extras *from, gcd_extras *to);
+void gcd_extras_free(gcd_extras *extras);
+
+void gcd_extension_write(ep_buffer *out, const gcd_facts *facts, const gcd_extras *extras,
+                         uint32_t node_count);
+/* Sets the verdict and overlays the process's facts, or changes nothing. EP_E_NOT_FOUND means that
+ * the blob is not ours. */
+bool gcd_extension_read(const ep_buffer *blob, uint32_t node_count, gcd_facts *facts, gcd_extras *extras,
+                        ep_error *error);
+
+#endif

@@ -1,0 +1,159 @@
+/* Adds the extension's bulk data to a graph: true sizes, weak-table edges and field names. */
+#include <stdlib.h>
+
+#include "gcdump/heap/large_array.h"
+#include "gcdump/heap/limits.h"
+#include "gcdump/sources/gcdump_file/bands.h"
+#include "gcdump/sources/gcdump_file/loading.h"
+
+typedef enum outcome {
+    LOADED,
+    DAMAGED,
+    NO_MEMORY,
+    UNREADABLE,
+} outcome;
+
+static ep_cursor cursor_of(const ep_buffer *part)
+{
+    return ep_cursor_over(part->bytes, part->size, 0);
+}
+
+static outcome load_large_sizes(const gcd_extras *extras, gcd_graph *graph)
+{
+    uint64_t total = 0;
+    for (ep_cursor in = cursor_of(&extras->large_sizes); ep_cursor_left(&in) > 0;) {
+        uint64_t node = ep_cursor_varint(&in, "node");
+        uint64_t size = ep_cursor_varint(&in, "size");
+        if (!ep_cursor_ok(&in) || node >= graph->node_count ||
+            graph->node_sizes[node] != GCD_MAX_RECORD_SIZE || size <= GCD_MAX_RECORD_SIZE ||
+            size > GCD_MAX_HEAP_BYTES - total)
+            return DAMAGED;
+        total += size;
+        if (!gcd_graph_set_size(graph, (gcd_node)node, size))
+            return NO_MEMORY;
+    }
+    return LOADED;
+}
+
+static outcome load_weak_edges(const gcd_extras *extras, gcd_graph *graph)
+{
+    for (ep_cursor in = cursor_of(&extras->weak_edges); ep_cursor_left(&in) > 0;) {
+        uint64_t node = ep_cursor_varint(&in, "node");
+        uint64_t position = ep_cursor_varint(&in, "position");
+        if (!ep_cursor_ok(&in) || node >= graph->node_count ||
+            position >= graph->first_edge[node + 1] - graph->first_edge[node])
+            return DAMAGED;
+        if (!ep_id_map_add(&graph->weak_table_edges, graph->first_edge[node] + position, 0))
+            return NO_MEMORY;
+    }
+    return LOADED;
+}
+
+static outcome load_field_names(const ep_buffer *names, gcd_graph *graph)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < names->size; i++)
+        count += names->bytes[i] == '\0';
+    bool damaged = count > GCD_MAX_TYPES || (names->size && names->bytes[names->size - 1] != '\0');
+    if (!gcd_graph_allocate_field_names(graph, damaged ? 0 : (uint32_t)count))
+        return NO_MEMORY;
+    const char *name = (const char *)names->bytes;
+    for (uint32_t field = GCD_FIRST_NAMED_FIELD; field < graph->field_count;
+         field++, name += strlen(name) + 1) {
+        graph->field_names[field] = ep_text_copy(ep_text_of(name));
+        if (!graph->field_names[field])
+            return NO_MEMORY;
+    }
+    return damaged ? DAMAGED : LOADED;
+}
+
+static bool has_edges(const gcd_graph *graph, gcd_node node)
+{
+    return graph->first_edge[node + 1] > graph->first_edge[node];
+}
+
+/* Lists the nodes that have edges in the order of their records. A record's place is the number of
+ * records that start before it, which a bit for each byte of the blob gives without sorting. */
+static outcome order_by_offset(const gcd_graph *graph, const uint32_t *offsets, uint32_t blob_size,
+                               gcd_node *order, uint32_t *count)
+{
+    size_t word_count = blob_size / 32 + 1;
+    struct {
+        uint32_t starts, before;
+    } *words = gcd_large_array(word_count, sizeof *words);
+    if (!words)
+        return NO_MEMORY;
+    outcome result = LOADED;
+    for (gcd_node node = 0; node < graph->node_count && result == LOADED; node++) {
+        uint32_t offset = offsets[node], bit = 1U << offset % 32;
+        if (has_edges(graph, node) && (offset >= blob_size || (words[offset / 32].starts & bit)))
+            result = DAMAGED;
+        else if (has_edges(graph, node))
+            words[offset / 32].starts |= bit;
+    }
+    *count = 0;
+    for (size_t i = 0; i < word_count; i++) {
+        words[i].before = *count;
+        *count += (uint32_t)__builtin_popcount(words[i].starts);
+    }
+    for (gcd_node node = 0; node < graph->node_count && result == LOADED; node++) {
+        uint32_t word = offsets[node] / 32, below = (1U << offsets[node] % 32) - 1;
+        if (has_edges(graph, node))
+            order[words[word].before + (uint32_t)__builtin_popcount(words[word].starts & below)] = node;
+    }
+    free(words);
+    return result;
+}
+
+static outcome decode_fields(const ep_buffer *tokens, const gcd_node *order, uint32_t count, gcd_graph *graph)
+{
+    graph->edge_fields = gcd_large_array(graph->edge_count, sizeof *graph->edge_fields);
+    if (!graph->edge_fields)
+        return NO_MEMORY;
+    ep_cursor in = cursor_of(tokens);
+    for (uint32_t i = 0; i < count; i++) {
+        for (uint32_t edge = graph->first_edge[order[i]]; edge < graph->first_edge[order[i] + 1]; edge++) {
+            uint64_t field = ep_cursor_varint(&in, "field");
+            if (field >= graph->field_count)
+                return DAMAGED;
+            graph->edge_fields[edge] = (uint32_t)field;
+        }
+    }
+    return ep_cursor_ok(&in) && ep_cursor_left(&in) == 0 ? LOADED : DAMAGED;
+}
+
+static outcome load_edge_fields(const gcd_layout *layout, gcd_graph *graph, ep_error *error)
+{
+    uint32_t *offsets = gcd_large_array(graph->node_count, sizeof *offsets);
+    gcd_node *order = gcd_large_array(graph->node_count, sizeof *order);
+    uint32_t count = 0;
+    outcome result = offsets && order ? UNREADABLE : NO_MEMORY;
+    if (result != NO_MEMORY &&
+        gcd_layout_fetch(layout, layout->offsets_start, offsets, graph->node_count * sizeof *offsets, error))
+        result = order_by_offset(graph, offsets, layout->blob_size, order, &count);
+    free(offsets);
+    if (result == LOADED)
+        result = decode_fields(&layout->extras.edge_fields, order, count, graph);
+    free(order);
+    return result;
+}
+
+bool gcd_load_extras(gcd_loading *loading, bool with_fields, ep_error *error)
+{
+    gcd_layout *layout = &loading->layout;
+    gcd_graph *graph = loading->graph;
+    outcome result = load_field_names(&layout->extras.field_names, graph);
+    if (result == LOADED)
+        result = load_large_sizes(&layout->extras, graph);
+    if (result == LOADED)
+        result = load_weak_edges(&layout->extras, graph);
+    if (result == LOADED && with_fields && layout->extras.edge_fields.size)
+        result = load_edge_fields(layout, graph, error);
+    if (result == DAMAGED) {
+        ep_error_set(&layout->extension_fault, EP_E_MALFORMED, "does not fit the graph");
+        ep_id_map_free(&graph->weak_table_edges);
+        free(graph->edge_fields);
+        graph->edge_fields = NULL;
+    }
+    return result == NO_MEMORY ? ep_fail_memory(error, "the dump's extension") : result != UNREADABLE;
+}

@@ -1,0 +1,156 @@
+/* Turns a file's types into a graph's: merges the size bands, and fills in names from another dump. */
+#include <stdlib.h>
+
+#include "gcdump/sources/gcdump_file/bands.h"
+#include "gcdump/sources/gcdump_file/loading.h"
+
+typedef struct typing {
+    gcd_loading *loading;
+    const gcd_type_names *lent;
+    ep_buffer name;
+    /* Stock writers give a band no module, so each name leads to the first type that has it. */
+    gcd_type_table plain_names;
+    ep_id_map type_by_plain_name;
+    ep_id_map lent_by_type; /* From the type that the ids gave, to the lent gcd_type or 0. */
+} typing;
+
+static const char *after_prefix(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
+}
+
+/* A type that was never described has its id in its name, and so has a static of such a type. */
+static const gcd_type *lent_type_at(const typing *types, const char *digits, char **rest)
+{
+    return digits && types->lent ? gcd_type_names_find(types->lent, strtoull(digits, rest, 16)) : NULL;
+}
+
+/* Leaves the name without its band in types->name, and gives the module. */
+static const char *name_type(typing *types, const gcd_file_type *type)
+{
+    const char *name = gcd_layout_text(&types->loading->layout, type->name);
+    const char *module = gcd_layout_text(&types->loading->layout, type->module);
+    char *rest = NULL;
+    const gcd_type *lent = lent_type_at(types, after_prefix(name, GCD_UNDESCRIBED_PREFIX), NULL);
+    const gcd_type *of_static =
+        lent_type_at(types, after_prefix(name, GCD_STATIC_PREFIX GCD_NAMELESS_PREFIX), &rest);
+    ep_buffer_rewind(&types->name, 0);
+    if (lent)
+        ep_buffer_string(&types->name, lent->name);
+    else if (of_static && *rest == ')')
+        ep_buffer_printf(&types->name, GCD_STATIC_PREFIX "%.4096s%s", of_static->name, rest + 1);
+    else
+        ep_buffer_put(&types->name, name, gcd_name_without_band(name));
+    ep_buffer_u8(&types->name, 0);
+    return lent ? lent->module : module;
+}
+
+/* A bracketed type that turns out to have bytes is made an object's type later. */
+static gcd_type_kind kind_of(const char *name, uint32_t file_type)
+{
+    if (file_type == 0 && strcmp(name, GCD_UNDEFINED_NAME) == 0)
+        return GCD_TYPE_UNDEFINED;
+    return name[0] == '[' && name[strlen(name) - 1] == ']' ? GCD_TYPE_MADE_UP : GCD_TYPE_OBJECT;
+}
+
+static bool add_type(typing *types, uint32_t file_type, bool is_band, ep_error *error)
+{
+    gcd_loading *loading = types->loading;
+    const char *module = name_type(types, &loading->layout.types[file_type]);
+    const char *name = (const char *)types->name.bytes;
+    uint32_t *type = &loading->file_types[file_type].type;
+    uint32_t plain = types->name.failed
+                         ? GCD_NO_TYPE
+                         : gcd_type_table_add(&types->plain_names, name, NULL, GCD_TYPE_OBJECT);
+    uint64_t *first =
+        plain == GCD_NO_TYPE ? NULL : ep_id_map_add(&types->type_by_plain_name, plain, GCD_NO_TYPE);
+    if (!first)
+        return ep_fail_memory(error, "the types");
+    if (is_band && !*module && *first != GCD_NO_TYPE)
+        *type = (uint32_t)*first;
+    else if (!gcd_type_names_add(&loading->names, name, module, kind_of(name, file_type), type, error))
+        return false;
+    if (*first == GCD_NO_TYPE)
+        *first = *type;
+    return true;
+}
+
+static bool add_types(typing *types, bool bands, ep_error *error)
+{
+    const gcd_layout *layout = &types->loading->layout;
+    for (uint32_t i = 0; i < layout->type_count; i++) {
+        const char *name = gcd_layout_text(layout, layout->types[i].name);
+        bool is_band = name[gcd_name_without_band(name)] != '\0';
+        if (is_band == bands && !add_type(types, i, is_band, error))
+            return false;
+    }
+    return true;
+}
+
+static bool bind_ids(gcd_loading *loading, ep_error *error)
+{
+    gcd_layout *layout = &loading->layout;
+    ep_cursor pairs = ep_cursor_over(layout->extras.type_ids.bytes, layout->extras.type_ids.size, 0);
+    while (ep_cursor_left(&pairs) > 0) {
+        uint64_t id = ep_cursor_varint(&pairs, "type id");
+        uint64_t file_type = ep_cursor_varint(&pairs, "type");
+        if (!ep_cursor_ok(&pairs) || file_type >= layout->type_count) {
+            ep_error_set(&layout->extension_fault, EP_E_MALFORMED, "is damaged in its type ids");
+            break;
+        }
+        if (!gcd_type_names_bind(&loading->names, id, loading->file_types[file_type].type, error))
+            return false;
+    }
+    return true;
+}
+
+/* Types that were described without a name may share one in the file. It is renamed if all agree. */
+static bool find_lent_types(typing *types)
+{
+    const gcd_type_names *names = &types->loading->names;
+    for (size_t i = 0; i < names->by_id.count; i++) {
+        uint64_t type = ep_id_map_probe(&names->by_id, names->ids[i])->value;
+        if (!gcd_type_is_unnamed(&names->table.types[type]))
+            continue;
+        uintptr_t lent = (uintptr_t)gcd_type_names_find(types->lent, names->ids[i]);
+        uint64_t *agreed = ep_id_map_add(&types->lent_by_type, type, lent);
+        if (!agreed)
+            return false;
+        if (*agreed != lent)
+            *agreed = 0;
+    }
+    return true;
+}
+
+static bool rename_nameless(typing *types, ep_error *error)
+{
+    gcd_loading *loading = types->loading;
+    if (!find_lent_types(types))
+        return ep_fail_memory(error, "the types");
+    for (uint32_t i = 0; i < loading->layout.type_count; i++) {
+        uint32_t *type = &loading->file_types[i].type;
+        const uint64_t *agreed = ep_id_map_find(&types->lent_by_type, *type);
+        const gcd_type *lent = agreed ? (const gcd_type *)(uintptr_t)*agreed : NULL;
+        if (lent &&
+            !gcd_type_names_add(&loading->names, lent->name, lent->module, GCD_TYPE_OBJECT, type, error))
+            return false;
+    }
+    return true;
+}
+
+bool gcd_load_types(gcd_loading *loading, const gcd_type_names *lent_names, ep_error *error)
+{
+    loading->names.runtime_pid = loading->layout.facts.process.runtime_pid;
+    loading->file_types = calloc((size_t)loading->layout.type_count + 1, sizeof *loading->file_types);
+    if (!loading->file_types)
+        return ep_fail_memory(error, "the types");
+    typing types = {.loading = loading, .lent = lent_names};
+    bool ok = (!lent_names || gcd_type_names_fit(lent_names, loading->names.runtime_pid, error)) &&
+              add_types(&types, false, error) && add_types(&types, true, error) && bind_ids(loading, error) &&
+              (!lent_names || rename_nameless(&types, error));
+    ep_buffer_free(&types.name);
+    gcd_type_table_free(&types.plain_names);
+    ep_id_map_free(&types.type_by_plain_name);
+    ep_id_map_free(&types.lent_by_type);
+    return ok;
+}

@@ -1,0 +1,28 @@
+/* The state that the parts of the .gcdump reader share. */
+#ifndef GCD_LOADING_H
+#define GCD_LOADING_H
+
+#include "gcdump/sources/gcdump_file/layout.h"
+#include "gcdump/sources/gcdump_file/reader.h"
+
+/* One of the file's types, and what its nodes add up to. */
+typedef struct gcd_loaded_type {
+    uint32_t type; /* In the graph, where size bands are merged. */
+    uint64_t nodes, bytes, edges;
+} gcd_loaded_type;
+
+typedef struct gcd_loading {
+    gcd_layout layout;
+    gcd_loaded_type *file_types;
+    gcd_type_names names;
+    gcd_graph *graph;
+} gcd_loading;
+
+/* Fills file_types and names. */
+bool gcd_load_types(gcd_loading *loading, const gcd_type_names *lent_names, ep_error *error);
+/* Fills the graph's nodes and edges, and the sums in file_types. */
+bool gcd_load_nodes(gcd_loading *loading, const gcd_load_options *options, ep_error *error);
+/* Adds what the extension holds. Damage in it is no failure, but sets layout.extension_fault. */
+bool gcd_load_extras(gcd_loading *loading, bool with_fields, ep_error *error);
+
+#endif

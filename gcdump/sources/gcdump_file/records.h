@@ -1,0 +1,117 @@
+/* Some nodes, encoded for a .gcdump. Several threads can each fill one, since a record does not
+ * depend on where in the file it will lie. */
+#ifndef GCD_RECORDS_H
+#define GCD_RECORDS_H
+
+#include <stdlib.h>
+
+#include "eventpipe/base/codec.h"
+#include "gcdump/sources/gcdump_file/bands.h"
+#include "gcdump/sources/gcdump_file/extension.h"
+#include "gcdump/sources/gcdump_file/primitives.h"
+
+typedef struct gcd_placement {
+    gcd_node node;
+    uint32_t offset; /* In the blob of these records. */
+} gcd_placement;
+
+/* All zero is empty. */
+typedef struct gcd_records {
+    ep_buffer blob;
+    gcd_placement *placements;
+    size_t placement_count, placement_capacity;
+    gcd_extras extras;
+} gcd_records;
+
+/* Writes into room that was made beforehand. As a local variable it stays in registers. */
+typedef struct gcd_record_pen {
+    gcd_records *records;
+    const gcd_bands *bands;
+    const gcd_band *unbanded;
+    uint8_t *start, *next;
+    gcd_placement *placement;
+} gcd_record_pen;
+
+/* Makes room for up to that many more nodes and edges. */
+EP_INLINE bool gcd_pen_open(gcd_record_pen *pen, gcd_records *records, const gcd_bands *bands,
+                            size_t node_count, size_t edge_count, ep_error *error)
+{
+    const size_t integers_in_head = 3;
+    size_t size = (node_count * integers_in_head + edge_count) * GCD_CINT_MAX_SIZE + GCD_CINT_SLACK;
+    if (!ep_buffer_reserve(&records->blob, size) ||
+        !ep_array_reserve(&records->placements, &records->placement_capacity,
+                          records->placement_count + node_count + 1, sizeof(gcd_placement)))
+        return ep_fail_memory(error, "the file's records");
+    *pen = (gcd_record_pen){records,
+                            bands,
+                            bands->by_band[0],
+                            records->blob.bytes,
+                            records->blob.bytes + records->blob.size,
+                            records->placements + records->placement_count};
+    return true;
+}
+
+EP_INLINE void gcd_pen_close(const gcd_record_pen *pen)
+{
+    pen->records->blob.size = (size_t)(pen->next - pen->start);
+    pen->records->placement_count = (size_t)(pen->placement - pen->records->placements);
+}
+
+/* Begins a record. Its edges follow, here or at the start of the next gcd_records. */
+EP_INLINE void gcd_pen_node(gcd_record_pen *pen, gcd_node node, uint32_t type, uint64_t size,
+                            uint32_t edge_count)
+{
+    *pen->placement++ = (gcd_placement){.node = node, .offset = (uint32_t)(pen->next - pen->start)};
+    gcd_band band = pen->unbanded[type];
+    if (__builtin_expect(size > GCD_LARGEST_UNBANDED, 0)) {
+        band = *gcd_band_of(pen->bands, type, size);
+        if (size > GCD_MAX_RECORD_SIZE)
+            gcd_put_pair(&pen->records->extras.large_sizes, node, size);
+        size = gcd_record_size(size);
+    }
+    if (size + 1 == band.size_plus_one) {
+        pen->next = gcd_put_cint(pen->next, (int32_t)band.file_type * 2);
+    } else {
+        pen->next = gcd_put_cint(pen->next, (int32_t)band.file_type * 2 + 1);
+        pen->next = gcd_put_cint(pen->next, (int32_t)size);
+    }
+    pen->next = gcd_put_cint(pen->next, (int32_t)edge_count);
+}
+
+EP_INLINE void gcd_pen_edges(gcd_record_pen *pen, gcd_node node, const gcd_node *targets, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        pen->next = gcd_put_cint(pen->next, (int32_t)(targets[i] - node));
+}
+
+/* In a file that has field names, every edge gets one. */
+static inline void gcd_records_fields(gcd_records *records, const uint32_t *fields, size_t count)
+{
+    const size_t longest_varint = 5;
+    ep_buffer *out = &records->extras.edge_fields;
+    if (count == 0 || !ep_buffer_reserve(out, count * longest_varint))
+        return;
+    uint8_t *next = out->bytes + out->size;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t field = fields[i];
+        for (; field >= 0x80; field >>= 7)
+            *next++ = (uint8_t)(field | 0x80);
+        *next++ = (uint8_t)field;
+    }
+    out->size = (size_t)(next - out->bytes);
+}
+
+/* The node's edge at this position leads from a weak table's key to its value. */
+static inline void gcd_records_mark_weak(gcd_records *records, gcd_node node, uint32_t position)
+{
+    gcd_put_pair(&records->extras.weak_edges, node, position);
+}
+
+static inline void gcd_records_free(gcd_records *records)
+{
+    ep_buffer_free(&records->blob);
+    free(records->placements);
+    gcd_extras_free(&records->extras);
+}
+
+#endif

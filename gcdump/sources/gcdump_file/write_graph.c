@@ -1,0 +1,83 @@
+/* Writes a graph that is in memory. */
+#include "gcdump/sources/gcdump_file/writer.h"
+#include "gcdump/sources/load.h"
+
+#define FLUSH_SIZE ((size_t)256 << 10)
+
+typedef struct source {
+    const gcd_graph *graph;
+    gcd_bands bands;
+} source;
+
+static bool encode_node(const source *from, gcd_node node, gcd_records *records, ep_error *error)
+{
+    const gcd_graph *graph = from->graph;
+    uint32_t first = graph->first_edge[node], count = graph->first_edge[node + 1] - first;
+    gcd_record_pen pen;
+    if (!gcd_pen_open(&pen, records, &from->bands, 1, count, error))
+        return false;
+    gcd_pen_node(&pen, node, graph->node_types[node], gcd_node_size(graph, node), count);
+    gcd_pen_edges(&pen, node, graph->edge_targets + first, count);
+    gcd_pen_close(&pen);
+    if (graph->edge_fields)
+        gcd_records_fields(records, graph->edge_fields + first, count);
+    for (uint32_t i = 0; i < count; i++)
+        if (gcd_edge_field(graph, first + i) == GCD_FIELD_WEAK_TABLE)
+            gcd_records_mark_weak(records, node, i);
+    return true;
+}
+
+static bool write_records(void *context, gcd_file_writer *writer, ep_error *error)
+{
+    const source *from = context;
+    gcd_records records = {0};
+    bool ok = true;
+    for (gcd_node node = 0; node < from->graph->node_count && ok; node++) {
+        if (gcd_node_type(from->graph, node)->kind != GCD_TYPE_UNDEFINED)
+            ok = encode_node(from, node, &records, error);
+        ok = ok && (records.blob.size < FLUSH_SIZE || gcd_file_put_records(writer, &records, error));
+    }
+    ok = ok && gcd_file_put_records(writer, &records, error);
+    gcd_records_free(&records);
+    return ok;
+}
+
+static bool write_addresses(void *context, gcd_file_writer *writer, ep_error *error)
+{
+    const source *from = context;
+    return gcd_file_put_addresses(writer, from->graph->addresses, from->graph->node_count, error);
+}
+
+bool gcd_write_graph(const gcd_graph *graph, const gcd_facts *facts, const char *output, ep_error *error)
+{
+    static const gcd_facts no_facts;
+    source from = {.graph = graph};
+    gcd_file_content content = {
+        .node_count = graph->node_count,
+        .type_count = graph->type_count,
+        .root = graph->root,
+        .is_64_bit = graph->is_64_bit,
+        .types = graph->types,
+        .bands = &from.bands,
+        .multipliers = graph->multipliers,
+        .facts = facts ? facts : &no_facts,
+        .context = &from,
+        .write_records = write_records,
+        .write_addresses = write_addresses,
+    };
+    if (!gcd_bands_cover(&from.bands, graph->type_count, error))
+        return false;
+    for (gcd_node node = 0; node < graph->node_count; node++) {
+        gcd_bands_note(&from.bands, graph->node_types[node], gcd_node_size(graph, node));
+        content.total_size += gcd_node_size(graph, node);
+    }
+    for (uint32_t field = GCD_FIRST_NAMED_FIELD; graph->edge_fields && field < graph->field_count; field++)
+        ep_buffer_put(&content.field_names, graph->field_names[field], strlen(graph->field_names[field]) + 1);
+
+    uint64_t file_size;
+    bool too_large;
+    bool ok = gcd_file_write(&content, output, &file_size, &too_large, error);
+    ep_buffer_free(&content.field_names);
+    gcd_bands_free(&from.bands);
+    return ok;
+}

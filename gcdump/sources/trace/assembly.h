@@ -1,0 +1,119 @@
+/* A dump in a trace, made ready to be replayed as a graph.
+ *
+ * Opening reads the node records once, to number the objects. Replaying reads them again beside the
+ * edge records, in batches, so memory goes with the heap's address span and its types, not with the
+ * trace. The nodes are the root groups from 0, then one node that stands for every missing object,
+ * then the objects. */
+#ifndef GCD_ASSEMBLY_H
+#define GCD_ASSEMBLY_H
+
+#include "gcdump/base/observer.h"
+#include "gcdump/heap/type_names.h"
+#include "gcdump/sources/gcdump_file/bands.h"
+#include "gcdump/sources/trace/address_index.h"
+#include "gcdump/sources/trace/catalog.h"
+
+/* Records that lie side by side in the file. */
+typedef struct gcd_run {
+    uint64_t offset;
+    uint64_t first;      /* The ordinal of its first record; the next run's tells its length. */
+    uint64_t first_edge; /* For nodes: the edge record at which their edges start. */
+} gcd_run;
+
+#define GCD_RUN_CAPACITY 4096U
+
+/* All the node records or all the edge records, as one list. */
+typedef struct gcd_series {
+    gcd_run *runs; /* run_count, and one more that marks the end. */
+    size_t run_count, run_capacity;
+    uint64_t record_count;
+    size_t sound_runs; /* Those before the first lost event. */
+    size_t record_size;
+} gcd_series;
+
+typedef struct gcd_root_group {
+    uint32_t type;
+    gcd_node *children;
+    size_t child_count, child_capacity;
+} gcd_root_group;
+
+typedef struct gcd_weak_edge {
+    gcd_node key, value;
+} gcd_weak_edge;
+
+/* Spares the hash table for most objects, since a heap has few common types. */
+typedef struct gcd_type_shortcut {
+    uint64_t id;
+    uint32_t type; /* 0 if it is free. */
+} gcd_type_shortcut;
+
+#define GCD_TYPE_SHORTCUT_BITS 12
+
+typedef struct gcd_assembly_options {
+    uint32_t dump_number;
+    const gcd_type_names *lent_names; /* Or NULL. */
+    const gcd_observer *observer;
+    unsigned threads;
+} gcd_assembly_options;
+
+typedef struct gcd_assembly {
+    gcd_assembly_options options;
+    gcd_catalog catalog;
+    gcd_facts facts;
+
+    gcd_type_names types; /* Type 0 is that of the missing object. */
+    gcd_type_shortcut type_shortcuts[1 << GCD_TYPE_SHORTCUT_BITS];
+    gcd_bands bands;
+    gcd_type_table field_names;
+    uint32_t *fields_by_id; /* The graph's field for each id below the limit. */
+    size_t field_id_limit;
+
+    gcd_series nodes, edges;
+    uint64_t usable_edges; /* The edge records, from the first, whose owners are certain. */
+    gcd_address_index addresses;
+
+    gcd_root_group *groups;
+    size_t group_count, group_capacity;
+    gcd_node first_object;
+    gcd_weak_edge *weak_edges; /* By key, then by value. */
+    size_t weak_edge_count, weak_edge_capacity;
+    uint8_t *is_weak_key; /* A bit for each node; NULL if there are no weak edges. */
+} gcd_assembly;
+
+/* The descriptor and what the options point to are borrowed. Close it after a failure too. */
+bool gcd_assembly_open(gcd_assembly *assembly, int fd, const gcd_assembly_options *options, ep_error *error);
+void gcd_assembly_close(gcd_assembly *assembly);
+
+static inline uint32_t gcd_assembly_node_count(const gcd_assembly *assembly)
+{
+    return assembly->first_object + assembly->addresses.count;
+}
+
+static inline size_t gcd_type_shortcut_of(uint64_t id)
+{
+    return (size_t)(id * 0x9E3779B97F4A7C15U >> (64 - GCD_TYPE_SHORTCUT_BITS));
+}
+
+/* 0 for an id that has no type yet. */
+static inline uint32_t gcd_assembly_type(const gcd_assembly *assembly, uint64_t id)
+{
+    const gcd_type_shortcut *guess = &assembly->type_shortcuts[gcd_type_shortcut_of(id)];
+    if (__builtin_expect(guess->id == id && guess->type, 1))
+        return guess->type;
+    const uint64_t *type = ep_id_map_find(&assembly->types.by_id, id);
+    return type ? (uint32_t)*type : 0;
+}
+
+/* The steps of opening, in order. */
+bool gcd_assemble_types(gcd_assembly *assembly, ep_error *error);
+bool gcd_assemble_census(gcd_assembly *assembly, ep_error *error);
+bool gcd_assemble_roots(gcd_assembly *assembly, ep_error *error);
+bool gcd_assemble_verdict(gcd_assembly *assembly, ep_error *error);
+/* Completes the facts with what only a replay shows. */
+void gcd_assemble_last_facts(const gcd_assembly *assembly, const gcd_totals *totals, uint64_t dangling,
+                             gcd_facts *facts);
+
+/* Lists the runs of the chosen dump's node or edge events. */
+bool gcd_series_gather(gcd_series *series, const gcd_catalog *catalog, ep_heap_event kind, ep_error *error);
+
+#endif

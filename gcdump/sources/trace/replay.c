@@ -1,0 +1,250 @@
+#include "gcdump/sources/trace/replay.h"
+
+#include <stdalign.h>
+#include <stdlib.h>
+
+#include "gcdump/base/pipeline.h"
+
+/* Some runs of nodes with all their edges, or one run with a part of its edges. */
+typedef struct job {
+    size_t first_run, end_run;
+    uint64_t first_edge, end_edge;
+    bool is_last_part;
+} job;
+
+typedef struct pass {
+    const gcd_assembly *assembly;
+    const gcd_replay *replay;
+    job *jobs;
+    size_t job_count, job_capacity;
+    gcd_totals totals;
+    uint64_t dangling;
+} pass;
+
+typedef struct workspace {
+    gcd_run_bytes room;
+    gcd_node_columns columns;
+    gcd_node nodes[GCD_COLUMN_SIZE];
+    uint32_t types[GCD_COLUMN_SIZE];
+    gcd_edge_columns edges;
+    gcd_batch batch;
+    uint64_t repeated_bytes;
+    void (*release)(void *scratch);
+    alignas(max_align_t) uint8_t scratch[];
+} workspace;
+
+static uint64_t least(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static uint64_t first_edge_of(const gcd_assembly *assembly, size_t run)
+{
+    return least(assembly->nodes.runs[run].first_edge, assembly->usable_edges);
+}
+
+static bool plan_jobs(pass *replaying)
+{
+    const gcd_assembly *assembly = replaying->assembly;
+    const gcd_run *runs = assembly->nodes.runs;
+    for (size_t first = 0, end; first < assembly->nodes.run_count; first = end) {
+        uint64_t edge = first_edge_of(assembly, first);
+        for (end = first + 1; end < assembly->nodes.run_count; end++)
+            if (runs[end + 1].first - runs[first].first > GCD_BATCH_NODES ||
+                first_edge_of(assembly, end + 1) - edge > GCD_BATCH_EDGES)
+                break;
+        uint64_t last_edge = first_edge_of(assembly, end);
+        do {
+            if (!ep_array_reserve(&replaying->jobs, &replaying->job_capacity, replaying->job_count + 1,
+                                  sizeof(job)))
+                return false;
+            uint64_t end_edge = least(edge + GCD_BATCH_EDGES, last_edge);
+            replaying->jobs[replaying->job_count++] =
+                (job){first, end, edge, end_edge, end_edge == last_edge};
+            edge = end_edge;
+        } while (edge < last_edge);
+    }
+    return true;
+}
+
+static bool find_types(const gcd_assembly *assembly, const uint64_t *ids, size_t count, uint32_t *types)
+{
+    for (size_t i = 0; i < count; i++) {
+        types[i] = gcd_assembly_type(assembly, ids[i]);
+        if (!types[i])
+            return false;
+    }
+    return true;
+}
+
+/* Objects lose the edges that the dump lacks. False if fewer are claimed than the census found. */
+static bool limit_edge_counts(gcd_node_columns *columns, uint64_t left)
+{
+    for (size_t i = 0; i < columns->count; i++) {
+        if (__builtin_expect(columns->edge_counts[i] > left, 0))
+            columns->edge_counts[i] = left;
+        left -= columns->edge_counts[i];
+    }
+    return left == 0;
+}
+
+/* Finds the objects whose edges start within the job's part. Returns the first, and sets the batch's counts.
+ */
+static size_t choose_objects(const job *part, const gcd_node_columns *columns, uint64_t edge,
+                             gcd_batch *batch)
+{
+    size_t first = 0, end = columns->count;
+    while (edge < part->first_edge)
+        edge += columns->edge_counts[first++];
+    batch->edge_count = (size_t)(part->end_edge - part->first_edge);
+    batch->earlier_left = (uint32_t)(edge - part->first_edge);
+    batch->earlier_here = (uint32_t)least(batch->earlier_left, batch->edge_count);
+    if (!part->is_last_part)
+        for (end = first; edge < part->end_edge; end++)
+            edge += columns->edge_counts[end];
+    batch->count = end - first;
+    return first;
+}
+
+static void name_fields(const gcd_assembly *assembly, gcd_edge_columns *edges)
+{
+    const uint32_t *fields_by_id = assembly->fields_by_id;
+    for (size_t i = 0, count = edges->count, limit = assembly->field_id_limit; i < count; i++)
+        edges->fields[i] = edges->fields[i] < limit ? fields_by_id[edges->fields[i]] : GCD_FIELD_NONE;
+}
+
+/* Closes the gaps that objects at a repeated address leave, with their edges. */
+static void drop_repeats(const gcd_address_index *index, uint32_t first_ordinal, size_t first,
+                         workspace *space)
+{
+    gcd_batch *batch = &space->batch;
+    size_t kept = first, edge = batch->earlier_here;
+    if (batch->earlier_here && gcd_address_index_is_repeat(index, first_ordinal + (uint32_t)first - 1))
+        batch->earlier_here = 0;
+    size_t kept_edges = batch->earlier_here;
+    for (size_t i = first; i < first + batch->count; i++) {
+        size_t here = gcd_batch_edges_here(batch, i - first, edge);
+        if (gcd_address_index_is_repeat(index, first_ordinal + (uint32_t)i)) {
+            space->repeated_bytes += space->columns.sizes[i];
+        } else {
+            space->nodes[kept] = space->nodes[i];
+            space->types[kept] = space->types[i];
+            space->columns.sizes[kept] = space->columns.sizes[i];
+            space->columns.edge_counts[kept++] = space->columns.edge_counts[i];
+            memmove(space->edges.targets + kept_edges, space->edges.targets + edge, here * sizeof(gcd_node));
+            memmove(space->edges.fields + kept_edges, space->edges.fields + edge, here * sizeof(uint32_t));
+            kept_edges += here;
+        }
+        edge += here;
+    }
+    batch->count = kept - first;
+    batch->edge_count = kept_edges;
+}
+
+static bool read_objects(const gcd_assembly *assembly, const job *part, workspace *space, size_t *first,
+                         ep_error *error)
+{
+    gcd_node_columns *columns = &space->columns;
+    uint64_t first_edge = first_edge_of(assembly, part->first_run);
+    if (!gcd_read_node_columns(assembly, part->first_run, part->end_run, &space->room, columns, error))
+        return false;
+    if (!limit_edge_counts(columns, first_edge_of(assembly, part->end_run) - first_edge) ||
+        !gcd_address_index_number(&assembly->addresses, columns->addresses, columns->count,
+                                  assembly->first_object, space->nodes) ||
+        !find_types(assembly, columns->type_ids, columns->count, space->types))
+        return gcd_fail_changed(error);
+
+    gcd_batch *batch = &space->batch;
+    *first = choose_objects(part, columns, first_edge, batch);
+    batch->nodes = space->nodes + *first;
+    batch->types = space->types + *first;
+    batch->sizes = columns->sizes + *first;
+    batch->edge_counts = columns->edge_counts + *first;
+    batch->targets = space->edges.targets;
+    batch->fields = space->edges.fields;
+    batch->earlier_node = *first ? space->nodes[*first - 1] : GCD_NO_NODE;
+    return true;
+}
+
+static bool prepare(void *context, void *scratch, size_t number, ep_error *error)
+{
+    const pass *replaying = context;
+    const gcd_assembly *assembly = replaying->assembly;
+    const gcd_replay *replay = replaying->replay;
+    const job *part = &replaying->jobs[number];
+    workspace *space = scratch;
+    space->release = replay->release;
+    space->repeated_bytes = 0;
+
+    size_t first;
+    if (!read_objects(assembly, part, space, &first, error) ||
+        (replay->with_targets && !gcd_read_edge_columns(assembly, part->first_edge, part->end_edge,
+                                                        &space->room, &space->edges, error)))
+        return false;
+    if (replay->with_fields)
+        name_fields(assembly, &space->edges);
+    if (assembly->addresses.repeat_count)
+        drop_repeats(&assembly->addresses, (uint32_t)assembly->nodes.runs[part->first_run].first, first,
+                     space);
+    return replay->take(replay->context, space->scratch, &space->batch, error);
+}
+
+static bool commit(void *context, void *scratch, size_t number, ep_error *error)
+{
+    (void)number;
+    pass *replaying = context;
+    workspace *space = scratch;
+    replaying->totals.objects += space->batch.count;
+    replaying->totals.bytes -= space->repeated_bytes;
+    replaying->totals.references += space->batch.edge_count;
+    replaying->dangling += space->edges.dangling;
+    const gcd_replay *replay = replaying->replay;
+    return !replay->commit || replay->commit(replay->context, space->scratch, error);
+}
+
+static void release(void *scratch)
+{
+    workspace *space = scratch;
+    if (space->release)
+        space->release(space->scratch);
+}
+
+bool gcd_replay_run(const gcd_assembly *assembly, const gcd_replay *replay, gcd_facts *facts, ep_error *error)
+{
+    pass replaying = {
+        .assembly = assembly,
+        .replay = replay,
+        .totals = {.bytes = assembly->facts.totals.bytes, .references = assembly->weak_edge_count}};
+    bool ok = plan_jobs(&replaying) || ep_fail_memory(error, "the list of the trace's events");
+    gcd_pipeline pipeline = {
+        .job_count = replaying.job_count,
+        .threads = assembly->options.threads,
+        .context = &replaying,
+        .scratch_size = sizeof(workspace) + replay->scratch_size,
+        .prepare = prepare,
+        .commit = commit,
+        .release = release,
+    };
+    ok = ok && gcd_pipeline_run(&pipeline, error) &&
+         (replaying.totals.objects == assembly->addresses.count || gcd_fail_changed(error));
+    free(replaying.jobs);
+    if (ok && replay->with_targets)
+        gcd_assemble_last_facts(assembly, &replaying.totals, replaying.dangling, facts);
+    return ok;
+}
+
+const gcd_weak_edge *gcd_find_weak_edges(const gcd_assembly *assembly, gcd_node key, uint32_t *count)
+{
+    size_t first = 0;
+    for (size_t end = assembly->weak_edge_count; first < end;) {
+        size_t middle = first + (end - first) / 2;
+        if (assembly->weak_edges[middle].key < key)
+            first = middle + 1;
+        else
+            end = middle;
+    }
+    *count = 0;
+    while (first + *count < assembly->weak_edge_count && assembly->weak_edges[first + *count].key == key)
+        ++*count;
+    return assembly->weak_edges + first;
+}

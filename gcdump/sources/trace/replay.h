@@ -1,0 +1,55 @@
+/* The second pass over a dump: its objects with their edges, as nodes, in the order reported. */
+#ifndef GCD_REPLAY_H
+#define GCD_REPLAY_H
+
+#include "gcdump/sources/trace/columns.h"
+
+/* Each object's edges follow those of the one before. A long array goes over several batches: the last
+ * object may have only the first of its edges here, and the first edges here may be of an earlier one. */
+typedef struct gcd_batch {
+    size_t count;
+    const gcd_node *nodes;
+    const uint32_t *types;
+    const uint64_t *sizes, *edge_counts; /* In all, without weak-table edges. */
+
+    size_t edge_count;
+    const gcd_node *targets;
+    const uint32_t *fields;
+
+    gcd_node earlier_node;
+    uint32_t earlier_here, earlier_left; /* Its edges in this batch; and in this one and later ones. */
+} gcd_batch;
+
+/* How many of an object's edges are here, given the place of its first. */
+static inline size_t gcd_batch_edges_here(const gcd_batch *batch, size_t object, size_t first)
+{
+    return batch->edge_counts[object] < batch->edge_count - first ? (size_t)batch->edge_counts[object]
+                                                                  : batch->edge_count - first;
+}
+
+typedef struct gcd_replay {
+    bool with_targets, with_fields;
+    void *context;
+    size_t scratch_size;
+    /* As in a pipeline: batches are taken side by side, then committed in order. */
+    bool (*take)(void *context, void *scratch, const gcd_batch *batch, ep_error *error);
+    bool (*commit)(void *context, void *scratch, ep_error *error); /* Optional. */
+    void (*release)(void *scratch);                                /* Optional. */
+} gcd_replay;
+
+/* With targets, it also gives the dump's final facts. */
+bool gcd_replay_run(const gcd_assembly *assembly, const gcd_replay *replay, gcd_facts *facts,
+                    ep_error *error);
+
+/* The edges to the values that a key keeps alive. They come first among its edges. */
+const gcd_weak_edge *gcd_find_weak_edges(const gcd_assembly *assembly, gcd_node key, uint32_t *count);
+
+static inline bool gcd_has_weak_edges(const uint8_t *is_weak_key, gcd_node node)
+{
+    return is_weak_key && (is_weak_key[node / 8] >> node % 8 & 1);
+}
+
+/* For what cannot happen unless the file is written to between the passes. */
+#define gcd_fail_changed(error) ep_fail(error, EP_E_MALFORMED, "the trace changed while it was being read")
+
+#endif

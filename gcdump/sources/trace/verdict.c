@@ -1,0 +1,162 @@
+/* Decides whether a dump is whole, and which of its edges can be trusted. */
+#include <stdlib.h>
+
+#include "gcdump/base/units.h"
+#include "gcdump/sources/trace/columns.h"
+
+#define ADVICE_BUFFER \
+    "collect it again with a larger buffer (--buffer-size), and with the collector on an idle core"
+#define ADVICE_CUT "copy the trace again, or collect again and let the collection finish"
+#define ADVICE_FAILED "remove that cause, and collect it again"
+#define ADVICE_PRODUCER "collect it again; if this repeats, the runtime reports its heap wrongly"
+
+typedef struct tally {
+    uint64_t records[EP_HEAP_EVENT_COUNT];
+    uint64_t index_gaps;
+    const gcd_entry *status;
+} tally;
+
+static tally count_records(const gcd_catalog *catalog)
+{
+    tally counts = {0};
+    uint32_t next_index[EP_HEAP_EVENT_COUNT] = {0};
+    for (size_t i = catalog->first; i < catalog->end; i++) {
+        const gcd_entry *entry = &catalog->entries[i];
+        counts.records[entry->kind] += entry->count;
+        if (entry->kind == EP_DUMP_STATUS)
+            counts.status = entry;
+        if (!ep_bulk_is_indexed(entry->kind))
+            continue;
+        uint32_t expected = next_index[entry->kind];
+        counts.index_gaps += entry->index < expected ? 1 : entry->index - expected;
+        next_index[entry->kind] = entry->index + 1;
+    }
+    return counts;
+}
+
+/* Our own hosts say what they sent. If all of it came, no loss or cut elsewhere in the trace matters. */
+static bool read_status(gcd_assembly *assembly, const tally *counts, bool *all_came, ep_error *error)
+{
+    gcd_verdict *verdict = &assembly->facts.verdict;
+    ep_codec payload = gcd_catalog_open(&assembly->catalog, counts->status);
+    ep_dump_status status = {0};
+    ep_code_dump_status(&payload, &status);
+    if (!gcd_catalog_check(&assembly->catalog, &payload, error))
+        return false;
+    if (status.pause_ns)
+        assembly->facts.process.pause_ns = status.pause_ns;
+
+    const uint64_t *records = counts->records;
+    if (status.failed) {
+        char reason[256];
+        GCD_SET_TEXT(reason, status.reason);
+        gcd_verdict_fault(verdict, ADVICE_FAILED, "the process could not finish it: %s", reason);
+    } else if (status.nodes != records[EP_BULK_NODE] || status.bytes != assembly->facts.totals.bytes ||
+               status.edges != records[EP_BULK_EDGE] || status.roots != records[EP_BULK_ROOT] ||
+               status.statics != records[EP_BULK_STATIC] ||
+               status.weak_table_entries != records[EP_BULK_WEAK_TABLE]) {
+        gcd_verdict_fault(verdict, ADVICE_BUFFER, "its totals are not those that the process sent");
+    } else {
+        *all_came = true;
+    }
+    return true;
+}
+
+static void judge_stream(gcd_assembly *assembly, bool all_came)
+{
+    const gcd_catalog *catalog = &assembly->catalog;
+    gcd_verdict *verdict = &assembly->facts.verdict;
+    /* A loss may show only in the trace's last sequence point, so a cut after the dump counts too. */
+    if (catalog->stop.status != EP_OK && !all_came)
+        gcd_verdict_fault(verdict, ADVICE_CUT, "%s", catalog->stop.message);
+    if (verdict->lost_events && !all_came)
+        gcd_verdict_fault(verdict, ADVICE_BUFFER, "the runtime's buffer overflowed and lost %s event%s",
+                          gcd_count_text(verdict->lost_events).text, verdict->lost_events == 1 ? "" : "s");
+    else if (verdict->index_gaps)
+        gcd_verdict_fault(verdict, ADVICE_BUFFER, "%s batches of records are missing from their series",
+                          gcd_count_text(verdict->index_gaps).text);
+    if (!catalog->has_start || !catalog->has_end)
+        gcd_verdict_fault(verdict, ADVICE_CUT, "its %s is missing", catalog->has_end ? "start" : "end");
+}
+
+/* Edges name no owner, so they can be matched to objects only up to the first loss of either. Totals
+ * that differ when nothing was lost mean a wrong count somewhere, and then no edge is certain. */
+static void judge_edges(gcd_assembly *assembly)
+{
+    const gcd_series *nodes = &assembly->nodes, *edges = &assembly->edges;
+    gcd_verdict *verdict = &assembly->facts.verdict;
+    verdict->edges_expected = nodes->runs[nodes->run_count].first_edge;
+    verdict->edges_received = edges->record_count;
+
+    uint64_t owned = nodes->runs[nodes->sound_runs].first_edge,
+             received = edges->runs[edges->sound_runs].first;
+    assembly->usable_edges = owned < received ? owned : received;
+    if (verdict->edges_expected != verdict->edges_received && verdict->completeness != GCD_INCOMPLETE) {
+        assembly->usable_edges = 0;
+        gcd_verdict_fault(verdict, ADVICE_PRODUCER, "its objects claim %s references, but %s came",
+                          gcd_count_text(verdict->edges_expected).text,
+                          gcd_count_text(verdict->edges_received).text);
+    }
+    verdict->edges_dropped = verdict->edges_received - assembly->usable_edges;
+    if (verdict->edges_dropped)
+        gcd_verdict_fault(verdict, ADVICE_BUFFER,
+                          "%s references were left out because their owners are not known",
+                          gcd_count_text(verdict->edges_dropped).text);
+}
+
+/* The edges that are left out still show how much of the heap is missing. */
+static bool count_dropped_dangling(gcd_assembly *assembly, ep_error *error)
+{
+    struct {
+        gcd_run_bytes room;
+        gcd_edge_columns edges;
+    } *space = malloc(sizeof *space);
+    bool ok = space || ep_fail_memory(error, "a working buffer");
+    uint64_t count = assembly->edges.record_count;
+    for (uint64_t first = assembly->usable_edges; first < count && ok; first += GCD_BATCH_EDGES) {
+        uint64_t end = count - first < GCD_BATCH_EDGES ? count : first + GCD_BATCH_EDGES;
+        ok = gcd_read_edge_columns(assembly, first, end, &space->room, &space->edges, error);
+        assembly->facts.verdict.dangling_references += space->edges.dangling;
+    }
+    free(space);
+    return ok;
+}
+
+bool gcd_assemble_verdict(gcd_assembly *assembly, ep_error *error)
+{
+    gcd_verdict *verdict = &assembly->facts.verdict;
+    tally counts = count_records(&assembly->catalog);
+    verdict->completeness = GCD_COMPLETE;
+    verdict->index_gaps = counts.index_gaps;
+    verdict->repeated_objects = assembly->addresses.repeat_count;
+
+    bool all_came = false;
+    if (counts.status && !read_status(assembly, &counts, &all_came, error))
+        return false;
+    judge_stream(assembly, all_came);
+    judge_edges(assembly);
+    if (!all_came && counts.records[EP_BULK_ROOT] + counts.records[EP_BULK_STATIC] == 0)
+        gcd_verdict_fault(verdict, ADVICE_BUFFER, "it has no roots");
+    if (verdict->repeated_objects)
+        gcd_verdict_fault(verdict, ADVICE_PRODUCER,
+                          "%s objects repeat the address of another, and were left out",
+                          gcd_count_text(verdict->repeated_objects).text);
+
+    const gcd_type_table *types = &assembly->types.table;
+    for (uint32_t type = 0; type < types->count; type++)
+        verdict->unnamed_types +=
+            gcd_bands_has_nodes(&assembly->bands, type) && gcd_type_is_unnamed(&types->types[type]);
+    return verdict->edges_dropped == 0 || count_dropped_dangling(assembly, error);
+}
+
+void gcd_assemble_last_facts(const gcd_assembly *assembly, const gcd_totals *totals, uint64_t dangling,
+                             gcd_facts *facts)
+{
+    *facts = assembly->facts;
+    facts->totals = *totals;
+    dangling += facts->verdict.dangling_references;
+    facts->verdict.dangling_references = dangling;
+    if (dangling)
+        gcd_verdict_fault(&facts->verdict, ADVICE_PRODUCER, "%s references lead to objects that are missing",
+                          gcd_count_text(dangling).text);
+}

@@ -1,0 +1,87 @@
+#include "gcdump/sources/unpack/identify.h"
+
+#include <string.h>
+
+#include "eventpipe/nettrace/format.h"
+#include "gcdump/sources/gcdump_file/primitives.h"
+
+#define COLLECT_ADVICE "take one from the running process with 'gcdump collect -p PID'"
+#define CORE_ADVICE "open it with dotnet-dump, or " COLLECT_ADVICE
+
+typedef struct mark {
+    size_t offset;
+    const char *bytes;
+    size_t size;
+} mark;
+
+#define MARK(offset, bytes)              \
+    {                                    \
+        offset, bytes, sizeof(bytes) - 1 \
+    }
+
+typedef struct other_kind {
+    mark marks[2];
+    const char *description;
+} other_kind;
+
+/* The first that fits counts. */
+static const other_kind other_kinds[] = {
+    {{MARK(0, "\177ELF"), MARK(16, "\4\0")}, "a core dump, not a heap dump; " CORE_ADVICE},
+    {{MARK(0, "\xCF\xFA\xED\xFE"), MARK(12, "\4\0\0\0")}, "a macOS core dump, not a heap dump; " CORE_ADVICE},
+    {{MARK(0, "MDMP")}, "a Windows minidump (a core dump), not a heap dump; " CORE_ADVICE},
+    {{MARK(0, "\177ELF")}, "a program, not a heap dump; run it, and " COLLECT_ADVICE},
+    /* An ETL file's first buffer starts with the system event that describes the log. */
+    {{MARK(72, "\2\0\2\xC0")}, GCD_ETL_DESCRIPTION},
+    {{MARK(72, "\2\0\1\xC0")}, GCD_ETL_DESCRIPTION},
+    {{MARK(4, GCD_SIGNATURE), MARK(39, "Microsoft.DotNet.Runtime.EventPipeFile")},
+     "a trace in the older NetPerf format; record it on .NET Core 3.1 or later"},
+    {{MARK(4, GCD_SIGNATURE), MARK(35, "\5\0\0\0Trace")},
+     "a trace in the older NetPerf format; record it on .NET Core 3.1 or later"},
+    {{MARK(0, "JAVA PROFILE")}, "a Java heap dump; open it in Eclipse MAT"},
+    {{MARK(0, "{\"snapshot\"")}, "a V8 heap snapshot; open it in Chrome DevTools"},
+    {{MARK(0, "\xFD"
+              "7zXZ")},
+     "compressed with xz; pipe it in with 'xz -dc FILE | gcdump COMMAND -'"},
+    {{MARK(0, "BZh")}, "compressed with bzip2; pipe it in with 'bzip2 -dc FILE | gcdump COMMAND -'"},
+    {{MARK(0, "7z\xBC\xAF")}, "a 7-Zip archive; extract the dump from it first"},
+    {{MARK(257, "ustar")}, "a tar archive; extract the dump from it first"},
+    {{MARK(0, "version https://git-lfs")}, "a Git LFS pointer; fetch the file itself with 'git lfs pull'"},
+};
+
+static bool has_mark(const uint8_t *start, size_t size, mark wanted)
+{
+    return wanted.size == 0 || (wanted.offset + wanted.size <= size &&
+                                memcmp(start + wanted.offset, wanted.bytes, wanted.size) == 0);
+}
+
+bool gcd_is_packed(const uint8_t *start, size_t size)
+{
+    /* The last is a frame that zstd skips, with which pzstd begins. */
+    static const mark marks[] = {MARK(0, "\x1F\x8B"), MARK(0, "\x28\xB5\x2F\xFD"), MARK(0, "PK\3\4"),
+                                 MARK(0, "PK\5\6"), MARK(0, "\x50\x2A\x4D\x18")};
+    for (size_t i = 0; i < EP_COUNT_OF(marks); i++)
+        if (has_mark(start, size, marks[i]))
+            return true;
+    return false;
+}
+
+bool gcd_identify(const uint8_t *start, size_t size, gcd_input_kind *kind, ep_error *error)
+{
+    static const mark signatures[] = {[GCD_INPUT_NETTRACE] = MARK(0, EP_NETTRACE_MAGIC),
+                                      [GCD_INPUT_GCDUMP] = MARK(0, "\x14\0\0\0" GCD_SIGNATURE)};
+    if (size == 0)
+        return ep_fail(error, EP_E_MALFORMED, "it is empty; check that the collection or the copy finished");
+    for (size_t i = 0; i < EP_COUNT_OF(other_kinds); i++)
+        if (has_mark(start, size, other_kinds[i].marks[0]) && has_mark(start, size, other_kinds[i].marks[1]))
+            return ep_fail(error, EP_E_UNSUPPORTED, "this is %s", other_kinds[i].description);
+    for (*kind = 0; *kind < EP_COUNT_OF(signatures); ++*kind) {
+        const mark *signature = &signatures[*kind];
+        if (has_mark(start, size, *signature))
+            return true;
+        if (size < signature->size && memcmp(start, signature->bytes, size) == 0)
+            return ep_fail(error, EP_E_MALFORMED, "it is cut off at byte %zu; copy it again", size);
+    }
+    return ep_fail(error, EP_E_MALFORMED,
+                   "this is neither a .gcdump nor a .nettrace (no signature at byte 0); to get a heap "
+                   "dump, " COLLECT_ADVICE);
+}

@@ -1,0 +1,21 @@
+/* Tells what a file is by its first bytes. */
+#ifndef GCD_IDENTIFY_H
+#define GCD_IDENTIFY_H
+
+#include <stddef.h>
+
+#include "gcdump/sources/unpack/input.h"
+
+/* How many bytes to pass, if the file has them. */
+#define GCD_IDENTIFY_SIZE 512U
+
+#define GCD_ETL_DESCRIPTION \
+    "an ETL file from Windows; open it in PerfView, which can save its heap as a .gcdump"
+
+/* Whether it is gzip, zstd or zip. */
+bool gcd_is_packed(const uint8_t *start, size_t size);
+/* Fails for anything but a plain dump or trace, saying what it is and what to do instead. The status is
+ * EP_E_UNSUPPORTED for a kind that we know. */
+bool gcd_identify(const uint8_t *start, size_t size, gcd_input_kind *kind, ep_error *error);
+
+#endif

@@ -1,0 +1,180 @@
+/* Everything that Mono calls here runs while the world is stopped. A stopped thread may hold any lock,
+ * malloc's too, so this uses only those of Mono's accessors that read a field, and no thread-local
+ * variable, whose first use allocates. */
+#include "runtime/hosts/mono/heap_walk.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <string.h>
+
+#include "runtime/hosts/mono/names.h"
+#include "runtime/hosts/mono/root_ranges.h"
+
+#define ARRAY_HEADER_SIZE (4 * sizeof(void *))
+
+enum {
+    LAYOUT_CACHE_SIZE = 2048
+};
+
+typedef enum class_shape {
+    SHAPE_OBJECT,
+    SHAPE_STRING,
+    SHAPE_ARRAY,
+    SHAPE_STRUCT_ARRAY,
+    SHAPE_WEAK_TABLE,
+} class_shape;
+
+typedef struct class_layout {
+    MonoClass *klass;
+    class_shape shape;
+    uint32_t size; /* Of the object, or of an element. */
+} class_layout;
+
+static MonoProfilerHandle profiler_handle;
+static gcrt_sink *_Atomic current_sink;
+static _Atomic pthread_t walking_thread;
+
+/* The walking thread's. */
+static class_layout layouts[LAYOUT_CACHE_SIZE];
+static bool walked, nursery_followed;
+
+/* The entries of a ConditionalWeakTable, in which the walk shows no references. */
+static bool is_weak_table_entry(MonoClass *klass)
+{
+    return mono_class_get_image(klass) == mono_get_corlib() &&
+           strcmp(mono_class_get_name(klass), "Ephemeron") == 0;
+}
+
+static class_layout measure_class(MonoClass *klass, MonoObject *instance)
+{
+    if (klass == mono_get_string_class())
+        return (class_layout){klass, SHAPE_STRING, 0};
+    if (!mono_class_get_rank(klass))
+        return (class_layout){klass, SHAPE_OBJECT, mono_object_get_size(instance)};
+    MonoClass *element = mono_class_get_element_class(klass);
+    class_shape shape = SHAPE_ARRAY;
+    if (mono_class_is_valuetype(element))
+        shape = is_weak_table_entry(element) ? SHAPE_WEAK_TABLE : SHAPE_STRUCT_ARRAY;
+    return (class_layout){klass, shape, (uint32_t)mono_array_element_size(klass)};
+}
+
+static const class_layout *layout_of(MonoClass *klass, MonoObject *instance)
+{
+    class_layout *layout = &layouts[((uintptr_t)klass / sizeof(void *)) % LAYOUT_CACHE_SIZE];
+    if (layout->klass != klass)
+        *layout = measure_class(klass, instance);
+    return layout;
+}
+
+/* The walk's own figure is the allocator's slot, which is rounded up. */
+static uint64_t true_size(const class_layout *layout, MonoObject *object, uintptr_t slot_size)
+{
+    if (layout->shape == SHAPE_OBJECT)
+        return layout->size;
+    /* mono_object_get_size has only 32 bits. So large an object has a mapping of its own, not a slot. */
+    return (uint64_t)slot_size >> 32 ? slot_size : mono_object_get_size(object);
+}
+
+/* A field's token is its offset. In an array of structs it is the offset in a boxed element. */
+static uint32_t field_token(const class_layout *layout, uintptr_t offset)
+{
+    if (layout->shape == SHAPE_OBJECT)
+        return (uint32_t)offset;
+    if (layout->shape == SHAPE_STRUCT_ARRAY)
+        return (uint32_t)((offset - ARRAY_HEADER_SIZE) % layout->size + GCMONO_OBJECT_HEADER_SIZE);
+    return 0;
+}
+
+const char *gcmono_walk_field_name(MonoClass *klass, uint32_t field)
+{
+    return gcmono_instance_field_name(
+        mono_class_get_rank(klass) ? mono_class_get_element_class(klass) : klass, field);
+}
+
+/* A dead entry has a placeholder for its key and no value, which the sink ignores. */
+static void report_weak_table(gcrt_sink *sink, MonoObject *array)
+{
+    MonoObject *const *pairs = (const void *)((const char *)array + ARRAY_HEADER_SIZE);
+    uintptr_t count = mono_array_length((MonoArray *)array);
+    for (uintptr_t i = 0; i < count; i++)
+        gcrt_sink_weak_table_entry(sink, pairs[2 * i], pairs[2 * i + 1]);
+}
+
+/* An object with many references comes in several calls, and only the first has its size. */
+static int on_object(MonoObject *object, MonoClass *klass, uintptr_t slot_size, uintptr_t count,
+                     MonoObject **references, uintptr_t *offsets, void *sink)
+{
+    const class_layout *layout = layout_of(klass, object);
+    if (slot_size) {
+        gcrt_sink_object(sink, object, (uintptr_t)klass, true_size(layout, object, slot_size));
+        if (layout->shape == SHAPE_WEAK_TABLE)
+            report_weak_table(sink, object);
+    }
+    for (uintptr_t i = 0; i < count; i++)
+        gcrt_sink_edge(sink, references[i], field_token(layout, offsets[i]));
+    return 0;
+}
+
+/* What kind each root is, and whether it is a raw word, is settled after the restart. A weak table's values
+ * are not roots: they hang from their keys. */
+static void on_roots(GCMONO_PROFILER, uint64_t count, const mono_byte *const *slots,
+                     MonoObject *const *objects)
+{
+    gcrt_sink *sink = atomic_load(&current_sink);
+    for (uint64_t i = 0; i < count; i++)
+        if (!gcmono_is_weak_table_slot(slots[i]))
+            gcrt_sink_root(sink, objects[i], GCRT_ROOT_OTHER, GCRT_ROOT_UNCERTAIN, (uintptr_t)slots[i]);
+}
+
+static void advance_walk(gcrt_sink *sink, MonoProfilerGCEvent event, uint32_t generation)
+{
+    if (event == MONO_GC_EVENT_POST_STOP_WORLD) {
+        gcmono_ranges_freeze();
+        mono_profiler_set_gc_roots_callback(profiler_handle, on_roots);
+    } else if (event == MONO_GC_EVENT_START && generation == 0) {
+        /* The old generation is full. Of what the stacks hold this reports only the young objects, so the
+         * roots so far stay. */
+        nursery_followed = true;
+    } else if (event == MONO_GC_EVENT_START) {
+        /* A concurrent collection that was under way has just been finished, with roots of its own. */
+        gcrt_sink_forget_roots(sink);
+        nursery_followed = false;
+    } else if (event == MONO_GC_EVENT_PRE_START_WORLD) {
+        /* Any earlier, and the walk includes the garbage. */
+        mono_profiler_set_gc_roots_callback(profiler_handle, NULL);
+        walked = !gcrt_sink_is_recording(sink) || mono_gc_walk_heap(0, on_object, sink) == 0;
+    }
+}
+
+/* A collection's events come on the thread that asked for it, which tells ours from the program's. */
+static void on_gc_event(GCMONO_PROFILER, MonoProfilerGCEvent event, uint32_t generation,
+                        GCMONO_UNUSED mono_bool is_serial)
+{
+    gcrt_report_gc_phase((gcrt_gc_phase)event, generation); /* The two have the same numbers. */
+    gcrt_sink *sink = atomic_load(&current_sink);
+    if (sink && pthread_equal(pthread_self(), atomic_load(&walking_thread)) && !walked)
+        advance_walk(sink, event, generation);
+}
+
+void gcmono_walk_prepare(MonoProfilerHandle handle)
+{
+    profiler_handle = handle;
+    mono_profiler_set_gc_event_callback(handle, on_gc_event);
+}
+
+void gcmono_walk_heap(gcrt_sink *sink)
+{
+    memset(layouts, 0, sizeof layouts); /* Classes may have been unloaded since the last walk. */
+    walked = false;
+    atomic_store(&walking_thread, pthread_self());
+    atomic_store(&current_sink, sink);
+    mono_gc_collect(mono_gc_max_generation());
+    atomic_store(&current_sink, NULL);
+    if (!walked)
+        gcrt_sink_fail(sink, "this Mono's collector cannot walk its heap; run the program with mono-sgen");
+}
+
+bool gcmono_walk_has_stale_roots(void)
+{
+    return nursery_followed;
+}

@@ -1,3 +1,0 @@
-# The assembler spends its time in short loops over columns, which -O2 does not unroll.
-
-$(BUILD)/obj/gcdump/assemble/%.o: PROJECT_CFLAGS += -funroll-loops
