@@ -1,0 +1,16 @@
+/* The names of methods, such as "Shop.Cart.OnPriceChanged". See runtime.h for ownership and threads. */
+#ifndef GCD_CORECLR_METHODS_H
+#define GCD_CORECLR_METHODS_H
+
+#include "gcdump/sources/coreclr/types.h"
+
+/* NULL unless a valid MethodDesc is there. */
+const char *gcd_clr_method_name(gcd_clr *clr, uint64_t method_desc);
+
+/* A delegate object's first bytes, which hold all of its fields. */
+#define GCD_CLR_DELEGATE_SIZE 56
+
+/* The method that a delegate calls. NULL for a list of delegates, and where it cannot be told. */
+const char *gcd_clr_delegate_method(gcd_clr *clr, const uint8_t object[GCD_CLR_DELEGATE_SIZE]);
+
+#endif
