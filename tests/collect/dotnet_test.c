@@ -3,20 +3,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "tests/collect/runtimes.h"
 #include "tests/collect/targets.h"
 
 #define OUT scratch("out.gcdump")
 #define SHOP dotnet_program("ShopHeap")
 #define LARGE_SHOP_OBJECTS "920000"
 #define LARGE_SHOP_CUSTOMERS 40000
-
-static const char *older_dotnet(const char *version)
-{
-    const char *path = text_of("%s/dotnet%s/lib/dotnet/dotnet", test_tools_folder(), version);
-    if (!file_exists(path))
-        missing_tool(text_of(".NET %s", version));
-    return path;
-}
 
 static child *start_shop(const char *objects)
 {
@@ -50,22 +43,22 @@ TEST(the_installed_dotnet_gives_exact_counts_idle_and_allocating_under_server_gc
 
 TEST(dotnet_9_does_too)
 {
-    check_runtime(older_dotnet("9"), ".NET 9.");
+    check_runtime(dotnet_launcher("9"), ".NET 9.");
 }
 
 TEST(dotnet_8_does_too)
 {
-    check_runtime(older_dotnet("8"), ".NET 8.");
+    check_runtime(dotnet_launcher("8"), ".NET 8.");
 }
 
 TEST(dotnet_6_does_too)
 {
-    check_runtime(older_dotnet("6"), ".NET 6.");
+    check_runtime(dotnet_launcher("6"), ".NET 6.");
 }
 
 TEST(dotnet_core_3_1_does_too)
 {
-    check_runtime(older_dotnet("3.1"), ".NET Core 3.1.");
+    check_runtime(dotnet_launcher("3.1"), ".NET Core 3.1.");
 }
 
 TEST(the_stock_tool_reads_what_we_collect)
@@ -133,7 +126,7 @@ TEST(right_after_a_collector_dies_in_mid_dump_the_next_collection_is_whole_and_n
 
 TEST(that_holds_on_dotnet_8_where_dying_sessions_collect_again)
 {
-    check_recovery(older_dotnet("8"));
+    check_recovery(dotnet_launcher("8"));
 }
 
 static void remove_cgroup(void *folder)
