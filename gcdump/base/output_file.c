@@ -10,88 +10,63 @@
 #include "eventpipe/base/io.h"
 
 enum {
-    PRIVATE_MODE = 0600,
-    NAME_ATTEMPTS = 100,
+    NAME_ATTEMPTS = 100
 };
-
-static int open_unnamed(const char *folder)
-{
-    return open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, PRIVATE_MODE);
-}
-
-/* Leaves the file's name in *path, which the caller frees; NULL on failure. */
-static int open_named(const char *folder, char **path)
-{
-    if (asprintf(path, "%s/.gcdump-XXXXXX", folder) < 0) {
-        *path = NULL;
-        return -1;
-    }
-    int fd = mkostemp(*path, O_CLOEXEC);
-    if (fd < 0) {
-        free(*path);
-        *path = NULL;
-    }
-    return fd;
-}
-
-int gcd_temporary_file(const char *folder)
-{
-    int fd = open_unnamed(folder);
-    char *path = NULL;
-    if (fd < 0)
-        fd = open_named(folder, &path);
-    if (path)
-        unlink(path);
-    free(path);
-    return fd;
-}
-
-gcd_path_text gcd_folder_of(const char *path)
-{
-    gcd_path_text folder = {"."};
-    const char *slash = strrchr(path, '/');
-    if (slash)
-        (void)snprintf(folder.text, sizeof folder.text, "%.*s", slash == path ? 1 : (int)(slash - path),
-                       path);
-    return folder;
-}
 
 /* An unnamed file leaves nothing behind even if we are killed, but only /proc can give it a name. */
 static int open_beside(gcd_output_file *file)
 {
     gcd_path_text folder = gcd_folder_of(file->path);
-    int fd = access("/proc/self/fd", X_OK) == 0 ? open_unnamed(folder.text) : -1;
-    return fd >= 0 ? fd : open_named(folder.text, &file->temporary_path);
+    int fd = access("/proc/self/fd", X_OK) == 0 ? gcd_open_unnamed(folder.text) : -1;
+    return fd >= 0 ? fd : gcd_open_randomly_named(folder.text, &file->temporary_path);
 }
 
-static bool is_standard_output(const char *path)
+int gcd_output_descriptor(const char *path)
 {
-    return strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0;
+    static const char *const folders[] = {"/dev/fd/", "/proc/self/fd/"};
+    if (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0)
+        return STDOUT_FILENO;
+    if (strcmp(path, "/dev/stderr") == 0)
+        return STDERR_FILENO;
+    for (size_t i = 0; i < EP_COUNT_OF(folders); i++) {
+        size_t length = strlen(folders[i]);
+        if (strncmp(path, folders[i], length) != 0)
+            continue;
+        char *end = NULL;
+        unsigned long number = strtoul(path + length, &end, 10);
+        if (end != path + length && *end == '\0' && number <= INT_MAX)
+            return (int)number;
+    }
+    return -1;
 }
 
 bool gcd_output_fail(const gcd_output_file *file, ep_error *error)
 {
     int cause = errno;
     ep_error_set_errno(error, "cannot write %s",
-                       is_standard_output(file->path) ? "to standard output" : file->path);
+                       gcd_output_descriptor(file->path) == STDOUT_FILENO ? "to standard output"
+                                                                          : file->path);
     if (cause == ENOSPC || cause == EDQUOT || cause == EFBIG)
-        ep_error_advise(error, "free some space, or choose another place with -o");
+        ep_error_advise(error, "free some space, or choose another place");
     else if (cause == EISDIR)
-        ep_error_advise(error, "give -o the name of a file");
+        ep_error_advise(error, "give the name of a file");
     else if (cause != EPIPE)
-        ep_error_advise(error, "choose a folder that exists and can be written with -o");
+        ep_error_advise(error, "choose a folder that exists and can be written");
     return false;
 }
 
 bool gcd_output_open(gcd_output_file *file, const char *path, ep_error *error)
 {
-    *file = (gcd_output_file){.fd = -1, .path = strdup(path)};
+    int inherited = gcd_output_descriptor(path);
+    struct stat existing;
+    bool found = stat(path, &existing) == 0;
+    bool in_place = inherited >= 0 || !*path || (found ? !S_ISREG(existing.st_mode) : errno != ENOENT);
+    *file = (gcd_output_file){.fd = -1, .path = strdup(in_place ? path : gcd_follow_links(path).text)};
     if (!file->path)
         return ep_fail_memory(error, "a file's name");
-    struct stat existing;
-    if (is_standard_output(path)) {
-        file->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
-    } else if (!*path || (stat(path, &existing) == 0 && !S_ISREG(existing.st_mode))) {
+    if (inherited >= 0) {
+        file->fd = fcntl(inherited, F_DUPFD_CLOEXEC, 0);
+    } else if (in_place) {
         file->fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
     } else {
         file->fd = open_beside(file);

@@ -1,11 +1,12 @@
-/* A file that appears whole or not at all, with mode 0600. What was at its path survives a failure. */
+/* A file that appears whole or not at all, with mode 0600. What was at its path survives a failure.
+ * A symbolic link stays, and the file that it points to is replaced. */
 #ifndef GCD_OUTPUT_FILE_H
 #define GCD_OUTPUT_FILE_H
 
-#include <limits.h>
 #include <stdio.h>
 
 #include "eventpipe/base/error.h"
+#include "gcdump/base/files.h"
 
 typedef struct gcd_output_file {
     int fd;
@@ -27,13 +28,7 @@ bool gcd_output_commit(gcd_output_file *file, ep_error *error);
 /* Leaves nothing behind. Harmless after a commit or a failed open. */
 void gcd_output_abandon(gcd_output_file *file);
 
-typedef struct gcd_path_text {
-    char text[PATH_MAX + 32]; /* With room to add a short name. */
-} gcd_path_text;
-
-gcd_path_text gcd_folder_of(const char *path);
-
-/* An unnamed read-write file in `folder` that vanishes when closed, or -1 with errno set. */
-int gcd_temporary_file(const char *folder);
+/* The descriptor of ours that a path such as "-" or "/dev/fd/3" stands for, or -1. */
+int gcd_output_descriptor(const char *path);
 
 #endif

@@ -1,4 +1,6 @@
+#include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "gcdump/base/output_file.h"
 #include "tests/support/support.h"
@@ -57,6 +59,53 @@ TEST(a_missing_folder_or_a_folder_for_a_name_fails_before_any_work)
     assert_contains(error.message, "the name of a file");
 }
 
-TEST_MAIN(CASE(a_file_replaces_the_old_one_only_when_committed_and_is_private),
+static void write_out(const char *path, const char *text)
+{
+    gcd_output_file file = start_writing(path, text);
+    ep_error error;
+    require_ok(gcd_output_commit(&file, &error), error);
+}
+
+TEST(a_symbolic_link_stays_and_its_target_is_written_even_if_missing)
+{
+    expect_success(
+        run_shell("cd '%s' && mkdir far && ln -s far/step link && ln -s real far/step", scratch_folder()));
+    for (int round = 0; round < 2; round++) {
+        write_out(scratch("link"), round ? "second" : "first");
+        assert_string_equal(read_whole_file(scratch("far/real"), NULL), round ? "second" : "first");
+        assert_string_equal(expect_success(run_program("readlink", scratch("link"))).out, "far/step\n");
+    }
+    require(symlink("loop", scratch("loop")) == 0);
+    gcd_output_file file;
+    ep_error error;
+    assert_false(gcd_output_open(&file, scratch("loop"), &error));
+    assert_contains(error.message, "Too many levels of symbolic links");
+}
+
+TEST(a_descriptor_named_by_a_path_is_written_where_it_stands)
+{
+    write_whole_file(scratch("log"), "old ", 4);
+    int fd = open(scratch("log"), O_WRONLY | O_APPEND | O_CLOEXEC);
+    write_out(text_of("/dev/fd/%d", fd), "new");
+    close(fd);
+    assert_string_equal(read_whole_file(scratch("log"), NULL), "old new");
+}
+
+TEST(two_spellings_of_a_file_are_one_file_even_before_it_exists)
+{
+    require(symlink("k", scratch("link")) == 0);
+    for (int round = 0; round < 2; round++) {
+        assert_true(gcd_same_file(scratch("k"), scratch("./k")));
+        assert_true(gcd_same_file(scratch("link"), scratch("k")));
+        assert_false(gcd_same_file(scratch("k"), scratch("other")));
+        assert_false(gcd_same_file(scratch("k"), scratch("../k")));
+        write_whole_file(scratch("k"), "", 0);
+    }
+}
+
+TEST_MAIN(CASE(a_symbolic_link_stays_and_its_target_is_written_even_if_missing),
+          CASE(a_descriptor_named_by_a_path_is_written_where_it_stands),
+          CASE(two_spellings_of_a_file_are_one_file_even_before_it_exists),
+          CASE(a_file_replaces_the_old_one_only_when_committed_and_is_private),
           CASE(an_abandoned_file_leaves_nothing), CASE(a_full_disk_is_reported_with_what_to_do),
           CASE(a_missing_folder_or_a_folder_for_a_name_fails_before_any_work))
