@@ -16,6 +16,8 @@ EP_DEFINE_FIELD_LISTER(gc_end)
 EP_DEFINE_FIELD_LISTER(suspend_begin)
 EP_DEFINE_FIELD_LISTER(gen_aware)
 EP_DEFINE_FIELD_LISTER(dump_status)
+EP_DEFINE_FIELD_LISTER(dump_facts)
+EP_DEFINE_FIELD_LISTER(dump_progress)
 DEFINE_BULK_LISTER(EP_BULK_TYPE, type_record)
 DEFINE_BULK_LISTER(EP_BULK_ROOT, root_record)
 DEFINE_BULK_LISTER(EP_BULK_WEAK_TABLE, weak_table_record)
@@ -25,6 +27,12 @@ DEFINE_BULK_LISTER(EP_BULK_CCW, ccw_record)
 DEFINE_BULK_LISTER(EP_BULK_RCW, rcw_record)
 DEFINE_BULK_LISTER(EP_BULK_STATIC, static_record)
 DEFINE_BULK_LISTER(EP_BULK_FIELD_NAME, field_name_record)
+DEFINE_BULK_LISTER(EP_BULK_TYPE_ROLE, type_role_record)
+DEFINE_BULK_LISTER(EP_BULK_ROOT_LABEL, root_label_record)
+DEFINE_BULK_LISTER(EP_BULK_WEAK_EDGE, weak_edge_record)
+DEFINE_BULK_LISTER(EP_BULK_GENERATION, generation_record)
+DEFINE_BULK_LISTER(EP_BULK_GENERATION_RUN, generation_run_record)
+DEFINE_BULK_LISTER(EP_BULK_TEXT, text_record)
 
 static void list_instance(ep_codec *codec)
 {
@@ -38,6 +46,7 @@ static void list_instance(ep_codec *codec)
 #define GC_EVENT(name, id, version, lister) \
     EVENT(EP_RUNTIME_PROVIDER, name, id, version, EP_KEYWORD_GC, lister)
 #define DUMP_EVENT(name, id, lister) EVENT(EP_RUNTIME_PROVIDER, name, id, 0, EP_KEYWORD_HEAP_DUMP, lister)
+#define OWN_EVENT(name, id, lister) EVENT(EP_GCDUMP_PROVIDER, name, id, 0, 0, lister)
 
 const ep_event_type ep_heap_events[EP_HEAP_EVENT_COUNT] = {
     [EP_GC_START] = GC_EVENT("GCStart", 1, 2, list_gc_start),
@@ -57,6 +66,14 @@ const ep_event_type ep_heap_events[EP_HEAP_EVENT_COUNT] = {
     [EP_BULK_CCW] = DUMP_EVENT("GCBulkRootCCW", 36, list_ccw_records),
     [EP_BULK_RCW] = DUMP_EVENT("GCBulkRCW", 37, list_rcw_records),
     [EP_BULK_STATIC] = DUMP_EVENT("GCBulkRootStaticVar", 38, list_static_records),
-    [EP_BULK_FIELD_NAME] = EVENT(EP_GCDUMP_PROVIDER, "BulkFieldName", 1, 0, 0, list_field_name_records),
-    [EP_DUMP_STATUS] = EVENT(EP_GCDUMP_PROVIDER, "DumpStatus", 2, 0, 0, list_dump_status),
+    [EP_BULK_FIELD_NAME] = OWN_EVENT("BulkFieldName", 1, list_field_name_records),
+    [EP_DUMP_STATUS] = OWN_EVENT("DumpStatus", 2, list_dump_status),
+    [EP_BULK_TYPE_ROLE] = OWN_EVENT("BulkTypeRole", 3, list_type_role_records),
+    [EP_BULK_ROOT_LABEL] = OWN_EVENT("BulkRootLabel", 4, list_root_label_records),
+    [EP_BULK_WEAK_EDGE] = OWN_EVENT("BulkWeakEdge", 5, list_weak_edge_records),
+    [EP_BULK_GENERATION] = OWN_EVENT("BulkGeneration", 6, list_generation_records),
+    [EP_BULK_GENERATION_RUN] = OWN_EVENT("BulkGenerationRun", 7, list_generation_run_records),
+    [EP_BULK_TEXT] = OWN_EVENT("BulkText", 8, list_text_records),
+    [EP_DUMP_FACTS] = OWN_EVENT("DumpFacts", 9, list_dump_facts),
+    [EP_DUMP_PROGRESS] = OWN_EVENT("DumpProgress", 10, list_dump_progress),
 };
