@@ -205,16 +205,21 @@ static bool receive_reply(const ep_ipc_client *client, int fd, ep_buffer *payloa
     return header.command == EP_IPC_OK || fail_refused(payload, error);
 }
 
-static bool run_command(ep_ipc_client *client, uint16_t command, ep_buffer *reply, ep_error *error)
+bool ep_ipc_exchange(ep_ipc_client *client, ep_buffer *message, ep_buffer *reply, ep_error *error)
 {
-    ep_buffer message = {0};
-    ep_ipc_encode_empty(&message, command);
-    int fd = send_request(client, &message, error);
+    int fd = send_request(client, message, error);
     if (fd < 0)
         return false;
     bool answered = receive_reply(client, fd, reply, error);
     close(fd);
     return answered;
+}
+
+static bool run_command(ep_ipc_client *client, uint16_t command, ep_buffer *reply, ep_error *error)
+{
+    ep_buffer message = {0};
+    ep_ipc_encode_empty(&message, command);
+    return ep_ipc_exchange(client, &message, reply, error);
 }
 
 bool ep_ipc_query_process(ep_ipc_client *client, ep_ipc_process_info *info, ep_buffer *storage,

@@ -39,6 +39,9 @@ void ep_ipc_client_close(ep_ipc_client *client);
 
 /* These need an error to fill. A command that the runtime does not know fails with EP_E_UNSUPPORTED. */
 
+/* Sends the message, which it frees, and leaves the reply's payload in `reply`, a refusal's too. */
+bool ep_ipc_exchange(ep_ipc_client *client, ep_buffer *message, ep_buffer *reply, ep_error *error);
+
 /* Asks with the newest ProcessInfo command that the runtime knows; .NET Core 3.1 knows none. The
  * texts point into `storage`, which the caller frees. */
 bool ep_ipc_query_process(ep_ipc_client *client, ep_ipc_process_info *info, ep_buffer *storage,

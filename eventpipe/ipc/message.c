@@ -137,7 +137,7 @@ static void end_message(ep_buffer *out, size_t start, uint16_t command)
     (void)code_header(&codec, &size, &command);
 }
 
-static void encode_bytes(ep_buffer *out, uint16_t command, const void *payload, size_t size)
+void ep_ipc_encode_bytes(ep_buffer *out, uint16_t command, const void *payload, size_t size)
 {
     size_t start = begin_message(out);
     ep_buffer_put(out, payload, size);
@@ -146,17 +146,17 @@ static void encode_bytes(ep_buffer *out, uint16_t command, const void *payload, 
 
 void ep_ipc_encode_empty(ep_buffer *out, uint16_t command)
 {
-    encode_bytes(out, command, "", 0);
+    ep_ipc_encode_bytes(out, command, "", 0);
 }
 
 void ep_ipc_encode_u32(ep_buffer *out, uint16_t command, uint32_t value)
 {
-    encode_bytes(out, command, &value, sizeof value);
+    ep_ipc_encode_bytes(out, command, &value, sizeof value);
 }
 
 void ep_ipc_encode_u64(ep_buffer *out, uint16_t command, uint64_t value)
 {
-    encode_bytes(out, command, &value, sizeof value);
+    ep_ipc_encode_bytes(out, command, &value, sizeof value);
 }
 
 /* Tracing. */

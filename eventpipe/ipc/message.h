@@ -55,6 +55,7 @@ typedef struct ep_ipc_header {
 uint32_t ep_ipc_decode_header(const uint8_t bytes[EP_IPC_HEADER_SIZE], ep_ipc_header *header);
 
 /* Each encoder appends one whole message, and fails the buffer if the message would be too long. */
+void ep_ipc_encode_bytes(ep_buffer *out, uint16_t command, const void *payload, size_t size);
 void ep_ipc_encode_empty(ep_buffer *out, uint16_t command);
 void ep_ipc_encode_u32(ep_buffer *out, uint16_t command, uint32_t value);
 void ep_ipc_encode_u64(ep_buffer *out, uint16_t command, uint64_t value);
