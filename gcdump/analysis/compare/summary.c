@@ -160,7 +160,7 @@ static bool summarize_fully(const gcd_graph *graph, const gcd_dominators *domina
         find_retention(&job);
     ok = ok && job.ok && add_type_path_retention(job.dominators, node_type_paths, &summary->type_paths);
     gcd_dominators_free(&job.built);
-    free(node_type_paths);
+    summary->node_type_paths = node_type_paths;
     return ok;
 }
 
@@ -169,7 +169,7 @@ static bool summarize(const gcd_graph *graph, const gcd_dominators *dominators, 
 {
     if (!copy_names(graph, summary))
         return false;
-    if (graph->node_count > 0 && detail == GCD_SUMMARY_FULL)
+    if (graph->node_count > 0 && (detail == GCD_SUMMARY_FULL || detail == GCD_SUMMARY_NODES))
         return summarize_fully(graph, dominators, summary);
     return gcd_census_build(graph, NULL, &summary->census, NULL) &&
            (graph->node_count == 0 || find_type_paths(graph, summary, NULL));
@@ -179,7 +179,12 @@ bool gcd_summary_build(const gcd_graph *graph, const gcd_dominators *dominators,
                        gcd_summary *summary, ep_error *error)
 {
     *summary = (gcd_summary){0};
-    if (summarize(graph, dominators, detail, summary))
+    bool ok = summarize(graph, dominators, detail, summary);
+    if (detail != GCD_SUMMARY_NODES) {
+        free(summary->node_type_paths);
+        summary->node_type_paths = NULL;
+    }
+    if (ok)
         return true;
     gcd_summary_free(summary);
     return ep_fail_memory(error, "the summary of a dump");
@@ -197,6 +202,7 @@ void gcd_summary_free(gcd_summary *summary)
     free(summary->field_names);
     free(summary->type_paths.items);
     free(summary->links);
+    free(summary->node_type_paths);
     gcd_census_free(&summary->census);
     *summary = (gcd_summary){0};
 }

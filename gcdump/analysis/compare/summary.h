@@ -26,12 +26,17 @@ typedef struct gcd_summary {
     gcd_type_paths type_paths;
     gcd_type_path_link *links;
     size_t link_count;
+    uint32_t *node_type_paths; /* By node. Only in a GCD_SUMMARY_NODES summary. */
 } gcd_summary;
 
 typedef enum gcd_summary_detail {
     GCD_SUMMARY_FULL,
-    /* Quicker, with no retained sizes and no links: enough for any but the last dump of a leak search. */
+    /* Quicker, with no retained sizes and no links: enough for the older side of a diff. */
     GCD_SUMMARY_COUNTS,
+    /* As quick, and tiny. Only gcd_leaks_find can use it, for any dump but the last; of the census it keeps
+     * the totals. */
+    GCD_SUMMARY_PROFILE,
+    GCD_SUMMARY_NODES, /* Full, and with each node's type path. */
 } gcd_summary_detail;
 
 /* Load the graph with its field names. `dominators` is optional, and saves building them again.

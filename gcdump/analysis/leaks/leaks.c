@@ -128,6 +128,14 @@ bool gcd_leaks_find(const gcd_summary *summaries, size_t count, const gcd_leaks_
     bool ok = gcd_piles_find(summaries, count, &piles) && gcd_merge_piles(&piles, &summaries[count - 1]) &&
               list_suspects(&piles, summaries, options ? options->min_bytes : 0, leaks);
     gcd_piles_free(&piles);
+    for (size_t i = 0; i < leaks->suspect_count; i++)
+        leaks->growth += leaks->suspects[i].growth;
+    size_t size = (summaries[count - 1].type_paths.count + 1) * sizeof(uint32_t);
+    ok = ok && (leaks->verdict = strdup(leaks->suspect_count ? "There are suspects." : "No suspects.")) &&
+         (leaks->limits = strdup("The built-in limits applied.")) &&
+         (leaks->suspect_of_type_path = malloc(size));
+    if (ok)
+        memset(leaks->suspect_of_type_path, 0xFF, size);
     if (ok)
         return true;
     gcd_leaks_free(leaks);
@@ -139,5 +147,14 @@ void gcd_leaks_free(gcd_leaks *leaks)
     for (size_t i = 0; i < leaks->suspect_count; i++)
         gcd_suspect_free(&leaks->suspects[i]);
     free(leaks->suspects);
+    free(leaks->verdict);
+    free(leaks->limits);
+    free(leaks->suspect_of_type_path);
     *leaks = (gcd_leaks){0};
+}
+
+const char *gcd_confidence_name(gcd_confidence confidence)
+{
+    static const char *const names[] = {"low", "medium", "high"};
+    return names[confidence];
 }

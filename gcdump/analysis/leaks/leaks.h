@@ -1,50 +1,113 @@
-/* Leak suspects: where objects pile up in one dump, or keep piling up over several. */
+/* Leak suspects: what keeps growing over several dumps, or is large in one. All the wording of a finding
+ * is made here, so that the terminal, the report and the public library say the same. The text is not
+ * escaped, and names no flag of the command. */
 #ifndef GCD_LEAKS_H
 #define GCD_LEAKS_H
 
 #include "gcdump/analysis/compare/summary.h"
 
+/* Static, so it outlives the result. */
 typedef struct gcd_pattern {
     const char *name;   /* "event-handler"; part of the JSON output. */
     const char *title;  /* "event handlers that are never removed" */
-    const char *advice; /* A sentence on the usual fix. */
+    const char *advice; /* The usual fix. NULL where the dumps do not show enough to give one. */
 } gcd_pattern;
+
+typedef enum gcd_confidence {
+    GCD_CONFIDENCE_LOW, /* Only outside `suspects`. */
+    GCD_CONFIDENCE_MEDIUM,
+    GCD_CONFIDENCE_HIGH,
+} gcd_confidence;
+
+/* "low", "medium" or "high". */
+const char *gcd_confidence_name(gcd_confidence confidence);
 
 typedef struct gcd_suspect_part {
     const char *type;
     uint64_t count, bytes;
 } gcd_suspect_part;
 
+/* One stack that allocates the suspect's types. */
+typedef struct gcd_suspect_site {
+    double share;  /* Of the sampled allocations of those types, leaked or not. */
+    char **frames; /* Innermost first. */
+    size_t frame_count;
+    size_t first_own; /* The frame to show: the application's innermost, or else 0. */
+} gcd_suspect_site;
+
 #define GCD_SUSPECT_PARTS 3
-#define GCD_SUSPECT_OTHER_PATHS 2
+#define GCD_SUSPECT_OTHER_PATHS 7
+#define GCD_SUSPECT_SAMPLES 3
+#define GCD_SUSPECT_SITES 3
+#define GCD_NO_STEP SIZE_MAX
 
 /* Figures are those of the last dump. */
 typedef struct gcd_suspect {
     const gcd_type *type;
     const gcd_pattern *pattern; /* NULL if it is no known one. */
-    uint64_t count;             /* Objects of that type in this leak. */
+    gcd_confidence confidence;
+    uint64_t count; /* Objects of that type in this leak. */
     uint64_t retained;
     int64_t growth;           /* In bytes, from the first dump to the last; 0 with one dump. */
-    uint64_t *counts, *sizes; /* For each dump: objects of the type, and the bytes of all that piles up. */
+    uint64_t *counts, *sizes; /* For each dump: objects of the type, and the bytes of the whole leak. */
     gcd_path path;
-    size_t holder; /* The step of the path to look at: the root, or an object that does not pile up. */
-    gcd_path other_paths[GCD_SUSPECT_OTHER_PATHS]; /* To further holders of the same objects. */
+    size_t holder; /* The step of the path that holds the leak: the root, or an object that is not leaked. */
+    size_t look_here; /* The same if `held_by` names that step, otherwise GCD_NO_STEP. */
+    /* To the further holders that must let go of the same objects, each with its step to look at. */
+    gcd_path other_paths[GCD_SUSPECT_OTHER_PATHS];
+    size_t other_holders[GCD_SUSPECT_OTHER_PATHS];
     size_t other_path_count;
-    gcd_suspect_part parts[GCD_SUSPECT_PARTS]; /* The other types that take most room in the pile. */
+    gcd_suspect_part parts[GCD_SUSPECT_PARTS]; /* The other types that take most room in the leak. */
     size_t part_count;
+
+    char *heading; /* The type's name, or "async method Shop.Warehouse.Reserve". */
+    char *held_by; /* "Shop.PriceFeed.ticks, a singleton" */
+    char *reason;  /* The evidence for a suspect; for any other finding, why it is none. A clause. */
+    /* Each of these three may be NULL. */
+    char *detail;  /* A sentence: what the methods await, which handler was subscribed, and so on. */
+    char *method;  /* The async method or the handler. */
+    char *library; /* The module that owns the structure, unless the application does. */
+
+    const char *samples[GCD_SUSPECT_SAMPLES]; /* Values, if the dump has any. */
+    size_t sample_count;
+    gcd_suspect_site sites[GCD_SUSPECT_SITES]; /* Largest share first. */
+    size_t site_count;
 } gcd_suspect;
 
 typedef struct gcd_leaks_options {
     uint64_t min_bytes; /* The least growth, or with one dump size, worth reporting. 0: the defaults. */
+    /* The application is the modules and namespaces whose names hold one of these. None: it is inferred. */
+    const char *const *applications;
+    size_t application_count;
+    /* A finding is dropped if its type, holder, library or pattern holds one of these. */
+    const char *const *ignored;
+    size_t ignored_count;
+    bool explain; /* Put every rejected candidate in `dropped`. */
+    /* How much memory outside the GC has grown, if it keeps growing; otherwise 0. The objects that own
+     * native memory and grow with it are then suspects, however small they are. */
+    uint64_t native_growth;
 } gcd_leaks_options;
 
-/* It borrows from the last summary. */
+#define GCD_NO_SUSPECT UINT32_MAX
+
+/* It borrows from the last summary. Each list has the largest first. */
 typedef struct gcd_leaks {
     gcd_suspect *suspects; /* Most likely first. */
-    size_t suspect_count, dump_count;
+    gcd_suspect *minor;    /* Growth that is too small or too erratic to blame. */
+    gcd_suspect *dropped;  /* What was ignored, and with `explain` every other candidate. */
+    gcd_suspect *largest;  /* For a series with no suspect: the last dump's largest structures. */
+    size_t suspect_count, minor_count, dropped_count, largest_count;
+    size_t dump_count;
+    int64_t growth;                 /* Of the suspects together. */
+    uint32_t *suspect_of_type_path; /* For each of the last summary's type paths, or GCD_NO_SUSPECT. */
+    /* Sentences. */
+    char *verdict;
+    char *limits;       /* The thresholds that applied. */
+    const char *caveat; /* What so few dumps cannot show, or NULL. */
 } gcd_leaks;
 
-/* Takes one summary or more, oldest first; the last must be GCD_SUMMARY_FULL. Options may be NULL. */
+/* Takes one summary or more, oldest first; the last must be GCD_SUMMARY_FULL. Options may be NULL.
+ * On failure there is nothing to free. */
 bool gcd_leaks_find(const gcd_summary *summaries, size_t count, const gcd_leaks_options *options,
                     gcd_leaks *leaks, ep_error *error);
 void gcd_leaks_free(gcd_leaks *leaks);

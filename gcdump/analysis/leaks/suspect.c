@@ -116,6 +116,15 @@ bool gcd_describe_suspect(const gcd_piles *piles, const gcd_summary *last, const
     size_t steps_up =
         (size_t)(joint->type_paths[pile->culprit].depth - joint->type_paths[pile->holder].depth);
     suspect->holder = suspect->path.step_count > steps_up ? suspect->path.step_count - 1 - steps_up : 0;
+    ep_buffer holder = {0};
+    gcd_step_label(&holder, &suspect->path, suspect->holder, 0);
+    suspect->look_here = suspect->holder;
+    suspect->confidence = GCD_CONFIDENCE_MEDIUM;
+    suspect->held_by = ep_buffer_take_string(&holder);
+    suspect->heading = strdup(suspect->type->name);
+    suspect->reason = strdup(joint->dump_count > 1 ? "it keeps growing" : "it is large");
+    if (!suspect->held_by || !suspect->heading || !suspect->reason)
+        return false;
     add_figures(piles, joint->type_paths[pile->culprit].type, type_paths, type_path_count, suspect);
     return add_other_paths(piles, last, pile, suspect) && add_path_of_keys(piles, pile, suspect);
 }
@@ -124,6 +133,9 @@ void gcd_suspect_free(gcd_suspect *suspect)
 {
     free(suspect->counts);
     free(suspect->sizes);
+    free(suspect->heading);
+    free(suspect->held_by);
+    free(suspect->reason);
     gcd_path_free(&suspect->path);
     for (size_t i = 0; i < suspect->other_path_count; i++)
         gcd_path_free(&suspect->other_paths[i]);
