@@ -6,7 +6,7 @@
 #include "eventpipe/base/io.h"
 #include "eventpipe/base/thread.h"
 #include "eventpipe/events/heap_events.h"
-#include "gcdump/collect/settle.h"
+#include "gcdump/collect/earlier_sessions.h"
 
 /* The modules, which type names need, without the methods. */
 #define RUNDOWN_OF_MODULES 0x108U
@@ -54,12 +54,12 @@ static bool start_session(gcd_target *target, ep_ipc_tracing request, uint64_t k
 /* CoreCLR answers before the thread that drains the session has started, and no thread can start
  * while the world is stopped: with a trigger sent at once, the whole dump may pile up after all. That
  * thread's own ThreadCreated is the first event that it sends. */
-static bool await_streaming(gcd_pump *pump, ep_error *error)
+static bool await_streaming(gcd_poller *poller, ep_error *error)
 {
     uint64_t start = ep_now_ns();
-    while (pump->stream >= 0 && pump->spool->size <= TRACE_HEADER_SIZE &&
+    while (poller->stream >= 0 && poller->spool->size <= TRACE_HEADER_SIZE &&
            ep_now_ns() - start < PATIENCE_FOR_STREAMING) {
-        if (!gcd_pump_step(pump, error))
+        if (!gcd_poller_step(poller, error))
             return false;
     }
     return true;
@@ -67,43 +67,43 @@ static bool await_streaming(gcd_pump *pump, ep_error *error)
 
 static bool start_sessions(gcd_target *target, const gcd_plan *plan, session *sessions, ep_error *error)
 {
-    gcd_pump *pump = &target->pump;
-    pump->activity = "waiting for the heap walk";
-    pump->allowance_ns = plan->pause_ns * PAUSE_ALLOWANCE;
+    gcd_poller *poller = &target->poller;
+    poller->activity = "waiting for the heap walk";
+    poller->allowance_ns = plan->pause_ns * PAUSE_ALLOWANCE;
     ep_ipc_tracing receiver = {
         .buffer_mb = plan->buffer_mb, .rundown_keywords = RUNDOWN_OF_MODULES, .blocking = plan->blocking};
     if (plan->sessions == 1)
-        return start_session(target, receiver, EP_KEYWORDS_HEAP_SNAPSHOT, &sessions[RECEIVER], &pump->stream,
-                             error);
+        return start_session(target, receiver, EP_KEYWORDS_HEAP_SNAPSHOT, &sessions[RECEIVER],
+                             &poller->stream, error);
     uint64_t receiving = (EP_KEYWORDS_HEAP_SNAPSHOT & ~EP_KEYWORD_HEAP_COLLECT) | KEYWORD_THREAD_LIFETIME;
-    if (!start_session(target, receiver, receiving, &sessions[RECEIVER], &pump->stream, error) ||
-        !await_streaming(pump, error))
+    if (!start_session(target, receiver, receiving, &sessions[RECEIVER], &poller->stream, error) ||
+        !await_streaming(poller, error))
         return false;
     /* A runtime notices a dead client only when it has something to write. With the GC events the
      * trigger has, so it ends even if we are killed, and cannot set off dumps for later sessions. */
     return start_session(target, (ep_ipc_tracing){.buffer_mb = 1},
                          EP_KEYWORD_HEAP_COLLECT | EP_KEYWORD_GC | KEYWORD_THREAD_LIFETIME,
-                         &sessions[TRIGGER], &pump->side_stream, error);
+                         &sessions[TRIGGER], &poller->side_stream, error);
 }
 
 static bool dump_is_over(const gcd_target *target)
 {
-    const gcd_pump *pump = &target->pump;
-    const gcd_trace_progress *progress = &pump->progress;
-    if (target->runtime.kind == GCD_RUNTIME_DOTNET || pump->stream < 0 || progress->dump_ended ||
+    const gcd_poller *poller = &target->poller;
+    const gcd_trace_progress *progress = &poller->progress;
+    if (target->runtime.kind == GCD_RUNTIME_DOTNET || poller->stream < 0 || progress->dump_ended ||
         progress->dump_failed)
         return true;
     /* A runtime that we could not identify may have dropped the event that ends the dump; or, if it
      * connected to us, may have been too early in its start-up to begin one. */
     return target->runtime.kind != GCD_RUNTIME_OWN_HOST &&
            (progress->gc_started || target->client.listener >= 0) &&
-           ep_now_ns() - pump->heard_ns >= QUIET_AFTER_DUMP;
+           ep_now_ns() - poller->heard_ns >= QUIET_AFTER_DUMP;
 }
 
 static bool await_dump(gcd_target *target, ep_error *error)
 {
     while (!dump_is_over(target)) {
-        if (!gcd_pump_step(&target->pump, error))
+        if (!gcd_poller_step(&target->poller, error))
             return false;
     }
     return true;
@@ -127,13 +127,13 @@ static bool request_stops(gcd_target *target, session *sessions, ep_error *error
     return true;
 }
 
-static bool read_to_end(gcd_pump *pump, ep_error *error)
+static bool read_to_end(gcd_poller *poller, ep_error *error)
 {
     /* Not only up to the hang-up: a child of the process may have inherited the socket. */
     do {
-        if (!gcd_pump_step(pump, error))
+        if (!gcd_poller_step(poller, error))
             return false;
-    } while (pump->stream >= 0 && !pump->progress.stream_ended);
+    } while (poller->stream >= 0 && !poller->progress.stream_ended);
     return true;
 }
 
@@ -150,12 +150,12 @@ static bool await_stops(gcd_target *target, session *sessions, ep_error *error)
 
 static bool finish(gcd_target *target, session *sessions, gcd_capture *capture, ep_error *error)
 {
-    target->pump.activity = "waiting for the rest of the trace";
+    target->poller.activity = "waiting for the rest of the trace";
     uint64_t start = ep_now_ns();
     /* A session whose stream has ended is gone, and its id may be another's by now. */
-    if (target->pump.stream < 0)
+    if (target->poller.stream < 0)
         sessions[RECEIVER].running = false;
-    if (!request_stops(target, sessions, error) || !read_to_end(&target->pump, error))
+    if (!request_stops(target, sessions, error) || !read_to_end(&target->poller, error))
         return false;
     bool stopped = await_stops(target, sessions, error);
     capture->stopping_ns = ep_now_ns() - start;
@@ -163,29 +163,29 @@ static bool finish(gcd_target *target, session *sessions, gcd_capture *capture, 
 }
 
 /* .NET Core 3.1 stops answering for good if a stream breaks while its session is being stopped. */
-static void discard_rest_of_stream(gcd_pump *pump)
+static void discard_rest_of_stream(gcd_poller *poller)
 {
     const gcd_collect_options patience = {.idle_timeout_ns = PATIENCE_FOR_STOP};
-    gcd_pump discarding;
+    gcd_poller discarding;
     ep_error ignored;
-    gcd_pump_start(&discarding, &patience);
-    discarding.side_stream = pump->stream;
-    pump->stream = -1;
-    while (discarding.side_stream >= 0 && gcd_pump_step(&discarding, &ignored))
+    gcd_poller_start(&discarding, &patience);
+    discarding.side_stream = poller->stream;
+    poller->stream = -1;
+    while (discarding.side_stream >= 0 && gcd_poller_step(&discarding, &ignored))
         continue;
-    gcd_pump_stop(&discarding);
+    gcd_poller_stop(&discarding);
 }
 
 /* A session that is still running is not told to stop, for the same reason: it ends at its next write. */
 static void leave(gcd_target *target, const session *sessions)
 {
     if (sessions[RECEIVER].stop_connection >= 0 && target->runtime.major < FIRST_WITH_SAFE_STOP)
-        discard_rest_of_stream(&target->pump);
+        discard_rest_of_stream(&target->poller);
     for (size_t i = 0; i < SESSION_COUNT; i++) {
         if (sessions[i].stop_connection >= 0)
             close(sessions[i].stop_connection);
     }
-    gcd_pump_stop(&target->pump);
+    gcd_poller_stop(&target->poller);
 }
 
 static bool lost_contact(const ep_error *error)
@@ -195,24 +195,24 @@ static bool lost_contact(const ep_error *error)
 }
 
 /* What arrived before the process went away is still worth having. */
-static bool salvage(gcd_pump *pump, const ep_error *error)
+static bool salvage(gcd_poller *poller, const ep_error *error)
 {
     ep_error ignored;
-    return lost_contact(error) && read_to_end(pump, &ignored) && pump->progress.objects > 0;
+    return lost_contact(error) && read_to_end(poller, &ignored) && poller->progress.objects > 0;
 }
 
 bool gcd_capture_dump(gcd_target *target, const gcd_plan *plan, gcd_spool *spool, gcd_capture *capture,
                       ep_error *error)
 {
-    gcd_pump *pump = &target->pump;
+    gcd_poller *poller = &target->poller;
     session sessions[SESSION_COUNT] = {{.stop_connection = -1}, {.stop_connection = -1}};
     *capture = (gcd_capture){0};
-    if (!gcd_await_settled(target, error) || !gcd_pump_attach(pump, spool, error))
+    if (!gcd_await_earlier_sessions(target, error) || !gcd_poller_attach(poller, spool, error))
         return false;
     bool ended = (start_sessions(target, plan, sessions, error) && await_dump(target, error) &&
                   finish(target, sessions, capture, error)) ||
-                 salvage(pump, error);
-    capture->progress = pump->progress;
+                 salvage(poller, error);
+    capture->progress = poller->progress;
     target->had_other_clients = !ended;
     leave(target, sessions);
     return ended;

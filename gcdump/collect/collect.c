@@ -126,7 +126,7 @@ static bool record_once_started(gcd_target *target, const gcd_collect_options *o
         if (!was_ignored(&attempt->capture.progress) || request == STARTUP_REQUESTS)
             return true;
         gcd_spool_close(&attempt->forecast.spool);
-        if (!gcd_pump_step(&target->pump, error))
+        if (!gcd_poller_step(&target->poller, error))
             break;
     }
     return false;

@@ -49,7 +49,7 @@ static bool reach_process(gcd_target *target, const gcd_collect_options *options
     if ((options->name && !gcd_find_named(options->name, &pid, error)) ||
         !find_socket_of(pid, &target->socket, error))
         return false;
-    ep_ipc_client_dial(&target->client, target->socket.path, gcd_pump_waiter(&target->pump));
+    ep_ipc_client_dial(&target->client, target->socket.path, gcd_poller_waiter(&target->poller));
     target->client.peer = pid;
     (void)gcd_process_read(pid, &target->process);
     return true;
@@ -83,12 +83,12 @@ static bool reach_port(gcd_target *target, const gcd_collect_options *options, e
         listens = should_listen(path);
 
     if (!listens) {
-        ep_ipc_client_dial(&target->client, path, gcd_pump_waiter(&target->pump));
+        ep_ipc_client_dial(&target->client, path, gcd_poller_waiter(&target->poller));
         return true;
     }
-    if (!ep_ipc_client_listen(&target->client, path, gcd_pump_waiter(&target->pump), error))
+    if (!ep_ipc_client_listen(&target->client, path, gcd_poller_waiter(&target->poller), error))
         return false;
-    target->pump.activity = "waiting for a runtime to connect";
+    target->poller.activity = "waiting for a runtime to connect";
     gcd_notify(options->observer, GCD_NOTICE, "waiting for a process that has DOTNET_DiagnosticPorts=%s",
                path);
     return true;
@@ -179,7 +179,7 @@ gcd_target *gcd_target_open(const gcd_collect_options *options, ep_error *error)
         return NULL;
     }
     target->client.listener = -1;
-    gcd_pump_start(&target->pump, options);
+    gcd_poller_start(&target->poller, options);
     if ((options->port ? reach_port : reach_process)(target, options, error) && meet(target, error))
         return target;
     gcd_target_close(target);
@@ -190,7 +190,7 @@ void gcd_target_close(gcd_target *target)
 {
     if (!target)
         return;
-    gcd_pump_stop(&target->pump);
+    gcd_poller_stop(&target->poller);
     ep_ipc_client_close(&target->client);
     free(target);
 }
@@ -204,7 +204,7 @@ bool gcd_target_refresh(gcd_target *target)
 
 void gcd_target_explain(gcd_target *target, ep_error *error)
 {
-    const gcd_collect_options *options = target->pump.options;
+    const gcd_collect_options *options = target->poller.options;
     const char *path = target->socket.path;
     int cause = error->system_error;
     bool nobody_there = cause == ECONNREFUSED || cause == ENOENT;

@@ -2,7 +2,7 @@
 #ifndef GCD_TARGET_H
 #define GCD_TARGET_H
 
-#include "gcdump/collect/pump.h"
+#include "gcdump/collect/poller.h"
 #include "gcdump/heap/facts.h"
 #include "gcdump/process/runtime_kind.h"
 #include "gcdump/process/socket_search.h"
@@ -15,7 +15,7 @@ typedef struct gcd_target {
     gcd_socket_place socket;
     bool had_other_clients; /* Or may have had: their sessions may still be ending. */
     ep_ipc_client client;
-    gcd_pump pump;
+    gcd_poller poller;
 } gcd_target;
 
 /* Causes no collection. The options are borrowed until the close, and their timeout starts now. */

@@ -78,7 +78,7 @@ static bool take_dump(watch *w, gcd_collection *result, ep_error *error)
     if (w->path_count > 0 && access(w->paths[w->path_count - 1], R_OK) == 0)
         collecting.names_from = w->paths[w->path_count - 1];
 
-    gcd_pump_start(&w->target->pump, w->collecting);
+    gcd_poller_start(&w->target->poller, w->collecting);
     w->schedule.started_ns = ep_now_ns();
     bool taken = gcd_collect_to_file(w->target, &collecting, result, error);
     w->schedule.ended_ns = ep_now_ns();

@@ -1,12 +1,12 @@
 /* Waits for what an earlier client left behind in CoreCLR. A session whose client has died ends only
  * at its next write, and before .NET 10 its end forces collections. A dump that overlaps that starts
  * in mid-walk, or has no type names. */
-#ifndef GCD_SETTLE_H
-#define GCD_SETTLE_H
+#ifndef GCD_EARLIER_SESSIONS_H
+#define GCD_EARLIER_SESSIONS_H
 
 #include "gcdump/collect/target.h"
 
 /* Pauses nothing, and returns at once where there is no reason to wait. */
-bool gcd_await_settled(gcd_target *target, ep_error *error);
+bool gcd_await_earlier_sessions(gcd_target *target, ep_error *error);
 
 #endif

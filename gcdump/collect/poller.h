@@ -1,13 +1,13 @@
 /* The one place where a collection waits. Whatever it waits for, the sessions' streams are read
  * meanwhile: a runtime whose stream is not read loses events, or stops answering. */
-#ifndef GCD_PUMP_H
-#define GCD_PUMP_H
+#ifndef GCD_POLLER_H
+#define GCD_POLLER_H
 
 #include "eventpipe/ipc/client.h"
 #include "gcdump/collect/spool.h"
 #include "gcdump/sources/trace/follow.h"
 
-typedef struct gcd_pump {
+typedef struct gcd_poller {
     const gcd_collect_options *options;
     uint64_t started_ns, heard_ns, reported_ns;
     const char *activity;    /* For progress and for errors: "waiting for ...". */
@@ -16,17 +16,17 @@ typedef struct gcd_pump {
     gcd_spool *spool;
     gcd_follower *follower;
     gcd_trace_progress progress;
-} gcd_pump;
+} gcd_poller;
 
 /* Starts the clocks. */
-void gcd_pump_start(gcd_pump *pump, const gcd_collect_options *options);
+void gcd_poller_start(gcd_poller *poller, const gcd_collect_options *options);
 /* Closes the streams and forgets the spool. */
-void gcd_pump_stop(gcd_pump *pump);
-ep_ipc_waiter gcd_pump_waiter(gcd_pump *pump);
+void gcd_poller_stop(gcd_poller *poller);
+ep_ipc_waiter gcd_poller_waiter(gcd_poller *poller);
 
-/* From now on pump->stream goes into this spool, which is borrowed. */
-bool gcd_pump_attach(gcd_pump *pump, gcd_spool *spool, ep_error *error);
-/* Waits until something arrives, but only a moment, and brings pump->progress up to date. */
-bool gcd_pump_step(gcd_pump *pump, ep_error *error);
+/* From now on poller->stream goes into this spool, which is borrowed. */
+bool gcd_poller_attach(gcd_poller *poller, gcd_spool *spool, ep_error *error);
+/* Waits until something arrives, but only a moment, and brings poller->progress up to date. */
+bool gcd_poller_step(gcd_poller *poller, ep_error *error);
 
 #endif

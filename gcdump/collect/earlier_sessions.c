@@ -1,4 +1,4 @@
-#include "gcdump/collect/settle.h"
+#include "gcdump/collect/earlier_sessions.h"
 
 #include <unistd.h>
 
@@ -65,7 +65,7 @@ static bool await_quiet(gcd_target *target, ep_error *error)
             quiet_since = ep_now_ns();
         if (!disturbed || ep_now_ns() - quiet_since >= QUIET_TIME)
             break;
-        if (!gcd_pump_step(&target->pump, error))
+        if (!gcd_poller_step(&target->poller, error))
             return false;
     }
     return true;
@@ -79,11 +79,11 @@ static bool reset_type_names(gcd_target *target, ep_error *error)
     return probe(target, EP_RUNTIME_PROVIDER, &was_slow, error);
 }
 
-bool gcd_await_settled(gcd_target *target, ep_error *error)
+bool gcd_await_earlier_sessions(gcd_target *target, ep_error *error)
 {
     bool is_old = gcd_stopping_collects(&target->runtime);
     if (target->runtime.kind == GCD_RUNTIME_OWN_HOST || !(is_old || target->had_other_clients))
         return true;
-    target->pump.activity = "waiting for earlier sessions to end";
+    target->poller.activity = "waiting for earlier sessions to end";
     return await_quiet(target, error) && (!is_old || reset_type_names(target, error));
 }

@@ -1,0 +1,147 @@
+#include "gcdump/collect/poller.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include "eventpipe/base/io.h"
+#include "eventpipe/base/thread.h"
+#include "gcdump/base/units.h"
+
+#define DEFAULT_IDLE_TIMEOUT (30 * EP_SECOND_NS)
+#define REPORT_INTERVAL (200 * EP_MILLISECOND_NS)
+
+enum {
+    MOMENT_MS = 50,
+    CHUNK_SIZE = 256 * 1024, /* About what a socket holds. */
+};
+
+void gcd_poller_start(gcd_poller *poller, const gcd_collect_options *options)
+{
+    uint64_t now = ep_now_ns();
+    *poller = (gcd_poller){.options = options,
+                           .started_ns = now,
+                           .heard_ns = now,
+                           .reported_ns = now,
+                           .activity = "waiting for an answer",
+                           .stream = -1,
+                           .side_stream = -1};
+}
+
+static void end_stream(int *stream)
+{
+    if (*stream >= 0)
+        close(*stream);
+    *stream = -1;
+}
+
+void gcd_poller_stop(gcd_poller *poller)
+{
+    end_stream(&poller->stream);
+    end_stream(&poller->side_stream);
+    if (poller->follower)
+        gcd_follower_close(poller->follower);
+    poller->follower = NULL;
+    poller->spool = NULL;
+}
+
+bool gcd_poller_attach(gcd_poller *poller, gcd_spool *spool, ep_error *error)
+{
+    poller->spool = spool;
+    poller->progress = (gcd_trace_progress){0};
+    poller->follower = gcd_follower_open(spool->fd, error);
+    return poller->follower != NULL;
+}
+
+/* A NULL spool discards. */
+static bool drain(int *stream, gcd_spool *spool, ep_error *error)
+{
+    uint8_t chunk[CHUNK_SIZE];
+    ssize_t count = read(*stream, chunk, sizeof chunk);
+    if (count > 0)
+        return !spool || gcd_spool_append(spool, chunk, (size_t)count, error);
+    if (count == 0 || (errno != EAGAIN && errno != EINTR))
+        end_stream(stream);
+    return true;
+}
+
+static bool may_go_on(const gcd_poller *poller, uint64_t now, ep_error *error)
+{
+    const gcd_collect_options *options = poller->options;
+    if (options->cancelled && *options->cancelled)
+        return ep_fail(error, EP_E_CANCELLED, "interrupted while %s; the process runs on", poller->activity);
+    if (options->timeout_ns != 0 && now - poller->started_ns >= options->timeout_ns)
+        return ep_fail(error, EP_E_TIMEOUT, "timed out after %s while %s; raise -t, or leave it out",
+                       gcd_duration_text(options->timeout_ns).text, poller->activity);
+    uint64_t idle_limit =
+        options->idle_timeout_ns ? options->idle_timeout_ns : DEFAULT_IDLE_TIMEOUT + poller->allowance_ns;
+    if (now - poller->heard_ns >= idle_limit)
+        return ep_fail(error, EP_E_TIMEOUT,
+                       "timed out after %s of silence while %s; if the process is only slow, raise "
+                       "--idle-timeout; if it is frozen, in a debugger, suspended at start-up, or held by a "
+                       "tool that does not read its trace, release it",
+                       gcd_duration_text(idle_limit).text, poller->activity);
+    return true;
+}
+
+static bool follow(gcd_poller *poller, ep_error *error)
+{
+    return !poller->follower || gcd_follower_poll(poller->follower, &poller->progress, error);
+}
+
+static bool report(gcd_poller *poller, uint64_t now, ep_error *error)
+{
+    if (now - poller->reported_ns < REPORT_INTERVAL)
+        return true;
+    poller->reported_ns = now;
+    if (!follow(poller, error))
+        return false;
+    gcd_short_text elapsed = gcd_duration_text(now - poller->started_ns);
+    if (poller->spool && poller->progress.objects > 0)
+        gcd_notify(poller->options->observer, GCD_PROGRESS, "received %s objects, %s (%s)",
+                   gcd_count_text(poller->progress.objects).text, gcd_bytes_text(poller->spool->size).text,
+                   elapsed.text);
+    else
+        gcd_notify(poller->options->observer, GCD_PROGRESS, "%s (%s)", poller->activity, elapsed.text);
+    return true;
+}
+
+/* Leaves in awaited->revents whether that descriptor is ready. */
+static bool turn(gcd_poller *poller, struct pollfd *awaited, ep_error *error)
+{
+    struct pollfd watched[] = {
+        *awaited, {.fd = poller->stream, .events = POLLIN}, {.fd = poller->side_stream, .events = POLLIN}};
+    int ready = poll(watched, EP_COUNT_OF(watched), MOMENT_MS);
+    if (ready < 0 && errno != EINTR)
+        return ep_fail_errno(error, "cannot wait for the process");
+    *awaited = watched[0];
+    if (watched[1].revents && !drain(&poller->stream, poller->spool, error))
+        return false;
+    if (watched[2].revents && !drain(&poller->side_stream, NULL, error))
+        return false;
+    uint64_t now = ep_now_ns();
+    if (ready > 0)
+        poller->heard_ns = now;
+    return may_go_on(poller, now, error) && report(poller, now, error);
+}
+
+static bool wait_for(void *context, int fd, short events, ep_error *error)
+{
+    struct pollfd awaited = {.fd = fd, .events = events};
+    do {
+        if (!turn(context, &awaited, error))
+            return false;
+    } while (fd >= 0 && !awaited.revents);
+    return true;
+}
+
+ep_ipc_waiter gcd_poller_waiter(gcd_poller *poller)
+{
+    return (ep_ipc_waiter){.wait = wait_for, .context = poller};
+}
+
+bool gcd_poller_step(gcd_poller *poller, ep_error *error)
+{
+    bool has_stream = poller->stream >= 0 || !poller->spool;
+    return (!has_stream || wait_for(poller, -1, 0, error)) && follow(poller, error);
+}
