@@ -1,0 +1,113 @@
+// Heaps SHAPE MEGABYTES fills memory in one shape until the process's anonymous memory has that size.
+// It prints "ready", answers each line of input with its number of full collections, and ends with its
+// input. The shapes "listener" and "no-gc" set up a state of the runtime instead.
+using System;
+using System.Collections.Generic;
+using System.Diagnostics.Tracing;
+using System.IO;
+using System.Linq;
+using System.Runtime;
+using System.Runtime.InteropServices;
+
+namespace Heaps;
+
+internal sealed class Link
+{
+    public Link Next;
+    public object Neighbour;
+    public long Number;
+}
+
+/// <summary>Listens as a library for GC metrics does.</summary>
+internal sealed class GcListener : EventListener
+{
+    protected override void OnEventSourceCreated(EventSource source)
+    {
+        if (source.Name == "Microsoft-Windows-DotNETRuntime")
+            EnableEvents(source, EventLevel.Informational, (EventKeywords)0x1);
+    }
+}
+
+internal static class Program
+{
+    private const int Megabyte = 1 << 20;
+    private static readonly List<object> Kept = new();
+
+    private static void Main(string[] arguments)
+    {
+        Fill(arguments[0], long.Parse(arguments[1]) * Megabyte);
+        Console.WriteLine("ready");
+        while (Console.ReadLine() is not null)
+            Console.WriteLine($"collections={GC.CollectionCount(2)} mode={GCSettings.LatencyMode}");
+    }
+
+    private static void Fill(string shape, long size)
+    {
+        switch (shape)
+        {
+            case "objects": Repeat(size, () => Chain(Megabyte / 40)); break;
+            case "buffers": Repeat(size, () => Touched(new byte[Megabyte])); break;
+            case "small-buffers": Repeat(size, () => Touched(new byte[Megabyte / 16])); break;
+            case "native": Repeat(size, NativeBlock); break;
+            case "array": Kept.Add(ReferenceArray(size - AnonymousBytes())); break;
+            case "dictionary": Kept.Add(Table(size - AnonymousBytes())); break;
+            case "listener": Kept.AddRange(new object[] { new GcListener(), Chain(1000) }); break;
+            case "no-gc": GC.TryStartNoGCRegion(size); break;
+            default: throw new ArgumentException($"there is no shape {shape}");
+        }
+    }
+
+    // Each step adds a megabyte at most, so the size is read only a few times.
+    private static void Repeat(long size, Func<object> step)
+    {
+        for (long missing; (missing = size - AnonymousBytes()) > 0;)
+        {
+            for (long i = 0; i <= missing / Megabyte / 2; i++)
+                Kept.Add(step());
+        }
+    }
+
+    private static long AnonymousBytes()
+    {
+        string line = File.ReadLines("/proc/self/status").First(text => text.StartsWith("RssAnon:"));
+        return long.Parse(line["RssAnon:".Length..^"kB".Length]) * 1024;
+    }
+
+    private static Link Chain(int length)
+    {
+        Link head = null;
+        for (int i = 0; i < length; i++)
+            head = new Link { Next = head, Neighbour = head?.Next, Number = i };
+        return head;
+    }
+
+    private static byte[] Touched(byte[] buffer)
+    {
+        Array.Fill(buffer, (byte)1);
+        return buffer;
+    }
+
+    private static object NativeBlock()
+    {
+        IntPtr block = Marshal.AllocHGlobal(Megabyte);
+        for (int offset = 0; offset < Megabyte; offset += 4096)
+            Marshal.WriteByte(block, offset, 1);
+        return block;
+    }
+
+    private static object[] ReferenceArray(long size)
+    {
+        var slots = new object[size / IntPtr.Size];
+        Array.Fill(slots, Kept);
+        return slots;
+    }
+
+    private static Dictionary<int, object> Table(long size)
+    {
+        int count = (int)(size / 28); // An entry and its bucket.
+        var table = new Dictionary<int, object>(count);
+        for (int key = 0; key < count; key++)
+            table[key] = Kept;
+        return table;
+    }
+}
