@@ -1,0 +1,52 @@
+#!/usr/bin/env bash
+# record.sh GCDUMP FOLDER DUMPS [FEATURE]
+# Runs the Store sample under load, with FEATURE's leak turned on, and writes FOLDER/1.gcdump and so on.
+# One round of requests warms it up, and one more comes before each dump.
+# REQUESTS sets the size of a round, and COLLECT_FLAGS adds to the flags of `gcdump collect`.
+set -euo pipefail
+
+gcdump=$1 folder=$2 dumps=$3
+shift 3
+store=${STORE:-build/dotnet/Store/Store.dll}
+read -ra flags <<< "${COLLECT_FLAGS:-}"
+
+TMPDIR=$(mktemp -d)
+export TMPDIR
+started=()
+finish() {
+    # SIGKILL, because a process whose finalizer is stuck does not exit.
+    disown -a
+    kill -KILL "${started[@]}" 2> /dev/null || true
+    rm -rf "$TMPDIR"
+}
+trap finish EXIT
+
+# Compiling hot methods a second time would cost more than these few requests do.
+export DOTNET_TC_CallCounting=0
+mkfifo "$TMPDIR"/{ready,rounds,done}
+dotnet "$store" serve "$@" > "$TMPDIR/ready" &
+service=$!
+started+=("$service")
+exec 3< "$TMPDIR/ready"
+read -r _ _ url <&3
+
+DOTNET_gcServer=0 DOTNET_EnableDiagnostics=0 dotnet "$store" load "${url#url=}" "$@" \
+    < "$TMPDIR/rounds" > "$TMPDIR/done" &
+started+=($!)
+exec 4> "$TMPDIR/rounds" 5< "$TMPDIR/done"
+
+serve_round() {
+    echo "$1" >&4
+    read -r _ <&5
+}
+
+rm -rf "$folder.partial"
+mkdir -p "$folder.partial"
+serve_round "${REQUESTS:-900}"
+for ((dump = 1; dump <= dumps; dump++)); do
+    serve_round "${REQUESTS:-900}"
+    "$gcdump" collect -p "$service" -o "$folder.partial/$dump.gcdump" "${flags[@]}" 2> "$TMPDIR/log" ||
+        { cat "$TMPDIR/log" >&2; exit 1; }
+done
+rm -rf "$folder"
+mv "$folder.partial" "$folder"
