@@ -13,7 +13,7 @@ build=(cc:gcc libc6-dev pkg-config:pkg-config libjemalloc-dev 'libmsgpack-c-dev|
 mono=(mono:mono-runtime mcs:mono-mcs libmono-2.0-dev)
 static=(libzstd-dev liblz4-dev liblzma-dev libbz2-dev nettle-dev libacl1-dev)
 tests=(c++:g++ jq:jq git:git zstd:zstd zip:zip groff:groff-base)
-optional=('chromium:chromium|chromium-browser' fonts-dejavu-core 'perf:linux-perf|linux-tools-generic')
+optional=('chromium:chromium|chromium-browser' firefox-esr:firefox-esr fonts-dejavu-core 'perf:linux-perf|linux-tools-generic')
 node=(node:nodejs npm:npm)
 linters=(clang-format:clang-format clang-tidy:clang-tidy shellcheck:shellcheck)
 fuzzing=(clang:clang libclang-rt-dev)
@@ -82,7 +82,7 @@ for goal in "${@:-test}"; do
     static) needs+=("${static[@]}") ;;
     fuzz) needs+=("${fuzzing[@]}") ;;
     lint) needs+=("${mono[@]}" "${linters[@]}" "${node[@]}") scripts+=(tools/setup/npm.sh) ;;
-    bench) needs+=("${mono[@]}" libmono-profiler) wants_dotnet_tools=true ;;
+    bench) needs+=("${mono[@]}" libmono-profiler) scripts+=(tools/setup/dotnet-dump.sh) wants_dotnet_tools=true ;;
     test) needs+=("${mono[@]}" "${static[@]}" "${tests[@]}") scripts+=(tools/setup/*.sh) wants_dotnet_tools=true ;;
     ci) needs+=("${optional[@]}" "${node[@]}") ;;
     *) needs+=("${mono[@]}") ;;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "eventpipe/base/buffer.h"
+#include "gcdump/heap/roots.h"
 
 typedef struct gcd_built_node {
     uint64_t size, address;
@@ -107,7 +108,7 @@ static bool fill_graph(gcd_builder *builder, gcd_graph *graph)
     return gcd_graph_allocate_nodes(graph, (uint32_t)builder->node_count, true) &&
            gcd_graph_allocate_edges(graph, (uint32_t)builder->edge_count, builder->fields.count > 0) &&
            gcd_type_table_move_to_fields(&builder->fields, graph) && fill_nodes(builder, graph) &&
-           fill_edges(builder, graph);
+           fill_edges(builder, graph) && gcd_infer_roots(graph);
 }
 
 bool gcd_builder_finish(gcd_builder *builder, gcd_graph *graph, ep_error *error)

@@ -26,7 +26,8 @@ gcd_node gcd_builder_group(gcd_builder *builder, gcd_node parent, const char *na
  * gcd_builder_field, GCD_FIELD_NONE or GCD_FIELD_WEAK_TABLE. */
 void gcd_builder_edge(gcd_builder *builder, gcd_node from, gcd_node to, uint32_t field);
 
-/* Checks every index and fills the graph, addresses included. Empties the builder either way. */
+/* Checks every index and fills the graph, addresses included. The roots' facts follow from their names.
+ * Empties the builder either way. */
 bool gcd_builder_finish(gcd_builder *builder, gcd_graph *graph, ep_error *error);
 
 #endif

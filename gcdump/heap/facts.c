@@ -3,6 +3,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "gcdump/base/units.h"
+
 void gcd_set_text(char *array, size_t size, ep_text text)
 {
     ep_buffer copy = ep_buffer_over(array, size - 1);
@@ -29,6 +31,26 @@ void gcd_verdict_fault(gcd_verdict *verdict, const char *advice, const char *for
         GCD_SET_TEXT(verdict->advice, ep_text_of(advice));
 }
 
+void gcd_warn_of_verdict(const gcd_observer *observer, const char *name, const gcd_verdict *verdict)
+{
+    if (verdict->completeness == GCD_INCOMPLETE)
+        gcd_notify(observer, GCD_WARNING,
+                   "%s is incomplete%s%s. Its counts are lower bounds, and its paths and "
+                   "retained sizes may mislead%s%s",
+                   name, *verdict->reason ? ": " : "", verdict->reason, *verdict->advice ? "; " : "",
+                   verdict->advice);
+    if (verdict->unnamed_types)
+        gcd_notify(
+            observer, GCD_WARNING,
+            "%s has %s %s no name. While another tracing session holds the Type keyword, .NET sends each "
+            "name only once: stop that session, or pass an earlier dump of the same process%s. Names are "
+            "also "
+            "lost with lost events, and a NativeAOT program has them only in its symbols%s",
+            name, gcd_count_text(verdict->unnamed_types).text,
+            verdict->unnamed_types == 1 ? "type with" : "types with",
+            gcd_hint(observer, GCD_HINT_EARLIER_NAMES), gcd_hint(observer, GCD_HINT_SYMBOLS));
+}
+
 static void overlay_text(char *fact, const char *known, size_t size)
 {
     if (*known)
@@ -53,4 +75,15 @@ void gcd_process_facts_overlay(gcd_process_facts *facts, const gcd_process_facts
     overlay_number(&facts->memory_limit_bytes, known->memory_limit_bytes);
     overlay_number(&facts->pause_ns, known->pause_ns);
     overlay_number(&facts->time_unix_ms, known->time_unix_ms);
+    overlay_number(&facts->start_ticks, known->start_ticks);
+    overlay_number(&facts->file_rss_bytes, known->file_rss_bytes);
+    overlay_number(&facts->family, known->family);
+    overlay_number(&facts->threads, known->threads);
+    overlay_number(&facts->assemblies, known->assemblies);
+    overlay_number(&facts->load_contexts, known->load_contexts);
+    overlay_number(&facts->gc_handles, known->gc_handles);
+    overlay_text(facts->method, known->method, sizeof facts->method);
+    overlay_text(facts->image_path, known->image_path, sizeof facts->image_path);
+    overlay_text(facts->build_id, known->build_id, sizeof facts->build_id);
+    overlay_text(facts->remark, known->remark, sizeof facts->remark);
 }

@@ -1,4 +1,5 @@
 #include "gcdump/heap/graph.h"
+#include "eventpipe/base/text.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -37,12 +38,26 @@ bool gcd_graph_allocate_field_names(gcd_graph *graph, uint32_t named_count)
     return graph->field_names[GCD_FIELD_NONE] && graph->field_names[GCD_FIELD_WEAK_TABLE];
 }
 
+bool gcd_graph_set_field_names(gcd_graph *graph, const ep_buffer *names)
+{
+    uint32_t count = 0;
+    for (size_t i = 0; i < names->size; i++)
+        count += names->bytes[i] == '\0';
+    if (!gcd_graph_allocate_field_names(graph, count))
+        return false;
+    const char *name = (const char *)names->bytes;
+    for (uint32_t i = 0; i < count; i++, name += strlen(name) + 1) {
+        graph->field_names[GCD_FIRST_NAMED_FIELD + i] = ep_text_copy(ep_text_of(name));
+        if (!graph->field_names[GCD_FIRST_NAMED_FIELD + i])
+            return false;
+    }
+    return true;
+}
+
 void gcd_graph_free(gcd_graph *graph)
 {
-    for (uint32_t i = 0; graph->types && i < graph->type_count; i++) {
-        free(graph->types[i].name);
-        free(graph->types[i].module);
-    }
+    for (uint32_t i = 0; graph->types && i < graph->type_count; i++)
+        gcd_type_free(&graph->types[i]);
     for (uint32_t i = 0; graph->field_names && i < graph->field_count; i++)
         free(graph->field_names[i]);
     free(graph->node_types);
@@ -57,5 +72,6 @@ void gcd_graph_free(gcd_graph *graph)
     free(graph->node_multipliers);
     ep_id_map_free(&graph->large_sizes);
     ep_id_map_free(&graph->weak_table_edges);
+    gcd_columns_free(&graph->columns);
     *graph = (gcd_graph){0};
 }

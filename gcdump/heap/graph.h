@@ -7,22 +7,11 @@
 #include <stdint.h>
 
 #include "eventpipe/base/id_map.h"
+#include "gcdump/heap/columns.h"
+#include "gcdump/heap/type.h"
 
 typedef uint32_t gcd_node;
 #define GCD_NO_NODE UINT32_MAX
-
-typedef enum gcd_type_kind {
-    GCD_TYPE_OBJECT,    /* Only these count as objects. */
-    GCD_TYPE_MADE_UP,   /* "[.NET Roots]", "[static vars]", "[static var T.f]" and the like. */
-    GCD_TYPE_UNDEFINED, /* Referred to but never described. */
-} gcd_type_kind;
-
-/* Size bands are merged: no two types have both the same name and the same module. */
-typedef struct gcd_type {
-    char *name;   /* Valid UTF-8, otherwise untrusted. */
-    char *module; /* A path, or "". */
-    gcd_type_kind kind;
-} gcd_type;
 
 /* A size of GCD_LARGE_SIZE or more is kept in large_sizes. */
 #define GCD_LARGE_SIZE UINT32_MAX
@@ -53,6 +42,7 @@ typedef struct gcd_graph {
     /* Only for a sampled dump, otherwise NULL: how many objects one node stands for. By type it is the
      * mean over the type's nodes, since each size band was thinned at its own rate. */
     float *multipliers, *node_multipliers;
+    gcd_columns columns;
     bool is_64_bit;
 } gcd_graph;
 
@@ -98,6 +88,8 @@ bool gcd_graph_allocate_nodes(gcd_graph *graph, uint32_t count, bool with_addres
 bool gcd_graph_allocate_edges(gcd_graph *graph, uint32_t count, bool with_fields);
 /* The fixed fields get their names, and `named_count` entries after them are NULL. */
 bool gcd_graph_allocate_field_names(gcd_graph *graph, uint32_t named_count);
+/* The same, with the names in one buffer, each ending in a NUL. */
+bool gcd_graph_set_field_names(gcd_graph *graph, const ep_buffer *names);
 
 static inline bool gcd_graph_set_size(gcd_graph *graph, gcd_node node, uint64_t size)
 {

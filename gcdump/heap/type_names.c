@@ -5,11 +5,12 @@
 #include "eventpipe/base/buffer.h"
 #include "gcdump/heap/limits.h"
 
-bool gcd_type_names_add(gcd_type_names *names, const char *name, const char *module, gcd_type_kind kind,
-                        uint32_t *type, ep_error *error)
+bool gcd_type_names_put(gcd_type_names *names, const gcd_type *type, uint32_t *index, ep_error *error)
 {
-    *type = gcd_type_table_add(&names->table, name, module, kind);
-    if (*type == GCD_NO_TYPE)
+    gcd_type unbound = *type;
+    unbound.id = 0;
+    *index = gcd_type_table_put(&names->table, &unbound);
+    if (*index == GCD_NO_TYPE)
         return ep_fail_memory(error, "the types");
     if (names->table.count > GCD_MAX_TYPES)
         return ep_fail(error, EP_E_LIMIT, "the dump has more types than the limit of %u", GCD_MAX_TYPES);
@@ -28,6 +29,12 @@ bool gcd_type_names_bind(gcd_type_names *names, uint64_t id, uint32_t type, ep_e
         !ep_id_map_add(&names->by_id, id, type))
         return ep_fail_memory(error, "the types");
     names->ids[count] = id;
+    if (names->by_id.count == count)
+        return true;
+    const uint64_t *first = ep_id_map_add(&names->first_ids, type, id);
+    if (!first)
+        return ep_fail_memory(error, "the types");
+    names->table.types[type].id = *first == id ? id : 0;
     return true;
 }
 
@@ -51,8 +58,36 @@ void gcd_type_names_free(gcd_type_names *names)
 {
     gcd_type_table_free(&names->table);
     ep_id_map_free(&names->by_id);
+    ep_id_map_free(&names->first_ids);
     free(names->ids);
     *names = (gcd_type_names){0};
+}
+
+static uint32_t peek(ep_text text)
+{
+    return text.size ? ep_text_next(&text) : 0;
+}
+
+static bool is_digit(uint32_t character)
+{
+    return character >= '0' && character <= '9';
+}
+
+/* The "<>" of a compiler's name stays. */
+void gcd_spell_type_name(ep_buffer *out, ep_text name)
+{
+    while (name.size) {
+        uint32_t character = ep_text_next(&name);
+        if (character == '`' && is_digit(peek(name))) {
+            while (is_digit(peek(name)))
+                ep_text_next(&name);
+        } else if (character == '[' && peek(name) == ']') {
+            ep_text_next(&name);
+            ep_buffer_string(out, "[]");
+        } else {
+            ep_buffer_utf8_character(out, character == '[' ? '<' : character == ']' ? '>' : character);
+        }
+    }
 }
 
 bool gcd_type_is_unnamed(const gcd_type *type)

@@ -3,7 +3,7 @@
 #ifndef GCD_TYPE_NAMES_H
 #define GCD_TYPE_NAMES_H
 
-#include "eventpipe/base/error.h"
+#include "eventpipe/base/text.h"
 #include "gcdump/heap/types.h"
 
 /* How dotnet-gcdump spells a type that was never described, and one that was described with no name. */
@@ -20,12 +20,12 @@ typedef struct gcd_type_names {
     ep_id_map by_id; /* To an index in the table. Several ids may share one. */
     uint64_t *ids;   /* by_id.count of them, in the order added. */
     size_t id_capacity;
+    ep_id_map first_ids;  /* By index in the table. */
     uint64_t runtime_pid; /* Of the process, or 0. */
 } gcd_type_names;
 
-/* As gcd_type_table_add, within the limits on types. */
-bool gcd_type_names_add(gcd_type_names *names, const char *name, const char *module, gcd_type_kind kind,
-                        uint32_t *type, ep_error *error);
+/* As gcd_type_table_put, within the limits on types. Its id is left to gcd_type_names_bind. */
+bool gcd_type_names_put(gcd_type_names *names, const gcd_type *type, uint32_t *index, ep_error *error);
 /* An id keeps the first type that it is bound to. */
 bool gcd_type_names_bind(gcd_type_names *names, uint64_t id, uint32_t type, ep_error *error);
 /* NULL if the id is unknown or its type has no name. */
@@ -33,6 +33,10 @@ const gcd_type *gcd_type_names_find(const gcd_type_names *names, uint64_t id);
 /* Fails if both pids are known and differ: another process's ids would give wrong names. */
 bool gcd_type_names_fit(const gcd_type_names *names, uint64_t runtime_pid, ep_error *error);
 void gcd_type_names_free(gcd_type_names *names);
+
+/* Appends a name from .NET's events as dotnet-gcdump spells it: List`1[System.String[]] becomes
+ * List<System.String[]>. */
+void gcd_spell_type_name(ep_buffer *out, ep_text name);
 
 bool gcd_type_is_unnamed(const gcd_type *type);
 

@@ -1,63 +1,75 @@
 #include "gcdump/heap/types.h"
 
 #include <stdlib.h>
+#include <xxhash.h>
 
 #include "eventpipe/base/buffer.h"
 
-/* The seed differs in each run, so that a file cannot choose names that collide. */
-static uint64_t hash_text(uint64_t hash, const char *text, uint64_t seed)
+static const char *or_empty(const char *text)
 {
-    for (size_t left = strlen(text) + 1; left > 0;) {
-        uint64_t word = 0;
-        size_t count = left < sizeof word ? left : sizeof word;
-        memcpy(&word, text, count);
-        hash = (hash ^ word) * seed;
-        hash = (hash ^ hash >> 29) * seed;
-        text += count;
-        left -= count;
-    }
-    return hash;
+    return text ? text : "";
 }
 
-/* Types whose hashes are equal take the keys that follow. Leaves *key at the first free one. */
-static uint32_t probe(const gcd_type_table *table, const char *name, const char *module, uint64_t *key)
+static uint64_t hash_text(uint64_t seed, const char *text)
 {
-    uint64_t seed = (uintptr_t)&probe * 0x9E3779B97F4A7C15U | 1;
-    for (*key = hash_text(hash_text(0, name, seed), module, seed);; ++*key) {
+    return text && *text ? XXH3_64bits_withSeed(text, strlen(text), seed) : seed;
+}
+
+static bool same_text(const char *one, const char *other)
+{
+    return strcmp(or_empty(one), or_empty(other)) == 0;
+}
+
+static bool same_type(const gcd_type *one, const gcd_type *other)
+{
+    return one->token == other->token && one->root == other->root && same_text(one->name, other->name) &&
+           same_text(one->module, other->module) && same_text(gcd_stock_name(one), gcd_stock_name(other));
+}
+
+/* Types whose hashes are equal take the keys that follow. Leaves *key at the first free one. The seed differs
+ * in each run, so that a file cannot choose names that collide. */
+static uint32_t probe(const gcd_type_table *table, const gcd_type *type, uint64_t *key)
+{
+    uint64_t seed = (uintptr_t)&probe + ((uint64_t)type->root << 32 | type->token);
+    seed = hash_text(seed, same_text(type->name, gcd_stock_name(type)) ? NULL : type->stock_name);
+    for (*key = hash_text(hash_text(seed, type->name), type->module);; ++*key) {
         const uint64_t *index = ep_id_map_find(&table->by_hash, *key);
-        if (!index)
-            return GCD_NO_TYPE;
-        const gcd_type *type = &table->types[*index];
-        if (strcmp(type->name, name) == 0 && strcmp(type->module, module) == 0)
-            return (uint32_t)*index;
+        if (!index || same_type(&table->types[*index], type))
+            return index ? (uint32_t)*index : GCD_NO_TYPE;
     }
+}
+
+uint32_t gcd_type_table_put(gcd_type_table *table, const gcd_type *type)
+{
+    uint64_t key;
+    uint32_t index = probe(table, type, &key);
+    if (index != GCD_NO_TYPE) {
+        table->types[index].traits |= type->traits;
+        return index;
+    }
+    gcd_type copy;
+    if (!gcd_type_copy(&copy, type))
+        return GCD_NO_TYPE;
+    if (!ep_array_reserve(&table->types, &table->capacity, (size_t)table->count + 1, sizeof copy) ||
+        !ep_id_map_add(&table->by_hash, key, table->count)) {
+        gcd_type_free(&copy);
+        return GCD_NO_TYPE;
+    }
+    table->text_size += strlen(copy.name) + strlen(copy.module) + strlen(or_empty(copy.stock_name));
+    table->types[table->count] = copy;
+    return table->count++;
+}
+
+uint32_t gcd_type_table_add(gcd_type_table *table, const char *name, const char *module, gcd_type_kind kind)
+{
+    return gcd_type_table_put(table,
+                              &(gcd_type){.name = (char *)name, .module = (char *)module, .kind = kind});
 }
 
 uint32_t gcd_type_table_find(const gcd_type_table *table, const char *name, const char *module)
 {
     uint64_t key;
-    return probe(table, name, module ? module : "", &key);
-}
-
-uint32_t gcd_type_table_add(gcd_type_table *table, const char *name, const char *module, gcd_type_kind kind)
-{
-    module = module ? module : "";
-    uint64_t key;
-    uint32_t index = probe(table, name, module, &key);
-    if (index != GCD_NO_TYPE)
-        return index;
-
-    gcd_type type = {.name = strdup(name), .module = strdup(module), .kind = kind};
-    if (!type.name || !type.module ||
-        !ep_array_reserve(&table->types, &table->capacity, (size_t)table->count + 1, sizeof type) ||
-        !ep_id_map_add(&table->by_hash, key, table->count)) {
-        free(type.name);
-        free(type.module);
-        return GCD_NO_TYPE;
-    }
-    table->text_size += strlen(name) + strlen(module);
-    table->types[table->count] = type;
-    return table->count++;
+    return probe(table, &(gcd_type){.name = (char *)name, .module = (char *)module}, &key);
 }
 
 void gcd_type_table_move(gcd_type_table *table, gcd_graph *graph)

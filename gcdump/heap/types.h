@@ -1,4 +1,4 @@
-/* A growing list of types in which each name and module stand once. */
+/* A growing list of types in which each stands once. */
 #ifndef GCD_TYPES_H
 #define GCD_TYPES_H
 
@@ -15,11 +15,13 @@ typedef struct gcd_type_table {
     ep_id_map by_hash;
 } gcd_type_table;
 
-/* GCD_NO_TYPE if there is none. A NULL module is "", here and below. */
-uint32_t gcd_type_table_find(const gcd_type_table *table, const char *name, const char *module);
-/* The index of the type, which is added with copies of the texts if it is new. GCD_NO_TYPE when out
- * of memory. */
+/* The index of the type, which is added as a copy if it is new, or GCD_NO_TYPE when out of memory. Types are
+ * the same if their names, module, token and root are; their traits then add up. A NULL module is "". */
+uint32_t gcd_type_table_put(gcd_type_table *table, const gcd_type *type);
+/* The same for a type of which nothing more is known. */
 uint32_t gcd_type_table_add(gcd_type_table *table, const char *name, const char *module, gcd_type_kind kind);
+/* Finds one that was added in that way, or gives GCD_NO_TYPE. */
+uint32_t gcd_type_table_find(const gcd_type_table *table, const char *name, const char *module);
 /* Hands the types to the graph, and empties the table. */
 void gcd_type_table_move(gcd_type_table *table, gcd_graph *graph);
 /* The same for a table that holds the names of fields. False when out of memory. */

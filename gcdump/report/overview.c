@@ -12,25 +12,6 @@
 #define LOW_SHARE_OF_RSS 0.5
 #define HIGH_SHARE_OF_LIMIT 0.8
 
-void gcd_warn_of_verdict(const gcd_observer *observer, const char *name, const gcd_verdict *verdict)
-{
-    if (verdict->completeness == GCD_INCOMPLETE)
-        gcd_notify(observer, GCD_WARNING,
-                   "%s is incomplete%s%s. Its counts are lower bounds, and its paths and "
-                   "retained sizes may mislead%s%s",
-                   name, *verdict->reason ? ": " : "", verdict->reason, *verdict->advice ? "; " : "",
-                   verdict->advice);
-    if (verdict->unnamed_types)
-        gcd_notify(
-            observer, GCD_WARNING,
-            "%s has %s %s no name. While another tracing session holds the Type keyword, .NET sends each "
-            "name "
-            "only once: stop that session, or pass an earlier dump of the same process with --names-from. "
-            "Names are also lost with lost events, and a NativeAOT program sends none",
-            name, gcd_count_text(verdict->unnamed_types).text,
-            verdict->unnamed_types == 1 ? "type with" : "types with");
-}
-
 gcd_value gcd_complete_value(const gcd_verdict *verdict)
 {
     return verdict->completeness == GCD_COMPLETENESS_UNKNOWN

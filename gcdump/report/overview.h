@@ -2,12 +2,8 @@
 #ifndef GCD_OVERVIEW_H
 #define GCD_OVERVIEW_H
 
+#include "gcdump/heap/heap.h"
 #include "gcdump/report/table/emit.h"
-#include "gcdump/sources/load.h"
-
-/* Warns of an incomplete dump and of types without names, each with what to try. `name` is what to
- * call the dump. */
-void gcd_warn_of_verdict(const gcd_observer *observer, const char *name, const gcd_verdict *verdict);
 
 /* True, false or null: the value of the key "complete". */
 gcd_value gcd_complete_value(const gcd_verdict *verdict);

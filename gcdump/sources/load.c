@@ -1,119 +1,96 @@
 #include "gcdump/sources/load.h"
 
-#include <sys/stat.h>
-
+#include "gcdump/base/files.h"
 #include "gcdump/sources/gcdump_file/reader.h"
-#include "gcdump/sources/trace/results.h"
+#include "gcdump/sources/trace/trace.h"
 #include "gcdump/sources/unpack/input.h"
 
-static bool read_trace_names(int fd, gcd_type_names *names, ep_error *error)
-{
-    gcd_assembly assembly = {0};
-    bool ok = gcd_catalog_read(&assembly.catalog, fd, 1, &assembly.facts, error) &&
-              gcd_assemble_types(&assembly, error);
-    *names = assembly.types;
-    assembly.types = (gcd_type_names){0};
-    gcd_assembly_close(&assembly);
-    return ok;
-}
+static const gcd_source *const sources[] = {
+    [GCD_INPUT_NETTRACE] = &gcd_trace_source,
+    [GCD_INPUT_GCDUMP] = &gcd_file_source,
+};
 
-/* A NULL path lends nothing. */
-static bool read_lent_names(const char *path, gcd_type_names *names, ep_error *error)
+bool gcd_peek(const char *path, uint32_t dump_number, gcd_facts *facts, gcd_type_names *names,
+              ep_error *error)
 {
     gcd_input input;
-    if (!path)
-        return true;
+    *facts = (gcd_facts){0};
     if (!gcd_input_open(&input, path, error))
         return false;
-    bool ok =
-        (input.kind == GCD_INPUT_GCDUMP ? gcd_file_read_names : read_trace_names)(input.fd, names, error);
+    const gcd_source *source = sources[input.kind];
+    bool ok = !source->peek || source->peek(input.fd, dump_number, facts, names, error);
     if (!ok)
-        ep_error_prefix(error, "cannot take names from %s", gcd_input_name(path));
+        ep_error_prefix(error, "%s", gcd_input_name(path));
     gcd_input_close(&input);
     return ok;
 }
 
-static bool load_input(gcd_heap *dump, const gcd_input *input, const gcd_load_options *options,
-                       const gcd_type_names *lent, ep_error *error)
+/* With a path, reads its names and points *known at them. */
+static bool read_known_names(const char *path, gcd_type_names *names, const gcd_type_names **known,
+                             ep_error *error)
 {
-    if (input->kind == GCD_INPUT_GCDUMP && options->dump_number > 1)
-        return ep_fail(error, EP_E_ARGUMENT, "there is no dump %u: a .gcdump holds one",
-                       options->dump_number);
-    if (input->kind == GCD_INPUT_GCDUMP)
-        return gcd_file_read(input->fd, options, lent, dump, error);
-
-    gcd_assembly assembly;
-    gcd_assembly_options settings = {.dump_number = options->dump_number,
-                                     .lent_names = lent,
-                                     .observer = options->observer,
-                                     .threads = options->threads};
-    bool ok = gcd_assembly_open(&assembly, input->fd, &settings, error) &&
-              gcd_assembly_to_graph(&assembly, options, dump, error);
-    gcd_assembly_close(&assembly);
+    gcd_facts facts;
+    if (!path)
+        return true;
+    *known = names;
+    bool ok = gcd_peek(path, 1, &facts, names, error) &&
+              (facts.from_trace || names->by_id.count > 0 ||
+               ep_fail(error, EP_E_UNSUPPORTED,
+                       "%s: it has no type ids; only a trace, or a .gcdump that gcdump wrote, has them",
+                       gcd_input_name(path)));
+    if (!ok && error) {
+        ep_error cause = *error;
+        ep_error_set(error, cause.status, "cannot take names from %s", cause.message);
+    }
     return ok;
 }
 
-static bool load(gcd_heap *dump, const gcd_input *input, const char *name, const gcd_load_options *options,
+static bool fail_in(const char *name, ep_error *error)
+{
+    if (name)
+        ep_error_prefix(error, "%s", name);
+    return false;
+}
+
+static bool load(gcd_heap *heap, const gcd_input *input, const char *name, const gcd_load_options *given,
                  ep_error *error)
 {
-    static const gcd_load_options defaults;
-    options = options ? options : &defaults;
-    gcd_type_names lent = {0};
-    bool ok = read_lent_names(options->names_from, &lent, error);
-    if (ok && !load_input(dump, input, options, options->names_from ? &lent : NULL, error)) {
-        if (name)
-            ep_error_prefix(error, "%s", name);
-        gcd_heap_free(dump);
-        ok = false;
-    }
-    gcd_type_names_free(&lent);
+    gcd_load_options options = given ? *given : (gcd_load_options){0};
+    gcd_type_names names = {0};
+    bool ok = read_known_names(options.names_from, &names, &options.known_names, error) &&
+              (sources[input->kind]->load(input->fd, &options, heap, error) || fail_in(name, error));
+    if (!ok)
+        gcd_heap_free(heap);
+    gcd_type_names_free(&names);
     return ok;
 }
 
-bool gcd_heap_load(gcd_heap *dump, const char *path, const gcd_load_options *options, ep_error *error)
+bool gcd_heap_load(gcd_heap *heap, const char *path, const gcd_load_options *options, ep_error *error)
 {
-    *dump = (gcd_heap){0};
+    *heap = (gcd_heap){0};
     gcd_input input;
-    bool ok = gcd_input_open(&input, path, error) && load(dump, &input, gcd_input_name(path), options, error);
+    bool ok = gcd_input_open(&input, path, error) && load(heap, &input, gcd_input_name(path), options, error);
     gcd_input_close(&input);
     return ok;
 }
 
-bool gcd_heap_load_descriptor(gcd_heap *dump, int fd, const gcd_load_options *options, ep_error *error)
+bool gcd_heap_load_descriptor(gcd_heap *heap, int fd, const gcd_load_options *options, ep_error *error)
 {
-    *dump = (gcd_heap){0};
+    *heap = (gcd_heap){0};
     gcd_input input = {.fd = fd};
-    return gcd_input_identify(&input, error) && load(dump, &input, NULL, options, error);
+    return gcd_input_identify(&input, error) && load(heap, &input, NULL, options, error);
 }
 
-void gcd_heap_free(gcd_heap *dump)
+/* A failure to write names the output itself. */
+static bool convert(const gcd_input *input, const char *name, const char *output,
+                    const gcd_convert_options *given, gcd_conversion *result, ep_error *error)
 {
-    gcd_graph_free(&dump->graph);
-    *dump = (gcd_heap){0};
-}
-
-static bool convert(int fd, const char *name, const char *output, const gcd_convert_options *options,
-                    gcd_conversion *result, ep_error *error)
-{
-    static const gcd_convert_options defaults;
-    options = options ? options : &defaults;
-    gcd_type_names lent = {0};
-    gcd_assembly assembly = {0};
-    gcd_assembly_options settings = {.dump_number = options->dump_number,
-                                     .lent_names = options->names_from ? &lent : NULL,
-                                     .observer = options->observer,
-                                     .threads = options->threads};
-    bool ok = read_lent_names(options->names_from, &lent, error);
-    if (ok && !gcd_assembly_open(&assembly, fd, &settings, error)) {
-        if (name)
-            ep_error_prefix(error, "%s", name);
-        ok = false;
-    }
-    if (ok && options->process)
-        gcd_process_facts_overlay(&assembly.facts.process, options->process);
-    ok = ok && gcd_assembly_to_file(&assembly, output, options->size_limit, result, error);
-    gcd_assembly_close(&assembly);
-    gcd_type_names_free(&lent);
+    gcd_convert_options options = given ? *given : (gcd_convert_options){0};
+    gcd_type_names names = {0};
+    bool ok = read_known_names(options.names_from, &names, &options.known_names, error) &&
+              (sources[input->kind]->convert(input->fd, output, &options, result, error) ||
+               fail_in(result->has_read_input ? NULL : name, error));
+    gcd_type_names_free(&names);
     return ok;
 }
 
@@ -121,33 +98,27 @@ bool gcd_convert_descriptor(int trace_fd, const char *output, const gcd_convert_
                             gcd_conversion *result, ep_error *error)
 {
     *result = (gcd_conversion){0};
-    return convert(trace_fd, NULL, output, options, result, error);
+    return convert(&(gcd_input){.fd = trace_fd, .kind = GCD_INPUT_NETTRACE}, NULL, output, options, result,
+                   error);
 }
 
-static bool is_same_file(const char *path, const char *other_path)
-{
-    struct stat one, other;
-    return stat(path, &one) == 0 && stat(other_path, &other) == 0 && S_ISREG(one.st_mode) &&
-           one.st_dev == other.st_dev && one.st_ino == other.st_ino;
-}
-
-bool gcd_convert(const char *trace_path, const char *output, const gcd_convert_options *options,
+bool gcd_convert(const char *path, const char *output, const gcd_convert_options *options,
                  gcd_conversion *result, ep_error *error)
 {
     *result = (gcd_conversion){0};
-    const char *name = gcd_input_name(trace_path);
+    const char *name = gcd_input_name(path);
     gcd_input input;
-    if (!gcd_input_open(&input, trace_path, error))
+    if (!gcd_input_open(&input, path, error))
         return false;
     bool ok;
-    if (input.kind != GCD_INPUT_NETTRACE)
-        ok = ep_fail(error, EP_E_UNSUPPORTED, "%s is a .gcdump already; 'gcdump report' reads it as it is",
-                     name);
-    else if (is_same_file(trace_path, output))
-        ok = ep_fail(error, EP_E_ARGUMENT, "%s would overwrite its own trace; choose another name with -o",
-                     output);
+    if (input.kind == GCD_INPUT_GCDUMP)
+        ok = ep_fail(error, EP_E_UNSUPPORTED, "%s is a .gcdump already, and can be read as it is", name);
+    else if (strcmp(output, "-") != 0 && gcd_same_file(path, output))
+        ok =
+            ep_fail(error, EP_E_ARGUMENT, "%s would overwrite its own %s; choose another name for the output",
+                    output, input.kind == GCD_INPUT_NETTRACE ? "trace" : "core");
     else
-        ok = convert(input.fd, name, output, options, result, error);
+        ok = convert(&input, name, output, options, result, error);
     gcd_input_close(&input);
     return ok;
 }

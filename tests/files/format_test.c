@@ -240,7 +240,7 @@ static void keep_notice(void *text, gcd_notice_level level, const char *notice)
 TEST(near_the_size_limit_field_names_go_first_and_then_the_file_is_refused)
 {
     const char *trace = save_sample("t.nettrace"), *notice = "";
-    gcd_convert_options options = {.observer = &(gcd_observer){keep_notice, &notice}};
+    gcd_convert_options options = {.observer = &(gcd_observer){.notice = keep_notice, .context = &notice}};
     gcd_conversion result;
     ep_error error;
     require_ok(gcd_convert(trace, scratch("d"), &options, &result, &error), error);

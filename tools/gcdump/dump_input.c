@@ -8,6 +8,8 @@ const option dump_options[] = {
     {"dump", 0, OPTION_COUNT, "N", "Read dump N of a trace that holds several, from 1."},
     {"names-from", 0, OPTION_TEXT, "DUMP",
      "Take missing type names from an earlier dump of the same process."},
+    {"symbols", 0, OPTION_TEXT, "FILE", "Name a NativeAOT program's types from its .dbg file."},
+    {"sysroot", 0, OPTION_TEXT, "FOLDER", "Look for the files that a core names under this folder."},
     {0},
 };
 
@@ -17,8 +19,11 @@ gcd_load_options dump_load_options(const arguments *arguments, unsigned extras)
     return (gcd_load_options){
         .addresses = extras & WITH_ADDRESSES,
         .fields = extras & WITH_FIELDS,
+        .contents = extras & WITH_CONTENTS,
         .dump_number = number < UINT32_MAX ? (uint32_t)number : UINT32_MAX,
         .names_from = option_text(arguments, "names-from"),
+        .symbols = option_text(arguments, "symbols"),
+        .sysroot = option_text(arguments, "sysroot"),
         .observer = &console,
     };
 }

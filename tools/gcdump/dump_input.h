@@ -5,11 +5,12 @@
 #include "gcdump/sources/load.h"
 #include "tools/gcdump/command.h"
 
-extern const option dump_options[]; /* --dump, --names-from */
+extern const option dump_options[]; /* --dump, --names-from, --symbols, --sysroot */
 
 enum {
     WITH_ADDRESSES = 1,
     WITH_FIELDS = 2,
+    WITH_CONTENTS = 4, /* Of objects, where the dump is a core or a process. */
 };
 
 /* Anything but EXIT_DONE has been explained to the user. */

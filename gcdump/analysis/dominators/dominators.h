@@ -5,8 +5,7 @@
 #ifndef GCD_DOMINATORS_H
 #define GCD_DOMINATORS_H
 
-#include "eventpipe/base/error.h"
-#include "gcdump/heap/graph.h"
+#include "gcdump/heap/heap.h"
 
 typedef struct gcd_dominators {
     uint32_t count, reached_count;
@@ -18,6 +17,18 @@ typedef struct gcd_dominators {
 /* On failure there is nothing to free. */
 bool gcd_dominators_build(const gcd_graph *graph, gcd_dominators *dominators, ep_error *error);
 void gcd_dominators_free(gcd_dominators *dominators);
+
+/* The heap's own, built on first use; NULL on failure. */
+const gcd_dominators *gcd_heap_dominators(gcd_heap *heap, ep_error *error);
+
+/* The same tree by node. The root and the nodes that it does not reach have GCD_NO_NODE as their dominator.
+ */
+typedef struct gcd_node_dominators {
+    uint32_t *places;
+    gcd_node *dominators;
+} gcd_node_dominators;
+
+const gcd_node_dominators *gcd_heap_node_dominators(gcd_heap *heap, ep_error *error);
 
 /* Given each node's group, returns for each group the bytes that at least one of its nodes dominates.
  * The caller frees the array. NULL when out of memory. */

@@ -12,6 +12,9 @@ typedef struct contents {
     uint64_t version, nodes;
     gcd_verdict verdict;
     gcd_process_facts process;
+    gcd_gc_facts gc;
+    uint64_t qualified_names;
+    ep_buffer generations;
     gcd_extras extras;
 } contents;
 
@@ -54,11 +57,31 @@ static const key keys[] = {
     KEY("rss_bytes", KEY_NUMBER, process.rss_bytes),
     KEY("memory_limit_bytes", KEY_NUMBER, process.memory_limit_bytes),
     KEY("pause_ns", KEY_NUMBER, process.pause_ns),
+    KEY("start_ticks", KEY_NUMBER, process.start_ticks),
+    KEY("file_rss_bytes", KEY_NUMBER, process.file_rss_bytes),
+    KEY("family", KEY_NUMBER, process.family),
+    KEY("threads", KEY_NUMBER, process.threads),
+    KEY("assemblies", KEY_NUMBER, process.assemblies),
+    KEY("load_contexts", KEY_NUMBER, process.load_contexts),
+    KEY("gc_handles", KEY_NUMBER, process.gc_handles),
+    KEY("method", KEY_TEXT, process.method),
+    KEY("image_path", KEY_TEXT, process.image_path),
+    KEY("build_id", KEY_TEXT, process.build_id),
+    KEY("remark", KEY_TEXT, process.remark),
+    KEY("gc_committed_bytes", KEY_NUMBER, gc.committed_bytes),
+    KEY("gc_heap_bytes", KEY_NUMBER, gc.heap_bytes),
+    KEY("gc_free_bytes", KEY_NUMBER, gc.free_bytes),
+    KEY("out_of_memory", KEY_TEXT, gc.out_of_memory),
+    KEY("generations", KEY_BYTES, generations),
+    KEY("qualified_names", KEY_NUMBER, qualified_names),
     KEY("large_sizes", KEY_BYTES, extras.large_sizes),
     KEY("weak_edges", KEY_BYTES, extras.weak_edges),
     KEY("type_ids", KEY_BYTES, extras.type_ids),
     KEY("field_names", KEY_BYTES, extras.field_names),
     KEY("edge_fields", KEY_BYTES, extras.edge_fields),
+    KEY("type_facts", KEY_BYTES, extras.type_facts),
+    KEY("columns", KEY_BYTES, extras.columns),
+    KEY("checksum", KEY_BYTES, extras.checksum),
 };
 
 static bool move(ep_buffer *from, ep_buffer *to)
@@ -71,7 +94,6 @@ static bool move(ep_buffer *from, ep_buffer *to)
 bool gcd_extras_move(gcd_extras *from, gcd_extras *to)
 {
     return move(&from->large_sizes, &to->large_sizes) && move(&from->weak_edges, &to->weak_edges) &&
-           move(&from->type_ids, &to->type_ids) && move(&from->field_names, &to->field_names) &&
            move(&from->edge_fields, &to->edge_fields);
 }
 
@@ -82,6 +104,56 @@ void gcd_extras_free(gcd_extras *extras)
     ep_buffer_free(&extras->type_ids);
     ep_buffer_free(&extras->field_names);
     ep_buffer_free(&extras->edge_fields);
+    ep_buffer_free(&extras->type_facts);
+    ep_buffer_free(&extras->columns);
+}
+
+static bool is_valid(ep_text text)
+{
+    while (text.size) {
+        size_t plain = ep_plain_ascii_length(text.bytes, text.size);
+        text.bytes += plain;
+        text.size -= plain;
+        ep_text before = text;
+        if (text.size && ep_text_next(&text) == EP_REPLACEMENT_CHARACTER &&
+            (before.size < 3 || memcmp(before.bytes, "\xEF\xBF\xBD", 3) != 0))
+            return false;
+    }
+    return true;
+}
+
+const char *gcd_get_text(ep_cursor *in)
+{
+    size_t left = ep_cursor_left(in), size = left ? strnlen((const char *)in->bytes + in->position, left) : 0;
+    const uint8_t *bytes = ep_cursor_take(in, size + 1, "text");
+    if (bytes && is_valid((ep_text){.bytes = bytes, .size = size}))
+        return (const char *)bytes;
+    ep_cursor_reject(in, "text");
+    return "";
+}
+
+static void pack_generations(ep_buffer *out, const gcd_generation *generations)
+{
+    for (size_t i = 0; i < GCD_MAX_GENERATIONS && *generations[i].name; i++) {
+        gcd_put_text(out, generations[i].name);
+        gcd_put_pair(out, generations[i].bytes, generations[i].live_bytes);
+        gcd_put_pair(out, generations[i].free_bytes, generations[i].dead_bytes);
+        ep_buffer_varint(out, generations[i].committed_bytes);
+    }
+}
+
+static bool unpack_generations(const ep_buffer *packed, gcd_generation *generations)
+{
+    ep_cursor in = ep_cursor_over(packed->bytes, packed->size, 0);
+    for (size_t i = 0; i < GCD_MAX_GENERATIONS && ep_cursor_left(&in) > 0; i++) {
+        GCD_SET_TEXT(generations[i].name, ep_text_of(gcd_get_text(&in)));
+        generations[i].bytes = ep_cursor_varint(&in, "bytes");
+        generations[i].live_bytes = ep_cursor_varint(&in, "live bytes");
+        generations[i].free_bytes = ep_cursor_varint(&in, "free bytes");
+        generations[i].dead_bytes = ep_cursor_varint(&in, "dead bytes");
+        generations[i].committed_bytes = ep_cursor_varint(&in, "committed bytes");
+    }
+    return ep_cursor_ok(&in);
 }
 
 static void pack_value(msgpack_packer *packer, key_kind kind, const void *member)
@@ -105,13 +177,25 @@ static void pack_value(msgpack_packer *packer, key_kind kind, const void *member
 void gcd_extension_write(ep_buffer *out, const gcd_facts *facts, const gcd_extras *extras,
                          uint32_t node_count)
 {
-    contents all = {FORMAT_NAME, VERSION, node_count, facts->verdict, facts->process, *extras};
+    uint64_t no_checksum = 0;
+    contents all = {.format = FORMAT_NAME,
+                    .version = VERSION,
+                    .nodes = node_count,
+                    .verdict = facts->verdict,
+                    .process = facts->process,
+                    .gc = facts->gc,
+                    .qualified_names = facts->has_qualified_names,
+                    .extras = *extras};
+    all.extras.checksum = (ep_buffer){.bytes = (uint8_t *)&no_checksum, .size = sizeof no_checksum};
+    pack_generations(&all.generations, facts->gc.generations);
     msgpack_packer packer = gcd_packer_into(out);
     msgpack_pack_map(&packer, EP_COUNT_OF(keys));
     for (size_t i = 0; i < EP_COUNT_OF(keys); i++) {
         gcd_pack_text(&packer, keys[i].name);
         pack_value(&packer, keys[i].kind, (const char *)&all + keys[i].offset);
     }
+    out->failed |= all.generations.failed;
+    ep_buffer_free(&all.generations);
 }
 
 static uint64_t big_endian(ep_cursor *in, size_t width)
@@ -204,9 +288,12 @@ bool gcd_extension_read(const ep_buffer *blob, uint32_t node_count, gcd_facts *f
     if (all.version > VERSION)
         return ep_fail(error, EP_E_UNSUPPORTED, "is of version %llu, which needs a newer gcdump",
                        (unsigned long long)all.version);
-    if (!sound || all.version == 0 || all.nodes != node_count)
+    if (!sound || all.version == 0 || all.nodes != node_count ||
+        !unpack_generations(&all.generations, all.gc.generations))
         return ep_fail(error, EP_E_MALFORMED, "is damaged");
     facts->verdict = all.verdict;
+    facts->gc = all.gc;
+    facts->has_qualified_names = all.qualified_names != 0;
     gcd_process_facts_overlay(&facts->process, &all.process);
     *extras = all.extras;
     return true;

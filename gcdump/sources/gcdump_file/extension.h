@@ -12,6 +12,9 @@ typedef struct gcd_extras {
     ep_buffer type_ids;    /* Pairs: the runtime's id and the file's type. */
     ep_buffer field_names; /* Not varints: each ends in a NUL, from GCD_FIRST_NAMED_FIELD on. */
     ep_buffer edge_fields; /* One for each edge, in the order in which the records lie in the file. */
+    ep_buffer type_facts;  /* See type_facts.h. */
+    ep_buffer columns;     /* See packed_columns.h. */
+    ep_buffer checksum;    /* See checksum.h. It is written as zeros, which end the blob. */
 } gcd_extras;
 
 static inline void gcd_put_pair(ep_buffer *out, uint64_t first, uint64_t second)
@@ -20,7 +23,17 @@ static inline void gcd_put_pair(ep_buffer *out, uint64_t first, uint64_t second)
     ep_buffer_varint(out, second);
 }
 
-/* Appends each part to its like and empties it. False if memory ran out, now or before. */
+/* With a NUL. NULL is written as "". */
+static inline void gcd_put_text(ep_buffer *out, const char *text)
+{
+    ep_buffer_string(out, text ? text : "");
+    ep_buffer_u8(out, 0);
+}
+
+/* It points into the input. Unless it is valid UTF-8, the cursor fails and it is "". */
+const char *gcd_get_text(ep_cursor *in);
+
+/* Appends the parts that go with node records to their likes, and empties them. False if memory ran out. */
 bool gcd_extras_move(gcd_extras *from, gcd_extras *to);
 void gcd_extras_free(gcd_extras *extras);
 

@@ -54,7 +54,7 @@ static void put_types(ep_buffer *out, const gcd_file_content *content)
                 continue;
             entry->file_type = count++;
             name.size = 0;
-            ep_buffer_string(&name, content->types[type].name);
+            ep_buffer_string(&name, gcd_stock_name(&content->types[type]));
             ep_buffer_put(&name, gcd_band_suffix(band), strlen(gcd_band_suffix(band)) + 1);
             gcd_put_string(out, name.failed ? NULL : (const char *)name.bytes);
             ep_buffer_u32(out, entry->size_plus_one - 1);
@@ -107,7 +107,8 @@ static void put_process(ep_buffer *out, const gcd_process_facts *process)
     ep_buffer_u64(out, process->rss_bytes);
 }
 
-void gcd_frame_tail(ep_buffer *out, uint64_t start, const gcd_file_content *content, const gcd_extras *extras)
+size_t gcd_frame_tail(ep_buffer *out, uint64_t start, const gcd_file_content *content,
+                      const gcd_extras *extras)
 {
     ep_buffer_u8(out, GCD_TAG_BYTE);
     ep_buffer_u8(out, content->is_64_bit);
@@ -133,6 +134,7 @@ void gcd_frame_tail(ep_buffer *out, uint64_t start, const gcd_file_content *cont
     size_t size_field = reserve_u32(out);
     gcd_extension_write(out, content->facts, extras, content->node_count);
     fill_u32(out, size_field, out->size - size_field);
+    size_t checksum = out->size - sizeof(uint64_t);
     ep_buffer_u8(out, GCD_TAG_END);
     ep_buffer_u8(out, GCD_TAG_END);
 
@@ -142,4 +144,5 @@ void gcd_frame_tail(ep_buffer *out, uint64_t start, const gcd_file_content *cont
     uint64_t trailer = start + out->size;
     ep_buffer_u32(out, (uint32_t)forward_table);
     ep_buffer_u32(out, (uint32_t)trailer);
+    return checksum;
 }

@@ -122,6 +122,7 @@ static bool read_extension(gcd_layout *layout, ep_error *error)
         return ep_fail_memory(error, "the dump's extension");
     if (!gcd_layout_fetch(layout, start, bytes, size, error))
         return false;
+    layout->extension_start = start;
     layout->has_extension = gcd_extension_read(&layout->extension, layout->node_count, &layout->facts,
                                                &layout->extras, &layout->extension_fault);
     return true;

@@ -24,6 +24,7 @@ typedef struct gcd_layout {
     float *multipliers; /* By type; NULL unless the dump is sampled. */
 
     bool has_extension;
+    uint64_t extension_start;
     ep_buffer extension;
     gcd_extras extras;
     ep_error extension_fault; /* Why a file that should have an extension lacks one; or EP_OK. */

@@ -1,10 +1,11 @@
-/* Adds the extension's bulk data to a graph: true sizes, weak-table edges and field names. */
+/* Adds the extension's bulk data to a graph: true sizes, weak-table edges, field names and columns. */
 #include <stdlib.h>
 
 #include "gcdump/heap/large_array.h"
 #include "gcdump/heap/limits.h"
 #include "gcdump/sources/gcdump_file/bands.h"
 #include "gcdump/sources/gcdump_file/loading.h"
+#include "gcdump/sources/gcdump_file/packed_columns.h"
 
 typedef enum outcome {
     LOADED,
@@ -55,16 +56,17 @@ static outcome load_field_names(const ep_buffer *names, gcd_graph *graph)
     for (size_t i = 0; i < names->size; i++)
         count += names->bytes[i] == '\0';
     bool damaged = count > GCD_MAX_TYPES || (names->size && names->bytes[names->size - 1] != '\0');
-    if (!gcd_graph_allocate_field_names(graph, damaged ? 0 : (uint32_t)count))
+    if (!gcd_graph_set_field_names(graph, damaged ? &(ep_buffer){0} : names))
         return NO_MEMORY;
-    const char *name = (const char *)names->bytes;
-    for (uint32_t field = GCD_FIRST_NAMED_FIELD; field < graph->field_count;
-         field++, name += strlen(name) + 1) {
-        graph->field_names[field] = ep_text_copy(ep_text_of(name));
-        if (!graph->field_names[field])
-            return NO_MEMORY;
-    }
     return damaged ? DAMAGED : LOADED;
+}
+
+static outcome load_columns(const gcd_extras *extras, const gcd_load_options *options, gcd_graph *graph)
+{
+    ep_cursor in = cursor_of(&extras->columns);
+    if (!gcd_unpack_columns(&in, options->fields || options->addresses, graph))
+        return NO_MEMORY;
+    return ep_cursor_ok(&in) ? LOADED : DAMAGED;
 }
 
 static bool has_edges(const gcd_graph *graph, gcd_node node)
@@ -138,7 +140,7 @@ static outcome load_edge_fields(const gcd_layout *layout, gcd_graph *graph, ep_e
     return result;
 }
 
-bool gcd_load_extras(gcd_loading *loading, bool with_fields, ep_error *error)
+bool gcd_load_extras(gcd_loading *loading, const gcd_load_options *options, ep_error *error)
 {
     gcd_layout *layout = &loading->layout;
     gcd_graph *graph = loading->graph;
@@ -147,9 +149,12 @@ bool gcd_load_extras(gcd_loading *loading, bool with_fields, ep_error *error)
         result = load_large_sizes(&layout->extras, graph);
     if (result == LOADED)
         result = load_weak_edges(&layout->extras, graph);
-    if (result == LOADED && with_fields && layout->extras.edge_fields.size)
+    if (result == LOADED && options->fields && layout->extras.edge_fields.size)
         result = load_edge_fields(layout, graph, error);
+    if (result == LOADED)
+        result = load_columns(&layout->extras, options, graph);
     if (result == DAMAGED) {
+        gcd_columns_free(&graph->columns);
         ep_error_set(&layout->extension_fault, EP_E_MALFORMED, "does not fit the graph");
         ep_id_map_free(&graph->weak_table_edges);
         free(graph->edge_fields);

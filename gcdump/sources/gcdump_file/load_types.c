@@ -3,15 +3,16 @@
 
 #include "gcdump/sources/gcdump_file/bands.h"
 #include "gcdump/sources/gcdump_file/loading.h"
+#include "gcdump/sources/gcdump_file/type_facts.h"
 
 typedef struct typing {
     gcd_loading *loading;
-    const gcd_type_names *lent;
+    const gcd_type_names *known;
     ep_buffer name;
     /* Stock writers give a band no module, so each name leads to the first type that has it. */
     gcd_type_table plain_names;
     ep_id_map type_by_plain_name;
-    ep_id_map lent_by_type; /* From the type that the ids gave, to the lent gcd_type or 0. */
+    ep_id_map known_by_type; /* From the type that the ids gave, to the known gcd_type or 0. */
 } typing;
 
 static const char *after_prefix(const char *text, const char *prefix)
@@ -20,29 +21,33 @@ static const char *after_prefix(const char *text, const char *prefix)
 }
 
 /* A type that was never described has its id in its name, and so has a static of such a type. */
-static const gcd_type *lent_type_at(const typing *types, const char *digits, char **rest)
+static const gcd_type *known_type_at(const typing *types, const char *digits, char **rest)
 {
-    return digits && types->lent ? gcd_type_names_find(types->lent, strtoull(digits, rest, 16)) : NULL;
+    return digits && types->known ? gcd_type_names_find(types->known, strtoull(digits, rest, 16)) : NULL;
 }
 
-/* Leaves the name without its band in types->name, and gives the module. */
-static const char *name_type(typing *types, const gcd_file_type *type)
+/* Completes a type from its entry in the file. Its texts last until the next call. */
+static bool name_type(typing *types, uint32_t file_type, gcd_type *type)
 {
-    const char *name = gcd_layout_text(&types->loading->layout, type->name);
-    const char *module = gcd_layout_text(&types->loading->layout, type->module);
+    const gcd_layout *layout = &types->loading->layout;
+    const char *name = gcd_layout_text(layout, layout->types[file_type].name);
     char *rest = NULL;
-    const gcd_type *lent = lent_type_at(types, after_prefix(name, GCD_UNDESCRIBED_PREFIX), NULL);
+    const gcd_type *known = known_type_at(types, after_prefix(name, GCD_UNDESCRIBED_PREFIX), NULL);
     const gcd_type *of_static =
-        lent_type_at(types, after_prefix(name, GCD_STATIC_PREFIX GCD_NAMELESS_PREFIX), &rest);
+        known_type_at(types, after_prefix(name, GCD_STATIC_PREFIX GCD_NAMELESS_PREFIX), &rest);
+    if (known) {
+        *type = *known;
+        return true;
+    }
     ep_buffer_rewind(&types->name, 0);
-    if (lent)
-        ep_buffer_string(&types->name, lent->name);
-    else if (of_static && *rest == ')')
-        ep_buffer_printf(&types->name, GCD_STATIC_PREFIX "%.4096s%s", of_static->name, rest + 1);
+    if (of_static && *rest == ')')
+        ep_buffer_printf(&types->name, GCD_STATIC_PREFIX "%.4096s%s", gcd_stock_name(of_static), rest + 1);
     else
         ep_buffer_put(&types->name, name, gcd_name_without_band(name));
     ep_buffer_u8(&types->name, 0);
-    return lent ? lent->module : module;
+    *(type->name ? &type->stock_name : &type->name) = (char *)types->name.bytes;
+    type->module = (char *)gcd_layout_text(layout, layout->types[file_type].module);
+    return !types->name.failed;
 }
 
 /* A bracketed type that turns out to have bytes is made an object's type later. */
@@ -56,19 +61,19 @@ static gcd_type_kind kind_of(const char *name, uint32_t file_type)
 static bool add_type(typing *types, uint32_t file_type, bool is_band, ep_error *error)
 {
     gcd_loading *loading = types->loading;
-    const char *module = name_type(types, &loading->layout.types[file_type]);
-    const char *name = (const char *)types->name.bytes;
+    gcd_type named = {0};
     uint32_t *type = &loading->file_types[file_type].type;
-    uint32_t plain = types->name.failed
-                         ? GCD_NO_TYPE
-                         : gcd_type_table_add(&types->plain_names, name, NULL, GCD_TYPE_OBJECT);
+    uint32_t plain = name_type(types, file_type, &named)
+                         ? gcd_type_table_add(&types->plain_names, named.name, NULL, GCD_TYPE_OBJECT)
+                         : GCD_NO_TYPE;
     uint64_t *first =
         plain == GCD_NO_TYPE ? NULL : ep_id_map_add(&types->type_by_plain_name, plain, GCD_NO_TYPE);
     if (!first)
         return ep_fail_memory(error, "the types");
-    if (is_band && !*module && *first != GCD_NO_TYPE)
+    named.kind = kind_of(named.name, file_type);
+    if (is_band && !*named.module && *first != GCD_NO_TYPE)
         *type = (uint32_t)*first;
-    else if (!gcd_type_names_add(&loading->names, name, module, kind_of(name, file_type), type, error))
+    else if (!gcd_type_names_put(&loading->names, &named, type, error))
         return false;
     if (*first == GCD_NO_TYPE)
         *first = *type;
@@ -83,6 +88,44 @@ static bool add_types(typing *types, bool bands, ep_error *error)
         bool is_band = name[gcd_name_without_band(name)] != '\0';
         if (is_band == bands && !add_type(types, i, is_band, error))
             return false;
+    }
+    return true;
+}
+
+/* The records come in the order of the types, from type 1. A type without one is a band of the one before. */
+static bool check_type_facts(gcd_layout *layout)
+{
+    ep_cursor in = ep_cursor_over(layout->extras.type_facts.bytes, layout->extras.type_facts.size, 0);
+    for (uint32_t last = 0; ep_cursor_left(&in) > 0;) {
+        gcd_type type;
+        uint32_t file_type = gcd_get_type_facts(&in, &type);
+        if (file_type <= last || file_type >= layout->type_count || (last == 0 && file_type != 1))
+            ep_cursor_reject(&in, "type");
+        last = file_type;
+    }
+    if (!ep_cursor_ok(&in))
+        ep_error_set(&layout->extension_fault, EP_E_MALFORMED, "is damaged in its facts of types");
+    return ep_cursor_ok(&in) && in.size > 0;
+}
+
+static bool add_stated_types(typing *types, ep_error *error)
+{
+    gcd_loading *loading = types->loading;
+    const gcd_layout *layout = &loading->layout;
+    ep_cursor in = ep_cursor_over(layout->extras.type_facts.bytes, layout->extras.type_facts.size, 0);
+    if (!add_type(types, 0, false, error))
+        return false;
+    gcd_type type;
+    uint32_t stated = gcd_get_type_facts(&in, &type), index = 0;
+    for (uint32_t i = 1; i < layout->type_count; i++) {
+        if (i == stated) {
+            if (!name_type(types, i, &type))
+                return ep_fail_memory(error, "the types");
+            if (!gcd_type_names_put(&loading->names, &type, &index, error))
+                return false;
+            stated = gcd_get_type_facts(&in, &type); /* 0 after the last. */
+        }
+        loading->file_types[i].type = index;
     }
     return true;
 }
@@ -105,18 +148,18 @@ static bool bind_ids(gcd_loading *loading, ep_error *error)
 }
 
 /* Types that were described without a name may share one in the file. It is renamed if all agree. */
-static bool find_lent_types(typing *types)
+static bool find_known_types(typing *types)
 {
     const gcd_type_names *names = &types->loading->names;
     for (size_t i = 0; i < names->by_id.count; i++) {
         uint64_t type = ep_id_map_probe(&names->by_id, names->ids[i])->value;
         if (!gcd_type_is_unnamed(&names->table.types[type]))
             continue;
-        uintptr_t lent = (uintptr_t)gcd_type_names_find(types->lent, names->ids[i]);
-        uint64_t *agreed = ep_id_map_add(&types->lent_by_type, type, lent);
+        uintptr_t known = (uintptr_t)gcd_type_names_find(types->known, names->ids[i]);
+        uint64_t *agreed = ep_id_map_add(&types->known_by_type, type, known);
         if (!agreed)
             return false;
-        if (*agreed != lent)
+        if (*agreed != known)
             *agreed = 0;
     }
     return true;
@@ -125,32 +168,33 @@ static bool find_lent_types(typing *types)
 static bool rename_nameless(typing *types, ep_error *error)
 {
     gcd_loading *loading = types->loading;
-    if (!find_lent_types(types))
+    if (!find_known_types(types))
         return ep_fail_memory(error, "the types");
     for (uint32_t i = 0; i < loading->layout.type_count; i++) {
         uint32_t *type = &loading->file_types[i].type;
-        const uint64_t *agreed = ep_id_map_find(&types->lent_by_type, *type);
-        const gcd_type *lent = agreed ? (const gcd_type *)(uintptr_t)*agreed : NULL;
-        if (lent &&
-            !gcd_type_names_add(&loading->names, lent->name, lent->module, GCD_TYPE_OBJECT, type, error))
+        const uint64_t *agreed = ep_id_map_find(&types->known_by_type, *type);
+        const gcd_type *known = agreed ? (const gcd_type *)(uintptr_t)*agreed : NULL;
+        if (known && !gcd_type_names_put(&loading->names, known, type, error))
             return false;
     }
     return true;
 }
 
-bool gcd_load_types(gcd_loading *loading, const gcd_type_names *lent_names, ep_error *error)
+bool gcd_load_types(gcd_loading *loading, const gcd_type_names *known_names, ep_error *error)
 {
     loading->names.runtime_pid = loading->layout.facts.process.runtime_pid;
     loading->file_types = calloc((size_t)loading->layout.type_count + 1, sizeof *loading->file_types);
     if (!loading->file_types)
         return ep_fail_memory(error, "the types");
-    typing types = {.loading = loading, .lent = lent_names};
-    bool ok = (!lent_names || gcd_type_names_fit(lent_names, loading->names.runtime_pid, error)) &&
-              add_types(&types, false, error) && add_types(&types, true, error) && bind_ids(loading, error) &&
-              (!lent_names || rename_nameless(&types, error));
+    loading->has_type_facts = check_type_facts(&loading->layout);
+    typing types = {.loading = loading, .known = known_names};
+    bool ok = (!known_names || gcd_type_names_fit(known_names, loading->names.runtime_pid, error)) &&
+              (loading->has_type_facts ? add_stated_types(&types, error)
+                                       : add_types(&types, false, error) && add_types(&types, true, error)) &&
+              bind_ids(loading, error) && (!known_names || rename_nameless(&types, error));
     ep_buffer_free(&types.name);
     gcd_type_table_free(&types.plain_names);
     ep_id_map_free(&types.type_by_plain_name);
-    ep_id_map_free(&types.lent_by_type);
+    ep_id_map_free(&types.known_by_type);
     return ok;
 }

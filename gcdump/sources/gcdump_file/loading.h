@@ -15,14 +15,15 @@ typedef struct gcd_loading {
     gcd_layout layout;
     gcd_loaded_type *file_types;
     gcd_type_names names;
+    bool has_type_facts;
     gcd_graph *graph;
 } gcd_loading;
 
 /* Fills file_types and names. */
-bool gcd_load_types(gcd_loading *loading, const gcd_type_names *lent_names, ep_error *error);
+bool gcd_load_types(gcd_loading *loading, const gcd_type_names *known_names, ep_error *error);
 /* Fills the graph's nodes and edges, and the sums in file_types. */
 bool gcd_load_nodes(gcd_loading *loading, const gcd_load_options *options, ep_error *error);
 /* Adds what the extension holds. Damage in it is no failure, but sets layout.extension_fault. */
-bool gcd_load_extras(gcd_loading *loading, bool with_fields, ep_error *error);
+bool gcd_load_extras(gcd_loading *loading, const gcd_load_options *options, ep_error *error);
 
 #endif

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 
 #include "gcdump/heap/limits.h"
+#include "gcdump/heap/roots.h"
+#include "gcdump/sources/gcdump_file/checksum.h"
 #include "gcdump/sources/gcdump_file/loading.h"
 
 /* dotnet-gcdump stops taking objects once its graph has this many nodes. It then adds the roots, and
@@ -53,8 +55,9 @@ static bool recount_bytes(gcd_heap *dump, ep_error *error)
     return true;
 }
 
-/* Settles each type's kind and multiplier, and the dump's totals. */
-static bool take_stock(const gcd_loading *loading, gcd_heap *dump, uint64_t *undefined_nodes, ep_error *error)
+/* Sets each type's kind and multiplier, and the dump's totals. */
+static bool count_totals(const gcd_loading *loading, gcd_heap *dump, uint64_t *undefined_nodes,
+                         ep_error *error)
 {
     gcd_graph *graph = &dump->graph;
     gcd_facts *facts = &dump->facts;
@@ -100,7 +103,7 @@ static uint64_t count_dangling(const gcd_graph *graph)
 }
 
 /* Without the extension a file can show that it is incomplete, but never that it is whole. */
-static void judge_by_graph(gcd_heap *dump, uint64_t undefined_nodes)
+static void infer_verdict(gcd_heap *dump, uint64_t undefined_nodes)
 {
     gcd_verdict *verdict = &dump->facts.verdict;
     const char *writer = dump->facts.writer;
@@ -116,40 +119,61 @@ static void judge_by_graph(gcd_heap *dump, uint64_t undefined_nodes)
             "dotnet-gcdump cut it at its limit of 10 million nodes, and dropped the rest of the heap");
 }
 
-bool gcd_file_read(int fd, const gcd_load_options *options, const gcd_type_names *lent_names, gcd_heap *dump,
-                   ep_error *error)
+static bool load_graph(gcd_loading *loading, const gcd_load_options *options, gcd_heap *heap, ep_error *error)
 {
-    gcd_loading loading = {.graph = &dump->graph};
-    const gcd_layout *layout = &loading.layout;
+    const gcd_layout *layout = &loading->layout;
     uint64_t undefined_nodes = 0;
-    bool ok = gcd_layout_read(&loading.layout, fd, error) && gcd_load_types(&loading, lent_names, error) &&
-              gcd_load_nodes(&loading, options, error) && gcd_load_extras(&loading, options->fields, error);
-    if (ok) {
-        dump->facts = layout->facts;
-        gcd_type_table_move(&loading.names.table, &dump->graph);
-        ok = take_stock(&loading, dump, &undefined_nodes, error);
-    }
+    if (!gcd_load_types(loading, options->known_names, error) || !gcd_load_nodes(loading, options, error) ||
+        !gcd_load_extras(loading, options, error))
+        return false;
+    heap->facts = layout->facts;
+    gcd_type_table_move(&loading->names.table, &heap->graph);
+    if (!count_totals(loading, heap, &undefined_nodes, error))
+        return false;
     bool is_faulty = layout->extension_fault.status != EP_OK;
-    if (ok && is_faulty)
+    if (is_faulty)
         gcd_notify(options->observer, GCD_WARNING,
                    "the dump's extension %s, so the file cannot tell whether it is complete, and may lack "
                    "field names",
                    layout->extension_fault.message);
-    if (ok && (is_faulty || !layout->has_extension))
-        judge_by_graph(dump, undefined_nodes);
+    if (is_faulty || !layout->has_extension)
+        infer_verdict(heap, undefined_nodes);
+    return loading->has_type_facts || gcd_infer_roots(&heap->graph) || ep_fail_memory(error, "the roots");
+}
+
+static bool load(int fd, const gcd_load_options *options, gcd_heap *heap, ep_error *error)
+{
+    if (options->dump_number > 1)
+        return ep_fail(error, EP_E_ARGUMENT, "there is no dump %u: a .gcdump holds one",
+                       options->dump_number);
+    gcd_loading loading = {.graph = &heap->graph};
+    bool ok = gcd_layout_read(&loading.layout, fd, error);
+    if (ok) {
+        gcd_checksum_check check;
+        gcd_checksum_start(&check, &loading.layout);
+        ok = load_graph(&loading, options, heap, error);
+        ok = gcd_checksum_finish(&check, ok ? error : NULL) && ok;
+        if (ok && !check.matches)
+            gcd_verdict_fault(&heap->facts.verdict, "copy the file again, or take another dump",
+                              "the file was damaged after it was written, since its checksum does not match");
+    }
     free_loading(&loading);
     return ok;
 }
 
-bool gcd_file_read_names(int fd, gcd_type_names *names, ep_error *error)
+static bool peek(int fd, uint32_t dump_number, gcd_facts *facts, gcd_type_names *names, ep_error *error)
 {
+    (void)dump_number;
     gcd_loading loading = {0};
-    bool ok = gcd_layout_read(&loading.layout, fd, error) && gcd_load_types(&loading, NULL, error);
-    if (ok && (loading.names.by_id.count == 0 || loading.layout.extension_fault.status != EP_OK))
-        ok = ep_fail(error, EP_E_UNSUPPORTED,
-                     "it has no type ids; only a trace, or a .gcdump that gcdump wrote, has them");
-    *names = loading.names;
-    loading.names = (gcd_type_names){0};
+    bool ok =
+        gcd_layout_read(&loading.layout, fd, error) && (!names || gcd_load_types(&loading, NULL, error));
+    *facts = loading.layout.facts;
+    if (ok && names && loading.layout.extension_fault.status == EP_OK) {
+        *names = loading.names;
+        loading.names = (gcd_type_names){0};
+    }
     free_loading(&loading);
     return ok;
 }
+
+const gcd_source gcd_file_source = {.load = load, .peek = peek};

@@ -24,17 +24,17 @@ typedef struct gcd_records {
 } gcd_records;
 
 /* Writes into room that was made beforehand. As a local variable it stays in registers. */
-typedef struct gcd_record_pen {
+typedef struct gcd_record_encoder {
     gcd_records *records;
     const gcd_bands *bands;
     const gcd_band *unbanded;
     uint8_t *start, *next;
     gcd_placement *placement;
-} gcd_record_pen;
+} gcd_record_encoder;
 
 /* Makes room for up to that many more nodes and edges. */
-EP_INLINE bool gcd_pen_open(gcd_record_pen *pen, gcd_records *records, const gcd_bands *bands,
-                            size_t node_count, size_t edge_count, ep_error *error)
+EP_INLINE bool gcd_encoder_open(gcd_record_encoder *encoder, gcd_records *records, const gcd_bands *bands,
+                                size_t node_count, size_t edge_count, ep_error *error)
 {
     const size_t integers_in_head = 3;
     size_t size = (node_count * integers_in_head + edge_count) * GCD_CINT_MAX_SIZE + GCD_CINT_SLACK;
@@ -42,46 +42,48 @@ EP_INLINE bool gcd_pen_open(gcd_record_pen *pen, gcd_records *records, const gcd
         !ep_array_reserve(&records->placements, &records->placement_capacity,
                           records->placement_count + node_count + 1, sizeof(gcd_placement)))
         return ep_fail_memory(error, "the file's records");
-    *pen = (gcd_record_pen){records,
-                            bands,
-                            bands->by_band[0],
-                            records->blob.bytes,
-                            records->blob.bytes + records->blob.size,
-                            records->placements + records->placement_count};
+    *encoder = (gcd_record_encoder){records,
+                                    bands,
+                                    bands->by_band[0],
+                                    records->blob.bytes,
+                                    records->blob.bytes + records->blob.size,
+                                    records->placements + records->placement_count};
     return true;
 }
 
-EP_INLINE void gcd_pen_close(const gcd_record_pen *pen)
+EP_INLINE void gcd_encoder_close(const gcd_record_encoder *encoder)
 {
-    pen->records->blob.size = (size_t)(pen->next - pen->start);
-    pen->records->placement_count = (size_t)(pen->placement - pen->records->placements);
+    encoder->records->blob.size = (size_t)(encoder->next - encoder->start);
+    encoder->records->placement_count = (size_t)(encoder->placement - encoder->records->placements);
 }
 
 /* Begins a record. Its edges follow, here or at the start of the next gcd_records. */
-EP_INLINE void gcd_pen_node(gcd_record_pen *pen, gcd_node node, uint32_t type, uint64_t size,
-                            uint32_t edge_count)
+EP_INLINE void gcd_encode_node(gcd_record_encoder *encoder, gcd_node node, uint32_t type, uint64_t size,
+                               uint32_t edge_count)
 {
-    *pen->placement++ = (gcd_placement){.node = node, .offset = (uint32_t)(pen->next - pen->start)};
-    gcd_band band = pen->unbanded[type];
+    *encoder->placement++ =
+        (gcd_placement){.node = node, .offset = (uint32_t)(encoder->next - encoder->start)};
+    gcd_band band = encoder->unbanded[type];
     if (__builtin_expect(size > GCD_LARGEST_UNBANDED, 0)) {
-        band = *gcd_band_of(pen->bands, type, size);
+        band = *gcd_band_of(encoder->bands, type, size);
         if (size > GCD_MAX_RECORD_SIZE)
-            gcd_put_pair(&pen->records->extras.large_sizes, node, size);
+            gcd_put_pair(&encoder->records->extras.large_sizes, node, size);
         size = gcd_record_size(size);
     }
     if (size + 1 == band.size_plus_one) {
-        pen->next = gcd_put_cint(pen->next, (int32_t)band.file_type * 2);
+        encoder->next = gcd_put_cint(encoder->next, (int32_t)band.file_type * 2);
     } else {
-        pen->next = gcd_put_cint(pen->next, (int32_t)band.file_type * 2 + 1);
-        pen->next = gcd_put_cint(pen->next, (int32_t)size);
+        encoder->next = gcd_put_cint(encoder->next, (int32_t)band.file_type * 2 + 1);
+        encoder->next = gcd_put_cint(encoder->next, (int32_t)size);
     }
-    pen->next = gcd_put_cint(pen->next, (int32_t)edge_count);
+    encoder->next = gcd_put_cint(encoder->next, (int32_t)edge_count);
 }
 
-EP_INLINE void gcd_pen_edges(gcd_record_pen *pen, gcd_node node, const gcd_node *targets, size_t count)
+EP_INLINE void gcd_encode_edges(gcd_record_encoder *encoder, gcd_node node, const gcd_node *targets,
+                                size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        pen->next = gcd_put_cint(pen->next, (int32_t)(targets[i] - node));
+        encoder->next = gcd_put_cint(encoder->next, (int32_t)(targets[i] - node));
 }
 
 /* In a file that has field names, every edge gets one. */

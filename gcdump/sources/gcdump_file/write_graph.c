@@ -1,6 +1,6 @@
-/* Writes a graph that is in memory. */
+#include "gcdump/sources/gcdump_file/write_graph.h"
+
 #include "gcdump/sources/gcdump_file/writer.h"
-#include "gcdump/sources/load.h"
 
 #define FLUSH_SIZE ((size_t)256 << 10)
 
@@ -13,12 +13,12 @@ static bool encode_node(const source *from, gcd_node node, gcd_records *records,
 {
     const gcd_graph *graph = from->graph;
     uint32_t first = graph->first_edge[node], count = graph->first_edge[node + 1] - first;
-    gcd_record_pen pen;
-    if (!gcd_pen_open(&pen, records, &from->bands, 1, count, error))
+    gcd_record_encoder encoder;
+    if (!gcd_encoder_open(&encoder, records, &from->bands, 1, count, error))
         return false;
-    gcd_pen_node(&pen, node, graph->node_types[node], gcd_node_size(graph, node), count);
-    gcd_pen_edges(&pen, node, graph->edge_targets + first, count);
-    gcd_pen_close(&pen);
+    gcd_encode_node(&encoder, node, graph->node_types[node], gcd_node_size(graph, node), count);
+    gcd_encode_edges(&encoder, node, graph->edge_targets + first, count);
+    gcd_encoder_close(&encoder);
     if (graph->edge_fields)
         gcd_records_fields(records, graph->edge_fields + first, count);
     for (uint32_t i = 0; i < count; i++)
@@ -48,9 +48,11 @@ static bool write_addresses(void *context, gcd_file_writer *writer, ep_error *er
     return gcd_file_put_addresses(writer, from->graph->addresses, from->graph->node_count, error);
 }
 
-bool gcd_write_graph(const gcd_graph *graph, const gcd_facts *facts, const char *output, ep_error *error)
+bool gcd_write_heap(const gcd_heap *heap, const char *output, const gcd_convert_options *options,
+                    gcd_conversion *result, ep_error *error)
 {
-    static const gcd_facts no_facts;
+    const gcd_graph *graph = &heap->graph;
+    *result = (gcd_conversion){.facts = heap->facts, .has_read_input = true};
     source from = {.graph = graph};
     gcd_file_content content = {
         .node_count = graph->node_count,
@@ -60,7 +62,11 @@ bool gcd_write_graph(const gcd_graph *graph, const gcd_facts *facts, const char 
         .types = graph->types,
         .bands = &from.bands,
         .multipliers = graph->multipliers,
-        .facts = facts ? facts : &no_facts,
+        .facts = &heap->facts,
+        .columns = &graph->columns,
+        .attachments = options->attachments,
+        .size_limit = options->size_limit,
+        .observer = options->observer,
         .context = &from,
         .write_records = write_records,
         .write_addresses = write_addresses,
@@ -72,12 +78,19 @@ bool gcd_write_graph(const gcd_graph *graph, const gcd_facts *facts, const char 
         content.total_size += gcd_node_size(graph, node);
     }
     for (uint32_t field = GCD_FIRST_NAMED_FIELD; graph->edge_fields && field < graph->field_count; field++)
-        ep_buffer_put(&content.field_names, graph->field_names[field], strlen(graph->field_names[field]) + 1);
+        gcd_put_text(&content.field_names, graph->field_names[field]);
 
-    uint64_t file_size;
-    bool too_large;
-    bool ok = gcd_file_write(&content, output, &file_size, &too_large, error);
+    bool ok = gcd_file_write(&content, output, &result->file_size, &result->too_large, error);
     ep_buffer_free(&content.field_names);
     gcd_bands_free(&from.bands);
     return ok;
+}
+
+bool gcd_write_graph(const gcd_graph *graph, const gcd_facts *facts, const char *output, ep_error *error)
+{
+    gcd_heap borrowed = {.graph = *graph};
+    if (facts)
+        borrowed.facts = *facts;
+    gcd_conversion result;
+    return gcd_write_heap(&borrowed, output, &(gcd_convert_options){0}, &result, error);
 }

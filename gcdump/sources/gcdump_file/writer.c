@@ -2,12 +2,16 @@
 
 #include <stdlib.h>
 #include <unistd.h>
+#define XXH_STATIC_LINKING_ONLY
+#include <xxhash.h>
 
 #include "eventpipe/base/io.h"
 #include "gcdump/base/output_file.h"
 #include "gcdump/base/units.h"
 #include "gcdump/heap/large_array.h"
 #include "gcdump/sources/gcdump_file/frame.h"
+#include "gcdump/sources/gcdump_file/packed_columns.h"
+#include "gcdump/sources/gcdump_file/type_facts.h"
 
 /* The format's labels are 32 bits, and its lengths 31. */
 #define MAX_FILE_SIZE ((uint64_t)UINT32_MAX)
@@ -21,7 +25,9 @@ struct gcd_file_writer {
     uint32_t *offsets;
     gcd_extras extras;
     uint64_t blob_size, size_limit;
-    bool measures, writes; /* What a pass over the records does. */
+    XXH3_state_t checksum;
+    size_t checksum_offset; /* In the tail. */
+    bool measures, writes;  /* What a pass over the records does. */
     bool too_large;
 };
 
@@ -30,10 +36,10 @@ static bool put(gcd_file_writer *writer, const void *bytes, size_t size, ep_erro
     return ep_write_whole(writer->file.fd, bytes, size) || gcd_output_fail(&writer->file, error);
 }
 
-static bool put_u32(gcd_file_writer *writer, uint64_t value, ep_error *error)
+static bool put_hashed(gcd_file_writer *writer, const void *bytes, size_t size, ep_error *error)
 {
-    uint32_t narrow = (uint32_t)value;
-    return put(writer, &narrow, sizeof narrow, error);
+    XXH3_64bits_update(&writer->checksum, bytes, size);
+    return put(writer, bytes, size, error);
 }
 
 static bool seek(gcd_file_writer *writer, uint64_t offset, ep_error *error)
@@ -85,17 +91,17 @@ bool gcd_file_put_records(gcd_file_writer *writer, gcd_records *records, ep_erro
     }
     size_t size = records->blob.size;
     records->blob.size = records->placement_count = 0;
-    return !writer->writes || put(writer, records->blob.bytes, size, error);
+    return !writer->writes || put_hashed(writer, records->blob.bytes, size, error);
 }
 
 bool gcd_file_put_addresses(gcd_file_writer *writer, const uint64_t *addresses, size_t count, ep_error *error)
 {
     static const uint64_t zeros[512];
     if (addresses)
-        return put(writer, addresses, count * sizeof *addresses, error);
+        return put_hashed(writer, addresses, count * sizeof *addresses, error);
     for (size_t part; count > 0; count -= part) {
         part = count < EP_COUNT_OF(zeros) ? count : EP_COUNT_OF(zeros);
-        if (!put(writer, zeros, part * sizeof *zeros, error))
+        if (!put_hashed(writer, zeros, part * sizeof *zeros, error))
             return false;
     }
     return true;
@@ -108,8 +114,24 @@ static bool pass_over_records(gcd_file_writer *writer, bool measures, bool write
     writer->measures = measures;
     writer->writes = writes;
     writer->blob_size += measures ? sizeof undefined : 0;
-    return (!writes || put(writer, undefined, sizeof undefined, error)) &&
+    return (!writes || put_hashed(writer, undefined, sizeof undefined, error)) &&
            writer->content->write_records(writer->content->context, writer, error);
+}
+
+static void describe_types(const gcd_file_content *content, gcd_extras *extras)
+{
+    const gcd_band *unbanded = content->bands->by_band[0];
+    const gcd_type_names *ids = content->type_ids;
+    for (size_t i = 0; ids && i < ids->by_id.count; i++)
+        gcd_put_pair(&extras->type_ids, ids->ids[i],
+                     unbanded[ep_id_map_probe(&ids->by_id, ids->ids[i])->value].file_type);
+    for (uint32_t i = 0; i < content->type_count; i++) {
+        const gcd_type *type = &content->types[i];
+        if (!ids && type->id)
+            gcd_put_pair(&extras->type_ids, type->id, unbanded[i].file_type);
+        if (type->kind != GCD_TYPE_UNDEFINED)
+            gcd_put_type_facts(&extras->type_facts, unbanded[i].file_type, type);
+    }
 }
 
 static bool make_tail(gcd_file_writer *writer, ep_error *error)
@@ -117,18 +139,17 @@ static bool make_tail(gcd_file_writer *writer, ep_error *error)
     const gcd_file_content *content = writer->content;
     gcd_extras *extras = &writer->extras;
     ep_buffer_put(&extras->field_names, content->field_names.bytes, content->field_names.size);
-    for (size_t i = 0; content->type_ids && i < content->type_ids->by_id.count; i++) {
-        uint64_t id = content->type_ids->ids[i];
-        uint64_t type = ep_id_map_probe(&content->type_ids->by_id, id)->value;
-        gcd_put_pair(&extras->type_ids, id, content->bands->by_band[0][type].file_type);
-    }
-    if (content->field_names.failed || extras->field_names.failed || extras->type_ids.failed)
+    describe_types(content, extras);
+    gcd_pack_columns(&extras->columns, content->columns);
+    gcd_pack_columns(&extras->columns, content->attachments);
+    if (content->field_names.failed || extras->field_names.failed || extras->type_ids.failed ||
+        extras->type_facts.failed || extras->columns.failed)
         return ep_fail_memory(error, "the file's extension");
 
-    gcd_frame_tail(&writer->tail, tail_start(writer), content, extras);
+    writer->checksum_offset = gcd_frame_tail(&writer->tail, tail_start(writer), content, extras);
     if (!fits(writer) && extras->edge_fields.size) {
         extras->edge_fields.size = extras->field_names.size = writer->tail.size = 0;
-        gcd_frame_tail(&writer->tail, tail_start(writer), content, extras);
+        writer->checksum_offset = gcd_frame_tail(&writer->tail, tail_start(writer), content, extras);
         if (fits(writer))
             gcd_notify(content->observer, GCD_WARNING,
                        "the names of fields were left out to fit the .gcdump format");
@@ -140,17 +161,32 @@ static bool make_tail(gcd_file_writer *writer, ep_error *error)
 
 static bool put_front(gcd_file_writer *writer, ep_error *error)
 {
+    uint32_t blob_size = (uint32_t)writer->blob_size;
     return put(writer, writer->head.bytes, writer->head.size, error) &&
            put(writer, writer->offsets, writer->content->node_count * sizeof *writer->offsets, error) &&
-           put_u32(writer, writer->blob_size, error);
+           put(writer, &blob_size, sizeof blob_size, error);
+}
+
+static void finish_checksum(gcd_file_writer *writer)
+{
+    XXH3_state_t *state = &writer->checksum;
+    uint32_t blob_size = (uint32_t)writer->blob_size;
+    XXH3_64bits_update(state, writer->tail.bytes, writer->checksum_offset);
+    XXH3_64bits_update(state, writer->head.bytes, writer->head.size);
+    XXH3_64bits_update(state, writer->offsets, writer->content->node_count * sizeof *writer->offsets);
+    XXH3_64bits_update(state, &blob_size, sizeof blob_size);
+    uint64_t checksum = XXH3_64bits_digest(state);
+    memcpy(writer->tail.bytes + writer->checksum_offset, &checksum, sizeof checksum);
 }
 
 static bool put_back(gcd_file_writer *writer, ep_error *error)
 {
     const gcd_file_content *content = writer->content;
-    return put_u32(writer, content->node_count, error) &&
-           content->write_addresses(content->context, writer, error) &&
-           put(writer, writer->tail.bytes, writer->tail.size, error);
+    if (!put_hashed(writer, &content->node_count, sizeof content->node_count, error) ||
+        !content->write_addresses(content->context, writer, error))
+        return false;
+    finish_checksum(writer);
+    return put(writer, writer->tail.bytes, writer->tail.size, error);
 }
 
 /* The offsets come before the records that give them. A file is filled in afterwards; for a pipe the
@@ -168,6 +204,7 @@ static bool put_all(gcd_file_writer *writer, ep_error *error)
 
 static bool prepare(gcd_file_writer *writer, ep_error *error)
 {
+    XXH3_64bits_reset(&writer->checksum);
     gcd_frame_head(&writer->head, writer->content);
     if (writer->head.failed)
         return ep_fail_memory(error, "the file's types");

@@ -16,10 +16,13 @@ typedef struct gcd_file_content {
     const gcd_type *types;
     gcd_bands *bands;               /* With every node noted. The writer numbers the file's types in it. */
     const float *multipliers;       /* By type; or NULL. */
-    const gcd_type_names *type_ids; /* Its table must be `types`; or NULL. */
-    ep_buffer field_names;          /* As in gcd_extras. */
-    const gcd_facts *facts;         /* Read after the records have been written. */
-    uint64_t size_limit;            /* 0 for the format's. */
+    const gcd_type_names *type_ids; /* Its table must be `types`. If NULL, each type gives its own. */
+    /* These are read after the records have been written. */
+    ep_buffer field_names; /* As in gcd_extras. */
+    const gcd_facts *facts;
+    const gcd_columns *columns, *attachments; /* Either may be NULL. */
+
+    uint64_t size_limit; /* 0 for the format's. */
     const gcd_observer *observer;
 
     void *context;

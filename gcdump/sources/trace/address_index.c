@@ -55,10 +55,10 @@ void gcd_address_index_free(gcd_address_index *index)
             free(index->chunks[i].words);
     free(index->chunks);
     free(index->shortcuts);
-    free(index->strays);
+    free(index->outliers);
     free(index->repeats);
     ep_id_map_free(&index->chunk_by_key);
-    ep_id_map_free(&index->stray_numbers);
+    ep_id_map_free(&index->outlier_numbers);
 }
 
 EP_INLINE bool is_aligned(const gcd_address_index *index, uint64_t address)
@@ -139,13 +139,13 @@ __attribute__((cold, noinline)) static bool add_slowly(gcd_address_index *index,
     if (target)
         return set_bit(index, target, address, ordinal);
 
-    const uint64_t *first = ep_id_map_add(&index->stray_numbers, address, ordinal);
+    const uint64_t *first = ep_id_map_add(&index->outlier_numbers, address, ordinal);
     if (first && *first != ordinal)
         return add_repeat(index, ordinal);
-    if (!first ||
-        !ep_array_reserve(&index->strays, &index->stray_capacity, index->stray_count + 1, sizeof address))
+    if (!first || !ep_array_reserve(&index->outliers, &index->outlier_capacity, index->outlier_count + 1,
+                                    sizeof address))
         return false;
-    index->strays[index->stray_count++] = address;
+    index->outliers[index->outlier_count++] = address;
     return true;
 }
 
@@ -201,20 +201,20 @@ bool gcd_address_index_add(gcd_address_index *index, const uint64_t *addresses, 
                              : add_shifted(index, addresses, sizes, count, 2);
 }
 
-/* A chunk may have come to cover a stray since it was added. */
-static bool adopt_strays(gcd_address_index *index)
+/* A chunk may have come to cover an outlier since it was added. */
+static bool adopt_outliers(gcd_address_index *index)
 {
     size_t kept = 0;
-    for (size_t i = 0; i < index->stray_count; i++) {
-        uint64_t address = index->strays[i];
+    for (size_t i = 0; i < index->outlier_count; i++) {
+        uint64_t address = index->outliers[i];
         word *target = word_of(index, address, index->shift);
         if (!target)
-            index->strays[kept++] = address;
+            index->outliers[kept++] = address;
         else if (!set_bit(index, target, address,
-                          (uint32_t)ep_id_map_probe(&index->stray_numbers, address)->value))
+                          (uint32_t)ep_id_map_probe(&index->outlier_numbers, address)->value))
             return false;
     }
-    index->stray_count = kept;
+    index->outlier_count = kept;
     return true;
 }
 
@@ -232,7 +232,7 @@ static int by_value(const void *left, const void *right)
 
 bool gcd_address_index_seal(gcd_address_index *index)
 {
-    if (!adopt_strays(index))
+    if (!adopt_outliers(index))
         return false;
     if (index->chunk_count)
         qsort(index->chunks, index->chunk_count, sizeof(chunk), by_key);
@@ -246,16 +246,17 @@ bool gcd_address_index_seal(gcd_address_index *index)
             count += (uint32_t)__builtin_popcount(words[w].bits);
         }
     }
-    for (size_t i = 0; i < index->stray_count; i++)
-        ep_id_map_probe(&index->stray_numbers, index->strays[i])->value = count++;
+    for (size_t i = 0; i < index->outlier_count; i++)
+        ep_id_map_probe(&index->outlier_numbers, index->outliers[i])->value = count++;
     index->count = count;
     return true;
 }
 
-/* Counts from 1, and gives 0 if there is no such stray. */
-__attribute__((cold, noinline)) static uint32_t stray_number(const gcd_address_index *index, uint64_t address)
+/* Counts from 1, and gives 0 if there is no such outlier. */
+__attribute__((cold, noinline)) static uint32_t outlier_number(const gcd_address_index *index,
+                                                               uint64_t address)
 {
-    const uint64_t *number = ep_id_map_find(&index->stray_numbers, address);
+    const uint64_t *number = ep_id_map_find(&index->outlier_numbers, address);
     return number ? (uint32_t)*number + 1 : 0;
 }
 
@@ -273,7 +274,7 @@ EP_INLINE size_t resolve_shifted(const gcd_address_index *index, const uint64_t 
         if (__builtin_expect(bits >> (WORD_BITS - 1), 1)) {
             number = found->before + (uint32_t)__builtin_popcount(bits);
         } else {
-            number = stray_number(index, addresses[i]);
+            number = outlier_number(index, addresses[i]);
             missing += number == 0;
         }
         nodes[i] = first - 1 + number;
@@ -307,7 +308,7 @@ size_t gcd_address_index_resolve(const gcd_address_index *index, const uint64_t 
     return resolve(index, addresses, count, first, nodes);
 }
 
-/* Whether they ascend and none can be a stray, being aligned and in the chunk of one end. */
+/* Whether they ascend and none can be an outlier, being aligned and in the chunk of one end. */
 static bool ascend_within_bitmap(const gcd_address_index *index, const uint64_t *addresses, size_t count)
 {
     unsigned key_shift = index->shift + CHUNK_SHIFT;
@@ -346,16 +347,16 @@ bool gcd_address_index_is_repeat(const gcd_address_index *index, uint32_t ordina
 size_t gcd_address_index_parts(const gcd_address_index *index)
 {
     return index->chunk_count +
-           (index->stray_count + GCD_ADDRESS_PART_CAPACITY - 1) / GCD_ADDRESS_PART_CAPACITY;
+           (index->outlier_count + GCD_ADDRESS_PART_CAPACITY - 1) / GCD_ADDRESS_PART_CAPACITY;
 }
 
 size_t gcd_address_index_list(const gcd_address_index *index, size_t part, uint64_t *addresses)
 {
     if (part >= index->chunk_count) {
         size_t first = (part - index->chunk_count) * GCD_ADDRESS_PART_CAPACITY;
-        size_t left = index->stray_count - first;
+        size_t left = index->outlier_count - first;
         size_t count = left < GCD_ADDRESS_PART_CAPACITY ? left : GCD_ADDRESS_PART_CAPACITY;
-        memcpy(addresses, index->strays + first, count * sizeof *addresses);
+        memcpy(addresses, index->outliers + first, count * sizeof *addresses);
         return count;
     }
     const chunk listed = index->chunks[part];

@@ -2,7 +2,7 @@
  *
  * A heap is dense, so the index is a bit for each pointer-sized word of address space, and an
  * object's number is the count of bits before its own. That holds in whatever order the objects were
- * reported. Addresses that would make the bitmap wasteful (unaligned, or far from others) are strays:
+ * reported. Addresses that would make the bitmap wasteful (unaligned, or far from others) are outliers:
  * they go in a hash table, and are numbered after the rest. */
 #ifndef GCD_ADDRESS_INDEX_H
 #define GCD_ADDRESS_INDEX_H
@@ -20,9 +20,9 @@ typedef struct gcd_address_index {
     struct gcd_address_chunk *chunks;
     size_t chunk_count, chunk_capacity, spare_chunks;
 
-    ep_id_map stray_numbers; /* By address. Until the seal, the value is the object's ordinal. */
-    uint64_t *strays;
-    size_t stray_count, stray_capacity;
+    ep_id_map outlier_numbers; /* By address. Until the seal, the value is the object's ordinal. */
+    uint64_t *outliers;
+    size_t outlier_count, outlier_capacity;
 
     /* The ordinals, in the order reported, of objects whose address was taken. Ascending after the seal. */
     uint32_t *repeats;

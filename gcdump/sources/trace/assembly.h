@@ -7,11 +7,11 @@
 #ifndef GCD_ASSEMBLY_H
 #define GCD_ASSEMBLY_H
 
-#include "gcdump/base/observer.h"
-#include "gcdump/heap/type_names.h"
+#include "gcdump/heap/source.h"
 #include "gcdump/sources/gcdump_file/bands.h"
 #include "gcdump/sources/trace/address_index.h"
 #include "gcdump/sources/trace/catalog.h"
+#include "gcdump/sources/trace/static_slots.h"
 
 /* Records that lie side by side in the file. */
 typedef struct gcd_run {
@@ -23,19 +23,19 @@ typedef struct gcd_run {
 #define GCD_RUN_CAPACITY 4096U
 
 /* All the node records or all the edge records, as one list. */
-typedef struct gcd_series {
+typedef struct gcd_record_list {
     gcd_run *runs; /* run_count, and one more that marks the end. */
     size_t run_count, run_capacity;
     uint64_t record_count;
     size_t sound_runs; /* Those before the first lost event. */
     size_t record_size;
-} gcd_series;
+} gcd_record_list;
 
-typedef struct gcd_root_group {
+typedef struct gcd_root_node {
     uint32_t type;
     gcd_node *children;
     size_t child_count, child_capacity;
-} gcd_root_group;
+} gcd_root_node;
 
 typedef struct gcd_weak_edge {
     gcd_node key, value;
@@ -49,15 +49,8 @@ typedef struct gcd_type_shortcut {
 
 #define GCD_TYPE_SHORTCUT_BITS 12
 
-typedef struct gcd_assembly_options {
-    uint32_t dump_number;
-    const gcd_type_names *lent_names; /* Or NULL. */
-    const gcd_observer *observer;
-    unsigned threads;
-} gcd_assembly_options;
-
 typedef struct gcd_assembly {
-    gcd_assembly_options options;
+    gcd_convert_options options;
     gcd_catalog catalog;
     gcd_facts facts;
 
@@ -68,20 +61,32 @@ typedef struct gcd_assembly {
     uint32_t *fields_by_id; /* The graph's field for each id below the limit. */
     size_t field_id_limit;
 
-    gcd_series nodes, edges;
+    gcd_record_list nodes, edges;
     uint64_t usable_edges; /* The edge records, from the first, whose owners are certain. */
     gcd_address_index addresses;
 
-    gcd_root_group *groups;
-    size_t group_count, group_capacity;
+    gcd_root_node *root_nodes;
+    size_t root_node_count, root_node_capacity;
     gcd_node first_object;
     gcd_weak_edge *weak_edges; /* By key, then by value. */
     size_t weak_edge_count, weak_edge_capacity;
     uint8_t *is_weak_key; /* A bit for each node; NULL if there are no weak edges. */
+
+    gcd_static_slots statics;
+    /* For a static that is no root: from its array's number and 1 plus its object's, to the edge's field. */
+    ep_id_map static_fields;
+    uint32_t *node_types;      /* Only while the namer is at work. */
+    gcd_text_column delegates; /* Likewise. */
+
+    gcd_columns columns;
+    uint8_t *generations; /* That column, which the replay fills; or NULL. */
+    uint8_t generation_codes[EP_MAX_GENERATIONS];
+    ep_generation_run_record *generation_runs;
+    size_t generation_run_count, generation_run_capacity;
 } gcd_assembly;
 
 /* The descriptor and what the options point to are borrowed. Close it after a failure too. */
-bool gcd_assembly_open(gcd_assembly *assembly, int fd, const gcd_assembly_options *options, ep_error *error);
+bool gcd_assembly_open(gcd_assembly *assembly, int fd, const gcd_convert_options *options, ep_error *error);
 void gcd_assembly_close(gcd_assembly *assembly);
 
 static inline uint32_t gcd_assembly_node_count(const gcd_assembly *assembly)
@@ -108,12 +113,23 @@ static inline uint32_t gcd_assembly_type(const gcd_assembly *assembly, uint64_t 
 bool gcd_assemble_types(gcd_assembly *assembly, ep_error *error);
 bool gcd_assemble_census(gcd_assembly *assembly, ep_error *error);
 bool gcd_assemble_roots(gcd_assembly *assembly, ep_error *error);
+void gcd_assemble_gc_figures(gcd_assembly *assembly);
+bool gcd_assemble_host_facts(gcd_assembly *assembly, ep_error *error);
 bool gcd_assemble_verdict(gcd_assembly *assembly, ep_error *error);
+
+/* For an object whose type no event describes. */
+bool gcd_add_undescribed_type(gcd_assembly *assembly, uint64_t id, uint32_t *type, ep_error *error);
+/* Gives the bytes that the roots reach if they are certainly under half of the dump's, and otherwise all. */
+bool gcd_assemble_reach(gcd_assembly *assembly, uint64_t *reached_bytes, ep_error *error);
+/* Fills the column for nodes that were reported one after another. Thread-safe. */
+void gcd_note_generations(const gcd_assembly *assembly, uint64_t first_ordinal, const gcd_node *nodes,
+                          size_t count);
 /* Completes the facts with what only a replay shows. */
 void gcd_assemble_last_facts(const gcd_assembly *assembly, const gcd_totals *totals, uint64_t dangling,
                              gcd_facts *facts);
 
 /* Lists the runs of the chosen dump's node or edge events. */
-bool gcd_series_gather(gcd_series *series, const gcd_catalog *catalog, ep_heap_event kind, ep_error *error);
+bool gcd_gather_records(gcd_record_list *list, const gcd_catalog *catalog, ep_heap_event kind,
+                        ep_error *error);
 
 #endif

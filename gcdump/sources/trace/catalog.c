@@ -1,13 +1,16 @@
 #include "gcdump/sources/trace/catalog.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "eventpipe/events/code_events.h"
+#include "eventpipe/events/gc_events.h"
 #include "gcdump/sources/trace/choose.h"
 
 #define LONGEST_HEAD 32U
 #define LONGEST_PATH_UNITS 4096U
+#define SKU_MONO 4U
 
 static bool read_boundary(ep_codec *payload, gcd_entry *entry)
 {
@@ -46,22 +49,28 @@ static void read_bulk_head(ep_codec *payload, gcd_entry *entry)
         ep_cursor_reject(&payload->in, "record count");
 }
 
+static gcd_entry place_of(const ep_trace_event *event)
+{
+    return (gcd_entry){.timestamp = event->timestamp,
+                       .offset = event->payload_offset,
+                       .size = event->payload_size,
+                       .pid = event->pid,
+                       .kind = event->metadata->heap_event};
+}
+
 bool gcd_entry_of(ep_trace_reader *reader, const ep_trace_event *event, gcd_entry *entry, ep_error *error)
 {
-    *entry = (gcd_entry){.timestamp = event->timestamp,
-                         .offset = event->payload_offset,
-                         .size = event->payload_size,
-                         .pid = event->pid,
-                         .kind = event->metadata->heap_event};
-    if (entry->kind == EP_SUSPEND_BEGIN || entry->kind == EP_RESTART_END || entry->kind == EP_DUMP_STATUS)
-        return true;
+    *entry = place_of(event);
     if (entry->kind == EP_SUSPEND_END || entry->kind == EP_RESTART_BEGIN ||
         entry->kind == EP_HEAP_EVENT_COUNT)
         return false;
+    bool is_boundary = gcd_entry_opens_dump(entry) || gcd_entry_closes_dump(entry);
+    if (!is_boundary && !ep_heap_event_is_bulk(entry->kind))
+        return true;
 
     ep_codec payload = ep_trace_payload(reader, event, LONGEST_HEAD);
     bool wanted = true;
-    if (gcd_entry_opens_dump(entry) || gcd_entry_closes_dump(entry))
+    if (is_boundary)
         wanted = read_boundary(&payload, entry);
     else
         read_bulk_head(&payload, entry);
@@ -88,6 +97,41 @@ static bool note_module(gcd_catalog *catalog, ep_codec payload)
     return !catalog->module_paths.failed && ep_id_map_add(&catalog->module_ids, module.module_id, offset);
 }
 
+/* A NativeAOT program is one native module, whose build id leads to its symbols. */
+static bool note_loaded_module(gcd_catalog *catalog, ep_codec payload, gcd_process_facts *process)
+{
+    ep_module module = {0};
+    ep_code_module(&payload, &module);
+    if (ep_codec_ok(&payload) && (module.flags & EP_MODULE_NATIVE) && module.native_build_id.size) {
+        GCD_SET_TEXT(process->image_path, module.native_path);
+        GCD_SET_TEXT(process->build_id, module.native_build_id);
+        for (char *digit = process->build_id; *digit; digit++)
+            *digit = (char)tolower((unsigned char)*digit);
+    }
+    return ep_id_map_add(&catalog->loaded_modules, module.module_id, 0) != NULL;
+}
+
+static void note_runtime(gcd_process_facts *process, ep_codec payload)
+{
+    ep_runtime_info runtime = {0};
+    ep_code_runtime_info(&payload, &runtime);
+    if (runtime.sku == SKU_MONO)
+        process->family = GCD_FAMILY_MONO;
+}
+
+static bool note_gc_event(gcd_catalog *catalog, const ep_trace_event *event)
+{
+    uint32_t id = event->metadata->event_id;
+    if ((id != EP_ID_GC_HEAP_STATS && id != EP_ID_GC_DYNAMIC && id != EP_ID_GC_PER_HEAP_HISTORY) ||
+        strcmp(event->metadata->provider, EP_RUNTIME_PROVIDER) != 0)
+        return true;
+    if (!ep_array_reserve(&catalog->gc_events, &catalog->gc_event_capacity, catalog->gc_event_count + 1,
+                          sizeof *catalog->gc_events))
+        return false;
+    catalog->gc_events[catalog->gc_event_count++] = (gcd_gc_event){place_of(event), id, event->version};
+    return true;
+}
+
 /* The name is that of the program, which may be quoted, on Windows too. */
 static void note_process(gcd_process_facts *process, ep_codec payload)
 {
@@ -107,12 +151,17 @@ static void note_process(gcd_process_facts *process, ep_codec payload)
 static bool note_other_event(gcd_catalog *catalog, ep_trace_reader *reader, const ep_trace_event *event,
                              gcd_facts *facts)
 {
-    if (is_event(event, EP_MODULE_LOAD) || is_event(event, EP_MODULE_UNLOAD) ||
-        is_event(event, EP_RUNDOWN_MODULE))
+    if (is_event(event, EP_MODULE_LOAD) || is_event(event, EP_MODULE_UNLOAD))
         return note_module(catalog, ep_trace_payload(reader, event, SIZE_MAX));
+    if (is_event(event, EP_RUNDOWN_MODULE)) {
+        ep_codec payload = ep_trace_payload(reader, event, SIZE_MAX);
+        return note_module(catalog, payload) && note_loaded_module(catalog, payload, &facts->process);
+    }
     if (is_event(event, EP_PROCESS_INFO))
         note_process(&facts->process, ep_trace_payload(reader, event, SIZE_MAX));
-    return true;
+    if (is_event(event, EP_RUNDOWN_RUNTIME))
+        note_runtime(&facts->process, ep_trace_payload(reader, event, SIZE_MAX));
+    return note_gc_event(catalog, event);
 }
 
 static bool add_entry(gcd_catalog *catalog, const gcd_entry *entry)
@@ -156,6 +205,19 @@ static int by_process_and_time(const void *left, const void *right)
     return (a->offset > b->offset) - (a->offset < b->offset);
 }
 
+static void note_producer(gcd_catalog *catalog, gcd_process_facts *process)
+{
+    for (size_t i = catalog->first; i < catalog->end; i++)
+        catalog->is_ours |= ep_heap_event_is_ours(catalog->entries[i].kind);
+    if (process->family == GCD_FAMILY_UNKNOWN)
+        process->family = catalog->is_ours     ? GCD_FAMILY_OTHER
+                          : *process->build_id ? GCD_FAMILY_NATIVEAOT
+                                               : GCD_FAMILY_CORECLR;
+    if (process->family == GCD_FAMILY_CORECLR || process->family == GCD_FAMILY_MONO)
+        process->assemblies = catalog->loaded_modules.count;
+    GCD_SET_TEXT(process->method, ep_text_of("events"));
+}
+
 bool gcd_catalog_read(gcd_catalog *catalog, int fd, uint32_t dump_number, gcd_facts *facts, ep_error *error)
 {
     *catalog = (gcd_catalog){.file.fd = fd};
@@ -167,6 +229,8 @@ bool gcd_catalog_read(gcd_catalog *catalog, int fd, uint32_t dump_number, gcd_fa
         catalog->pointer_size = ep_trace_about(reader)->pointer_size;
         ok = gcd_choose_dump(catalog, reader, dump_number, facts, error);
     }
+    if (ok)
+        note_producer(catalog, &facts->process);
     ep_trace_close(reader);
     return ok;
 }
@@ -175,6 +239,8 @@ void gcd_catalog_free(gcd_catalog *catalog)
 {
     ep_window_free(&catalog->file);
     free(catalog->entries);
+    free(catalog->gc_events);
+    ep_id_map_free(&catalog->loaded_modules);
     ep_id_map_free(&catalog->module_ids);
     ep_buffer_free(&catalog->module_paths);
 }

@@ -36,6 +36,12 @@ static inline bool gcd_entry_is_content(const gcd_entry *entry)
     return entry->kind == EP_BULK_NODE || entry->kind == EP_BULK_EDGE || entry->kind == EP_DUMP_STATUS;
 }
 
+/* One of the events in gc_events.h. */
+typedef struct gcd_gc_event {
+    gcd_entry place;
+    uint32_t id, version;
+} gcd_gc_event;
+
 typedef struct gcd_catalog {
     ep_file_window file;
     uint8_t pointer_size;
@@ -43,9 +49,13 @@ typedef struct gcd_catalog {
     size_t entry_count, entry_capacity;
     size_t first, end; /* The chosen dump's entries. */
     bool has_start, has_end;
-    ep_error stop;          /* Why the trace has no end mark, if it has none. */
-    ep_id_map module_ids;   /* To an offset in module_paths. */
-    ep_buffer module_paths; /* Each ends in a NUL. */
+    bool is_ours; /* One of our hosts sent it. */
+    gcd_gc_event *gc_events;
+    size_t gc_event_count, gc_event_capacity;
+    ep_error stop;            /* Why the trace has no end mark, if it has none. */
+    ep_id_map module_ids;     /* To an offset in module_paths. */
+    ep_buffer module_paths;   /* Each ends in a NUL. */
+    ep_id_map loaded_modules; /* The set that a rundown listed. */
 } gcd_catalog;
 
 /* Fills the facts that the trace gives. dump_number counts from 1, and 0 picks the first dump that has both

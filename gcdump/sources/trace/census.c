@@ -1,7 +1,6 @@
 /* The first pass over the node records: it numbers the objects, notes which types and size bands
  * occur, and finds where each run's edges start. */
 #include <inttypes.h>
-#include <stdio.h>
 
 #include "gcdump/base/pipeline.h"
 #include "gcdump/heap/limits.h"
@@ -31,20 +30,12 @@ static bool read_job(void *context, void *scratch, size_t job, ep_error *error)
                                  &space->room, &space->columns, error);
 }
 
-static bool add_undescribed_type(gcd_assembly *assembly, uint64_t id, uint32_t *type, ep_error *error)
-{
-    char name[32];
-    (void)snprintf(name, sizeof name, GCD_UNDESCRIBED_PREFIX "%" PRIx64, id);
-    return gcd_type_names_add(&assembly->types, name, NULL, GCD_TYPE_OBJECT, type, error) &&
-           gcd_type_names_bind(&assembly->types, id, *type, error) &&
-           gcd_bands_cover(&assembly->bands, assembly->types.table.count, error);
-}
-
 /* A type gets a shortcut once an object of it below the size bands has been noted. */
 static bool note_type(gcd_assembly *assembly, uint64_t id, uint64_t size, ep_error *error)
 {
     uint32_t type = gcd_assembly_type(assembly, id);
-    if (!type && !add_undescribed_type(assembly, id, &type, error))
+    if (!type && !(gcd_add_undescribed_type(assembly, id, &type, error) &&
+                   gcd_bands_cover(&assembly->bands, assembly->types.table.count, error)))
         return false;
     gcd_bands_note(&assembly->bands, type, size);
     if (size <= GCD_LARGEST_UNBANDED)
@@ -76,6 +67,21 @@ static bool add_up(uint64_t *total, const uint64_t *values, size_t count, uint64
     return all_bits >> 48 == 0 && sum <= limit;
 }
 
+static bool note_slot_arrays(gcd_static_slots *slots, const gcd_node_columns *columns, uint64_t edge)
+{
+    bool failed = false;
+    for (size_t i = 0; i < columns->count && !failed; edge += columns->edge_counts[i++]) {
+        if (columns->type_ids[i] != slots->array_type_id)
+            continue;
+        gcd_slot_array *array = gcd_note_slot_array(slots, columns->addresses[i], columns->sizes[i], &failed);
+        if (array) {
+            array->first_edge = edge;
+            array->edge_count = columns->edge_counts[i];
+        }
+    }
+    return !failed;
+}
+
 static bool count_job(void *context, void *scratch, size_t job, ep_error *error)
 {
     const census *pass = context;
@@ -97,24 +103,27 @@ static bool count_job(void *context, void *scratch, size_t job, ep_error *error)
         runs[run + 1].first_edge = edges;
         assembly->facts.totals.bytes = bytes;
     }
+    if (assembly->statics.array_type_id &&
+        !note_slot_arrays(&assembly->statics, columns, runs[first].first_edge))
+        return ep_fail_memory(error, "the statics");
     return note_types(assembly, columns, error) &&
            (gcd_address_index_add(&assembly->addresses, columns->addresses, columns->sizes, columns->count) ||
             ep_fail_memory(error, "the index of addresses"));
 }
 
-static size_t longest_run(const gcd_series *series)
+static size_t longest_run(const gcd_record_list *list)
 {
     uint64_t longest = 1;
-    for (size_t i = 0; i < series->run_count; i++)
-        if (series->runs[i + 1].first - series->runs[i].first > longest)
-            longest = series->runs[i + 1].first - series->runs[i].first;
+    for (size_t i = 0; i < list->run_count; i++)
+        if (list->runs[i + 1].first - list->runs[i].first > longest)
+            longest = list->runs[i + 1].first - list->runs[i].first;
     return (size_t)longest;
 }
 
 bool gcd_assemble_census(gcd_assembly *assembly, ep_error *error)
 {
-    if (!gcd_series_gather(&assembly->nodes, &assembly->catalog, EP_BULK_NODE, error) ||
-        !gcd_series_gather(&assembly->edges, &assembly->catalog, EP_BULK_EDGE, error) ||
+    if (!gcd_gather_records(&assembly->nodes, &assembly->catalog, EP_BULK_NODE, error) ||
+        !gcd_gather_records(&assembly->edges, &assembly->catalog, EP_BULK_EDGE, error) ||
         !gcd_bands_cover(&assembly->bands, assembly->types.table.count, error))
         return false;
     if (assembly->nodes.record_count > GCD_MAX_OBJECTS)

@@ -2,11 +2,11 @@
 
 #include "eventpipe/base/io.h"
 
-static bool read_records(const gcd_assembly *assembly, const gcd_series *series, size_t run, uint64_t first,
-                         size_t count, gcd_run_bytes *room, ep_error *error)
+static bool read_records(const gcd_assembly *assembly, const gcd_record_list *list, size_t run,
+                         uint64_t first, size_t count, gcd_run_bytes *room, ep_error *error)
 {
-    uint64_t offset = series->runs[run].offset + (first - series->runs[run].first) * series->record_size;
-    size_t size = count * series->record_size;
+    uint64_t offset = list->runs[run].offset + (first - list->runs[run].first) * list->record_size;
+    size_t size = count * list->record_size;
     ssize_t read = ep_pread_whole(assembly->catalog.file.fd, room->bytes, size, offset);
     if (read < 0)
         return ep_fail_errno(error, "cannot read the trace");
@@ -60,12 +60,12 @@ bool gcd_read_node_columns(const gcd_assembly *assembly, size_t first, size_t en
     return true;
 }
 
-static size_t run_holding(const gcd_series *series, uint64_t record)
+static size_t run_holding(const gcd_record_list *list, uint64_t record)
 {
     size_t low = 0;
-    for (size_t high = series->run_count; high - low > 1;) {
+    for (size_t high = list->run_count; high - low > 1;) {
         size_t middle = low + (high - low) / 2;
-        if (series->runs[middle].first <= record)
+        if (list->runs[middle].first <= record)
             low = middle;
         else
             high = middle;
@@ -76,7 +76,7 @@ static size_t run_holding(const gcd_series *series, uint64_t record)
 bool gcd_read_edge_columns(const gcd_assembly *assembly, uint64_t first, uint64_t end, gcd_run_bytes *room,
                            gcd_edge_columns *columns, ep_error *error)
 {
-    const gcd_series *edges = &assembly->edges;
+    const gcd_record_list *edges = &assembly->edges;
     columns->count = columns->dangling = 0;
     for (size_t run = run_holding(edges, first); first < end; run++) {
         size_t count =
@@ -87,6 +87,8 @@ bool gcd_read_edge_columns(const gcd_assembly *assembly, uint64_t first, uint64_
             decode_edges(room, count, 8, columns->fields + columns->count);
         else
             decode_edges(room, count, 4, columns->fields + columns->count);
+        if (columns->addresses)
+            memcpy(columns->addresses + columns->count, room->addresses, count * sizeof *room->addresses);
         columns->dangling +=
             gcd_address_index_resolve(&assembly->addresses, room->addresses, count, assembly->first_object,
                                       columns->targets + columns->count);

@@ -26,7 +26,14 @@ typedef struct gcd_edge_columns {
     size_t count, dangling;
     gcd_node targets[GCD_BATCH_EDGES];
     uint32_t fields[GCD_BATCH_EDGES]; /* The trace's ids. */
+    uint64_t *addresses;              /* Set by the caller: where to keep the targets' addresses, or NULL. */
 } gcd_edge_columns;
+
+/* For a caller that reads edges alone. Zero it first. */
+typedef struct gcd_edge_space {
+    gcd_run_bytes room;
+    gcd_edge_columns edges;
+} gcd_edge_space;
 
 /* The runs from `first` up to `end`, which hold at most GCD_BATCH_NODES records. */
 bool gcd_read_node_columns(const gcd_assembly *assembly, size_t first, size_t end, gcd_run_bytes *room,

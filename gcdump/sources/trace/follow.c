@@ -73,6 +73,11 @@ static bool note_event(gcd_follower *follower, const ep_trace_event *event)
         progress->objects += entry.count;
     } else if (entry.kind == EP_BULK_EDGE) {
         progress->references += entry.count;
+    } else if (entry.kind == EP_DUMP_PROGRESS) {
+        ep_codec payload = ep_trace_payload(follower->reader, event, SIZE_MAX);
+        ep_dump_progress walk = {0};
+        ep_code_dump_progress(&payload, &walk);
+        progress->walked = walk.objects;
     } else if (entry.kind == EP_DUMP_STATUS) {
         ep_codec payload = ep_trace_payload(follower->reader, event, SIZE_MAX);
         ep_dump_status status = {0};

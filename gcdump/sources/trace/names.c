@@ -12,40 +12,13 @@ typedef struct naming {
     bool takes_nameless, saw_nameless;
 } naming;
 
-static uint32_t peek(ep_text text)
-{
-    return text.size ? ep_text_next(&text) : 0;
-}
-
-static bool is_digit(uint32_t character)
-{
-    return character >= '0' && character <= '9';
-}
-
-/* List`1[System.String[]] becomes List<System.String[]>. The "<>" of a compiler's name stays. */
-static void spell(ep_buffer *out, ep_text name)
-{
-    while (name.size) {
-        uint32_t character = ep_text_next(&name);
-        if (character == '`' && is_digit(peek(name))) {
-            while (is_digit(peek(name)))
-                ep_text_next(&name);
-        } else if (character == '[' && peek(name) == ']') {
-            ep_text_next(&name);
-            ep_buffer_string(out, "[]");
-        } else {
-            ep_buffer_utf8_character(out, character == '[' ? '<' : character == ']' ? '>' : character);
-        }
-    }
-}
-
 static void write_name(ep_buffer *out, const ep_type_record *record)
 {
     bool is_wrapper = record->name.size && (record->flags & EP_TYPE_COM_WRAPPER);
     ep_buffer_rewind(out, 0);
     ep_buffer_string(out, is_wrapper ? "[RCW " : "");
     if (record->name.size)
-        spell(out, record->name);
+        gcd_spell_type_name(out, record->name);
     else
         ep_buffer_printf(out, "%s%" PRIx32 ")",
                          record->flags & EP_TYPE_NAME_IN_SYMBOLS ? GCD_NAME_IN_SYMBOLS_PREFIX
@@ -56,11 +29,62 @@ static void write_name(ep_buffer *out, const ep_type_record *record)
     ep_buffer_u8(out, 0);
 }
 
-static bool define(gcd_type_names *types, uint64_t id, const char *name, const char *module, ep_error *error)
+static bool define(gcd_type_names *types, uint64_t id, const gcd_type *type, uint32_t *index, ep_error *error)
 {
-    uint32_t type;
-    return gcd_type_names_add(types, name, module, GCD_TYPE_OBJECT, &type, error) &&
-           gcd_type_names_bind(types, id, type, error);
+    return gcd_type_names_put(types, type, index, error) && gcd_type_names_bind(types, id, *index, error);
+}
+
+/* Defines a type as the events give it, with whatever the namer adds. */
+static bool define_with_namer(gcd_assembly *assembly, uint64_t id, gcd_type type, uint32_t *index,
+                              ep_error *error)
+{
+    const gcd_namer *namer = assembly->options.namer;
+    gcd_type_answer answer = {0};
+    if (namer && namer->describe_type)
+        namer->describe_type(namer->context, id, &answer);
+    ep_buffer spelled = {0}, qualified = {0};
+    if (answer.event_name && gcd_type_is_unnamed(&type)) {
+        gcd_spell_type_name(&spelled, ep_text_of(answer.event_name));
+        ep_buffer_u8(&spelled, 0);
+        type.name = (char *)spelled.bytes;
+        type.module = answer.module ? (char *)answer.module : type.module;
+    }
+    if (answer.name && !spelled.failed && strcmp(answer.name, type.name) != 0) {
+        ep_buffer_utf8(&qualified, ep_text_limit(ep_text_of(answer.name), GCD_MAX_NAME_UNITS));
+        ep_buffer_u8(&qualified, 0);
+        type.stock_name = type.name;
+        type.name = (char *)qualified.bytes;
+    }
+    type.traits |= answer.traits;
+    bool ok = spelled.failed || qualified.failed ? ep_fail_memory(error, "the types")
+                                                 : define(&assembly->types, id, &type, index, error);
+    ep_buffer_free(&spelled);
+    ep_buffer_free(&qualified);
+    return ok;
+}
+
+bool gcd_add_undescribed_type(gcd_assembly *assembly, uint64_t id, uint32_t *type, ep_error *error)
+{
+    char name[32];
+    (void)snprintf(name, sizeof name, GCD_UNDESCRIBED_PREFIX "%" PRIx64, id);
+    return define_with_namer(assembly, id, (gcd_type){.name = name}, type, error);
+}
+
+static uint32_t traits_of(const ep_type_record *record)
+{
+    return GCD_TRAIT_SHAPE_STATED | (record->flags & EP_TYPE_ARRAY ? GCD_TRAIT_ARRAY : 0U) |
+           (record->flags & EP_TYPE_DELEGATE ? GCD_TRAIT_DELEGATE : 0U) |
+           (record->flags & EP_TYPE_FINALIZABLE ? GCD_TRAIT_FINALIZABLE : 0U) |
+           (record->element_type == EP_ELEMENT_STRING ? GCD_TRAIT_STRING : 0U);
+}
+
+/* The events give a nested type no outer class, so only its definition tells it from another of its name. */
+static uint32_t token_of(const ep_type_record *record)
+{
+    const uint32_t type_definitions = 0x02, row = 0xFFFFFF;
+    bool is_definition =
+        record->token >> 24 == type_definitions && !(record->flags & EP_TYPE_NAME_IN_SYMBOLS);
+    return is_definition && record->name.size ? record->token & row : 0;
 }
 
 static bool take_type(naming *names, const ep_type_record *record, ep_error *error)
@@ -82,7 +106,14 @@ static bool take_type(naming *names, const ep_type_record *record, ep_error *err
     if (!path)
         (void)snprintf(unknown_module, sizeof unknown_module, "Module(0x%" PRIx64 ")", record->module_id);
     const char *module = path ? (const char *)assembly->catalog.module_paths.bytes + *path : unknown_module;
-    return define(&assembly->types, record->type_id, (const char *)names->name.bytes, module, error);
+    gcd_type type = {.name = (char *)names->name.bytes,
+                     .module = (char *)module,
+                     .traits = traits_of(record),
+                     .token = token_of(record)};
+    uint32_t index;
+    if (record->flags & EP_TYPE_NAME_IN_SYMBOLS)
+        assembly->facts.process.family = GCD_FAMILY_NATIVEAOT;
+    return define_with_namer(assembly, record->type_id, type, &index, error);
 }
 
 static bool take_types_of(naming *names, const gcd_entry *entry, ep_error *error)
@@ -111,15 +142,16 @@ static bool take_types(naming *names, ep_error *error)
     return true;
 }
 
-/* Those that this dump has no use for are kept too, so that it can lend them in turn. */
-static bool borrow_names(gcd_type_names *types, const gcd_type_names *lent, ep_error *error)
+/* Those that this dump has no use for are kept too, so that it can pass them on. */
+static bool add_known_names(gcd_type_names *types, const gcd_type_names *known, ep_error *error)
 {
-    if (!gcd_type_names_fit(lent, types->runtime_pid, error))
+    if (!gcd_type_names_fit(known, types->runtime_pid, error))
         return false;
-    for (size_t i = 0; i < lent->by_id.count; i++) {
-        uint64_t id = lent->ids[i];
-        const gcd_type *type = gcd_type_names_find(lent, id);
-        if (type && !ep_id_map_find(&types->by_id, id) && !define(types, id, type->name, type->module, error))
+    for (size_t i = 0; i < known->by_id.count; i++) {
+        uint64_t id = known->ids[i];
+        uint32_t index;
+        const gcd_type *type = gcd_type_names_find(known, id);
+        if (type && !ep_id_map_find(&types->by_id, id) && !define(types, id, type, &index, error))
             return false;
     }
     return true;
@@ -172,13 +204,14 @@ static bool take_fields(gcd_assembly *assembly, ep_error *error)
 
 bool gcd_assemble_types(gcd_assembly *assembly, ep_error *error)
 {
-    const gcd_type_names *lent = assembly->options.lent_names;
+    const gcd_type_names *known = assembly->options.known_names;
     naming names = {.assembly = assembly};
     uint32_t undefined;
     assembly->types.runtime_pid = assembly->facts.process.runtime_pid;
-    bool ok = gcd_type_names_add(&assembly->types, GCD_UNDEFINED_NAME, NULL, GCD_TYPE_UNDEFINED, &undefined,
-                                 error) &&
-              take_types(&names, error) && (!lent || borrow_names(&assembly->types, lent, error));
+    bool ok = gcd_type_names_put(&assembly->types,
+                                 &(gcd_type){.name = (char *)GCD_UNDEFINED_NAME, .kind = GCD_TYPE_UNDEFINED},
+                                 &undefined, error) &&
+              take_types(&names, error) && (!known || add_known_names(&assembly->types, known, error));
     names.takes_nameless = true;
     ok = ok && (!names.saw_nameless || take_types(&names, error)) && take_fields(assembly, error);
     ep_buffer_free(&names.name);

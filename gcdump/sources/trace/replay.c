@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "gcdump/base/pipeline.h"
+#include "gcdump/sources/trace/edge_names.h"
 
 /* Some runs of nodes with all their edges, or one run with a part of its edges. */
 typedef struct job {
@@ -13,12 +14,13 @@ typedef struct job {
 } job;
 
 typedef struct pass {
-    const gcd_assembly *assembly;
+    gcd_assembly *assembly;
     const gcd_replay *replay;
     job *jobs;
     size_t job_count, job_capacity;
     gcd_totals totals;
     uint64_t dangling;
+    bool is_final;
 } pass;
 
 typedef struct workspace {
@@ -28,6 +30,7 @@ typedef struct workspace {
     uint32_t types[GCD_COLUMN_SIZE];
     gcd_edge_columns edges;
     gcd_batch batch;
+    gcd_naming_space naming;
     uint64_t repeated_bytes;
     void (*release)(void *scratch);
     alignas(max_align_t) uint8_t scratch[];
@@ -106,13 +109,6 @@ static size_t choose_objects(const job *part, const gcd_node_columns *columns, u
     return first;
 }
 
-static void name_fields(const gcd_assembly *assembly, gcd_edge_columns *edges)
-{
-    const uint32_t *fields_by_id = assembly->fields_by_id;
-    for (size_t i = 0, count = edges->count, limit = assembly->field_id_limit; i < count; i++)
-        edges->fields[i] = edges->fields[i] < limit ? fields_by_id[edges->fields[i]] : GCD_FIELD_NONE;
-}
-
 /* Closes the gaps that objects at a repeated address leave, with their edges. */
 static void drop_repeats(const gcd_address_index *index, uint32_t first_ordinal, size_t first,
                          workspace *space)
@@ -175,6 +171,7 @@ static bool prepare(void *context, void *scratch, size_t number, ep_error *error
     workspace *space = scratch;
     space->release = replay->release;
     space->repeated_bytes = 0;
+    space->edges.addresses = assembly->node_types ? space->naming.targets : NULL;
 
     size_t first;
     if (!read_objects(assembly, part, space, &first, error) ||
@@ -182,10 +179,12 @@ static bool prepare(void *context, void *scratch, size_t number, ep_error *error
                                                         &space->room, &space->edges, error)))
         return false;
     if (replay->with_fields)
-        name_fields(assembly, &space->edges);
+        gcd_name_edges(assembly, &space->columns, first, &space->batch, &space->edges, &space->naming);
+    uint64_t first_ordinal = assembly->nodes.runs[part->first_run].first;
+    if (replaying->is_final && assembly->generations)
+        gcd_note_generations(assembly, first_ordinal + first, space->batch.nodes, space->batch.count);
     if (assembly->addresses.repeat_count)
-        drop_repeats(&assembly->addresses, (uint32_t)assembly->nodes.runs[part->first_run].first, first,
-                     space);
+        drop_repeats(&assembly->addresses, (uint32_t)first_ordinal, first, space);
     return replay->take(replay->context, space->scratch, &space->batch, error);
 }
 
@@ -199,6 +198,8 @@ static bool commit(void *context, void *scratch, size_t number, ep_error *error)
     replaying->totals.references += space->batch.edge_count;
     replaying->dangling += space->edges.dangling;
     const gcd_replay *replay = replaying->replay;
+    if (!gcd_keep_methods(replaying->assembly, &space->naming))
+        return ep_fail_memory(error, "the methods of delegates");
     return !replay->commit || replay->commit(replay->context, space->scratch, error);
 }
 
@@ -209,11 +210,12 @@ static void release(void *scratch)
         space->release(space->scratch);
 }
 
-bool gcd_replay_run(const gcd_assembly *assembly, const gcd_replay *replay, gcd_facts *facts, ep_error *error)
+bool gcd_replay_run(gcd_assembly *assembly, const gcd_replay *replay, gcd_facts *facts, ep_error *error)
 {
     pass replaying = {
         .assembly = assembly,
         .replay = replay,
+        .is_final = facts != NULL,
         .totals = {.bytes = assembly->facts.totals.bytes, .references = assembly->weak_edge_count}};
     bool ok = plan_jobs(&replaying) || ep_fail_memory(error, "the list of the trace's events");
     gcd_pipeline pipeline = {
@@ -228,7 +230,7 @@ bool gcd_replay_run(const gcd_assembly *assembly, const gcd_replay *replay, gcd_
     ok = ok && gcd_pipeline_run(&pipeline, error) &&
          (replaying.totals.objects == assembly->addresses.count || gcd_fail_changed(error));
     free(replaying.jobs);
-    if (ok && replay->with_targets)
+    if (ok && facts)
         gcd_assemble_last_facts(assembly, &replaying.totals, replaying.dangling, facts);
     return ok;
 }

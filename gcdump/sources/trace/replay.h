@@ -37,9 +37,8 @@ typedef struct gcd_replay {
     void (*release)(void *scratch);                                /* Optional. */
 } gcd_replay;
 
-/* With targets, it also gives the dump's final facts. */
-bool gcd_replay_run(const gcd_assembly *assembly, const gcd_replay *replay, gcd_facts *facts,
-                    ep_error *error);
+/* Given `facts`, which needs the targets, it also gives the dump's final facts and fills its columns. */
+bool gcd_replay_run(gcd_assembly *assembly, const gcd_replay *replay, gcd_facts *facts, ep_error *error);
 
 /* The edges to the values that a key keeps alive. They come first among its edges. */
 const gcd_weak_edge *gcd_find_weak_edges(const gcd_assembly *assembly, gcd_node key, uint32_t *count);

@@ -1,12 +1,13 @@
 /* Replays a dump straight into the records of a .gcdump. */
 #include "gcdump/base/pipeline.h"
 #include "gcdump/sources/gcdump_file/writer.h"
-#include "gcdump/sources/trace/replay.h"
+#include "gcdump/sources/trace/edge_names.h"
 #include "gcdump/sources/trace/results.h"
 
 typedef struct conversion {
-    const gcd_assembly *assembly;
+    gcd_assembly *assembly;
     gcd_facts *facts;
+    ep_buffer *field_names;
     gcd_file_writer *writer;
     bool with_fields;
 } conversion;
@@ -38,35 +39,35 @@ static bool encode_batch(void *context, void *scratch, const gcd_batch *shared, 
 {
     const conversion *converting = context;
     const gcd_assembly *assembly = converting->assembly;
-    const gcd_batch batch = *shared; /* These two are copies, which the pen's stores cannot alias. */
+    const gcd_batch batch = *shared; /* These two are copies, which the encoder's stores cannot alias. */
     const uint8_t *is_weak_key = assembly->is_weak_key;
     gcd_records *records = scratch;
-    gcd_record_pen pen;
-    if (!gcd_pen_open(&pen, records, &assembly->bands, batch.count,
-                      batch.edge_count + assembly->weak_edge_count, error))
+    gcd_record_encoder encoder;
+    if (!gcd_encoder_open(&encoder, records, &assembly->bands, batch.count,
+                          batch.edge_count + assembly->weak_edge_count, error))
         return false;
 
     size_t edge = batch.earlier_here, fields_done = 0;
-    gcd_pen_edges(&pen, batch.earlier_node, batch.targets, edge);
+    gcd_encode_edges(&encoder, batch.earlier_node, batch.targets, edge);
     for (size_t i = 0; i < batch.count; i++) {
         gcd_node node = batch.nodes[i];
         if (__builtin_expect(!gcd_has_weak_edges(is_weak_key, node), 1)) {
-            gcd_pen_node(&pen, node, batch.types[i], batch.sizes[i], (uint32_t)batch.edge_counts[i]);
+            gcd_encode_node(&encoder, node, batch.types[i], batch.sizes[i], (uint32_t)batch.edge_counts[i]);
         } else {
             uint32_t weak_count;
             fields_done = encode_fields(converting, records, batch.fields, fields_done, edge);
             const gcd_weak_edge *weak = begin_key(converting, records, node, &weak_count);
-            gcd_pen_node(&pen, node, batch.types[i], batch.sizes[i],
-                         (uint32_t)batch.edge_counts[i] + weak_count);
+            gcd_encode_node(&encoder, node, batch.types[i], batch.sizes[i],
+                            (uint32_t)batch.edge_counts[i] + weak_count);
             for (uint32_t w = 0; w < weak_count; w++)
-                gcd_pen_edges(&pen, node, &weak[w].value, 1);
+                gcd_encode_edges(&encoder, node, &weak[w].value, 1);
         }
         size_t here = gcd_batch_edges_here(&batch, i, edge);
-        gcd_pen_edges(&pen, node, batch.targets + edge, here);
+        gcd_encode_edges(&encoder, node, batch.targets + edge, here);
         edge += here;
     }
     encode_fields(converting, records, batch.fields, fields_done, edge);
-    gcd_pen_close(&pen);
+    gcd_encoder_close(&encoder);
     return true;
 }
 
@@ -83,14 +84,14 @@ static void release_records(void *scratch)
 
 static bool encode_group(const conversion *converting, gcd_node node, gcd_records *records, ep_error *error)
 {
-    const gcd_root_group *group = &converting->assembly->groups[node];
+    const gcd_root_node *group = &converting->assembly->root_nodes[node];
     uint32_t count = (uint32_t)group->child_count, field = GCD_FIELD_NONE;
-    gcd_record_pen pen;
-    if (!gcd_pen_open(&pen, records, &converting->assembly->bands, 1, count, error))
+    gcd_record_encoder encoder;
+    if (!gcd_encoder_open(&encoder, records, &converting->assembly->bands, 1, count, error))
         return false;
-    gcd_pen_node(&pen, node, group->type, 0, count);
-    gcd_pen_edges(&pen, node, group->children, count);
-    gcd_pen_close(&pen);
+    gcd_encode_node(&encoder, node, group->type, 0, count);
+    gcd_encode_edges(&encoder, node, group->children, count);
+    gcd_encoder_close(&encoder);
     for (uint32_t i = 0; converting->with_fields && i < count; i++)
         gcd_records_fields(records, &field, 1);
     return true;
@@ -100,7 +101,7 @@ static bool write_groups(const conversion *converting, ep_error *error)
 {
     gcd_records records = {0};
     bool ok = true;
-    for (gcd_node node = 0; node < converting->assembly->group_count && ok; node++)
+    for (gcd_node node = 0; node < converting->assembly->root_node_count && ok; node++)
         ok = encode_group(converting, node, &records, error);
     ok = ok && gcd_file_put_records(converting->writer, &records, error);
     gcd_records_free(&records);
@@ -120,8 +121,13 @@ static bool write_records(void *context, gcd_file_writer *writer, ep_error *erro
         .commit = commit_batch,
         .release = release_records,
     };
-    return write_groups(converting, error) &&
-           gcd_replay_run(converting->assembly, &replay, converting->facts, error);
+    bool with_fields = converting->with_fields;
+    bool ok = write_groups(converting, error) &&
+              (!with_fields || gcd_begin_naming(converting->assembly, error)) &&
+              gcd_replay_run(converting->assembly, &replay, converting->facts, error) &&
+              (!with_fields || gcd_end_naming(converting->assembly, converting->field_names, error));
+    converting->with_fields = false; /* A second pass gives only the records. */
+    return ok;
 }
 
 typedef struct address_part {
@@ -162,12 +168,12 @@ static bool write_addresses(void *context, gcd_file_writer *writer, ep_error *er
            gcd_pipeline_run(&pipeline, error);
 }
 
-bool gcd_assembly_to_file(gcd_assembly *assembly, const char *output, uint64_t size_limit,
-                          gcd_conversion *result, ep_error *error)
+bool gcd_assembly_to_file(gcd_assembly *assembly, const char *output, gcd_conversion *result, ep_error *error)
 {
-    const gcd_type_table *fields = &assembly->field_names;
-    conversion converting = {.assembly = assembly, .facts = &result->facts, .with_fields = fields->count > 0};
+    conversion converting = {
+        .assembly = assembly, .facts = &result->facts, .with_fields = gcd_assembly_has_fields(assembly)};
     result->facts = assembly->facts;
+    result->has_read_input = true;
     gcd_file_content content = {
         .node_count = gcd_assembly_node_count(assembly),
         .is_64_bit = assembly->catalog.pointer_size == 8,
@@ -177,14 +183,15 @@ bool gcd_assembly_to_file(gcd_assembly *assembly, const char *output, uint64_t s
         .bands = &assembly->bands,
         .type_ids = &assembly->types,
         .facts = &result->facts,
-        .size_limit = size_limit,
+        .columns = &assembly->columns,
+        .attachments = assembly->options.attachments,
+        .size_limit = assembly->options.size_limit,
         .observer = assembly->options.observer,
         .context = &converting,
         .write_records = write_records,
         .write_addresses = write_addresses,
     };
-    for (uint32_t i = 0; i < fields->count; i++)
-        ep_buffer_put(&content.field_names, fields->types[i].name, strlen(fields->types[i].name) + 1);
+    converting.field_names = &content.field_names;
     bool ok = gcd_file_write(&content, output, &result->file_size, &result->too_large, error);
     ep_buffer_free(&content.field_names);
     return ok;

@@ -1,10 +1,10 @@
 /* Replays a dump twice: once for the nodes, whose edge counts place the edges, and once for the edges.
  * Each object has its own part of every array, so the batches need no order. */
-#include "gcdump/sources/trace/replay.h"
+#include "gcdump/sources/trace/edge_names.h"
 #include "gcdump/sources/trace/results.h"
 
 typedef struct filling {
-    const gcd_assembly *assembly;
+    gcd_assembly *assembly;
     gcd_graph *graph;
 } filling;
 
@@ -84,7 +84,7 @@ static bool take_edges(void *context, void *scratch, const gcd_batch *batch, ep_
 
 static bool fill_nodes(filling *fill, bool with_addresses, ep_error *error)
 {
-    const gcd_assembly *assembly = fill->assembly;
+    gcd_assembly *assembly = fill->assembly;
     gcd_graph *graph = fill->graph;
     gcd_replay replay = {
         .context = fill, .scratch_size = sizeof(large_objects), .take = take_nodes, .commit = commit_nodes};
@@ -93,9 +93,9 @@ static bool fill_nodes(filling *fill, bool with_addresses, ep_error *error)
     if (!gcd_replay_run(assembly, &replay, NULL, error))
         return false;
 
-    for (size_t group = 0; group < assembly->group_count; group++) {
-        graph->node_types[group] = assembly->groups[group].type;
-        graph->first_edge[group + 1] = (uint32_t)assembly->groups[group].child_count;
+    for (size_t group = 0; group < assembly->root_node_count; group++) {
+        graph->node_types[group] = assembly->root_nodes[group].type;
+        graph->first_edge[group + 1] = (uint32_t)assembly->root_nodes[group].child_count;
     }
     for (gcd_node node = 0; node < graph->node_count; node++)
         graph->first_edge[node + 1] += graph->first_edge[node];
@@ -109,9 +109,9 @@ static bool fill_made_up_edges(const filling *fill, ep_error *error)
 {
     const gcd_assembly *assembly = fill->assembly;
     gcd_graph *graph = fill->graph;
-    for (size_t group = 0; group < assembly->group_count; group++)
-        for (size_t i = 0; i < assembly->groups[group].child_count; i++)
-            graph->edge_targets[graph->first_edge[group] + i] = assembly->groups[group].children[i];
+    for (size_t group = 0; group < assembly->root_node_count; group++)
+        for (size_t i = 0; i < assembly->root_nodes[group].child_count; i++)
+            graph->edge_targets[graph->first_edge[group] + i] = assembly->root_nodes[group].children[i];
 
     uint32_t edge = 0;
     for (size_t i = 0; i < assembly->weak_edge_count; i++, edge++) {
@@ -132,15 +132,22 @@ bool gcd_assembly_to_graph(gcd_assembly *assembly, const gcd_load_options *optio
 {
     gcd_graph *graph = &dump->graph;
     filling fill = {.assembly = assembly, .graph = graph};
-    bool with_fields = options->fields && assembly->field_names.count > 0;
+    bool with_fields = options->fields && gcd_assembly_has_fields(assembly);
     gcd_replay replay = {
         .with_targets = true, .with_fields = with_fields, .context = &fill, .take = take_edges};
     graph->is_64_bit = assembly->catalog.pointer_size == 8;
     if (!fill_nodes(&fill, options->addresses, error))
         return false;
-    if (!gcd_graph_allocate_edges(graph, graph->first_edge[graph->node_count], with_fields) ||
-        !gcd_type_table_move_to_fields(&assembly->field_names, graph))
+    if (!gcd_graph_allocate_edges(graph, graph->first_edge[graph->node_count], with_fields))
         return ep_fail_memory(error, "the graph");
+    ep_buffer field_names = {0};
+    bool ok = (!with_fields || gcd_begin_naming(assembly, error)) &&
+              gcd_replay_run(assembly, &replay, &dump->facts, error) && fill_made_up_edges(&fill, error) &&
+              gcd_end_naming(assembly, &field_names, error) &&
+              (gcd_graph_set_field_names(graph, &field_names) || ep_fail_memory(error, "the graph"));
+    ep_buffer_free(&field_names);
     gcd_type_table_move(&assembly->types.table, graph);
-    return gcd_replay_run(assembly, &replay, &dump->facts, error) && fill_made_up_edges(&fill, error);
+    graph->columns = assembly->columns;
+    assembly->columns = (gcd_columns){0};
+    return ok;
 }

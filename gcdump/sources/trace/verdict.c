@@ -4,11 +4,13 @@
 #include "gcdump/base/units.h"
 #include "gcdump/sources/trace/columns.h"
 
-#define ADVICE_BUFFER \
-    "collect it again with a larger buffer (--buffer-size), and with the collector on an idle core"
+#define ADVICE_BUFFER "collect it again with a larger buffer size, and with the collector on an idle core"
 #define ADVICE_CUT "copy the trace again, or collect again and let the collection finish"
 #define ADVICE_FAILED "remove that cause, and collect it again"
 #define ADVICE_PRODUCER "collect it again; if this repeats, the runtime reports its heap wrongly"
+#define ADVICE_HOST "check that the host's walk reports every root and every live object"
+
+#define LEAST_REACHED_PART 10U
 
 typedef struct tally {
     uint64_t records[EP_HEAP_EVENT_COUNT];
@@ -62,7 +64,7 @@ static bool read_status(gcd_assembly *assembly, const tally *counts, bool *all_c
     return true;
 }
 
-static void judge_stream(gcd_assembly *assembly, bool all_came)
+static void check_stream(gcd_assembly *assembly, bool all_came)
 {
     const gcd_catalog *catalog = &assembly->catalog;
     gcd_verdict *verdict = &assembly->facts.verdict;
@@ -81,9 +83,9 @@ static void judge_stream(gcd_assembly *assembly, bool all_came)
 
 /* Edges name no owner, so they can be matched to objects only up to the first loss of either. Totals
  * that differ when nothing was lost mean a wrong count somewhere, and then no edge is certain. */
-static void judge_edges(gcd_assembly *assembly)
+static void check_edges(gcd_assembly *assembly)
 {
-    const gcd_series *nodes = &assembly->nodes, *edges = &assembly->edges;
+    const gcd_record_list *nodes = &assembly->nodes, *edges = &assembly->edges;
     gcd_verdict *verdict = &assembly->facts.verdict;
     verdict->edges_expected = nodes->runs[nodes->run_count].first_edge;
     verdict->edges_received = edges->record_count;
@@ -107,10 +109,7 @@ static void judge_edges(gcd_assembly *assembly)
 /* The edges that are left out still show how much of the heap is missing. */
 static bool count_dropped_dangling(gcd_assembly *assembly, ep_error *error)
 {
-    struct {
-        gcd_run_bytes room;
-        gcd_edge_columns edges;
-    } *space = malloc(sizeof *space);
+    gcd_edge_space *space = calloc(1, sizeof *space);
     bool ok = space || ep_fail_memory(error, "a working buffer");
     uint64_t count = assembly->edges.record_count;
     for (uint64_t first = assembly->usable_edges; first < count && ok; first += GCD_BATCH_EDGES) {
@@ -120,6 +119,32 @@ static bool count_dropped_dangling(gcd_assembly *assembly, ep_error *error)
     }
     free(space);
     return ok;
+}
+
+/* A host can send just what it counted and still be wrong, by walking nothing or by missing its roots. One
+ * that walks without collecting first has garbage too, which is why half is only worth a remark. */
+static bool check_host(gcd_assembly *assembly, ep_error *error)
+{
+    gcd_facts *facts = &assembly->facts;
+    uint64_t total = facts->totals.bytes, reached;
+    if (assembly->addresses.count == 0) {
+        gcd_verdict_fault(&facts->verdict, ADVICE_HOST, "it is empty: the host reported no objects");
+        return true;
+    }
+    if (!gcd_assemble_reach(assembly, &reached, error))
+        return false;
+    if (reached == total)
+        return true;
+    gcd_short_text share = gcd_share_text((double)(total - reached) / (double)total);
+    if (reached < total / LEAST_REACHED_PART)
+        gcd_verdict_fault(&facts->verdict, ADVICE_HOST, "%s of its bytes are unreachable from its roots",
+                          share.text);
+    else
+        gcd_notify(assembly->options.observer, GCD_WARNING,
+                   "%s of the dump's bytes are unreachable from its roots: the host missed some roots, or "
+                   "reported garbage too",
+                   share.text);
+    return true;
 }
 
 bool gcd_assemble_verdict(gcd_assembly *assembly, ep_error *error)
@@ -133,8 +158,8 @@ bool gcd_assemble_verdict(gcd_assembly *assembly, ep_error *error)
     bool all_came = false;
     if (counts.status && !read_status(assembly, &counts, &all_came, error))
         return false;
-    judge_stream(assembly, all_came);
-    judge_edges(assembly);
+    check_stream(assembly, all_came);
+    check_edges(assembly);
     if (!all_came && counts.records[EP_BULK_ROOT] + counts.records[EP_BULK_STATIC] == 0)
         gcd_verdict_fault(verdict, ADVICE_BUFFER, "it has no roots");
     if (verdict->repeated_objects)
@@ -146,6 +171,8 @@ bool gcd_assemble_verdict(gcd_assembly *assembly, ep_error *error)
     for (uint32_t type = 0; type < types->count; type++)
         verdict->unnamed_types +=
             gcd_bands_has_nodes(&assembly->bands, type) && gcd_type_is_unnamed(&types->types[type]);
+    if (all_came && verdict->completeness == GCD_COMPLETE)
+        return check_host(assembly, error);
     return verdict->edges_dropped == 0 || count_dropped_dangling(assembly, error);
 }
 

@@ -5,11 +5,11 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "eventpipe/base/io.h"
-#include "gcdump/base/output_file.h"
+#include "gcdump/base/files.h"
 #include "gcdump/base/units.h"
 #include "gcdump/sources/unpack/gzip.h"
 #include "gcdump/sources/unpack/identify.h"
@@ -18,26 +18,15 @@
 #define MAX_ARCHIVE_ENTRIES 10000U
 
 typedef struct copy {
-    int fd;
-    const char *folder;
-    uint64_t size;
+    gcd_temporary file;
+    uint64_t size, likely_size;
     uint8_t part[PART_SIZE];
 } copy;
 
-/* In a read-only container there may be no folder, and then memory has to do. */
 static bool open_copy(copy *target, ep_error *error)
 {
-    const char *chosen = getenv("TMPDIR");
-    const char *const folders[] = {chosen && *chosen ? chosen : "/var/tmp", "/tmp", "."};
-    for (size_t i = 0; i < EP_COUNT_OF(folders) && target->fd < 0; i++) {
-        target->folder = folders[i];
-        target->fd = gcd_temporary_file(folders[i]);
-    }
-    if (target->fd < 0) {
-        target->folder = "memory";
-        target->fd = memfd_create("gcdump", MFD_CLOEXEC);
-    }
-    return target->fd >= 0 || ep_fail_errno(error, "cannot make a temporary file");
+    target->file = gcd_temporary_anywhere(NULL, target->likely_size);
+    return target->file.fd >= 0 || ep_fail_errno(error, "cannot make a temporary file");
 }
 
 static bool append(copy *target, size_t size, ep_error *error)
@@ -46,30 +35,34 @@ static bool append(copy *target, size_t size, ep_error *error)
     if (target->size > GCD_MAX_COPY_SIZE)
         return ep_fail(error, EP_E_LIMIT, "it passes the limit of %s; give the plain file's path instead",
                        gcd_bytes_text(GCD_MAX_COPY_SIZE).text);
-    if (target->fd < 0 && !open_copy(target, error))
+    if (target->file.fd < 0 && !open_copy(target, error))
         return false;
-    if (ep_write_whole(target->fd, target->part, size))
+    if (ep_write_whole(target->file.fd, target->part, size))
         return true;
-    ep_error_set_errno(error, "cannot make a plain copy in %s", target->folder);
+    ep_error_set_errno(error, "cannot make a plain copy in %s",
+                       *target->file.folder ? target->file.folder : "memory");
     ep_error_advise(error, "set TMPDIR to a folder with room for it");
     return false;
 }
 
-static copy *begin(ep_error *error)
+static copy *begin(int source, ep_error *error)
 {
+    const uint64_t usual_ratio = 8;
+    struct stat status;
     copy *target = malloc(sizeof *target);
     if (!target) {
         ep_fail_memory(error, "copying the input");
         return NULL;
     }
-    target->fd = -1;
+    target->file.fd = -1;
     target->size = 0;
+    target->likely_size = fstat(source, &status) == 0 ? (uint64_t)status.st_size * usual_ratio : 0;
     return target;
 }
 
 static int finish(copy *target, bool ok)
 {
-    int fd = target ? target->fd : -1;
+    int fd = target ? target->file.fd : -1;
     free(target);
     if (!ok && fd >= 0)
         close(fd);
@@ -95,7 +88,7 @@ static bool copy_stream(int fd, copy *target, ep_error *error)
 
 int gcd_copy_stream(int fd, ep_error *error)
 {
-    copy *target = begin(error);
+    copy *target = begin(fd, error);
     return finish(target, target && copy_stream(fd, target, error));
 }
 
@@ -210,20 +203,11 @@ static bool unpack(unpacking *source, copy *target, ep_error *error)
     return ep_fail(error, other.status, "once unpacked, %s", other.message);
 }
 
-/* The command loads the library only now, so it may turn out to be missing. */
-static bool start_libarchive(unpacking *source, ep_error *error)
-{
-    source->archive = archive_read_new();
-    if (!source->archive && errno == ELIBACC)
-        return ep_fail(
-            error, EP_E_UNSUPPORTED,
-            "it is compressed, and libarchive cannot be loaded; install that, or unpack it yourself");
-    return source->archive || ep_fail_memory(error, "unpacking it");
-}
-
 static bool open_archive(unpacking *source, int fd, ep_error *error)
 {
-    struct archive *archive = source->archive;
+    struct archive *archive = source->archive = archive_read_new();
+    if (!archive)
+        return ep_fail_memory(error, "unpacking it");
     uint8_t first = 0;
     if (ep_pread_whole(fd, &first, 1, 0) < 0 || lseek(fd, 0, SEEK_SET) != 0)
         return ep_fail_errno(error, "cannot read it");
@@ -244,10 +228,9 @@ static bool open_archive(unpacking *source, int fd, ep_error *error)
 
 int gcd_copy_unpacked(int fd, ep_error *error)
 {
-    copy *target = begin(error);
+    copy *target = begin(fd, error);
     unpacking source = {0};
-    bool ok = target && start_libarchive(&source, error) && open_archive(&source, fd, error) &&
-              unpack(&source, target, error);
+    bool ok = target && open_archive(&source, fd, error) && unpack(&source, target, error);
     archive_read_free(source.archive);
     gcd_gzip_close(source.gzip);
     return finish(target, ok);

@@ -32,6 +32,8 @@ static exit_status convert(const arguments *arguments, const char *trace, const 
 {
     gcd_load_options shared = dump_load_options(arguments, 0);
     gcd_convert_options options = {.dump_number = shared.dump_number,
+                                   .symbols = shared.symbols,
+                                   .sysroot = shared.sysroot,
                                    .names_from = shared.names_from,
                                    .observer = &console,
                                    .threads = (unsigned)option_number(arguments, "threads", 0)};

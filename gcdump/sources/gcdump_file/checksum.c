@@ -1,0 +1,51 @@
+#include "gcdump/sources/gcdump_file/checksum.h"
+
+#define XXH_STATIC_LINKING_ONLY
+#include <xxhash.h>
+
+static bool hash_part(gcd_checksum_check *check, XXH3_state_t *state, uint64_t start, uint64_t end)
+{
+    uint8_t bytes[64 << 10];
+    for (size_t size; start < end; start += size) {
+        size = end - start < sizeof bytes ? (size_t)(end - start) : sizeof bytes;
+        if (!gcd_layout_fetch(check->layout, start, bytes, size, &check->error))
+            return false;
+        XXH3_64bits_update(state, bytes, size);
+    }
+    return true;
+}
+
+static void *run(void *argument)
+{
+    gcd_checksum_check *check = argument;
+    const gcd_layout *layout = check->layout;
+    const ep_buffer *stored = &layout->extras.checksum;
+    uint64_t end = layout->extension_start + (uint64_t)(stored->bytes - layout->extension.bytes);
+    ep_cursor expected = ep_cursor_over(stored->bytes, stored->size, 0);
+    XXH3_state_t state = {0};
+    XXH3_64bits_reset(&state);
+    check->matches = hash_part(check, &state, layout->blob_start, end) &&
+                     hash_part(check, &state, 0, layout->blob_start) &&
+                     XXH3_64bits_digest(&state) == ep_cursor_u64(&expected, "checksum");
+    return NULL;
+}
+
+void gcd_checksum_start(gcd_checksum_check *check, const gcd_layout *layout)
+{
+    *check = (gcd_checksum_check){.layout = layout, .matches = true};
+    if (layout->extras.checksum.size == 0)
+        return;
+    check->is_running = pthread_create(&check->thread, NULL, run, check) == 0;
+    if (!check->is_running)
+        run(check);
+}
+
+bool gcd_checksum_finish(gcd_checksum_check *check, ep_error *error)
+{
+    if (check->is_running)
+        pthread_join(check->thread, NULL);
+    check->is_running = false;
+    if (check->error.status != EP_OK && error)
+        *error = check->error;
+    return check->error.status == EP_OK;
+}

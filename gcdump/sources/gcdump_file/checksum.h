@@ -1,0 +1,22 @@
+/* A file's checksum is the XXH3 hash of its bytes in the order in which the writer has them: from the node
+ * records up to the checksum itself, and then from the file's start up to the node records. */
+#ifndef GCD_CHECKSUM_H
+#define GCD_CHECKSUM_H
+
+#include <pthread.h>
+
+#include "gcdump/sources/gcdump_file/layout.h"
+
+typedef struct gcd_checksum_check {
+    const gcd_layout *layout;
+    pthread_t thread;
+    bool is_running, matches;
+    ep_error error;
+} gcd_checksum_check;
+
+/* Reads the file on another thread, beside the caller's decoding. The layout must last until the finish. */
+void gcd_checksum_start(gcd_checksum_check *check, const gcd_layout *layout);
+/* Sets check->matches, which a file without a checksum does. False if the file could not be read. */
+bool gcd_checksum_finish(gcd_checksum_check *check, ep_error *error);
+
+#endif
