@@ -1,4 +1,4 @@
-/* The report in a real browser. scripts/page_checks.cjs has what each check does and expects. */
+/* The report in a real browser. scripts/page_*checks.cjs have what each check does and expects. */
 #include "gcdump/report/html/report.h"
 #include "tests/viewer/viewer.h"
 
@@ -15,8 +15,8 @@ static void add_catalog(gcd_builder *builder)
         viewer_object(builder, catalog, NULL, text_of("Shop.Setting%d", i), 24 + i);
 }
 
-/* A server that gains 4 MB of sessions from one dump to the next. */
-static const char *shop_dump(uint64_t number)
+/* A server that gains 4 MB of sessions from one dump to the next, beside a cache of 2 KB prices. */
+static const char *shop_dump_with_prices(uint64_t number, int prices)
 {
     gcd_builder builder = {0};
     gcd_node server =
@@ -30,6 +30,9 @@ static const char *shop_dump(uint64_t number)
     if (number == 1)
         viewer_object(&builder, server, NULL, "Shop.Warmup", 10 * KILOBYTE);
     add_catalog(&builder);
+    gcd_node cache = prices ? viewer_static_root(&builder, "Shop.App.Prices") : GCD_NO_NODE;
+    for (int i = 0; i < prices; i++)
+        viewer_object(&builder, cache, NULL, "Shop.Price", 2 * KILOBYTE);
     gcd_facts facts = {.verdict.completeness = GCD_COMPLETE,
                        .process = {.name = "shop",
                                    .command_line = "shop --password secret",
@@ -41,13 +44,19 @@ static const char *shop_dump(uint64_t number)
     return viewer_save(&builder, text_of("%d.gcdump", (int)number), &facts);
 }
 
+static const char *shop_dump(uint64_t number)
+{
+    return shop_dump_with_prices(number, 0);
+}
+
 static const char *report_path(void)
 {
     return scratch("report.html");
 }
 
 #define make_report(...) expect_success(run_gcdump("html", __VA_ARGS__, "-o", report_path()))
-#define check_in_browser(...) viewer_check_in_browser(WORDS(report_path(), __VA_ARGS__))
+#define check_in_browser(...) viewer_check_in_browser(VIEWER_CHROMIUM, WORDS(report_path(), __VA_ARGS__))
+#define check_in_firefox(...) viewer_check_in_browser(VIEWER_FIREFOX, WORDS(report_path(), __VA_ARGS__))
 
 static void check_shop(const char *check)
 {
@@ -63,6 +72,28 @@ TEST(the_first_screen_gives_the_verdict_the_memory_and_the_suspect_with_its_path
 TEST(any_two_dumps_can_be_compared)
 {
     check_shop("growth");
+}
+
+TEST(every_change_follows_the_chosen_dumps_so_a_full_cache_shows_no_growth)
+{
+    make_report(shop_dump_with_prices(1, 1), shop_dump_with_prices(2, 1025), shop_dump_with_prices(3, 1025),
+                shop_dump_with_prices(4, 1025));
+    check_in_browser("chosenDumps");
+}
+
+TEST(back_forward_a_reload_and_a_pasted_address_all_show_the_same_view)
+{
+    check_shop("backAndForward");
+}
+
+TEST(a_middle_click_opens_the_view_in_a_tab_and_a_garbled_address_does_no_harm)
+{
+    check_shop("links");
+}
+
+TEST(a_narrow_window_sorts_by_hidden_columns_and_the_theme_outlasts_a_reload)
+{
+    check_shop("narrowSortAndTheme");
 }
 
 TEST(types_can_be_sorted_and_searched_and_a_click_shows_who_holds_one)
@@ -91,7 +122,7 @@ TEST(the_security_policy_forbids_markup_from_text_and_all_requests)
     check_in_browser("policy");
 }
 
-TEST(markup_in_any_name_stays_text)
+static void make_report_of_awkward_names(void)
 {
     const char *const *names = viewer_awkward_names;
     gcd_builder builder = {0};
@@ -101,6 +132,12 @@ TEST(markup_in_any_name_stays_text)
     for (size_t i = 0; i < 4000; i++)
         viewer_object(&builder, list, names[0], names[i % 2 ? 0 : i / 2 % viewer_awkward_name_count], 4096);
     make_report(viewer_save(&builder, "<img src=x>.gcdump", &facts));
+}
+
+TEST(markup_in_any_name_stays_text)
+{
+    const char *const *names = viewer_awkward_names;
+    make_report_of_awkward_names();
     check_in_browser("namesStayText", names[0], names[1], names[2], names[3], names[5],
                      "line\\x0abreak \\x1b[31m \\u2028");
 }
@@ -150,6 +187,12 @@ TEST(a_long_path_unfolds_on_request_and_doubtful_dumps_are_pointed_out)
 {
     make_report(layered_dump(1), layered_dump(2));
     check_in_browser("longPath");
+}
+
+TEST(going_back_restores_the_scroll_and_what_was_unfolded)
+{
+    make_report(layered_dump(1), layered_dump(2));
+    check_in_browser("returning");
 }
 
 TEST(a_heap_with_no_objects_gives_a_sound_page)
@@ -252,10 +295,28 @@ TEST(a_failed_report_says_why_and_leaves_the_old_one)
         "absent.gcdump");
     assert_string_equal(read_whole_file(report_path(), NULL), "old");
     assert_contains(expect_status(run_gcdump("html", dump, "-o", "/dev/full"), 1).err, "No space left");
+    assert_contains(expect_status(run_gcdump("html", dump, "--dump", "0", "-o", report_path()), 2).err,
+                    "counts from 1");
+}
+
+TEST(the_main_path_works_in_firefox)
+{
+    make_report(shop_dump(1), shop_dump(2), shop_dump(3));
+    for (const char *const *check = WORDS("firstScreen", "typeTable", "zoom", "backAndForward"); *check;
+         check++)
+        check_in_firefox(*check);
+    make_report(layered_dump(1), layered_dump(2));
+    check_in_firefox("returning");
+    make_report_of_awkward_names();
+    check_in_firefox("namesStayText", viewer_awkward_names[0], viewer_awkward_names[1]);
 }
 
 TEST_MAIN(CASE(the_first_screen_gives_the_verdict_the_memory_and_the_suspect_with_its_path),
           CASE(any_two_dumps_can_be_compared),
+          CASE(every_change_follows_the_chosen_dumps_so_a_full_cache_shows_no_growth),
+          CASE(back_forward_a_reload_and_a_pasted_address_all_show_the_same_view),
+          CASE(a_middle_click_opens_the_view_in_a_tab_and_a_garbled_address_does_no_harm),
+          CASE(a_narrow_window_sorts_by_hidden_columns_and_the_theme_outlasts_a_reload),
           CASE(types_can_be_sorted_and_searched_and_a_click_shows_who_holds_one),
           CASE(the_map_zooms_down_to_the_smallest_group_and_back),
           CASE(the_keyboard_alone_works_the_map_the_table_and_the_details),
@@ -264,9 +325,10 @@ TEST_MAIN(CASE(the_first_screen_gives_the_verdict_the_memory_and_the_suspect_wit
           CASE(markup_in_any_name_stays_text), CASE(the_names_in_a_real_javascript_heap_stay_text),
           CASE(an_incomplete_dump_is_never_shown_as_whole),
           CASE(a_long_path_unfolds_on_request_and_doubtful_dumps_are_pointed_out),
+          CASE(going_back_restores_the_scroll_and_what_was_unfolded),
           CASE(a_heap_with_no_objects_gives_a_sound_page),
           CASE(the_suspects_are_those_of_the_leaks_command_at_any_threshold),
           CASE(a_hundred_thousand_types_with_long_names_are_folded_to_fit_and_the_page_says_so),
           CASE(the_most_dumps_allowed_still_fit_and_one_more_is_refused),
           CASE(a_report_is_the_same_each_time_and_holds_no_folder_host_or_command_line),
-          CASE(a_failed_report_says_why_and_leaves_the_old_one))
+          CASE(a_failed_report_says_why_and_leaves_the_old_one), CASE(the_main_path_works_in_firefox))

@@ -2,14 +2,16 @@
 #ifndef GCD_HTML_DATA_H
 #define GCD_HTML_DATA_H
 
-#include "gcdump/report/html/findings.h"
+#include "gcdump/report/html/encoder.h"
 
-/* The most of each thing that is written. */
-typedef struct gcd_data_limits {
-    size_t types, tree_rows, suspects, changes, name_width;
-} gcd_data_limits;
-
-/* The text can stand inside a script element. Running out of memory fails the buffer. */
+/* Appends text that can stand inside a script element. Running out of memory fails the buffer. */
 void gcd_data_write(const gcd_findings *findings, const gcd_data_limits *limits, ep_buffer *out);
+
+/* Its parts, each in a file of its own. They give an object, whose members become the report's. */
+json_t *gcd_dump_data(gcd_encoder *encoder);
+json_t *gcd_suspect_data(gcd_encoder *encoder);
+json_t *gcd_type_data(gcd_encoder *encoder);
+json_t *gcd_map_data(gcd_encoder *encoder);
+json_t *gcd_change_data(gcd_encoder *encoder);
 
 #endif

@@ -50,8 +50,11 @@ static bool compare(gcd_findings *findings, const gcd_leaks_options *options, ep
     findings->neighbours = gcd_neighbours_find(&findings->last.graph, &findings->listing, error);
     if (!findings->neighbours)
         return false;
-    return count == 1 ||
-           gcd_diff_build(&summaries[0], &summaries[count - 1], NULL, GCD_BY_BYTES, &findings->diff, error);
+    const gcd_summary *each[GCD_HTML_MAX_DUMPS];
+    for (size_t i = 0; i < count; i++)
+        each[i] = &summaries[i];
+    return count == 1 || gcd_align(each, count, GCD_MATCH_EXACTLY, &findings->aligned) ||
+           ep_fail_memory(error, "the changes by path");
 }
 
 bool gcd_findings_gather(const char *const *paths, size_t count, const gcd_html_options *options,
@@ -79,7 +82,7 @@ void gcd_findings_free(gcd_findings *findings)
 {
     free(findings->neighbours);
     gcd_listing_free(&findings->listing);
-    gcd_diff_free(&findings->diff);
+    gcd_alignment_free(&findings->aligned);
     gcd_leaks_free(&findings->leaks);
     gcd_tree_free(&findings->tree);
     gcd_heap_free(&findings->last);

@@ -2,7 +2,7 @@
 #ifndef GCD_HTML_FINDINGS_H
 #define GCD_HTML_FINDINGS_H
 
-#include "gcdump/analysis/compare/diff.h"
+#include "gcdump/analysis/compare/alignment.h"
 #include "gcdump/analysis/leaks/leaks.h"
 #include "gcdump/analysis/paths/tree.h"
 #include "gcdump/report/html/neighbours.h"
@@ -23,7 +23,7 @@ typedef struct gcd_findings {
     gcd_heap last; /* The only graph that is kept. */
     gcd_tree tree;
     gcd_leaks leaks;
-    gcd_diff diff; /* From the first dump to the last. */
+    gcd_alignment aligned; /* Empty with one dump. */
     gcd_listing listing;
     gcd_neighbours *neighbours;
 } gcd_findings;

@@ -10,27 +10,26 @@
 #define ROOT_KEY ((uint64_t)2 << 62)
 #define FIELD_KEY ((uint64_t)3 << 62)
 
-/* Spells out the characters that would hide or reorder text. Those, and characters of no width, can
- * make a name long in bytes however narrow it is, so its length is limited too. */
-static char *displayable(ep_buffer *narrowed, size_t width)
+char *gcd_displayable(ep_buffer *buffer, size_t most_bytes)
 {
-    char *text = ep_buffer_take_string(narrowed);
+    char *text = ep_buffer_take_string(buffer);
     if (!text)
         return NULL;
     ep_buffer escaped = {0};
     gcd_escape_for_terminal(&escaped, text);
     free(text);
     ep_text whole = {.bytes = escaped.bytes, .size = escaped.size};
-    ep_text kept = ep_text_limit(whole, 2 * width);
+    ep_text kept = ep_text_limit(whole, most_bytes);
     escaped.size = kept.size;
     if (kept.size < whole.size)
         ep_buffer_string(&escaped, "...");
     return ep_buffer_take_string(&escaped);
 }
 
+/* Characters of no width can make a name long in bytes however narrow it is. */
 static uint32_t add(gcd_name_pool *pool, uint64_t key, ep_buffer *narrowed)
 {
-    char *text = displayable(narrowed, pool->width);
+    char *text = gcd_displayable(narrowed, 2 * pool->width);
     uint32_t index = text ? gcd_type_table_add(&pool->texts, text, NULL, GCD_TYPE_OBJECT) : GCD_NO_TYPE;
     free(text);
     pool->failed |= index == GCD_NO_TYPE || !ep_id_map_add(&pool->by_address, key, index);
@@ -76,18 +75,6 @@ uint32_t gcd_pool_field(gcd_name_pool *pool, const char *field)
 {
     gcd_step step = {.field = field, .count = 1};
     return label(pool, FIELD_KEY | (uintptr_t)field, &(gcd_path){.steps = &step, .step_count = 1});
-}
-
-void gcd_pool_write(const gcd_name_pool *pool, ep_buffer *out)
-{
-    ep_buffer_u8(out, '[');
-    for (uint32_t i = 0; i < pool->texts.count; i++) {
-        if (i > 0)
-            ep_buffer_string(out, ",\n");
-        gcd_escape_for_json(out, pool->texts.types[i].name);
-    }
-    ep_buffer_u8(out, ']');
-    out->failed |= pool->failed;
 }
 
 void gcd_pool_free(gcd_name_pool *pool)

@@ -14,14 +14,16 @@ typedef struct gcd_name_pool {
     bool failed;
 } gcd_name_pool;
 
+/* Takes the buffer's text, spells out the characters that would hide or reorder it, and cuts it. The
+ * caller frees the result, which is valid UTF-8, or NULL when out of memory. */
+char *gcd_displayable(ep_buffer *buffer, size_t most_bytes);
+
 /* NULL is the empty name. */
 uint32_t gcd_pool_name(gcd_name_pool *pool, const char *text);
 /* These three spell their text as paths do in a terminal. `held_type` and `field` may be NULL. */
 uint32_t gcd_pool_first_step(gcd_name_pool *pool, const gcd_path *path);
 uint32_t gcd_pool_root(gcd_name_pool *pool, const char *name, const char *held_type);
 uint32_t gcd_pool_field(gcd_name_pool *pool, const char *field);
-/* Appends the names as a JSON array. */
-void gcd_pool_write(const gcd_name_pool *pool, ep_buffer *out);
 void gcd_pool_free(gcd_name_pool *pool);
 
 #endif

@@ -9,25 +9,20 @@
 #define DATA_BUDGET (GCD_HTML_MAX_SIZE - sizeof page_start - sizeof page_end)
 #define NARROWEST_NAME 80
 
-static size_t at_most(size_t value, size_t bound)
-{
-    return value < bound ? value : bound;
-}
-
 /* Suspects and changes are few, and give way last. */
 static void tighten(gcd_data_limits *limits)
 {
     limits->types = limits->types * 3 / 4;
     limits->tree_rows = limits->tree_rows * 3 / 4;
-    limits->suspects = at_most(limits->suspects, limits->types + 1);
-    limits->changes = at_most(limits->changes, limits->types);
+    limits->suspects = gcd_at_most(limits->suspects, limits->types + 1);
+    limits->changes = gcd_at_most(limits->changes, limits->types);
     limits->name_width -= (limits->name_width - NARROWEST_NAME) / 4;
 }
 
 static void write_data_that_fits(const gcd_findings *findings, ep_buffer *data)
 {
     gcd_data_limits limits = {
-        .types = GCD_HTML_MAX_TYPES, .tree_rows = 16000, .suspects = 20, .changes = 200, .name_width = 400};
+        .types = GCD_HTML_MAX_TYPES, .tree_rows = 16000, .suspects = 20, .changes = 500, .name_width = 400};
     gcd_data_write(findings, &limits, data);
     while (data->size > DATA_BUDGET && !data->failed && limits.types > 0) {
         tighten(&limits);

@@ -1,14 +1,15 @@
-// Keeps one headless Chromium until its input ends. Each line of input is a JSON array: a report, the name
-// of a check in page_checks.cjs, and its arguments. The answer is a line with a JSON string: what went
+// Keeps one headless browser until its input ends. Each line of input is a JSON array: a report, the name
+// of a check in page_*checks.cjs, and its arguments. The answer is a line with a JSON string: what went
 // wrong, or "". Whatever the check, the page must log nothing and request nothing but itself.
-// Usage: browser.cjs CHROMIUM
+// Usage: browser.cjs chromium|firefox PROGRAM
 const assert = require("node:assert/strict");
 const readline = require("node:readline");
 const { pathToFileURL } = require("node:url");
-const { chromium } = require("playwright-core");
-const checks = require("./page_checks.cjs");
+const { chromium, firefox } = require("playwright-core");
 
-const PATIENCE_MS = 120_000;
+const checks = { ...require("./page_checks.cjs"), ...require("./page_view_checks.cjs") };
+
+const PATIENCE_MS = Number(process.env.PAGE_TIMEOUT_MS ?? 120_000);
 
 /**
  * @param {import("playwright-core").Page} page
@@ -23,7 +24,7 @@ async function check(page, [report, name, ...rest]) {
     page.on("pageerror", (error) => complaints.push(`error: ${error.stack}`));
     page.on(
         "request",
-        (request) => request.url() === address || complaints.push(`request: ${request.url()}`),
+        (request) => request.url().split("#")[0] === address || complaints.push(`request: ${request.url()}`),
     );
     await page.goto(address);
     assert.deepEqual(complaints, []);
@@ -32,9 +33,13 @@ async function check(page, [report, name, ...rest]) {
     if (name !== "policy") assert.deepEqual(complaints, []);
 }
 
-async function main() {
-    const browser = await chromium.launch({
-        executablePath: process.argv[2],
+/** @param {string[]} command */
+function launch([kind, executablePath]) {
+    // This channel drives a stock Firefox, by WebDriver BiDi.
+    if (kind === "firefox")
+        return firefox.launch({ channel: "moz-firefox", executablePath, timeout: PATIENCE_MS });
+    return chromium.launch({
+        executablePath,
         chromiumSandbox: process.getuid?.() !== 0,
         timeout: PATIENCE_MS,
         args: [
@@ -44,6 +49,10 @@ async function main() {
             "--disable-component-update",
         ],
     });
+}
+
+async function main() {
+    const browser = await launch(process.argv.slice(2));
     const context = await browser.newContext({
         viewport: { width: 1280, height: 800 },
         colorScheme: "light",

@@ -2,48 +2,9 @@
 const assert = require("node:assert/strict");
 const { once } = require("node:events");
 const http = require("node:http");
+const { expectNoSidewaysScroll, focusedLabel, press, text, texts } = require("./page_reading.cjs");
 
 /** @typedef {import("playwright-core").Page} Page */
-
-/**
- * The text of every match, with single spaces.
- * @param {Page} page
- * @param {string} selector
- */
-async function texts(page, selector) {
-    return (await page.locator(selector).allInnerTexts()).map((text) => text.replace(/\s+/g, " ").trim());
-}
-
-/**
- * @param {Page} page
- * @param {string} selector
- */
-async function text(page, selector) {
-    return (await texts(page, selector)).join(" | ");
-}
-
-/** @param {Page} page */
-function focusedLabel(page) {
-    return page.evaluate(() => document.activeElement?.ariaLabel ?? document.activeElement?.textContent);
-}
-
-/**
- * @param {Page} page
- * @param {...string} keys
- */
-async function press(page, ...keys) {
-    for (const key of keys) await page.keyboard.press(key);
-}
-
-/** @param {Page} page */
-async function expectNoSidewaysScroll(page) {
-    const spills = () =>
-        [document.documentElement, ...document.querySelectorAll("dialog, .card")]
-            .filter((box) => box.scrollWidth > box.clientWidth)
-            .map((box) => box.id || box.tagName);
-    await page.evaluate(() => new Promise((resolve) => requestAnimationFrame(resolve)));
-    assert.deepEqual(await page.evaluate(spills), []);
-}
 
 /** @param {Page} page */
 async function firstScreen(page) {
@@ -52,10 +13,13 @@ async function firstScreen(page) {
         await text(page, "#subject"),
         /^shop · pid 4242 · \.NET 10\.0\.1 · 2026-01-01 00:10:00 UTC · 3\.gcdump$/,
     );
-    assert.match(await text(page, "#tiles"), /Complete.*Live heap 13\.0 MB 25% of 52\.0 MB RSS.*in 10 min/);
+    assert.match(
+        await text(page, "#tiles"),
+        /Complete.*Live heap 13\.0 MB 25\.0% of 52\.0 MB RSS.*in 10 min/,
+    );
     assert.match(await text(page, ".suspect-card .facts"), /1,024 → 2,048 → 3,072/);
     assert.deepEqual((await texts(page, ".suspect-card .path .what > :first-child")).slice(0, 4), [
-        "static App.Server",
+        "static Shop.App.Server",
         "Server.Sessions",
         "Session[]",
         "Session",
@@ -69,7 +33,7 @@ async function firstScreen(page) {
 async function growth(page) {
     assert.deepEqual(await texts(page, "#growth-legend li"), [
         "Whole heap +8.0 MB",
-        "Sessionwhole pile +8.0 MB",
+        "Session all of suspect 1 +8.0 MB",
         "Byte[] +7.9 MB",
         "Session[] +16.0 KB",
         "Warmup −10.0 KB",
@@ -117,16 +81,18 @@ async function typeTable(page) {
         await text(page, "#details .figures"),
         /Objects 3,072 64 B each Size 192\.0 KB .* Retained 12\.0 MB/,
     );
-    assert.match(await text(page, "#details .path"), /^static App\.Server root Server\.Sessions × 1 /);
+    assert.match(await text(page, "#details .path"), /^static Shop\.App\.Server root Server\.Sessions × 1 /);
     await page.click("#details .neighbours a[title='Shop.Server']");
     assert.deepEqual((await texts(page, "#details .neighbours li")).slice(0, 2), [
         "Session.Owner 3,072",
-        "static App.Server 1",
+        "static Shop.App.Server 1",
     ]);
     await page.click("#details-back");
     assert.equal(await text(page, "#details-title"), "Session");
     await page.mouse.click(20, 400);
     assert.ok(await page.locator("#details").isHidden());
+    await page.fill("#search", "warm");
+    assert.match(await text(page, "#type-table tbody"), /^Warmup Shop ?gone Shop\.dll 0 −10\.0 KB/);
     await page.fill("#search", "(.*");
     assert.equal(await text(page, "#type-table [role=status]"), "No type matches");
 }
@@ -138,13 +104,13 @@ async function zoom(page) {
     const whole = await widthOf("Whole heap");
     assert.ok(Math.abs((await widthOf("Catalog,")) / whole - 1 / 13) < 0.002);
     await cell("Catalog,").hover();
-    assert.match(await text(page, "#map-tip"), /^Shop\.Catalog 1 object of 32 B · retains 1\.0 MB/);
+    assert.match(await text(page, "#map-tip"), /^Shop\.Catalog 1 object, 32 B · retains 1\.0 MB/);
     await cell("Catalog,").click();
     assert.equal(await widthOf("Catalog,"), whole);
     assert.deepEqual(await texts(page, "#map-trail > *"), [
         "Whole heap",
         "[static vars]",
-        "static App.Catalog",
+        "static Shop.App.Catalog",
         "Catalog",
     ]);
     await cell("40 smaller groups").click();
@@ -168,8 +134,12 @@ async function keyboard(page) {
     assert.equal(await focusedLabel(page), "Catalog, 1.0 MB");
     await press(page, "Enter");
     assert.equal(await text(page, "#map-trail > :last-child"), "Catalog");
+    await press(page, "Enter");
+    assert.equal(await text(page, "#details-title"), "Catalog");
     await press(page, "Escape");
-    assert.equal(await text(page, "#map-trail > :last-child"), "static App.Catalog");
+    assert.equal(await text(page, "#map-trail > :last-child"), "Catalog");
+    await press(page, "Escape");
+    assert.equal(await text(page, "#map-trail > :last-child"), "static Shop.App.Catalog");
     assert.equal(await focusedLabel(page), "Catalog, 1.0 MB");
     await press(page, "Home");
     assert.equal(await text(page, "#map-trail"), "Whole heap");
@@ -227,6 +197,8 @@ async function themesAndWidths(page) {
     );
     await page.click("#theme");
     assert.deepEqual(await measureColours(page), light);
+    await page.click("#theme");
+    assert.deepEqual(await measureColours(page), dark);
     for (const width of [800, 340]) {
         await page.setViewportSize({ width, height: 700 });
         await expectNoSidewaysScroll(page);
@@ -264,6 +236,12 @@ async function incomplete(page) {
     assert.equal(await text(page, "h1"), "No suspect, but part of the heap is missing");
     assert.equal(await page.locator(".cell[aria-label='[unreachable], 1.0 KB']").count(), 1);
     assert.ok(await page.locator("#growth").isHidden());
+    await page.setViewportSize({ width: 340, height: 400 });
+    await page.click("#sections >> text=Types");
+    assert.ok(((await page.locator("#chips >> text=Incomplete").boundingBox())?.y ?? -1) >= 0);
+    await page.click("#type-table a[title='Lost']");
+    await page.click("#details >> text=Incomplete");
+    assert.equal(await page.evaluate(() => scrollY), 0);
 }
 
 /** @param {Page} page */
@@ -272,7 +250,7 @@ async function longPath(page) {
     assert.deepEqual((await steps()).slice(-3), ["Storelook here × 1", "Item[] × 1", "Item × 2,000"]);
     assert.ok((await steps()).length < 10);
     await page.click(".suspect-card .gap button");
-    assert.deepEqual((await steps()).slice(15, 18), ["Layer14 × 1", "12 steps left out", "Layer27 × 1"]);
+    assert.deepEqual((await steps()).slice(15, 18), ["Layer14 × 1", "Layer15 × 1", "Layer16 × 1"]);
     assert.match(
         await text(page, "#warnings"),
         /not in order of time.*different processes.*not live objects/,

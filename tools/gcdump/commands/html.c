@@ -6,7 +6,9 @@
 static exit_status run(const arguments *arguments)
 {
     gcd_output_file file;
-    exit_status status = viewer_output_open(arguments, "html", &file);
+    exit_status status = check_dump_options(arguments);
+    if (status == EXIT_DONE)
+        status = viewer_output_open(arguments, "html", &file);
     if (status != EXIT_DONE)
         return status;
     ep_error error;

@@ -1,19 +1,20 @@
-// The report's data, as data.c writes it, and as the rest of the page reads it.
-// In the raw form a name is an index into `names`, and a row is one more than an index into `types`, or 0.
+// The report's data, as the C files above this folder write it, and as the rest of the page reads it.
+// In the raw form a name is an index into `names`. A row is one more than an index into `types`, or 0.
+// A path is one more than the index of its last step in `steps`, so that paths share their beginnings.
 
 /**
+ * @typedef {[name: number, row: number]} RawTypeName
  * @typedef {[name: number, row: number, field: number, count: number, flags: number]} RawStep
- * @typedef {(RawStep | number)[]} RawPath A bare number stands for that many steps left out.
- * @typedef {[name: number, module: number, retained: number, countsAndBytes: number[],
- *     referencesIn: number, holders: RawStep[], referencesOut: number, held: RawStep[],
- *     paths: [bytes: number, path: RawPath][]]} RawType
+ * @typedef {[references: number, mostFrequent: RawStep[]]} Neighbours
+ * @typedef {[name: number, module: number, owner: number, retained: number, counts: number[],
+ *     sizes: number[], holders: Neighbours, held: Neighbours, paths: [bytes: number, path: number][]]} RawType
  * @typedef {[name: number, row: number, depth: number, count: number, bytes: number, retained: number,
- *     flags: number, heldBy?: number]} RawTreeRow
- * @typedef {[countBefore: number, countAfter: number, bytesBefore: number, bytesAfter: number,
- *     path: RawPath]} RawPathChange
+ *     flags: number, suspect: number, heldBy: number]} RawTreeRow `suspect` counts from 1, and may be 0.
  *
  * @typedef {object} Dump A number that is not known is 0.
  * @property {number} file
+ * @property {number} number Which of its trace's dumps it is, from 1.
+ * @property {number} dumpsInTrace
  * @property {number} process
  * @property {number} runtime
  * @property {number} pid
@@ -24,13 +25,13 @@
  * @property {string} reason
  * @property {string} advice
  * @property {number} unnamedTypes
- * @property {number} sampled
+ * @property {boolean} sampled
  * @property {number} objects
  * @property {number} bytes
  * @property {number} references
  *
  * @typedef {object} Suspect
- * @property {[name: number, row: number]} type
+ * @property {RawTypeName} type
  * @property {string} pattern
  * @property {string} advice
  * @property {number} count
@@ -38,64 +39,84 @@
  * @property {number} growth
  * @property {number[]} counts By dump.
  * @property {number[]} sizes By dump.
- * @property {RawPath[]} paths The main one first.
- * @property {[name: number, row: number, count: number, bytes: number][]} parts
+ * @property {string} heldBy
+ * @property {number[]} paths The main one first.
+ * @property {number} holder The step of the main path to look at, or -1.
+ * @property {[type: RawTypeName, bytes: number][]} parts
  *
  * @typedef {object} Report Counts include what was left out of the lists.
  * @property {string} version
  * @property {string[]} names
  * @property {number} shortenedNames
+ * @property {[before: number, ...step: RawStep][]} steps Each names the path that leads to it, or 0.
+ * @property {string[]} limits Sentences on what the options hid.
  * @property {Dump[]} dumps Oldest first. All else is of the last one unless it says otherwise.
- * @property {number} unreachedObjects
  * @property {number} unreachedBytes
  * @property {Suspect[]} suspects
  * @property {number} suspectCount
  * @property {RawType[]} types
  * @property {number} typeCount
  * @property {RawTreeRow[]} tree In preorder.
- * @property {RawPathChange[]} pathChanges
+ * @property {PathChange[]} pathChanges
+ * @property {number} unlistedChange No path that was left out changed by more bytes, between any two dumps.
  * @property {number} pathChangeCount
  *
  * @typedef {object} Type
  * @property {string} name
+ * @property {string} key What an address calls it.
  * @property {number} row
  * @property {string} module
+ * @property {number} owner
  * @property {number} count
  * @property {number} bytes
  * @property {number} retained
  * @property {number[]} counts By dump.
  * @property {number[]} sizes By dump.
- * @property {RawType} raw
+ * @property {Neighbours} holders
+ * @property {Neighbours} held
+ * @property {[bytes: number, path: number][]} paths
  *
+ * @typedef {{counts: number[], sizes: number[]}} History By dump.
+ * @typedef {History & {path: number}} PathChange
  * @typedef {{name: string, row: number, field: string, count: number, flags: number}} Step
  */
 
-export const Flag = { chain: 1, weakKey: 2, holder: 4, madeUp: 8, unreached: 16 };
+export const Flag = { chain: 1, weakKey: 2, madeUp: 4, unreached: 8 };
+export const Owner = { framework: 0, library: 1, application: 2 };
 
 /** @type {Report} */
 export const report = JSON.parse(document.getElementById("data")?.textContent ?? "");
+export const { pathChanges } = report;
 export const lastDump = report.dumps[report.dumps.length - 1];
 export const hasHistory = report.dumps.length > 1;
 
+/** @type {Map<string, Type>} */
+export const typesByKey = new Map();
+
 /** @type {Type[]} */
 export const types = report.types.map((raw, index) => {
-    const [name, module, retained, countsAndBytes] = raw;
-    const counts = countsAndBytes.filter((_, i) => i % 2 === 0);
-    const sizes = countsAndBytes.filter((_, i) => i % 2 === 1);
-    return {
-        name: report.names[name],
+    const [nameIndex, module, owner, retained, counts, sizes, holders, held, paths] = raw;
+    const name = report.names[nameIndex];
+    // Types of one name are told apart by their row, which only this report knows.
+    const key = name === "" || typesByKey.has(name) ? `${name}~${index + 1}` : name;
+    const type = {
+        name,
+        key,
         row: index + 1,
         module: report.names[module],
+        owner,
         count: counts[counts.length - 1],
         bytes: sizes[sizes.length - 1],
         retained,
         counts,
         sizes,
-        raw,
+        holders,
+        held,
+        paths,
     };
+    typesByKey.set(key, type);
+    return type;
 });
-
-export const suspectRows = new Set(report.suspects.map((suspect) => suspect.type[1]).filter(Boolean));
 
 /**
  * @param {RawStep} raw
@@ -103,4 +124,20 @@ export const suspectRows = new Set(report.suspects.map((suspect) => suspect.type
  */
 export function readStep([name, row, field, count, flags]) {
     return { name: report.names[name], row, field: report.names[field], count, flags };
+}
+
+/** @param {number} path */
+export function readPath(path) {
+    const steps = [];
+    while (path > 0) {
+        const [before, ...step] = report.steps[path - 1];
+        steps.unshift(readStep(step));
+        path = before;
+    }
+    return steps;
+}
+
+/** @param {Dump} dump */
+export function dumpName({ file, number, dumpsInTrace }) {
+    return report.names[file] + (dumpsInTrace > 1 ? ` (dump ${number} of ${dumpsInTrace})` : "");
 }

@@ -1,15 +1,18 @@
 // The sheet that opens on any type's name: who holds the type, what it holds, and its paths from the roots.
 
+import { verdictChip } from "./bar.js";
 import { sparkline } from "./charts.js";
-import { hasHistory, lastDump, readStep, report, types } from "./data.js";
+import { hasHistory, lastDump, readStep, report, typesByKey } from "./data.js";
 import { byId, element, fill, meter } from "./dom.js";
 import { bytesText, changeText, countText, plural, shareText } from "./format.js";
 import { shortName, typeLink } from "./names.js";
 import { drawPath, stepLabel, stepTags } from "./paths.js";
+import { SPAN_KEYS, changeOver, spanTitle, withinSpan } from "./span.js";
+import { follow, go, recall, remember, view, viewLink } from "./view.js";
 
 /**
  * @import { Child } from "./dom.js"
- * @import { RawStep, Step, Type } from "./data.js"
+ * @import { Step, Type } from "./data.js"
  */
 
 /**
@@ -40,7 +43,12 @@ function detailFigures(type) {
         ),
         detailFigure("Size", bytesText(type.bytes), share(type.bytes)),
         detailFigure("Retained", bytesText(type.retained), share(type.retained)),
-        hasHistory && detailFigure("Change", changeText(type.bytes - type.sizes[0]), sparkline(type.sizes)),
+        hasHistory &&
+            detailFigure(
+                spanTitle("Change"),
+                changeText(changeOver(type.sizes)),
+                sparkline(withinSpan(type.sizes)),
+            ),
     );
 }
 
@@ -55,12 +63,11 @@ function heldLabel(step) {
 
 /**
  * @param {string} title
- * @param {number} references
- * @param {RawStep[]} neighbours
+ * @param {Type["held"]} neighbours
  * @param {(step: Step) => HTMLElement} label
  */
-function neighbourSection(title, references, neighbours, label) {
-    const steps = neighbours.map(readStep);
+function neighbourSection(title, [references, raw], label) {
+    const steps = raw.map(readStep);
     const rest = references - steps.reduce((sum, step) => sum + step.count, 0);
     const items = steps.map((step) =>
         element(
@@ -86,7 +93,7 @@ function neighbourSection(title, references, neighbours, label) {
 
 /** @param {Type} type */
 function pathSection(type) {
-    const paths = type.raw[8];
+    const { paths } = type;
     const rest = type.bytes - paths.reduce((sum, [bytes]) => sum + bytes, 0);
     const drawn = paths.flatMap(([bytes, path]) => [
         element("div", "label", `${bytesText(bytes)}, ${shareText(bytes, type.bytes)} of the type`),
@@ -98,14 +105,29 @@ function pathSection(type) {
     return element("section", "", element("h3", "", "Paths from the roots"), ...drawn, others);
 }
 
+/**
+ * Says why a suspect's figures differ from those of its type.
+ * @param {Type} type
+ */
+function suspectNotes(type) {
+    return report.suspects.flatMap(({ type: [, row], count, retained }, index) => {
+        if (row !== type.row) return [];
+        const link = viewLink("link", { section: "overview", type: "" }, `Suspect ${index + 1}`);
+        const text =
+            ` has ${count === type.count ? "all" : countText(count)} of these objects. With what holds them ` +
+            `and what they share, it keeps ${bytesText(retained)} alive. Retained counts only what the ` +
+            "type's objects keep alive alone.";
+        return [element("p", "banner note", link, text)];
+    });
+}
+
 /** @param {Type} type */
 function drawDetails(type) {
-    const [, , , , referencesIn, holders, referencesOut, held] = type.raw;
     const title = element("h2", "type", shortName(type.name));
     title.id = "details-title";
     const sections = [
-        neighbourSection("Held by", referencesIn, holders, stepLabel),
-        neighbourSection("Holds", referencesOut, held, heldLabel),
+        neighbourSection("Referred to by", type.holders, stepLabel),
+        neighbourSection("Refers to", type.held, heldLabel),
         pathSection(type),
     ];
     const gone = element("p", "faint", `${report.names[lastDump.file]} has no objects of this type.`);
@@ -119,35 +141,47 @@ function drawDetails(type) {
             type.module && ` in ${type.module}`,
         ),
         detailFigures(type),
+        ...suspectNotes(type),
         ...(type.count > 0 ? sections : [gone]),
     );
 }
 
-export function offerDetails() {
-    const dialog = /** @type {HTMLDialogElement} */ (byId("details"));
-    /** @type {Type[]} */
-    let visited = [];
-    const show = (/** @type {Type[]} */ trail) => {
-        visited = trail;
-        drawDetails(trail[trail.length - 1]);
-        byId("details-back").hidden = trail.length < 2;
-        if (!dialog.open) dialog.showModal();
-        byId(trail.length < 2 ? "details-close" : "details-back").focus();
-        dialog.scrollTop = 0;
-    };
+/** A click anywhere in a row of types opens its type. */
+function offerRows() {
     document.addEventListener("click", (event) => {
         const target = /** @type {Element} */ (event.target);
-        const link =
-            target.closest("[data-row]") ??
-            target.closest("tbody tr")?.querySelector(".qualified [data-row]");
-        if (!(link instanceof HTMLElement) || (link !== target && String(getSelection()) !== "")) return;
-        event.preventDefault();
-        show([...(dialog.open ? visited : []), types[Number(link.dataset.row) - 1]]);
+        const link = target.closest("tbody tr")?.querySelector(".qualified a");
+        if (link instanceof HTMLElement && !target.closest("a, button") && String(getSelection()) === "")
+            link.click();
     });
-    byId("details-back").addEventListener("click", () => show(visited.slice(0, -1)));
-    byId("details-close").addEventListener("click", () => dialog.close());
+}
+
+export function offerDetails() {
+    const dialog = /** @type {HTMLDialogElement} */ (byId("details"));
+    const close = () => go({ type: "" });
+    follow(["type", ...SPAN_KEYS], (isReturn) => {
+        const type = typesByKey.get(view.type ?? "");
+        if (!type) return dialog.close();
+        if (!isReturn) {
+            remember("sheetScroll", 0, "soon");
+            remember("sheetFollowsSheet", Number(dialog.open));
+        }
+        drawDetails(type);
+        byId("details-back").hidden = !recall("sheetFollowsSheet");
+        if (!dialog.open) dialog.showModal();
+        byId(recall("sheetFollowsSheet") ? "details-back" : "details-close").focus();
+        dialog.scrollTop = recall("sheetScroll") ?? 0;
+    });
+    fill(byId("details-verdict"), verdictChip());
+    byId("details-back").addEventListener("click", () => history.back());
+    byId("details-close").addEventListener("click", close);
+    dialog.addEventListener("cancel", close);
+    // A browser may close a dialog without offering to cancel.
+    dialog.addEventListener("close", () => !dialog.open && typesByKey.has(view.type ?? "") && close());
+    dialog.addEventListener("scroll", () => remember("sheetScroll", dialog.scrollTop, "soon"));
     // The sheet covers the dialog, so a press that reaches the dialog itself is on its backdrop.
     dialog.addEventListener("mousedown", (event) => {
-        if (event.target === dialog && event.offsetX < 0) dialog.close();
+        if (event.target === dialog && event.offsetX < 0) close();
     });
+    offerRows();
 }

@@ -68,13 +68,11 @@ export function meter(fraction, className = "") {
 }
 
 /**
- * Draws now, and again whenever the element's width changes.
  * @param {Element} target
- * @param {() => void} draw
+ * @param {() => void} draw Called whenever the window gives the target another width.
  */
-export function drawToWidth(target, draw) {
+export function redrawToWidth(target, draw) {
     let drawnWidth = target.clientWidth;
-    draw();
     window.addEventListener("resize", () => {
         if (target.clientWidth === drawnWidth) return;
         drawnWidth = target.clientWidth;

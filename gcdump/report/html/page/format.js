@@ -1,4 +1,4 @@
-// Numbers and times as people read them. A kilobyte is 1,024 bytes, as in the terminal.
+// Numbers and times, spelled as gcdump/base/units.c spells them for the terminal.
 
 const UNITS = ["B", "KB", "MB", "GB", "TB", "PB", "EB"];
 const GROUPED = new Intl.NumberFormat("en-US");
@@ -16,11 +16,19 @@ export function plural(count, noun) {
     return `${countText(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
 
+/**
+ * As C's printf has it, which rounds an exact half to the even digit.
+ * @param {number} amount
+ */
+function oneDecimal(amount) {
+    return (amount % 1 === 0.25 ? amount - 0.01 : amount).toFixed(1);
+}
+
 /** @param {number} bytes */
 export function bytesText(bytes) {
     let unit = 0;
     for (; bytes >= 1023.95 && unit < UNITS.length - 1; unit++) bytes /= 1024;
-    return `${bytes.toFixed(unit === 0 ? 0 : 1)} ${UNITS[unit]}`;
+    return `${unit === 0 ? Math.round(bytes) : oneDecimal(bytes)} ${UNITS[unit]}`;
 }
 
 /**
@@ -36,17 +44,18 @@ export function changeText(change, text = bytesText) {
  * @param {number} whole
  */
 export function shareText(part, whole) {
-    const percent = whole > 0 ? (100 * part) / whole : 0;
-    if (percent > 0 && percent < 0.1) return "<0.1%";
-    if (percent > 99.9 && percent < 100) return ">99.9%";
-    return `${percent.toFixed(percent % 100 === 0 || (percent >= 10 && percent < 99) ? 0 : 1)}%`;
+    const fraction = whole > 0 ? part / whole : 0;
+    return fraction > 0 && fraction < 0.0005 ? "<0.1%" : `${oneDecimal(100 * fraction)}%`;
 }
 
 /** @param {number} milliseconds */
 export function durationText(milliseconds) {
+    if (milliseconds < 1000) return `${milliseconds} ms`;
+    if (milliseconds < 59950) return `${Number((milliseconds / 1000).toPrecision(3))} s`;
     const seconds = Math.round(milliseconds / 1000);
-    if (seconds < 120) return `${seconds} s`;
-    return seconds < 7200 ? `${Math.round(seconds / 60)} min` : `${(seconds / 3600).toFixed(1)} h`;
+    const [amount, large, small] =
+        seconds < 3600 ? [seconds, "min", "s"] : [Math.floor(seconds / 60), "h", "min"];
+    return `${Math.floor(amount / 60)} ${large}${amount % 60 ? ` ${amount % 60} ${small}` : ""}`;
 }
 
 /**
@@ -61,4 +70,9 @@ export function timeText(unixMilliseconds) {
 /** @param {(string | false)[]} parts Those that are empty are left out. */
 export function dotted(parts) {
     return parts.filter(Boolean).join(" · ");
+}
+
+/** @param {string} text It gains a capital and a full stop, unless it is empty. */
+export function sentence(text) {
+    return text && `${text[0].toUpperCase()}${text.slice(1)}${text.endsWith(".") ? "" : "."}`;
 }

@@ -1,10 +1,11 @@
 // The zoomable map of the dominator tree, for the mouse and the keyboard.
 
 import { Flag, lastDump, report } from "./data.js";
-import { button, byId, drawToWidth, element, fill } from "./dom.js";
+import { byId, element, fill, redrawToWidth } from "./dom.js";
 import { bytesText, dotted, plural, shareText } from "./format.js";
-import { blockLabel, layOut, readBlocks } from "./map_layout.js";
-import { shortRoot, typeWithNamespace } from "./names.js";
+import { blockLabel, layOut, readBlocks, trailTo } from "./map_layout.js";
+import { typeWithNamespace } from "./names.js";
+import { follow, go, recall, remember, view, viewLink } from "./view.js";
 
 /** @import { Block, Cell } from "./map_layout.js" */
 
@@ -17,13 +18,21 @@ const NARROWEST_WITH_SIZE = 150;
 function blockFigures(block) {
     const retained = `retains ${bytesText(block.retained)}, ${shareText(block.retained, lastDump.bytes)} of the heap`;
     if (!block.raw || block.kind === "root") return retained;
-    const [, , , count, bytes, , flags, heldBy] = block.raw;
+    const [, , , count, bytes, , flags, suspect, heldBy] = block.raw;
     return dotted([
-        `${plural(count, "object")} of ${bytesText(bytes)}${flags & Flag.chain ? ", linked to one another" : ""}`,
+        `${plural(count, "object")}, ${bytesText(bytes)}${count > 1 ? " in all" : ""}${flags & Flag.chain ? ", linked to one another" : ""}`,
         retained,
-        heldBy !== undefined &&
-            `${count > 1 ? "the largest is " : ""}held by ${shortRoot(report.names[heldBy])}`,
+        report.names[heldBy] !== "" && `${count > 1 ? "the largest is " : ""}held by ${report.names[heldBy]}`,
+        suspect > 0 && `part of suspect ${suspect}`,
     ]);
+}
+
+/** @param {Block[]} trail */
+function zoomOf(trail) {
+    return trail
+        .slice(1)
+        .map((block) => block.id)
+        .join(".");
 }
 
 class HeapMap {
@@ -35,8 +44,7 @@ class HeapMap {
         /** @type {Cell[]} In the order of the area's children. */
         this.cells = [];
         this.selected = 0;
-        this.levels = FEWEST_LEVELS;
-        this.area.addEventListener("click", (event) => this.activate(this.indexAt(event)));
+        this.area.addEventListener("click", (event) => this.click(this.indexAt(event)));
         this.area.addEventListener("keydown", (event) => this.press(event));
         this.area.addEventListener("pointermove", (event) => this.hover(event));
         this.area.addEventListener("pointerleave", () => (this.tip.hidden = true));
@@ -68,14 +76,18 @@ class HeapMap {
         const last = this.trail.length - 1;
         this.cells = layOut(this.trail[last], pixels);
         // The map never shrinks, so that the page does not move under the pointer.
-        this.levels = this.cells.reduce((most, cell) => Math.max(most, cell.level + 1), this.levels);
-        this.area.style.height = `${this.levels * LEVEL_HEIGHT}px`;
+        const levels = Math.max(
+            recall("mapLevels") ?? FEWEST_LEVELS,
+            ...this.cells.map((cell) => cell.level + 1),
+        );
+        remember("mapLevels", levels, "soon");
+        this.area.style.height = `${levels * LEVEL_HEIGHT}px`;
         this.tip.hidden = true;
         fill(this.area, ...this.cells.map((cell) => this.item(cell, pixels)));
         const crumb = (/** @type {Block} */ block, /** @type {number} */ depth) =>
             depth === last
                 ? element("span", "", blockLabel(block))
-                : button("link", () => this.zoomOutTo(depth), blockLabel(block));
+                : viewLink("link", { zoom: zoomOf(this.trail.slice(0, depth + 1)) }, blockLabel(block));
         fill(byId("map-trail"), ...this.trail.map(crumb));
         byId("map-trail").scrollLeft = byId("map-trail").scrollWidth;
         this.select(0);
@@ -96,25 +108,37 @@ class HeapMap {
         return items[index];
     }
 
+    /**
+     * After zooming out, the block that was left is the one selected.
+     * @param {boolean} isReturn
+     */
+    showZoom(isReturn) {
+        const before = this.trail;
+        const hadFocus = this.area.contains(document.activeElement);
+        this.trail = trailTo(before[0], view.zoom ?? "");
+        this.draw();
+        const left = before[this.trail.length];
+        const index = this.cells.findIndex((cell) => cell.level === 1 && left && cell.block.raw === left.raw);
+        const item = this.select(Math.max(0, index));
+        if (hadFocus || !isReturn) item.focus({ preventScroll: true });
+    }
+
     /** @param {number} depth */
     zoomOutTo(depth) {
-        if (depth < 0) return;
-        const cameFrom = this.trail[depth + 1];
-        this.trail.length = depth + 1;
-        this.draw();
-        const index = this.cells.findIndex((cell) => cell.level === 1 && cell.block.raw === cameFrom.raw);
-        this.select(Math.max(0, index)).focus({ preventScroll: true });
+        if (depth >= 0) go({ section: "map", zoom: zoomOf(this.trail.slice(0, depth + 1)) });
+    }
+
+    /** @param {Cell} target */
+    zoomIn(target) {
+        const blocks = [];
+        for (let cell = target; cell.above; cell = cell.above) blocks.unshift(cell.block);
+        go({ section: "map", zoom: zoomOf([...this.trail, ...blocks]) });
     }
 
     /** @param {number} index */
-    activate(index) {
+    click(index) {
         if (index === 0) this.zoomOutTo(this.trail.length - 2);
-        if (index <= 0) return;
-        const blocks = [];
-        for (let cell = this.cells[index]; cell.above; cell = cell.above) blocks.unshift(cell.block);
-        this.trail.push(...blocks);
-        this.draw();
-        this.select(0).focus({ preventScroll: true });
+        if (index > 0) this.zoomIn(this.cells[index]);
     }
 
     /** @param {KeyboardEvent} event */
@@ -124,14 +148,16 @@ class HeapMap {
         const move = (/** @type {Cell | undefined} */ target) =>
             target && this.select(this.cells.indexOf(target)).focus();
         const zoomOut = () => this.zoomOutTo(this.trail.length - 2);
+        const enter = () =>
+            cell.above ? this.zoomIn(cell) : byId("map-selection").querySelector("a")?.click();
         /** @type {Record<string, () => void>} */
         const actions = {
             ArrowLeft: () => move(level[level.indexOf(cell) - 1]),
             ArrowRight: () => move(level[level.indexOf(cell) + 1]),
             ArrowUp: () => (cell.above ? move(cell.above) : zoomOut()),
             ArrowDown: () => move(this.cells.find((other) => other.above === cell)),
-            Enter: () => this.activate(this.selected),
-            " ": () => this.activate(this.selected),
+            Enter: enter,
+            " ": enter,
             Escape: zoomOut,
             Backspace: zoomOut,
             Home: () => (this.trail.length > 1 ? this.zoomOutTo(0) : move(this.cells[0])),
@@ -159,5 +185,6 @@ class HeapMap {
 
 export function showMap() {
     const map = new HeapMap();
-    drawToWidth(map.area, () => map.draw());
+    follow(["zoom"], (isReturn) => map.showZoom(isReturn));
+    redrawToWidth(map.area, () => map.draw());
 }

@@ -1,13 +1,14 @@
 // The dominator tree as blocks, and where each goes in an icicle: parents above, as wide as what they retain.
 
-import { Flag, report, suspectRows, types } from "./data.js";
+import { Flag, report, types } from "./data.js";
 import { plural } from "./format.js";
-import { shortName, shortRoot } from "./names.js";
+import { shortName } from "./names.js";
 
 /**
  * @typedef {object} Block
- * @property {"root" | "suspect" | "application" | "framework" | "folded"} kind
+ * @property {"root" | "suspect" | "application" | "library" | "framework" | "folded"} kind
  * @property {string} name
+ * @property {string} id Among its siblings: its number, or for folded ones "r" and how many come before.
  * @property {number} retained
  * @property {Block[]} children Largest first.
  * @property {import("./data.js").RawTreeRow} [raw] Absent from a block that only gathers others.
@@ -20,8 +21,8 @@ import { shortName, shortRoot } from "./names.js";
  * @property {Cell} [above]
  */
 
-// A type with no module is judged by its namespace.
-const FRAMEWORK_MODULE = /^(System|Microsoft|Mono|mscorlib)\b/;
+/** @type {Block["kind"][]} By Owner. */
+const OWNER_KINDS = ["framework", "library", "application"];
 const MOST_LEVELS = 12;
 const THINNEST_CELL = 5;
 // However thin, so that zooming into small blocks always gets somewhere.
@@ -32,12 +33,10 @@ const ALWAYS_DRAWN = 8;
  * @returns {Block}
  */
 function readBlock(raw) {
-    const [nameIndex, row, , , , retained, flags] = raw;
-    const name = report.names[nameIndex];
-    const isFramework = FRAMEWORK_MODULE.test(types[row - 1]?.module || name);
-    const owner = isFramework ? "framework" : "application";
-    const kind = flags & Flag.madeUp ? "root" : suspectRows.has(row) ? "suspect" : owner;
-    return { kind, name, retained, children: [], raw };
+    const [name, row, , , , retained, flags, suspect] = raw;
+    const owner = OWNER_KINDS[types[row - 1]?.owner ?? 0];
+    const kind = flags & Flag.madeUp ? "root" : suspect ? "suspect" : owner;
+    return { kind, name: report.names[name], id: "", retained, children: [], raw };
 }
 
 /** @param {Block[]} blocks */
@@ -48,7 +47,7 @@ function totalRetained(blocks) {
 /** The top block is the whole heap: the graph's root, and beside its children whatever it does not reach. */
 export function readBlocks() {
     /** @type {Block} */
-    const top = { kind: "root", name: "Whole heap", retained: 0, children: [] };
+    const top = { kind: "root", name: "Whole heap", id: "", retained: 0, children: [] };
     /** @type {Block[]} */
     const ancestors = [];
     for (const raw of report.tree) {
@@ -59,7 +58,7 @@ export function readBlocks() {
             continue;
         }
         const block = readBlock(raw);
-        (ancestors[depth - 1] ?? top).children.push(block);
+        block.id = String((ancestors[depth - 1] ?? top).children.push(block));
         ancestors[depth] = block;
     }
     top.children.sort((a, b) => b.retained - a.retained);
@@ -68,7 +67,7 @@ export function readBlocks() {
 
 /** @param {Block} block */
 export function blockLabel(block) {
-    return block.kind === "root" ? shortRoot(block.name) : shortName(block.name);
+    return block.kind === "root" ? block.name : shortName(block.name);
 }
 
 /**
@@ -85,7 +84,25 @@ function foldRest(parent, drawnCount) {
     const name = thin.length
         ? `${plural(thin.length, "smaller group")}${isAllThere ? "" : " and more"}`
         : "Folded to keep the report small";
-    return { kind: "folded", name, retained, children: thin };
+    return { kind: "folded", name, id: `r${drawnCount}`, retained, children: thin };
+}
+
+/**
+ * The blocks from the top down to the one that a zoom names, as far as it makes sense.
+ * @param {Block} top
+ * @param {string} zoom The ids of the blocks below the top, with dots between.
+ */
+export function trailTo(top, zoom) {
+    const trail = [top];
+    for (const id of zoom.split(".")) {
+        const parent = trail[trail.length - 1];
+        const next = /^r\d+$/.test(id)
+            ? foldRest(parent, Number(id.slice(1)))
+            : parent.children.find((child) => child.id === id);
+        if (!next || next.retained <= 0) break;
+        trail.push(next);
+    }
+    return trail;
 }
 
 /**

@@ -19,7 +19,7 @@ export function showNotes() {
         foldedTypesNote(),
         `The map holds the ${plural(report.tree.length, "largest group")}, and hatches the room of any others; "gcdump tree" goes further.`,
         report.pathChangeCount > report.pathChanges.length &&
-            `The largest ${countText(report.pathChanges.length)} of ${plural(report.pathChangeCount, "change")} by path are listed; "gcdump diff" has the rest.`,
+            `The largest ${countText(report.pathChanges.length)} of ${plural(report.pathChangeCount, "change")} by path are listed. None of the rest exceeds ${bytesText(report.unlistedChange)}; "gcdump diff" has them.`,
         report.shortenedNames > 0 && `Shortened for length: ${plural(report.shortenedNames, "name")}.`,
     ];
     fill(

@@ -1,7 +1,8 @@
 // The top of the page: the answer in a sentence, how far to trust it, and the main figures.
 
+import { verdictLabel, worstVerdict } from "./bar.js";
 import { sparkline } from "./charts.js";
-import { hasHistory, lastDump, report } from "./data.js";
+import { dumpName, hasHistory, lastDump, report } from "./data.js";
 import { byId, element, fill, meter } from "./dom.js";
 import {
     bytesText,
@@ -10,10 +11,13 @@ import {
     dotted,
     durationText,
     plural,
+    sentence,
     shareText,
     timeText,
 } from "./format.js";
 import { shortName } from "./names.js";
+import { SPAN_KEYS, spanTitle, withinSpan } from "./span.js";
+import { follow } from "./view.js";
 
 /**
  * @import { Child } from "./dom.js"
@@ -34,13 +38,18 @@ function headline() {
         if (!isWhole) return ["No suspect, but part of the heap is missing"];
         return [hasHistory ? `No leak shows in these ${report.dumps.length} dumps` : "No suspect stands out"];
     }
-    const name = element("span", "culprit", shortName(report.names[suspect.type[0]]));
+    const name = element("span", "leaking", shortName(report.names[suspect.type[0]]));
     if (hasHistory) {
         const verb = report.dumps.length > 2 ? "keeps growing" : "grew";
         const amount = element("span", "amount", changeText(suspect.growth));
         return [name, ` ${verb}: `, amount, ` over ${report.dumps.length} dumps`];
     }
-    return [name, ` piles up: ${shareText(suspect.retained, lastDump.bytes)} of the heap`];
+    return [name, ` stands out: ${shareText(suspect.retained, lastDump.bytes)} of the heap`];
+}
+
+function suspectCountText() {
+    const count = report.suspectCount;
+    return count > 1 ? `The first of ${countText(count)} suspects.` : count === 1 ? "The only suspect." : "";
 }
 
 /**
@@ -64,23 +73,14 @@ function caption(text) {
 }
 
 function verdictTile() {
-    const having = (/** @type {string} */ verdict) =>
-        report.dumps.filter((dump) => dump.verdict === verdict).length;
+    const damaged = report.dumps.filter((dump) => dump.verdict === "incomplete").length;
+    const captions = {
+        incomplete: hasHistory ? `Parts are missing from ${damaged} of them` : "Parts of it are missing",
+        unknown: "Cannot tell if events were lost",
+        complete: "Nothing was lost on the way",
+    };
     const title = hasHistory ? `${report.dumps.length} dumps` : "Dump";
-    if (having("incomplete")) {
-        const text = hasHistory
-            ? `Parts are missing from ${having("incomplete")} of them`
-            : "Parts of it are missing";
-        return tile(title, element("span", "verdict bad", "Incomplete"), caption(text));
-    }
-    if (having("unknown")) {
-        return tile(
-            title,
-            element("span", "verdict unsure", "Unverified"),
-            caption("Cannot tell if events were lost"),
-        );
-    }
-    return tile(title, element("span", "verdict good", "Complete"), caption("Nothing was lost on the way"));
+    return tile(title, verdictLabel(report.dumps), caption(captions[worstVerdict(report.dumps)]));
 }
 
 function memoryTile() {
@@ -103,12 +103,12 @@ function objectsTile() {
 }
 
 function growthTile() {
-    const [first] = report.dumps;
-    const elapsed =
-        first.time && lastDump.time > first.time ? ` in ${durationText(lastDump.time - first.time)}` : "";
-    const trend = sparkline(report.dumps.map((dump) => dump.bytes));
-    const figure = element("span", "spread", changeText(lastDump.bytes - first.bytes), trend);
-    return tile("Heap growth", figure, caption(`from ${bytesText(first.bytes)}${elapsed}`));
+    const dumps = withinSpan(report.dumps);
+    const [first, last] = [dumps[0], dumps[dumps.length - 1]];
+    const elapsed = first.time && last.time > first.time ? ` in ${durationText(last.time - first.time)}` : "";
+    const trend = sparkline(dumps.map((dump) => dump.bytes));
+    const figure = element("span", "spread", changeText(last.bytes - first.bytes), trend);
+    return tile(spanTitle("Heap growth"), figure, caption(`from ${bytesText(first.bytes)}${elapsed}`));
 }
 
 /**
@@ -120,15 +120,10 @@ function banner(level, lead, text) {
     return element("p", `banner ${level}`, element("strong", "", lead), " ", text);
 }
 
-/** @param {string} text */
-function sentence(text) {
-    return text && `${text[0].toUpperCase()}${text.slice(1)}${text.endsWith(".") ? "" : "."} `;
-}
-
 /** @param {Dump} dump */
 function incompleteBanner(dump) {
-    const text = `${sentence(dump.reason)}Sizes may be too low, and paths wrong. ${sentence(dump.advice)}`;
-    return banner("bad", `${report.names[dump.file]} is incomplete.`, text);
+    const text = `${sentence(dump.reason)} Sizes may be too low, and paths wrong. ${sentence(dump.advice)}`;
+    return banner("bad", `${dumpName(dump)} is incomplete.`, text);
 }
 
 /** Whatever would make a reader misjudge the figures. */
@@ -181,9 +176,18 @@ export function showOverview() {
     document.title = `${process || file} · heap report`;
     fill(
         byId("subject"),
-        dotted([process, lastDump.pid > 0 && `pid ${lastDump.pid}`, runtime, timeText(lastDump.time), file]),
+        dotted([
+            process,
+            lastDump.pid > 0 && `pid ${lastDump.pid}`,
+            runtime,
+            timeText(lastDump.time),
+            dumpName(lastDump),
+        ]),
     );
     fill(byId("headline"), ...headline());
     fill(byId("warnings"), ...incomplete.slice(-MOST_WARNINGS).map(incompleteBanner), ...cautions());
-    fill(byId("tiles"), verdictTile(), memoryTile(), objectsTile(), hasHistory && growthTile());
+    fill(byId("summary"), [suspectCountText(), ...report.limits].join(" "));
+    follow(SPAN_KEYS, () =>
+        fill(byId("tiles"), verdictTile(), memoryTile(), objectsTile(), hasHistory && growthTile()),
+    );
 }

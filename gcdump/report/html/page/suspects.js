@@ -1,10 +1,12 @@
-// A card for each leak suspect: what piles up, and the path that holds it.
+// A card for each leak suspect: what grows, and the path that holds it.
 
 import { hasHistory, lastDump, report } from "./data.js";
 import { byId, element, fill } from "./dom.js";
 import { bytesText, changeText, countText, plural, shareText } from "./format.js";
 import { typeLink, typeWithNamespace } from "./names.js";
 import { drawPath, pathLine } from "./paths.js";
+import { SPAN_KEYS, changeOver, isWholeSpan, spanText, withinSpan } from "./span.js";
+import { follow, foldable } from "./view.js";
 
 /**
  * @import { Child } from "./dom.js"
@@ -31,7 +33,7 @@ function trail(texts) {
 
 /** @param {Suspect} suspect */
 function suspectFacts(suspect) {
-    const parts = suspect.parts.map(([name, row, , bytes]) =>
+    const parts = suspect.parts.map(([[name, row], bytes]) =>
         element(
             "div",
             "spread",
@@ -43,9 +45,10 @@ function suspectFacts(suspect) {
     return element(
         "dl",
         "facts",
-        ...fact("Objects", trail(suspect.counts.map(countText))),
-        ...(hasHistory ? fact("Whole pile", trail(suspect.sizes.map(bytesText))) : []),
-        ...fact("Retained", `${bytesText(suspect.retained)}, ${share} of the heap`),
+        ...fact("Held by", element("strong", "held-by", suspect.heldBy)),
+        ...fact("Its objects", trail(withinSpan(suspect.counts).map(countText))),
+        ...(hasHistory ? fact("All of it", trail(withinSpan(suspect.sizes).map(bytesText))) : []),
+        ...fact("Keeps alive", `${bytesText(suspect.retained)}, ${share} of the heap`),
         ...(parts.length ? fact("Includes", ...parts) : []),
     );
 }
@@ -58,12 +61,12 @@ function suspectStory(suspect) {
 }
 
 /** @param {Suspect} suspect */
-function suspectPaths({ paths: [main, ...others] }) {
+function suspectPaths({ paths: [main, ...others], holder }) {
     return element(
         "div",
         "evidence",
         element("div", "label", "Path from the root"),
-        drawPath(main),
+        drawPath(main, holder),
         others.length > 0 && element("div", "label", "Also held by"),
         ...others.map((path) => element("p", "", pathLine(path))),
     );
@@ -81,28 +84,35 @@ function suspectCard(suspect, index) {
         element("span", "rank", String(index + 1)),
         typeWithNamespace({ name: report.names[name], row }),
         element("span", "gist faint", suspect.pattern),
-        element("span", "amount", hasHistory ? changeText(suspect.growth) : bytesText(suspect.retained)),
+        element(
+            "span",
+            "amount",
+            hasHistory ? changeText(changeOver(suspect.sizes)) : bytesText(suspect.retained),
+        ),
     );
     const body = element("div", "suspect-body", suspectStory(suspect), suspectPaths(suspect));
-    const card = element("details", "card suspect-card", summary, body);
-    card.open = index < SUSPECTS_OPEN;
-    return card;
+    return foldable(`suspect${index}`, "card suspect-card", index < SUSPECTS_OPEN, summary, body);
 }
 
 function suspectsFootnote() {
     const omitted = report.suspectCount - report.suspects.length;
     if (omitted > 0)
         return `Left out: ${plural(omitted, "less likely suspect")}. "gcdump leaks" lists them all.`;
-    if (hasHistory)
-        return report.suspectCount === 0 && "Nothing piles up steadily. What did change is below.";
+    if (hasHistory) return report.suspectCount === 0 && "Nothing grows steadily. What did change is below.";
     return "One dump shows what is large, but not what grows. To tell a leak from a cache, give gcdump html two or three taken some minutes apart.";
 }
 
-export function showSuspects() {
+function drawSuspects() {
     const footnote = suspectsFootnote();
+    const spanNote = `Suspects are found over all ${report.dumps.length} dumps. Their figures here are for ${spanText()}.`;
     fill(
         byId("suspects"),
+        report.suspectCount > 0 && !isWholeSpan() && element("p", "faint hint", spanNote),
         ...report.suspects.map(suspectCard),
         footnote && element("p", "faint hint", footnote),
     );
+}
+
+export function showSuspects() {
+    follow(SPAN_KEYS, drawSuspects);
 }

@@ -2,16 +2,30 @@
 
 import { button, element, fill } from "./dom.js";
 import { changeText, countText } from "./format.js";
+import { go, recall, remember, view } from "./view.js";
 
-/** @import { Child } from "./dom.js" */
+/**
+ * @import { Child } from "./dom.js"
+ * @import { View, ViewKey } from "./view.js"
+ */
 
 /**
  * @template Row
  * @typedef {object} Column
  * @property {string} title
- * @property {string} className "name" takes the room that is left, and "optional" goes in a narrow window.
+ * @property {string} className "name" takes the room that is left. A narrow window drops an "optional"
+ *     column unless the table is sorted by it, and the "spare" one then makes way.
  * @property {(row: Row) => Child} cell
  * @property {(row: Row) => number | string} [key] Numbers sort downward at first, and text upward.
+ * @property {(title: string) => string} [heading] For a title that depends on the view.
+ */
+
+/**
+ * @typedef {object} TableOptions
+ * @property {number} firstRows
+ * @property {string} empty
+ * @property {ViewKey} [sortKey] Where the address keeps the order: a column's title, after "-" if reversed.
+ * @property {string} [sortBy] The title of the column to sort by at first.
  */
 
 const ROWS_PER_CLICK = 200;
@@ -22,27 +36,28 @@ export class SortedTable {
     /**
      * @param {HTMLElement} parent
      * @param {Column<Row>[]} columns
-     * @param {{sortBy?: string, firstRows: number, empty: string}} options
+     * @param {TableOptions} options
      */
     constructor(parent, columns, options) {
+        this.parent = parent;
         this.columns = columns;
         this.options = options;
-        this.sorted = columns.find((column) => column.title === options.sortBy);
-        this.reversed = false;
-        this.limit = options.firstRows;
         /** @type {Row[]} */
         this.rows = [];
         /** @type {Set<Row>} */
         this.leading = new Set();
-        this.headers = columns.map((column) => this.header(column));
+        this.headers = columns.map((column) =>
+            element("th", column.className, column.key ? button("", () => this.sortBy(column)) : ""),
+        );
         this.body = element("tbody", "");
         this.status = element("span", "faint");
         this.status.role = "status";
         this.more = button("plain", () => this.showMore(), "Show more");
-        const head = element("thead", "", element("tr", "", ...this.headers));
+        this.menu = this.sortMenu();
         fill(
             parent,
-            element("table", "", head, this.body),
+            options.sortKey !== undefined && element("label", "sort-menu faint", "Sort by ", this.menu),
+            element("table", "", element("thead", "", element("tr", "", ...this.headers)), this.body),
             element("div", "table-foot spread", this.status, this.more),
         );
     }
@@ -54,51 +69,88 @@ export class SortedTable {
     show(rows, leading = []) {
         this.leading = new Set(leading);
         this.rows = rows;
-        this.limit = this.options.firstRows;
         this.draw();
     }
 
-    /** @param {Column<Row>} column */
-    header(column) {
-        const sort = () => {
-            this.reversed = this.sorted === column && !this.reversed;
-            this.sorted = column;
-            this.leading.clear();
-            this.draw();
-        };
-        return element("th", column.className, column.key ? button("", sort, column.title) : column.title);
+    /** For a narrow window, which hides some of the headers. */
+    sortMenu() {
+        const titles = this.columns.filter((column) => column.key).map((column) => column.title);
+        const menu = element("select", "", ...titles.map((title) => new Option(title)));
+        if (!this.options.sortBy) menu.prepend(new Option("Largest change", ""));
+        menu.autocomplete = "off";
+        menu.addEventListener("change", () =>
+            this.sortBy(this.columns.find((column) => column.title === menu.value)),
+        );
+        return menu;
+    }
+
+    order() {
+        const { sortKey, sortBy } = this.options;
+        const find = (/** @type {string | undefined} */ title) =>
+            this.columns.find((column) => column.key && column.title.toLowerCase() === title?.toLowerCase());
+        const chosen = (sortKey && view[sortKey]) || "";
+        return { sorted: find(chosen.replace(/^-/, "")) ?? find(sortBy), reversed: chosen.startsWith("-") };
+    }
+
+    /** @param {Column<Row> | undefined} column */
+    sortBy(column) {
+        const { sorted, reversed } = this.order();
+        const sign = column && sorted === column && !reversed ? "-" : "";
+        /** @type {View} */
+        const changes = { section: this.parent.closest("section")?.id };
+        if (this.options.sortKey) changes[this.options.sortKey] = sign + (column?.title.toLowerCase() ?? "");
+        if (this.leading.size > 0) changes.exact = "sorted";
+        go(changes);
+    }
+
+    limit() {
+        return recall(this.parent.id) || this.options.firstRows;
+    }
+
+    showFirstRows() {
+        if (this.limit() === this.options.firstRows) return;
+        remember(this.parent.id, 0);
+        this.draw();
     }
 
     showMore() {
-        const firstNew = this.limit;
-        this.limit += ROWS_PER_CLICK;
+        const firstNew = this.limit();
+        remember(this.parent.id, firstNew + ROWS_PER_CLICK);
         this.draw();
         this.body.rows[firstNew]?.querySelector("a")?.focus({ preventScroll: true });
     }
 
-    /** @returns {[rows: Row[], order: "ascending" | "descending"]} */
+    /** @returns {[rows: Row[], direction: "ascending" | "descending"]} */
     ordered() {
-        const key = this.sorted?.key;
+        const { sorted, reversed } = this.order();
+        const key = sorted?.key;
         if (!key) return [this.rows, "descending"];
         const keyed = this.rows.map((row) => ({ row, key: key(row) }));
         const isText = typeof keyed[0]?.key === "string";
         keyed.sort((a, b) =>
             isText ? COLLATOR.compare(String(a.key), String(b.key)) : Number(b.key) - Number(a.key),
         );
-        if (this.reversed) keyed.reverse();
+        if (reversed) keyed.reverse();
         keyed.sort((a, b) => Number(this.leading.has(b.row)) - Number(this.leading.has(a.row)));
-        return [keyed.map(({ row }) => row), isText === this.reversed ? "descending" : "ascending"];
+        return [keyed.map(({ row }) => row), isText === reversed ? "descending" : "ascending"];
     }
 
     draw() {
-        const [rows, order] = this.ordered();
-        const shown = rows.slice(0, this.limit);
+        const { sorted } = this.order();
+        const [rows, direction] = this.ordered();
+        const shown = rows.slice(0, this.limit());
         const cells = (/** @type {Row} */ row) =>
-            this.columns.map((column) => element("td", column.className, column.cell(row)));
+            this.columns.map((column) =>
+                element("td", column.className + (column === sorted ? " sorted" : ""), column.cell(row)),
+            );
         fill(this.body, ...shown.map((row) => element("tr", "", ...cells(row))));
-        this.headers.forEach(
-            (header, i) => (header.ariaSort = this.columns[i] === this.sorted ? order : null),
-        );
+        this.columns.forEach((column, i) => {
+            const header = this.headers[i];
+            fill(header.firstElementChild ?? header, column.heading?.(column.title) ?? column.title);
+            header.ariaSort = column === sorted ? direction : null;
+            header.classList.toggle("sorted", column === sorted);
+        });
+        this.menu.value = sorted?.title ?? "";
         this.more.hidden = shown.length === rows.length;
         fill(
             this.status,

@@ -1,10 +1,12 @@
-// The searchable table of the last dump's types.
+// The searchable table of types, with their figures in the last dump.
 
 import { hasHistory, lastDump, types } from "./data.js";
 import { byId, element, meter } from "./dom.js";
 import { bytesText, countText } from "./format.js";
 import { shortName, typeWithNamespace } from "./names.js";
+import { SPAN_KEYS, changeOver, spanTitle } from "./span.js";
 import { SortedTable, changeCell } from "./table.js";
+import { follow, go, view } from "./view.js";
 
 /**
  * @import { Type } from "./data.js"
@@ -18,15 +20,18 @@ function shareOfHeapCell(bytes) {
 
 /** @returns {Column<Type>} */
 export function typeColumn() {
-    return { title: "Type", className: "name", cell: typeWithNamespace, key: (type) => shortName(type.name) };
+    const cell = (/** @type {Type} */ type) =>
+        element("span", "", typeWithNamespace(type), type.count === 0 && element("span", "tag", "gone"));
+    return { title: "Type", className: "name", cell, key: (type) => shortName(type.name) };
 }
 
 /** @returns {Column<Type>[]} */
 function typeColumns() {
-    const growth = (/** @type {Type} */ type) => type.bytes - type.sizes[0];
+    const growth = (/** @type {Type} */ type) => changeOver(type.sizes);
     /** @type {Column<Type>} */
     const change = {
         title: "Change",
+        heading: spanTitle,
         className: "optional",
         cell: (type) => changeCell(growth(type)),
         key: growth,
@@ -41,14 +46,14 @@ function typeColumns() {
         },
         {
             title: "Objects",
-            className: "count",
+            className: "count optional",
             cell: (type) => countText(type.count),
             key: (type) => type.count,
         },
         ...(hasHistory ? [change] : []),
         {
             title: "Size",
-            className: "",
+            className: "spare",
             cell: (type) => shareOfHeapCell(type.bytes),
             key: (type) => type.bytes,
         },
@@ -72,21 +77,41 @@ function spellings({ name, module, row }) {
     return (knownSpellings[row] ??= [name, shortName(name), module].map((text) => text.toLowerCase()));
 }
 
+/**
+ * A search also finds the types that only earlier dumps have.
+ * @param {SortedTable<Type>} table
+ */
+function showFoundTypes(table) {
+    const query = (view.search ?? "").trim().toLowerCase();
+    const words = query.split(/\s+/);
+    const matches = (/** @type {Type} */ type) =>
+        words.every((word) => spellings(type).some((text) => text.includes(word)));
+    const found = types.filter(query ? matches : (type) => type.count > 0);
+    table.show(
+        found,
+        found.filter((type) => query && !view.exact && spellings(type).includes(query)),
+    );
+}
+
 export function showTypes() {
     const search = /** @type {HTMLInputElement} */ (byId("search"));
-    const options = { sortBy: "Retained", firstRows: 25, empty: "No type matches" };
-    const table = new SortedTable(byId("type-table"), typeColumns(), options);
-    const living = types.filter((type) => type.count > 0);
+    const table = new SortedTable(byId("type-table"), typeColumns(), {
+        sortKey: "sort",
+        sortBy: "Retained",
+        firstRows: 25,
+        empty: "No type matches",
+    });
+    // A run of keystrokes is one step of the history.
+    let typedAddress = "?";
     search.addEventListener("input", () => {
-        const query = search.value.trim().toLowerCase();
-        const words = query.split(/\s+/);
-        const found = living.filter((type) =>
-            words.every((word) => spellings(type).some((text) => text.includes(word))),
-        );
-        table.show(
-            found,
-            found.filter((type) => query && spellings(type).includes(query)),
-        );
+        const how = location.hash === typedAddress && search.value ? "replace" : "push";
+        go({ section: "types", search: search.value, exact: "" }, how);
+        typedAddress = search.value ? location.hash : "?";
+        table.showFirstRows();
+    });
+    follow(["search", "exact", "sort", ...SPAN_KEYS], (isReturn) => {
+        if (isReturn) [search.value, typedAddress] = [view.search ?? "", "?"];
+        showFoundTypes(table);
     });
     document.addEventListener("keydown", (event) => {
         const isElsewhere = event.target === search || document.querySelector("dialog[open]");
@@ -95,5 +120,4 @@ export function showTypes() {
         search.focus();
         byId("types").scrollIntoView();
     });
-    table.show(living);
 }

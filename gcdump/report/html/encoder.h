@@ -1,0 +1,81 @@
+/* What the parts of the page's data share: its names, its rows of types and the steps of its paths.
+ * page/data.js describes the result. Every function that gives JSON gives a new value, or NULL when out of
+ * memory; json_pack and gcd_encode_append pass that on, so only the outermost result needs checking. */
+#ifndef GCD_HTML_ENCODER_H
+#define GCD_HTML_ENCODER_H
+
+#include <jansson.h>
+
+#include "gcdump/report/html/findings.h"
+#include "gcdump/report/html/names.h"
+
+/* The most of each thing that is written. */
+typedef struct gcd_data_limits {
+    size_t types, tree_rows, suspects, changes, name_width;
+} gcd_data_limits;
+
+enum {
+    GCD_STEP_CHAIN = 1,
+    GCD_STEP_WEAK_KEY = 2,
+    GCD_STEP_MADE_UP = 4,
+    GCD_STEP_UNREACHED = 8,
+};
+
+typedef struct gcd_encoder {
+    const gcd_findings *findings;
+    const gcd_data_limits *limits;
+    gcd_name_pool names;
+    ep_id_map row_by_address; /* Of the name, which tells two types of one name apart. */
+    ep_id_map row_by_name;    /* By the name's number, for a type as an earlier dump spells it. */
+    ep_id_map step_by_hash;
+    json_t *steps;
+    bool failed;
+} gcd_encoder;
+
+/* Both are borrowed. Free the encoder whatever the result. */
+bool gcd_encoder_start(gcd_encoder *encoder, const gcd_findings *findings, const gcd_data_limits *limits);
+void gcd_encoder_free(gcd_encoder *encoder);
+
+/* Takes the value. If either is NULL the array is freed, and becomes NULL. */
+void gcd_encode_append(json_t **array, json_t *value);
+
+typedef struct gcd_member {
+    const char *key; /* NULL ends an array of members. */
+    json_t *value;
+} gcd_member;
+
+/* Takes the values. */
+json_t *gcd_encode_object(const gcd_member *members);
+
+/* For json_pack's "I". */
+static inline json_int_t gcd_encode_number(uint64_t number)
+{
+    return number < INT64_MAX ? (json_int_t)number : INT64_MAX;
+}
+
+static inline json_t *gcd_encode_integer(uint64_t number)
+{
+    return json_integer(gcd_encode_number(number));
+}
+
+static inline size_t gcd_at_most(size_t value, size_t bound)
+{
+    return value < bound ? value : bound;
+}
+
+json_int_t gcd_encode_name(gcd_encoder *encoder, const char *name);
+/* One more than the row of the type with this name, or 0 if it is not listed. */
+json_int_t gcd_encode_row(gcd_encoder *encoder, const char *name);
+json_int_t gcd_encode_path(gcd_encoder *encoder, const gcd_path *path);
+json_int_t gcd_encode_type_path(gcd_encoder *encoder, const gcd_type_paths *type_paths, uint32_t type_path);
+
+/* A string of any bytes, cut to a length that a page can show. NULL is the empty text. */
+json_t *gcd_encode_text(const char *text);
+/* The same, of a buffer that it frees. */
+json_t *gcd_encode_buffer(ep_buffer *text);
+/* These three give an array with a number for each dump. */
+json_t *gcd_encode_series(const gcd_encoder *encoder, const uint64_t *values);
+json_t *gcd_encode_counts(const gcd_encoder *encoder, const gcd_figures *history);
+json_t *gcd_encode_sizes(const gcd_encoder *encoder, const gcd_figures *history);
+
+#endif

@@ -1,0 +1,57 @@
+/* The rows of the dominator tree that fit. The page works out what was folded under a row from what its
+ * children leave unexplained. */
+#include "gcdump/report/html/data.h"
+
+static size_t rows_retaining(const gcd_tree *tree, uint64_t least)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < tree->row_count; i++)
+        count += tree->rows[i].figures.retained >= least;
+    return count;
+}
+
+/* The lowest retained size at which the rows fit. No row retains more than its parent, so those that
+ * reach it form a tree. */
+static uint64_t tree_threshold(const gcd_tree *tree, size_t max_rows)
+{
+    uint64_t low = 1, high = UINT64_MAX;
+    while (low < high) {
+        uint64_t middle = low + (high - low) / 2;
+        if (rows_retaining(tree, middle) <= max_rows)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
+}
+
+static json_t *row_json(gcd_encoder *encoder, const gcd_tree_row *row)
+{
+    const gcd_graph *graph = &encoder->findings->last.graph;
+    bool made_up = row->kind != GCD_ROW_GROUP || graph->types[row->type].kind != GCD_TYPE_OBJECT;
+    json_int_t name =
+        made_up ? gcd_pool_root(&encoder->names, row->name, NULL) : gcd_encode_name(encoder, row->name);
+    json_int_t held_by =
+        row->held_by == GCD_NO_NODE
+            ? gcd_encode_name(encoder, NULL)
+            : gcd_pool_root(&encoder->names, gcd_node_type(graph, row->held_by)->name, row->name);
+    int flags = (row->chain ? GCD_STEP_CHAIN : 0) | (made_up ? GCD_STEP_MADE_UP : 0) |
+                (row->kind == GCD_ROW_UNREACHED ? GCD_STEP_UNREACHED : 0);
+    return json_pack("[IIIIIIiiI]", name, made_up ? 0 : gcd_encode_row(encoder, row->name),
+                     gcd_encode_number(row->depth), gcd_encode_number(row->figures.count),
+                     gcd_encode_number(row->figures.bytes), gcd_encode_number(row->figures.retained), flags,
+                     0, held_by);
+}
+
+json_t *gcd_map_data(gcd_encoder *encoder)
+{
+    const gcd_tree *tree = &encoder->findings->tree;
+    uint64_t threshold = tree_threshold(tree, encoder->limits->tree_rows);
+    json_t *rows = json_array();
+    for (size_t i = 0; i < tree->row_count; i++) {
+        const gcd_tree_row *row = &tree->rows[i];
+        if (row->kind != GCD_ROW_OTHERS && (row->depth == 0 || row->figures.retained >= threshold))
+            gcd_encode_append(&rows, row_json(encoder, row));
+    }
+    return json_pack("{so}", "tree", rows);
+}

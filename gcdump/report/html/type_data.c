@@ -1,0 +1,69 @@
+/* The listed types, each with its neighbours and its main paths. */
+#include "gcdump/analysis/runtimes/names.h"
+#include "gcdump/report/html/data.h"
+
+/* A type's second and third paths are listed if they lead to at least this part of it. */
+#define MINOR_PATH_DIVISOR 50
+
+static json_t *neighbour_json(gcd_encoder *encoder, const gcd_neighbour *neighbour, const char *own_name)
+{
+    const gcd_graph *graph = &encoder->findings->last.graph;
+    const gcd_type *type = &graph->types[neighbour->type];
+    bool made_up = type->kind == GCD_TYPE_MADE_UP;
+    json_int_t name =
+        made_up ? gcd_pool_root(&encoder->names, type->name, own_name) : gcd_encode_name(encoder, type->name);
+    json_int_t field = gcd_pool_field(&encoder->names, neighbour->field >= GCD_FIRST_NAMED_FIELD
+                                                           ? graph->field_names[neighbour->field]
+                                                           : NULL);
+    int flags =
+        (neighbour->field == GCD_FIELD_WEAK_TABLE ? GCD_STEP_WEAK_KEY : 0) | (made_up ? GCD_STEP_MADE_UP : 0);
+    return json_pack("[IIIIi]", name, made_up ? 0 : gcd_encode_row(encoder, type->name), field,
+                     gcd_encode_number(neighbour->references), flags);
+}
+
+static json_t *neighbours_json(gcd_encoder *encoder, const gcd_neighbour_list *list, const char *own_name)
+{
+    json_t *steps = json_array();
+    for (size_t i = 0; i < GCD_MAX_NEIGHBOURS && list->top[i].references > 0; i++)
+        gcd_encode_append(&steps, neighbour_json(encoder, &list->top[i], own_name));
+    return json_pack("[Io]", gcd_encode_number(list->references), steps);
+}
+
+static json_t *paths_json(gcd_encoder *encoder, const gcd_listing_row *row, uint64_t type_bytes)
+{
+    const gcd_findings *findings = encoder->findings;
+    const gcd_type_paths *type_paths = &findings->summaries[findings->dump_count - 1].type_paths;
+    json_t *paths = json_array();
+    for (size_t i = 0; i < GCD_LISTING_TYPE_PATHS && row->type_paths[i] != GCD_NO_TYPE_PATH; i++) {
+        uint64_t bytes = type_paths->items[row->type_paths[i]].figures.bytes;
+        if (i > 0 && bytes < type_bytes / MINOR_PATH_DIVISOR)
+            break;
+        gcd_encode_append(&paths, json_pack("[II]", gcd_encode_number(bytes),
+                                            gcd_encode_type_path(encoder, type_paths, row->type_paths[i])));
+    }
+    return paths;
+}
+
+static json_t *row_json(gcd_encoder *encoder, size_t index)
+{
+    const gcd_findings *findings = encoder->findings;
+    const gcd_listing_row *row = &findings->listing.rows[index];
+    const gcd_figures *last = &row->history[findings->dump_count - 1];
+    json_t *holders = neighbours_json(encoder, &findings->neighbours[index].holders, row->type->name);
+    json_t *held = neighbours_json(encoder, &findings->neighbours[index].held, row->type->name);
+    json_t *paths = paths_json(encoder, row, last->bytes);
+    return json_pack("[IIiIooooo]", gcd_encode_name(encoder, row->type->name),
+                     gcd_encode_name(encoder, row->type->module),
+                     gcd_role_of(row->type) == GCD_ROLE_APPLICATION ? 2 : 0,
+                     gcd_encode_number(last->retained), gcd_encode_counts(encoder, row->history),
+                     gcd_encode_sizes(encoder, row->history), holders, held, paths);
+}
+
+json_t *gcd_type_data(gcd_encoder *encoder)
+{
+    const gcd_listing *listing = &encoder->findings->listing;
+    json_t *rows = json_array();
+    for (size_t i = 0; i < gcd_at_most(listing->row_count, encoder->limits->types); i++)
+        gcd_encode_append(&rows, row_json(encoder, i));
+    return json_pack("{so sI}", "types", rows, "typeCount", gcd_encode_number(listing->types.count));
+}
