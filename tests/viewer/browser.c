@@ -1,4 +1,4 @@
-/* A browser takes longer to start than a check takes to run, so one serves a run of tests. */
+/* Chromium takes longer to start than a check takes to run, so one serves all the tests of a program. */
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -8,24 +8,17 @@
 
 static FILE *connection;
 static pid_t driver;
-static viewer_browser running;
 
 static void stop_driver(void)
 {
-    if (!connection)
-        return;
     (void)fclose(connection);
-    connection = NULL;
     waitpid(driver, NULL, 0);
 }
 
-static void start_driver(viewer_browser browser)
+static void start_driver(void)
 {
-    const char *packages = viewer_npm_packages(), *node = tool_path("node");
-    const char *kind = browser == VIEWER_FIREFOX ? "firefox" : "chromium";
-    const char *program = tool_path(browser == VIEWER_FIREFOX ? "firefox-esr" : "chromium");
-    stop_driver();
-    running = browser;
+    const char *packages = viewer_npm_packages(), *node = tool_path("node"),
+               *chromium = tool_path("chromium");
     int ends[2];
     require(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0);
     driver = fork();
@@ -35,7 +28,7 @@ static void start_driver(viewer_browser browser)
         dup2(ends[1], STDOUT_FILENO);
         setenv("NODE_PATH", packages, 1);
         unsetenv("TMPDIR"); /* That folder goes when the first test ends. */
-        execl(node, node, "tests/viewer/scripts/browser.cjs", kind, program, (char *)NULL);
+        execl(node, node, "tests/viewer/scripts/browser.cjs", chromium, (char *)NULL);
         _exit(127);
     }
     close(ends[1]);
@@ -43,10 +36,10 @@ static void start_driver(viewer_browser browser)
     require(connection && atexit(stop_driver) == 0);
 }
 
-void viewer_check_in_browser(viewer_browser browser, const char *const *request)
+void viewer_check_in_browser(const char *const *request)
 {
-    if (!connection || browser != running)
-        start_driver(browser);
+    if (!connection)
+        start_driver();
     json_t *words = json_array();
     for (; *request; request++)
         json_array_append_new(words, json_string(*request));

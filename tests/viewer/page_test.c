@@ -55,8 +55,7 @@ static const char *report_path(void)
 }
 
 #define make_report(...) expect_success(run_gcdump("html", __VA_ARGS__, "-o", report_path()))
-#define check_in_browser(...) viewer_check_in_browser(VIEWER_CHROMIUM, WORDS(report_path(), __VA_ARGS__))
-#define check_in_firefox(...) viewer_check_in_browser(VIEWER_FIREFOX, WORDS(report_path(), __VA_ARGS__))
+#define check_in_browser(...) viewer_check_in_browser(WORDS(report_path(), __VA_ARGS__))
 
 static void check_shop(const char *check)
 {
@@ -301,14 +300,10 @@ TEST(a_failed_report_says_why_and_leaves_the_old_one)
 
 TEST(the_main_path_works_in_firefox)
 {
-    make_report(shop_dump(1), shop_dump(2), shop_dump(3));
-    for (const char *const *check = WORDS("firstScreen", "typeTable", "zoom", "backAndForward"); *check;
-         check++)
-        check_in_firefox(*check);
-    make_report(layered_dump(1), layered_dump(2));
-    check_in_firefox("returning");
+    const char *firefox = tool_path("firefox-esr"), *shop = scratch("shop.html");
+    expect_success(run_gcdump("html", shop_dump(1), shop_dump(2), shop_dump(3), "-o", shop));
     make_report_of_awkward_names();
-    check_in_firefox("namesStayText", viewer_awkward_names[0], viewer_awkward_names[1]);
+    viewer_script("page_in_firefox.cjs", WORDS(firefox, shop, report_path(), viewer_awkward_names[0]));
 }
 
 TEST_MAIN(CASE(the_first_screen_gives_the_verdict_the_memory_and_the_suspect_with_its_path),

@@ -19,11 +19,8 @@ gcd_node viewer_static_root(gcd_builder *builder, const char *name);
 const char *viewer_save(gcd_builder *builder, const char *name, const gcd_facts *facts);
 
 const char *viewer_npm_packages(void);
-
-typedef enum viewer_browser { VIEWER_CHROMIUM, VIEWER_FIREFOX } viewer_browser;
-
 /* Takes a report's path, the name of a check in scripts/page_*checks.cjs, and its arguments. */
-void viewer_check_in_browser(viewer_browser browser, const char *const *request);
+void viewer_check_in_browser(const char *const *request);
 /* Runs a script in tests/viewer/scripts/ with the npm packages at hand, and expects it to succeed. */
 outcome viewer_script(const char *script, const char *const *arguments);
 

@@ -10,6 +10,7 @@ packages=(
     @types/node@20.9.5
     playwright-core@1.66.1
     prettier@3.10.3
+    puppeteer-core@24.31.0
     typescript@5.9.3
 )
 

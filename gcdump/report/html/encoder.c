@@ -120,19 +120,22 @@ json_int_t gcd_encode_type_path(gcd_encoder *encoder, const gcd_type_paths *type
     return encoded;
 }
 
-json_t *gcd_encode_buffer(ep_buffer *text)
+json_t *gcd_encode_text(const char *text)
 {
-    char *shown = gcd_displayable(text, LONGEST_TEXT);
+    ep_buffer copy = {0};
+    ep_buffer_string(&copy, text ? text : "");
+    char *shown = gcd_displayable(&copy, LONGEST_TEXT);
     json_t *string = json_string(shown);
     free(shown);
     return string;
 }
 
-json_t *gcd_encode_text(const char *text)
+json_t *gcd_encode_texts(const char *const *texts, size_t count)
 {
-    ep_buffer copy = {0};
-    ep_buffer_string(&copy, text ? text : "");
-    return gcd_encode_buffer(&copy);
+    json_t *strings = json_array();
+    for (size_t i = 0; i < count; i++)
+        gcd_encode_append(&strings, gcd_encode_text(texts[i]));
+    return strings;
 }
 
 json_t *gcd_encode_series(const gcd_encoder *encoder, const uint64_t *values)

@@ -71,8 +71,7 @@ json_int_t gcd_encode_type_path(gcd_encoder *encoder, const gcd_type_paths *type
 
 /* A string of any bytes, cut to a length that a page can show. NULL is the empty text. */
 json_t *gcd_encode_text(const char *text);
-/* The same, of a buffer that it frees. */
-json_t *gcd_encode_buffer(ep_buffer *text);
+json_t *gcd_encode_texts(const char *const *texts, size_t count);
 /* These three give an array with a number for each dump. */
 json_t *gcd_encode_series(const gcd_encoder *encoder, const uint64_t *values);
 json_t *gcd_encode_counts(const gcd_encoder *encoder, const gcd_figures *history);

@@ -32,7 +32,7 @@ static bool study_last_dump(gcd_findings *findings, ep_error *error)
     gcd_dominators dominators;
     if (!gcd_dominators_build(graph, &dominators, error))
         return false;
-    bool studied = gcd_summary_build(graph, &dominators, GCD_SUMMARY_FULL, summary, error) &&
+    bool studied = gcd_summary_build(graph, &dominators, GCD_SUMMARY_NODES, summary, error) &&
                    gcd_tree_build(graph, &dominators, &options, &findings->tree, error);
     gcd_dominators_free(&dominators);
     return studied;
@@ -65,6 +65,7 @@ bool gcd_findings_gather(const char *const *paths, size_t count, const gcd_html_
     if (!findings->dumps || !findings->summaries)
         return ep_fail_memory(error, "the report");
     findings->dump_count = count;
+    findings->options = &options->leaks;
     gcd_load_options with_fields = options->load;
     with_fields.fields = true;
     for (size_t i = 0; i < count; i++) {

@@ -17,6 +17,7 @@ typedef struct gcd_html_dump {
 } gcd_html_dump;
 
 typedef struct gcd_findings {
+    const gcd_leaks_options *options;
     size_t dump_count;
     gcd_html_dump *dumps;
     gcd_summary *summaries;
@@ -28,7 +29,7 @@ typedef struct gcd_findings {
     gcd_neighbours *neighbours;
 } gcd_findings;
 
-/* The paths are borrowed. Free the findings whatever the result. */
+/* The paths and the options are borrowed. Free the findings whatever the result. */
 bool gcd_findings_gather(const char *const *paths, size_t count, const gcd_html_options *options,
                          gcd_findings *findings, ep_error *error);
 void gcd_findings_free(gcd_findings *findings);

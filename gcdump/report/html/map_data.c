@@ -25,6 +25,14 @@ static uint64_t tree_threshold(const gcd_tree *tree, size_t max_rows)
     return low;
 }
 
+/* One more than the suspect that a group's largest object belongs to, or 0. */
+static json_int_t suspect_of(const gcd_findings *findings, const gcd_tree_row *row)
+{
+    const uint32_t *type_paths = findings->summaries[findings->dump_count - 1].node_type_paths;
+    uint32_t suspect = findings->leaks.suspect_of_type_path[type_paths[row->largest]];
+    return suspect == GCD_NO_SUSPECT ? 0 : (json_int_t)suspect + 1;
+}
+
 static json_t *row_json(gcd_encoder *encoder, const gcd_tree_row *row)
 {
     const gcd_graph *graph = &encoder->findings->last.graph;
@@ -37,10 +45,10 @@ static json_t *row_json(gcd_encoder *encoder, const gcd_tree_row *row)
             : gcd_pool_root(&encoder->names, gcd_node_type(graph, row->held_by)->name, row->name);
     int flags = (row->chain ? GCD_STEP_CHAIN : 0) | (made_up ? GCD_STEP_MADE_UP : 0) |
                 (row->kind == GCD_ROW_UNREACHED ? GCD_STEP_UNREACHED : 0);
-    return json_pack("[IIIIIIiiI]", name, made_up ? 0 : gcd_encode_row(encoder, row->name),
+    return json_pack("[IIIIIIiII]", name, made_up ? 0 : gcd_encode_row(encoder, row->name),
                      gcd_encode_number(row->depth), gcd_encode_number(row->figures.count),
                      gcd_encode_number(row->figures.bytes), gcd_encode_number(row->figures.retained), flags,
-                     0, held_by);
+                     made_up ? 0 : suspect_of(encoder->findings, row), held_by);
 }
 
 json_t *gcd_map_data(gcd_encoder *encoder)

@@ -1,16 +1,25 @@
-/* The leak suspects. */
+/* What the search for leaks found, in its own words. */
 #include "gcdump/report/html/data.h"
+
+#define MOST_FRAMES 16
+#define MOST_IGNORED 100
 
 static json_t *type_name_json(gcd_encoder *encoder, const char *name)
 {
     return json_pack("[II]", gcd_encode_name(encoder, name), gcd_encode_row(encoder, name));
 }
 
+static json_t *held_path_json(gcd_encoder *encoder, const gcd_path *path, size_t holder)
+{
+    return json_pack("[II]", gcd_encode_path(encoder, path), holder == GCD_NO_STEP ? -1 : (json_int_t)holder);
+}
+
 static json_t *paths_json(gcd_encoder *encoder, const gcd_suspect *suspect)
 {
-    json_t *paths = json_pack("[I]", gcd_encode_path(encoder, &suspect->path));
+    json_t *paths = json_pack("[o]", held_path_json(encoder, &suspect->path, suspect->look_here));
     for (size_t i = 0; i < suspect->other_path_count; i++)
-        gcd_encode_append(&paths, json_integer(gcd_encode_path(encoder, &suspect->other_paths[i])));
+        gcd_encode_append(&paths,
+                          held_path_json(encoder, &suspect->other_paths[i], suspect->other_holders[i]));
     return paths;
 }
 
@@ -23,34 +32,73 @@ static json_t *parts_json(gcd_encoder *encoder, const gcd_suspect *suspect)
     return parts;
 }
 
-static json_t *suspect_json(gcd_encoder *encoder, const gcd_suspect *suspect)
+static json_t *sites_json(const gcd_suspect *suspect)
 {
-    ep_buffer held_by = {0};
-    gcd_step_label(&held_by, &suspect->path, suspect->holder, encoder->limits->name_width);
+    json_t *sites = json_array();
+    for (size_t i = 0; i < suspect->site_count; i++) {
+        const gcd_suspect_site *site = &suspect->sites[i];
+        size_t skipped = site->first_own < MOST_FRAMES ? 0 : site->first_own;
+        json_t *frames = gcd_encode_texts((const char *const *)site->frames + skipped,
+                                          gcd_at_most(site->frame_count - skipped, MOST_FRAMES));
+        gcd_encode_append(&sites, json_pack("{sf so sI}", "share", site->share, "frames", frames, "firstOwn",
+                                            gcd_encode_number(site->first_own - skipped)));
+    }
+    return sites;
+}
+
+static json_t *finding_json(gcd_encoder *encoder, const gcd_suspect *suspect)
+{
+    bool is_named_by_type = strcmp(suspect->heading, suspect->type->name) == 0;
     const gcd_member members[] = {
         {"type", type_name_json(encoder, suspect->type->name)},
+        {"heading", gcd_encode_text(is_named_by_type ? NULL : suspect->heading)},
+        {"confidence", json_string(gcd_confidence_name(suspect->confidence))},
         {"pattern", gcd_encode_text(suspect->pattern ? suspect->pattern->title : NULL)},
         {"advice", gcd_encode_text(suspect->pattern ? suspect->pattern->advice : NULL)},
+        {"heldBy", gcd_encode_text(suspect->held_by)},
+        {"reason", gcd_encode_text(suspect->reason)},
+        {"detail", gcd_encode_text(suspect->detail)},
+        {"library", gcd_encode_text(suspect->library)},
         {"count", gcd_encode_integer(suspect->count)},
         {"retained", gcd_encode_integer(suspect->retained)},
         {"growth", json_integer(suspect->growth)},
         {"counts", gcd_encode_series(encoder, suspect->counts)},
         {"sizes", gcd_encode_series(encoder, suspect->sizes)},
-        {"heldBy", gcd_encode_buffer(&held_by)},
-        {"holder", gcd_encode_integer(suspect->holder)},
         {"paths", paths_json(encoder, suspect)},
         {"parts", parts_json(encoder, suspect)},
+        {"samples", gcd_encode_texts(suspect->samples, suspect->sample_count)},
+        {"sites", sites_json(suspect)},
         {0},
     };
     return gcd_encode_object(members);
 }
 
+static json_t *findings_json(gcd_encoder *encoder, const gcd_suspect *list, size_t count)
+{
+    json_t *findings = json_array();
+    for (size_t i = 0; i < gcd_at_most(count, encoder->limits->suspects); i++)
+        gcd_encode_append(&findings, finding_json(encoder, &list[i]));
+    return findings;
+}
+
 json_t *gcd_suspect_data(gcd_encoder *encoder)
 {
     const gcd_leaks *leaks = &encoder->findings->leaks;
-    json_t *suspects = json_array();
-    for (size_t i = 0; i < gcd_at_most(leaks->suspect_count, encoder->limits->suspects); i++)
-        gcd_encode_append(&suspects, suspect_json(encoder, &leaks->suspects[i]));
-    return json_pack("{so sI s[]}", "suspects", suspects, "suspectCount",
-                     gcd_encode_number(leaks->suspect_count), "limits");
+    const gcd_leaks_options *options = encoder->findings->options;
+    const gcd_member members[] = {
+        {"suspects", findings_json(encoder, leaks->suspects, leaks->suspect_count)},
+        {"suspectCount", gcd_encode_integer(leaks->suspect_count)},
+        {"minor", findings_json(encoder, leaks->minor, leaks->minor_count)},
+        {"minorCount", gcd_encode_integer(leaks->minor_count)},
+        {"dropped", findings_json(encoder, leaks->dropped, leaks->dropped_count)},
+        {"droppedCount", gcd_encode_integer(leaks->dropped_count)},
+        {"largest", findings_json(encoder, leaks->largest, leaks->largest_count)},
+        {"verdict", gcd_encode_text(leaks->verdict)},
+        {"limits", gcd_encode_text(leaks->limits)},
+        {"caveat", gcd_encode_text(leaks->caveat)},
+        {"ignored", gcd_encode_texts(options->ignored, gcd_at_most(options->ignored_count, MOST_IGNORED))},
+        {"minSize", gcd_encode_integer(options->min_bytes)},
+        {0},
+    };
+    return gcd_encode_object(members);
 }

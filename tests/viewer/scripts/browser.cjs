@@ -1,11 +1,11 @@
-// Keeps one headless browser until its input ends. Each line of input is a JSON array: a report, the name
+// Keeps one headless Chromium until its input ends. Each line of input is a JSON array: a report, the name
 // of a check in page_*checks.cjs, and its arguments. The answer is a line with a JSON string: what went
 // wrong, or "". Whatever the check, the page must log nothing and request nothing but itself.
-// Usage: browser.cjs chromium|firefox PROGRAM
+// Usage: browser.cjs CHROMIUM
 const assert = require("node:assert/strict");
 const readline = require("node:readline");
 const { pathToFileURL } = require("node:url");
-const { chromium, firefox } = require("playwright-core");
+const { chromium } = require("playwright-core");
 
 const checks = { ...require("./page_checks.cjs"), ...require("./page_view_checks.cjs") };
 
@@ -33,13 +33,9 @@ async function check(page, [report, name, ...rest]) {
     if (name !== "policy") assert.deepEqual(complaints, []);
 }
 
-/** @param {string[]} command */
-function launch([kind, executablePath]) {
-    // This channel drives a stock Firefox, by WebDriver BiDi.
-    if (kind === "firefox")
-        return firefox.launch({ channel: "moz-firefox", executablePath, timeout: PATIENCE_MS });
-    return chromium.launch({
-        executablePath,
+async function main() {
+    const browser = await chromium.launch({
+        executablePath: process.argv[2],
         chromiumSandbox: process.getuid?.() !== 0,
         timeout: PATIENCE_MS,
         args: [
@@ -49,10 +45,6 @@ function launch([kind, executablePath]) {
             "--disable-component-update",
         ],
     });
-}
-
-async function main() {
-    const browser = await launch(process.argv.slice(2));
     const context = await browser.newContext({
         viewport: { width: 1280, height: 800 },
         colorScheme: "light",

@@ -259,7 +259,7 @@ async function longPath(page) {
 
 /** @param {Page} page */
 async function emptyHeap(page) {
-    assert.match(await text(page, "main"), /No leak shows in these 2 dumps.*Unverified.*Live heap 0 B/);
+    assert.match(await text(page, "main"), /No suspect in these 2 dumps.*Unverified.*Live heap 0 B/);
     assert.doesNotMatch(await text(page, "main"), /NaN|undefined|Infinity/);
     await page.click(".cell");
     await press(page, "ArrowDown", "Enter", "Escape");

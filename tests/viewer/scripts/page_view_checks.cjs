@@ -16,6 +16,7 @@ async function chosenView(page) {
         zoom: await text(page, "#map-trail > *"),
         dumps: [await page.inputValue("#compare-from"), await page.inputValue("#compare-to")],
         changes: await text(page, "#type-changes table, #path-changes table"),
+        sortedBy: await text(page, "th[aria-sort]"),
     };
 }
 

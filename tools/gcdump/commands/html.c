@@ -1,31 +1,38 @@
 #include "gcdump/report/html/report.h"
 #include "tools/gcdump/console.h"
 #include "tools/gcdump/dump_input.h"
+#include "tools/gcdump/leaks_options.h"
 #include "tools/gcdump/viewer_output.h"
 
-static exit_status run(const arguments *arguments)
+static exit_status write_report(const arguments *arguments, const gcd_html_options *options)
 {
     gcd_output_file file;
-    exit_status status = check_dump_options(arguments);
-    if (status == EXIT_DONE)
-        status = viewer_output_open(arguments, "html", &file);
+    exit_status status = viewer_output_open(arguments, "html", &file);
     if (status != EXIT_DONE)
         return status;
     ep_error error;
-    gcd_html_options options = {.load = dump_load_options(arguments, WITH_FIELDS),
-                                .leaks.min_bytes = option_number(arguments, "min-size", 0)};
     FILE *stream = gcd_output_stream(&file, &error);
-    if (stream && gcd_html_report(arguments->operands, arguments->operand_count, &options, stream, &error))
+    if (stream && gcd_html_report(arguments->operands, arguments->operand_count, options, stream, &error))
         return viewer_output_commit(&file, "open it in any browser");
     gcd_output_abandon(&file);
     return fail_with(&error);
 }
 
+static exit_status run(const arguments *arguments)
+{
+    gcd_html_options options = {.load = dump_load_options(arguments, WITH_FIELDS)};
+    exit_status status = check_dump_options(arguments);
+    if (status == EXIT_DONE)
+        status = leaks_options_read(arguments, &options.leaks);
+    if (status == EXIT_DONE)
+        status = write_report(arguments, &options);
+    leaks_options_free(&options.leaks);
+    return status;
+}
+
 static const option options[] = {
     {"output", 'o', OPTION_TEXT, "FILE",
      "Where to write; '-' is standard output. Default: the last dump's name with .html as its extension."},
-    {"min-size", 0, OPTION_BYTES, "SIZE",
-     "The least growth or size that makes a suspect, as for `gcdump leaks`."},
     {0},
 };
 
@@ -49,7 +56,7 @@ const command html_command = {
         "no command line and no host name.",
     .min_operands = 1,
     .max_operands = ANY_NUMBER,
-    .options = {options, dump_options},
+    .options = {options, leaks_options, dump_options},
     .examples = examples,
     .run = run,
 };

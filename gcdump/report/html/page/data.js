@@ -30,30 +30,47 @@
  * @property {number} bytes
  * @property {number} references
  *
- * @typedef {object} Suspect
+ * @typedef {{share: number, frames: string[], firstOwn: number}} Site The innermost frame is first.
+ *
+ * @typedef {object} Finding A suspect, or something less. Any text may be empty.
  * @property {RawTypeName} type
+ * @property {string} heading Empty if it is the type's name.
+ * @property {"low" | "medium" | "high"} confidence
  * @property {string} pattern
  * @property {string} advice
+ * @property {string} heldBy
+ * @property {string} reason
+ * @property {string} detail
+ * @property {string} library
  * @property {number} count
  * @property {number} retained
  * @property {number} growth
  * @property {number[]} counts By dump.
  * @property {number[]} sizes By dump.
- * @property {string} heldBy
- * @property {number[]} paths The main one first.
- * @property {number} holder The step of the main path to look at, or -1.
+ * @property {[path: number, holder: number][]} paths The main one first, each with the step to look at or -1.
  * @property {[type: RawTypeName, bytes: number][]} parts
+ * @property {string[]} samples
+ * @property {Site[]} sites
  *
  * @typedef {object} Report Counts include what was left out of the lists.
  * @property {string} version
  * @property {string[]} names
  * @property {number} shortenedNames
  * @property {[before: number, ...step: RawStep][]} steps Each names the path that leads to it, or 0.
- * @property {string[]} limits Sentences on what the options hid.
  * @property {Dump[]} dumps Oldest first. All else is of the last one unless it says otherwise.
  * @property {number} unreachedBytes
- * @property {Suspect[]} suspects
+ * @property {Finding[]} suspects
  * @property {number} suspectCount
+ * @property {Finding[]} minor
+ * @property {number} minorCount
+ * @property {Finding[]} dropped
+ * @property {number} droppedCount
+ * @property {Finding[]} largest
+ * @property {string} verdict
+ * @property {string} limits
+ * @property {string} caveat
+ * @property {string[]} ignored What was given with --ignore.
+ * @property {number} minSize What was given with --min-size, or 0.
  * @property {RawType[]} types
  * @property {number} typeCount
  * @property {RawTreeRow[]} tree In preorder.

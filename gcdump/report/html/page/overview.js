@@ -34,11 +34,11 @@ const NOTABLE_UNREACHED_SHARE = 0.05;
 function headline() {
     const [suspect] = report.suspects;
     if (!suspect) {
-        const isWhole = report.dumps.every((dump) => dump.verdict !== "incomplete");
-        if (!isWhole) return ["No suspect, but part of the heap is missing"];
-        return [hasHistory ? `No leak shows in these ${report.dumps.length} dumps` : "No suspect stands out"];
+        if (worstVerdict(report.dumps) === "incomplete")
+            return ["No suspect, but part of the heap is missing"];
+        return [hasHistory ? `No suspect in these ${report.dumps.length} dumps` : "No suspect stands out"];
     }
-    const name = element("span", "leaking", shortName(report.names[suspect.type[0]]));
+    const name = element("span", "leaking", suspect.heading || shortName(report.names[suspect.type[0]]));
     if (hasHistory) {
         const verb = report.dumps.length > 2 ? "keeps growing" : "grew";
         const amount = element("span", "amount", changeText(suspect.growth));
@@ -47,9 +47,11 @@ function headline() {
     return [name, ` stands out: ${shareText(suspect.retained, lastDump.bytes)} of the heap`];
 }
 
-function suspectCountText() {
-    const count = report.suspectCount;
-    return count > 1 ? `The first of ${countText(count)} suspects.` : count === 1 ? "The only suspect." : "";
+/** The options that may have hidden a suspect, as they were typed. */
+function hidingOptions() {
+    const options = report.ignored.map((text) => `--ignore "${text}"`);
+    if (report.minSize > 0) options.push(`--min-size ${bytesText(report.minSize).replace(" ", "")}`);
+    return options.join(" ");
 }
 
 /**
@@ -135,6 +137,11 @@ function cautions() {
     /** @type {[applies: boolean, lead: string, text: string][]} */
     const all = [
         [
+            hidingOptions() !== "",
+            "Some growth may be hidden.",
+            `The report was made with ${hidingOptions()}.`,
+        ],
+        [
             times.some((time, i) => time < times[i - 1]),
             "The dumps are not in order of time.",
             "Growth is measured in the order given.",
@@ -186,7 +193,7 @@ export function showOverview() {
     );
     fill(byId("headline"), ...headline());
     fill(byId("warnings"), ...incomplete.slice(-MOST_WARNINGS).map(incompleteBanner), ...cautions());
-    fill(byId("summary"), [suspectCountText(), ...report.limits].join(" "));
+    fill(byId("summary"), report.verdict);
     follow(SPAN_KEYS, () =>
         fill(byId("tiles"), verdictTile(), memoryTile(), objectsTile(), hasHistory && growthTile()),
     );

@@ -97,13 +97,16 @@ export function drawPath(path, holder = -1) {
 /**
  * The path as running text, for a table.
  * @param {number} path
+ * @param {number} holder The step to look at, or -1.
  */
-export function pathLine(path) {
+export function pathLine(path, holder = -1) {
     const steps = readPath(path);
     const after = (/** @type {HTMLElement} */ label) =>
         element("span", "", element("span", "faint", " → "), label);
     const items = steps.map((step, i) => (i > 0 ? after(stepLabel(step)) : stepLabel(step)));
+    items[holder]?.classList.add("holder");
     const line = element("span", "path-line", ...items);
-    if (steps.length > STEPS_ON_A_LINE) foldRuns(items, notableSteps(steps, 2), `line${path}`, after);
+    if (steps.length > STEPS_ON_A_LINE)
+        foldRuns(items, notableSteps(steps, 2).add(holder), `line${path}`, after);
     return line;
 }

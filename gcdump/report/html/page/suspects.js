@@ -1,115 +1,176 @@
-// A card for each leak suspect: what grows, and the path that holds it.
+// A card for each finding: what grows, the evidence, and the path that holds it. The suspects' are in view,
+// and the rest are a click away.
 
 import { hasHistory, lastDump, report } from "./data.js";
 import { byId, element, fill } from "./dom.js";
-import { bytesText, changeText, countText, plural, shareText } from "./format.js";
+import { bytesText, changeText, countText, sentence, shareText } from "./format.js";
 import { typeLink, typeWithNamespace } from "./names.js";
 import { drawPath, pathLine } from "./paths.js";
 import { SPAN_KEYS, changeOver, isWholeSpan, spanText, withinSpan } from "./span.js";
-import { follow, foldable } from "./view.js";
+import { foldable, follow } from "./view.js";
 
 /**
  * @import { Child } from "./dom.js"
- * @import { Suspect } from "./data.js"
+ * @import { Finding, Site } from "./data.js"
  */
 
 const SUSPECTS_OPEN = 2;
 const LONGEST_TRAIL = 5;
 
 /**
+ * Nothing, if there is no content.
  * @param {string} title
  * @param {...Child} content
  */
 function fact(title, ...content) {
-    return [element("dt", "", title), element("dd", "", ...content)];
+    return content.some(Boolean) ? [element("dt", "", title), element("dd", "", ...content)] : [];
 }
 
 /** @param {string[]} texts One for each dump. */
 function trail(texts) {
-    return (texts.length > LONGEST_TRAIL ? [...texts.slice(0, 2), "…", ...texts.slice(-2)] : texts).join(
-        " → ",
-    );
+    const shown = texts.length > LONGEST_TRAIL ? [...texts.slice(0, 2), "…", ...texts.slice(-2)] : texts;
+    return shown.join(" → ");
 }
 
-/** @param {Suspect} suspect */
-function suspectFacts(suspect) {
-    const parts = suspect.parts.map(([[name, row], bytes]) =>
-        element(
-            "div",
-            "spread",
-            typeLink(report.names[name], row),
-            element("span", "faint", bytesText(bytes)),
-        ),
-    );
-    const share = shareText(suspect.retained, lastDump.bytes);
+/** @param {Finding["parts"][number]} part */
+function partLine([[name, row], bytes]) {
+    const size = element("span", "faint", bytesText(bytes));
+    return element("div", "spread", typeLink(report.names[name], row), size);
+}
+
+/** @param {Finding} finding */
+function findingFacts(finding) {
+    const share = shareText(finding.retained, lastDump.bytes);
     return element(
         "dl",
         "facts",
-        ...fact("Held by", element("strong", "held-by", suspect.heldBy)),
-        ...fact("Its objects", trail(withinSpan(suspect.counts).map(countText))),
-        ...(hasHistory ? fact("All of it", trail(withinSpan(suspect.sizes).map(bytesText))) : []),
-        ...fact("Keeps alive", `${bytesText(suspect.retained)}, ${share} of the heap`),
-        ...(parts.length ? fact("Includes", ...parts) : []),
+        ...fact("Held by", element("strong", "held-by", finding.heldBy)),
+        ...fact("Library", finding.library),
+        ...fact("Values", ...finding.samples.map((value) => element("code", "value", value))),
+        ...fact("Its objects", trail(withinSpan(finding.counts).map(countText))),
+        ...fact("All of it", hasHistory && trail(withinSpan(finding.sizes).map(bytesText))),
+        ...fact("Keeps alive", `${bytesText(finding.retained)}, ${share} of the heap`),
+        ...fact("Includes", ...finding.parts.map(partLine)),
+        ...fact(finding.confidence === "low" ? "No suspect" : "Evidence", sentence(finding.reason)),
     );
 }
 
-/** @param {Suspect} suspect */
-function suspectStory(suspect) {
-    const pattern = suspect.pattern !== "" && element("p", "pattern", `Looks like ${suspect.pattern}.`);
-    const advice = suspect.advice !== "" && element("p", "advice", suspect.advice);
-    return element("div", "story", pattern, advice, suspectFacts(suspect));
-}
-
-/** @param {Suspect} suspect */
-function suspectPaths({ paths: [main, ...others], holder }) {
+/** @param {Finding} finding */
+function findingStory(finding) {
+    const { pattern, detail, advice } = finding;
     return element(
         "div",
-        "evidence",
-        element("div", "label", "Path from the root"),
-        drawPath(main, holder),
-        others.length > 0 && element("div", "label", "Also held by"),
-        ...others.map((path) => element("p", "", pathLine(path))),
+        "story",
+        pattern !== "" && element("p", "pattern", `Looks like ${pattern}.`),
+        ...[detail, advice].map((text) => text !== "" && element("p", "advice", text)),
+        findingFacts(finding),
     );
 }
 
 /**
- * @param {Suspect} suspect
- * @param {number} index
+ * @param {Site} site
+ * @param {string} key
  */
-function suspectCard(suspect, index) {
-    const [name, row] = suspect.type;
+function siteStack({ share, frames, firstOwn }, key) {
     const summary = element(
         "summary",
         "",
-        element("span", "rank", String(index + 1)),
-        typeWithNamespace({ name: report.names[name], row }),
-        element("span", "gist faint", suspect.pattern),
+        element("span", "type", frames[firstOwn] ?? "(no stack)"),
+        element("span", "count faint", shareText(share, 1)),
+    );
+    const items = frames.map((frame, i) => element("li", i === firstOwn ? "type own" : "type faint", frame));
+    return foldable(key, "site", false, summary, element("ol", "", ...items));
+}
+
+/**
+ * @param {Finding} finding
+ * @param {string} key
+ */
+function findingEvidence({ paths: [main, ...others], sites }, key) {
+    const sitesTitle = "Allocated at (samples of all allocations of its types, leaked or not)";
+    return element(
+        "div",
+        "evidence",
+        element("div", "label", "Path from the root"),
+        drawPath(...main),
+        others.length > 0 && element("div", "label", "Also held by"),
+        ...others.map((other) => element("p", "", pathLine(...other))),
+        sites.length > 0 && element("div", "label", sitesTitle),
+        ...sites.map((site, i) => siteStack(site, `${key}site${i}`)),
+    );
+}
+
+/**
+ * @param {Finding} finding
+ * @param {"suspects" | "minor" | "dropped" | "largest"} list
+ * @param {number} index
+ */
+function findingCard(finding, list, index) {
+    const [name, row] = finding.type;
+    const [key, isSuspect] = [list + index, list === "suspects"];
+    const showsGrowth = hasHistory && list !== "largest";
+    const summary = element(
+        "summary",
+        "",
+        isSuspect && element("span", "rank", String(index + 1)),
+        finding.heading
+            ? element("span", "qualified", element("span", "type", finding.heading))
+            : typeWithNamespace({ name: report.names[name], row }),
+        element("span", "gist faint", list === "dropped" ? finding.reason : finding.heldBy),
+        isSuspect &&
+            element("span", `tag confidence ${finding.confidence}`, `${finding.confidence} confidence`),
         element(
             "span",
             "amount",
-            hasHistory ? changeText(changeOver(suspect.sizes)) : bytesText(suspect.retained),
+            showsGrowth ? changeText(changeOver(finding.sizes)) : bytesText(finding.retained),
         ),
     );
-    const body = element("div", "suspect-body", suspectStory(suspect), suspectPaths(suspect));
-    return foldable(`suspect${index}`, "card suspect-card", index < SUSPECTS_OPEN, summary, body);
+    const body = element("div", "finding-body", findingStory(finding), findingEvidence(finding, key));
+    const className = isSuspect ? "card finding suspect-card" : "finding";
+    return foldable(key, className, isSuspect && index < SUSPECTS_OPEN, summary, body);
 }
 
-function suspectsFootnote() {
-    const omitted = report.suspectCount - report.suspects.length;
-    if (omitted > 0)
-        return `Left out: ${plural(omitted, "less likely suspect")}. "gcdump leaks" lists them all.`;
-    if (hasHistory) return report.suspectCount === 0 && "Nothing grows steadily. What did change is below.";
-    return "One dump shows what is large, but not what grows. To tell a leak from a cache, give gcdump html two or three taken some minutes apart.";
+/**
+ * @param {number} count
+ * @param {Finding[]} listed
+ */
+function omissionNote(count, listed) {
+    const text = `${countText(count - listed.length)} more are left out. "gcdump leaks --all" lists them.`;
+    return count > listed.length && element("p", "faint hint", text);
+}
+
+/**
+ * With no suspect to look at, these start open.
+ * @param {"minor" | "dropped" | "largest"} list
+ * @param {string} title
+ * @param {number} count
+ */
+function lesserFindings(list, title, count) {
+    const summary = element("summary", "", title, element("span", "tag", countText(count)));
+    const cards = element("div", "card", ...report[list].map((finding, i) => findingCard(finding, list, i)));
+    const group = foldable(
+        list,
+        "lesser",
+        report.suspectCount === 0,
+        summary,
+        cards,
+        omissionNote(count, report[list]),
+    );
+    group.id = list;
+    return count > 0 && group;
 }
 
 function drawSuspects() {
-    const footnote = suspectsFootnote();
-    const spanNote = `Suspects are found over all ${report.dumps.length} dumps. Their figures here are for ${spanText()}.`;
+    const spanNote = `These were found over all ${report.dumps.length} dumps. Their growth is shown for ${spanText()}.`;
     fill(
         byId("suspects"),
-        report.suspectCount > 0 && !isWholeSpan() && element("p", "faint hint", spanNote),
-        ...report.suspects.map(suspectCard),
-        footnote && element("p", "faint hint", footnote),
+        !isWholeSpan() && element("p", "faint hint", spanNote),
+        ...report.suspects.map((suspect, i) => findingCard(suspect, "suspects", i)),
+        omissionNote(report.suspectCount, report.suspects),
+        lesserFindings("minor", "Minor growth", report.minorCount),
+        lesserFindings("largest", "Largest structures", report.largest.length),
+        lesserFindings("dropped", "Ignored or dropped", report.droppedCount),
+        element("p", "faint hint", `${report.caveat} ${report.limits}`),
     );
 }
 
