@@ -40,13 +40,19 @@ serve_round() {
     read -r _ <&5
 }
 
+explain_failure() {
+    cat "$TMPDIR/log" >&2
+    kill -0 "$service" 2> /dev/null || wait "$service" || echo "the service ended with status $?" >&2
+    exit 1
+}
+
 rm -rf "$folder.partial"
 mkdir -p "$folder.partial"
 serve_round "${REQUESTS:-900}"
 for ((dump = 1; dump <= dumps; dump++)); do
     serve_round "${REQUESTS:-900}"
     "$gcdump" collect -p "$service" -o "$folder.partial/$dump.gcdump" "${flags[@]}" 2> "$TMPDIR/log" ||
-        { cat "$TMPDIR/log" >&2; exit 1; }
+        explain_failure
 done
 rm -rf "$folder"
 mv "$folder.partial" "$folder"
