@@ -75,7 +75,7 @@ bool gcd_index_events(gcd_event_index *index, gcd_trace_walk *walk, size_t limit
             fits = entry && (!stacks || event.frame_count == 0 ||
                              add_stack(index, &known_stacks, ep_trace_about(walk->reader), &event, entry));
         }
-        fits = fits && (!stacks || gcd_methods_note(&index->methods, walk, kind, &event));
+        fits = fits && (!stacks || gcd_methods_note(&index->methods, walk->reader, &event));
     }
     ep_id_map_free(&known_stacks);
     keep_earliest(index, limit);

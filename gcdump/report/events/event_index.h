@@ -2,7 +2,8 @@
 #ifndef GCD_EVENT_INDEX_H
 #define GCD_EVENT_INDEX_H
 
-#include "gcdump/report/events/method_table.h"
+#include "gcdump/report/events/trace_walk.h"
+#include "gcdump/sources/trace/method_table.h"
 
 typedef struct gcd_indexed_event {
     uint64_t timestamp, thread_id, payload_offset;

@@ -141,7 +141,8 @@ static void name_frames(lister *list, const gcd_indexed_event *event)
     frames->count = frames->texts.size = 0;
     for (size_t i = 0; i < event->frame_count; i++) {
         uint64_t address = list->index.frames[event->first_frame + i];
-        const char *name = gcd_method_at(&list->index.methods, address);
+        const gcd_method *method = gcd_method_at(&list->index.methods, address);
+        const char *name = method ? method->name : NULL;
         size_t start = frames->texts.size;
         ep_buffer_string(&frames->texts, list->format == GCD_FORMAT_TABLE ? "    at " : "");
         if (name)
@@ -196,20 +197,20 @@ static bool emit_event(lister *list, const gcd_indexed_event *event, ep_error *e
     return true;
 }
 
-static bool emit_events(lister *list, bool stacks, ep_error *error)
+static bool emit_events(lister *list, const gcd_event_list_options *options, ep_error *error)
 {
     const gcd_event_index *index = &list->index;
     gcd_emit_trace_facts(list->emitter, list->walk);
     gcd_emit_fact(list->emitter, "event_count", "Events", GCD_COUNT(index->wanted_count));
-    gcd_emit_table(list->emitter, "events", COLUMNS, EP_COUNT_OF(COLUMNS) - (stacks ? 0 : 1));
+    gcd_emit_table(list->emitter, "events", COLUMNS, EP_COUNT_OF(COLUMNS) - (options->stacks ? 0 : 1));
     for (size_t i = 0; i < index->count; i++) {
         if (!emit_event(list, &index->events[i], error))
             return false;
     }
     if (index->count < index->wanted_count)
-        gcd_emit_line(list->emitter, GCD_FAINT,
-                      "... and %s more; --all shows them, and --summary counts them.",
-                      gcd_count_text(index->wanted_count - index->count).text);
+        gcd_emit_line(list->emitter, GCD_FAINT, "... and %s more%s.",
+                      gcd_count_text(index->wanted_count - index->count).text,
+                      options->more_hint ? options->more_hint : "");
     return true;
 }
 
@@ -225,7 +226,7 @@ bool gcd_emit_event_list(gcd_emitter *emitter, gcd_trace_walk *walk, const gcd_e
     lister list = {.emitter = emitter, .walk = walk, .format = gcd_emit_settings(emitter)->format};
     list.brief = list.format == GCD_FORMAT_TABLE && !options->all_fields;
     bool listed = gcd_index_events(&list.index, walk, options->limit, options->stacks, error) &&
-                  emit_events(&list, options->stacks, error);
+                  emit_events(&list, options, error);
     gcd_event_index_free(&list.index);
     ep_buffer_free(&list.payload);
     ep_buffer_free(&list.line);

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "gcdump/report/events/method_table.h"
+#include "gcdump/sources/trace/method_table.h"
 
 static const gcd_column COLUMNS[] = {
     {"code_bytes", "Code", GCD_COLUMN_BAR}, {"data_bytes", "Data", 0}, {"allocated_bytes", "Allocated", 0},
@@ -73,7 +73,7 @@ bool gcd_emit_jit_summary(gcd_emitter *emitter, gcd_trace_walk *walk, ep_error *
     ep_trace_event event;
     bool fits = true;
     for (const gcd_event_kind *kind; fits && (kind = gcd_walk_next(walk, &event));)
-        fits = !gcd_walk_wants(walk, kind, &event) || gcd_methods_note(&table, walk, kind, &event);
+        fits = !gcd_walk_wants(walk, kind, &event) || gcd_methods_note(&table, walk->reader, &event);
     bool read = fits ? gcd_walk_check(walk, error) : ep_fail_memory(error, "the methods");
     if (read) {
         gcd_emit_trace_facts(emitter, walk);

@@ -8,7 +8,8 @@
 typedef struct gcd_event_list_options {
     size_t limit; /* 0: all. */
     bool stacks;
-    bool all_fields; /* A table otherwise shows only the start of a long event. */
+    bool all_fields;       /* A table otherwise shows only the start of a long event. */
+    const char *more_hint; /* Optional: how to see the rest. It follows "... and 5 more". */
 } gcd_event_list_options;
 
 /* The table "events": those that the filter wants, in time order, with their fields. */

@@ -3,12 +3,12 @@
 #define GCD_METHOD_TABLE_H
 
 #include "eventpipe/base/id_map.h"
-#include "gcdump/report/events/trace_walk.h"
+#include "eventpipe/nettrace/reader.h"
 
 /* The figures are summed over the method's compilations. Precompiled code does not count. */
 typedef struct gcd_method {
     char *name; /* "Type.Method(arguments)"; NULL if the trace does not tell. */
-    uint64_t id;
+    uint64_t id, module_id;
     uint64_t loads, loaded_bytes;                                       /* From load and rundown events. */
     uint64_t allocations, requested_bytes, data_bytes, allocated_bytes; /* From the JIT's memory events. */
 } gcd_method;
@@ -28,11 +28,12 @@ typedef struct gcd_method_table {
     ep_id_map by_id, by_start; /* To indexes of methods. */
 } gcd_method_table;
 
-/* Takes in the walk's current event, if it is about a method. False when out of memory. */
-bool gcd_methods_note(gcd_method_table *table, const gcd_trace_walk *walk, const gcd_event_kind *kind,
-                      const ep_trace_event *event);
-/* NULL for an address in no method's code. */
-const char *gcd_method_at(gcd_method_table *table, uint64_t address);
+bool gcd_event_is(const ep_trace_event *event, const ep_event_type *type);
+
+/* Takes in the reader's current event, if it is about a method. False when out of memory. */
+bool gcd_methods_note(gcd_method_table *table, ep_trace_reader *reader, const ep_trace_event *event);
+/* NULL for an address in no method's code. Valid until the table next changes. */
+const gcd_method *gcd_method_at(gcd_method_table *table, uint64_t address);
 void gcd_methods_free(gcd_method_table *table);
 
 #endif

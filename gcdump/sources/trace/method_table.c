@@ -1,4 +1,4 @@
-#include "gcdump/report/events/method_table.h"
+#include "gcdump/sources/trace/method_table.h"
 
 #include <stdlib.h>
 
@@ -54,6 +54,7 @@ static bool note_code(gcd_method_table *table, ep_codec *payload, bool is_load)
                                     sizeof *table->ranges))
         return false;
     size_t index = (size_t)(method - table->methods);
+    method->module_id = event.module_id;
     if (*owner == index && !is_load)
         return true; /* The rundown repeats what was loaded during the trace. */
     *owner = index;
@@ -89,16 +90,20 @@ static bool note_jit_memory(gcd_method_table *table, ep_codec *payload)
     return true;
 }
 
-bool gcd_methods_note(gcd_method_table *table, const gcd_trace_walk *walk, const gcd_event_kind *kind,
-                      const ep_trace_event *event)
+bool gcd_event_is(const ep_trace_event *event, const ep_event_type *type)
+{
+    return event->metadata->event_id == type->id && strcmp(event->metadata->provider, type->provider) == 0;
+}
+
+bool gcd_methods_note(gcd_method_table *table, ep_trace_reader *reader, const ep_trace_event *event)
 {
     static const ep_code_event about_methods[] = {EP_JIT_STARTED, EP_JIT_MEMORY, EP_METHOD_LOAD,
                                                   EP_METHOD_UNLOAD, EP_RUNDOWN_METHOD};
     for (size_t i = 0; i < EP_COUNT_OF(about_methods); i++) {
         ep_code_event which = about_methods[i];
-        if (kind->type != &ep_code_events[which])
+        if (!gcd_event_is(event, &ep_code_events[which]))
             continue;
-        ep_codec payload = ep_trace_payload(walk->reader, event, SIZE_MAX);
+        ep_codec payload = ep_trace_payload(reader, event, SIZE_MAX);
         if (which == EP_JIT_STARTED)
             return note_jit_start(table, &payload);
         if (which == EP_JIT_MEMORY)
@@ -117,7 +122,7 @@ static int by_start(const void *left, const void *right)
     return (a->method > b->method) - (a->method < b->method);
 }
 
-const char *gcd_method_at(gcd_method_table *table, uint64_t address)
+const gcd_method *gcd_method_at(gcd_method_table *table, uint64_t address)
 {
     if (!table->sorted && table->range_count > 0)
         qsort(table->ranges, table->range_count, sizeof *table->ranges, by_start);
@@ -131,7 +136,7 @@ const char *gcd_method_at(gcd_method_table *table, uint64_t address)
             high = middle;
     }
     const gcd_code_range *range = low > 0 ? &table->ranges[low - 1] : NULL;
-    return range && address - range->start < range->size ? table->methods[range->method].name : NULL;
+    return range && address - range->start < range->size ? &table->methods[range->method] : NULL;
 }
 
 void gcd_methods_free(gcd_method_table *table)

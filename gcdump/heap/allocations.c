@@ -1,0 +1,144 @@
+/* The attachment's layout, in varints and texts that end in NUL:
+ *   version, duration, lost events
+ *   frame count, then for each: method, module
+ *   type count, then for each: name, samples, bytes, stack count,
+ *     then for each stack: samples, bytes, frame count, frame indexes */
+#include "gcdump/heap/allocations.h"
+
+#include <stdlib.h>
+
+#include "eventpipe/base/cursor.h"
+
+enum {
+    VERSION = 1,
+    MAX_ITEMS = 1 << 18, /* Of each kind. Far more than we write. */
+};
+
+static void put_text(ep_buffer *out, const char *text)
+{
+    ep_buffer_put(out, text, strlen(text) + 1);
+}
+
+static void put_stack(ep_buffer *out, const gcd_allocation_stack *stack)
+{
+    ep_buffer_varint(out, stack->samples);
+    ep_buffer_varint(out, stack->bytes);
+    ep_buffer_varint(out, stack->frame_count);
+    for (uint32_t i = 0; i < stack->frame_count; i++)
+        ep_buffer_varint(out, stack->frames[i]);
+}
+
+void gcd_allocations_pack(const gcd_allocations *allocations, ep_buffer *out)
+{
+    ep_buffer_varint(out, VERSION);
+    ep_buffer_varint(out, allocations->duration_ns);
+    ep_buffer_varint(out, allocations->lost_events);
+    ep_buffer_varint(out, allocations->frame_count);
+    for (size_t i = 0; i < allocations->frame_count; i++) {
+        put_text(out, allocations->frames[i].method);
+        put_text(out, allocations->frames[i].module);
+    }
+    ep_buffer_varint(out, allocations->type_count);
+    for (size_t i = 0; i < allocations->type_count; i++) {
+        const gcd_allocated_type *type = &allocations->types[i];
+        put_text(out, type->name);
+        ep_buffer_varint(out, type->samples);
+        ep_buffer_varint(out, type->bytes);
+        ep_buffer_varint(out, type->stack_count);
+        for (size_t j = 0; j < type->stack_count; j++)
+            put_stack(out, &allocations->stacks[type->first_stack + j]);
+    }
+}
+
+static const char *take_text(ep_cursor *in, const char *field)
+{
+    const char *start = (const char *)in->bytes + in->position;
+    const uint8_t *text = ep_cursor_take(in, strnlen(start, ep_cursor_left(in)) + 1, field);
+    return text ? start : "";
+}
+
+/* 0 after a failure. */
+static uint64_t take_at_most(ep_cursor *in, uint64_t limit, const char *field)
+{
+    uint64_t value = ep_cursor_varint(in, field);
+    if (value > limit)
+        ep_cursor_reject(in, field);
+    return ep_cursor_ok(in) ? value : 0;
+}
+
+/* Each item takes a byte at least. */
+static size_t take_count(ep_cursor *in, size_t limit, const char *field)
+{
+    return take_at_most(in, ep_cursor_left(in) < limit ? ep_cursor_left(in) : limit, field);
+}
+
+static bool take_frames(ep_cursor *in, gcd_allocations *allocations)
+{
+    allocations->frame_count = take_count(in, MAX_ITEMS, "frame count");
+    allocations->frames = calloc(allocations->frame_count + 1, sizeof *allocations->frames);
+    for (size_t i = 0; allocations->frames && i < allocations->frame_count; i++) {
+        allocations->frames[i].method = take_text(in, "method");
+        allocations->frames[i].module = take_text(in, "module");
+    }
+    return allocations->frames != NULL;
+}
+
+/* A type's stacks add up to no more than the type, so no share passes 1. */
+static void take_stack(ep_cursor *in, size_t frame_count, gcd_allocated_type *left,
+                       gcd_allocation_stack *stack)
+{
+    stack->samples = take_at_most(in, left->samples, "stack's samples");
+    stack->bytes = take_at_most(in, left->bytes, "stack's bytes");
+    left->samples -= stack->samples;
+    left->bytes -= stack->bytes;
+    stack->frame_count = (uint32_t)take_at_most(in, frame_count ? GCD_MAX_SITE_FRAMES : 0, "stack's depth");
+    for (uint32_t i = 0; i < stack->frame_count; i++)
+        stack->frames[i] = (uint32_t)take_at_most(in, frame_count - 1, "frame index");
+}
+
+static bool take_types(ep_cursor *in, gcd_allocations *allocations)
+{
+    size_t capacity = 0;
+    allocations->type_count = take_count(in, MAX_ITEMS, "type count");
+    allocations->types = calloc(allocations->type_count + 1, sizeof *allocations->types);
+    for (size_t i = 0; allocations->types && i < allocations->type_count; i++) {
+        gcd_allocated_type *type = &allocations->types[i];
+        type->name = take_text(in, "type");
+        type->samples = ep_cursor_varint(in, "type's samples");
+        type->bytes = ep_cursor_varint(in, "type's bytes");
+        type->first_stack = allocations->stack_count;
+        type->stack_count = take_count(in, MAX_ITEMS - allocations->stack_count, "stack count");
+        allocations->stack_count += type->stack_count;
+        if (!ep_array_reserve(&allocations->stacks, &capacity, allocations->stack_count + 1,
+                              sizeof *allocations->stacks))
+            return false;
+        gcd_allocated_type left = *type;
+        for (size_t j = type->first_stack; j < allocations->stack_count; j++)
+            take_stack(in, allocations->frame_count, &left, &allocations->stacks[j]);
+    }
+    return allocations->types != NULL;
+}
+
+bool gcd_allocations_unpack(const void *bytes, size_t size, gcd_allocations *allocations, ep_error *error)
+{
+    ep_cursor in = ep_cursor_over(size ? bytes : "", size, 0);
+    *allocations = (gcd_allocations){0};
+    if (ep_cursor_varint(&in, "version") > VERSION)
+        return ep_fail(error, EP_E_UNSUPPORTED, "the allocation samples need a later version of gcdump");
+    allocations->duration_ns = ep_cursor_varint(&in, "duration");
+    allocations->lost_events = ep_cursor_varint(&in, "lost events");
+    bool ok = ((take_frames(&in, allocations) && take_types(&in, allocations)) ||
+               ep_fail_memory(error, "the allocation samples")) &&
+              ep_cursor_check(&in, "the table of allocation samples", error);
+    if (!ok)
+        gcd_allocations_free(allocations);
+    return ok;
+}
+
+void gcd_allocations_free(gcd_allocations *allocations)
+{
+    free(allocations->frames);
+    free(allocations->types);
+    free(allocations->stacks);
+    *allocations = (gcd_allocations){0};
+}

@@ -1,0 +1,28 @@
+/* Names the addresses in a trace's stacks as a programmer would: "Shop.Warehouse.Reserve". */
+#ifndef GCD_FRAME_NAMES_H
+#define GCD_FRAME_NAMES_H
+
+#include "gcdump/heap/types.h"
+#include "gcdump/sources/trace/method_table.h"
+
+#define GCD_NO_FRAME GCD_NO_TYPE
+
+/* Starts as all zero. */
+typedef struct gcd_frame_names {
+    gcd_type_table frames; /* A method and its module for each. Overloads and instantiations are one frame. */
+    gcd_method_table methods;
+    gcd_type_table module_paths;
+    ep_id_map module_by_id, frame_by_address;
+} gcd_frame_names;
+
+/* Takes in the reader's current event, if it describes a method or a module. False when out of memory. */
+bool gcd_frame_names_note(gcd_frame_names *names, ep_trace_reader *reader, const ep_trace_event *event);
+/* After the last note: an index in `frames`, or GCD_NO_FRAME. False when out of memory. */
+bool gcd_frame_at(gcd_frame_names *names, uint64_t address, uint32_t *frame);
+void gcd_frame_names_free(gcd_frame_names *names);
+
+/* Appends "Type.Method" without arguments or type arguments. The code that the C# compiler moves out of a
+ * method (its async body, iterator, lambdas and local functions) gets that method's name. */
+void gcd_put_source_method(ep_buffer *out, const char *runtime_name);
+
+#endif
