@@ -1,6 +1,5 @@
 #include "gcdump/collect/capture.h"
 
-#include <errno.h>
 #include <unistd.h>
 
 #include "eventpipe/base/io.h"
@@ -10,8 +9,10 @@
 
 /* The modules, which type names need, without the methods. */
 #define RUNDOWN_OF_MODULES 0x108U
-/* Longer than any gap within a dump that .NET's Mono sends. */
+/* Longer than any gap once the objects have begun to arrive. */
 #define QUIET_AFTER_DUMP (2 * EP_SECOND_NS)
+/* For the silent walk of a heap whose size we cannot see, as on a phone. */
+#define PATIENCE_FOR_WALK (300 * EP_SECOND_NS)
 /* Its only events are those of threads that start and end. */
 #define KEYWORD_THREAD_LIFETIME 0x800U
 /* For a runtime that does not report its threads. */
@@ -21,7 +22,6 @@
 enum {
     PAUSE_ALLOWANCE = 10, /* Times the estimate. */
     TRACE_HEADER_SIZE = 102,
-    FIRST_WITH_SAFE_STOP = 6,
 };
 
 /* The receiver gets the dump. With two sessions a separate one triggers it, so that the receiver is
@@ -69,7 +69,7 @@ static bool start_sessions(gcd_target *target, const gcd_plan *plan, session *se
 {
     gcd_poller *poller = &target->poller;
     poller->activity = "waiting for the heap walk";
-    poller->allowance_ns = plan->pause_ns * PAUSE_ALLOWANCE;
+    poller->allowance_ns = plan->pause_ns ? plan->pause_ns * PAUSE_ALLOWANCE : PATIENCE_FOR_WALK;
     ep_ipc_tracing receiver = {
         .buffer_mb = plan->buffer_mb, .rundown_keywords = RUNDOWN_OF_MODULES, .blocking = plan->blocking};
     if (plan->sessions == 1)
@@ -90,13 +90,15 @@ static bool dump_is_over(const gcd_target *target)
 {
     const gcd_poller *poller = &target->poller;
     const gcd_trace_progress *progress = &poller->progress;
-    if (target->runtime.kind == GCD_RUNTIME_DOTNET || poller->stream < 0 || progress->dump_ended ||
+    gcd_delivery delivery = target->behaviour->delivery;
+    if (delivery == GCD_DELIVERY_BEFORE_REPLY || poller->stream < 0 || progress->dump_ended ||
         progress->dump_failed)
         return true;
-    /* A runtime that we could not identify may have dropped the event that ends the dump; or, if it
-     * connected to us, may have been too early in its start-up to begin one. */
-    return target->runtime.kind != GCD_RUNTIME_OWN_HOST &&
-           (progress->gc_started || target->client.listener >= 0) &&
+    /* The event that ends the dump may have been dropped. A runtime that connected to us may have been too
+     * early in its start-up to begin one. But between the start and the first object, silence is the walk. */
+    bool has_walked = progress->objects > 0 || progress->lost_events > 0 || progress->gc_ended;
+    bool may_not_begin = !progress->gc_started && target->client.listener >= 0;
+    return delivery != GCD_DELIVERY_AT_OUR_PACE && (has_walked || may_not_begin) &&
            ep_now_ns() - poller->heard_ns >= QUIET_AFTER_DUMP;
 }
 
@@ -114,7 +116,7 @@ static bool await_dump(gcd_target *target, ep_error *error)
  * first. But where stopping collects, that order walks the heap again. */
 static bool request_stops(gcd_target *target, session *sessions, ep_error *error)
 {
-    bool trigger_first = !gcd_stopping_collects(&target->runtime);
+    bool trigger_first = !gcd_stopping_collects(target->behaviour);
     for (size_t turn = 0; turn < SESSION_COUNT; turn++) {
         size_t i = trigger_first ? SESSION_COUNT - 1 - turn : turn;
         if (!sessions[i].running)
@@ -179,7 +181,7 @@ static void discard_rest_of_stream(gcd_poller *poller)
 /* A session that is still running is not told to stop, for the same reason: it ends at its next write. */
 static void leave(gcd_target *target, const session *sessions)
 {
-    if (sessions[RECEIVER].stop_connection >= 0 && target->runtime.major < FIRST_WITH_SAFE_STOP)
+    if (sessions[RECEIVER].stop_connection >= 0 && target->behaviour->has_fragile_stop)
         discard_rest_of_stream(&target->poller);
     for (size_t i = 0; i < SESSION_COUNT; i++) {
         if (sessions[i].stop_connection >= 0)
@@ -188,17 +190,11 @@ static void leave(gcd_target *target, const session *sessions)
     gcd_poller_stop(&target->poller);
 }
 
-static bool lost_contact(const ep_error *error)
-{
-    int cause = error->system_error;
-    return cause == ECONNRESET || cause == ECONNREFUSED || cause == ENOENT;
-}
-
 /* What arrived before the process went away is still worth having. */
-static bool salvage(gcd_poller *poller, const ep_error *error)
+static bool salvage(gcd_poller *poller)
 {
     ep_error ignored;
-    return lost_contact(error) && read_to_end(poller, &ignored) && poller->progress.objects > 0;
+    return read_to_end(poller, &ignored) && poller->progress.objects > 0;
 }
 
 bool gcd_capture_dump(gcd_target *target, const gcd_plan *plan, gcd_spool *spool, gcd_capture *capture,
@@ -209,9 +205,10 @@ bool gcd_capture_dump(gcd_target *target, const gcd_plan *plan, gcd_spool *spool
     *capture = (gcd_capture){0};
     if (!gcd_await_earlier_sessions(target, error) || !gcd_poller_attach(poller, spool, error))
         return false;
-    bool ended = (start_sessions(target, plan, sessions, error) && await_dump(target, error) &&
-                  finish(target, sessions, capture, error)) ||
-                 salvage(poller, error);
+    bool finished = start_sessions(target, plan, sessions, error) && await_dump(target, error) &&
+                    finish(target, sessions, capture, error);
+    capture->lost_contact = !finished && gcd_is_lost_contact(error);
+    bool ended = finished || (capture->lost_contact && salvage(poller));
     capture->progress = poller->progress;
     target->had_other_clients = !ended;
     leave(target, sessions);

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "eventpipe/ipc/socket.h"
+#include "gcdump/base/remedies.h"
 #include "gcdump/process/runtime_kind.h"
 
 enum {
@@ -20,7 +21,7 @@ void gcd_explain_no_process(pid_t pid, ep_error *error)
     if (access("/proc/self", F_OK) != 0)
         ep_error_set(error, EP_E_NOT_FOUND,
                      "cannot find process %d, because /proc is not mounted and %s holds no socket of it; "
-                     "mount /proc, or name the socket with --diagnostic-port",
+                     "mount /proc, or " GCD_REMEDY_PORT,
                      pid, ep_ipc_socket_folder(getenv("TMPDIR")));
     else if (kill(pid, 0) != 0 && errno == EPERM)
         ep_error_set(error, EP_E_SYSTEM,
@@ -39,8 +40,8 @@ void gcd_explain_no_access(const gcd_process *process, ep_error *error)
     gcd_user_name user = gcd_name_user(process->user);
     if (process->user != geteuid() && geteuid() != 0)
         ep_error_set(error, EP_E_SYSTEM,
-                     "process %d (%s) belongs to another user, %s; run gcdump as that user or as root: sudo "
-                     "gcdump collect -p %d",
+                     "process %d (%s) belongs to another user, %s; run gcdump as that user or as "
+                     "root: " GCD_REMEDY_SUDO " %d",
                      process->pid, process->name, user.text, process->pid);
     else
         ep_error_set(error, EP_E_SYSTEM,
@@ -94,7 +95,7 @@ static bool explain_wrapper(const gcd_process *wrapper, ep_error *error)
                          wrapper->name);
         gcd_program program;
         gcd_process_program(child, &program);
-        ep_error_advise(error, "for its child %s, use -p %d", program.name, child->pid);
+        ep_error_advise(error, "for its child %s, " GCD_REMEDY_PID " %d", program.name, child->pid);
     }
     gcd_socket_search_free(&search);
     free(processes);
@@ -140,6 +141,12 @@ static void explain_by_runtime(const gcd_process *process, const gcd_runtime *ru
                      "process %d (%s) runs Mono without gcdump's module; start it with `mono "
                      "--profile=gcdump app.exe`; Mono is silent when a module does not load, so if you did, "
                      "install libmono-profiler-gcdump.so or put its folder in LD_LIBRARY_PATH",
+                     process->pid, process->name);
+    else if (runtime->lacks_eventpipe)
+        ep_error_set(error, EP_E_UNSUPPORTED,
+                     "process %d (%s) is a NativeAOT program that was published without EventSourceSupport, "
+                     "so it has no diagnostics socket; publish it with EventSourceSupport=true, for .NET 10 "
+                     "or later and with workstation GC",
                      process->pid, process->name);
     else if (variable)
         ep_error_set(error, EP_E_UNSUPPORTED,

@@ -5,7 +5,6 @@
 #include "eventpipe/base/io.h"
 #include "eventpipe/base/thread.h"
 #include "eventpipe/events/event_type.h"
-#include "gcdump/collect/plan.h"
 
 /* Starting a thread takes far less, unless the world is stopped. */
 #define SLOW_START (30 * EP_MILLISECOND_NS)
@@ -72,7 +71,8 @@ static bool await_quiet(gcd_target *target, ep_error *error)
 }
 
 /* The runtime forgets which types it has named only when its provider changes with the Type keyword
- * off, and before .NET 10 the end of a session does not always count. */
+ * off. The end of a session does not always count: not before .NET 10, nor beside a listener for GC events.
+ */
 static bool reset_type_names(gcd_target *target, ep_error *error)
 {
     bool was_slow = false;
@@ -81,9 +81,10 @@ static bool reset_type_names(gcd_target *target, ep_error *error)
 
 bool gcd_await_earlier_sessions(gcd_target *target, ep_error *error)
 {
-    bool is_old = gcd_stopping_collects(&target->runtime);
-    if (target->runtime.kind == GCD_RUNTIME_OWN_HOST || !(is_old || target->had_other_clients))
+    const gcd_behaviour *behaviour = target->behaviour;
+    if (!behaviour->remembers_types)
         return true;
     target->poller.activity = "waiting for earlier sessions to end";
-    return await_quiet(target, error) && (!is_old || reset_type_names(target, error));
+    bool may_be_busy = gcd_stopping_collects(behaviour) || target->had_other_clients;
+    return (!may_be_busy || await_quiet(target, error)) && reset_type_names(target, error);
 }

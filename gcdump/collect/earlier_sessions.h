@@ -6,7 +6,7 @@
 
 #include "gcdump/collect/target.h"
 
-/* Pauses nothing, and returns at once where there is no reason to wait. */
+/* Pauses nothing. It also makes the runtime name every type afresh in the next dump. */
 bool gcd_await_earlier_sessions(gcd_target *target, ep_error *error);
 
 #endif

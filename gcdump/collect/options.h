@@ -16,11 +16,22 @@ typedef enum gcd_buffering {
     GCD_BUFFERING_BLOCK, /* A full buffer makes the runtime wait for us. */
 } gcd_buffering;
 
+typedef enum gcd_collect_method {
+    GCD_COLLECT_AUTO,
+    GCD_COLLECT_EVENTS, /* The runtime walks its heap and sends a trace. */
+    GCD_COLLECT_MEMORY, /* We stop its threads and read its heap. */
+    GCD_COLLECT_CORE,   /* The runtime writes a core, which we read. */
+} gcd_collect_method;
+
 /* Set one of the first three. For the rest, zero is the default. Texts are borrowed. */
 typedef struct gcd_collect_options {
     pid_t pid;
     const char *name;
     const char *port; /* "PATH", "PATH,connect" or "PATH,listen". */
+
+    gcd_collect_method method;
+    bool first_of_series; /* Later dumps will keep to the method that is chosen now. */
+    bool without_names; /* Read no names from the process's memory; with the events method, nothing at all. */
 
     unsigned sessions; /* 1 or 2. */
     gcd_buffering buffering;
@@ -39,5 +50,8 @@ typedef struct gcd_collect_options {
     const volatile sig_atomic_t *cancelled; /* The collection ends soon after this turns non-zero. */
     const gcd_observer *observer;
 } gcd_collect_options;
+
+/* Such options imply the events method. */
+bool gcd_options_concern_trace(const gcd_collect_options *options);
 
 #endif

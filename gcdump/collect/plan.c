@@ -1,84 +1,123 @@
 #include "gcdump/collect/plan.h"
 
+#include <stdio.h>
 #include <sys/param.h>
 
+#include "eventpipe/base/buffer.h"
+#include "gcdump/base/remedies.h"
 #include "gcdump/base/units.h"
-
-/* A heap of small objects gives about 56 bytes of events for each 43 bytes of memory. */
-#define TRACE_PER_HEAP_BYTE 1.3
-#define DUMP_PER_TRACE_BYTE 0.33
-#define DOTNET_PAUSE_NS_PER_TRACE_BYTE 3.0
-#define OWN_PAUSE_NS_PER_TRACE_BYTE 1.0
 
 /* CoreCLR empties its buffer about every 100 ms, and this much piles up meanwhile. */
 #define DRAINED_BACKLOG (160 * GCD_MB)
 /* The collection and the sessions take this, outside the buffer. */
 #define OVERHEAD (16 * GCD_MB)
+#define LEAST_BUFFER (4 * GCD_MB)
 #define USUAL_BUFFER (256 * GCD_MB)
 /* The runtime counts its buffers in 32 bits. */
 #define LARGEST_BUFFER (4095 * GCD_MB)
+/* The most that we let pile up in a process only to shorten its pause by a tenth or two. */
+#define LARGEST_UNDRAINED (1024 * GCD_MB)
+/* The part of the free memory that a buffer or a spool may take. The process goes on allocating. */
+#define USABLE_SHARE 0.8
+/* Sending the events takes the process about as much processor time again as the walk. */
+#define PROCESSORS_IN_USE 2.0
 
-enum {
-    CONVERSION_BYTES_PER_OBJECT = 8,
-    ANALYSIS_BYTES_PER_OBJECT = 64, /* For the densest benchmark; a usual heap takes 46. */
-    FIRST_WITH_FREE_STOP = 10,
-    FIRST_WITH_BLOCKING = 11,
-};
+/* Memory. */
 
-static uint64_t scaled(uint64_t value, double factor)
+/* What the dump takes from the target's memory. In whole megabytes, so that a message's figures add up. */
+typedef struct memory_need {
+    uint64_t references, host_spool, our_spool, overhead, buffer;
+} memory_need;
+
+static uint64_t megabytes_up(uint64_t bytes)
 {
-    return (uint64_t)((double)value * factor);
+    return (bytes + GCD_MB - 1) / GCD_MB;
 }
 
-gcd_estimate gcd_estimate_dump(const gcd_runtime *runtime, uint64_t private_bytes)
+static memory_need need_with_buffer(const gcd_situation *situation, uint64_t buffer)
 {
-    uint64_t trace = scaled(private_bytes, TRACE_PER_HEAP_BYTE);
-    bool own = runtime->kind == GCD_RUNTIME_OWN_HOST;
-    return (gcd_estimate){
-        .trace_bytes = trace,
-        .dump_bytes = scaled(trace, DUMP_PER_TRACE_BYTE),
-        .pause_ns = scaled(trace, own ? OWN_PAUSE_NS_PER_TRACE_BYTE : DOTNET_PAUSE_NS_PER_TRACE_BYTE),
+    const gcd_estimate *estimate = &situation->estimate;
+    bool shares_spool = situation->spool.in_memory && situation->room.shared;
+    return (memory_need){
+        .references = megabytes_up(estimate->reference_bytes),
+        .host_spool = situation->host_spool_in_memory ? megabytes_up(estimate->host_spool_bytes) : 0,
+        .our_spool = shares_spool ? megabytes_up(estimate->trace_bytes) : 0,
+        .overhead = megabytes_up(OVERHEAD),
+        .buffer = megabytes_up(buffer),
     };
 }
 
-uint64_t gcd_estimate_conversion(uint64_t objects, uint64_t trace_bytes)
+static uint64_t total_bytes(memory_need need)
 {
-    return OVERHEAD + objects * CONVERSION_BYTES_PER_OBJECT + scaled(trace_bytes, DUMP_PER_TRACE_BYTE);
-}
-
-uint64_t gcd_estimate_analysis(uint64_t objects)
-{
-    return OVERHEAD + objects * ANALYSIS_BYTES_PER_OBJECT;
-}
-
-bool gcd_stopping_collects(const gcd_runtime *runtime)
-{
-    return runtime->kind != GCD_RUNTIME_OWN_HOST && runtime->major < FIRST_WITH_FREE_STOP;
-}
-
-static bool wants_blocking(const gcd_situation *situation, const gcd_collect_options *options)
-{
-    if (options->buffering != GCD_BUFFERING_AUTO)
-        return options->buffering == GCD_BUFFERING_BLOCK;
-    const gcd_runtime *runtime = &situation->runtime;
-    return !situation->blocking_refused &&
-           (runtime->kind == GCD_RUNTIME_OWN_HOST || runtime->major >= FIRST_WITH_BLOCKING);
-}
-
-static uint64_t spool_in_shared_memory(const gcd_situation *situation)
-{
-    return situation->spool_in_memory && situation->room.shared ? situation->estimate.trace_bytes : 0;
+    return (need.references + need.host_spool + need.our_spool + need.overhead + need.buffer) * GCD_MB;
 }
 
 /* The most that the target's buffer can take without harm. */
 static uint64_t room_for_buffer(const gcd_situation *situation)
 {
+    uint64_t taken = total_bytes(need_with_buffer(situation, 0));
+    uint64_t free_bytes = situation->room.free_bytes;
     if (!situation->room.known)
-        return LARGEST_BUFFER;
-    uint64_t usable = scaled(situation->room.free_bytes, 0.9);
-    uint64_t taken = OVERHEAD + spool_in_shared_memory(situation);
-    return usable > taken ? MIN(usable - taken, LARGEST_BUFFER) : 0;
+        return UINT64_MAX;
+    return free_bytes > taken ? gcd_scaled(free_bytes - taken, USABLE_SHARE) : 0;
 }
+
+static void list_need(ep_buffer *list, uint64_t megabytes, const char *purpose)
+{
+    if (megabytes > 0)
+        ep_buffer_printf(list, "%s%s MB for %s", list->size ? ", " : "", gcd_count_text(megabytes).text,
+                         purpose);
+}
+
+static void state_shortage(const gcd_situation *situation, memory_need need, ep_error *objection)
+{
+    const gcd_memory_room *room = &situation->room;
+    char parts[320] = "";
+    ep_buffer list = ep_buffer_over(parts, sizeof parts - 1);
+    list_need(&list, need.references,
+              situation->size.basis == GCD_BASIS_SURVEY ? "a copy of its largest object's references"
+                                                        : "a copy of what may be one array of references");
+    list_need(&list, need.host_spool, "its own spool, which is in memory");
+    list_need(&list, need.our_spool, "the spool, which is in memory");
+    list_need(&list, need.buffer, "events");
+    list_need(&list, need.overhead, "the collection");
+    char bound[80] = "on the machine";
+    if (room->bound_bytes)
+        (void)snprintf(bound, sizeof bound, "under its %s of %s", room->throttles ? "memory.high" : "limit",
+                       gcd_bytes_text(room->bound_bytes).text);
+    ep_error_set(objection, EP_E_LIMIT,
+                 "the dump would likely get the process %s: it needs up to %s MB more memory (%s), and %s MB "
+                 "is free %s",
+                 room->throttles ? "throttled to a standstill" : "killed",
+                 gcd_count_text(total_bytes(need) / GCD_MB).text, parts,
+                 gcd_count_text(room->free_bytes / GCD_MB).text, bound);
+}
+
+static void advise_on_shortage(const gcd_situation *situation, memory_need need, gcd_plan *plan)
+{
+    ep_error *objection = &plan->objection;
+    uint64_t free_bytes = situation->room.free_bytes;
+    bool only_buffer_is_short = total_bytes(need_with_buffer(situation, LEAST_BUFFER)) <= free_bytes;
+    if (situation->readable)
+        ep_error_advise(objection, GCD_REMEDY_MEMORY_METHOD ", which adds nothing to the process");
+    else if (need.our_spool > 0)
+        ep_error_advise(objection, "take a folder on a disk and " GCD_REMEDY_SPOOL);
+    else if (need.host_spool > 0)
+        ep_error_advise(objection, "restart it with GCDUMP_SPOOL_DIR set to a folder on a disk");
+    else if (situation->unreadable.status == EP_E_SYSTEM)
+        ep_error_advise(objection, "give it more memory, or let gcdump trace it (as root, with SYS_PTRACE "
+                                   "in a container), so that the heap can be read from outside");
+    else
+        ep_error_advise(objection, "give it more memory");
+    if (only_buffer_is_short && plan->sessions == 1)
+        ep_error_advise(objection, GCD_REMEDY_TWO_SESSIONS " needs far less");
+    ep_error_advise(objection, "or " GCD_REMEDY_FORCE ", %s",
+                    total_bytes(need_with_buffer(situation, plan->buffer_mb * GCD_MB)) <= free_bytes
+                        ? "which keeps the buffer within what is free, but may lose part of the dump"
+                        : "and risk the process");
+}
+
+/* Sessions and their buffer. */
 
 static void use_sessions(gcd_plan *plan, unsigned sessions, const char *reason)
 {
@@ -86,34 +125,41 @@ static void use_sessions(gcd_plan *plan, unsigned sessions, const char *reason)
     plan->reason = reason;
 }
 
+/* A second session spares memory. But while the heap is walked, its sending thread and our reading
+ * compete with the walk for processors, so the pause is longer. */
 static void choose_sessions(const gcd_situation *situation, const gcd_collect_options *options,
                             gcd_plan *plan)
 {
+    const gcd_behaviour *behaviour = gcd_behaviour_of(&situation->runtime);
     uint64_t trace = situation->estimate.trace_bytes;
-    bool fits_easily = trace != 0 && situation->room.known && trace <= room_for_buffer(situation) / 2;
+    uint64_t room = trace != 0 && situation->room.known ? room_for_buffer(situation) : 0;
+    bool fits = room != 0 && trace <= MIN(room, LARGEST_BUFFER) / 2;
+    bool is_plentiful = fits && trace <= MIN(room / 4, LARGEST_UNDRAINED);
     if (options->sessions != 0)
         use_sessions(plan, options->sessions, "as asked");
-    else if (situation->runtime.kind == GCD_RUNTIME_OWN_HOST)
+    else if (behaviour->delivery == GCD_DELIVERY_AT_OUR_PACE)
         use_sessions(plan, 1, "this runtime spools the dump and sends it at our pace");
+    else if (behaviour->delivery == GCD_DELIVERY_AFTER_WALK)
+        use_sessions(plan, 1, "this runtime sends the dump while it runs");
     else if (plan->blocking)
         use_sessions(plan, 1, "in blocking mode nothing piles up");
-    else if (situation->losses > 0 && fits_easily)
+    else if (situation->losses > 0 && fits)
         use_sessions(plan, 1, "a buffer that holds the whole dump cannot overflow");
-    else if (!gcd_stopping_collects(&situation->runtime))
-        use_sessions(plan, 2, "the dump drains during the walk, with no extra collection");
-    else if (fits_easily)
+    else if (gcd_stopping_collects(behaviour) ? fits : is_plentiful)
         use_sessions(plan, 1, "the dump fits in memory, and a second session would lengthen the pause");
     else
-        use_sessions(plan, 2, "memory is a greater risk than the longer pause");
+        use_sessions(plan, 2, "the dump drains during the walk, which spares the process's memory");
 }
 
 /* What the buffer must hold for the dump to be whole. */
 static uint64_t likely_backlog(const gcd_situation *situation, const gcd_plan *plan)
 {
     uint64_t trace = situation->estimate.trace_bytes;
-    if (situation->runtime.kind == GCD_RUNTIME_OWN_HOST)
+    gcd_delivery delivery = gcd_behaviour_of(&situation->runtime)->delivery;
+    if (delivery == GCD_DELIVERY_AT_OUR_PACE)
         return 0;
-    return plan->sessions == 2 || plan->blocking ? MIN(trace, DRAINED_BACKLOG) : trace;
+    bool drains = plan->sessions == 2 || plan->blocking || delivery == GCD_DELIVERY_AFTER_WALK;
+    return drains ? MIN(trace, DRAINED_BACKLOG) : trace;
 }
 
 /* A buffer is a ceiling, not an allocation, so it is as high as is safe: it then also covers a
@@ -128,76 +174,94 @@ static uint64_t choose_buffer(const gcd_situation *situation, const gcd_plan *pl
     return MIN(wanted, room_for_buffer(situation));
 }
 
-static void object_to_memory(const gcd_situation *situation, const gcd_collect_options *options,
-                             uint64_t growth, gcd_plan *plan)
+/* The part of the buffer that must be free. One that we chose fits anyway, and may lose events; but one
+ * session with less than the whole dump is certain to. One that the user chose can fill. */
+static uint64_t required_buffer(const gcd_situation *situation, const gcd_collect_options *options,
+                                const gcd_plan *plan)
 {
-    const gcd_memory_room *room = &situation->room;
-    uint64_t spool = spool_in_shared_memory(situation);
-    ep_error *objection = &plan->objection;
-    ep_error_set(objection, EP_E_LIMIT,
-                 "the dump would likely get the process killed: it needs about %s more memory, and %s is "
-                 "free%s%s",
-                 gcd_bytes_text(growth + spool).text, gcd_bytes_text(room->free_bytes).text,
-                 room->limit_bytes ? " under its limit of " : " on the machine",
-                 room->limit_bytes ? gcd_bytes_text(room->limit_bytes).text : "");
-    if (spool > 0)
-        ep_error_advise(objection,
-                        "%s of that is the spool, which is in memory, so put it on a disk with "
-                        "--spool-dir",
-                        gcd_bytes_text(spool).text);
-    else if (options->sessions == 1 && growth > DRAINED_BACKLOG + OVERHEAD)
-        ep_error_advise(objection, "--sessions 2 needs far less");
-    else
-        ep_error_advise(objection, "give it more memory");
-    ep_error_advise(objection, "or pass --force%s",
-                    options->buffer_bytes ? ""
-                                          : ", which keeps the buffer within what is free, but may lose "
-                                            "part of the dump");
-}
-
-static void check_spool(const gcd_situation *situation, gcd_plan *plan)
-{
-    const gcd_estimate *estimate = &situation->estimate;
-    uint64_t needed = estimate->trace_bytes + (situation->output_beside_spool ? estimate->dump_bytes : 0);
-    uint64_t free_bytes = situation->spool_free_bytes;
-    if (situation->spool_in_memory && situation->our_room.known) {
-        uint64_t usable = scaled(situation->our_room.free_bytes, 0.9);
-        uint64_t target_share = situation->room.shared ? plan->growth_bytes : 0;
-        plan->spool_limit = usable > target_share + GCD_MB ? usable - target_share : GCD_MB;
-        free_bytes = MIN(free_bytes, plan->spool_limit);
-    }
-    if (needed > free_bytes && plan->objection.status == EP_OK)
-        ep_error_set(&plan->objection, EP_E_LIMIT,
-                     "the dump needs about %s of room to spool, and %s has %s free; name a writable folder "
-                     "on a disk with --spool-dir, or pass --force",
-                     gcd_bytes_text(needed).text, situation->spool_folder, gcd_bytes_text(free_bytes).text);
+    uint64_t backlog = likely_backlog(situation, plan);
+    if (backlog == 0)
+        return 0;
+    if (options->buffer_bytes != 0)
+        return MIN(situation->estimate.trace_bytes, plan->buffer_mb * GCD_MB);
+    return options->sessions == 1 && !plan->blocking ? MIN(backlog, LARGEST_BUFFER) : LEAST_BUFFER;
 }
 
 static uint64_t total_pause(const gcd_situation *situation, const gcd_plan *plan)
 {
-    if (!gcd_stopping_collects(&situation->runtime))
-        return situation->estimate.pause_ns;
-    double extra_collections = plan->sessions == 1 ? 1 : situation->runtime.major >= 8 ? 2 : 4;
-    return scaled(situation->estimate.pause_ns, 1 + extra_collections / 2);
+    /* A collection without the walk takes about half as long. */
+    double walks = 1 + gcd_behaviour_of(&situation->runtime)->extra_collections[plan->sessions - 1] / 2.0;
+    double quota = situation->cpu_quota;
+    double slowdown = quota > 0 && quota < PROCESSORS_IN_USE ? PROCESSORS_IN_USE / quota : 1;
+    return gcd_scaled(situation->estimate.pause_ns, walks * slowdown);
 }
 
-void gcd_make_plan(const gcd_situation *situation, const gcd_collect_options *options, gcd_plan *plan)
+/* Disks. */
+
+void gcd_check_places(const gcd_situation *situation, uint64_t spooled, uint64_t spool_free, gcd_plan *plan)
 {
-    *plan = (gcd_plan){.blocking = wants_blocking(situation, options)};
+    const gcd_output_place *output = &situation->output;
+    uint64_t written = output->is_trace ? situation->estimate.trace_bytes : situation->estimate.dump_bytes;
+    written = MAX(written, GCD_MB / 8); /* No dump of .NET is smaller. */
+    bool together = output->is_file && output->system.device == situation->spool.device;
+    uint64_t needed = spooled + (together ? written : 0);
+    if (plan->objection.status != EP_OK)
+        return;
+    if (output->is_file && written > output->system.free_bytes)
+        ep_error_set(&plan->objection, EP_E_LIMIT,
+                     "the dump will take about %s, and %s has %s free; free some space, write it elsewhere, "
+                     "or " GCD_REMEDY_FORCE,
+                     gcd_bytes_text(written).text, output->folder.text,
+                     gcd_bytes_text(output->system.free_bytes).text);
+    else if (needed > spool_free)
+        ep_error_set(&plan->objection, EP_E_LIMIT,
+                     "the dump needs about %s of room to spool, and %s has %s free; take a writable folder "
+                     "on a disk and " GCD_REMEDY_SPOOL ", or " GCD_REMEDY_FORCE,
+                     gcd_bytes_text(needed).text, situation->spool_folder, gcd_bytes_text(spool_free).text);
+}
+
+static void check_spool(const gcd_situation *situation, gcd_plan *plan)
+{
+    uint64_t free_bytes = situation->spool.free_bytes;
+    if (situation->spool.in_memory && situation->our_room.known) {
+        uint64_t usable = gcd_scaled(situation->our_room.free_bytes, USABLE_SHARE);
+        uint64_t target_share = situation->room.shared ? plan->growth_bytes : 0;
+        plan->spool_limit = usable > target_share + GCD_MB ? usable - target_share : GCD_MB;
+        free_bytes = MIN(free_bytes, plan->spool_limit);
+    }
+    gcd_check_places(situation, situation->estimate.trace_bytes, free_bytes, plan);
+}
+
+static bool wants_blocking(const gcd_situation *situation, const gcd_collect_options *options)
+{
+    if (options->buffering != GCD_BUFFERING_AUTO)
+        return options->buffering == GCD_BUFFERING_BLOCK;
+    /* Only where what waits for us is a thread that sends a file, and not the program. */
+    return !situation->blocking_refused &&
+           gcd_behaviour_of(&situation->runtime)->delivery == GCD_DELIVERY_AT_OUR_PACE;
+}
+
+void gcd_plan_events(const gcd_situation *situation, const gcd_collect_options *options, gcd_plan *plan)
+{
+    *plan = (gcd_plan){.method = GCD_COLLECT_EVENTS, .blocking = wants_blocking(situation, options)};
     choose_sessions(situation, options, plan);
     plan->pause_ns = total_pause(situation, plan);
 
     uint64_t backlog = likely_backlog(situation, plan);
-    uint64_t buffer = choose_buffer(situation, plan);
-    if (options->buffer_bytes != 0)
-        buffer = MIN(options->buffer_bytes, LARGEST_BUFFER);
-    plan->buffer_mb = (uint32_t)MAX(buffer / GCD_MB, 1);
-    plan->growth_bytes = MIN(backlog, buffer) + OVERHEAD;
+    uint64_t buffer = options->buffer_bytes ? options->buffer_bytes : choose_buffer(situation, plan);
+    plan->buffer_mb = (uint32_t)MAX(MIN(buffer, LARGEST_BUFFER) / GCD_MB, 1);
+    plan->may_overflow = options->buffer_bytes == 0 && !plan->blocking && buffer < backlog;
+    memory_need likely = need_with_buffer(situation, MIN(backlog, buffer));
+    plan->growth_bytes = total_bytes(likely) - likely.our_spool * GCD_MB;
 
-    /* A buffer that the user chose may lose events, and a blocking one needs no particular size. */
-    uint64_t needed = options->buffer_bytes != 0 || plan->blocking ? MIN(backlog, buffer) : backlog;
-    uint64_t available = room_for_buffer(situation);
-    if (available == 0 || (needed > available && available < LARGEST_BUFFER))
-        object_to_memory(situation, options, needed + OVERHEAD, plan);
+    bool certain = false;
+    memory_need need = need_with_buffer(situation, required_buffer(situation, options, plan));
+    if (!gcd_check_runtime(&situation->runtime, &certain, &plan->objection)) {
+        plan->objection_is_final = certain;
+    } else if (situation->room.known && total_bytes(need) > situation->room.free_bytes) {
+        plan->short_of_memory = true;
+        state_shortage(situation, need, &plan->objection);
+        advise_on_shortage(situation, need, plan);
+    }
     check_spool(situation, plan);
 }

@@ -6,6 +6,7 @@
 
 #include "eventpipe/base/io.h"
 #include "eventpipe/base/thread.h"
+#include "gcdump/base/remedies.h"
 #include "gcdump/base/units.h"
 
 #define DEFAULT_IDLE_TIMEOUT (30 * EP_SECOND_NS)
@@ -65,22 +66,25 @@ static bool drain(int *stream, gcd_spool *spool, ep_error *error)
     return true;
 }
 
-static bool may_go_on(const gcd_poller *poller, uint64_t now, ep_error *error)
+static bool check_deadlines(const gcd_poller *poller, uint64_t now, ep_error *error)
 {
     const gcd_collect_options *options = poller->options;
     if (options->cancelled && *options->cancelled)
-        return ep_fail(error, EP_E_CANCELLED, "interrupted while %s; the process runs on", poller->activity);
+        return ep_fail(error, EP_E_CANCELLED, "interrupted while %s%s", poller->activity,
+                       options->buffering == GCD_BUFFERING_BLOCK ? "" : "; the process runs on");
     if (options->timeout_ns != 0 && now - poller->started_ns >= options->timeout_ns)
-        return ep_fail(error, EP_E_TIMEOUT, "timed out after %s while %s; raise -t, or leave it out",
+        return ep_fail(error, EP_E_TIMEOUT,
+                       "timed out after %s while %s; " GCD_REMEDY_TIMEOUT ", or leave it out",
                        gcd_duration_text(options->timeout_ns).text, poller->activity);
     uint64_t idle_limit =
         options->idle_timeout_ns ? options->idle_timeout_ns : DEFAULT_IDLE_TIMEOUT + poller->allowance_ns;
     if (now - poller->heard_ns >= idle_limit)
-        return ep_fail(error, EP_E_TIMEOUT,
-                       "timed out after %s of silence while %s; if the process is only slow, raise "
-                       "--idle-timeout; if it is frozen, in a debugger, suspended at start-up, or held by a "
-                       "tool that does not read its trace, release it",
-                       gcd_duration_text(idle_limit).text, poller->activity);
+        return ep_fail(
+            error, EP_E_TIMEOUT,
+            "timed out after %s of silence while %s; if the process is only slow, " GCD_REMEDY_IDLE_TIMEOUT
+            "; if it is frozen, in a debugger, suspended at start-up, or held by a "
+            "tool that does not read its trace, release it",
+            gcd_duration_text(idle_limit).text, poller->activity);
     return true;
 }
 
@@ -101,13 +105,16 @@ static bool report(gcd_poller *poller, uint64_t now, ep_error *error)
         gcd_notify(poller->options->observer, GCD_PROGRESS, "received %s objects, %s (%s)",
                    gcd_count_text(poller->progress.objects).text, gcd_bytes_text(poller->spool->size).text,
                    elapsed.text);
+    else if (poller->spool && poller->progress.walked > 0)
+        gcd_notify(poller->options->observer, GCD_PROGRESS, "walked %s objects in a copy of the process (%s)",
+                   gcd_count_text(poller->progress.walked).text, elapsed.text);
     else
         gcd_notify(poller->options->observer, GCD_PROGRESS, "%s (%s)", poller->activity, elapsed.text);
     return true;
 }
 
 /* Leaves in awaited->revents whether that descriptor is ready. */
-static bool turn(gcd_poller *poller, struct pollfd *awaited, ep_error *error)
+static bool poll_once(gcd_poller *poller, struct pollfd *awaited, ep_error *error)
 {
     struct pollfd watched[] = {
         *awaited, {.fd = poller->stream, .events = POLLIN}, {.fd = poller->side_stream, .events = POLLIN}};
@@ -122,14 +129,14 @@ static bool turn(gcd_poller *poller, struct pollfd *awaited, ep_error *error)
     uint64_t now = ep_now_ns();
     if (ready > 0)
         poller->heard_ns = now;
-    return may_go_on(poller, now, error) && report(poller, now, error);
+    return check_deadlines(poller, now, error) && report(poller, now, error);
 }
 
 static bool wait_for(void *context, int fd, short events, ep_error *error)
 {
     struct pollfd awaited = {.fd = fd, .events = events};
     do {
-        if (!turn(context, &awaited, error))
+        if (!poll_once(context, &awaited, error))
             return false;
     } while (fd >= 0 && !awaited.revents);
     return true;

@@ -7,16 +7,21 @@
 #include <unistd.h>
 
 #include "eventpipe/ipc/socket.h"
+#include "gcdump/base/remedies.h"
 #include "gcdump/collect/diagnosis.h"
 #include "gcdump/process/listing.h"
+
+enum {
+    EXIT_PATIENCE_MS = 1000
+};
 
 /* Finding the socket. */
 
 static bool check_alive(const gcd_process *process, ep_error *error)
 {
     if (process->leader != process->pid)
-        return ep_fail(error, EP_E_NOT_FOUND, "%d is a thread, not a process; use -p %d", process->pid,
-                       process->leader);
+        return ep_fail(error, EP_E_NOT_FOUND, "%d is a thread, not a process; " GCD_REMEDY_PID " %d",
+                       process->pid, process->leader);
     if (process->state == 'Z')
         return ep_fail(error, EP_E_NOT_FOUND,
                        "process %d (%s) has ended; `gcdump ps` lists those that can be dumped", process->pid,
@@ -24,8 +29,9 @@ static bool check_alive(const gcd_process *process, ep_error *error)
     return true;
 }
 
-static bool find_socket_of(pid_t pid, gcd_socket_place *place, ep_error *error)
+static bool find_socket_of(pid_t pid, gcd_target *target, ep_error *error)
 {
+    gcd_socket_place *place = &target->socket;
     gcd_process process;
     if (!gcd_process_read(pid, &process)) {
         if (gcd_socket_find_by_name(pid, place))
@@ -36,22 +42,33 @@ static bool find_socket_of(pid_t pid, gcd_socket_place *place, ep_error *error)
     if (!check_alive(&process, error))
         return false;
     gcd_socket_search search = {0};
-    gcd_socket_state state = gcd_socket_find(&search, &process, place);
+    target->behind_router = gcd_socket_find_router(&search, &process, place);
+    gcd_socket_state state =
+        target->behind_router ? GCD_SOCKET_FOUND : gcd_socket_find(&search, &process, place);
     gcd_socket_search_free(&search);
     if (state != GCD_SOCKET_FOUND)
         gcd_explain_no_socket(&process, state, place, error);
     return state == GCD_SOCKET_FOUND;
 }
 
+static void adopt_process(gcd_target *target, pid_t pid)
+{
+    if (gcd_process_read(pid, &target->process))
+        gcd_exit_watch_open(&target->exit_watch, pid);
+}
+
 static bool reach_process(gcd_target *target, const gcd_collect_options *options, ep_error *error)
 {
     pid_t pid = options->pid;
-    if ((options->name && !gcd_find_named(options->name, &pid, error)) ||
-        !find_socket_of(pid, &target->socket, error))
+    if ((options->name && !gcd_find_named(options->name, &pid, error)) || !find_socket_of(pid, target, error))
         return false;
     ep_ipc_client_dial(&target->client, target->socket.path, gcd_poller_waiter(&target->poller));
     target->client.peer = pid;
-    (void)gcd_process_read(pid, &target->process);
+    if (target->behind_router)
+        gcd_notify(options->observer, GCD_NOTICE,
+                   "process %d is a router, so the dump is of the application behind it", pid);
+    else
+        adopt_process(target, pid);
     return true;
 }
 
@@ -78,7 +95,7 @@ static bool reach_port(gcd_target *target, const gcd_collect_options *options, e
     if (listens || (tag && strcasecmp(tag, ",connect") == 0))
         *tag = '\0';
     else if (tag && !strchr(tag, '/') && access(path, F_OK) != 0)
-        return ep_fail(error, EP_E_ARGUMENT, "--diagnostic-port takes PATH, PATH,connect or PATH,listen");
+        return ep_fail(error, EP_E_ARGUMENT, "a diagnostic port is PATH, PATH,connect or PATH,listen");
     else
         listens = should_listen(path);
 
@@ -98,7 +115,7 @@ static bool reach_port(gcd_target *target, const gcd_collect_options *options, e
 
 typedef struct introduction {
     uint64_t pid;
-    char command_line[1024], version[64];
+    char command_line[1024], version[64], system[16];
 } introduction;
 
 /* .NET Core 3.1 tells nothing, and .NET 5 no version. */
@@ -109,6 +126,7 @@ static bool ask_who_it_is(gcd_target *target, introduction *answer, ep_error *er
     bool answered = ep_ipc_query_process(&target->client, &info, &storage, error);
     *answer = (introduction){.pid = info.pid};
     GCD_SET_TEXT(answer->command_line, info.command_line);
+    GCD_SET_TEXT(answer->system, info.os);
     GCD_SET_TEXT(answer->version, info.runtime_version);
     ep_buffer_free(&storage);
     return answered || error->status == EP_E_UNSUPPORTED;
@@ -125,10 +143,21 @@ static bool resume_if_listening(gcd_target *target, ep_error *error)
 static void identify_peer(gcd_target *target, const introduction *answer)
 {
     gcd_process peer;
-    if (target->process.pid == 0 && target->client.peer != 0 &&
+    if (target->process.pid == 0 && !target->behind_router && target->client.peer != 0 &&
         gcd_process_read(target->client.peer, &peer) &&
         (answer->pid == 0 || answer->pid == (uint64_t)peer.inner_pid))
-        target->process = peer;
+        adopt_process(target, peer.pid);
+}
+
+/* Where this does not know, the trace may. */
+static uint64_t family_of(const gcd_runtime *runtime)
+{
+    if (runtime->guessed)
+        return GCD_FAMILY_UNKNOWN;
+    return runtime->kind == GCD_RUNTIME_DOTNET        ? GCD_FAMILY_CORECLR
+           : runtime->kind == GCD_RUNTIME_NATIVE_AOT  ? GCD_FAMILY_NATIVEAOT
+           : runtime->kind == GCD_RUNTIME_DOTNET_MONO ? GCD_FAMILY_MONO
+                                                      : GCD_FAMILY_UNKNOWN;
 }
 
 static void gather_facts(gcd_target *target, const introduction *answer)
@@ -146,8 +175,13 @@ static void gather_facts(gcd_target *target, const introduction *answer)
         gcd_name_command_line(answer->command_line, facts->name, sizeof facts->name);
         GCD_SET_TEXT(facts->command_line, ep_text_of(answer->command_line));
     }
-    gcd_runtime_learn_version(&target->runtime, answer->version);
+    /* Only on Linux does a command line tell the runtime. */
+    bool on_linux = strcmp(answer->system, "Linux") == 0 && !target->behind_router;
+    gcd_runtime_learn(&target->runtime, answer->version, on_linux ? answer->command_line : "");
+    target->behaviour = gcd_behaviour_of(&target->runtime);
     GCD_SET_TEXT(facts->runtime, ep_text_of(target->runtime.label));
+    facts->family = family_of(&target->runtime);
+    facts->start_ticks = target->start_key;
     facts->runtime_pid = answer->pid ? answer->pid : (uint64_t)process->inner_pid;
     facts->pid = process->pid ? (uint64_t)process->pid : facts->runtime_pid;
     (void)gethostname(facts->machine, sizeof facts->machine - 1);
@@ -168,6 +202,10 @@ static bool meet(gcd_target *target, ep_error *error)
     }
     identify_peer(target, &answer);
     gather_facts(target, &answer);
+    if (strcmp(target->facts.name, "dotnet-dsrouter") == 0)
+        gcd_notify(target->poller.options->observer, GCD_WARNING,
+                   "this is dotnet-dsrouter itself; for the application behind it, take the path that the "
+                   "router serves and " GCD_REMEDY_PORT);
     return true;
 }
 
@@ -179,6 +217,7 @@ gcd_target *gcd_target_open(const gcd_collect_options *options, ep_error *error)
         return NULL;
     }
     target->client.listener = -1;
+    target->exit_watch.pidfd = -1;
     gcd_poller_start(&target->poller, options);
     if ((options->port ? reach_port : reach_process)(target, options, error) && meet(target, error))
         return target;
@@ -192,6 +231,7 @@ void gcd_target_close(gcd_target *target)
         return;
     gcd_poller_stop(&target->poller);
     ep_ipc_client_close(&target->client);
+    gcd_exit_watch_close(&target->exit_watch);
     free(target);
 }
 
@@ -202,17 +242,36 @@ bool gcd_target_refresh(gcd_target *target)
                         (target->start_key == 0 || target->start_key == ep_ipc_socket_key(pid)));
 }
 
+bool gcd_target_has_ended(gcd_target *target)
+{
+    if (target->process.pid == 0)
+        return false;
+    gcd_exit_watch_wait(&target->exit_watch, EXIT_PATIENCE_MS);
+    return !gcd_target_refresh(target);
+}
+
+void gcd_target_explain_ending(const gcd_target *target, const char *when, ep_error *error)
+{
+    gcd_exit_watch_wait(&target->exit_watch, EXIT_PATIENCE_MS); /* Its other threads may be ending still. */
+    ep_error_set(error, EP_E_NOT_FOUND, "process %d (%s) ended %s: %s", target->exit_watch.pid,
+                 *target->facts.name ? target->facts.name : target->process.name, when,
+                 gcd_describe_ending(&target->exit_watch).text);
+}
+
+bool gcd_is_lost_contact(const ep_error *error)
+{
+    int cause = error->system_error;
+    return cause == ECONNRESET || cause == ECONNREFUSED || cause == ENOENT;
+}
+
 void gcd_target_explain(gcd_target *target, ep_error *error)
 {
     const gcd_collect_options *options = target->poller.options;
     const char *path = target->socket.path;
     int cause = error->system_error;
     bool nobody_there = cause == ECONNREFUSED || cause == ENOENT;
-    if (!gcd_target_refresh(target))
-        ep_error_set(error, EP_E_NOT_FOUND,
-                     "process %d (%s) ended before the dump was taken; if it was killed for want of memory, "
-                     "the kernel's log says so",
-                     target->process.pid, target->process.name);
+    if (gcd_is_lost_contact(error) ? gcd_target_has_ended(target) : !gcd_target_refresh(target))
+        gcd_target_explain_ending(target, target->behaviour ? "during the dump" : "before the dump", error);
     else if (cause == EACCES && target->process.pid != 0)
         gcd_explain_no_access(&target->process, error);
     else if (cause == EACCES)

@@ -2,15 +2,20 @@
 #ifndef GCD_TARGET_H
 #define GCD_TARGET_H
 
+#include "gcdump/collect/estimate.h"
 #include "gcdump/collect/poller.h"
 #include "gcdump/heap/facts.h"
-#include "gcdump/process/runtime_kind.h"
+#include "gcdump/process/ending.h"
 #include "gcdump/process/socket_search.h"
 
 typedef struct gcd_target {
     gcd_process process; /* All zero if /proc does not show it. */
     uint64_t start_key;  /* Tells it from a later process with the same pid. */
+    gcd_exit_watch exit_watch;
     gcd_runtime runtime;
+    const gcd_behaviour *behaviour;
+    gcd_earlier_dump earlier; /* The last whole one by events. */
+    bool behind_router;
     gcd_process_facts facts; /* Its identity. The figures belong to each dump. */
     gcd_socket_place socket;
     bool had_other_clients; /* Or may have had: their sessions may still be ending. */
@@ -25,6 +30,12 @@ void gcd_target_close(gcd_target *target);
 
 /* Reads target->process anew. False if the process has ended. */
 bool gcd_target_refresh(gcd_target *target);
+/* The same question after its connection broke, when its end may take another moment to show. */
+bool gcd_target_has_ended(gcd_target *target);
+/* Fills the error with the news of that end. `when` is "during the dump", or the like. */
+void gcd_target_explain_ending(const gcd_target *target, const char *when, ep_error *error);
+
+bool gcd_is_lost_contact(const ep_error *error);
 /* Puts a failure to talk to the target into the user's terms. */
 void gcd_target_explain(gcd_target *target, ep_error *error);
 

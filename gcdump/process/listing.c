@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "eventpipe/base/buffer.h"
+#include "gcdump/base/remedies.h"
 
 enum {
     NAMED_MATCHES = 6, /* As many as fit in a message. */
@@ -105,7 +106,7 @@ static void explain_ambiguity(const gcd_process *matches, size_t count, const ch
         gcd_process_program(&matches[i], &program);
         ep_error_advise(error, "%d is %.*s", matches[i].pid, SHOWN_COMMAND_LENGTH, program.command_line);
     }
-    ep_error_advise(error, "choose one with -p (`gcdump ps` lists them all)");
+    ep_error_advise(error, GCD_REMEDY_CHOOSE_PID " (`gcdump ps` lists them all)");
 }
 
 bool gcd_find_named(const char *name, pid_t *pid, ep_error *error)

@@ -1,4 +1,4 @@
-/* How much more memory a process can take before the kernel kills something. */
+/* How much more memory a process can take before the kernel kills or throttles it. */
 #ifndef GCD_MEMORY_ROOM_H
 #define GCD_MEMORY_ROOM_H
 
@@ -10,6 +10,8 @@ typedef struct gcd_memory_room {
     bool known;
     uint64_t limit_bytes; /* The lowest limit of its cgroup and those above it; 0 if there is none. */
     uint64_t free_bytes;  /* Under the tightest of those and the machine. Cache that can go is free. */
+    uint64_t bound_bytes; /* The limit that leaves `free_bytes`; 0 if that is the machine. */
+    bool throttles;       /* That limit is a memory.high, past which the process crawls but lives. */
     bool shared;          /* What the caller allocates comes out of the same room. */
 } gcd_memory_room;
 

@@ -4,9 +4,11 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "eventpipe/base/buffer.h"
+#include "gcdump/base/remedies.h"
 #include "gcdump/process/procfs.h"
 
 /* The line holds one number for each PID namespace, the innermost last. */
@@ -35,6 +37,7 @@ bool gcd_process_read(pid_t pid, gcd_process *process)
         .user = (uid_t)gcd_keyed_number(status, "Uid"),
         .thread_count = (uint32_t)gcd_keyed_number(status, "Threads"),
         .rss_bytes = rss_kb * 1024,
+        .file_rss_bytes = gcd_keyed_number(status, "RssFile") * 1024,
         .private_bytes = (anonymous_kb + gcd_keyed_number(status, "VmSwap")) * 1024,
     };
     if (state)
@@ -52,8 +55,7 @@ bool gcd_process_list(gcd_process **processes, size_t *count, ep_error *error)
     DIR *folder = access("/proc/self", F_OK) == 0 ? opendir("/proc") : NULL;
     if (!folder)
         return ep_fail(error, EP_E_NOT_FOUND,
-                       "cannot list processes, because /proc is not mounted; mount it, or name the "
-                       "process's socket with --diagnostic-port");
+                       "cannot list processes, because /proc is not mounted; mount it, or " GCD_REMEDY_PORT);
     size_t capacity = 0;
     bool fits = true;
     for (const struct dirent *entry; fits && (entry = readdir(folder));) {
@@ -70,6 +72,29 @@ bool gcd_process_list(gcd_process **processes, size_t *count, ep_error *error)
         return true;
     free(*processes);
     return ep_fail_memory(error, "the list of processes");
+}
+
+uint64_t gcd_process_largest_range(pid_t pid)
+{
+    char *lines = gcd_read_text(NULL, "/proc/%d/smaps", pid);
+    uint64_t largest_kb = 0;
+    uint64_t range_kb = 0;
+    uint64_t range_end = 0;
+    for (char *rest = lines, *line; (line = strsep(&rest, "\n"));) {
+        char *after = NULL;
+        uint64_t start = strtoull(line, &after, 16);
+        if (*after == '-') {
+            if (start != range_end)
+                range_kb = 0;
+            uint64_t end = strtoull(after + 1, &after, 16);
+            range_end = strncmp(after, " rw", 3) == 0 ? end : 0;
+        } else {
+            range_kb += gcd_keyed_number(line, "Anonymous") + gcd_keyed_number(line, "Swap");
+            largest_kb = MAX(largest_kb, range_kb);
+        }
+    }
+    free(lines);
+    return largest_kb * 1024;
 }
 
 char *gcd_process_variable(pid_t pid, const char *name)

@@ -16,7 +16,7 @@ typedef struct gcd_process {
     uid_t user;
     char state; /* As ps(1) shows it: 'T' is stopped, 'Z' has ended. */
     uint32_t thread_count;
-    uint64_t rss_bytes;
+    uint64_t rss_bytes, file_rss_bytes;
     uint64_t private_bytes; /* Anonymous memory, resident or swapped out: where a managed heap lies. */
     char name[64];
 } gcd_process;
@@ -25,6 +25,10 @@ typedef struct gcd_process {
 bool gcd_process_read(pid_t pid, gcd_process *process);
 /* Every visible process, by rising pid. The caller frees the array. */
 bool gcd_process_list(gcd_process **processes, size_t *count, ep_error *error);
+
+/* The most anonymous memory in use in any one range of writable addresses that has no gap. No object's
+ * contents can be larger. It takes only the right to see the process's mappings; 0 without that. */
+uint64_t gcd_process_largest_range(pid_t pid);
 
 /* A variable as it was when the process started. The caller frees it. NULL if unset or hidden. */
 char *gcd_process_variable(pid_t pid, const char *name);

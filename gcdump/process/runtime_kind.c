@@ -1,10 +1,12 @@
 #include "gcdump/process/runtime_kind.h"
 
 #include <dirent.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "eventpipe/ipc/message.h"
+#include "gcdump/process/image.h"
 #include "gcdump/process/procfs.h"
 
 static bool starts_with(const char *text, const char *prefix)
@@ -18,52 +20,111 @@ static void set_runtime(gcd_runtime *runtime, gcd_runtime_kind kind, const char 
     (void)snprintf(runtime->label, sizeof runtime->label, "%s", label);
 }
 
-/* The version ends where a path or build metadata goes on. */
+/* The version may be "", and ends where a path or build metadata goes on. */
 static void set_dotnet_version(gcd_runtime *runtime, const char *version)
 {
-    runtime->major = (unsigned)strtoul(version, NULL, 10);
-    (void)snprintf(runtime->label, sizeof runtime->label, ".NET %s%.*s", runtime->major < 5 ? "Core " : "",
-                   (int)strcspn(version, "/+\n"), version);
+    char *rest = NULL;
+    runtime->major = (unsigned)strtoul(version, &rest, 10);
+    const char *last_dot = *rest == '.' ? strchr(rest + 1, '.') : NULL;
+    runtime->patch = last_dot ? (unsigned)strtoul(last_dot + 1, NULL, 10) : 0;
+    const char *flavour = runtime->kind == GCD_RUNTIME_NATIVE_AOT    ? " (NativeAOT)"
+                          : runtime->kind == GCD_RUNTIME_DOTNET_MONO ? " (Mono)"
+                                                                     : "";
+    const char *gap = !*version ? "" : runtime->major < 5 ? " Core " : " ";
+    (void)snprintf(runtime->label, sizeof runtime->label, ".NET%s%.*s%s", gap, (int)strcspn(version, "/+\n"),
+                   version, flavour);
 }
 
-static void inspect_libraries(const char *maps, gcd_runtime *runtime)
+static void set_dotnet(gcd_runtime *runtime, gcd_image_marks marks)
+{
+    *runtime = (gcd_runtime){.kind = marks.kind, .lacks_eventpipe = marks.lacks_eventpipe};
+    set_dotnet_version(runtime, "");
+}
+
+/* Looks into each mapped file of code whose path holds `part`, up to the first that is a runtime. */
+static gcd_image_marks inspect_mapped_files(pid_t pid, const char *maps, const char *part)
+{
+    gcd_image_marks marks = {0};
+    for (const char *code = maps; !marks.kind && code && (code = strstr(code + 1, " r-xp "));) {
+        const char *name = code + strcspn(code, "/\n");
+        char path[PATH_MAX];
+        int start = snprintf(path, sizeof path, "/proc/%d/root", pid);
+        (void)snprintf(path + start, sizeof path - (size_t)start, "%.*s", (int)strcspn(name, "\n"), name);
+        if (*name == '/' && strstr(path + start, part))
+            marks = gcd_inspect_image(path);
+    }
+    return marks;
+}
+
+/* .NET's Mono is shipped under CoreCLR's file name too. */
+static void inspect_coreclr_library(pid_t pid, const char *maps, gcd_runtime *runtime)
 {
     static const char framework_folder[] = "/Microsoft.NETCore.App/";
-    if (strstr(maps, "/libmono-profiler-gcdump.so")) {
-        set_runtime(runtime, GCD_RUNTIME_OWN_HOST, "Mono");
-    } else if (strstr(maps, "/libcoreclr.so")) {
-        set_runtime(runtime, GCD_RUNTIME_DOTNET, ".NET");
-        const char *framework = strstr(maps, framework_folder);
-        if (framework)
-            set_dotnet_version(runtime, framework + strlen(framework_folder));
-    } else if (strstr(maps, "/mono-sgen") || strstr(maps, "/libmonosgen-2.0.so")) {
-        set_runtime(runtime, GCD_RUNTIME_PLAIN_MONO, "Mono");
-    }
+    bool is_mono = inspect_mapped_files(pid, maps, "/libcoreclr.so").kind == GCD_RUNTIME_DOTNET_MONO;
+    set_dotnet(runtime, (gcd_image_marks){.kind = is_mono ? GCD_RUNTIME_DOTNET_MONO : GCD_RUNTIME_DOTNET});
+    const char *framework = strstr(maps, framework_folder);
+    if (framework)
+        set_dotnet_version(runtime, framework + strlen(framework_folder));
 }
 
+static void inspect_libraries(pid_t pid, const char *maps, gcd_runtime *runtime)
+{
+    if (strstr(maps, "/libmono-profiler-gcdump.so"))
+        set_runtime(runtime, GCD_RUNTIME_OWN_HOST, "Mono");
+    else if (strstr(maps, "/libcoreclr.so"))
+        inspect_coreclr_library(pid, maps, runtime);
+    else if (strstr(maps, "/mono-sgen") || strstr(maps, "/libmonosgen-2.0.so"))
+        set_runtime(runtime, GCD_RUNTIME_PLAIN_MONO, "Mono");
+}
+
+typedef struct thread_marks {
+    bool dotnet, server_gc, sgen, own;
+} thread_marks;
+
 /* Threads give away a runtime that is linked into the program, and anyone may read their names. */
-static void inspect_threads(pid_t pid, gcd_runtime *runtime)
+static thread_marks inspect_threads(pid_t pid)
 {
     char path[32];
     (void)snprintf(path, sizeof path, "/proc/%d/task", pid);
+    thread_marks marks = {0};
     DIR *threads = opendir(path);
     if (!threads)
-        return;
-    bool own = false;
+        return marks;
     for (const struct dirent *thread; (thread = readdir(threads));) {
         char *name = gcd_read_text(NULL, "%s/%s/comm", path, thread->d_name);
-        if (name && starts_with(name, ".NET "))
-            set_runtime(runtime, GCD_RUNTIME_DOTNET, ".NET");
-        else if (name && starts_with(name, "SGen worker"))
-            set_runtime(runtime, GCD_RUNTIME_PLAIN_MONO, "Mono");
-        else if (name && starts_with(name, "gcdump-") && strtol(thread->d_name, NULL, 10) != pid)
-            own = true;
+        if (!name)
+            continue;
+        marks.dotnet |= starts_with(name, ".NET ");
+        marks.server_gc |= starts_with(name, ".NET Server GC");
+        marks.sgen |= starts_with(name, "SGen worker");
+        marks.own |= starts_with(name, "gcdump-") && strtol(thread->d_name, NULL, 10) != pid;
         free(name);
     }
     closedir(threads);
-    if (own)
-        set_runtime(runtime, GCD_RUNTIME_OWN_HOST,
-                    runtime->kind == GCD_RUNTIME_PLAIN_MONO ? "Mono" : "gcdump host");
+    return marks;
+}
+
+static void inspect_program(pid_t pid, const char *maps, gcd_runtime *runtime)
+{
+    thread_marks threads = inspect_threads(pid);
+    if (threads.own) {
+        set_runtime(runtime, GCD_RUNTIME_OWN_HOST, threads.sgen ? "Mono" : "gcdump host");
+        return;
+    }
+    char executable[32];
+    (void)snprintf(executable, sizeof executable, "/proc/%d/exe", pid);
+    gcd_image_marks marks = gcd_inspect_image(executable);
+    if (!marks.kind && threads.dotnet)
+        marks = inspect_mapped_files(pid, maps, "/");
+    bool guessed = !marks.kind && threads.dotnet;
+    if (guessed)
+        marks.kind = threads.sgen ? GCD_RUNTIME_DOTNET_MONO : GCD_RUNTIME_DOTNET;
+    if (marks.kind)
+        set_dotnet(runtime, marks);
+    else if (threads.sgen)
+        set_runtime(runtime, GCD_RUNTIME_PLAIN_MONO, "Mono");
+    runtime->server_gc = threads.server_gc;
+    runtime->guessed = guessed;
 }
 
 void gcd_runtime_inspect(pid_t pid, gcd_runtime *runtime)
@@ -71,20 +132,36 @@ void gcd_runtime_inspect(pid_t pid, gcd_runtime *runtime)
     set_runtime(runtime, GCD_RUNTIME_UNKNOWN, "");
     char *maps = gcd_read_text(NULL, "/proc/%d/maps", pid);
     if (maps)
-        inspect_libraries(maps, runtime);
-    free(maps);
+        inspect_libraries(pid, maps, runtime);
     if (runtime->kind == GCD_RUNTIME_UNKNOWN)
-        inspect_threads(pid, runtime);
+        inspect_program(pid, maps, runtime);
+    free(maps);
 }
 
-void gcd_runtime_learn_version(gcd_runtime *runtime, const char *version)
+/* CoreCLR puts its entry assembly into the command line that it reports, and NativeAOT has none. With no
+ * thread in sight, the GC may be either. */
+static void guess_native_aot(gcd_runtime *runtime, const char *command_line)
+{
+    bool is_open =
+        runtime->kind == GCD_RUNTIME_UNKNOWN || (runtime->kind == GCD_RUNTIME_DOTNET && runtime->guessed);
+    if (!is_open || !*command_line || strcasestr(command_line, ".dll") || strcasestr(command_line, ".exe"))
+        return;
+    runtime->server_gc |= runtime->kind == GCD_RUNTIME_UNKNOWN;
+    runtime->kind = GCD_RUNTIME_NATIVE_AOT;
+    runtime->guessed = true;
+}
+
+void gcd_runtime_learn(gcd_runtime *runtime, const char *version, const char *command_line)
 {
     if (starts_with(version, EP_IPC_OWN_HOST_PREFIX)) {
         set_runtime(runtime, GCD_RUNTIME_OWN_HOST, version);
     } else if (*version != '\0') {
-        /* The version alone does not tell CoreCLR from .NET's own Mono. */
-        if (runtime->kind != GCD_RUNTIME_DOTNET)
+        /* Stock Mono does not answer, so one that does is .NET's. */
+        if (runtime->kind == GCD_RUNTIME_PLAIN_MONO)
+            runtime->kind = GCD_RUNTIME_DOTNET_MONO;
+        else if (runtime->kind == GCD_RUNTIME_OWN_HOST)
             runtime->kind = GCD_RUNTIME_UNKNOWN;
+        guess_native_aot(runtime, command_line);
         set_dotnet_version(runtime, version);
     }
 }

@@ -2,24 +2,30 @@
 #ifndef GCD_RUNTIME_KIND_H
 #define GCD_RUNTIME_KIND_H
 
+#include <stdbool.h>
 #include <sys/types.h>
 
 typedef enum gcd_runtime_kind {
     GCD_RUNTIME_UNKNOWN,
-    GCD_RUNTIME_DOTNET,     /* CoreCLR or NativeAOT: it walks the heap before it answers the request. */
+    GCD_RUNTIME_DOTNET,     /* CoreCLR, in a single-file application too. */
     GCD_RUNTIME_OWN_HOST,   /* It links this project's runtime library; Mono with our module does. */
     GCD_RUNTIME_PLAIN_MONO, /* Without our module. */
+    GCD_RUNTIME_NATIVE_AOT,
+    GCD_RUNTIME_DOTNET_MONO, /* The Mono within .NET, as on Android and iOS. */
 } gcd_runtime_kind;
 
 typedef struct gcd_runtime {
     gcd_runtime_kind kind;
-    unsigned major;  /* Of .NET; 0 if not known. */
+    unsigned major, patch; /* Of .NET; 0 if not known. */
+    bool server_gc;        /* Known for NativeAOT only. */
+    bool guessed;          /* Its files are out of sight, so the kind and the GC are only likely. */
+    bool lacks_eventpipe;
     char label[128]; /* ".NET 8.0.15" */
 } gcd_runtime;
 
-/* Goes by the process's libraries and threads. */
+/* Goes by the process's files and threads. */
 void gcd_runtime_inspect(pid_t pid, gcd_runtime *runtime);
-/* Adds what the runtime itself gave as its version. */
-void gcd_runtime_learn_version(gcd_runtime *runtime, const char *version);
+/* Adds what the runtime itself gave as its version and its command line. Either may be "". */
+void gcd_runtime_learn(gcd_runtime *runtime, const char *version, const char *command_line);
 
 #endif

@@ -12,6 +12,7 @@
 
 #include "eventpipe/base/buffer.h"
 #include "eventpipe/ipc/socket.h"
+#include "gcdump/base/files.h"
 #include "gcdump/process/procfs.h"
 
 #define LISTENING_FLAGS "00010000"
@@ -33,14 +34,6 @@ static bool is_socket(const char *path)
 {
     struct stat status;
     return lstat(path, &status) == 0 && S_ISSOCK(status.st_mode);
-}
-
-static bool same_file(const char *path, const char *other_path)
-{
-    struct stat one;
-    struct stat other;
-    return stat(path, &one) == 0 && stat(other_path, &other) == 0 && one.st_dev == other.st_dev &&
-           one.st_ino == other.st_ino;
 }
 
 /* Below /proc/<pid>/root an absolute symbolic link would lead back into our own tree, so the kernel is
@@ -70,7 +63,7 @@ static bool locate(pid_t pid, gcd_socket_place *place)
     char root[32];
     (void)snprintf(root, sizeof root, "/proc/%d/%s", pid, *inner == '/' ? "root" : "cwd/");
     if (join_path(place->path, root, "", inner) && is_socket(place->path)) {
-        if (*inner == '/' && same_file(place->path, inner))
+        if (*inner == '/' && gcd_same_file(place->path, inner))
             memcpy(place->path, inner, sizeof place->path);
         return true;
     }
@@ -154,17 +147,20 @@ static bool holds_socket(pid_t pid, unsigned long long inode)
 
 /* The kernel knows the path that the process really bound, however it chose it, even if the name was
  * cut to fit sun_path. */
-static gcd_socket_state find_in_table(const char *table, const gcd_process *process, gcd_socket_place *place)
+static gcd_socket_state find_in_table(const char *table, const gcd_process *process, bool router,
+                                      gcd_socket_place *place)
 {
     char name_start[48];
-    (void)snprintf(name_start, sizeof name_start, "dotnet-diagnostic-%d-", process->inner_pid);
+    (void)snprintf(name_start, sizeof name_start, "dotnet-diagnostic-%s%d-", router ? "dsrouter-" : "",
+                   process->inner_pid);
     for (const char *line = table; line && *line; line = strchr(line, '\n') + 1) {
         char *path = NULL;
         unsigned long long inode = strtoull(line, &path, 10);
         (void)snprintf(place->inner_path, sizeof place->inner_path, "%.*s", (int)strcspn(path + 1, "\n"),
                        path + 1);
         const char *name = basename(place->inner_path);
-        bool named_for_it = strncmp(name, name_start, strnlen(name, strlen(name_start))) == 0;
+        size_t compared = router ? strlen(name_start) : strnlen(name, strlen(name_start));
+        bool named_for_it = strncmp(name, name_start, compared) == 0;
         if (named_for_it && holds_socket(process->pid, inode))
             return locate(process->pid, place) ? GCD_SOCKET_FOUND : GCD_SOCKET_DELETED;
     }
@@ -176,7 +172,12 @@ gcd_socket_state gcd_socket_find(gcd_socket_search *search, const gcd_process *p
 {
     if (find_by_standard_name(process, place))
         return GCD_SOCKET_FOUND;
-    return find_in_table(socket_table(search, process->pid), process, place);
+    return find_in_table(socket_table(search, process->pid), process, false, place);
+}
+
+bool gcd_socket_find_router(gcd_socket_search *search, const gcd_process *process, gcd_socket_place *place)
+{
+    return find_in_table(socket_table(search, process->pid), process, true, place) == GCD_SOCKET_FOUND;
 }
 
 void gcd_socket_search_free(gcd_socket_search *search)

@@ -23,6 +23,9 @@ typedef struct gcd_socket_search {
 
 gcd_socket_state gcd_socket_find(gcd_socket_search *search, const gcd_process *process,
                                  gcd_socket_place *place);
+/* The socket on which a dotnet-dsrouter stands in for the application behind it. Only one that the
+ * process holds open counts, so a stale one does no harm. */
+bool gcd_socket_find_router(gcd_socket_search *search, const gcd_process *process, gcd_socket_place *place);
 void gcd_socket_search_free(gcd_socket_search *search);
 
 /* For a process that /proc does not show, as in a container that shares only a temporary folder

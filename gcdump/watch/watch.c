@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "eventpipe/base/io.h"
+#include "gcdump/base/remedies.h"
 #include "gcdump/collect/dated_name.h"
 #include "gcdump/report/overview.h"
 
@@ -40,7 +41,8 @@ static gcd_occasion await_occasion(watch *w)
 {
     while (!is_cancelled(w)) {
         if (!gcd_target_refresh(w->target)) {
-            gcd_notify(w->collecting->observer, GCD_NOTICE, "process %d has ended", w->target->process.pid);
+            gcd_notify(w->collecting->observer, GCD_NOTICE, "process %d has ended: %s",
+                       w->target->process.pid, gcd_describe_ending(&w->target->exit_watch).text);
             break;
         }
         gcd_occasion occasion = gcd_schedule_due(&w->schedule, ep_now_ns(), w->target->process.rss_bytes);
@@ -99,8 +101,7 @@ static bool add_summary(watch *w, const gcd_watch_round *round, ep_error *error)
 {
     gcd_heap dump;
     gcd_summary summary;
-    if (!gcd_check_shared_room(w->target, w->collecting, gcd_estimate_analysis(round->facts->totals.objects),
-                               error) ||
+    if (!gcd_check_our_room(gcd_estimate_analysis(round->facts->totals.objects), error) ||
         !gcd_heap_load(&dump, round->path, &(gcd_load_options){.fields = true}, error))
         return false;
     bool built = gcd_summary_build(&dump.graph, NULL, GCD_SUMMARY_FULL, &summary, error);
@@ -192,7 +193,7 @@ static bool check_folder(const char *folder, ep_error *error)
     int trial = mkdir(folder, S_IRWXU) == 0 || errno == EEXIST ? gcd_temporary_file(folder) : -1;
     if (trial < 0) {
         ep_error_set_errno(error, "cannot write dumps in %s", folder);
-        ep_error_advise(error, "choose another folder with -o");
+        ep_error_advise(error, "choose another folder");
         return false;
     }
     close(trial);
@@ -203,8 +204,9 @@ bool gcd_watch(gcd_target *target, const gcd_collect_options *collecting, const 
                ep_error *error)
 {
     if (options->schedule.rss_threshold != 0 && target->process.pid == 0)
-        return ep_fail(error, EP_E_UNSUPPORTED,
-                       "the process does not show in /proc, so its RSS cannot be watched; use --interval");
+        return ep_fail(
+            error, EP_E_UNSUPPORTED,
+            "the process does not show in /proc, so its RSS cannot be watched; " GCD_REMEDY_INTERVAL);
     if (!check_folder(options->folder, error))
         return false;
     watch w = {.target = target, .collecting = collecting, .options = options, .schedule = options->schedule};

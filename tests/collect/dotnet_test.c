@@ -1,7 +1,5 @@
 /* Collecting from stock .NET. */
-#include <signal.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "tests/collect/runtimes.h"
 #include "tests/collect/targets.h"
@@ -39,6 +37,11 @@ static void check_runtime(const char *dotnet, const char *label)
 TEST(the_installed_dotnet_gives_exact_counts_idle_and_allocating_under_server_gc)
 {
     check_runtime(tool_path("dotnet"), "ShopHeap, .NET ");
+}
+
+TEST(dotnet_11_does_too)
+{
+    check_runtime(dotnet_launcher("11"), ".NET 11.");
 }
 
 TEST(dotnet_9_does_too)
@@ -129,43 +132,35 @@ TEST(that_holds_on_dotnet_8_where_dying_sessions_collect_again)
     check_recovery(dotnet_launcher("8"));
 }
 
-static void remove_cgroup(void *folder)
+TEST(beside_a_listener_for_gc_events_every_dump_names_its_types)
 {
-    (void)rmdir(folder);
+    static const char *const versions[] = {"8", "10", "11"};
+    static const char *const sessions[] = {"1", "1", "2", "2", "1"};
+    for (size_t v = 0; v < EP_COUNT_OF(versions); v++) {
+        child *program = start_dotnet(versions[v], dotnet_program("Heaps"), "listener", "0");
+        for (size_t i = 0; i < EP_COUNT_OF(sessions); i++) {
+            outcome result = run_gcdump("collect", "-p", program->pid_text, "-o", OUT, "--sessions",
+                                        sessions[i], "--no-names");
+            assert_lacks(expect_success(result).err, "warning");
+            const json_t *links = find_row(member(gcdump_json("report", OUT), "types"), "name", "Heaps.Link");
+            assert_int_equal(integer_member(links, "count"), 1000);
+        }
+    }
 }
 
-/* Below our own, so that every limit on us still holds. Only version 1 lets a cgroup that has
- * processes have children with limits. */
-static const char *make_memory_cgroup(void)
+TEST(a_dry_run_leaves_a_no_gc_region_alone_and_warns_that_a_dump_ends_it)
 {
-    outcome ours = run_shell("sed -n 's/^[0-9]*:memory://p' /proc/self/cgroup | tr -d '\\n'");
-    char *folder = text_of("/sys/fs/cgroup/memory%s/gcdump-test-%d", ours.out, getpid());
-    if (ours.out_size == 0 || mkdir(folder, 0700) != 0)
-        skip_because("a memory cgroup cannot be made here");
-    return at_test_end(remove_cgroup, folder);
-}
-
-TEST(in_a_tight_cgroup_the_dump_is_refused_and_when_forced_the_process_survives)
-{
-    const char *cgroup = make_memory_cgroup();
-    child *shop = start_ready(WORDS("sh", "-c",
-                                    text_of("echo $$ > %s/cgroup.procs && exec '%s' '%s' " LARGE_SHOP_OBJECTS,
-                                            cgroup, tool_path("dotnet"), SHOP)));
-    const char *limit_file = text_of("%s/memory.limit_in_bytes", cgroup);
-    long limit = (process_status_kb(shop->pid, "RssAnon") / 1024 + 45) << 20;
-    expect_success(run_shell("echo %ld > %s", limit, limit_file));
-
-    const char *refusal = expect_status(run_gcdump("collect", "-p", shop->pid_text, "-o", OUT), 1).err;
-    assert_contains(refusal, "would likely get the process killed");
-    outcome forced = run_gcdump("collect", "-p", shop->pid_text, "-o", OUT, "--force");
-    assert_true(forced.status == 0 || forced.status == 3);
-    assert_int_equal(integer_member(gcdump_json("info", OUT), "memory_limit_bytes"), limit);
-    child_say(shop, "");
-    child_await(shop, "pause_ms=");
+    child *program = start_dotnet("10", dotnet_program("Heaps"), "no-gc", "32");
+    assert_contains(expect_success(run_gcdump("collect", "-p", program->pid_text, "--dry-run")).out, "no-GC");
+    child_say(program, "");
+    assert_contains(child_await(program, "collections="), "mode=NoGCRegion");
+    expect_success(run_gcdump("collect", "-p", program->pid_text, "-o", OUT));
+    child_say(program, "");
+    assert_lacks(child_await(program, "collections="), "mode=NoGCRegion");
 }
 
 TEST_MAIN(CASE(the_installed_dotnet_gives_exact_counts_idle_and_allocating_under_server_gc),
-          CASE(dotnet_9_does_too), CASE(dotnet_8_does_too), CASE(dotnet_6_does_too),
+          CASE(dotnet_11_does_too), CASE(dotnet_9_does_too), CASE(dotnet_8_does_too), CASE(dotnet_6_does_too),
           CASE(dotnet_core_3_1_does_too), CASE(the_stock_tool_reads_what_we_collect),
           CASE(a_socket_whose_name_the_runtime_cut_short_is_found),
           CASE(a_report_can_be_made_straight_from_the_process),
@@ -173,4 +168,5 @@ TEST_MAIN(CASE(the_installed_dotnet_gives_exact_counts_idle_and_allocating_under
           CASE(a_real_overflow_gives_an_incomplete_dump),
           CASE(right_after_a_collector_dies_in_mid_dump_the_next_collection_is_whole_and_named),
           CASE(that_holds_on_dotnet_8_where_dying_sessions_collect_again),
-          CASE(in_a_tight_cgroup_the_dump_is_refused_and_when_forced_the_process_survives))
+          CASE(beside_a_listener_for_gc_events_every_dump_names_its_types),
+          CASE(a_dry_run_leaves_a_no_gc_region_alone_and_warns_that_a_dump_ends_it))

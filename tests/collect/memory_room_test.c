@@ -1,5 +1,6 @@
 #include "gcdump/process/memory_room.h"
 
+#include "gcdump/process/cgroup.h"
 #include "tests/support/support.h"
 
 static void put(const char *name, const char *text)
@@ -51,6 +52,7 @@ TEST(the_tightest_cgroup_above_the_process_decides)
     put_group("cg/pod/app", "1000\n", "500\n");
     put_group("cg/pod", "2000\n", "1900\n");
     check_room(1000, 100, true);
+    assert_int_equal(gcd_measure_memory_room(scratch("proc"), 7).bound_bytes, 2000);
 }
 
 TEST(with_no_limit_the_machine_decides)
@@ -94,9 +96,33 @@ TEST(without_proc_nothing_is_known)
     assert_false(gcd_measure_memory_room(scratch("missing"), 7).known);
 }
 
+TEST(memory_high_bounds_the_room_where_it_is_lower)
+{
+    put_machine("0::/user\n", "0::/app\n", version_2_mount("/", scratch("cg")));
+    put_group("cg/app", "1000\n", "500\n");
+    put("cg/app/memory.high", "max\n");
+    assert_false(gcd_measure_memory_room(scratch("proc"), 7).throttles);
+    put("cg/app/memory.high", "600\n");
+    check_room(600, 100, false);
+    assert_true(gcd_measure_memory_room(scratch("proc"), 7).throttles);
+    put("cg/app/memory.max", "max\n");
+    check_room(600, 100, false);
+}
+
+TEST(the_tightest_cpu_quota_above_the_process_counts)
+{
+    put_machine("0::/\n", "0::/pod/app\n", version_2_mount("/", scratch("cg")));
+    put("cg/pod/app/cpu.max", "max 100000\n");
+    assert_true(gcd_cpu_quota(scratch("proc"), 7) == 0);
+    put("cg/pod/app/cpu.max", "150000 100000\n");
+    put("cg/pod/cpu.max", "12500 50000\n");
+    assert_true(gcd_cpu_quota(scratch("proc"), 7) == 0.25);
+}
+
 TEST_MAIN(CASE(version_2_counts_cache_as_free_except_for_mapped_files),
           CASE(the_tightest_cgroup_above_the_process_decides), CASE(with_no_limit_the_machine_decides),
           CASE(inside_a_container_the_mount_is_the_cgroup_itself),
           CASE(from_a_sidecar_the_cgroup_is_read_through_the_mounts_of_the_process),
           CASE(version_1_is_found_among_other_controllers_and_knows_limits_out_of_sight),
-          CASE(without_proc_nothing_is_known))
+          CASE(without_proc_nothing_is_known), CASE(memory_high_bounds_the_room_where_it_is_lower),
+          CASE(the_tightest_cpu_quota_above_the_process_counts))

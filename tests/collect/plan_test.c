@@ -1,21 +1,33 @@
 #include "gcdump/collect/plan.h"
 
 #include "eventpipe/base/thread.h"
-#include "gcdump/base/units.h"
+#include "gcdump/base/remedies.h"
 #include "gcdump/watch/schedule.h"
 #include "tests/support/support.h"
 
 #define GB (1024 * GCD_MB)
 
+static gcd_situation sized(gcd_runtime runtime, gcd_heap_size size, uint64_t free_bytes)
+{
+    uint64_t limit = size.bytes + free_bytes;
+    return (gcd_situation){
+        .runtime = runtime,
+        .size = size,
+        .estimate = gcd_estimate_dump(gcd_behaviour_of(&runtime), &size),
+        .room = {.known = true, .limit_bytes = limit, .bound_bytes = limit, .free_bytes = free_bytes},
+        .spool_folder = "/spool",
+        .spool.free_bytes = 1000 * GB};
+}
+
+static gcd_runtime coreclr(unsigned major)
+{
+    return (gcd_runtime){.kind = GCD_RUNTIME_DOTNET, .major = major};
+}
+
+/* A heap that is known to be small objects. */
 static gcd_situation dotnet(unsigned major, uint64_t heap_bytes, uint64_t free_bytes)
 {
-    gcd_situation situation = {
-        .runtime = {.kind = GCD_RUNTIME_DOTNET, .major = major},
-        .room = {.known = true, .limit_bytes = heap_bytes + free_bytes, .free_bytes = free_bytes},
-        .spool_folder = "/spool",
-        .spool_free_bytes = 1000 * GB};
-    situation.estimate = gcd_estimate_dump(&situation.runtime, heap_bytes);
-    return situation;
+    return sized(coreclr(major), (gcd_heap_size){GCD_BASIS_SURVEY, heap_bytes, heap_bytes, 0}, free_bytes);
 }
 
 static gcd_plan plan_with(gcd_situation situation, gcd_collect_options options)
@@ -30,10 +42,14 @@ static gcd_plan plan_for(gcd_situation situation)
     return plan_with(situation, (gcd_collect_options){0});
 }
 
-TEST(dotnet_10_always_drains_with_two_sessions)
+TEST(from_dotnet_10_on_a_dump_drains_through_two_sessions_unless_memory_is_plentiful)
 {
-    assert_int_equal(plan_for(dotnet(10, 10 * GCD_MB, 100 * GB)).sessions, 2);
-    assert_int_equal(plan_for(dotnet(10, 10 * GB, 1 * GB)).sessions, 2);
+    for (unsigned major = 10; major <= 12; major++) {
+        assert_int_equal(plan_for(dotnet(major, 400 * GCD_MB, 8 * GB)).sessions, 1);
+        assert_int_equal(plan_for(dotnet(major, 400 * GCD_MB, 2 * GB)).sessions, 2);
+        assert_int_equal(plan_for(dotnet(major, 2 * GB, 100 * GB)).sessions, 2);
+        assert_false(plan_for(dotnet(major, 400 * GCD_MB, 8 * GB)).blocking);
+    }
 }
 
 TEST(an_older_runtime_gets_a_second_session_only_when_memory_is_the_greater_risk)
@@ -46,17 +62,20 @@ TEST(an_older_runtime_gets_a_second_session_only_when_memory_is_the_greater_risk
     assert_int_equal(tight.objection.status, EP_OK);
     assert_true(tight.pause_ns > roomy.pause_ns);
     assert_int_equal(plan_for(dotnet(8, 10 * GB, 500 * GB)).sessions, 2); /* No buffer is that large. */
-    assert_int_equal(plan_for((gcd_situation){.runtime.major = 8, .spool_free_bytes = GB}).sessions, 2);
+    assert_int_equal(plan_for((gcd_situation){.runtime.major = 8, .spool.free_bytes = GB}).sessions, 2);
 }
 
 TEST(our_own_hosts_get_one_blocking_session_and_need_little_memory)
 {
-    gcd_situation situation = dotnet(0, 10 * GB, 40 * GCD_MB);
-    situation.runtime.kind = GCD_RUNTIME_OWN_HOST;
+    gcd_situation situation =
+        sized((gcd_runtime){.kind = GCD_RUNTIME_OWN_HOST}, gcd_size_by_process(10 * GB, 0), 40 * GCD_MB);
     gcd_plan plan = plan_for(situation);
     assert_int_equal(plan.sessions, 1);
     assert_true(plan.blocking);
     assert_int_equal(plan.objection.status, EP_OK);
+    situation.host_spool_in_memory = true;
+    plan = plan_for(situation);
+    assert_contains(plan.objection.message, "GCDUMP_SPOOL_DIR");
 }
 
 TEST(the_buffer_never_exceeds_the_memory_that_is_free_even_when_forced)
@@ -70,24 +89,110 @@ TEST(the_buffer_never_exceeds_the_memory_that_is_free_even_when_forced)
     }
 }
 
-TEST(a_dump_that_would_get_the_process_killed_is_refused_with_the_figures)
+TEST(what_may_be_one_large_array_is_refused_with_figures_that_add_up)
 {
-    gcd_plan plan = plan_for(dotnet(10, 924 * GCD_MB, 100 * GCD_MB));
+    gcd_situation situation =
+        sized(coreclr(10), gcd_size_by_process(300 * GCD_MB, 240 * GCD_MB + 8), 212 * GCD_MB);
+    gcd_plan plan = plan_for(situation);
     assert_int_equal(plan.objection.status, EP_E_LIMIT);
-    assert_contains(plan.objection.message, gcd_bytes_text(100 * GCD_MB).text);
-    assert_contains(plan.objection.message, gcd_bytes_text(GB).text);
-    assert_contains(plan.objection.message, "--force");
+    assert_contains(
+        plan.objection.message,
+        "needs up to 261 MB more memory (241 MB for a copy of what may be one array of references, 4 MB for "
+        "events, 16 MB for the collection), and 212 MB is free under its limit of 512");
+    assert_contains(plan.objection.message, GCD_REMEDY_FORCE ", and risk the process");
+    situation.room.throttles = true;
+    plan = plan_for(situation);
+    assert_contains(plan.objection.message, "under its memory.high of 512");
+    situation.room.bound_bytes = 0;
+    plan = plan_for(situation);
+    assert_contains(plan.objection.message, "212 MB is free on the machine");
+}
 
-    plan = plan_with(dotnet(10, 2 * GB, GB), (gcd_collect_options){.sessions = 1});
-    assert_contains(plan.objection.message, "--sessions 2");
-    plan = plan_with(dotnet(10, 2 * GB, GB), (gcd_collect_options){.sessions = 1, .buffer_bytes = 2 * GB});
+TEST(a_buffer_that_the_options_would_overfill_is_refused)
+{
+    gcd_plan plan = plan_with(dotnet(10, 2 * GB, GB), (gcd_collect_options){.sessions = 1});
+    assert_contains(plan.objection.message, GCD_REMEDY_TWO_SESSIONS);
+    plan = plan_with(dotnet(10, 2 * GB, GB), (gcd_collect_options){.buffer_bytes = 2 * GB});
     assert_int_equal(plan.objection.status, EP_E_LIMIT);
+}
+
+TEST(the_counters_bound_the_large_objects_even_those_made_since_the_last_collection)
+{
+    gcd_heap_size size = gcd_size_by_process(480 * GCD_MB, 450 * GCD_MB);
+    gcd_heap_size fresh_array = size;
+    gcd_size_by_counters(&size, &(gcd_gc_counters){440 * GCD_MB, 438 * GCD_MB, GCD_MB, 0});
+    assert_int_equal(size.most_references * 8, 2 * GCD_MB);
+    assert_int_equal(plan_for(sized(coreclr(10), size, 32 * GCD_MB)).objection.status, EP_OK);
+
+    gcd_size_by_counters(&fresh_array, &(gcd_gc_counters){440 * GCD_MB, 400 * GCD_MB, 0, 0.5});
+    assert_int_equal(fresh_array.most_references * 8, 240 * GCD_MB);
+}
+
+TEST(an_earlier_dump_with_few_references_clears_a_heap_until_it_grows)
+{
+    const gcd_earlier_dump earlier = {
+        .private_bytes = 440 * GCD_MB, .trace_bytes = GCD_MB, .references = 9000};
+    gcd_heap_size size = gcd_size_by_process(450 * GCD_MB, 0);
+    assert_int_equal(plan_for(sized(coreclr(6), size, 60 * GCD_MB)).objection.status, EP_E_LIMIT);
+    gcd_size_by_earlier_dump(&size, &earlier, 450 * GCD_MB);
+    assert_int_equal(plan_for(sized(coreclr(6), size, 60 * GCD_MB)).objection.status, EP_OK);
+    size = gcd_size_by_process(500 * GCD_MB, 0);
+    gcd_size_by_earlier_dump(&size, &earlier, 500 * GCD_MB);
+    assert_int_equal(plan_for(sized(coreclr(6), size, 60 * GCD_MB)).objection.status, EP_E_LIMIT);
+}
+
+static gcd_collect_method method_for(gcd_situation situation, gcd_collect_options options)
+{
+    situation.readable = true;
+    return plan_with(situation, options).method;
+}
+
+TEST(memory_is_read_when_the_events_would_take_a_second_or_much_of_what_is_free)
+{
+    const gcd_collect_options usual = {0};
+    gcd_situation harmless = dotnet(10, 100 * GCD_MB, 8 * GB);
+    assert_int_equal(method_for(harmless, usual), GCD_COLLECT_EVENTS);
+    assert_int_equal(method_for(harmless, (gcd_collect_options){.first_of_series = true}),
+                     GCD_COLLECT_MEMORY);
+    assert_int_equal(method_for(dotnet(10, 100 * GCD_MB, 200 * GCD_MB), usual), GCD_COLLECT_MEMORY);
+    harmless.cpu_quota = 0.5;
+    assert_int_equal(method_for(harmless, usual), GCD_COLLECT_MEMORY);
+
+    gcd_situation large = dotnet(10, GB, 8 * GB);
+    assert_int_equal(method_for(large, usual), GCD_COLLECT_MEMORY);
+    assert_int_equal(method_for(large, (gcd_collect_options){.kept_trace = "t"}), GCD_COLLECT_EVENTS);
+    assert_int_equal(plan_for(large).method, GCD_COLLECT_EVENTS);
+}
+
+TEST(only_native_aot_that_is_known_to_crash_or_to_send_nothing_cannot_be_forced)
+{
+    static const struct {
+        gcd_runtime runtime;
+        const char *objection;
+        bool is_final;
+    } cases[] = {
+        {{.major = 10, .patch = 12, .server_gc = true}, "DOTNET_gcServer=0", true},
+        {{.major = 10, .patch = 99, .server_gc = true}, "has the fix", false},
+        {{.major = 11, .server_gc = true}, "has the fix", false},
+        {{.major = 10, .server_gc = true, .guessed = true}, "perhaps with server GC", false},
+        {{.major = 9}, "no heap dump before .NET 10", true},
+        {{.major = 10}, "", false},
+    };
+    for (size_t i = 0; i < EP_COUNT_OF(cases); i++) {
+        gcd_situation situation = dotnet(10, GCD_MB, GB);
+        situation.runtime = cases[i].runtime;
+        situation.runtime.kind = GCD_RUNTIME_NATIVE_AOT;
+        gcd_plan plan = plan_for(situation);
+        assert_int_equal(plan.objection.status, *cases[i].objection ? EP_E_UNSUPPORTED : EP_OK);
+        assert_contains(plan.objection.message, cases[i].objection);
+        assert_int_equal(plan.objection_is_final, cases[i].is_final);
+    }
 }
 
 TEST(a_spool_on_tmpfs_counts_against_the_memory_that_we_share_with_the_process)
 {
     gcd_situation situation = dotnet(10, GB, GB);
-    situation.spool_in_memory = true;
+    situation.spool.in_memory = true;
     situation.our_room = (gcd_memory_room){.known = true, .free_bytes = 8 * GB};
     gcd_plan apart = plan_for(situation);
     assert_int_equal(apart.objection.status, EP_OK);
@@ -102,9 +207,9 @@ TEST(a_spool_on_tmpfs_counts_against_the_memory_that_we_share_with_the_process)
 TEST(a_disk_must_hold_the_trace_and_the_dump_if_that_goes_there_too)
 {
     gcd_situation situation = dotnet(10, GB, 8 * GB);
-    situation.spool_free_bytes = situation.estimate.trace_bytes;
+    situation.spool.free_bytes = situation.estimate.trace_bytes;
     assert_int_equal(plan_for(situation).objection.status, EP_OK);
-    situation.output_beside_spool = true;
+    situation.output = (gcd_output_place){.is_file = true, .system = situation.spool};
     gcd_plan plan = plan_for(situation);
     assert_contains(plan.objection.message, "/spool has 1.3 GB free");
 }
@@ -112,6 +217,7 @@ TEST(a_disk_must_hold_the_trace_and_the_dump_if_that_goes_there_too)
 TEST(after_a_loss_one_session_is_used_if_the_whole_dump_fits)
 {
     gcd_situation situation = dotnet(10, GB, 8 * GB);
+    assert_int_equal(plan_for(situation).sessions, 2);
     situation.losses = 1;
     assert_int_equal(plan_for(situation).sessions, 1);
     situation.room.free_bytes = GB;
@@ -152,11 +258,16 @@ TEST(a_watch_pauses_the_process_for_a_tenth_of_the_time_at_most_unless_told)
     assert_int_equal(gcd_schedule_due(&schedule, AT(3), 0), GCD_DUE_BY_CLOCK);
 }
 
-TEST_MAIN(CASE(dotnet_10_always_drains_with_two_sessions),
+TEST_MAIN(CASE(from_dotnet_10_on_a_dump_drains_through_two_sessions_unless_memory_is_plentiful),
           CASE(an_older_runtime_gets_a_second_session_only_when_memory_is_the_greater_risk),
           CASE(our_own_hosts_get_one_blocking_session_and_need_little_memory),
           CASE(the_buffer_never_exceeds_the_memory_that_is_free_even_when_forced),
-          CASE(a_dump_that_would_get_the_process_killed_is_refused_with_the_figures),
+          CASE(what_may_be_one_large_array_is_refused_with_figures_that_add_up),
+          CASE(a_buffer_that_the_options_would_overfill_is_refused),
+          CASE(the_counters_bound_the_large_objects_even_those_made_since_the_last_collection),
+          CASE(an_earlier_dump_with_few_references_clears_a_heap_until_it_grows),
+          CASE(memory_is_read_when_the_events_would_take_a_second_or_much_of_what_is_free),
+          CASE(only_native_aot_that_is_known_to_crash_or_to_send_nothing_cannot_be_forced),
           CASE(a_spool_on_tmpfs_counts_against_the_memory_that_we_share_with_the_process),
           CASE(a_disk_must_hold_the_trace_and_the_dump_if_that_goes_there_too),
           CASE(after_a_loss_one_session_is_used_if_the_whole_dump_fits),

@@ -1,7 +1,9 @@
 /* What `collect` says to a runtime, and what it makes of one that misbehaves. */
 #include <signal.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
+#include "eventpipe/ipc/socket.h"
 #include "tests/collect/targets.h"
 
 #define OUT scratch("out.gcdump")
@@ -23,7 +25,7 @@ static int64_t things_in(const char *path)
 TEST(dotnet_10_gets_a_trigger_once_the_receiver_streams_and_the_trigger_is_stopped_first)
 {
     child *mock = start_mock("version=10.0.1");
-    expect_success(collect_from(mock, "-v"));
+    expect_success(collect_from(mock, "--sessions", "2"));
     check_requests(mock, "start keywords=0x1180801 blocking=0\nstart keywords=0x800801 blocking=0\n"
                          "stop keywords=0x800801\nstop keywords=0x1180801\n");
     assert_int_equal(things_in(OUT), 100);
@@ -37,18 +39,20 @@ TEST(an_older_runtime_has_the_receiver_stopped_first_so_that_it_walks_once)
                          "stop keywords=0x1180801\nstop keywords=0x800801\n");
 }
 
-TEST(dotnet_11_gets_one_blocking_session)
+TEST(dotnet_11_blocks_only_when_asked_to_and_then_with_a_warning)
 {
     child *mock = start_mock("version=11.0.0", "blocking");
-    expect_success(collect_from(mock, "-v"));
-    check_requests(mock, "start keywords=0x1980001 blocking=1\nstop keywords=0x1980001\n");
+    assert_lacks(expect_success(collect_from(mock, "-v")).err, "warning");
+    assert_contains(expect_success(collect_from(mock, "--buffering", "block")).err, "stays frozen for good");
+    check_requests(mock, "start keywords=0x1980001 blocking=0\nstop keywords=0x1980001\n"
+                         "start keywords=0x1980001 blocking=1\nstop keywords=0x1980001\n");
 }
 
-TEST(a_runtime_that_turns_down_blocking_mode_is_drained_instead_unless_it_was_asked_for)
+TEST(a_runtime_that_turns_down_blocking_mode_says_so)
 {
     child *mock = start_mock("version=11.0.0-preview.1");
     assert_contains(expect_status(collect_from(mock, "--buffering", "block"), 1).err, "no blocking mode");
-    assert_contains(expect_success(collect_from(mock, "-v")).err, "two sessions");
+    expect_success(collect_from(mock, "-v"));
 }
 
 TEST(a_flag_overrides_the_number_of_sessions)
@@ -62,7 +66,8 @@ TEST(a_dry_run_gives_estimates_and_starts_no_session)
 {
     child *mock = start_mock("version=10.0.1");
     json_t *plan = gcdump_json("collect", "-p", mock->pid_text, "-o", OUT, "--dry-run");
-    assert_int_equal(integer_member(plan, "sessions"), 2);
+    assert_int_equal(integer_member(plan, "sessions"), 1);
+    assert_contains(text_member(plan, "effects"), "ends a no-GC region");
     assert_true(json_number_value(member(plan, "estimated_pause_seconds")) > 0);
     assert_true(json_is_null(member(plan, "refusal")));
     assert_false(file_exists(OUT));
@@ -91,7 +96,11 @@ TEST(retries_end_with_the_first_whole_dump_or_when_they_are_used_up)
 
 TEST(a_process_that_dies_in_mid_dump_leaves_an_incomplete_one)
 {
-    expect_status(collect_from(start_mock("fault=vanish"), "-v"), 3);
+    child *mock = start_mock("fault=vanish");
+    const char *said = expect_status(collect_from(mock, "--retries", "1"), 3).err;
+    const char *news = text_of("warning: process %d (mock-runtime) ended during the dump: ", mock->pid);
+    assert_memory_equal(said, news, strlen(news));
+    assert_contains(said, "the kernel did not kill it");
     assert_int_equal(things_in(OUT), 100);
 }
 
@@ -121,7 +130,7 @@ TEST(ctrl_c_ends_the_wait_and_leaves_no_file)
 {
     child *mock = start_mock("fault=silent");
     child *collector = child_start(WORDS(built("gcdump"), "collect", "-p", mock->pid_text, "-o", OUT));
-    child_await(mock, "start keywords=0x800801");
+    child_await(mock, "start keywords=0x1980001");
     kill(collector->pid, SIGINT);
     assert_contains(expect_status(child_finish(collector), 1).err, "interrupted");
     assert_false(file_exists(OUT));
@@ -177,10 +186,80 @@ TEST(the_command_lines_of_the_stock_tool_work)
     assert_contains(expect_status(collect_from(mock, "--dport", port), 2).err, "only one of");
 }
 
+/* The next three run against the mock alone, which follows the sources of dotnet-dsrouter and .NET's Mono. */
+
+TEST(the_pid_of_a_router_stands_for_the_application_behind_it_however_long_that_walks_in_silence)
+{
+    child *router = start_mock("router", "mono", "version=9.0.0", "command=/data/app/Phone");
+    assert_contains(expect_success(collect_from(router, "-v")).err, "is a router");
+    assert_int_equal(things_in(OUT), 100);
+    assert_contains(expect_success(run_gcdump("info", OUT)).out, "/data/app/Phone");
+    assert_true(
+        json_is_null(member(gcdump_json("collect", "-p", router->pid_text, "--dry-run"), "rss_bytes")));
+}
+
+TEST(a_router_socket_that_the_process_does_not_serve_is_passed_over)
+{
+    child *mock = start_mock("version=10.0.1");
+    int stale = ep_ipc_listen(scratch(text_of("dotnet-diagnostic-dsrouter-%d-1-socket", mock->pid)), 0);
+    assert_lacks(expect_success(collect_from(mock, "-v")).err, "router");
+    close(stale);
+}
+
+TEST(mono_under_the_file_name_of_coreclr_is_told_by_its_exports_and_waited_for)
+{
+    const char *library = scratch("libcoreclr.so");
+    expect_success(run_shell("echo 'void monovm_initialize(void) {}' | cc -shared -o '%s' -x c -", library));
+    child *mock =
+        start_ready(WORDS(text_of("LD_PRELOAD=%s", library), "ASAN_OPTIONS=verify_asan_link_order=0",
+                          built("tests/collect/mock-runtime"), "mono", "version=8.0.1"));
+    assert_contains(expect_success(collect_from(mock, "-v")).err, ".NET 8.0.1 (Mono)");
+    assert_int_equal(things_in(OUT), 100);
+}
+
+TEST(a_runtime_out_of_sight_that_names_no_assembly_may_be_native_aot_and_is_refused_unless_forced)
+{
+    expect_success(collect_from(start_mock("version=10.0.1", "command=/app/Shop /app/Shop.dll"), "-v"));
+    child *mock = start_mock("version=10.0.1", "command=/app/Shop");
+    assert_contains(expect_status(collect_from(mock, "-v"), 1).err, "DOTNET_gcServer=0");
+    expect_success(collect_from(mock, "--force"));
+}
+
+TEST(the_trace_and_the_dump_cannot_be_one_file_by_any_spelling)
+{
+    child *mock = start_mock("version=10.0.1");
+    require(symlink("out.gcdump", scratch("link")) == 0);
+    static const char *const spellings[] = {"./out.gcdump", "link"};
+    for (size_t i = 0; i < EP_COUNT_OF(spellings); i++)
+        assert_contains(expect_status(collect_from(mock, "--keep-trace", scratch(spellings[i])), 2).err,
+                        "would replace the trace");
+    check_requests(mock, "");
+}
+
+TEST(the_dump_goes_through_a_link_or_to_a_descriptor)
+{
+    child *mock = start_mock("version=10.0.1");
+    require(symlink("real.gcdump", OUT) == 0);
+    expect_success(collect_from(mock, "-v"));
+    assert_int_equal(things_in(scratch("real.gcdump")), 100);
+    expect_success(
+        run_shell("'%s' collect -p %d -o /dev/fd/1 > '%s'", built("gcdump"), mock->pid, scratch("by-fd")));
+    assert_int_equal(things_in(scratch("by-fd")), 100);
+}
+
+TEST(when_the_dump_cannot_be_written_after_the_pause_the_trace_is_kept)
+{
+    const char *said = expect_status(collect_from(start_mock("version=10.0.1"), "-o", "/dev/full"), 1).err;
+    const char *path = expect_success(run_shell("printf %%s '%s'/*.nettrace", scratch_folder())).out;
+    assert_contains(said, "No space left");
+    assert_contains(said, text_of("the trace is in %s", path));
+    assert_int_equal(things_in(path), 100);
+}
+
 TEST_MAIN(CASE(dotnet_10_gets_a_trigger_once_the_receiver_streams_and_the_trigger_is_stopped_first),
           CASE(an_older_runtime_has_the_receiver_stopped_first_so_that_it_walks_once),
-          CASE(dotnet_11_gets_one_blocking_session),
-          CASE(a_runtime_that_turns_down_blocking_mode_is_drained_instead_unless_it_was_asked_for),
+          CASE(dotnet_11_blocks_only_when_asked_to_and_then_with_a_warning),
+          CASE(a_runtime_that_turns_down_blocking_mode_says_so),
           CASE(a_flag_overrides_the_number_of_sessions),
           CASE(a_dry_run_gives_estimates_and_starts_no_session),
           CASE(a_loss_is_written_marked_and_not_retried),
@@ -191,4 +270,11 @@ TEST_MAIN(CASE(dotnet_10_gets_a_trigger_once_the_receiver_streams_and_the_trigge
           CASE(a_bad_path_is_found_before_the_process_is_paused),
           CASE(missing_type_names_come_from_an_earlier_dump),
           CASE(the_trace_can_be_kept_beside_the_dump_or_instead_of_it),
-          CASE(the_command_lines_of_the_stock_tool_work))
+          CASE(the_command_lines_of_the_stock_tool_work),
+          CASE(the_pid_of_a_router_stands_for_the_application_behind_it_however_long_that_walks_in_silence),
+          CASE(a_router_socket_that_the_process_does_not_serve_is_passed_over),
+          CASE(mono_under_the_file_name_of_coreclr_is_told_by_its_exports_and_waited_for),
+          CASE(a_runtime_out_of_sight_that_names_no_assembly_may_be_native_aot_and_is_refused_unless_forced),
+          CASE(the_trace_and_the_dump_cannot_be_one_file_by_any_spelling),
+          CASE(the_dump_goes_through_a_link_or_to_a_descriptor),
+          CASE(when_the_dump_cannot_be_written_after_the_pause_the_trace_is_kept))

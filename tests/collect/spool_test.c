@@ -57,7 +57,21 @@ TEST(a_temporary_folder_without_room_is_passed_over)
     check_shop_dump(scratch("out.gcdump"), SHOP_CUSTOMERS);
 }
 
+TEST(a_full_disk_for_the_output_is_found_before_the_pause_and_when_forced_the_trace_is_kept)
+{
+    const char *script =
+        text_of("mkdir -p small && mount -t tmpfs -o size=64k none small && '%s' collect -p %d -o small/out",
+                built("gcdump"), start_own_shop()->pid);
+    outcome refused = expect_status(run_with_mounts(script), 1);
+    assert_contains(refused.err, "and small has 64");
+    assert_lacks(refused.err, "the trace is in");
+    assert_contains(expect_status(run_with_mounts(text_of("%s --force", script)), 1).err, "the trace is in");
+    check_shop_dump(expect_success(run_shell("printf %%s '%s'/*.nettrace", scratch_folder())).out,
+                    SHOP_CUSTOMERS);
+}
+
 TEST_MAIN(CASE(the_static_binary_dumps_to_standard_output_from_an_empty_read_only_root),
           CASE(it_needs_not_even_proc_if_it_is_given_the_socket),
           CASE(a_spool_that_is_too_small_is_refused_and_when_forced_fails_cleanly),
-          CASE(a_temporary_folder_without_room_is_passed_over))
+          CASE(a_temporary_folder_without_room_is_passed_over),
+          CASE(a_full_disk_for_the_output_is_found_before_the_pause_and_when_forced_the_trace_is_kept))

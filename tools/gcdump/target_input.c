@@ -7,6 +7,7 @@
 #include "gcdump/report/overview.h"
 #include "tools/gcdump/console.h"
 #include "tools/gcdump/dump_input.h"
+#include "tools/gcdump/hints.h"
 
 const option target_options[] = {
     {"process-id", 'p', OPTION_COUNT, "PID",
@@ -21,12 +22,15 @@ const option target_options[] = {
 };
 
 const option sparing_options[] = {
+    {"no-names", 0, OPTION_FLAG, NULL,
+     "Do not read the names of fields, classes and methods from the process's memory. With --method events, "
+     "its memory is then not read at all."},
     {"sessions", 0, OPTION_CHOICE, "auto|1|2",
-     "With two sessions the dump drains while the heap is walked, which spares the process's memory; before "
-     ".NET 10 that lengthens the pause."},
+     "With two sessions the dump drains while the heap is walked, which spares the process's memory but "
+     "lengthens the pause."},
     {"buffering", 0, OPTION_CHOICE, "auto|drop|block",
-     "What the runtime does when its buffer is full: drop events, or wait. Only .NET 11 and gcdump's own "
-     "hosts can wait."},
+     "What the runtime does when its buffer is full: drop events, or wait. gcdump's own hosts wait once they "
+     "run again. .NET 11 can wait too, but does so paused, and stays frozen for good if gcdump goes away."},
     {"buffer-size", 0, OPTION_BYTES, "SIZE",
      "The most that the runtime may buffer, such as 512MB. By default it follows from the process's size "
      "and the memory that is free."},
@@ -83,6 +87,12 @@ static int count_targets(const arguments *arguments)
            (port_of(arguments) != NULL);
 }
 
+const char *method_name(gcd_collect_method method)
+{
+    static const char *const names[] = {"auto", "events", "memory", "core"};
+    return names[method];
+}
+
 bool target_given(const arguments *arguments)
 {
     return count_targets(arguments) > 0 || option_given(arguments, "dsrouter");
@@ -111,6 +121,7 @@ exit_status read_collect_options(const arguments *arguments, gcd_collect_options
         .pid = (pid_t)option_number(arguments, "process-id", 0),
         .name = option_text(arguments, "name"),
         .port = port_of(arguments),
+        .without_names = option_flag(arguments, "no-names"),
         .sessions = (unsigned)option_number(arguments, "sessions", 0),
         .buffering = (gcd_buffering)option_number(arguments, "buffering", GCD_BUFFERING_AUTO),
         .buffer_bytes = option_number(arguments, "buffer-size", 0),
@@ -119,7 +130,7 @@ exit_status read_collect_options(const arguments *arguments, gcd_collect_options
         .spool_folder = option_text(arguments, "spool-dir"),
         .idle_timeout_ns = option_number(arguments, "idle-timeout", 0),
         .cancelled = &interrupted,
-        .observer = &console,
+        .observer = &hinting_console,
     };
     if (option_number(arguments, "buffer-size", GCD_MB) < GCD_MB)
         return fail_usage(arguments, "--buffer-size must be 1MB at least; write the unit, as in 512MB");
@@ -148,7 +159,7 @@ exit_status load_target(const arguments *arguments, unsigned extras, gcd_heap *d
     if (!loaded && (error.status == EP_E_LIMIT || error.status == EP_E_TIMEOUT))
         ep_error_advise(&error, "`gcdump collect` has the options for that");
     if (!loaded)
-        return fail_with(&error);
+        return fail_with_hints(&error);
     gcd_warn_of_verdict(&console, "the dump", &dump->facts.verdict);
     return EXIT_DONE;
 }

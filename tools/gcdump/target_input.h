@@ -8,6 +8,7 @@
 extern const option target_options[];  /* -p, -n, --diagnostic-port */
 extern const option sparing_options[]; /* How the dump is taken: --sessions, --force and so on. */
 
+const char *method_name(gcd_collect_method method);
 bool target_given(const arguments *arguments);
 
 /* In these, anything but EXIT_DONE has been explained to the user. */

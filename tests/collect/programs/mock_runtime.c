@@ -2,7 +2,9 @@
  * It prints "ready" and then each tracing request. Arguments, in any order:
  *   version=TEXT  what ProcessInfo says       blocking      it knows CollectTracing6
  *   lose=N        the first N dumps overflow  nameless      dumps after the first name no types
- *   growing       each dump has more objects
+ *   growing       each dump has more objects  command=TEXT  the command line that it reports
+ *   mono          it walks as .NET's Mono does: after the reply and GCStart, a long silence
+ *   router        it serves on dotnet-dsrouter's socket, and refuses connections to its own
  *   fault=silent|garbage|refuse|vanish|fail|empty */
 #include <poll.h>
 #include <pthread.h>
@@ -27,6 +29,7 @@ enum {
     OBJECT_SIZE = 8192,
     MAX_SESSIONS = 1024,
     START_DELAY_MS = 10,
+    SILENT_WALK_MS = 2600,
 };
 
 typedef struct session {
@@ -35,8 +38,8 @@ typedef struct session {
     ep_nettrace_writer *writer; /* NULL once stopped. */
 } session;
 
-static const char *version = "10.0.0", *fault = "";
-static bool blocking, nameless, growing;
+static const char *version = "10.0.0", *fault = "", *command_line = "";
+static bool blocking, nameless, growing, mono, router;
 static unsigned lossy_dumps, dump_count;
 static session sessions[MAX_SESSIONS];
 static size_t session_count;
@@ -102,6 +105,13 @@ static void send_dump(session *to)
     ep_codec codec = begin(&payload, EP_GC_START, 0);
     ep_code_gc_start(&codec, &(ep_gc_start){dump_count, EP_GC_DEPTH_FULL, EP_GC_REASON_INDUCED, 0, 0});
     emit(to, EP_GC_START, &payload);
+    /* Mono walks on its finalizer thread while its server goes on answering, so a session that is stopped
+     * meanwhile gets nothing more. */
+    if (mono && ep_nettrace_flush(to->writer) &&
+        poll(&(struct pollfd){.fd = listener, .events = POLLIN}, 1, SILENT_WALK_MS) > 0) {
+        ep_buffer_free(&payload);
+        return;
+    }
     if (has_fault("fail")) {
         codec = begin(&payload, EP_DUMP_STATUS, 0);
         ep_code_dump_status(
@@ -208,7 +218,10 @@ static void serve(int fd)
         (void)dprintf(fd, "HTTP/1.1 400 Bad Request\r\n\r\n");
     } else if (header.command == EP_IPC_PROCESS_INFO_2) {
         ep_buffer message = {0};
-        ep_ipc_process_info info = {.pid = (uint64_t)getpid(), .runtime_version = ep_text_of(version)};
+        ep_ipc_process_info info = {.pid = (uint64_t)getpid(),
+                                    .runtime_version = ep_text_of(version),
+                                    .command_line = ep_text_of(command_line),
+                                    .os = ep_text_of("Linux")};
         ep_ipc_encode_process_info(&message, header.command, &info);
         reply(fd, &message);
     } else if (tracing && has_fault("refuse")) {
@@ -239,6 +252,10 @@ static void read_argument(const char *argument)
         fault = value;
     if (strstr(argument, "lose=") == argument)
         lossy_dumps = (unsigned)strtoul(value, NULL, 10);
+    if (strstr(argument, "command=") == argument)
+        command_line = value;
+    mono |= strcmp(argument, "mono") == 0;
+    router |= strcmp(argument, "router") == 0;
     blocking |= strcmp(argument, "blocking") == 0;
     nameless |= strcmp(argument, "nameless") == 0;
     growing |= strcmp(argument, "growing") == 0;
@@ -252,6 +269,12 @@ int main(int argc, char **argv)
     (void)snprintf(path, sizeof path, "%s/%s", ep_ipc_socket_folder(getenv("TMPDIR")),
                    ep_ipc_name_socket((uint64_t)getpid(), ep_ipc_socket_key(0)).text);
     listener = ep_ipc_listen(path, 0);
+    if (router) {
+        (void)shutdown(listener, SHUT_RDWR);
+        (void)snprintf(path, sizeof path, "%s/dotnet-diagnostic-dsrouter-%d-1700000000-socket",
+                       ep_ipc_socket_folder(getenv("TMPDIR")), getpid());
+        listener = ep_ipc_listen(path, 0);
+    }
     pthread_t server;
     if (listener < 0 || pthread_create(&server, NULL, run_server, NULL) != 0)
         return 1;

@@ -7,6 +7,7 @@
 #include "gcdump/report/overview.h"
 #include "tools/gcdump/console.h"
 #include "tools/gcdump/dump_output.h"
+#include "tools/gcdump/hints.h"
 #include "tools/gcdump/target_input.h"
 
 static const option OPTIONS[] = {
@@ -36,6 +37,22 @@ static gcd_value seconds_if_known(uint64_t nanoseconds)
     return nanoseconds ? GCD_SECONDS((double)nanoseconds / (double)EP_SECOND_NS) : GCD_NULL;
 }
 
+static const char *effects_of(const gcd_target *target, const gcd_plan *plan)
+{
+    if (plan->method == GCD_COLLECT_MEMORY)
+        return "The dump stops all of the process's threads while its heap is copied. It causes no "
+               "collection, and the process does not grow.";
+    if (plan->method == GCD_COLLECT_CORE)
+        return "The dump stops all of the process's threads while the runtime's createdump, in the process's "
+               "cgroup, writes a core. It causes no collection.";
+    if (target->behaviour->delivery == GCD_DELIVERY_AT_OUR_PACE)
+        return "The dump pauses the process for a full collection, which clears weak references, and the "
+               "process writes a temporary file.";
+    return "The dump pauses all managed threads for a full collection and a walk of the heap, which cannot "
+           "be cut short, and the process grows meanwhile. The collection promotes survivors, clears weak "
+           "references, queues finalizers and ends a no-GC region, after which GC.EndNoGCRegion throws.";
+}
+
 static void emit_forecast(gcd_emitter *out, const gcd_target *target, const gcd_forecast *forecast)
 {
     const gcd_situation *situation = &forecast->situation;
@@ -49,6 +66,13 @@ static void emit_forecast(gcd_emitter *out, const gcd_target *target, const gcd_
     gcd_emit_fact(out, "memory_limit_bytes", "Memory limit", bytes_if_known(room->limit_bytes));
     gcd_emit_fact(out, "memory_free_bytes", "Memory free",
                   room->known ? GCD_BYTES(room->free_bytes) : GCD_NULL);
+    gcd_emit_fact(out, "cpu_quota_percent", "CPU quota, %",
+                  situation->cpu_quota > 0 ? GCD_NUMBER((uint64_t)(situation->cpu_quota * 100 + 0.5))
+                                           : GCD_NULL);
+    gcd_emit_fact(out, "heap_bytes", "Heap, at most", bytes_if_known(situation->size.bytes));
+    gcd_emit_fact(out, "basis", NULL, GCD_TEXT(gcd_basis_text(situation->size.basis)));
+    gcd_emit_fact(out, "method", "Method", GCD_TEXT(method_name(plan->method)));
+    gcd_emit_fact(out, "method_reason", "Because", GCD_TEXT(plan->method_reason));
     gcd_emit_fact(out, "sessions", "Sessions", GCD_NUMBER(plan->sessions));
     gcd_emit_fact(out, "reason", "Because", GCD_TEXT(plan->reason));
     gcd_emit_fact(out, "blocking", "Blocking", GCD_BOOL(plan->blocking));
@@ -61,26 +85,29 @@ static void emit_forecast(gcd_emitter *out, const gcd_target *target, const gcd_
     gcd_emit_fact(out, "estimated_dump_bytes", "Estimated dump",
                   bytes_if_known(situation->estimate.dump_bytes));
     gcd_emit_fact(out, "spool", "Spool", GCD_TEXT(gcd_spool_place(&forecast->spool)));
-    gcd_emit_fact(out, "spool_in_memory", "Spool is memory", GCD_BOOL(situation->spool_in_memory));
+    gcd_emit_fact(out, "spool_in_memory", "Spool is memory", GCD_BOOL(situation->spool.in_memory));
     gcd_emit_fact(out, "spool_free_bytes", "Spool free",
-                  situation->spool_free_bytes == UINT64_MAX ? GCD_NULL
-                                                            : GCD_BYTES(situation->spool_free_bytes));
+                  situation->spool.free_bytes == UINT64_MAX ? GCD_NULL
+                                                            : GCD_BYTES(situation->spool.free_bytes));
+    const char *effects = effects_of(target, plan);
+    gcd_emit_fact(out, "effects", NULL, GCD_TEXT(effects));
     bool objects = plan->objection.status != EP_OK;
     gcd_emit_fact(out, "refusal", NULL, GCD_TEXT(objects ? plan->objection.message : NULL));
     gcd_emit_blank_line(out);
     if (objects)
         gcd_emit_line(out, GCD_STRONG, "Would refuse: %s.", plan->objection.message);
-    gcd_emit_line(out, GCD_FAINT, "%s",
-                  sized ? "The estimates take all of the process's private memory for small objects."
-                        : "The process does not show in /proc, so its size and limits are not known.");
+    gcd_emit_line(out, GCD_PLAIN, "%s", effects);
+    gcd_emit_line(out, GCD_FAINT, "The estimates go by %s.", gcd_basis_text(situation->size.basis));
 }
 
 static exit_status dry_run(const arguments *arguments, gcd_target *target, const gcd_collect_options *options)
 {
-    gcd_forecast forecast;
+    gcd_forecast forecast = {0};
     ep_error error;
-    if (!gcd_collect_forecast(target, options, &forecast, &error))
-        return fail_with(&error);
+    if (!gcd_forecast_dump(target, options, &forecast, &error))
+        return fail_with_hints(&error);
+    gcd_spool_close(&forecast.spool);
+    add_hints(forecast.plan.objection.message, sizeof forecast.plan.objection.message);
     gcd_emitter *emitter = result_open(arguments, 0);
     if (!emitter)
         return EXIT_FAILED;
@@ -104,6 +131,8 @@ static void tell_outcome(const gcd_collection *result, const gcd_collect_options
     gcd_notify(&console, GCD_NOTICE, "wrote %s objects (%s) to %s",
                gcd_count_text(facts->totals.objects).text, gcd_bytes_text(result->file_size).text,
                to_file ? options->output : "standard output");
+    if (*facts->process.remark)
+        gcd_notify(&console, GCD_WARNING, "%s", facts->process.remark);
     gcd_warn_of_verdict(&console, "the dump", &facts->verdict);
 }
 
@@ -133,7 +162,7 @@ static exit_status collect(const arguments *arguments, gcd_target *target, const
     gcd_collection result;
     ep_error error;
     if (!gcd_collect_to_file(target, options, &result, &error))
-        return fail_with(&error);
+        return fail_with_hints(&error);
     tell_outcome(&result, options);
     exit_status status = result.facts.verdict.completeness == GCD_INCOMPLETE ? EXIT_INCOMPLETE : EXIT_DONE;
     return option_given(arguments, "format") ? emit_outcome(arguments, &result, options->output, status)
@@ -178,7 +207,7 @@ static exit_status run(const arguments *arguments)
     ep_error error;
     gcd_target *target = gcd_target_open(&options, &error);
     if (!target)
-        return fail_with(&error);
+        return fail_with_hints(&error);
     char *output = name_output(option_text(arguments, "output"), target, options.trace_only);
     options.output = output;
     if (!output)

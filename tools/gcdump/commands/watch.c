@@ -5,6 +5,7 @@
 #include "gcdump/report/overview.h"
 #include "gcdump/watch/watch.h"
 #include "tools/gcdump/console.h"
+#include "tools/gcdump/hints.h"
 #include "tools/gcdump/leaks_output.h"
 #include "tools/gcdump/target_input.h"
 
@@ -135,7 +136,7 @@ static exit_status run(const arguments *arguments)
         announce(target, &options.schedule);
     bool watched = target && gcd_watch(target, &collecting, &options, &error);
     gcd_target_close(target);
-    return watched ? EXIT_DONE : fail_with(&error);
+    return watched ? EXIT_DONE : fail_with_hints(&error);
 }
 
 const command watch_command = {
