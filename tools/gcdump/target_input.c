@@ -22,6 +22,10 @@ const option target_options[] = {
 };
 
 const option sparing_options[] = {
+    {"method", 0, OPTION_CHOICE, "auto|events|memory|core",
+     "How to get the heap: from the runtime's events; from the process's memory, with a far shorter pause "
+     "and no growth, which takes the right to trace it; or from a core that the runtime writes. By default, "
+     "events while they are harmless and otherwise memory."},
     {"no-names", 0, OPTION_FLAG, NULL,
      "Do not read the names of fields, classes and methods from the process's memory. With --method events, "
      "its memory is then not read at all."},
@@ -114,6 +118,18 @@ static exit_status check_target(const arguments *arguments)
     return EXIT_DONE;
 }
 
+static exit_status check_method(const arguments *arguments, const gcd_collect_options *options)
+{
+    static const char *const of_trace[] = {"sessions",   "buffering",  "buffer-size", "retries",
+                                           "keep-trace", "trace-only", "names-from"};
+    for (size_t i = 0; options->method > GCD_COLLECT_EVENTS && i < EP_COUNT_OF(of_trace); i++) {
+        if (option_given(arguments, of_trace[i]))
+            return fail_usage(arguments, "--method %s makes no trace, so leave out --%s",
+                              method_name(options->method), of_trace[i]);
+    }
+    return EXIT_DONE;
+}
+
 exit_status read_collect_options(const arguments *arguments, gcd_collect_options *options)
 {
     uint64_t retries = option_number(arguments, "retries", 0);
@@ -121,6 +137,7 @@ exit_status read_collect_options(const arguments *arguments, gcd_collect_options
         .pid = (pid_t)option_number(arguments, "process-id", 0),
         .name = option_text(arguments, "name"),
         .port = port_of(arguments),
+        .method = (gcd_collect_method)option_number(arguments, "method", GCD_COLLECT_AUTO),
         .without_names = option_flag(arguments, "no-names"),
         .sessions = (unsigned)option_number(arguments, "sessions", 0),
         .buffering = (gcd_buffering)option_number(arguments, "buffering", GCD_BUFFERING_AUTO),
@@ -135,6 +152,8 @@ exit_status read_collect_options(const arguments *arguments, gcd_collect_options
     if (option_number(arguments, "buffer-size", GCD_MB) < GCD_MB)
         return fail_usage(arguments, "--buffer-size must be 1MB at least; write the unit, as in 512MB");
     exit_status status = check_target(arguments);
+    if (status == EXIT_DONE)
+        status = check_method(arguments, options);
     if (status == EXIT_DONE) {
         handle_interrupts(note_interrupt);
         volunteer_for_oom_kill();

@@ -1,0 +1,141 @@
+/* Collecting from .NET that is close to its limits, in real cgroups. */
+#include <signal.h>
+
+#include "tests/collect/cgroups.h"
+#include "tests/collect/runtimes.h"
+#include "tests/collect/targets.h"
+
+#define OUT scratch("out.gcdump")
+#define COLLECT(target) built("gcdump"), "collect", "-p", (target).program->pid_text, "-o", OUT
+/* As where we may not trace the process. */
+#define BLIND "--method", "events", "--no-names"
+
+typedef struct confined {
+    const char *group;
+    child *program;
+} confined;
+
+static confined start_confined(const char *version, const char *shape, const char *megabytes,
+                               uint64_t free_mb)
+{
+    confined target = {.group = make_cgroup("memory")};
+    target.program = start_ready(
+        IN_CGROUP(target.group, dotnet_launcher(version), dotnet_program("Heaps"), shape, megabytes));
+    leave_free(target.group, free_mb * MB);
+    return target;
+}
+
+/* It also shows that the process lives. */
+static long full_collections(confined target)
+{
+    child_say(target.program, "");
+    return strtol(strchr(child_await(target.program, "collections="), '=') + 1, NULL, 10);
+}
+
+static void check_no_kill(confined target)
+{
+    (void)full_collections(target);
+    assert_int_equal(cgroup_figure(target.group, "memory.oom_control", "oom_kill"), 0);
+}
+
+static void check_large_collection_is_refused(const char *version, const char *shape)
+{
+    confined target = start_confined(version, shape, "130", 70);
+    long before = full_collections(target);
+    const char *refusal = expect_status(run_program(COLLECT(target), BLIND), 1).err;
+    assert_contains(refusal, "would likely get the process killed");
+    assert_contains(refusal, "array of references");
+    assert_int_equal(full_collections(target), before);
+}
+
+TEST(one_large_collection_is_refused_without_a_pause)
+{
+    check_large_collection_is_refused("6", "array");
+    check_large_collection_is_refused("8", "array");
+    check_large_collection_is_refused("10", "dictionary");
+    check_large_collection_is_refused("11", "array");
+}
+
+TEST(forcing_that_dump_kills_the_process_which_is_said_first_with_the_cause)
+{
+    confined target = start_confined("10", "array", "130", 70);
+    const char *said = expect_status(run_program(COLLECT(target), BLIND, "--force"), 1).err;
+    assert_contains(
+        said,
+        text_of("gcdump: process %d (Heaps) ended during the dump: the kernel killed it for want of memory",
+                target.program->pid));
+    expect_status(child_finish(target.program), 128 + SIGKILL);
+}
+
+TEST(with_room_for_the_copy_of_its_references_it_survives)
+{
+    confined target = start_confined("10", "array", "100", 130);
+    outcome result = run_program(COLLECT(target), BLIND);
+    assert_true(result.status == 0 || result.status == 3);
+    check_no_kill(target);
+}
+
+TEST(buffers_and_native_memory_are_dumped_close_to_the_limit)
+{
+    static const char *const cases[][2] = {{"8", "native"}, {"10", "buffers"}, {"11", "small-buffers"}};
+    for (size_t i = 0; i < EP_COUNT_OF(cases); i++) {
+        confined target = start_confined(cases[i][0], cases[i][1], "200", 64);
+        expect_success(run_program(COLLECT(target), BLIND));
+        assert_int_equal(integer_member(gcdump_json("info", OUT), "memory_limit_bytes"),
+                         cgroup_figure(target.group, "memory.limit_in_bytes", NULL));
+        check_no_kill(target);
+    }
+}
+
+TEST(small_objects_close_to_the_limit_lose_events_at_worst)
+{
+    confined target = start_confined("10", "objects", "120", 40);
+    outcome result = run_program(COLLECT(target), BLIND);
+    assert_true(result.status == 0 || result.status == 3);
+    assert_contains(result.err, "part of the dump may be lost");
+    check_no_kill(target);
+}
+
+TEST(even_when_forced_a_collector_with_no_room_to_convert_keeps_the_trace)
+{
+    const char *group = make_cgroup("memory");
+    set_cgroup(group, "memory.limit_in_bytes", 16 * MB);
+    confined target = {.program = start_dotnet("10", dotnet_program("ShopHeap"), SHOP_OBJECTS)};
+    outcome result = run_words(IN_CGROUP(group, COLLECT(target), BLIND, "--force"));
+    assert_contains(expect_status(result, 1).err, text_of("the trace is in %s.nettrace", OUT));
+    check_shop_dump(text_of("%s.nettrace", OUT), SHOP_CUSTOMERS);
+}
+
+static double estimated_pause(const child *program)
+{
+    json_t *plan = gcdump_json("collect", "-p", program->pid_text, "--dry-run", BLIND);
+    return json_number_value(member(plan, "estimated_pause_seconds"));
+}
+
+TEST(a_cpu_quota_lengthens_the_estimated_pause)
+{
+    const char *group = make_cgroup("cpu");
+    child *program =
+        start_ready(IN_CGROUP(group, dotnet_launcher("10"), dotnet_program("Heaps"), "objects", "50"));
+    double unlimited = estimated_pause(program);
+    set_cgroup(group, "cpu.cfs_quota_us", cgroup_figure(group, "cpu.cfs_period_us", NULL) / 10);
+    assert_between((uint64_t)(estimated_pause(program) / unlimited), 10, 25);
+}
+
+TEST(a_host_of_ours_whose_spool_would_fill_its_cgroup_is_refused)
+{
+    const char *group = make_cgroup("memory");
+    confined target = {group, start_ready(IN_CGROUP(group, "GCDUMP_SPOOL_DIR=/dev/shm",
+                                                    built("samples/shop-heap"), "2000000"))};
+    leave_free(group, 24 * MB);
+    assert_contains(expect_status(run_program(COLLECT(target)), 1).err, "its own spool, which is in memory");
+}
+
+TEST_MAIN(CASE(one_large_collection_is_refused_without_a_pause),
+          CASE(forcing_that_dump_kills_the_process_which_is_said_first_with_the_cause),
+          CASE(with_room_for_the_copy_of_its_references_it_survives),
+          CASE(buffers_and_native_memory_are_dumped_close_to_the_limit),
+          CASE(small_objects_close_to_the_limit_lose_events_at_worst),
+          CASE(even_when_forced_a_collector_with_no_room_to_convert_keeps_the_trace),
+          CASE(a_cpu_quota_lengthens_the_estimated_pause),
+          CASE(a_host_of_ours_whose_spool_would_fill_its_cgroup_is_refused))
