@@ -1,13 +1,13 @@
 #include <stdlib.h>
 
+#include "gcdump/analysis/compare/series.h"
 #include "gcdump/analysis/leaks/leaks.h"
 #include "gcdump/analysis/paths/lookup.h"
 #include "gcdump/analysis/paths/paths.h"
 #include "gcdump/api/handles.h"
 
 struct gcdump_history {
-    gcd_summary *summaries;
-    size_t count, capacity;
+    gcd_series series;
 };
 
 typedef struct entry {
@@ -77,24 +77,16 @@ gcdump_status gcdump_history_new(gcdump_history **history)
 
 gcdump_status gcdump_history_add(gcdump_history *history, const gcdump_heap *heap)
 {
-    ep_error *error = gcd_api_error();
-    bool has_room =
-        ep_array_reserve(&history->summaries, &history->capacity, history->count + 1, sizeof(gcd_summary)) ||
-        ep_fail_memory(error, "a history");
-    if (!has_room || !gcd_summary_build(&heap->dump.graph, &heap->dominators, GCD_SUMMARY_FULL,
-                                        &history->summaries[history->count], error))
-        return gcd_api_failure();
-    history->summaries[history->count++].time_unix_ms = heap->dump.facts.process.time_unix_ms;
-    return GCDUMP_OK;
+    gcd_heap view = gcd_heap_view(&heap->dump);
+    bool ok = gcd_series_add(&history->series, &view, "a dump", GCD_SUMMARY_FULL, NULL, gcd_api_error());
+    gcd_heap_drop_indexes(&view);
+    return ok ? GCDUMP_OK : gcd_api_failure();
 }
 
 void gcdump_history_free(gcdump_history *history)
 {
-    if (!history)
-        return;
-    for (size_t i = 0; i < history->count; i++)
-        gcd_summary_free(&history->summaries[i]);
-    free(history->summaries);
+    if (history)
+        gcd_series_free(&history->series);
     free(history);
 }
 
@@ -102,8 +94,9 @@ gcdump_status gcdump_find_leaks(const gcdump_history *history, gcdump_findings *
 {
     *suspects = NULL;
     gcd_leaks leaks;
-    bool ok = gcd_leaks_find(history->summaries, history->count, NULL, &leaks, gcd_api_error()) &&
-              new_findings(leaks.suspect_count, suspects);
+    bool ok =
+        gcd_leaks_find(history->series.summaries, history->series.count, NULL, &leaks, gcd_api_error()) &&
+        new_findings(leaks.suspect_count, suspects);
     for (size_t i = 0; ok && i < leaks.suspect_count; i++) {
         const gcd_suspect *suspect = &leaks.suspects[i];
         gcdump_finding finding = {

@@ -8,9 +8,9 @@
 
 struct gcdump_heap {
     gcd_heap dump;
-    gcd_dominators dominators;
-    uint32_t *places;     /* By node. */
-    gcd_node *dominating; /* By place. */
+    /* Both are built on opening, so that threads may share the handle. */
+    const gcd_dominators *dominators;
+    const gcd_node_dominators *by_node;
     gcdump_totals totals;
     gcdump_type *types;
 };

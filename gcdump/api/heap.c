@@ -4,23 +4,6 @@
 #include "gcdump/api/handles.h"
 #include "gcdump/heap/large_array.h"
 
-static bool index_dominators(gcdump_heap *heap, ep_error *error)
-{
-    const gcd_dominators *tree = &heap->dominators;
-    heap->places = gcd_large_array(tree->count, sizeof *heap->places);
-    heap->dominating = gcd_large_array(tree->count, sizeof *heap->dominating);
-    if (!heap->places || !heap->dominating)
-        return ep_fail_memory(error, "the dominator tree");
-    for (uint32_t place = 0; place < tree->count; place++) {
-        heap->places[tree->nodes[place]] = place;
-        if (place == 0 || place >= tree->reached_count)
-            heap->dominating[place] = GCDUMP_NONE;
-        for (uint32_t child = place + 1; child < tree->ends[place]; child = tree->ends[child])
-            heap->dominating[child] = tree->nodes[place];
-    }
-    return true;
-}
-
 static gcdump_completeness completeness_of(const gcd_verdict *verdict)
 {
     if (verdict->completeness == GCD_COMPLETENESS_UNKNOWN)
@@ -35,7 +18,7 @@ static bool count_types(gcdump_heap *heap, ep_error *error)
     heap->types = gcd_large_array(graph->type_count, sizeof *heap->types);
     if (!heap->types)
         return ep_fail_memory(error, "the list of types");
-    if (!gcd_census_build(graph, &heap->dominators, &census, error))
+    if (!gcd_census_build(graph, heap->dominators, &census, error))
         return false;
     for (uint32_t i = 0; i < graph->type_count; i++) {
         const gcd_type *type = &graph->types[i];
@@ -65,8 +48,8 @@ static bool open_heap(const char *path, gcdump_heap *heap, ep_error *error)
     if (!heap)
         return ep_fail_memory(error, "the dump");
     return gcd_heap_load(&heap->dump, path, &(gcd_load_options){.addresses = true, .fields = true}, error) &&
-           gcd_dominators_build(&heap->dump.graph, &heap->dominators, error) &&
-           index_dominators(heap, error) && count_types(heap, error);
+           (heap->dominators = gcd_heap_dominators(&heap->dump, error)) &&
+           (heap->by_node = gcd_heap_node_dominators(&heap->dump, error)) && count_types(heap, error);
 }
 
 gcdump_status gcdump_heap_open(const char *path, gcdump_heap **heap)
@@ -84,9 +67,6 @@ void gcdump_heap_free(gcdump_heap *heap)
     if (!heap)
         return;
     gcd_heap_free(&heap->dump);
-    gcd_dominators_free(&heap->dominators);
-    free(heap->places);
-    free(heap->dominating);
     free(heap->types);
     free(heap);
 }
@@ -123,12 +103,12 @@ uint64_t gcdump_node_size(const gcdump_heap *heap, uint32_t node)
 
 uint64_t gcdump_node_retained(const gcdump_heap *heap, uint32_t node)
 {
-    return has_node(heap, node) ? heap->dominators.retained[heap->places[node]] : 0;
+    return has_node(heap, node) ? heap->dominators->retained[heap->by_node->places[node]] : 0;
 }
 
 uint32_t gcdump_node_dominator(const gcdump_heap *heap, uint32_t node)
 {
-    return has_node(heap, node) ? heap->dominating[heap->places[node]] : GCDUMP_NONE;
+    return has_node(heap, node) ? heap->by_node->dominators[node] : GCDUMP_NONE;
 }
 
 uint32_t gcdump_edge_count(const gcdump_heap *heap, uint32_t node)

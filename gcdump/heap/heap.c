@@ -28,7 +28,7 @@ const void *gcd_heap_index(gcd_heap *heap, const gcd_index_kind *kind, ep_error 
 /* The latest goes first, since it may borrow from the earlier ones. */
 void gcd_heap_drop_indexes(gcd_heap *heap)
 {
-    while (heap->indexes) {
+    while (heap->indexes != heap->shared_indexes) {
         built_index *built = heap->indexes;
         heap->indexes = built->earlier;
         built->kind->free(built->index);

@@ -19,7 +19,7 @@ typedef struct gcd_heap {
     gcd_graph graph;
     gcd_facts facts;
     gcd_object_reader objects;
-    struct gcd_built_index *indexes;
+    struct gcd_built_index *indexes, *shared_indexes;
 } gcd_heap;
 
 /* Frees what the heap holds, and zeroes it. */
@@ -38,5 +38,14 @@ typedef struct gcd_index_kind {
 const void *gcd_heap_index(gcd_heap *heap, const gcd_index_kind *kind, ep_error *error);
 /* Frees the indexes, for a caller that needs their memory or will change the graph. */
 void gcd_heap_drop_indexes(gcd_heap *heap);
+
+/* For one thread among several that read a heap: it shares the graph and the indexes built so far, and keeps
+ * new indexes to itself. End it with gcd_heap_drop_indexes, never with gcd_heap_free. */
+static inline gcd_heap gcd_heap_view(const gcd_heap *heap)
+{
+    gcd_heap view = *heap;
+    view.shared_indexes = view.indexes;
+    return view;
+}
 
 #endif

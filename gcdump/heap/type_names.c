@@ -45,6 +45,19 @@ const gcd_type *gcd_type_names_find(const gcd_type_names *names, uint64_t id)
     return type && type->kind == GCD_TYPE_OBJECT && !gcd_type_is_unnamed(type) ? type : NULL;
 }
 
+bool gcd_type_names_merge(gcd_type_names *names, const gcd_type_names *known, ep_error *error)
+{
+    for (size_t i = 0; i < known->by_id.count; i++) {
+        uint64_t id = known->ids[i];
+        uint32_t index;
+        const gcd_type *type = gcd_type_names_find(known, id);
+        if (type && !ep_id_map_find(&names->by_id, id) &&
+            !(gcd_type_names_put(names, type, &index, error) && gcd_type_names_bind(names, id, index, error)))
+            return false;
+    }
+    return true;
+}
+
 bool gcd_type_names_fit(const gcd_type_names *names, uint64_t runtime_pid, ep_error *error)
 {
     return !names->runtime_pid || !runtime_pid || names->runtime_pid == runtime_pid ||

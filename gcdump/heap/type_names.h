@@ -30,6 +30,8 @@ bool gcd_type_names_put(gcd_type_names *names, const gcd_type *type, uint32_t *i
 bool gcd_type_names_bind(gcd_type_names *names, uint64_t id, uint32_t type, ep_error *error);
 /* NULL if the id is unknown or its type has no name. */
 const gcd_type *gcd_type_names_find(const gcd_type_names *names, uint64_t id);
+/* Adds the named types of `known` whose ids are new. */
+bool gcd_type_names_merge(gcd_type_names *names, const gcd_type_names *known, ep_error *error);
 /* Fails if both pids are known and differ: another process's ids would give wrong names. */
 bool gcd_type_names_fit(const gcd_type_names *names, uint64_t runtime_pid, ep_error *error);
 void gcd_type_names_free(gcd_type_names *names);

@@ -2,21 +2,17 @@
 
 #include <stdlib.h>
 
+#include "gcdump/analysis/compare/process_trend.h"
 #include "gcdump/base/units.h"
 #include "gcdump/heap/large_array.h"
 
 /* A whole dump has a few objects that no reported root reaches. */
 #define SUSPECT_UNROOTED_SHARE 0.1
-/* Below this a runtime's own needs explain any gap between its heap and its RSS. */
-#define LEAST_UNEXPLAINED_BYTES ((uint64_t)128 << 20)
-#define LOW_SHARE_OF_RSS 0.5
 #define HIGH_SHARE_OF_LIMIT 0.8
 
-gcd_value gcd_complete_value(const gcd_verdict *verdict)
+gcd_value gcd_completeness_value(gcd_completeness completeness)
 {
-    return verdict->completeness == GCD_COMPLETENESS_UNKNOWN
-               ? GCD_NULL
-               : GCD_BOOL(verdict->completeness == GCD_COMPLETE);
+    return completeness == GCD_COMPLETENESS_UNKNOWN ? GCD_NULL : GCD_BOOL(completeness == GCD_COMPLETE);
 }
 
 static void mark_reached(const gcd_graph *graph, uint8_t *reached, gcd_node *queue)
@@ -63,18 +59,85 @@ static double share(uint64_t part, uint64_t whole)
     return whole ? (double)part / (double)whole : 0;
 }
 
+static bool has_values(const gcd_heap *dump)
+{
+    return gcd_find_text_column(&dump->graph.columns, GCD_COLUMN_VALUE) != NULL;
+}
+
 static void emit_for_programs(gcd_emitter *emitter, const gcd_heap *dump, const gcd_totals *unrooted)
 {
     const gcd_totals *totals = &dump->facts.totals;
     uint64_t rss = dump->facts.process.rss_bytes, limit = dump->facts.process.memory_limit_bytes;
     gcd_emit_fact(emitter, "complete", NULL, gcd_complete_value(&dump->facts.verdict));
     gcd_emit_fact(emitter, "sampled", NULL, GCD_BOOL(dump->graph.multipliers != NULL));
+    gcd_emit_fact(emitter, "values", NULL, GCD_BOOL(has_values(dump)));
     gcd_emit_fact(emitter, "unrooted_objects", NULL, GCD_COUNT(unrooted->objects));
     gcd_emit_fact(emitter, "unrooted_bytes", NULL, GCD_BYTES(unrooted->bytes));
     gcd_emit_fact(emitter, "unrooted_share", NULL, GCD_SHARE(share(unrooted->bytes, totals->bytes)));
     gcd_emit_fact(emitter, "rss_bytes", NULL, rss ? GCD_BYTES(rss) : GCD_NULL);
     gcd_emit_fact(emitter, "memory_limit_bytes", NULL, limit ? GCD_BYTES(limit) : GCD_NULL);
     gcd_emit_fact(emitter, "live_share_of_rss", NULL, rss ? GCD_SHARE(share(totals->bytes, rss)) : GCD_NULL);
+}
+
+static gcd_value bytes_if(bool is_known, uint64_t bytes)
+{
+    return is_known ? GCD_BYTES(bytes) : GCD_NULL;
+}
+
+static void emit_gc_for_programs(gcd_emitter *emitter, const gcd_facts *facts)
+{
+    static const gcd_column generation_columns[] = {{.key = "name"},       {.key = "bytes"},
+                                                    {.key = "live_bytes"}, {.key = "free_bytes"},
+                                                    {.key = "dead_bytes"}, {.key = "committed_bytes"}};
+    static const gcd_column columns[] = {{.key = "committed_bytes"},
+                                         {.key = "heap_bytes"},
+                                         {.key = "free_bytes"},
+                                         {.key = "generations"},
+                                         {.key = "out_of_memory"}};
+    const gcd_gc_facts *gc = &facts->gc;
+    gcd_value cells[GCD_MAX_GENERATIONS][EP_COUNT_OF(generation_columns)];
+    gcd_list generations = {generation_columns, EP_COUNT_OF(generation_columns), 0, cells[0]};
+    for (const gcd_generation *one = gc->generations;
+         generations.row_count < GCD_MAX_GENERATIONS && *one->name; one++) {
+        const gcd_value row[] = {
+            GCD_TEXT(one->name),        GCD_BYTES(one->bytes),
+            GCD_BYTES(one->live_bytes), GCD_BYTES(one->free_bytes),
+            GCD_BYTES(one->dead_bytes), bytes_if(one->committed_bytes, one->committed_bytes)};
+        memcpy(cells[generations.row_count++], row, sizeof row);
+    }
+    const gcd_value figures[] = {bytes_if(gc->committed_bytes, gc->committed_bytes),
+                                 bytes_if(gc->heap_bytes, gc->heap_bytes),
+                                 bytes_if(gc->heap_bytes, gc->free_bytes), GCD_LIST(&generations),
+                                 GCD_TEXT(*gc->out_of_memory ? gc->out_of_memory : NULL)};
+    gcd_list map = {columns, EP_COUNT_OF(columns), 1, figures};
+    bool is_known = gc->committed_bytes || gc->heap_bytes || generations.row_count;
+    uint64_t outside = gcd_memory_outside_gc(facts);
+    gcd_emit_fact(emitter, "outside_gc_bytes", NULL, bytes_if(outside != GCD_UNKNOWN_FIGURE, outside));
+    gcd_emit_fact(emitter, "gc", NULL, is_known ? GCD_MAP(&map) : GCD_NULL);
+}
+
+static void emit_gc_for_people(gcd_emitter *emitter, const gcd_facts *facts)
+{
+    const gcd_gc_facts *gc = &facts->gc;
+    char text[160], title[sizeof gc->generations->name + 2];
+    (void)snprintf(text, sizeof text, "%s, of which %s is free", gcd_bytes_text(gc->heap_bytes).text,
+                   gcd_bytes_text(gc->free_bytes).text);
+    if (gc->heap_bytes)
+        gcd_emit_fact(emitter, NULL, "GC heap", GCD_TEXT(text));
+    for (const gcd_generation *one = gc->generations;
+         one < gc->generations + GCD_MAX_GENERATIONS && *one->name; one++) {
+        (void)snprintf(title, sizeof title, "  %.*s", (int)sizeof one->name - 1, one->name);
+        (void)snprintf(text, sizeof text, "%s: %s live, %s%s%s free", gcd_bytes_text(one->bytes).text,
+                       gcd_bytes_text(one->live_bytes).text,
+                       one->dead_bytes ? gcd_bytes_text(one->dead_bytes).text : "",
+                       one->dead_bytes ? " dead, " : "", gcd_bytes_text(one->free_bytes).text);
+        if (one->bytes)
+            gcd_emit_fact(emitter, NULL, title, GCD_TEXT(text));
+    }
+    if (gc->committed_bytes)
+        gcd_emit_fact(emitter, NULL, "GC committed", GCD_BYTES(gc->committed_bytes));
+    if (gcd_memory_outside_gc(facts) != GCD_UNKNOWN_FIGURE)
+        gcd_emit_fact(emitter, NULL, "Outside the GC", GCD_BYTES(gcd_memory_outside_gc(facts)));
 }
 
 static void emit_for_people(gcd_emitter *emitter, const gcd_facts *facts, const gcd_totals *unrooted)
@@ -90,6 +153,7 @@ static void emit_for_people(gcd_emitter *emitter, const gcd_facts *facts, const 
                    gcd_bytes_text(unrooted->bytes).text,
                    gcd_share_text(share(unrooted->bytes, facts->totals.bytes)).text);
     gcd_emit_fact(emitter, NULL, "Unrooted", GCD_TEXT(unrooted->objects ? text : "none"));
+    emit_gc_for_people(emitter, facts);
     if (rss) {
         (void)snprintf(text, sizeof text, "%s (live objects are %s of it)", gcd_bytes_text(rss).text,
                        gcd_share_text(share(facts->totals.bytes, rss)).text);
@@ -114,17 +178,28 @@ static void emit_remarks(gcd_emitter *emitter, const gcd_heap *dump, const gcd_t
             "The dump is sampled: its %s nodes are scaled by their multipliers, so counts and sizes are "
             "estimates.",
             gcd_count_text(dump->graph.node_count).text);
-    if (!is_incomplete && share(unrooted->bytes, live) >= SUSPECT_UNROOTED_SHARE)
+    if (facts->process.family == GCD_FAMILY_NATIVEAOT && unrooted->objects)
+        gcd_emit_line(emitter, GCD_PLAIN,
+                      "NativeAOT reports no stack roots, so what only stacks hold is unrooted here, as are "
+                      "the objects built into the program.");
+    else if (!is_incomplete && share(unrooted->bytes, live) >= SUSPECT_UNROOTED_SHARE)
         gcd_emit_line(
             emitter, GCD_STRONG,
             "No root reaches much of this heap. Roots or references may be missing from the dump, or it was "
             "taken without a collection.");
-    if (!is_incomplete && share(live, rss) < LOW_SHARE_OF_RSS && rss > live + LEAST_UNEXPLAINED_BYTES)
+    char where[256] = "";
+    ep_buffer sentence = ep_buffer_over(where, sizeof where - 1);
+    gcd_explain_memory(&sentence, facts);
+    if (*where)
+        gcd_emit_line(emitter, GCD_STRONG, "%s", where);
+    if (*facts->gc.out_of_memory)
+        gcd_emit_line(emitter, GCD_STRONG, "The GC's last out-of-memory record: %s", facts->gc.out_of_memory);
+    if (has_values(dump))
         gcd_emit_line(
             emitter, GCD_STRONG,
-            "Most of the process's memory, %s, is not in live managed objects. Look at native allocations, "
-            "thread stacks and mapped files, and at garbage or free space that the GC keeps.",
-            gcd_bytes_text(rss - live).text);
+            "The dump holds values from the process, such as parts of strings. Take care where it goes.");
+    if (*facts->process.remark)
+        gcd_emit_line(emitter, GCD_PLAIN, "Note: %s", facts->process.remark);
     if (share(rss, limit) >= HIGH_SHARE_OF_LIMIT)
         gcd_emit_line(emitter, GCD_STRONG, "The process was using %s of its memory limit.",
                       gcd_share_text(share(rss, limit)).text);
@@ -137,6 +212,7 @@ void gcd_emit_summary(gcd_emitter *emitter, const gcd_heap *dump, const gcd_tota
     gcd_emit_fact(emitter, "bytes", "Live bytes", GCD_BYTES(totals->bytes));
     gcd_emit_fact(emitter, "references", "References", GCD_COUNT(totals->references));
     emit_for_programs(emitter, dump, unrooted);
+    emit_gc_for_programs(emitter, &dump->facts);
     emit_for_people(emitter, &dump->facts, unrooted);
     emit_remarks(emitter, dump, unrooted);
 }

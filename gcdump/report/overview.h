@@ -6,14 +6,19 @@
 #include "gcdump/report/table/emit.h"
 
 /* True, false or null: the value of the key "complete". */
-gcd_value gcd_complete_value(const gcd_verdict *verdict);
+gcd_value gcd_completeness_value(gcd_completeness completeness);
+
+static inline gcd_value gcd_complete_value(const gcd_verdict *verdict)
+{
+    return gcd_completeness_value(verdict->completeness);
+}
 
 /* The objects and bytes that no root reaches. */
 bool gcd_count_unrooted(const gcd_graph *graph, gcd_totals *unrooted, ep_error *error);
 
 /* Emits the facts that `info` and `report` share: objects, bytes, references, complete, sampled,
- * unrooted_objects, unrooted_bytes, unrooted_share, rss_bytes, memory_limit_bytes and
- * live_share_of_rss; then, for people, what they mean if something stands out. */
+ * unrooted_objects, unrooted_bytes, unrooted_share, rss_bytes, memory_limit_bytes,
+ * live_share_of_rss, outside_gc_bytes and gc; then, for people, what they mean if something stands out. */
 void gcd_emit_summary(gcd_emitter *emitter, const gcd_heap *dump, const gcd_totals *unrooted);
 
 #endif

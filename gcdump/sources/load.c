@@ -10,19 +10,20 @@ static const gcd_source *const sources[] = {
     [GCD_INPUT_GCDUMP] = &gcd_file_source,
 };
 
-bool gcd_peek(const char *path, uint32_t dump_number, gcd_facts *facts, gcd_type_names *names,
+static bool fail_in(const char *name, ep_error *error)
+{
+    if (name)
+        ep_error_prefix(error, "%s", name);
+    return false;
+}
+
+bool gcd_peek(const gcd_input *input, uint32_t dump_number, gcd_facts *facts, gcd_type_names *names,
               ep_error *error)
 {
-    gcd_input input;
+    const gcd_source *source = sources[input->kind];
     *facts = (gcd_facts){0};
-    if (!gcd_input_open(&input, path, error))
-        return false;
-    const gcd_source *source = sources[input.kind];
-    bool ok = !source->peek || source->peek(input.fd, dump_number, facts, names, error);
-    if (!ok)
-        ep_error_prefix(error, "%s", gcd_input_name(path));
-    gcd_input_close(&input);
-    return ok;
+    return !source->peek || source->peek(input->fd, dump_number, facts, names, error) ||
+           fail_in(input->name, error);
 }
 
 /* With a path, reads its names and points *known at them. */
@@ -33,11 +34,13 @@ static bool read_known_names(const char *path, gcd_type_names *names, const gcd_
     if (!path)
         return true;
     *known = names;
-    bool ok = gcd_peek(path, 1, &facts, names, error) &&
+    gcd_input input;
+    bool ok = gcd_input_open(&input, path, error) && gcd_peek(&input, 1, &facts, names, error) &&
               (facts.from_trace || names->by_id.count > 0 ||
                ep_fail(error, EP_E_UNSUPPORTED,
                        "%s: it has no type ids; only a trace, or a .gcdump that gcdump wrote, has them",
                        gcd_input_name(path)));
+    gcd_input_close(&input);
     if (!ok && error) {
         ep_error cause = *error;
         ep_error_set(error, cause.status, "cannot take names from %s", cause.message);
@@ -45,20 +48,14 @@ static bool read_known_names(const char *path, gcd_type_names *names, const gcd_
     return ok;
 }
 
-static bool fail_in(const char *name, ep_error *error)
+bool gcd_heap_load_input(gcd_heap *heap, const gcd_input *input, const gcd_load_options *given,
+                         ep_error *error)
 {
-    if (name)
-        ep_error_prefix(error, "%s", name);
-    return false;
-}
-
-static bool load(gcd_heap *heap, const gcd_input *input, const char *name, const gcd_load_options *given,
-                 ep_error *error)
-{
+    *heap = (gcd_heap){0};
     gcd_load_options options = given ? *given : (gcd_load_options){0};
     gcd_type_names names = {0};
     bool ok = read_known_names(options.names_from, &names, &options.known_names, error) &&
-              (sources[input->kind]->load(input->fd, &options, heap, error) || fail_in(name, error));
+              (sources[input->kind]->load(input->fd, &options, heap, error) || fail_in(input->name, error));
     if (!ok)
         gcd_heap_free(heap);
     gcd_type_names_free(&names);
@@ -69,7 +66,7 @@ bool gcd_heap_load(gcd_heap *heap, const char *path, const gcd_load_options *opt
 {
     *heap = (gcd_heap){0};
     gcd_input input;
-    bool ok = gcd_input_open(&input, path, error) && load(heap, &input, gcd_input_name(path), options, error);
+    bool ok = gcd_input_open(&input, path, error) && gcd_heap_load_input(heap, &input, options, error);
     gcd_input_close(&input);
     return ok;
 }
@@ -78,18 +75,18 @@ bool gcd_heap_load_descriptor(gcd_heap *heap, int fd, const gcd_load_options *op
 {
     *heap = (gcd_heap){0};
     gcd_input input = {.fd = fd};
-    return gcd_input_identify(&input, error) && load(heap, &input, NULL, options, error);
+    return gcd_input_identify(&input, error) && gcd_heap_load_input(heap, &input, options, error);
 }
 
 /* A failure to write names the output itself. */
-static bool convert(const gcd_input *input, const char *name, const char *output,
-                    const gcd_convert_options *given, gcd_conversion *result, ep_error *error)
+static bool convert(const gcd_input *input, const char *output, const gcd_convert_options *given,
+                    gcd_conversion *result, ep_error *error)
 {
     gcd_convert_options options = given ? *given : (gcd_convert_options){0};
     gcd_type_names names = {0};
     bool ok = read_known_names(options.names_from, &names, &options.known_names, error) &&
               (sources[input->kind]->convert(input->fd, output, &options, result, error) ||
-               fail_in(result->has_read_input ? NULL : name, error));
+               fail_in(result->has_read_input ? NULL : input->name, error));
     gcd_type_names_free(&names);
     return ok;
 }
@@ -98,8 +95,7 @@ bool gcd_convert_descriptor(int trace_fd, const char *output, const gcd_convert_
                             gcd_conversion *result, ep_error *error)
 {
     *result = (gcd_conversion){0};
-    return convert(&(gcd_input){.fd = trace_fd, .kind = GCD_INPUT_NETTRACE}, NULL, output, options, result,
-                   error);
+    return convert(&(gcd_input){.fd = trace_fd, .kind = GCD_INPUT_NETTRACE}, output, options, result, error);
 }
 
 bool gcd_convert(const char *path, const char *output, const gcd_convert_options *options,
@@ -118,7 +114,7 @@ bool gcd_convert(const char *path, const char *output, const gcd_convert_options
             ep_fail(error, EP_E_ARGUMENT, "%s would overwrite its own %s; choose another name for the output",
                     output, input.kind == GCD_INPUT_NETTRACE ? "trace" : "core");
     else
-        ok = convert(&input, name, output, options, result, error);
+        ok = convert(&input, output, options, result, error);
     gcd_input_close(&input);
     return ok;
 }

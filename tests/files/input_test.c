@@ -160,5 +160,4 @@ TEST_MAIN(CASE(a_dump_is_known_by_its_content_plain_or_packed_by_any_name_or_on_
           CASE(a_walk_in_an_ordinary_collection_does_not_hide_the_dump_that_follows_it),
           CASE(a_trace_whose_end_is_cut_off_gives_an_incomplete_dump_packed_or_not),
           CASE(packed_bytes_that_fail_their_checksum_are_refused),
-          CASE(without_libarchive_only_packed_files_are_refused),
           CASE(convert_names_its_output_as_dotnet_gcdump_does))

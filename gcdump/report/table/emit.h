@@ -32,6 +32,7 @@ typedef enum gcd_value_kind {
     GCD_VALUE_TEXT,
     GCD_VALUE_TYPE_NAME, /* Text that a table shortens as a type's name when it is too wide. */
     GCD_VALUE_LIST,      /* Nested rows; joined into one cell in a table and in CSV. */
+    GCD_VALUE_MAP,       /* A list of one row. Only JSON and MessagePack show it. */
 } gcd_value_kind;
 
 enum {
@@ -76,6 +77,7 @@ typedef struct gcd_value {
 #define GCD_SECONDS(v) ((gcd_value){.kind = GCD_VALUE_SECONDS, .real = (v)})
 #define GCD_TEXT(v) ((gcd_value){.kind = GCD_VALUE_TEXT, .text = (v)})
 #define GCD_TYPE_NAME(v) ((gcd_value){.kind = GCD_VALUE_TYPE_NAME, .text = (v)})
+#define GCD_MAP(v) ((gcd_value){.kind = GCD_VALUE_MAP, .list = (v)})
 #define GCD_LIST(v) ((gcd_value){.kind = GCD_VALUE_LIST, .list = (v)})
 
 typedef struct gcd_emit_options {

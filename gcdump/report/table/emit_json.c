@@ -45,6 +45,8 @@ static void put_value(ep_buffer *out, gcd_value value)
         gcd_escape_for_json(out, value.text);
     } else if (value.kind == GCD_VALUE_LIST) {
         put_list(out, value.list);
+    } else if (value.kind == GCD_VALUE_MAP) {
+        put_object(out, value.list->columns, value.list->column_count, value.list->cells);
     } else {
         const char *quote = value.kind == GCD_VALUE_ADDRESS ? "\"" : "";
         ep_buffer_string(out, quote);

@@ -72,6 +72,9 @@ static void pack_value(msgpack_packer *packer, gcd_value value)
     case GCD_VALUE_TYPE_NAME:
         gcd_pack_text(packer, value.text);
         break;
+    case GCD_VALUE_MAP:
+        pack_row(packer, value.list->columns, value.list->column_count, value.list->cells);
+        break;
     case GCD_VALUE_LIST:
         pack_list(packer, value.list);
         break;

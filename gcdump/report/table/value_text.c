@@ -43,6 +43,7 @@ void gcd_value_plain(ep_buffer *out, gcd_value value)
 {
     switch (gcd_value_is_null(value) ? GCD_VALUE_NULL : value.kind) {
     case GCD_VALUE_NULL:
+    case GCD_VALUE_MAP:
         break;
     case GCD_VALUE_BOOL:
         ep_buffer_string(out, value.number ? "true" : "false");

@@ -145,16 +145,7 @@ static bool take_types(naming *names, ep_error *error)
 /* Those that this dump has no use for are kept too, so that it can pass them on. */
 static bool add_known_names(gcd_type_names *types, const gcd_type_names *known, ep_error *error)
 {
-    if (!gcd_type_names_fit(known, types->runtime_pid, error))
-        return false;
-    for (size_t i = 0; i < known->by_id.count; i++) {
-        uint64_t id = known->ids[i];
-        uint32_t index;
-        const gcd_type *type = gcd_type_names_find(known, id);
-        if (type && !ep_id_map_find(&types->by_id, id) && !define(types, id, type, &index, error))
-            return false;
-    }
-    return true;
+    return gcd_type_names_fit(known, types->runtime_pid, error) && gcd_type_names_merge(types, known, error);
 }
 
 static bool take_field(gcd_assembly *assembly, const ep_field_name_record *record)

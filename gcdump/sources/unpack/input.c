@@ -71,6 +71,7 @@ bool gcd_input_open(gcd_input *input, const char *path, ep_error *error)
 {
     *input = (gcd_input){.fd = is_standard_input(path) ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
                                                        : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY)};
+    input->name = gcd_input_name(path);
     if (input->fd < 0) {
         bool is_private = errno == EACCES;
         ep_error_set_errno(error, "cannot open %s", gcd_input_name(path));

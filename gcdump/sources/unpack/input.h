@@ -15,6 +15,7 @@ typedef struct gcd_input {
     int fd; /* A regular file of the plain bytes, from offset 0: the input or an unnamed copy. */
     uint64_t size;
     gcd_input_kind kind;
+    const char *name; /* For messages, borrowed from the path; or NULL. */
 } gcd_input;
 
 /* "-" is standard input. Any other kind of file fails, with a message that names its kind and the

@@ -121,7 +121,7 @@ static bool emit_total(gcd_emitter *emitter, const char *caption, uint64_t befor
     return emit_captioned(emitter, GCD_PLAIN, caption, &text);
 }
 
-static bool emit_totals(gcd_emitter *emitter, const dump_series *series, int64_t growth, ep_error *error)
+static bool emit_totals(gcd_emitter *emitter, const gcd_series *series, int64_t growth, ep_error *error)
 {
     const gcd_census *old = &series->summaries[0].census, *now = &series->summaries[1].census;
     gcd_emit_fact(emitter, "old_objects", NULL, GCD_COUNT(old->objects));
@@ -129,14 +129,14 @@ static bool emit_totals(gcd_emitter *emitter, const dump_series *series, int64_t
     gcd_emit_fact(emitter, "objects", NULL, GCD_COUNT(now->objects));
     gcd_emit_fact(emitter, "bytes", NULL, GCD_BYTES(now->bytes));
     gcd_emit_fact(emitter, "growth", NULL, GCD_BYTES_CHANGE(growth));
-    gcd_emit_fact(emitter, "complete", NULL, gcd_complete_value(&series->verdict));
+    gcd_emit_fact(emitter, "complete", NULL, gcd_completeness_value(gcd_series_completeness(series)));
     bool ok = emit_total(emitter, "Objects  ", old->objects, now->objects, gcd_count_text) &&
               emit_total(emitter, "Bytes    ", old->bytes, now->bytes, gcd_bytes_text);
     gcd_emit_blank_line(emitter);
     return ok || ep_fail_memory(error, "the result");
 }
 
-static exit_status print_diff(const arguments *arguments, const dump_series *series, const gcd_diff *diff)
+static exit_status print_diff(const arguments *arguments, const gcd_series *series, const gcd_diff *diff)
 {
     gcd_format format = result_format(arguments);
     bool by_path = option_number(arguments, "by", BY_TYPE) == BY_PATH;
@@ -153,13 +153,13 @@ static exit_status print_diff(const arguments *arguments, const dump_series *ser
     if (ok && (by_path || both))
         ok = emit_paths(emitter, diff, &error);
     exit_status status = result_close(emitter, ok ? EXIT_DONE : fail_with(&error));
-    return status == EXIT_DONE ? judge_growth(arguments, series, diff->growth) : status;
+    return status == EXIT_DONE ? check_growth(arguments, series, diff->growth) : status;
 }
 
 static exit_status run(const arguments *arguments)
 {
-    dump_series series;
-    exit_status status = load_series(arguments, GCD_SUMMARY_FULL, &series);
+    gcd_series series;
+    exit_status status = read_series(arguments, (gcd_series_options){.keep_order = true}, &series, NULL);
     if (status == EXIT_DONE) {
         ep_error error;
         gcd_diff diff;
@@ -169,7 +169,7 @@ static exit_status run(const arguments *arguments)
         status = ok ? print_diff(arguments, &series, &diff) : fail_with(&error);
         gcd_diff_free(&diff);
     }
-    dump_series_free(&series);
+    gcd_series_free(&series);
     return status;
 }
 

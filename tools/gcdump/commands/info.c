@@ -49,8 +49,14 @@ static void emit_process(gcd_emitter *emitter, const gcd_process_facts *process)
     emit_text(emitter, "runtime", "Runtime", process->runtime);
     emit_text(emitter, "machine", "Machine", process->machine);
     emit_text(emitter, "time", "Time", when);
+    emit_text(emitter, "method", "Method", process->method);
     emit_if(emitter, process->pause_ns, "pause_seconds", "Pause",
             GCD_SECONDS((double)process->pause_ns / 1e9));
+    emit_if(emitter, process->threads, "threads", "Threads", GCD_COUNT(process->threads));
+    emit_if(emitter, process->assemblies, "assemblies", "Assemblies", GCD_COUNT(process->assemblies));
+    emit_if(emitter, process->gc_handles, "gc_handles", "GC handles", GCD_COUNT(process->gc_handles));
+    emit_text(emitter, "build_id", "Build id", process->build_id);
+    emit_text(emitter, "remark", NULL, process->remark);
 }
 
 static void emit_verdict(gcd_emitter *emitter, const gcd_verdict *verdict)
@@ -113,7 +119,7 @@ const command info_command = {
         "Shows the process and the time that a dump is of, its totals, and its verdict: whether events "
         "were lost, references dangle or types lack names. It sets the live bytes against the process's "
         "RSS and memory limit, where the dump has them.\n"
-        "DUMP is a .gcdump or a .nettrace, plain or in gzip, zstd or zip, or - for standard input.",
+        "DUMP is a .gcdump, a .nettrace or a core, plain or in gzip, zstd or zip, or - for standard input.",
     .min_operands = 1,
     .max_operands = 1,
     .options = {dump_options, format_options},

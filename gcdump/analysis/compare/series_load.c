@@ -1,0 +1,87 @@
+/* Loads the files of a series one at a time. */
+#include "gcdump/analysis/compare/series_files.h"
+#include "gcdump/sources/load.h"
+
+typedef struct loading {
+    gcd_series_files files;
+    const gcd_series_options *options;
+    /* Every name that any dump of one process has. They are gathered only once a dump lacks some. */
+    gcd_type_names names;
+    const gcd_series_file *names_are_for;
+} loading;
+
+/* Type ids hold only within one process, so this needs proof. */
+static bool share_type_ids(const gcd_series_file *one, const gcd_series_file *other)
+{
+    return one && one->process.runtime_pid && one->process.runtime_pid == other->process.runtime_pid &&
+           gcd_may_be_one_process(&one->process, &other->process);
+}
+
+static bool gather_names(loading *state, const gcd_series_file *needy, ep_error *error)
+{
+    gcd_type_names_free(&state->names);
+    state->names_are_for = needy;
+    bool ok = true;
+    for (size_t i = 0; i < state->files.count && ok; i++) {
+        gcd_series_file *file = &state->files.items[i];
+        gcd_type_names names = {0};
+        gcd_facts facts;
+        if (!share_type_ids(needy, file))
+            continue;
+        ok = gcd_series_file_open(file, error) &&
+             gcd_peek(&file->input, state->options->load.dump_number, &facts, &names, error) &&
+             gcd_type_names_merge(&state->names, &names, error);
+        gcd_series_file_release(&state->files, file);
+        gcd_type_names_free(&names);
+    }
+    return ok;
+}
+
+static bool load_file(loading *state, gcd_series_file *file, gcd_heap *heap, ep_error *error)
+{
+    gcd_load_options options = state->options->load;
+    options.fields = options.addresses = true;
+    if (share_type_ids(state->names_are_for, file))
+        options.known_names = &state->names;
+    bool ok = gcd_series_file_open(file, error) && gcd_heap_load_input(heap, &file->input, &options, error);
+    gcd_series_file_release(&state->files, file);
+    return ok;
+}
+
+static bool load_with_names(loading *state, gcd_series_file *file, gcd_heap *heap, ep_error *error)
+{
+    if (!load_file(state, file, heap, error))
+        return false;
+    if (heap->facts.verdict.unnamed_types == 0 || state->options->load.names_from ||
+        share_type_ids(state->names_are_for, file) || !share_type_ids(file, file))
+        return true;
+    gcd_heap_free(heap);
+    return gather_names(state, file, error) && load_file(state, file, heap, error);
+}
+
+bool gcd_series_load(gcd_series *series, const char *const *paths, size_t path_count,
+                     const gcd_series_options *options, gcd_heap *last, ep_error *error)
+{
+    const gcd_observer *observer = options->load.observer;
+    loading state = {.options = options};
+    gcd_heap own = {0}, *heap = last ? last : &own;
+    *heap = own;
+    *series = (gcd_series){0};
+    bool ok = gcd_list_series_files(&state.files, paths, path_count, options, series, error);
+    for (size_t i = 0; ok && i < state.files.count; i++) {
+        gcd_series_file *file = &state.files.items[i];
+        const char *name = gcd_input_name(file->path);
+        gcd_heap_free(heap);
+        gcd_notify(observer, GCD_PROGRESS, "analysing %s", name);
+        ok = load_with_names(&state, file, heap, error);
+        if (ok)
+            gcd_warn_of_verdict(observer, name, &heap->facts.verdict);
+        gcd_summary_detail detail =
+            i + 1 == state.files.count ? options->last_detail : options->earlier_detail;
+        ok = ok && gcd_series_add(series, heap, name, detail, observer, error);
+    }
+    gcd_heap_free(&own);
+    gcd_type_names_free(&state.names);
+    gcd_series_files_free(&state.files);
+    return ok;
+}
