@@ -9,6 +9,7 @@
 #include "eventpipe/base/io.h"
 #include "gcdump/base/shorten.h"
 #include "gcdump/report/table/escape.h"
+#include "tools/gcdump/hints.h"
 
 #define TERMINAL_PROGRESS_INTERVAL_NS UINT64_C(100000000)
 #define LOG_PROGRESS_INTERVAL_NS UINT64_C(5000000000)
@@ -77,9 +78,11 @@ static void print_progress(const char *text)
 /* A NULL label makes it progress. */
 static void print_escaped(const char *label, const char *text)
 {
-    char escaped[ESCAPED_CAPACITY] = {0};
+    char hinted[ESCAPED_CAPACITY], escaped[ESCAPED_CAPACITY] = {0};
+    (void)snprintf(hinted, sizeof hinted, "%s", text);
+    add_hints(hinted, sizeof hinted);
     ep_buffer buffer = ep_buffer_over(escaped, sizeof escaped - 1);
-    gcd_escape_for_terminal(&buffer, text);
+    gcd_escape_for_terminal(&buffer, hinted);
     pthread_mutex_lock(&lock);
     if (label)
         print_message(label, escaped);

@@ -29,7 +29,8 @@ static bool emit_view(const arguments *arguments, gcd_emitter *emitter, gcd_trac
         return gcd_emit_jit_summary(emitter, walk, error);
     gcd_event_list_options options = {.limit = result_row_limit(arguments, TABLE_ROWS),
                                       .stacks = option_flag(arguments, "stacks"),
-                                      .all_fields = option_flag(arguments, "all-fields")};
+                                      .all_fields = option_flag(arguments, "all-fields"),
+                                      .more_hint = "; --all shows them, and --summary counts them"};
     return gcd_emit_event_list(emitter, walk, &options, error);
 }
 
