@@ -10,9 +10,11 @@ namespace Store;
 
 sealed class ProductPages(StoreDb db, IMemoryCache cache)
 {
+    const int Bestsellers = 40;
+
     public Task<Product?> Show(int request)
     {
-        int id = request % Product.Count;
+        int id = request % Bestsellers;
         return cache.GetOrCreateAsync($"product:{id}", entry =>
         {
             entry.SlidingExpiration = TimeSpan.FromMinutes(5);

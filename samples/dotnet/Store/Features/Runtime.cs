@@ -40,19 +40,20 @@ static class PluginHost
     }
 }
 
-static class DiscountPlugin
+/// <summary>No statics: .NET 10 can crash in a heap walk over those of a context that is being unloaded.</summary>
+sealed class DiscountPlugin
 {
-    static readonly byte[] Discounts = new byte[50_000];
+    readonly byte[] discounts = new byte[50_000];
 
     public static void Run(bool staySubscribed)
     {
-        Discounts[0]++;
-        AppDomain.CurrentDomain.ProcessExit += SaveDiscounts;
+        var plugin = new DiscountPlugin();
+        AppDomain.CurrentDomain.ProcessExit += plugin.SaveDiscounts;
         if (!staySubscribed)
-            AppDomain.CurrentDomain.ProcessExit -= SaveDiscounts;
+            AppDomain.CurrentDomain.ProcessExit -= plugin.SaveDiscounts;
     }
 
-    static void SaveDiscounts(object? sender, EventArgs e) => Array.Clear(Discounts);
+    void SaveDiscounts(object? sender, EventArgs e) => Array.Clear(discounts);
 }
 
 /// <summary>Labels are left to the finalizer. With the bug, the first one's finalizer never returns.</summary>
