@@ -3,12 +3,13 @@
 #include <string.h>
 
 extern const command ps_command, collect_command, convert_command, info_command, report_command, tree_command,
-    paths_command, diff_command, leaks_command, watch_command, html_command, export_command, events_command;
+    paths_command, diff_command, leaks_command, watch_command, html_command, export_command, events_command,
+    async_command;
 
 static const command *const commands[] = {
-    &ps_command,   &collect_command, &convert_command, &info_command,  &report_command,
-    &tree_command, &paths_command,   &diff_command,    &leaks_command, &watch_command,
-    &html_command, &export_command,  &events_command,
+    &ps_command,    &collect_command, &convert_command, &info_command,   &report_command,
+    &tree_command,  &paths_command,   &diff_command,    &leaks_command,  &watch_command,
+    &async_command, &html_command,    &export_command,  &events_command,
 };
 
 const command *command_at(size_t index)
