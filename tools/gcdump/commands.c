@@ -4,12 +4,12 @@
 
 extern const command ps_command, collect_command, convert_command, info_command, report_command, tree_command,
     paths_command, diff_command, leaks_command, watch_command, html_command, export_command, events_command,
-    async_command;
+    async_command, query_command;
 
 static const command *const commands[] = {
     &ps_command,    &collect_command, &convert_command, &info_command,   &report_command,
     &tree_command,  &paths_command,   &diff_command,    &leaks_command,  &watch_command,
-    &async_command, &html_command,    &export_command,  &events_command,
+    &async_command, &query_command,   &html_command,    &export_command, &events_command,
 };
 
 const command *command_at(size_t index)
@@ -27,9 +27,8 @@ const command *command_named(const char *name)
 }
 
 const char program_notes[] =
-    "A DUMP is a .gcdump or a .nettrace, plain or in gzip, zstd or zip form; '-' is standard input. Sizes "
-    "and "
-    "durations are typed like 500MB, 1.5g, 90s or 5m, and a KB is 1,024 bytes.\n"
+    "A DUMP is a .gcdump, a .nettrace or the core of a .NET process, plain or in gzip, zstd or zip form; '-' "
+    "is standard input. Sizes and durations are typed like 500MB, 1.5g, 90s or 5m, and a KB is 1,024 bytes.\n"
     "Results go to standard output, and notices to standard error. A table is fitted to the terminal, or to "
     "COLUMNS; NO_COLOR turns off colour and bars.\n"
     "Exit status: 0 done; 1 failed; 2 wrong usage; 3 the dump is incomplete (from collect or convert, or "

@@ -27,18 +27,17 @@ static bool finish(gcd_export_job *job, const gcd_output_file *file, ep_error *e
     return gcd_output_fail(file, error);
 }
 
-bool gcd_export(const gcd_heap *dump, gcd_export_format format, const gcd_output_file *file, ep_error *error)
+bool gcd_export(gcd_heap *heap, gcd_export_format format, const gcd_output_file *file, ep_error *error)
 {
     static bool (*const writers[])(gcd_export_job *, ep_error *) = {
         [GCD_EXPORT_HEAPSNAPSHOT] = gcd_export_heapsnapshot,
         [GCD_EXPORT_FOLDED] = gcd_export_folded,
         [GCD_EXPORT_MSGPACK] = gcd_export_msgpack,
+        [GCD_EXPORT_SQLITE] = gcd_export_sqlite,
     };
-    gcd_export_job job = {.graph = &dump->graph, .facts = &dump->facts, .fd = file->fd};
-    if (!gcd_dominators_build(job.graph, &job.dominators, error))
-        return false;
-    bool done = writers[format](&job, error) && finish(&job, file, error);
-    gcd_dominators_free(&job.dominators);
+    gcd_export_job job = {
+        .heap = heap, .graph = &heap->graph, .dominators = gcd_heap_dominators(heap, error), .fd = file->fd};
+    bool done = job.dominators && writers[format](&job, error) && finish(&job, file, error);
     ep_buffer_free(&job.out);
     return done;
 }

@@ -58,7 +58,7 @@ bool gcd_export_folded(gcd_export_job *job, ep_error *error)
 {
     gcd_tree tree;
     gcd_tree_options options = {.max_depth = DEEPEST_STACK};
-    if (!gcd_tree_build(job->graph, &job->dominators, &options, &tree, error))
+    if (!gcd_tree_build(job->graph, job->dominators, &options, &tree, error))
         return false;
     put_rows(job, &tree);
     gcd_tree_free(&tree);

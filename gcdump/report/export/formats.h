@@ -4,13 +4,12 @@
 
 #include "eventpipe/base/buffer.h"
 #include "gcdump/analysis/dominators/dominators.h"
-#include "gcdump/sources/load.h"
 
 /* Writers append to `out` and call gcd_export_drain as they go. gcd_export reports its failures. */
 typedef struct gcd_export_job {
+    gcd_heap *heap;
     const gcd_graph *graph;
-    const gcd_facts *facts;
-    gcd_dominators dominators;
+    const gcd_dominators *dominators;
     ep_buffer out;
     int fd;
     int write_error; /* The first errno, after which nothing more is written. */
@@ -27,5 +26,6 @@ static inline bool gcd_export_drain(gcd_export_job *job)
 bool gcd_export_heapsnapshot(gcd_export_job *job, ep_error *error);
 bool gcd_export_folded(gcd_export_job *job, ep_error *error);
 bool gcd_export_msgpack(gcd_export_job *job, ep_error *error);
+bool gcd_export_sqlite(gcd_export_job *job, ep_error *error);
 
 #endif

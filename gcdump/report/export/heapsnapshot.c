@@ -170,7 +170,7 @@ static void put_edges_of(snapshot *snapshot, gcd_node node)
 static void put_edges(snapshot *snapshot)
 {
     const gcd_graph *graph = snapshot->graph;
-    const gcd_dominators *dominators = &snapshot->job->dominators;
+    const gcd_dominators *dominators = snapshot->job->dominators;
     begin_list(snapshot, "],\n\"edges\":[");
     put_edge(snapshot, EDGE_ELEMENT, 1, ROOTS_NODE);
     put_edge(snapshot, EDGE_ELEMENT, 1, FIRST_GRAPH_NODE + (uint64_t)graph->root);
@@ -209,7 +209,7 @@ static void put_strings(gcd_export_job *job)
 bool gcd_export_heapsnapshot(gcd_export_job *job, ep_error *error)
 {
     const gcd_graph *graph = job->graph;
-    uint64_t part_count = 0, unreached_count = job->dominators.count - job->dominators.reached_count;
+    uint64_t part_count = 0, unreached_count = job->dominators->count - job->dominators->reached_count;
     for (gcd_node node = 0; node < graph->node_count; node++)
         part_count += parts_of(size_of(graph, node));
     unsigned long long node_count = FIRST_GRAPH_NODE + part_count + graph->node_count;
@@ -222,8 +222,8 @@ bool gcd_export_heapsnapshot(gcd_export_job *job, ep_error *error)
     snapshot.unreached = gcd_large_array(graph->node_count, sizeof *snapshot.unreached);
     if (!snapshot.unreached)
         return ep_fail_memory(error, "the export");
-    for (uint32_t place = job->dominators.reached_count; place < job->dominators.count; place++)
-        snapshot.unreached[job->dominators.nodes[place]] = true;
+    for (uint32_t place = job->dominators->reached_count; place < job->dominators->count; place++)
+        snapshot.unreached[job->dominators->nodes[place]] = true;
 
     ep_buffer_printf(&job->out, "%s\"node_count\":%llu,\"edge_count\":%llu,\"trace_function_count\":0},\n",
                      header, node_count, edge_count);

@@ -1,8 +1,5 @@
 /* The whole graph as one MessagePack map of columns. docs/viewing.md has the schema. */
-#include <stdlib.h>
-
 #include "gcdump/base/packer.h"
-#include "gcdump/heap/large_array.h"
 #include "gcdump/report/export/formats.h"
 
 #define SCHEMA_VERSION 1
@@ -11,8 +8,7 @@ typedef struct graph_writer {
     gcd_export_job *job;
     const gcd_graph *graph;
     msgpack_packer packer;
-    uint32_t *places; /* These two are by node. */
-    gcd_node *dominator;
+    const gcd_node_dominators *by_node;
 } graph_writer;
 
 typedef void pack_cell(graph_writer *writer, uint32_t index);
@@ -84,15 +80,15 @@ static void pack_first_edge(graph_writer *writer, gcd_node node)
 
 static void pack_dominator(graph_writer *writer, gcd_node node)
 {
-    if (writer->dominator[node] == GCD_NO_NODE)
+    if (writer->by_node->dominators[node] == GCD_NO_NODE)
         msgpack_pack_nil(&writer->packer);
     else
-        msgpack_pack_uint32(&writer->packer, writer->dominator[node]);
+        msgpack_pack_uint32(&writer->packer, writer->by_node->dominators[node]);
 }
 
 static void pack_retained(graph_writer *writer, gcd_node node)
 {
-    msgpack_pack_uint64(&writer->packer, writer->job->dominators.retained[writer->places[node]]);
+    msgpack_pack_uint64(&writer->packer, writer->job->dominators->retained[writer->by_node->places[node]]);
 }
 
 static void pack_target(graph_writer *writer, uint32_t edge)
@@ -119,7 +115,7 @@ static void pack_completeness(msgpack_packer *packer, gcd_completeness completen
 static void pack_graph(graph_writer *writer)
 {
     const gcd_graph *graph = writer->graph;
-    const gcd_facts *facts = writer->job->facts;
+    const gcd_facts *facts = &writer->job->heap->facts;
     msgpack_packer *packer = &writer->packer;
     msgpack_pack_map(packer, 11);
     pack_text_entry(packer, "format", "gcdump-graph");
@@ -147,27 +143,13 @@ static void pack_graph(graph_writer *writer)
     pack_column(writer, "field", graph->edge_count, pack_edge_field);
 }
 
-static void index_by_node(graph_writer *writer, const gcd_dominators *dominators)
-{
-    memset(writer->dominator, 0xFF, dominators->count * sizeof *writer->dominator);
-    for (uint32_t place = 0; place < dominators->count; place++) {
-        writer->places[dominators->nodes[place]] = place;
-        for (uint32_t child = place + 1; child < dominators->ends[place]; child = dominators->ends[child])
-            writer->dominator[dominators->nodes[child]] = dominators->nodes[place];
-    }
-}
-
 bool gcd_export_msgpack(gcd_export_job *job, ep_error *error)
 {
-    graph_writer writer = {.job = job, .graph = job->graph, .packer = gcd_packer_into(&job->out)};
-    writer.places = gcd_large_array(job->graph->node_count, sizeof *writer.places);
-    writer.dominator = gcd_large_array(job->graph->node_count, sizeof *writer.dominator);
-    bool allocated = writer.places && writer.dominator;
-    if (allocated) {
-        index_by_node(&writer, &job->dominators);
+    graph_writer writer = {.job = job,
+                           .graph = job->graph,
+                           .packer = gcd_packer_into(&job->out),
+                           .by_node = gcd_heap_node_dominators(job->heap, error)};
+    if (writer.by_node)
         pack_graph(&writer);
-    }
-    free(writer.places);
-    free(writer.dominator);
-    return allocated || ep_fail_memory(error, "the export");
+    return writer.by_node != NULL;
 }

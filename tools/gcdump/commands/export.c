@@ -15,6 +15,8 @@ static const struct {
                                  WITH_FIELDS},
     [GCD_EXPORT_FOLDED] = {"folded", "open it with speedscope or flamegraph.pl", 0},
     [GCD_EXPORT_MSGPACK] = {"msgpack", "read it with any MessagePack library", WITH_FIELDS | WITH_ADDRESSES},
+    [GCD_EXPORT_SQLITE] = {"sqlite", "open it with sqlite3 or any SQLite library",
+                           WITH_FIELDS | WITH_ADDRESSES},
 };
 
 static bool choose_format(const arguments *arguments, gcd_export_format *format)
@@ -29,13 +31,15 @@ static bool choose_format(const arguments *arguments, gcd_export_format *format)
         if (strcmp(dot + 1, formats[i].extension) == 0)
             return true;
     }
-    return false;
+    *format = GCD_EXPORT_SQLITE;
+    return dot && (strcmp(dot, ".db") == 0 || strcmp(dot, ".sqlite3") == 0);
 }
 
 static exit_status write_export(const arguments *arguments, gcd_export_format format, gcd_output_file *file)
 {
-    if (format == GCD_EXPORT_MSGPACK && isatty(file->fd))
-        return fail_usage(arguments, "MessagePack is binary; send it to a file or a pipe");
+    if ((format == GCD_EXPORT_MSGPACK || format == GCD_EXPORT_SQLITE) && isatty(file->fd))
+        return fail_usage(arguments, "%s is binary; send it to a file or a pipe",
+                          format == GCD_EXPORT_MSGPACK ? "MessagePack" : "a database");
     gcd_heap dump;
     exit_status status = load_dump(arguments, arguments->operands[0], formats[format].extras, &dump);
     if (status != EXIT_DONE)
@@ -50,7 +54,8 @@ static exit_status run(const arguments *arguments)
 {
     gcd_export_format format;
     if (!choose_format(arguments, &format))
-        return fail_usage(arguments, "choose a format with --to heapsnapshot, --to folded or --to msgpack");
+        return fail_usage(arguments,
+                          "choose a format with --to heapsnapshot, --to folded, --to msgpack or --to sqlite");
     gcd_output_file file;
     exit_status status = viewer_output_open(arguments, formats[format].extension, &file);
     if (status != EXIT_DONE)
@@ -61,7 +66,8 @@ static exit_status run(const arguments *arguments)
 }
 
 static const option options[] = {
-    {"to", 0, OPTION_CHOICE, "heapsnapshot|folded|msgpack", "The format. Default: the output's extension."},
+    {"to", 0, OPTION_CHOICE, "heapsnapshot|folded|msgpack|sqlite",
+     "The format. Default: the output's extension."},
     {"output", 'o', OPTION_TEXT, "FILE",
      "Where to write; '-' is standard output. Default: the dump's name with the format as its extension."},
     {0},
@@ -78,14 +84,16 @@ static const example examples[] = {
 const command export_command = {
     .name = "export",
     .synopsis = "DUMP",
-    .summary = "Write a dump for Chrome DevTools, flame graphs or scripts",
+    .summary = "Write a dump for Chrome DevTools, flame graphs, scripts or SQL",
     .description =
         "heapsnapshot holds every object and reference, with field names where the dump has them. The "
         "Memory panel of Chrome DevTools loads it, and shows the same retained sizes as gcdump.\n"
         "folded is the dominator tree, grouped by type, as stacks for speedscope and flamegraph.pl. The "
         "values are bytes, and add up to all that the roots reach.\n"
         "msgpack is the whole graph as columns of numbers, with each node's dominator and retained size. "
-        "The manual's page on viewing has the schema.",
+        "The manual's page on viewing has the schema.\n"
+        "sqlite is a database with the tables of `gcdump query`. It holds values only if the dump was taken "
+        "with --values.",
     .min_operands = 1,
     .max_operands = 1,
     .options = {options, dump_options},

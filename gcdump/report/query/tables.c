@@ -1,0 +1,408 @@
+/* The tables that docs/inspecting.md describes. Made-up nodes are in none of them: `roots` stands for those.
+ */
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "gcdump/analysis/paths/path.h"
+#include "gcdump/report/query/table.h"
+
+/* The text outlasts the statement. NULL and "" give NULL. */
+static void give_text(sqlite3_context *result, const char *text)
+{
+    if (text && *text)
+        sqlite3_result_text(result, text, -1, SQLITE_STATIC);
+}
+
+static void give_number(sqlite3_context *result, uint64_t number)
+{
+    sqlite3_result_int64(result, number < INT64_MAX ? (int64_t)number : INT64_MAX);
+}
+
+static void read_row_number(gcd_heap_view *view, uint32_t row, sqlite3_context *result)
+{
+    (void)view;
+    give_number(result, row);
+}
+
+/* False if the key cannot equal a number below the limit. */
+static bool key_below(const gcd_row_search *search, uint32_t limit, uint32_t *key)
+{
+    double number = sqlite3_value_double(search->key);
+    *key = number >= 0 && number < limit ? (uint32_t)number : limit;
+    return *key < limit;
+}
+
+static bool find_row_below(const gcd_row_search *search, uint32_t limit)
+{
+    uint32_t row;
+    if (!search->operation)
+        *search->rows = (gcd_row_set){.end = limit};
+    else if (key_below(search, limit, &row))
+        *search->rows = (gcd_row_set){.at = row, .end = row + 1};
+    return true;
+}
+
+static bool find_in_map(const gcd_row_search *search, const gcd_multimap *map, uint32_t limit)
+{
+    uint32_t key;
+    if (key_below(search, limit, &key))
+        *search->rows = (gcd_row_set){.items = map->items, .at = map->first[key], .end = map->first[key + 1]};
+    return true;
+}
+
+/* objects: a row is a node. */
+
+static gcd_row_set scan_nodes(const gcd_heap_view *view)
+{
+    return (gcd_row_set){.end = view->graph->node_count};
+}
+
+static bool is_object(gcd_heap_view *view, gcd_node node)
+{
+    return gcd_node_is_object(view->graph, node);
+}
+
+static bool find_node(gcd_heap_view *view, const gcd_row_search *search)
+{
+    return find_row_below(search, view->graph->node_count);
+}
+
+/* The first position in types_by_name whose name is not less. */
+static uint32_t first_type_from(const gcd_heap_view *view, const char *name)
+{
+    uint32_t low = 0, high = view->object_type_count;
+    while (low < high) {
+        uint32_t middle = low + (high - low) / 2;
+        if (strcmp(view->graph->types[view->types_by_name[middle]].name, name) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static bool find_by_type_name(gcd_heap_view *view, const gcd_row_search *search)
+{
+    const char *text = search->operation ? (const char *)sqlite3_value_text(search->key) : "";
+    bool is_exact = search->operation == SQLITE_INDEX_CONSTRAINT_EQ;
+    gcd_row_set *rows = search->rows;
+    size_t capacity = 0;
+    rows->map = view->instances;
+    for (uint32_t at = text && is_exact ? first_type_from(view, text) : 0;
+         text && at < view->object_type_count; at++) {
+        const char *name = view->graph->types[view->types_by_name[at]].name;
+        if (is_exact && strcmp(name, text) != 0)
+            break;
+        if ((search->operation == SQLITE_INDEX_CONSTRAINT_LIKE && sqlite3_strlike(text, name, 0) != 0) ||
+            (search->operation == SQLITE_INDEX_CONSTRAINT_GLOB && sqlite3_strglob(text, name) != 0))
+            continue;
+        if (!ep_array_reserve(&rows->keys, &capacity, (size_t)rows->key_count + 1, sizeof *rows->keys))
+            return false;
+        rows->keys[rows->key_count++] = view->types_by_name[at];
+    }
+    return true;
+}
+
+static bool find_by_type(gcd_heap_view *view, const gcd_row_search *search)
+{
+    if (search->operation)
+        return find_in_map(search, view->instances, view->graph->type_count);
+    *search->rows = (gcd_row_set){.items = view->instances->items,
+                                  .end = view->instances->first[view->graph->type_count]};
+    return true;
+}
+
+static bool find_by_address(gcd_heap_view *view, const gcd_row_search *search)
+{
+    const char *text = (const char *)sqlite3_value_text(search->key);
+    gcd_node node = text && view->addresses
+                        ? gcd_object_at(view->graph, view->addresses, strtoull(text, NULL, 16))
+                        : GCD_NO_NODE;
+    if (node != GCD_NO_NODE)
+        *search->rows = (gcd_row_set){.at = node, .end = node + 1};
+    return true;
+}
+
+static void read_type_name(gcd_heap_view *view, gcd_node node, sqlite3_context *result)
+{
+    sqlite3_result_text(result, gcd_node_type(view->graph, node)->name, -1, SQLITE_STATIC);
+}
+
+static void read_type_id(gcd_heap_view *view, gcd_node node, sqlite3_context *result)
+{
+    give_number(result, view->graph->node_types[node]);
+}
+
+static void read_size(gcd_heap_view *view, gcd_node node, sqlite3_context *result)
+{
+    give_number(result, gcd_node_size(view->graph, node));
+}
+
+static void read_retained(gcd_heap_view *view, gcd_node node, sqlite3_context *result)
+{
+    give_number(result, view->dominators->retained[view->by_node->places[node]]);
+}
+
+static void read_address(gcd_heap_view *view, gcd_node node, sqlite3_context *result)
+{
+    char text[24];
+    if (view->graph->addresses && view->graph->addresses[node])
+        sqlite3_result_text(result, text,
+                            snprintf(text, sizeof text, "0x%" PRIx64, view->graph->addresses[node]),
+                            SQLITE_TRANSIENT);
+}
+
+static void read_generation(gcd_heap_view *view, gcd_node node, sqlite3_context *result)
+{
+    uint8_t generation = view->generations ? view->generations[node] : 0;
+    if (generation > 0 && generation <= GCD_MAX_GENERATIONS)
+        give_text(result, view->heap->facts.gc.generations[generation - 1].name);
+}
+
+static void read_method(gcd_heap_view *view, gcd_node node, sqlite3_context *result)
+{
+    give_text(result, gcd_text_at(view->methods, node));
+}
+
+#define ROW_KEY(finder)                                                                  \
+    {                                                                                    \
+        "id", "INTEGER", 0, read_row_number, GCD_SQL_UNIQUE | GCD_SQL_ORDERED, 0, finder \
+    }
+
+static const gcd_sql_column object_columns[] = {
+    ROW_KEY(find_node),
+    {"type", "TEXT", 0, read_type_name, GCD_SQL_FEW_VALUES | GCD_SQL_PATTERNS | GCD_SQL_ORDERED,
+     GCD_NEEDS_INSTANCES, find_by_type_name},
+    {"type_id", "INTEGER", 0, read_type_id, GCD_SQL_FEW_VALUES | GCD_SQL_ORDERED, GCD_NEEDS_INSTANCES,
+     find_by_type},
+    {"size", "INTEGER", .read = read_size},
+    {"retained", "INTEGER", GCD_NEEDS_DOMINATORS, .read = read_retained},
+    {"address", "TEXT", 0, read_address, GCD_SQL_UNIQUE, GCD_NEEDS_ADDRESSES, find_by_address},
+    {"generation", "TEXT", .read = read_generation},
+    {"method", "TEXT", .read = read_method},
+    {0},
+};
+
+/* types: a row is a type. */
+
+static gcd_row_set scan_types(const gcd_heap_view *view)
+{
+    return (gcd_row_set){.end = view->graph->type_count};
+}
+
+static bool has_objects(gcd_heap_view *view, uint32_t type)
+{
+    return view->totals.types[type].count > 0;
+}
+
+static bool find_type(gcd_heap_view *view, const gcd_row_search *search)
+{
+    return gcd_view_prepare(view, GCD_NEEDS_TOTALS) && find_row_below(search, view->graph->type_count);
+}
+
+static void read_name(gcd_heap_view *view, uint32_t type, sqlite3_context *result)
+{
+    sqlite3_result_text(result, view->graph->types[type].name, -1, SQLITE_STATIC);
+}
+
+static void read_module(gcd_heap_view *view, uint32_t type, sqlite3_context *result)
+{
+    give_text(result, view->graph->types[type].module);
+}
+
+static void read_count(gcd_heap_view *view, uint32_t type, sqlite3_context *result)
+{
+    give_number(result, view->totals.types[type].count);
+}
+
+static void read_bytes(gcd_heap_view *view, uint32_t type, sqlite3_context *result)
+{
+    give_number(result, view->totals.types[type].bytes);
+}
+
+static void read_type_retained(gcd_heap_view *view, uint32_t type, sqlite3_context *result)
+{
+    give_number(result, view->retention.types[type].retained);
+}
+
+static const gcd_sql_column type_columns[] = {
+    ROW_KEY(find_type),
+    {"name", "TEXT", .read = read_name},
+    {"module", "TEXT", .read = read_module},
+    {"count", "INTEGER", .read = read_count},
+    {"bytes", "INTEGER", .read = read_bytes},
+    {"retained", "INTEGER", GCD_NEEDS_RETENTION, .read = read_type_retained},
+    {0},
+};
+
+/* refs and roots: a row is an edge. */
+
+/* A scan asks for its edges in order, so the answer is mostly at or just after the last. */
+static gcd_node source_of(gcd_heap_view *view, uint32_t edge)
+{
+    enum {
+        NEARBY = 8
+    };
+    const gcd_graph *graph = view->graph;
+    gcd_node node = view->last_source;
+    for (int i = 0; i < NEARBY && graph->first_edge[node] <= edge; i++, node++)
+        if (edge < graph->first_edge[node + 1])
+            return view->last_source = node;
+    return view->last_source = gcd_edge_source(graph, edge);
+}
+
+static gcd_row_set scan_edges(const gcd_heap_view *view)
+{
+    return (gcd_row_set){.end = view->graph->edge_count};
+}
+
+static bool joins_objects(gcd_heap_view *view, uint32_t edge)
+{
+    return is_object(view, source_of(view, edge)) && is_object(view, view->graph->edge_targets[edge]);
+}
+
+static bool find_by_source(gcd_heap_view *view, const gcd_row_search *search)
+{
+    const gcd_graph *graph = view->graph;
+    if (!search->operation)
+        *search->rows = scan_edges(view);
+    return !search->operation ||
+           find_in_map(search, &(gcd_multimap){.first = graph->first_edge}, graph->node_count);
+}
+
+static bool find_by_target(gcd_heap_view *view, const gcd_row_search *search)
+{
+    if (!search->operation)
+        *search->rows = (gcd_row_set){.items = view->referrers->items, .end = view->graph->edge_count};
+    return !search->operation || find_in_map(search, view->referrers, view->graph->node_count);
+}
+
+static void read_source(gcd_heap_view *view, uint32_t edge, sqlite3_context *result)
+{
+    give_number(result, source_of(view, edge));
+}
+
+static void read_target(gcd_heap_view *view, uint32_t edge, sqlite3_context *result)
+{
+    give_number(result, view->graph->edge_targets[edge]);
+}
+
+static void read_field(gcd_heap_view *view, uint32_t edge, sqlite3_context *result)
+{
+    uint32_t field = gcd_edge_field(view->graph, edge);
+    if (field != GCD_FIELD_NONE)
+        give_text(result,
+                  field == GCD_FIELD_WEAK_TABLE ? "[weak table value]" : view->graph->field_names[field]);
+}
+
+static const gcd_sql_column reference_columns[] = {
+    {"source", "INTEGER", 0, read_source, GCD_SQL_ORDERED, 0, find_by_source},
+    {"target", "INTEGER", 0, read_target, GCD_SQL_ORDERED, GCD_NEEDS_REFERRERS, find_by_target},
+    {"field", "TEXT", .read = read_field},
+    {0},
+};
+
+static const gcd_type *root_of(gcd_heap_view *view, uint32_t edge)
+{
+    return gcd_node_type(view->graph, source_of(view, edge));
+}
+
+static gcd_row_set scan_roots(const gcd_heap_view *view)
+{
+    return (gcd_row_set){.items = view->root_edges, .end = view->root_edge_count};
+}
+
+static bool is_root(gcd_heap_view *view, uint32_t edge)
+{
+    return root_of(view, edge)->kind == GCD_TYPE_MADE_UP && is_object(view, view->graph->edge_targets[edge]);
+}
+
+static void read_root_kind(gcd_heap_view *view, uint32_t edge, sqlite3_context *result)
+{
+    give_text(result, gcd_root_kind_name((gcd_root_kind)root_of(view, edge)->root));
+}
+
+static void read_root_name(gcd_heap_view *view, uint32_t edge, sqlite3_context *result)
+{
+    give_text(result, root_of(view, edge)->name);
+}
+
+static void read_root_owner(gcd_heap_view *view, uint32_t edge, sqlite3_context *result)
+{
+    give_text(result, root_of(view, edge)->owner);
+}
+
+static void read_root_field(gcd_heap_view *view, uint32_t edge, sqlite3_context *result)
+{
+    give_text(result, root_of(view, edge)->field);
+}
+
+static const gcd_sql_column root_columns[] = {
+    {"object", "INTEGER", 0, read_target, 0, GCD_NEEDS_REFERRERS, find_by_target},
+    {"kind", "TEXT", .read = read_root_kind},
+    {"name", "TEXT", .read = read_root_name},
+    {"owner", "TEXT", .read = read_root_owner},
+    {"field", "TEXT", .read = read_root_field},
+    {0},
+};
+
+/* dominators: a row is a node. */
+
+static bool is_reached_object(gcd_heap_view *view, gcd_node node)
+{
+    return is_object(view, node) && view->by_node->places[node] < view->dominators->reached_count;
+}
+
+static bool find_dominated(gcd_heap_view *view, const gcd_row_search *search)
+{
+    const gcd_dominators *dominators = view->dominators;
+    gcd_node node;
+    if (key_below(search, view->graph->node_count, &node))
+        *search->rows = (gcd_row_set){.items = dominators->nodes,
+                                      .at = view->by_node->places[node] + 1,
+                                      .end = dominators->ends[view->by_node->places[node]],
+                                      .jumps = dominators->ends};
+    return true;
+}
+
+static void read_dominator(gcd_heap_view *view, gcd_node node, sqlite3_context *result)
+{
+    gcd_node parent = view->by_node->dominators[node];
+    if (parent != GCD_NO_NODE && is_object(view, parent))
+        give_number(result, parent);
+}
+
+static const gcd_sql_column dominator_columns[] = {
+    {"id", "INTEGER", 0, read_row_number, GCD_SQL_UNIQUE | GCD_SQL_ORDERED, GCD_NEEDS_DOMINATORS, find_node},
+    {"dominator", "INTEGER", GCD_NEEDS_DOMINATORS, read_dominator, 0, GCD_NEEDS_DOMINATORS, find_dominated},
+    {0},
+};
+
+/* object_values: a row is a node. */
+
+static bool has_value(gcd_heap_view *view, gcd_node node)
+{
+    return is_object(view, node) && gcd_text_at(view->samples, node);
+}
+
+static void read_value(gcd_heap_view *view, gcd_node node, sqlite3_context *result)
+{
+    sqlite3_result_text(result, gcd_text_at(view->samples, node), -1, SQLITE_STATIC);
+}
+
+static const gcd_sql_column value_columns[] = {
+    ROW_KEY(find_node),
+    {"value", "TEXT", .read = read_value},
+    {0},
+};
+
+const gcd_sql_table gcd_sql_tables[] = {
+    {"objects", object_columns, 0, scan_nodes, is_object, false},
+    {"types", type_columns, GCD_NEEDS_TOTALS, scan_types, has_objects, true},
+    {"refs", reference_columns, 0, scan_edges, joins_objects, false},
+    {"roots", root_columns, GCD_NEEDS_ROOTS, scan_roots, is_root, true},
+    {"dominators", dominator_columns, GCD_NEEDS_DOMINATORS, scan_nodes, is_reached_object, false},
+    {"object_values", value_columns, 0, scan_nodes, has_value, false},
+    {0},
+};
