@@ -34,7 +34,7 @@ static ep_ipc_provider provider_for(const gcd_runtime *runtime)
 
 static bool receive(gcd_poller *poller, uint64_t *duration_ns, ep_error *error)
 {
-    uint64_t limit = poller->spool->in_memory ? TRACE_LIMIT_IN_MEMORY : TRACE_LIMIT;
+    uint64_t limit = poller->spool->system.in_memory ? TRACE_LIMIT_IN_MEMORY : TRACE_LIMIT;
     uint64_t start = ep_now_ns();
     while (poller->stream >= 0 && poller->spool->size < limit && ep_now_ns() - start < *duration_ns) {
         poller->heard_ns = ep_now_ns(); /* An idle process has nothing to say. */
