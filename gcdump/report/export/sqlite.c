@@ -24,7 +24,7 @@ static void put_table(ep_buffer *script, const gcd_sql_table *table)
                              column->name);
 }
 
-static int fill(sqlite3 *database, gcd_heap_view *view)
+static int fill(sqlite3 *database, gcd_sql_view *view)
 {
     ep_buffer text = {0};
     ep_buffer_string(&text, "BEGIN;");
@@ -47,7 +47,7 @@ static int fill(sqlite3 *database, gcd_heap_view *view)
 static bool write_database(gcd_heap *heap, const char *path, ep_error *error)
 {
     sqlite3 *database = NULL;
-    gcd_heap_view view = gcd_view_of(heap);
+    gcd_sql_view view = gcd_view_of(heap);
     int status = sqlite3_open_v2(path, &database, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
     unlink(path);
     if (status == SQLITE_OK)

@@ -7,13 +7,13 @@
 typedef struct virtual_table {
     sqlite3_vtab base;
     const gcd_sql_table *table;
-    gcd_heap_view *view;
+    gcd_sql_view *view;
 } virtual_table;
 
 typedef struct cursor {
     sqlite3_vtab_cursor base;
     const gcd_sql_table *table;
-    gcd_heap_view *view;
+    gcd_sql_view *view;
     gcd_row_set rows;
     uint32_t row;
     unsigned prepared; /* The needs that are known to be met. */
@@ -213,7 +213,7 @@ static int read_row_id(sqlite3_vtab_cursor *base, sqlite3_int64 *id)
     return SQLITE_OK;
 }
 
-int gcd_sql_attach(sqlite3 *database, const char *schema, gcd_heap_view *view)
+int gcd_sql_attach(sqlite3 *database, const char *schema, gcd_sql_view *view)
 {
     static const sqlite3_module module = {
         .xCreate = create,

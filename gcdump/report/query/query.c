@@ -10,7 +10,7 @@ enum {
 };
 
 struct gcd_query {
-    gcd_heap_view view;
+    gcd_sql_view view;
     sqlite3 *database;
     sqlite3_stmt *statement;
     const volatile sig_atomic_t *cancelled;

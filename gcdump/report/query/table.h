@@ -35,17 +35,17 @@ enum {
 typedef struct gcd_sql_column {
     const char *name, *type;
     unsigned read_needs; /* The parts of the view that each function uses. */
-    void (*read)(gcd_heap_view *view, uint32_t row, sqlite3_context *result);
+    void (*read)(gcd_sql_view *view, uint32_t row, sqlite3_context *result);
     unsigned flags, find_needs;
-    bool (*find)(gcd_heap_view *view, const gcd_row_search *search); /* Optional. False: out of memory. */
+    bool (*find)(gcd_sql_view *view, const gcd_row_search *search); /* Optional. False: out of memory. */
 } gcd_sql_column;
 
 typedef struct gcd_sql_table {
     const char *name;
     const gcd_sql_column *columns; /* Up to the first with no name. */
     unsigned scan_needs;
-    gcd_row_set (*scan)(const gcd_heap_view *view);
-    bool (*has_row)(gcd_heap_view *view, uint32_t row); /* Scans and look-ups skip the others. */
+    gcd_row_set (*scan)(const gcd_sql_view *view);
+    bool (*has_row)(gcd_sql_view *view, uint32_t row); /* Scans and look-ups skip the others. */
     bool is_small;
 } gcd_sql_table;
 
@@ -56,6 +56,6 @@ extern const gcd_sql_table gcd_sql_tables[];
 void gcd_sql_put_columns(ep_buffer *out, const gcd_sql_table *table, bool with_key);
 /* Creates the tables in the schema, "main" or "temp". The view must outlast the connection. Returns SQLite's
  * status. */
-int gcd_sql_attach(sqlite3 *database, const char *schema, gcd_heap_view *view);
+int gcd_sql_attach(sqlite3 *database, const char *schema, gcd_sql_view *view);
 
 #endif

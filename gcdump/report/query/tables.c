@@ -19,7 +19,7 @@ static void give_number(sqlite3_context *result, uint64_t number)
     sqlite3_result_int64(result, number < INT64_MAX ? (int64_t)number : INT64_MAX);
 }
 
-static void read_row_number(gcd_heap_view *view, uint32_t row, sqlite3_context *result)
+static void read_row_number(gcd_sql_view *view, uint32_t row, sqlite3_context *result)
 {
     (void)view;
     give_number(result, row);
@@ -53,23 +53,23 @@ static bool find_in_map(const gcd_row_search *search, const gcd_multimap *map, u
 
 /* objects: a row is a node. */
 
-static gcd_row_set scan_nodes(const gcd_heap_view *view)
+static gcd_row_set scan_nodes(const gcd_sql_view *view)
 {
     return (gcd_row_set){.end = view->graph->node_count};
 }
 
-static bool is_object(gcd_heap_view *view, gcd_node node)
+static bool is_object(gcd_sql_view *view, gcd_node node)
 {
     return gcd_node_is_object(view->graph, node);
 }
 
-static bool find_node(gcd_heap_view *view, const gcd_row_search *search)
+static bool find_node(gcd_sql_view *view, const gcd_row_search *search)
 {
     return find_row_below(search, view->graph->node_count);
 }
 
 /* The first position in types_by_name whose name is not less. */
-static uint32_t first_type_from(const gcd_heap_view *view, const char *name)
+static uint32_t first_type_from(const gcd_sql_view *view, const char *name)
 {
     uint32_t low = 0, high = view->object_type_count;
     while (low < high) {
@@ -82,7 +82,7 @@ static uint32_t first_type_from(const gcd_heap_view *view, const char *name)
     return low;
 }
 
-static bool find_by_type_name(gcd_heap_view *view, const gcd_row_search *search)
+static bool find_by_type_name(gcd_sql_view *view, const gcd_row_search *search)
 {
     const char *text = search->operation ? (const char *)sqlite3_value_text(search->key) : "";
     bool is_exact = search->operation == SQLITE_INDEX_CONSTRAINT_EQ;
@@ -104,7 +104,7 @@ static bool find_by_type_name(gcd_heap_view *view, const gcd_row_search *search)
     return true;
 }
 
-static bool find_by_type(gcd_heap_view *view, const gcd_row_search *search)
+static bool find_by_type(gcd_sql_view *view, const gcd_row_search *search)
 {
     if (search->operation)
         return find_in_map(search, view->instances, view->graph->type_count);
@@ -113,7 +113,7 @@ static bool find_by_type(gcd_heap_view *view, const gcd_row_search *search)
     return true;
 }
 
-static bool find_by_address(gcd_heap_view *view, const gcd_row_search *search)
+static bool find_by_address(gcd_sql_view *view, const gcd_row_search *search)
 {
     const char *text = (const char *)sqlite3_value_text(search->key);
     gcd_node node = text && view->addresses
@@ -124,27 +124,27 @@ static bool find_by_address(gcd_heap_view *view, const gcd_row_search *search)
     return true;
 }
 
-static void read_type_name(gcd_heap_view *view, gcd_node node, sqlite3_context *result)
+static void read_type_name(gcd_sql_view *view, gcd_node node, sqlite3_context *result)
 {
     sqlite3_result_text(result, gcd_node_type(view->graph, node)->name, -1, SQLITE_STATIC);
 }
 
-static void read_type_id(gcd_heap_view *view, gcd_node node, sqlite3_context *result)
+static void read_type_id(gcd_sql_view *view, gcd_node node, sqlite3_context *result)
 {
     give_number(result, view->graph->node_types[node]);
 }
 
-static void read_size(gcd_heap_view *view, gcd_node node, sqlite3_context *result)
+static void read_size(gcd_sql_view *view, gcd_node node, sqlite3_context *result)
 {
     give_number(result, gcd_node_size(view->graph, node));
 }
 
-static void read_retained(gcd_heap_view *view, gcd_node node, sqlite3_context *result)
+static void read_retained(gcd_sql_view *view, gcd_node node, sqlite3_context *result)
 {
     give_number(result, view->dominators->retained[view->by_node->places[node]]);
 }
 
-static void read_address(gcd_heap_view *view, gcd_node node, sqlite3_context *result)
+static void read_address(gcd_sql_view *view, gcd_node node, sqlite3_context *result)
 {
     char text[24];
     if (view->graph->addresses && view->graph->addresses[node])
@@ -153,14 +153,14 @@ static void read_address(gcd_heap_view *view, gcd_node node, sqlite3_context *re
                             SQLITE_TRANSIENT);
 }
 
-static void read_generation(gcd_heap_view *view, gcd_node node, sqlite3_context *result)
+static void read_generation(gcd_sql_view *view, gcd_node node, sqlite3_context *result)
 {
     uint8_t generation = view->generations ? view->generations[node] : 0;
     if (generation > 0 && generation <= GCD_MAX_GENERATIONS)
         give_text(result, view->heap->facts.gc.generations[generation - 1].name);
 }
 
-static void read_method(gcd_heap_view *view, gcd_node node, sqlite3_context *result)
+static void read_method(gcd_sql_view *view, gcd_node node, sqlite3_context *result)
 {
     give_text(result, gcd_text_at(view->methods, node));
 }
@@ -186,42 +186,42 @@ static const gcd_sql_column object_columns[] = {
 
 /* types: a row is a type. */
 
-static gcd_row_set scan_types(const gcd_heap_view *view)
+static gcd_row_set scan_types(const gcd_sql_view *view)
 {
     return (gcd_row_set){.end = view->graph->type_count};
 }
 
-static bool has_objects(gcd_heap_view *view, uint32_t type)
+static bool has_objects(gcd_sql_view *view, uint32_t type)
 {
     return view->totals.types[type].count > 0;
 }
 
-static bool find_type(gcd_heap_view *view, const gcd_row_search *search)
+static bool find_type(gcd_sql_view *view, const gcd_row_search *search)
 {
     return gcd_view_prepare(view, GCD_NEEDS_TOTALS) && find_row_below(search, view->graph->type_count);
 }
 
-static void read_name(gcd_heap_view *view, uint32_t type, sqlite3_context *result)
+static void read_name(gcd_sql_view *view, uint32_t type, sqlite3_context *result)
 {
     sqlite3_result_text(result, view->graph->types[type].name, -1, SQLITE_STATIC);
 }
 
-static void read_module(gcd_heap_view *view, uint32_t type, sqlite3_context *result)
+static void read_module(gcd_sql_view *view, uint32_t type, sqlite3_context *result)
 {
     give_text(result, view->graph->types[type].module);
 }
 
-static void read_count(gcd_heap_view *view, uint32_t type, sqlite3_context *result)
+static void read_count(gcd_sql_view *view, uint32_t type, sqlite3_context *result)
 {
     give_number(result, view->totals.types[type].count);
 }
 
-static void read_bytes(gcd_heap_view *view, uint32_t type, sqlite3_context *result)
+static void read_bytes(gcd_sql_view *view, uint32_t type, sqlite3_context *result)
 {
     give_number(result, view->totals.types[type].bytes);
 }
 
-static void read_type_retained(gcd_heap_view *view, uint32_t type, sqlite3_context *result)
+static void read_type_retained(gcd_sql_view *view, uint32_t type, sqlite3_context *result)
 {
     give_number(result, view->retention.types[type].retained);
 }
@@ -239,7 +239,7 @@ static const gcd_sql_column type_columns[] = {
 /* refs and roots: a row is an edge. */
 
 /* A scan asks for its edges in order, so the answer is mostly at or just after the last. */
-static gcd_node source_of(gcd_heap_view *view, uint32_t edge)
+static gcd_node source_of(gcd_sql_view *view, uint32_t edge)
 {
     enum {
         NEARBY = 8
@@ -252,17 +252,17 @@ static gcd_node source_of(gcd_heap_view *view, uint32_t edge)
     return view->last_source = gcd_edge_source(graph, edge);
 }
 
-static gcd_row_set scan_edges(const gcd_heap_view *view)
+static gcd_row_set scan_edges(const gcd_sql_view *view)
 {
     return (gcd_row_set){.end = view->graph->edge_count};
 }
 
-static bool joins_objects(gcd_heap_view *view, uint32_t edge)
+static bool joins_objects(gcd_sql_view *view, uint32_t edge)
 {
     return is_object(view, source_of(view, edge)) && is_object(view, view->graph->edge_targets[edge]);
 }
 
-static bool find_by_source(gcd_heap_view *view, const gcd_row_search *search)
+static bool find_by_source(gcd_sql_view *view, const gcd_row_search *search)
 {
     const gcd_graph *graph = view->graph;
     if (!search->operation)
@@ -271,24 +271,24 @@ static bool find_by_source(gcd_heap_view *view, const gcd_row_search *search)
            find_in_map(search, &(gcd_multimap){.first = graph->first_edge}, graph->node_count);
 }
 
-static bool find_by_target(gcd_heap_view *view, const gcd_row_search *search)
+static bool find_by_target(gcd_sql_view *view, const gcd_row_search *search)
 {
     if (!search->operation)
         *search->rows = (gcd_row_set){.items = view->referrers->items, .end = view->graph->edge_count};
     return !search->operation || find_in_map(search, view->referrers, view->graph->node_count);
 }
 
-static void read_source(gcd_heap_view *view, uint32_t edge, sqlite3_context *result)
+static void read_source(gcd_sql_view *view, uint32_t edge, sqlite3_context *result)
 {
     give_number(result, source_of(view, edge));
 }
 
-static void read_target(gcd_heap_view *view, uint32_t edge, sqlite3_context *result)
+static void read_target(gcd_sql_view *view, uint32_t edge, sqlite3_context *result)
 {
     give_number(result, view->graph->edge_targets[edge]);
 }
 
-static void read_field(gcd_heap_view *view, uint32_t edge, sqlite3_context *result)
+static void read_field(gcd_sql_view *view, uint32_t edge, sqlite3_context *result)
 {
     uint32_t field = gcd_edge_field(view->graph, edge);
     if (field != GCD_FIELD_NONE)
@@ -303,37 +303,37 @@ static const gcd_sql_column reference_columns[] = {
     {0},
 };
 
-static const gcd_type *root_of(gcd_heap_view *view, uint32_t edge)
+static const gcd_type *root_of(gcd_sql_view *view, uint32_t edge)
 {
     return gcd_node_type(view->graph, source_of(view, edge));
 }
 
-static gcd_row_set scan_roots(const gcd_heap_view *view)
+static gcd_row_set scan_roots(const gcd_sql_view *view)
 {
     return (gcd_row_set){.items = view->root_edges, .end = view->root_edge_count};
 }
 
-static bool is_root(gcd_heap_view *view, uint32_t edge)
+static bool is_root(gcd_sql_view *view, uint32_t edge)
 {
     return root_of(view, edge)->kind == GCD_TYPE_MADE_UP && is_object(view, view->graph->edge_targets[edge]);
 }
 
-static void read_root_kind(gcd_heap_view *view, uint32_t edge, sqlite3_context *result)
+static void read_root_kind(gcd_sql_view *view, uint32_t edge, sqlite3_context *result)
 {
     give_text(result, gcd_root_kind_name((gcd_root_kind)root_of(view, edge)->root));
 }
 
-static void read_root_name(gcd_heap_view *view, uint32_t edge, sqlite3_context *result)
+static void read_root_name(gcd_sql_view *view, uint32_t edge, sqlite3_context *result)
 {
     give_text(result, root_of(view, edge)->name);
 }
 
-static void read_root_owner(gcd_heap_view *view, uint32_t edge, sqlite3_context *result)
+static void read_root_owner(gcd_sql_view *view, uint32_t edge, sqlite3_context *result)
 {
     give_text(result, root_of(view, edge)->owner);
 }
 
-static void read_root_field(gcd_heap_view *view, uint32_t edge, sqlite3_context *result)
+static void read_root_field(gcd_sql_view *view, uint32_t edge, sqlite3_context *result)
 {
     give_text(result, root_of(view, edge)->field);
 }
@@ -349,12 +349,12 @@ static const gcd_sql_column root_columns[] = {
 
 /* dominators: a row is a node. */
 
-static bool is_reached_object(gcd_heap_view *view, gcd_node node)
+static bool is_reached_object(gcd_sql_view *view, gcd_node node)
 {
     return is_object(view, node) && view->by_node->places[node] < view->dominators->reached_count;
 }
 
-static bool find_dominated(gcd_heap_view *view, const gcd_row_search *search)
+static bool find_dominated(gcd_sql_view *view, const gcd_row_search *search)
 {
     const gcd_dominators *dominators = view->dominators;
     gcd_node node;
@@ -366,7 +366,7 @@ static bool find_dominated(gcd_heap_view *view, const gcd_row_search *search)
     return true;
 }
 
-static void read_dominator(gcd_heap_view *view, gcd_node node, sqlite3_context *result)
+static void read_dominator(gcd_sql_view *view, gcd_node node, sqlite3_context *result)
 {
     gcd_node parent = view->by_node->dominators[node];
     if (parent != GCD_NO_NODE && is_object(view, parent))
@@ -381,12 +381,12 @@ static const gcd_sql_column dominator_columns[] = {
 
 /* object_values: a row is a node. */
 
-static bool has_value(gcd_heap_view *view, gcd_node node)
+static bool has_value(gcd_sql_view *view, gcd_node node)
 {
     return is_object(view, node) && gcd_text_at(view->samples, node);
 }
 
-static void read_value(gcd_heap_view *view, gcd_node node, sqlite3_context *result)
+static void read_value(gcd_sql_view *view, gcd_node node, sqlite3_context *result)
 {
     sqlite3_result_text(result, gcd_text_at(view->samples, node), -1, SQLITE_STATIC);
 }

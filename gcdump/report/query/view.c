@@ -4,24 +4,24 @@
 
 #include "gcdump/heap/large_array.h"
 
-gcd_heap_view gcd_view_of(gcd_heap *heap)
+gcd_sql_view gcd_view_of(gcd_heap *heap)
 {
     const gcd_columns *columns = &heap->graph.columns;
-    return (gcd_heap_view){.heap = heap,
-                           .graph = &heap->graph,
-                           .generations = gcd_find_byte_column(columns, GCD_COLUMN_GENERATION),
-                           .samples = gcd_find_text_column(columns, GCD_COLUMN_VALUE),
-                           .methods = gcd_find_text_column(columns, GCD_COLUMN_METHOD)};
+    return (gcd_sql_view){.heap = heap,
+                          .graph = &heap->graph,
+                          .generations = gcd_find_byte_column(columns, GCD_COLUMN_GENERATION),
+                          .samples = gcd_find_text_column(columns, GCD_COLUMN_VALUE),
+                          .methods = gcd_find_text_column(columns, GCD_COLUMN_METHOD)};
 }
 
-static bool find_dominators(gcd_heap_view *view)
+static bool find_dominators(gcd_sql_view *view)
 {
     view->dominators = gcd_heap_dominators(view->heap, NULL);
     view->by_node = view->dominators ? gcd_heap_node_dominators(view->heap, NULL) : NULL;
     return view->by_node != NULL;
 }
 
-static bool find_retention(gcd_heap_view *view)
+static bool find_retention(gcd_sql_view *view)
 {
     const gcd_dominators *dominators = gcd_heap_dominators(view->heap, NULL);
     return dominators && gcd_census_build(view->graph, dominators, &view->retention, NULL);
@@ -33,7 +33,7 @@ static int compare_names(const void *left, const void *right, void *types)
     return strcmp(all[*(const uint32_t *)left].name, all[*(const uint32_t *)right].name);
 }
 
-static bool find_instances(gcd_heap_view *view)
+static bool find_instances(gcd_sql_view *view)
 {
     const gcd_graph *graph = view->graph;
     view->instances = gcd_heap_instances(view->heap, NULL);
@@ -47,7 +47,7 @@ static bool find_instances(gcd_heap_view *view)
     return true;
 }
 
-static bool find_roots(gcd_heap_view *view)
+static bool find_roots(gcd_sql_view *view)
 {
     const gcd_graph *graph = view->graph;
     size_t capacity = 0;
@@ -69,7 +69,7 @@ static bool find_roots(gcd_heap_view *view)
     return true;
 }
 
-bool gcd_view_prepare(gcd_heap_view *view, unsigned needs)
+bool gcd_view_prepare(gcd_sql_view *view, unsigned needs)
 {
     gcd_heap *heap = view->heap;
     return (!(needs & GCD_NEEDS_DOMINATORS) || view->by_node || find_dominators(view)) &&
@@ -83,11 +83,11 @@ bool gcd_view_prepare(gcd_heap_view *view, unsigned needs)
            (!(needs & GCD_NEEDS_ROOTS) || view->root_edges || find_roots(view));
 }
 
-void gcd_view_free(gcd_heap_view *view)
+void gcd_view_free(gcd_sql_view *view)
 {
     free(view->types_by_name);
     free(view->root_edges);
     gcd_census_free(&view->totals);
     gcd_census_free(&view->retention);
-    *view = (gcd_heap_view){0};
+    *view = (gcd_sql_view){0};
 }

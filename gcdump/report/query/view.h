@@ -15,12 +15,11 @@ enum {
     GCD_NEEDS_ROOTS = 0x40,
 };
 
-typedef struct gcd_heap_view {
+typedef struct gcd_sql_view {
     gcd_heap *heap;
     const gcd_graph *graph;
     const uint8_t *generations;
     const gcd_text_column *samples, *methods;
-
 
     const gcd_dominators *dominators;
     const gcd_node_dominators *by_node;
@@ -30,12 +29,12 @@ typedef struct gcd_heap_view {
     uint32_t *types_by_name, *root_edges;
     uint32_t object_type_count, root_edge_count;
     gcd_node last_source;
-} gcd_heap_view;
+} gcd_sql_view;
 
 /* The heap is borrowed. */
-gcd_heap_view gcd_view_of(gcd_heap *heap);
+gcd_sql_view gcd_view_of(gcd_heap *heap);
 /* Builds what is missing. False when out of memory. */
-bool gcd_view_prepare(gcd_heap_view *view, unsigned needs);
-void gcd_view_free(gcd_heap_view *view);
+bool gcd_view_prepare(gcd_sql_view *view, unsigned needs);
+void gcd_view_free(gcd_sql_view *view);
 
 #endif
