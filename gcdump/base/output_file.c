@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "eventpipe/base/io.h"
+#include "gcdump/base/remedies.h"
 
 enum {
     NAME_ATTEMPTS = 100
@@ -47,7 +48,7 @@ bool gcd_output_fail(const gcd_output_file *file, ep_error *error)
                        gcd_output_descriptor(file->path) == STDOUT_FILENO ? "to standard output"
                                                                           : file->path);
     if (cause == ENOSPC || cause == EDQUOT || cause == EFBIG)
-        ep_error_advise(error, "free some space, or choose another place");
+        ep_error_advise(error, "free some space, or " GCD_REMEDY_OTHER_PLACE);
     else if (cause == EISDIR)
         ep_error_advise(error, "give the name of a file");
     else if (cause != EPIPE)

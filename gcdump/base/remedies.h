@@ -18,5 +18,11 @@
 #define GCD_REMEDY_SUDO "use sudo for the pid"
 #define GCD_REMEDY_CHOOSE_PID "choose one by its pid"
 #define GCD_REMEDY_INTERVAL "watch by the clock"
+#define GCD_REMEDY_OTHER_DUMP "choose another by its number"
+#define GCD_REMEDY_EARLIER_NAMES "take the names from an earlier dump of the same process"
+#define GCD_REMEDY_SYMBOLS "name its symbol file"
+#define GCD_REMEDY_SYSROOT "name the folder that holds its files"
+#define GCD_REMEDY_OUTPUT "choose another name for the output"
+#define GCD_REMEDY_OTHER_PLACE "choose another place for the output"
 
 #endif

@@ -41,11 +41,14 @@ typedef struct session {
 static bool start_session(gcd_target *target, ep_ipc_tracing request, uint64_t keywords, session *started,
                           int *stream, ep_error *error)
 {
-    ep_ipc_provider provider = {
-        .name = ep_text_of(EP_RUNTIME_PROVIDER), .keywords = keywords, .level = EP_LEVEL_VERBOSE};
+    ep_ipc_provider providers[] = {
+        {.name = ep_text_of(EP_RUNTIME_PROVIDER), .keywords = keywords, .level = EP_LEVEL_VERBOSE},
+        {.name = ep_text_of(EP_GCDUMP_PROVIDER), .keywords = EP_KEYWORD_VALUES, .level = EP_LEVEL_VERBOSE}};
+    bool wants_values = target->poller.options->values && target->runtime.kind == GCD_RUNTIME_OWN_HOST &&
+                        (keywords & EP_KEYWORD_HEAP_DUMP);
     request.format = EP_IPC_FORMAT_NETTRACE;
-    request.providers = &provider;
-    request.provider_count = 1;
+    request.providers = providers;
+    request.provider_count = wants_values ? 2 : 1;
     *stream = ep_ipc_start_session(&target->client, &request, &started->id, error);
     started->running = *stream >= 0;
     return started->running;

@@ -5,8 +5,10 @@
 
 #include "gcdump/base/remedies.h"
 #include "gcdump/base/units.h"
+#include "gcdump/collect/allocations.h"
 #include "gcdump/collect/dated_name.h"
 #include "gcdump/collect/recording.h"
+#include "gcdump/heap/allocations.h"
 
 bool gcd_check_our_room(uint64_t needed, ep_error *error)
 {
@@ -58,8 +60,10 @@ static void rescue_trace(const gcd_recording *taken, const gcd_collect_options *
 static bool convert_trace(const gcd_recording *taken, const gcd_collect_options *options,
                           gcd_collection *result, ep_error *error)
 {
-    gcd_convert_options how = {
-        .names_from = options->names_from, .observer = options->observer, .process = &taken->process};
+    gcd_convert_options how = {.names_from = options->names_from,
+                               .observer = options->observer,
+                               .process = &taken->process,
+                               .attachments = options->attachments};
     gcd_conversion conversion = {0};
     const gcd_spool *spool = &taken->forecast.spool;
     uint64_t in_memory = taken->forecast.situation.output.system.in_memory ? spool->size : 0;
@@ -145,16 +149,60 @@ static bool prepare(gcd_target *target, const gcd_collect_options *options, gcd_
            gcd_forecast_accept(target, options, &taken->forecast, &taken->process, error);
 }
 
-bool gcd_collect_to_file(gcd_target *target, const gcd_collect_options *options, gcd_collection *result,
-                         ep_error *error)
+static bool write_dump(gcd_target *target, const gcd_collect_options *options, gcd_collection *result,
+                       ep_error *error)
 {
     gcd_recording taken;
-    *result = (gcd_collection){0};
     if (!prepare(target, options, &taken, error))
         return false;
     result->method = taken.forecast.plan.method;
     bool written = write_by_events(target, options, &taken, result, error);
     gcd_spool_close(&taken.forecast.spool);
+    return written;
+}
+
+bool gcd_attach_allocations(gcd_target *target, const gcd_collect_options *options, uint64_t duration_ns,
+                            gcd_columns *attachments, ep_error *error)
+{
+    /* The limit on the time is for the dump. */
+    gcd_collect_options untimed = *options;
+    untimed.timeout_ns = 0;
+    gcd_poller_start(&target->poller, &untimed);
+    ep_buffer *samples = gcd_add_attachment(attachments, GCD_ALLOCATIONS_ATTACHMENT);
+    bool sampled = samples ? gcd_sample_allocations(target, duration_ns, samples, error)
+                           : ep_fail_memory(error, "the samples");
+    if (!sampled && !gcd_target_refresh(target))
+        gcd_target_explain_ending(target, "while its allocations were sampled", error);
+    gcd_poller_start(&target->poller, options);
+    return sampled;
+}
+
+/* A refusal should not come only after the sampling. */
+static bool check_ahead(gcd_target *target, const gcd_collect_options *options, ep_error *error)
+{
+    gcd_forecast forecast = {0};
+    if (!gcd_check_files(options, error) || !gcd_forecast_dump(target, options, &forecast, error))
+        return false;
+    gcd_spool_close(&forecast.spool);
+    const ep_error *refusal = gcd_forecast_refusal(&forecast, options);
+    if (refusal)
+        *error = *refusal;
+    return !refusal;
+}
+
+bool gcd_collect_to_file(gcd_target *target, const gcd_collect_options *options, gcd_collection *result,
+                         ep_error *error)
+{
+    *result = (gcd_collection){0};
+    if (options->allocations_ns == 0)
+        return write_dump(target, options, result, error);
+    gcd_columns samples = {0};
+    gcd_collect_options with_samples = *options;
+    with_samples.attachments = &samples;
+    bool written = check_ahead(target, options, error) &&
+                   gcd_attach_allocations(target, options, options->allocations_ns, &samples, error) &&
+                   write_dump(target, &with_samples, result, error);
+    gcd_columns_free(&samples);
     return written;
 }
 

@@ -22,7 +22,11 @@ bool gcd_collect_to_file(gcd_target *target, const gcd_collect_options *options,
 bool gcd_collect_to_memory(gcd_target *target, const gcd_collect_options *options,
                            const gcd_load_options *load_options, gcd_heap *dump, ep_error *error);
 
-/* Both calls start with this, since a mistyped path should not cost the process a pause. */
+/* Samples allocations into an attachment for a dump, and restarts the target's clocks with these options. */
+bool gcd_attach_allocations(gcd_target *target, const gcd_collect_options *options, uint64_t duration_ns,
+                            gcd_columns *attachments, ep_error *error);
+
+/* A collection starts with this, since a mistyped path should not cost the process a pause. */
 bool gcd_check_files(const gcd_collect_options *options, ep_error *error);
 /* False if taking `needed` bytes more would get us killed, and with us what the pause was paid for.
  * Force does not overrule it. */

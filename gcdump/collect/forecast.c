@@ -140,7 +140,7 @@ static void announce_events(const gcd_target *target, const gcd_observer *observ
         gcd_notify(observer, GCD_WARNING,
                    "in blocking mode the process waits for gcdump, and .NET 11 stays frozen for good if "
                    "gcdump is interrupted, times out or is killed during the dump");
-    if (plan->may_overflow)
+    if (plan->may_overflow && plan->objection.status == EP_OK)
         gcd_notify(observer, GCD_NOTICE,
                    "the process has room for only %u MB of events, so part of the dump may be lost",
                    plan->buffer_mb);
@@ -165,12 +165,18 @@ static void announce(const gcd_target *target, const gcd_observer *observer, con
         gcd_notify(observer, GCD_WARNING, "going ahead against the estimates, as forced");
 }
 
+const ep_error *gcd_forecast_refusal(const gcd_forecast *forecast, const gcd_collect_options *options)
+{
+    const gcd_plan *plan = &forecast->plan;
+    bool stands = plan->objection.status != EP_OK && (!options->force || plan->objection_is_final);
+    return stands ? &plan->objection : NULL;
+}
+
 bool gcd_forecast_accept(gcd_target *target, const gcd_collect_options *options, gcd_forecast *forecast,
                          gcd_process_facts *facts, ep_error *error)
 {
-    const gcd_plan *plan = &forecast->plan;
-    if (plan->objection.status != EP_OK && (!options->force || plan->objection_is_final)) {
-        *error = plan->objection;
+    if (gcd_forecast_refusal(forecast, options)) {
+        *error = forecast->plan.objection;
         gcd_spool_close(&forecast->spool);
         return false;
     }

@@ -14,7 +14,9 @@ typedef struct gcd_forecast {
 /* Pauses nothing. On success the spool is open, and the caller closes it. */
 bool gcd_forecast_dump(gcd_target *target, const gcd_collect_options *options, gcd_forecast *forecast,
                        ep_error *error);
-/* False, with the spool closed, if the plan has an objection that stands. Otherwise says what will
+/* The plan's objection, unless the options overrule it; or NULL. */
+const ep_error *gcd_forecast_refusal(const gcd_forecast *forecast, const gcd_collect_options *options);
+/* False, with the spool closed, if there is a refusal. Otherwise says what will
  * happen, and gives the facts of the process for the dump. */
 bool gcd_forecast_accept(gcd_target *target, const gcd_collect_options *options, gcd_forecast *forecast,
                          gcd_process_facts *facts, ep_error *error);

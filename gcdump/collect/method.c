@@ -13,9 +13,9 @@ bool gcd_options_concern_trace(const gcd_collect_options *options)
            options->retries != 0 || options->kept_trace || options->trace_only || options->names_from;
 }
 
-/* NULL if the events are harmless. */
-static const char *harm_of_events(const gcd_situation *situation, const gcd_collect_options *options,
-                                  const gcd_plan *events)
+/* NULL if the events are harmless and will do. */
+static const char *reason_against_events(const gcd_situation *situation, const gcd_collect_options *options,
+                                         const gcd_plan *events)
 {
     const gcd_memory_room *room = &situation->room;
     if (events->short_of_memory)
@@ -24,6 +24,10 @@ static const char *harm_of_events(const gcd_situation *situation, const gcd_coll
         return "the events would pause the process for a second or more";
     if (events->may_overflow || (room->known && events->growth_bytes > room->free_bytes / 2))
         return "the events would take much of the memory that the process has left";
+    if (situation->has_collectible_assemblies)
+        return "the runtime's own walk can crash a process that is unloading assemblies";
+    if (options->prefers_memory)
+        return "the contents of its objects are wanted";
     if (options->first_of_series && room->limit_bytes != 0)
         return "a process that grows towards its memory limit will soon have no room for the events";
     return NULL;
@@ -57,17 +61,17 @@ void gcd_make_plan(const gcd_situation *situation, const gcd_collect_options *op
         return;
     }
     gcd_plan_events(situation, options, plan);
-    const char *harm = harm_of_events(situation, options, plan);
+    const char *against = reason_against_events(situation, options, plan);
     if (options->method == GCD_COLLECT_EVENTS)
         plan->method_reason = "as asked";
     else if (gcd_options_concern_trace(options))
         plan->method_reason = "an option concerns the trace";
     else if (situation->runtime.kind != GCD_RUNTIME_DOTNET)
         plan->method_reason = "this runtime's heap cannot be read from outside";
-    else if (!harm)
+    else if (!against)
         plan->method_reason = "the pause is under a second, and memory is ample";
     else if (!situation->readable)
         plan->method_reason = "the process's memory cannot be read";
     else
-        plan_without_events(situation, GCD_COLLECT_MEMORY, harm, plan);
+        plan_without_events(situation, GCD_COLLECT_MEMORY, against, plan);
 }

@@ -7,6 +7,7 @@
 #include <sys/types.h>
 
 #include "gcdump/base/observer.h"
+#include "gcdump/heap/columns.h"
 
 #define GCD_MB (UINT64_C(1) << 20)
 
@@ -31,6 +32,7 @@ typedef struct gcd_collect_options {
 
     gcd_collect_method method;
     bool first_of_series; /* Later dumps will keep to the method that is chosen now. */
+    bool prefers_memory;  /* The caller will read objects, which a collection would move. */
     bool without_names; /* Read no names from the process's memory; with the events method, nothing at all. */
 
     unsigned sessions; /* 1 or 2. */
@@ -38,6 +40,10 @@ typedef struct gcd_collect_options {
     uint64_t buffer_bytes;
     bool force;       /* Go ahead where the estimates say not to. */
     unsigned retries; /* Further dumps to take while events are lost. */
+
+    bool values;                    /* Keep a sample of the objects' contents. */
+    uint64_t allocations_ns;        /* Sample allocations for this long before the dump. */
+    const gcd_columns *attachments; /* More for the file, such as samples that the caller took. */
 
     const char *spool_folder;
     const char *kept_trace; /* The path at which the trace stays afterwards. */

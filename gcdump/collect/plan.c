@@ -208,11 +208,12 @@ void gcd_check_places(const gcd_situation *situation, uint64_t spooled, uint64_t
     if (plan->objection.status != EP_OK)
         return;
     if (output->is_file && written > output->system.free_bytes)
-        ep_error_set(&plan->objection, EP_E_LIMIT,
-                     "the dump will take about %s, and %s has %s free; free some space, write it elsewhere, "
-                     "or " GCD_REMEDY_FORCE,
-                     gcd_bytes_text(written).text, output->folder.text,
-                     gcd_bytes_text(output->system.free_bytes).text);
+        ep_error_set(
+            &plan->objection, EP_E_LIMIT,
+            "the dump will take about %s, and %s has %s free; free some space, " GCD_REMEDY_OTHER_PLACE ", "
+            "or " GCD_REMEDY_FORCE,
+            gcd_bytes_text(written).text, output->folder.text,
+            gcd_bytes_text(output->system.free_bytes).text);
     else if (needed > spool_free)
         ep_error_set(&plan->objection, EP_E_LIMIT,
                      "the dump needs about %s of room to spool, and %s has %s free; take a writable folder "

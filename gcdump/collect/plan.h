@@ -18,6 +18,7 @@ typedef struct gcd_situation {
     gcd_file_system spool;
     gcd_output_place output;
     bool host_spool_in_memory;
+    bool has_collectible_assemblies;
     bool readable;         /* The memory method would work. */
     ep_error unreadable;   /* Why not, if it was tried. */
     bool blocking_refused; /* The runtime has said that it lacks blocking mode. */

@@ -3,13 +3,13 @@
 #include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "eventpipe/base/io.h"
 #include "gcdump/base/remedies.h"
 #include "gcdump/collect/dated_name.h"
-#include "gcdump/report/overview.h"
 
 enum {
     COMPARED_DUMPS = 8,
@@ -25,8 +25,9 @@ typedef struct watch {
     uint64_t dump_count;
     char **paths; /* The files that are kept, oldest first. */
     size_t path_count, path_capacity;
-    gcd_summary summaries[COMPARED_DUMPS]; /* Of the latest whole dumps, oldest first. */
-    size_t summary_count;
+    gcd_collect_method method; /* That of the first dump. */
+    gcd_columns samples;       /* Of allocations since the last dump, for the next. */
+    gcd_series series;         /* The latest whole dumps. */
     bool has_compared;
     uint64_t suspects_hash;
 } watch;
@@ -53,6 +54,20 @@ static gcd_occasion await_occasion(watch *w)
     return GCD_NOT_DUE;
 }
 
+/* Between dumps only, and for no longer than the interval. */
+static void sample_allocations(watch *w)
+{
+    uint64_t duration = w->collecting->allocations_ns;
+    if (duration == 0 || w->dump_count == 0 || is_cancelled(w))
+        return;
+    if (w->schedule.interval_ns != 0)
+        duration = MIN(duration, MAX(w->schedule.interval_ns, w->schedule.min_interval_ns));
+    ep_error error;
+    if (!gcd_attach_allocations(w->target, w->collecting, duration, &w->samples, &error) &&
+        !is_cancelled(w) && gcd_target_refresh(w->target))
+        gcd_notify(w->collecting->observer, GCD_WARNING, "no allocation sites this time: %s", error.message);
+}
+
 static void drop_surplus_file(watch *w)
 {
     if (w->path_count <= w->options->kept_files || w->path_count < 2)
@@ -76,19 +91,26 @@ static bool take_dump(watch *w, gcd_collection *result, ep_error *error)
     }
     gcd_collect_options collecting = *w->collecting;
     collecting.output = path;
+    collecting.method = w->method;
+    collecting.first_of_series = w->dump_count == 0;
+    collecting.allocations_ns = 0;
+    collecting.attachments = &w->samples;
     /* Each file carries on every name that the series has learnt. The user may have moved it. */
-    if (w->path_count > 0 && access(w->paths[w->path_count - 1], R_OK) == 0)
+    if (w->method == GCD_COLLECT_EVENTS && w->path_count > 0 &&
+        access(w->paths[w->path_count - 1], R_OK) == 0)
         collecting.names_from = w->paths[w->path_count - 1];
 
     gcd_poller_start(&w->target->poller, w->collecting);
     w->schedule.started_ns = ep_now_ns();
     bool taken = gcd_collect_to_file(w->target, &collecting, result, error);
     w->schedule.ended_ns = ep_now_ns();
+    gcd_columns_free(&w->samples);
     w->schedule.pause_ns = taken ? result->facts.process.pause_ns + result->later_pause_ns : 0;
     if (!taken) {
         free(path);
         return false;
     }
+    w->method = result->method;
     (void)gcd_target_refresh(w->target);
     w->schedule.rss_after = w->target->process.rss_bytes;
     w->paths[w->path_count++] = path;
@@ -97,23 +119,30 @@ static bool take_dump(watch *w, gcd_collection *result, ep_error *error)
     return true;
 }
 
-static bool add_summary(watch *w, const gcd_watch_round *round, ep_error *error)
+static bool add_to_series(watch *w, const gcd_watch_round *round, ep_error *error)
 {
-    gcd_heap dump;
-    gcd_summary summary;
+    gcd_heap heap;
     if (!gcd_check_our_room(gcd_estimate_analysis(round->facts->totals.objects), error) ||
-        !gcd_heap_load(&dump, round->path, &(gcd_load_options){.fields = true}, error))
+        !gcd_heap_load(&heap, round->path, &(gcd_load_options){.addresses = true, .fields = true}, error))
         return false;
-    bool built = gcd_summary_build(&dump.graph, NULL, GCD_SUMMARY_FULL, &summary, error);
-    gcd_heap_free(&dump);
-    if (!built)
+    bool added =
+        gcd_series_add(&w->series, &heap, round->path, GCD_SUMMARY_FULL, w->collecting->observer, error);
+    gcd_heap_free(&heap);
+    if (w->series.count > COMPARED_DUMPS)
+        gcd_series_drop_oldest(&w->series);
+    return added;
+}
+
+static bool search_series(const watch *w, gcd_process_trend *trend, gcd_leaks *leaks, ep_error *error)
+{
+    if (!gcd_process_trend_build(&w->series, trend, error))
         return false;
-    if (w->summary_count == COMPARED_DUMPS) {
-        gcd_summary_free(&w->summaries[0]);
-        memmove(&w->summaries[0], &w->summaries[1], --w->summary_count * sizeof summary);
-    }
-    w->summaries[w->summary_count++] = summary;
-    return true;
+    gcd_leaks_options options = w->options->leaks;
+    options.native_growth = trend->native_growth;
+    if (gcd_leaks_find(w->series.summaries, w->series.count, &options, leaks, error))
+        return true;
+    gcd_process_trend_free(trend);
+    return false;
 }
 
 /* The same for the same types in any order. */
@@ -129,17 +158,17 @@ static uint64_t hash_suspects(const gcd_leaks *leaks)
     return sum;
 }
 
-/* True if `leaks` was filled. Objects that a dump lost would look like a heap that shrank and grew,
- * so it is left out. One dump is worth searching only when its size raised the alarm. */
-static bool find_leaks(watch *w, const gcd_watch_round *round, gcd_leaks *leaks)
+/* True if `trend` and `leaks` were filled. Objects that a dump lost would look like a heap that shrank and
+ * grew, so it is left out. One dump is worth searching only when its size raised the alarm. */
+static bool find_leaks(watch *w, const gcd_watch_round *round, gcd_process_trend *trend, gcd_leaks *leaks)
 {
     if (round->facts->verdict.completeness == GCD_INCOMPLETE)
         return false;
     ep_error error;
-    bool added = add_summary(w, round, &error);
-    if (added && w->summary_count == 1 && round->occasion != GCD_DUE_BY_RSS)
+    bool added = add_to_series(w, round, &error);
+    if (added && w->series.count == 1 && round->occasion != GCD_DUE_BY_RSS)
         return false;
-    if (added && gcd_leaks_find(w->summaries, w->summary_count, NULL, leaks, &error))
+    if (added && search_series(w, trend, leaks, &error))
         return true;
     gcd_notify(w->collecting->observer, GCD_WARNING, "%s was not searched for leaks: %s", round->path,
                error.message);
@@ -151,16 +180,22 @@ static bool report_dump(watch *w, gcd_occasion occasion, const gcd_facts *facts,
     gcd_watch_round round = {
         .number = w->dump_count, .occasion = occasion, .path = w->paths[w->path_count - 1], .facts = facts};
     gcd_warn_of_verdict(w->collecting->observer, round.path, &facts->verdict);
+    if (*facts->process.remark)
+        gcd_notify(w->collecting->observer, GCD_WARNING, "%s", facts->process.remark);
     gcd_leaks leaks;
-    if (find_leaks(w, &round, &leaks)) {
+    gcd_process_trend trend;
+    if (find_leaks(w, &round, &trend, &leaks)) {
         round.leaks = &leaks;
+        round.trend = &trend;
         round.suspects_changed = !w->has_compared || w->suspects_hash != hash_suspects(&leaks);
         w->has_compared = true;
         w->suspects_hash = hash_suspects(&leaks);
     }
     bool reported = w->options->report(w->options->context, &round, error);
-    if (round.leaks)
+    if (round.leaks) {
         gcd_leaks_free(&leaks);
+        gcd_process_trend_free(&trend);
+    }
     return reported;
 }
 
@@ -168,6 +203,7 @@ static bool run_rounds(watch *w, ep_error *error)
 {
     unsigned failures = 0;
     while (w->options->dump_limit == 0 || w->dump_count < w->options->dump_limit) {
+        sample_allocations(w);
         gcd_occasion occasion = await_occasion(w);
         if (occasion == GCD_NOT_DUE)
             break;
@@ -209,10 +245,14 @@ bool gcd_watch(gcd_target *target, const gcd_collect_options *collecting, const 
             "the process does not show in /proc, so its RSS cannot be watched; " GCD_REMEDY_INTERVAL);
     if (!check_folder(options->folder, error))
         return false;
-    watch w = {.target = target, .collecting = collecting, .options = options, .schedule = options->schedule};
+    watch w = {.target = target,
+               .collecting = collecting,
+               .options = options,
+               .schedule = options->schedule,
+               .method = collecting->method};
     bool watched = run_rounds(&w, error);
-    for (size_t i = 0; i < w.summary_count; i++)
-        gcd_summary_free(&w.summaries[i]);
+    gcd_series_free(&w.series);
+    gcd_columns_free(&w.samples);
     for (size_t i = 0; i < w.path_count; i++)
         free(w.paths[i]);
     free(w.paths);

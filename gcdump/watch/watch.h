@@ -2,6 +2,7 @@
 #ifndef GCD_WATCH_H
 #define GCD_WATCH_H
 
+#include "gcdump/analysis/compare/process_trend.h"
 #include "gcdump/analysis/leaks/leaks.h"
 #include "gcdump/collect/collect.h"
 #include "gcdump/watch/schedule.h"
@@ -13,11 +14,13 @@ typedef struct gcd_watch_round {
     const char *path;
     const gcd_facts *facts;
     const gcd_leaks *leaks; /* NULL for a dump that only starts the series, or could not be analysed. */
-    bool suspects_changed;  /* Since the last round that had leaks; also true in the first such round. */
+    const gcd_process_trend *trend; /* NULL likewise. */
+    bool suspects_changed; /* Since the last round that had leaks; also true in the first such round. */
 } gcd_watch_round;
 
 typedef struct gcd_watch_options {
     gcd_schedule schedule;
+    gcd_leaks_options leaks;
     const char *folder;  /* Made if it is missing. */
     size_t kept_files;   /* The first dump and the newest ones. With 1, only the newest. */
     uint64_t dump_limit; /* 0: until the process ends, or the collection options are cancelled. */
@@ -25,8 +28,8 @@ typedef struct gcd_watch_options {
     void *context;
 } gcd_watch_options;
 
-/* A dump that fails is a warning, unless it is the first or the third in a row. It deletes only
- * files that it wrote itself. */
+/* All dumps are taken by the method of the first. A dump that fails is a warning, unless it is the first or
+ * the third in a row. It deletes only files that it wrote itself. */
 bool gcd_watch(gcd_target *target, const gcd_collect_options *collecting, const gcd_watch_options *options,
                ep_error *error);
 

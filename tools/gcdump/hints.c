@@ -1,10 +1,9 @@
 #include "tools/gcdump/hints.h"
 
-#include <stdio.h>
 #include <string.h>
 
+#include "eventpipe/base/error.h"
 #include "gcdump/base/remedies.h"
-#include "tools/gcdump/console.h"
 
 static const struct {
     const char *remedy, *hint;
@@ -24,6 +23,12 @@ static const struct {
     {GCD_REMEDY_SUDO, "sudo gcdump collect -p"},
     {GCD_REMEDY_CHOOSE_PID, "choose one with -p"},
     {GCD_REMEDY_INTERVAL, "use --interval"},
+    {GCD_REMEDY_OTHER_DUMP, "choose another with --dump N"},
+    {GCD_REMEDY_EARLIER_NAMES, "pass an earlier dump of the same process with --names-from"},
+    {GCD_REMEDY_SYMBOLS, "pass its .dbg file with --symbols"},
+    {GCD_REMEDY_SYSROOT, "name the folder with its files in --sysroot"},
+    {GCD_REMEDY_OUTPUT, "choose another name with -o"},
+    {GCD_REMEDY_OTHER_PLACE, "choose another place with -o"},
 };
 
 void add_hints(char *text, size_t size)
@@ -37,21 +42,4 @@ void add_hints(char *text, size_t size)
             place = mempcpy(place, HINTS[i].hint, new_length);
         }
     }
-}
-
-static void notice(void *context, gcd_notice_level level, const char *text)
-{
-    (void)context;
-    char hinted[2048];
-    (void)snprintf(hinted, sizeof hinted, "%s", text);
-    add_hints(hinted, sizeof hinted);
-    console.notice(console.context, level, hinted);
-}
-
-const gcd_observer hinting_console = {.notice = notice};
-
-exit_status fail_with_hints(ep_error *error)
-{
-    add_hints(error->message, sizeof error->message);
-    return fail_with(error);
 }

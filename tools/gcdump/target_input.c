@@ -7,7 +7,6 @@
 #include "gcdump/report/overview.h"
 #include "tools/gcdump/console.h"
 #include "tools/gcdump/dump_input.h"
-#include "tools/gcdump/hints.h"
 
 const option target_options[] = {
     {"process-id", 'p', OPTION_COUNT, "PID",
@@ -18,6 +17,16 @@ const option target_options[] = {
      "DOTNET_DiagnosticPorts. With neither word, connect if something is listening. Also spelled --dport."},
     {"dport", 0, OPTION_TEXT, "PATH", NULL},
     {"dsrouter", 0, OPTION_TEXT, "COMMAND", NULL},
+    {0},
+};
+
+const option content_options[] = {
+    {"values", 0, OPTION_FLAG, NULL,
+     "Keep a sample of the objects' contents, such as strings, which may be secret. Without it the dump "
+     "holds none."},
+    {"allocations", 0, OPTION_DURATION, "TIME",
+     "Sample allocations with their stacks for this long before a dump, so that a suspect can say where it "
+     "was allocated. A watch samples between its dumps."},
     {0},
 };
 
@@ -138,6 +147,8 @@ exit_status read_collect_options(const arguments *arguments, gcd_collect_options
         .name = option_text(arguments, "name"),
         .port = port_of(arguments),
         .method = (gcd_collect_method)option_number(arguments, "method", GCD_COLLECT_AUTO),
+        .values = option_flag(arguments, "values"),
+        .allocations_ns = option_number(arguments, "allocations", 0),
         .without_names = option_flag(arguments, "no-names"),
         .sessions = (unsigned)option_number(arguments, "sessions", 0),
         .buffering = (gcd_buffering)option_number(arguments, "buffering", GCD_BUFFERING_AUTO),
@@ -147,7 +158,7 @@ exit_status read_collect_options(const arguments *arguments, gcd_collect_options
         .spool_folder = option_text(arguments, "spool-dir"),
         .idle_timeout_ns = option_number(arguments, "idle-timeout", 0),
         .cancelled = &interrupted,
-        .observer = &hinting_console,
+        .observer = &console,
     };
     if (option_number(arguments, "buffer-size", GCD_MB) < GCD_MB)
         return fail_usage(arguments, "--buffer-size must be 1MB at least; write the unit, as in 512MB");
@@ -169,6 +180,7 @@ exit_status load_target(const arguments *arguments, unsigned extras, gcd_heap *d
         return status;
     gcd_load_options load_options = dump_load_options(arguments, extras);
     options.names_from = load_options.names_from;
+    options.prefers_memory = load_options.contents;
     ep_error error;
     gcd_target *target = gcd_target_open(&options, &error);
     bool loaded = target && gcd_collect_to_memory(target, &options, &load_options, dump, &error);
@@ -178,7 +190,7 @@ exit_status load_target(const arguments *arguments, unsigned extras, gcd_heap *d
     if (!loaded && (error.status == EP_E_LIMIT || error.status == EP_E_TIMEOUT))
         ep_error_advise(&error, "`gcdump collect` has the options for that");
     if (!loaded)
-        return fail_with_hints(&error);
+        return fail_with(&error);
     gcd_warn_of_verdict(&console, "the dump", &dump->facts.verdict);
     return EXIT_DONE;
 }

@@ -6,6 +6,7 @@
 #include "tools/gcdump/command.h"
 
 extern const option target_options[];  /* -p, -n, --diagnostic-port */
+extern const option content_options[]; /* --values, --allocations */
 extern const option sparing_options[]; /* How the dump is taken: --sessions, --force and so on. */
 
 const char *method_name(gcd_collect_method method);
@@ -13,7 +14,7 @@ bool target_given(const arguments *arguments);
 
 /* In these, anything but EXIT_DONE has been explained to the user. */
 
-/* Reads both sets of options; one that the command lacks keeps its default. From now on the first
+/* Reads all three sets of options; one that the command lacks keeps its default. From now on the first
  * Ctrl-C sets *options->cancelled, and a second ends the program. */
 exit_status read_collect_options(const arguments *arguments, gcd_collect_options *options);
 /* As load_dump, but takes a dump of the process that the options name. */

@@ -105,7 +105,7 @@ static exit_status dry_run(const arguments *arguments, gcd_target *target, const
     gcd_forecast forecast = {0};
     ep_error error;
     if (!gcd_forecast_dump(target, options, &forecast, &error))
-        return fail_with_hints(&error);
+        return fail_with(&error);
     gcd_spool_close(&forecast.spool);
     add_hints(forecast.plan.objection.message, sizeof forecast.plan.objection.message);
     gcd_emitter *emitter = result_open(arguments, 0);
@@ -127,7 +127,7 @@ static void tell_outcome(const gcd_collection *result, const gcd_collect_options
     else if (facts->process.pause_ns != 0)
         gcd_notify(&console, GCD_NOTICE, "the process was paused for %s",
                    gcd_duration_text(facts->process.pause_ns).text);
-    bool to_file = strcmp(options->output, "-") != 0;
+    bool to_file = gcd_output_descriptor(options->output) != STDOUT_FILENO;
     gcd_notify(&console, GCD_NOTICE, "wrote %s objects (%s) to %s",
                gcd_count_text(facts->totals.objects).text, gcd_bytes_text(result->file_size).text,
                to_file ? options->output : "standard output");
@@ -150,6 +150,7 @@ static exit_status emit_outcome(const arguments *arguments, const gcd_collection
     gcd_emit_fact(out, "objects", "Objects", GCD_COUNT(facts->totals.objects));
     gcd_emit_fact(out, "complete", "Complete", gcd_complete_value(&facts->verdict));
     gcd_emit_fact(out, "pause_seconds", "Pause", seconds_if_known(facts->process.pause_ns));
+    gcd_emit_fact(out, "method", "Method", GCD_TEXT(method_name(result->method)));
     gcd_emit_fact(out, "attempts", "Attempts", GCD_NUMBER(result->attempts));
     return result_close(out, status);
 }
@@ -162,7 +163,7 @@ static exit_status collect(const arguments *arguments, gcd_target *target, const
     gcd_collection result;
     ep_error error;
     if (!gcd_collect_to_file(target, options, &result, &error))
-        return fail_with_hints(&error);
+        return fail_with(&error);
     tell_outcome(&result, options);
     exit_status status = result.facts.verdict.completeness == GCD_INCOMPLETE ? EXIT_INCOMPLETE : EXIT_DONE;
     return option_given(arguments, "format") ? emit_outcome(arguments, &result, options->output, status)
@@ -174,7 +175,10 @@ static exit_status check_output(const arguments *arguments)
     const char *output = option_text(arguments, "output");
     if (option_flag(arguments, "trace-only") && option_given(arguments, "keep-trace"))
         return fail_usage(arguments, "--trace-only writes the trace to -o, so leave out --keep-trace");
-    if (!output || strcmp(output, "-") != 0 || option_flag(arguments, "dry-run"))
+    if (option_flag(arguments, "trace-only") && option_given(arguments, "allocations"))
+        return fail_usage(arguments,
+                          "a trace cannot hold allocation sites, so leave out --allocations or --trace-only");
+    if (!output || gcd_output_descriptor(output) != STDOUT_FILENO || option_flag(arguments, "dry-run"))
         return EXIT_DONE;
     if (isatty(STDOUT_FILENO))
         return fail_usage(arguments, "a terminal would garble the dump; redirect standard output, and leave "
@@ -207,7 +211,7 @@ static exit_status run(const arguments *arguments)
     ep_error error;
     gcd_target *target = gcd_target_open(&options, &error);
     if (!target)
-        return fail_with_hints(&error);
+        return fail_with(&error);
     char *output = name_output(option_text(arguments, "output"), target, options.trace_only);
     options.output = output;
     if (!output)
@@ -230,7 +234,7 @@ const command collect_command = {
         "If the dump would likely get the process killed for want of memory, or would not fit on the disk, "
         "it is refused with the figures. If part of it is lost, what is sound is written and marked as "
         "incomplete, and the exit status is 3.",
-    .options = {target_options, OPTIONS, sparing_options, format_options},
+    .options = {target_options, OPTIONS, content_options, sparing_options, format_options},
     .examples = (const example[]){{"gcdump collect -p 4242 -o before.gcdump", "Dump process 4242."},
                                   {"gcdump collect -n Shop --dry-run", "See what a dump would cost."},
                                   {"kubectl exec shop -- /tmp/gcdump collect -p 1 -o - > shop.gcdump",

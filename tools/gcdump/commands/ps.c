@@ -2,7 +2,6 @@
 
 #include "gcdump/process/listing.h"
 #include "tools/gcdump/console.h"
-#include "tools/gcdump/hints.h"
 
 static const gcd_column COLUMNS[] = {
     {"pid", "PID", 0},       {"inner_pid", "Inner PID", 0}, {"user", "User", 0},
@@ -34,7 +33,7 @@ static exit_status run(const arguments *arguments)
     size_t count = 0;
     ep_error error;
     if (!gcd_list_dumpable(&listed, &count, &error))
-        return fail_with_hints(&error);
+        return fail_with(&error);
     gcd_emitter *emitter = result_open(arguments, 0);
     if (emitter && (count > 0 || result_format(arguments) != GCD_FORMAT_TABLE))
         gcd_emit_table(emitter, "processes", COLUMNS, EP_COUNT_OF(COLUMNS));

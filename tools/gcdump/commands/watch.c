@@ -3,9 +3,10 @@
 #include "eventpipe/base/thread.h"
 #include "gcdump/base/units.h"
 #include "gcdump/report/overview.h"
+#include "gcdump/report/process_rows.h"
 #include "gcdump/watch/watch.h"
 #include "tools/gcdump/console.h"
-#include "tools/gcdump/hints.h"
+#include "tools/gcdump/leaks_options.h"
 #include "tools/gcdump/leaks_output.h"
 #include "tools/gcdump/target_input.h"
 
@@ -46,6 +47,7 @@ static void emit_dump(gcd_emitter *out, const gcd_watch_round *round)
     gcd_emit_fact(out, "dump", NULL, GCD_NUMBER(round->number));
     gcd_emit_fact(out, "file", NULL, GCD_TEXT(round->path));
     gcd_emit_fact(out, "trigger", NULL, GCD_TEXT(round->occasion == GCD_DUE_BY_RSS ? "rss" : "interval"));
+    gcd_emit_fact(out, "method", NULL, GCD_TEXT(*facts->process.method ? facts->process.method : NULL));
     gcd_emit_fact(out, "objects", NULL, GCD_COUNT(facts->totals.objects));
     gcd_emit_fact(out, "bytes", NULL, GCD_BYTES(facts->totals.bytes));
     gcd_emit_fact(out, "rss_bytes", NULL,
@@ -55,13 +57,26 @@ static void emit_dump(gcd_emitter *out, const gcd_watch_round *round)
     gcd_emit_fact(out, "complete", NULL, gcd_complete_value(&facts->verdict));
 }
 
+static bool has_growing_figure(const gcd_process_trend *trend)
+{
+    for (size_t i = 0; i < GCD_FIGURE_COUNT; i++) {
+        if (trend->rows[i].growing)
+            return true;
+    }
+    return false;
+}
+
 /* People get a suspect's paragraph when the suspects change, and a line for each in between. */
 static bool emit_findings(gcd_emitter *out, const gcd_watch_round *round, ep_error *error)
 {
     const gcd_leaks *leaks = round->leaks ? round->leaks : &(const gcd_leaks){0};
     bool for_people = gcd_emit_settings(out)->format == GCD_FORMAT_TABLE;
     gcd_emit_fact(out, "compared_dumps", NULL, GCD_NUMBER(leaks->dump_count));
-    if (!for_people || (round->suspects_changed && leaks->suspect_count > 0)) {
+    if (!for_people && round->trend && !gcd_emit_process_trend(out, round->trend, error))
+        return false;
+    if (for_people && round->trend && leaks->suspect_count == 0 && has_growing_figure(round->trend))
+        gcd_emit_line(out, GCD_PLAIN, "          %s", round->trend->sentence);
+    if (!for_people || leaks->dropped_count > 0 || (round->suspects_changed && leaks->suspect_count > 0)) {
         gcd_emit_blank_line(out);
         bool emitted = emit_suspects(out, leaks, round->facts->totals.bytes, error);
         gcd_emit_blank_line(out);
@@ -110,6 +125,31 @@ static exit_status check_figures(const arguments *arguments)
     return EXIT_DONE;
 }
 
+static exit_status watch(const arguments *arguments, const gcd_collect_options *collecting,
+                         const gcd_leaks_options *leaks)
+{
+    struct arguments context = *arguments;
+    gcd_watch_options options = {
+        .schedule = {.interval_ns = option_number(arguments, "interval",
+                                                  option_given(arguments, "rss") ? 0 : DEFAULT_INTERVAL),
+                     .rss_threshold = option_number(arguments, "rss", 0),
+                     .min_interval_ns = option_number(arguments, "min-interval", 0)},
+        .leaks = *leaks,
+        .folder = option_given(arguments, "output") ? option_text(arguments, "output") : "",
+        .kept_files = option_number(arguments, "keep", DEFAULT_KEPT_FILES),
+        .dump_limit = option_number(arguments, "count", 0),
+        .report = report,
+        .context = &context,
+    };
+    ep_error error;
+    gcd_target *target = gcd_target_open(collecting, &error);
+    if (target)
+        announce(target, &options.schedule);
+    bool watched = target && gcd_watch(target, collecting, &options, &error);
+    gcd_target_close(target);
+    return watched ? EXIT_DONE : fail_with(&error);
+}
+
 static exit_status run(const arguments *arguments)
 {
     gcd_collect_options collecting;
@@ -118,38 +158,24 @@ static exit_status run(const arguments *arguments)
         status = read_collect_options(arguments, &collecting);
     if (status != EXIT_DONE)
         return status;
-    struct arguments context = *arguments;
-    gcd_watch_options options = {
-        .schedule = {.interval_ns = option_number(arguments, "interval",
-                                                  option_given(arguments, "rss") ? 0 : DEFAULT_INTERVAL),
-                     .rss_threshold = option_number(arguments, "rss", 0),
-                     .min_interval_ns = option_number(arguments, "min-interval", 0)},
-        .folder = option_given(arguments, "output") ? option_text(arguments, "output") : "",
-        .kept_files = option_number(arguments, "keep", DEFAULT_KEPT_FILES),
-        .dump_limit = option_number(arguments, "count", 0),
-        .report = report,
-        .context = &context,
-    };
-    ep_error error;
-    gcd_target *target = gcd_target_open(&collecting, &error);
-    if (target)
-        announce(target, &options.schedule);
-    bool watched = target && gcd_watch(target, &collecting, &options, &error);
-    gcd_target_close(target);
-    return watched ? EXIT_DONE : fail_with_hints(&error);
+    gcd_leaks_options leaks;
+    status = leaks_options_read(arguments, &leaks);
+    if (status == EXIT_DONE)
+        status = watch(arguments, &collecting, &leaks);
+    leaks_options_free(&leaks);
+    return status;
 }
 
 const command watch_command = {
     .name = "watch",
     .synopsis = "-p PID | -n NAME | --diagnostic-port PATH",
     .summary = "Dump a process again and again, and name leaks as they emerge",
-    .description =
-        "Takes dumps on an interval, or when the process's RSS passes a threshold. After each it searches "
-        "the "
-        "last eight for sustained growth, as `gcdump leaks` does, and prints the suspects when they change. "
-        "Type names are carried from dump to dump. An incomplete dump is kept but not compared.\n"
-        "With --format, each dump gives one whole result: for JSON, a stream of objects.",
-    .options = {target_options, OPTIONS, sparing_options, format_options},
+    .description = "Takes dumps on an interval, or when the process's RSS passes a threshold. After each it "
+                   "searches the last eight for sustained growth, as `gcdump leaks` does, and prints the "
+                   "suspects when they change. "
+                   "Type names are carried from dump to dump. An incomplete dump is kept but not compared.\n"
+                   "With --format, each dump gives one whole result: for JSON, a stream of objects.",
+    .options = {target_options, OPTIONS, leaks_options, content_options, sparing_options, format_options},
     .examples = (const example[]){{"gcdump watch -p 4242 --interval 10m -o dumps", "Dump every ten minutes."},
                                   {"gcdump watch -n Shop --rss 1.5g --count 3",
                                    "Wait until it has grown to 1.5 GB, and take three dumps as it grows on."},
