@@ -130,6 +130,8 @@ TEST(look_ups_agree_with_sqlite_over_the_exported_tables)
         "SELECT id, target, field FROM objects CROSS JOIN refs ON source = id ORDER BY 1, 2, 3",
         "SELECT id, source, field FROM objects CROSS JOIN refs ON target = id ORDER BY 1, 2, 3",
         "SELECT target, count(*) n FROM refs GROUP BY target ORDER BY target",
+        "SELECT target FROM refs ORDER BY target DESC",
+        "SELECT type FROM objects WHERE type LIKE 'Shop%' ORDER BY type DESC",
         "SELECT source, count(*) n FROM refs GROUP BY source ORDER BY source",
         "SELECT id, name FROM objects CROSS JOIN roots ON object = id",
         "SELECT o.id, d.id child FROM objects o CROSS JOIN dominators d ON dominator = o.id ORDER BY 1, 2",
@@ -177,6 +179,19 @@ TEST(a_query_cannot_write)
         expect_status(run_gcdump("query", dump, text_of("SELECT 1; VACUUM INTO '%s'", made)), 2).err,
         "one statement");
     assert_int_equal(files_in_scratch(), before);
+}
+
+TEST(counting_by_type_and_joining_need_no_sort_or_second_scan)
+{
+    const char *dump = random_dump();
+    const char *count = "EXPLAIN QUERY PLAN SELECT type, count(*) n FROM objects GROUP BY type ORDER BY n";
+    assert_lacks(csv_of(dump, count), "GROUP BY");
+    assert_lacks(csv_of(dump, text_of("%s DESC", count)), "GROUP BY");
+    assert_contains(csv_of(dump, "EXPLAIN QUERY PLAN SELECT size, count(*) FROM objects GROUP BY size"),
+                    "GROUP BY");
+    assert_lacks(csv_of(dump, "EXPLAIN QUERY PLAN SELECT * FROM objects t JOIN refs ON target = t.id "
+                              "JOIN objects s ON s.id = source WHERE t.type = 'Shop.T1'"),
+                 "INDEX 0:");
 }
 
 TEST(a_mistake_is_explained_before_the_dump_is_read)
@@ -233,7 +248,8 @@ TEST(the_database_goes_through_a_pipe_and_leaves_no_other_file)
 }
 
 TEST_MAIN(CASE(each_table_tells_of_a_known_heap), CASE(look_ups_agree_with_sqlite_over_the_exported_tables),
-          CASE(a_query_cannot_write), CASE(a_mistake_is_explained_before_the_dump_is_read),
-          CASE(sql_is_taken_as_people_save_it), CASE(any_value_stays_itself_in_each_format),
+          CASE(a_query_cannot_write), CASE(counting_by_type_and_joining_need_no_sort_or_second_scan),
+          CASE(a_mistake_is_explained_before_the_dump_is_read), CASE(sql_is_taken_as_people_save_it),
+          CASE(any_value_stays_itself_in_each_format),
           CASE(an_interrupt_stops_an_endless_query_and_the_result_says_so),
           CASE(the_database_goes_through_a_pipe_and_leaves_no_other_file))

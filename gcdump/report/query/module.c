@@ -17,12 +17,15 @@ typedef struct cursor {
     gcd_row_set rows;
     uint32_t row;
     unsigned prepared; /* The needs that are known to be met. */
-    bool at_end;
+    bool descending, at_end;
 } cursor;
 
-/* A plan's number is the operation times PLAN_COLUMNS, plus 1 more than the column; 0 is a plain scan. */
+/* A plan's number holds 1 more than the column that is looked up, or 0 for a plain scan; then whether the
+ * order is descending; and then the operation. */
 enum {
-    PLAN_COLUMNS = 64
+    PLAN_COLUMN_MASK = 0x3F,
+    PLAN_DESCENDING = 0x40,
+    PLAN_OPERATION = 0x80,
 };
 
 void gcd_sql_put_columns(ep_buffer *out, const gcd_sql_table *table, bool with_key)
@@ -109,14 +112,14 @@ static int choose_plan(sqlite3_vtab *base, sqlite3_index_info *info)
     if (chosen >= 0) {
         column = info->aConstraint[chosen].iColumn;
         info->aConstraintUsage[chosen].argvIndex = 1;
-        info->idxNum = info->aConstraint[chosen].op * PLAN_COLUMNS + column + 1;
+        info->idxNum = info->aConstraint[chosen].op * PLAN_OPERATION + column + 1;
     }
-    int ordered = info->nOrderBy == 1 && !info->aOrderBy->desc ? info->aOrderBy->iColumn : -1;
+    /* GROUP BY asks for an order too, and takes its direction from ORDER BY. */
+    int ordered = info->nOrderBy == 1 ? info->aOrderBy->iColumn : -1;
     if (ordered >= 0 && (table->columns[ordered].flags & GCD_SQL_ORDERED) &&
         (chosen < 0 || column == ordered)) {
         info->orderByConsumed = 1;
-        if (chosen < 0)
-            info->idxNum = ordered + 1;
+        info->idxNum |= (ordered + 1) | (info->aOrderBy->desc ? PLAN_DESCENDING : 0);
     }
     info->estimatedCost = rows;
     info->estimatedRows = (sqlite3_int64)rows;
@@ -141,18 +144,20 @@ static int close_cursor(sqlite3_vtab_cursor *base)
     return SQLITE_OK;
 }
 
-static bool take_row(gcd_row_set *rows, uint32_t *row)
+static bool take_row(gcd_row_set *rows, bool descending, uint32_t *row)
 {
     while (rows->at >= rows->end) {
         if (rows->next_key == rows->key_count)
             return false;
-        uint32_t key = rows->keys[rows->next_key++];
+        uint32_t key = rows->keys[descending ? --rows->key_count : rows->next_key++];
         rows->items = rows->map->items;
         rows->at = rows->map->first[key];
         rows->end = rows->map->first[key + 1];
     }
-    *row = rows->items ? rows->items[rows->at] : rows->at;
-    rows->at = rows->jumps ? rows->jumps[rows->at] : rows->at + 1;
+    uint32_t at = descending ? --rows->end : rows->at;
+    *row = rows->items ? rows->items[at] : at;
+    if (!descending)
+        rows->at = rows->jumps ? rows->jumps[at] : at + 1;
     return true;
 }
 
@@ -160,7 +165,7 @@ static int advance(sqlite3_vtab_cursor *base)
 {
     cursor *scan = (cursor *)base;
     do
-        scan->at_end = !take_row(&scan->rows, &scan->row);
+        scan->at_end = !take_row(&scan->rows, scan->descending, &scan->row);
     while (!scan->at_end && !scan->table->has_row(scan->view, scan->row));
     return SQLITE_OK;
 }
@@ -180,14 +185,15 @@ static int start_scan(sqlite3_vtab_cursor *base, int plan, const char *plan_text
     cursor *scan = (cursor *)base;
     free(scan->rows.keys);
     scan->rows = (gcd_row_set){0};
+    scan->descending = plan & PLAN_DESCENDING;
     if (plan == 0) {
         if (!prepare(scan, scan->table->scan_needs))
             return SQLITE_NOMEM;
         scan->rows = scan->table->scan(scan->view);
         return advance(base);
     }
-    const gcd_sql_column *column = &scan->table->columns[plan % PLAN_COLUMNS - 1];
-    gcd_row_search search = {plan / PLAN_COLUMNS, count > 0 ? keys[0] : NULL, &scan->rows};
+    const gcd_sql_column *column = &scan->table->columns[(plan & PLAN_COLUMN_MASK) - 1];
+    gcd_row_search search = {plan / PLAN_OPERATION, count > 0 ? keys[0] : NULL, &scan->rows};
     return prepare(scan, column->find_needs) && column->find(scan->view, &search) ? advance(base)
                                                                                   : SQLITE_NOMEM;
 }
