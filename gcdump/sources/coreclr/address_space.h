@@ -37,6 +37,8 @@ void gcd_space_close(gcd_address_space *space);
 const gcd_memory_source *gcd_space_source(const gcd_address_space *space);
 /* Empties the cache. Call it when a live process has run since the values that are needed were read. */
 void gcd_space_forget(gcd_address_space *space);
+/* How often the cache has been emptied. */
+uint64_t gcd_space_epoch(const gcd_address_space *space);
 
 /* False, with the bytes zeroed, unless all could be read. */
 bool gcd_space_read(gcd_address_space *space, uint64_t address, void *bytes, size_t size);
@@ -50,5 +52,22 @@ bool gcd_space_string(gcd_address_space *space, uint64_t address, char *text, si
 
 /* NULL if no mapping holds the address. */
 const gcd_mapping *gcd_space_mapping(const gcd_address_space *space, uint64_t address);
+
+/* Finds a cycle in a linked list by Brent's method, after a few of its links may have come twice. All zero
+ * is the start. */
+typedef struct gcd_chain {
+    uint64_t mark, steps;
+} gcd_chain;
+
+/* False at a null link and in a cycle. */
+static inline bool gcd_chain_goes_on(gcd_chain *chain, uint64_t link)
+{
+    if (link == 0 || link == chain->mark)
+        return false;
+    chain->steps++;
+    if ((chain->steps & (chain->steps - 1)) == 0)
+        chain->mark = link;
+    return true;
+}
 
 #endif

@@ -1,0 +1,97 @@
+/* The offsets are needed even where a descriptor has them, since most cores do not hold it. */
+#include "gcdump/sources/coreclr/profile.h"
+
+#include <elf.h>
+
+#define SINCE_9                                                                                          \
+    .thread_managed_id = 16, .assembly_module = 16, .module_type_refs = 8, .file_image = 8,              \
+    .class_fields = 24, .class_kind = 48, .class_instance_fields = 50, .class_static_fields = 54,        \
+    .dynamic_method_name = 32, .code_header_method = 24, .delegate_code = 24, .delegate_other_code = 32, \
+    .type_row_shift = 8, .collectible_flag = 0x200000
+
+#define SINCE_10                                                                                    \
+    SINCE_9, .first_thread_link = 88, .assembly_list = 576, .module_base = 224, .module_path = 200, \
+             .module_allocator = 176, .module_file = 216, .module_emitted_metadata = 840,           \
+             .module_type_defs = 416, .module_instantiations = 600, .module_ready_to_run = 704
+
+#define IN_11                                                                                           \
+    SINCE_10, .entry_point_map = 376, .file_importer = 24, .importer_store = 16, .store_schema = 8,     \
+              .store_all_wide = 6228, .store_tables = 1368, .store_strings = 5328, .store_blobs = 5456, \
+              .table_size = 80
+
+/* clang-format off */
+static const gcd_clr_profile profiles[] = {
+    {11, EM_X86_64, IN_11, .thread_link = 112, .thread_os_id = 224, .thread_local_data = 496},
+    {10, EM_X86_64, SINCE_10, .thread_link = 112, .thread_os_id = 296, .thread_local_data = 568,
+     .entry_point_map = 360},
+    {9, EM_X86_64, SINCE_9, .first_thread_link = 160, .thread_link = 112, .thread_os_id = 296,
+     .thread_local_data = 928, .assembly_list = 1824, .module_base = 288, .module_path = 272,
+     .module_allocator = 248, .module_emitted_metadata = 1120, .module_type_defs = 624,
+     .module_instantiations = 808},
+    {8, EM_X86_64, .first_thread_link = 160, .thread_link = 232, .thread_os_id = 424,
+     .thread_managed_id = 32, .assembly_list = 2544, .assembly_module = 24, .module_allocator = 248,
+     .module_file = 272, .module_type_defs = 752, .module_type_refs = 8, .module_instantiations = 968,
+     .file_image = 8, .image_layout = 120, .layout_base = 8, .class_fields = 24, .class_kind = 48,
+     .dynamic_method_name = 24, .code_header_method = 24, .delegate_code = 24, .delegate_other_code = 32,
+     .type_row_shift = 16, .collectible_flag = 0x10000000},
+    {11, EM_AARCH64, IN_11, .thread_link = 152, .thread_os_id = 264, .thread_local_data = 536},
+    {10, EM_AARCH64, SINCE_10, .thread_link = 152, .thread_os_id = 336, .thread_local_data = 608},
+};
+/* clang-format on */
+
+#define DESCRIBED(type, field, member)                 \
+    {                                                  \
+        type, field, offsetof(gcd_clr_profile, member) \
+    }
+
+static const struct {
+    const char *type, *field;
+    size_t member;
+} described[] = {
+    DESCRIBED("ThreadStore", "FirstThreadLink", first_thread_link),
+    DESCRIBED("Thread", "LinkNext", thread_link),
+    DESCRIBED("Thread", "OSId", thread_os_id),
+    DESCRIBED("Thread", "Id", thread_managed_id),
+    DESCRIBED("Thread", "ThreadLocalDataPtr", thread_local_data),
+    DESCRIBED("AppDomain", "DomainAssemblyList", assembly_list),
+    DESCRIBED("AppDomain", "AssemblyList", assembly_list),
+    DESCRIBED("Assembly", "Module", assembly_module),
+    DESCRIBED("Module", "Base", module_base),
+    DESCRIBED("Module", "Path", module_path),
+    DESCRIBED("Module", "LoaderAllocator", module_allocator),
+    DESCRIBED("Module", "PEAssembly", module_file),
+    DESCRIBED("Module", "DynamicMetadata", module_emitted_metadata),
+    DESCRIBED("Module", "TypeDefToMethodTableMap", module_type_defs),
+    DESCRIBED("Module", "TypeRefToMethodTableMap", module_type_refs),
+    DESCRIBED("Module", "AvailableTypeParams", module_instantiations),
+    DESCRIBED("Module", "ReadyToRunInfo", module_ready_to_run),
+    DESCRIBED("PEAssembly", "MDImport", file_importer),
+    DESCRIBED("EEClass", "FieldDescList", class_fields),
+    DESCRIBED("EEClass", "InternalCorElementType", class_kind),
+    DESCRIBED("EEClass", "NumInstanceFields", class_instance_fields),
+    DESCRIBED("EEClass", "NumStaticFields", class_static_fields),
+    DESCRIBED("DynamicMethodDesc", "MethodName", dynamic_method_name),
+    DESCRIBED("RealCodeHeader", "MethodDesc", code_header_method),
+    DESCRIBED("ReadyToRunInfo", "EntryPointToMethodDescMap", entry_point_map),
+    DESCRIBED("Delegate", "MethodPtr", delegate_code),
+    DESCRIBED("Delegate", "MethodPtrAux", delegate_other_code),
+    DESCRIBED("MDInternalRW", "Stgdb", importer_store),
+    DESCRIBED("CMiniMdRW", "Schema", store_schema),
+    DESCRIBED("CMiniMdRW", "All4ByteColumns", store_all_wide),
+    DESCRIBED("CMiniMdRW", "Tables", store_tables),
+    DESCRIBED("CMiniMdRW", "StringHeap", store_strings),
+    DESCRIBED("CMiniMdRW", "BlobHeap", store_blobs),
+    DESCRIBED("TableRW", "!", table_size),
+};
+
+const gcd_clr_profile *gcd_clr_profile_at(size_t index)
+{
+    return index < EP_COUNT_OF(profiles) ? &profiles[index] : NULL;
+}
+
+void gcd_clr_profile_describe(gcd_clr_profile *profile, const gcd_descriptor *descriptor)
+{
+    for (size_t i = 0; i < EP_COUNT_OF(described); i++)
+        (void)gcd_descriptor_offset(descriptor, described[i].type, described[i].field,
+                                    (uint32_t *)(void *)((char *)profile + described[i].member));
+}

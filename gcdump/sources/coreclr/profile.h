@@ -1,0 +1,34 @@
+/* Where a version of CoreCLR keeps things, on one architecture. All are offsets in bytes unless they say
+ * otherwise, and 0 where the version has no such field. What no version has moved is named where it is used.
+ */
+#ifndef GCD_CORECLR_PROFILE_H
+#define GCD_CORECLR_PROFILE_H
+
+#include "gcdump/sources/coreclr/descriptor.h"
+
+typedef struct gcd_clr_profile {
+    unsigned major;
+    uint16_t machine;
+
+    uint32_t first_thread_link, thread_link, thread_os_id, thread_managed_id, thread_local_data;
+    uint32_t assembly_list, assembly_module;
+    uint32_t module_base, module_path, module_allocator, module_file, module_emitted_metadata;
+    uint32_t module_type_defs, module_type_refs, module_instantiations, module_ready_to_run;
+    uint32_t file_image, file_importer, image_layout, layout_base;
+    uint32_t class_fields, class_kind, class_instance_fields, class_static_fields;
+    uint32_t dynamic_method_name, code_header_method, entry_point_map;
+    uint32_t delegate_code, delegate_other_code;
+
+    uint32_t type_row_shift, collectible_flag; /* Of a method table's flags. */
+
+    /* The metadata of a module that is being emitted, as the runtime edits it. */
+    uint32_t importer_store, store_schema, store_all_wide, store_tables, store_strings, store_blobs,
+        table_size;
+} gcd_clr_profile;
+
+/* The profiles, newest first, then NULL. */
+const gcd_clr_profile *gcd_clr_profile_at(size_t index);
+/* Replaces each offset that the descriptor gives. */
+void gcd_clr_profile_describe(gcd_clr_profile *profile, const gcd_descriptor *descriptor);
+
+#endif
