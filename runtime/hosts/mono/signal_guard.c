@@ -3,9 +3,11 @@
 #include "runtime/hosts/mono/signal_guard.h"
 
 #include <malloc.h>
+#include <mono/jit/jit.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <string.h>
 #include <ucontext.h>
 
 #include "runtime/hosts/mono/mono_api.h"
@@ -17,6 +19,7 @@ enum {
 
 typedef volatile int32_t record_word;
 
+static bool is_tested_build;
 static struct sigaction monos_action;
 static atomic_int mark_index = UNKNOWN;
 
@@ -86,10 +89,28 @@ static void wrap_handler(const ucontext_t *interrupted)
     }
 }
 
+static bool is_tested(const char *build)
+{
+#ifdef __x86_64__
+    static const char tested[] = "6.8.0.105 (Debian 6.8.0.105+dfsg-3.3";
+    return strncmp(build, tested, strlen(tested)) == 0;
+#else
+    (void)build;
+    return false;
+#endif
+}
+
+void gcmono_guard_prepare(void)
+{
+    char *build = mono_get_runtime_build_info();
+    is_tested_build = build && is_tested(build);
+    mono_free(build);
+}
+
 void gcmono_guard_samples(const void *machine_context)
 {
     static atomic_flag wrapped = ATOMIC_FLAG_INIT;
-    if (atomic_load(&mark_index) != UNKNOWN)
+    if (!is_tested_build || atomic_load(&mark_index) != UNKNOWN)
         return;
     record_word *record = mono_thread_info_current_unchecked();
     if (!atomic_flag_test_and_set(&wrapped))
