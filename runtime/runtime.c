@@ -3,31 +3,32 @@
 
 #include <errno.h>
 #include <limits.h>
-#include <linux/magic.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/vfs.h>
+#include <strings.h>
 #include <unistd.h>
 
 #include "eventpipe/base/version.h"
 #include "eventpipe/ipc/message.h"
 #include "eventpipe/server/server.h"
 #include "runtime/code/code.h"
+#include "runtime/dump/dump.h"
 #include "runtime/dump/dumper.h"
+#include "runtime/dump/file_request.h"
 #include "runtime/sized_struct.h"
 
 /* The strings are never freed, because a dump may still be running when the process exits. */
 static struct {
     atomic_bool started;
     pid_t pid; /* Of the process that started. */
-    char version[128];
+    char host_name[64], version[128];
     char program_name[256];
     char spool_folder[PATH_MAX];
     ep_error error;
 } runtime;
 
-static ep_provider *const providers[] = {&gcrt_dump_provider, GCRT_CODE_PROVIDERS};
+static ep_provider *const providers[] = {&gcrt_dump_provider, &gcrt_values_provider, GCRT_CODE_PROVIDERS};
 
 const char *gcrt_error_message(void)
 {
@@ -50,7 +51,7 @@ static gcrt_status status_of_error(void)
 static bool is_on_disk(const char *folder)
 {
     struct statfs status;
-    return statfs(folder, &status) == 0 && status.f_type != TMPFS_MAGIC && status.f_type != RAMFS_MAGIC;
+    return statfs(folder, &status) == 0 && !gcrt_is_in_memory(&status);
 }
 
 /* A spool in a file system that lives in memory would count against the target after all. */
@@ -75,8 +76,10 @@ static void choose_spool_folder(const char *hosts_choice)
 
 static void keep_options(const gcrt_options *options)
 {
-    (void)snprintf(runtime.version, sizeof runtime.version, EP_IPC_OWN_HOST_PREFIX EP_VERSION "-%s",
+    (void)snprintf(runtime.host_name, sizeof runtime.host_name, "%s",
                    options->host_name ? options->host_name : "host");
+    (void)snprintf(runtime.version, sizeof runtime.version, EP_IPC_OWN_HOST_PREFIX EP_VERSION "-%s",
+                   runtime.host_name);
     (void)snprintf(runtime.program_name, sizeof runtime.program_name, "%s",
                    options->program_name ? options->program_name : program_invocation_short_name);
     choose_spool_folder(options->spool_folder);
@@ -105,13 +108,15 @@ static void stop_serving(void)
     ep_server_stop();
 }
 
-/* Waits for nothing of the host's: the exiting thread may be the one that a dump wants to stop, or be inside
- * a hook or a report. A child that was made without the fork handlers has none of our threads, and shares the
- * parent's descriptors. */
+/* Waits only a bounded time for anything of the host's: the exiting thread may be the one that a dump wants
+ * to stop, or be inside a hook or a report. A child that was made without the fork handlers has none of our
+ * threads, and shares the parent's descriptors. */
 static void stop_at_exit(void)
 {
-    if (runtime.pid == getpid())
-        stop_serving();
+    if (runtime.pid != getpid())
+        return;
+    gcrt_file_request_await();
+    stop_serving();
 }
 
 static void forget_in_child(void)
@@ -155,18 +160,36 @@ void gcrt_stop(void)
     gcrt_code_stop();
 }
 
+static void choose_snapshot(gcrt_heap_walker *walker)
+{
+    const char *choice = secure_getenv("GCDUMP_SNAPSHOT");
+    if (choice && strcasecmp(choice, "fork") == 0)
+        walker->flags |= GCRT_WALKER_FORKS;
+    else if (choice && strcasecmp(choice, "in-place") == 0)
+        walker->flags &= ~(uint32_t)GCRT_WALKER_FORKS;
+}
+
 gcrt_status gcrt_dumps_enable(const gcrt_heap_walker *walker)
 {
     gcrt_heap_walker copy;
-    if (!gcrt_copy_sized(&copy, sizeof copy, walker) || !copy.walk_heap)
+    if (!gcrt_copy_sized(&copy, sizeof copy, walker) || !copy.walk_heap ||
+        (copy.flags & ~(uint32_t)GCRT_WALKER_FORKS))
         return refuse(GCRT_E_ARGUMENT, "gcrt_heap_walker has no struct_size or no walk_heap, or sets a field "
                                        "that this version of the library does not know");
     if (!atomic_load(&runtime.started) || gcrt_dumper_is_enabled())
         return refuse(GCRT_E_STATE, "call gcrt_dumps_enable once, after gcrt_start has succeeded");
-    return gcrt_dumper_enable(&copy, runtime.spool_folder, &runtime.error) ? GCRT_OK : status_of_error();
+    choose_snapshot(&copy);
+    return gcrt_dumper_enable(&copy, runtime.spool_folder, runtime.host_name, &runtime.error)
+               ? GCRT_OK
+               : status_of_error();
 }
 
 void gcrt_dumps_disable(void)
 {
     gcrt_dumper_disable();
+}
+
+gcrt_status gcrt_dump_to_file(const char *path, unsigned flags)
+{
+    return gcrt_file_request(path, flags, &runtime.error);
 }

@@ -16,6 +16,17 @@ static void append(ep_error *error, const char *text)
     strncat(error->message, text, sizeof error->message - strlen(error->message) - 1);
 }
 
+/* glibc's strerror_r returns the text, and POSIX's a status. */
+static const char *text_of_errno(int number, char *scratch, size_t size)
+{
+#ifdef __GLIBC__
+    return strerror_r(number, scratch, size);
+#else
+    (void)strerror_r(number, scratch, size);
+    return scratch;
+#endif
+}
+
 void ep_error_set(ep_error *error, ep_status status, const char *format, ...)
 {
     if (!error)
@@ -38,9 +49,9 @@ void ep_error_set_errno(ep_error *error, const char *format, ...)
     va_start(arguments, format);
     append_formatted(&fresh, format, arguments);
     va_end(arguments);
-    char scratch[128];
+    char scratch[128] = "";
     append(&fresh, ": ");
-    append(&fresh, strerror_r(fresh.system_error, scratch, sizeof scratch));
+    append(&fresh, text_of_errno(fresh.system_error, scratch, sizeof scratch));
     *error = fresh;
 }
 

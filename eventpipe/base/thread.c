@@ -9,6 +9,21 @@
 
 #include "eventpipe/base/io.h"
 
+/* musl's default stack has 128 KB, which is too little for a host's callbacks. */
+static int create_thread(pthread_t *thread, void *(*run)(void *), void *argument)
+{
+    const size_t least_stack = (size_t)1 << 20;
+    size_t stack = 0;
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_getstacksize(&attributes, &stack);
+    if (stack < least_stack)
+        pthread_attr_setstacksize(&attributes, least_stack);
+    int failure = pthread_create(thread, &attributes, run, argument);
+    pthread_attr_destroy(&attributes);
+    return failure;
+}
+
 bool ep_thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument,
                      ep_error *error)
 {
@@ -21,7 +36,7 @@ bool ep_thread_start(pthread_t *thread, const char *name, void *(*run)(void *), 
         sigdelset(&blocked, faults[i]);
 
     pthread_sigmask(SIG_BLOCK, &blocked, &previous);
-    int failure = pthread_create(thread, NULL, run, argument);
+    int failure = create_thread(thread, run, argument);
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     if (failure) {
         errno = failure;
@@ -36,11 +51,20 @@ uint64_t ep_thread_id(void)
     return (uint64_t)syscall(SYS_gettid);
 }
 
+void ep_condition_init(pthread_cond_t *condition)
+{
+    pthread_condattr_t attributes;
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    pthread_cond_init(condition, &attributes);
+    pthread_condattr_destroy(&attributes);
+}
+
 bool ep_condition_wait_until(pthread_cond_t *condition, pthread_mutex_t *mutex, uint64_t deadline_ns)
 {
     struct timespec deadline = {.tv_sec = (time_t)(deadline_ns / EP_SECOND_NS),
                                 .tv_nsec = (long)(deadline_ns % EP_SECOND_NS)};
-    return pthread_cond_clockwait(condition, mutex, CLOCK_MONOTONIC, &deadline) != ETIMEDOUT;
+    return pthread_cond_timedwait(condition, mutex, &deadline) != ETIMEDOUT;
 }
 
 int ep_milliseconds_until(uint64_t deadline_ns)

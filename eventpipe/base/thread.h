@@ -15,7 +15,9 @@ bool ep_thread_start(pthread_t *thread, const char *name, void *(*run)(void *), 
 /* The kernel's id for the calling thread. Safe in a signal handler. */
 uint64_t ep_thread_id(void);
 
-/* pthread_cond_wait up to a time on the clock of ep_now_ns. False when that time has come. */
+/* A condition whose deadlines are on the clock of ep_now_ns. */
+void ep_condition_init(pthread_cond_t *condition);
+/* pthread_cond_wait on such a condition, up to a time. False when that time has come. */
 bool ep_condition_wait_until(pthread_cond_t *condition, pthread_mutex_t *mutex, uint64_t deadline_ns);
 
 /* A timeout for poll that ends no sooner than that time. UINT64_MAX gives no timeout. */

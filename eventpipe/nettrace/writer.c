@@ -337,11 +337,14 @@ static uint64_t wall_time_ns(void)
     return (uint64_t)now.tv_sec * EP_SECOND_NS + (uint64_t)now.tv_nsec;
 }
 
-ep_nettrace_writer *ep_nettrace_writer_new(const ep_nettrace_writer_options *options)
+size_t ep_nettrace_writer_size(void)
 {
-    ep_nettrace_writer *writer = calloc(1, sizeof *writer);
-    if (!writer)
-        return NULL;
+    return sizeof(ep_nettrace_writer);
+}
+
+ep_nettrace_writer *ep_nettrace_writer_init(void *memory, const ep_nettrace_writer_options *options)
+{
+    ep_nettrace_writer *writer = memory;
     writer->options = *options;
     writer->options.pointer_size = options->pointer_size ? options->pointer_size : sizeof(void *);
     writer->options.wall_time_ns = options->wall_time_ns ? options->wall_time_ns : wall_time_ns();
@@ -350,6 +353,12 @@ ep_nettrace_writer *ep_nettrace_writer_new(const ep_nettrace_writer_options *opt
     writer->events = ep_buffer_over(writer->event_bytes, sizeof writer->event_bytes);
     writer->stacks = ep_buffer_over(writer->stack_bytes, sizeof writer->stack_bytes);
     return writer;
+}
+
+ep_nettrace_writer *ep_nettrace_writer_new(const ep_nettrace_writer_options *options)
+{
+    void *memory = calloc(1, sizeof(ep_nettrace_writer));
+    return memory ? ep_nettrace_writer_init(memory, options) : NULL;
 }
 
 void ep_nettrace_writer_free(ep_nettrace_writer *writer)

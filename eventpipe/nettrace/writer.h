@@ -22,6 +22,9 @@ bool ep_nettrace_output_to_buffer(void *buffer, const void *bytes, size_t size);
 
 /* Allocates all that the writer will need, and outputs nothing yet. NULL when out of memory. */
 ep_nettrace_writer *ep_nettrace_writer_new(const ep_nettrace_writer_options *options);
+/* The same in the caller's memory, which is zeroed and aligned as by calloc, and needs no freeing. */
+size_t ep_nettrace_writer_size(void);
+ep_nettrace_writer *ep_nettrace_writer_init(void *memory, const ep_nettrace_writer_options *options);
 /* Outputs nothing. Accepts NULL. */
 void ep_nettrace_writer_free(ep_nettrace_writer *writer);
 

@@ -6,6 +6,8 @@
 #include <unistd.h>
 
 #include "eventpipe/base/io.h"
+#include "eventpipe/base/thread.h"
+#include "eventpipe/events/code_events.h"
 
 #if defined(__x86_64__)
 #define ARCHITECTURE "x64"
@@ -20,7 +22,8 @@
 #endif
 
 enum {
-    MAX_ARGUMENT_BYTES = 8192
+    MAX_ARGUMENT_BYTES = 8192,
+    PROCESS_EVENT_UNITS = 4096,
 };
 
 static ep_ipc_process_info identity;
@@ -77,4 +80,23 @@ void ep_identity_establish(const char *program_name, const char *runtime_version
 const ep_ipc_process_info *ep_identity(void)
 {
     return &identity;
+}
+
+bool ep_identity_write(ep_nettrace_writer *writer)
+{
+    static const char *const fields[] = {"CommandLine", "OSInformation", "ArchInformation"};
+    const ep_event_type *type = &ep_code_events[EP_PROCESS_INFO];
+    ep_process_event process = {.command_line = ep_text_limit(identity.command_line, PROCESS_EVENT_UNITS),
+                                .os = identity.os,
+                                .architecture = identity.architecture};
+    uint8_t bytes[2 * PROCESS_EVENT_UNITS + 64];
+    ep_buffer payload = ep_buffer_over(bytes, sizeof bytes);
+    ep_codec codec = ep_encoder(&payload, type->version);
+    ep_code_process_event(&codec, &process);
+
+    /* With no timestamp it stays ahead of the events that are already queued. */
+    ep_outgoing_event event = ep_outgoing(type, &payload);
+    event.thread_id = ep_thread_id();
+    return ep_nettrace_declare(writer, type, fields, EP_COUNT_OF(fields)) &&
+           ep_nettrace_write(writer, &event);
 }

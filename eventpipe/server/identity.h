@@ -3,11 +3,15 @@
 #define EP_SERVER_IDENTITY_H
 
 #include "eventpipe/ipc/message.h"
+#include "eventpipe/nettrace/writer.h"
 
 /* Reads the command line and draws a new cookie. The strings are borrowed. */
 void ep_identity_establish(const char *program_name, const char *runtime_version);
 
 /* Its command line ends in a NUL. */
 const ep_ipc_process_info *ep_identity(void);
+
+/* Writes the ProcessInfo event, once in a stream. */
+bool ep_identity_write(ep_nettrace_writer *writer);
 
 #endif

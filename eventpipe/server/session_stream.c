@@ -8,7 +8,6 @@
 #include "eventpipe/base/descriptors.h"
 #include "eventpipe/base/io.h"
 #include "eventpipe/base/thread.h"
-#include "eventpipe/events/code_events.h"
 #include "eventpipe/server/identity.h"
 #include "eventpipe/server/session_state.h"
 
@@ -17,7 +16,6 @@ enum {
     MAX_BUFFER_MB = 8,
     GATHER_MS = 5,        /* While events flow, they are left to gather for this long. */
     EXIT_STALL_MS = 1000, /* An exiting process gives up on a client that reads nothing for this long. */
-    PROCESS_EVENT_UNITS = 4096,
 };
 
 /* Gives the socket's poll events: 0 if the time ran out or the bell rang. */
@@ -119,28 +117,6 @@ void ep_session_end(ep_session *session)
     session->ending = true;
 }
 
-/* It comes first, though CoreCLR sends it last, because dotnet-gcdump waits without a timeout for any event
- * of its preliminary session. */
-static void write_process_event(ep_session *session)
-{
-    static const char *const fields[] = {"CommandLine", "OSInformation", "ArchInformation"};
-    const ep_event_type *type = &ep_code_events[EP_PROCESS_INFO];
-    const ep_ipc_process_info *identity = ep_identity();
-    ep_process_event process = {.command_line = ep_text_limit(identity->command_line, PROCESS_EVENT_UNITS),
-                                .os = identity->os,
-                                .architecture = identity->architecture};
-    uint8_t bytes[2 * PROCESS_EVENT_UNITS + 64];
-    ep_buffer payload = ep_buffer_over(bytes, sizeof bytes);
-    ep_codec codec = ep_encoder(&payload, type->version);
-    ep_code_process_event(&codec, &process);
-
-    /* With no timestamp it stays ahead of the events that are already queued. */
-    ep_outgoing_event event = ep_outgoing(type, &payload);
-    event.thread_id = atomic_load(&session->thread_id);
-    ep_nettrace_declare(session->writer, type, fields, EP_COUNT_OF(fields));
-    write_event(session, &event);
-}
-
 static void rest(ep_session *session, bool events_flow)
 {
     if (!events_flow) {
@@ -200,7 +176,9 @@ void *ep_session_stream_run(void *argument)
     ep_session *session = argument;
     atomic_store(&session->thread_id, ep_thread_id());
     send_session_id(session);
-    write_process_event(session);
+    /* It comes first, though CoreCLR sends it last, because dotnet-gcdump waits without a timeout for any
+     * event of its preliminary session. */
+    session->broken |= !ep_identity_write(session->writer);
     serve(session);
 
     announce_stop(session);

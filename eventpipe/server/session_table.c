@@ -25,16 +25,18 @@ typedef struct session_table {
     ep_provider *providers[EP_MAX_PROVIDERS + 1]; /* Ends in NULL. */
 } session_table;
 
-#define EMPTY_TABLE                                                                     \
-    {                                                                                   \
-        .lock = PTHREAD_MUTEX_INITIALIZER, .session_retired = PTHREAD_COND_INITIALIZER, \
-        .keywords_lock = PTHREAD_MUTEX_INITIALIZER                                      \
+#define EMPTY_TABLE                                                                   \
+    {                                                                                 \
+        .lock = PTHREAD_MUTEX_INITIALIZER, .keywords_lock = PTHREAD_MUTEX_INITIALIZER \
     }
 
 static session_table table = EMPTY_TABLE;
 
 void ep_sessions_begin(ep_provider *const *providers, size_t count)
 {
+    pthread_mutex_lock(&table.lock);
+    ep_condition_init(&table.session_retired);
+    pthread_mutex_unlock(&table.lock);
     atomic_store(&table.deadline, 0);
     for (size_t i = 0; i < count; i++) {
         providers[i]->index = i;

@@ -7,7 +7,7 @@
 enum {
     GCRT_BATCH_CAPACITY = 64000, /* The bytes of records in one event. */
     GCRT_BATCH_HEAD_ROOM = 16,
-    GCRT_MAX_RECORD_SIZE = 32,   /* Of any record, apart from its name. */
+    GCRT_MAX_RECORD_SIZE = 32,   /* Of any record, apart from its names. */
     GCRT_MAX_NAME_UNITS = 16000, /* Longer names are cut. */
 };
 
@@ -41,7 +41,7 @@ EP_INLINE void gcrt_batch_commit(gcrt_batch *batch, const ep_buffer *record)
     batch->head.count++;
 }
 
-/* Adds an ep_<kind>_record whose name, if it has one, takes `name_units` UTF-16 units. */
+/* Adds an ep_<kind>_record whose names, if it has any, take `name_units` UTF-16 units. */
 #define GCRT_BATCH_ADD(batch, kind, record, name_units)                                            \
     do {                                                                                           \
         ep_buffer room_ = gcrt_batch_room(batch, GCRT_MAX_RECORD_SIZE + 2 * (size_t)(name_units)); \

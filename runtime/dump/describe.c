@@ -1,28 +1,15 @@
-/* Turns the host's tokens into names, and its roots into the CLR's kinds of root. */
-#include <stdlib.h>
-
+/* Reads a walk back, checks that it is whole, and asks the host about its types, fields and heap. */
+#include "runtime/code/clr_events.h"
 #include "runtime/code/modules.h"
-#include "runtime/dump/batch.h"
-#include "runtime/dump/snapshot.h"
+#include "runtime/dump/describer.h"
 
-typedef struct root {
-    uint64_t object, token;
-    gcrt_root_info info;
-} root;
+_Static_assert(GCRT_MAX_GENERATIONS == EP_MAX_GENERATIONS &&
+                   (int)GCRT_ROLE_BOOKKEEPING == EP_ROLE_BOOKKEEPING,
+               "the public header repeats the wire's numbers");
 
-typedef struct describer {
-    gcrt_snapshot *snapshot;
-    const gcrt_heap_walker *walker;
-    bool out_of_memory;
-    uint32_t named_fields;
-
-    /* These wait, with a copy of their name, until the objects have been seen. */
-    root *uncertain;
-    size_t uncertain_count, uncertain_capacity;
-    ep_id_map confirmed; /* By their address: 1 once an object has turned up there. */
-
-    gcrt_batch types, fields, roots, statics, weak_table;
-} describer;
+enum {
+    MAX_PATH_UNITS = 4096
+};
 
 static void keep_event(void *spool, ep_heap_event event, const ep_buffer *payload)
 {
@@ -40,6 +27,24 @@ static uintptr_t hash_of_path(const char *path)
     return (uintptr_t)(hash >> 16 << 3);
 }
 
+/* A session's modules are in its rundown. A file has none, so each module's event goes into the dump. */
+static bool note_module(gcrt_describer *self, uintptr_t id, const char *path)
+{
+    gcrt_snapshot *snapshot = self->snapshot;
+    if (!(snapshot->facts.flags & EP_DUMP_FROM_INSIDE))
+        return gcrt_code_note_module(id, path);
+    if (ep_id_map_find(&self->modules, id))
+        return true;
+    uint8_t bytes[2 * MAX_PATH_UNITS + 256];
+    ep_buffer payload = ep_buffer_over(bytes, sizeof bytes);
+    ep_codec codec = ep_encoder(&payload, ep_code_events[EP_RUNDOWN_MODULE].version);
+    ep_module fields = gcrt_module_fields(&(gcrt_module){.id = id, .path = path});
+    fields.path = ep_text_limit(fields.path, MAX_PATH_UNITS);
+    ep_code_module(&codec, &fields);
+    keep_event(&snapshot->descriptions, GCRT_MODULE_EVENT, &payload);
+    return gcrt_map_add(&snapshot->allocator, &self->modules, id, 0) != NULL;
+}
+
 static uint8_t element_type_of(uint32_t flags)
 {
     if (flags & GCRT_TYPE_STRING)
@@ -54,14 +59,14 @@ static uint32_t clr_type_flags(uint32_t flags)
            (flags & GCRT_TYPE_FINALIZABLE ? EP_TYPE_FINALIZABLE : 0U);
 }
 
-static void describe_type(describer *self, uint64_t type)
+static void describe_new_type(gcrt_describer *self, uint64_t type)
 {
     gcrt_type_info info = {.struct_size = sizeof info};
     if (self->walker->describe_type)
         self->walker->describe_type(self->walker->context, (uintptr_t)type, &info);
     if (info.module_path) {
         info.module = info.module ? info.module : hash_of_path(info.module_path);
-        self->out_of_memory |= !gcrt_code_note_module(info.module, info.module_path);
+        self->out_of_memory |= !note_module(self, info.module, info.module_path);
     }
     ep_type_record record = {.type_id = type,
                              .module_id = info.module,
@@ -70,21 +75,23 @@ static void describe_type(describer *self, uint64_t type)
                              .element_type = element_type_of(info.flags),
                              .name = gcrt_batch_name(info.name)};
     GCRT_BATCH_ADD(&self->types, type, &record, ep_text_utf16_units(record.name));
+    ep_type_role_record role = {.type_id = type, .role = info.role};
+    if (info.role != GCRT_ROLE_UNSTATED)
+        GCRT_BATCH_ADD(&self->roles, type_role, &role, 0);
 }
 
-/* Describes the type if it is new, and gives its number. */
-static uint64_t meet_type(describer *self, uint64_t type)
+uint64_t gcrt_describe_type(gcrt_describer *self, uint64_t type)
 {
     ep_id_map *numbers = &self->snapshot->type_numbers;
     size_t known = numbers->count;
-    const uint64_t *number = ep_id_map_add(numbers, type, known);
+    const uint64_t *number = gcrt_map_add(&self->snapshot->allocator, numbers, type, known);
     self->out_of_memory |= !number;
     if (numbers->count > known)
-        describe_type(self, type);
+        describe_new_type(self, type);
     return number ? *number : 0;
 }
 
-static void meet_field(describer *self, uint64_t type, uint64_t type_number, uint32_t field)
+static void describe_field(gcrt_describer *self, uint64_t type, uint64_t type_number, uint32_t field)
 {
     ep_id_map *ids = &self->snapshot->field_ids;
     uint64_t key = gcrt_field_key(type_number, field);
@@ -96,162 +103,131 @@ static void meet_field(describer *self, uint64_t type, uint64_t type_number, uin
         record.field_id = ++self->named_fields;
         GCRT_BATCH_ADD(&self->fields, field_name, &record, ep_text_utf16_units(record.name));
     }
-    self->out_of_memory |= !ep_id_map_add(ids, key, record.field_id);
+    self->out_of_memory |= !gcrt_map_add(&self->snapshot->allocator, ids, key, record.field_id);
 }
 
-static bool describe_objects(describer *self, ep_error *error)
+/* The passes over the objects */
+
+static void skip_text(gcrt_spool_reader *reader, const gcrt_spool_record *note)
 {
-    struct {
-        uint64_t type, number;
-    } shapes[GCRT_SHAPE_PLACES] = {{0}}, current = {0};
+    if (note->first >= GCRT_NOTE_TEXT)
+        gcrt_spool_next_bytes(reader, (size_t)note->second);
+}
+
+static bool gather_pointers(gcrt_describer *self, ep_error *error)
+{
+    gcrt_snapshot *snapshot = self->snapshot;
     uint64_t address = 0;
-    gcrt_spool_reader reader = gcrt_spool_read(&self->snapshot->sink.objects);
+    gcrt_spool_reader reader = gcrt_spool_read(&self->walk->objects, self->read_buffer);
+    for (gcrt_spool_record record;
+         self->walk->has_unresolved_edges && !self->out_of_memory && gcrt_spool_next(&reader, &record);) {
+        if (record.kind == GCRT_RECORD_OBJECT)
+            address = gcrt_travel(address, record.first);
+        else if (record.kind == GCRT_RECORD_NOTE)
+            skip_text(&reader, &record);
+        else if (record.kind == GCRT_RECORD_EDGE &&
+                 (record.second >> GCRT_EDGE_FLAGS_SHIFT & GCRT_NEEDS_RESOLVING))
+            self->out_of_memory |= !gcrt_pointers_add(&snapshot->pointers, &snapshot->allocator,
+                                                      gcrt_travel(address, record.first));
+    }
+    gcrt_pointers_sort(&snapshot->pointers);
+    return gcrt_spool_reader_check(&reader, error);
+}
+
+static bool describe_objects(gcrt_describer *self, ep_error *error)
+{
+    gcrt_known_shape shapes[GCRT_SHAPE_PLACES] = {{0}}, current = {0};
+    gcrt_pointers *pointers = &self->snapshot->pointers;
+    uint64_t address = 0, count = 0, without_generation = 0, *generation_bytes = &without_generation;
+    bool ended = false;
+    gcrt_spool_reader reader = gcrt_spool_read(&self->walk->objects, self->read_buffer);
     for (gcrt_spool_record record; !self->out_of_memory && gcrt_spool_next(&reader, &record);) {
         if (record.kind == GCRT_RECORD_EDGE) {
-            if (record.second && self->walker->name_field)
-                meet_field(self, current.type, current.number, (uint32_t)record.second);
+            if ((uint32_t)record.second && self->walker->name_field)
+                describe_field(self, current.type, current.type_number, (uint32_t)record.second);
         } else if (record.kind == GCRT_RECORD_OBJECT) {
             address = gcrt_travel(address, record.first);
             current = shapes[record.second % GCRT_SHAPE_PLACES];
-            uint64_t *confirmed = ep_id_map_find(&self->confirmed, address);
-            if (confirmed)
-                *confirmed = true;
+            count++;
+            self->live_bytes += current.size;
+            *generation_bytes += current.size;
+            if (pointers->count > 0)
+                gcrt_pointers_offer(pointers, address, current.size);
+        } else if (record.kind == GCRT_RECORD_SHAPE) {
+            shapes[gcrt_shape_place(record.first, record.second)] =
+                (gcrt_known_shape){record.first, record.second, gcrt_describe_type(self, record.first)};
+        } else if (record.first == GCRT_NOTE_GENERATION) {
+            generation_bytes = &self->generation_bytes[record.second % GCRT_MAX_GENERATIONS];
         } else {
-            size_t place = gcrt_shape_place(record.first, record.second);
-            shapes[place].type = record.first;
-            shapes[place].number = meet_type(self, record.first);
+            ended = record.first == GCRT_NOTE_END && record.second == count;
+            skip_text(&reader, &record);
         }
     }
-    return gcrt_spool_reader_close(&reader, error);
+    return gcrt_spool_reader_check(&reader, error) &&
+           (ended || self->out_of_memory ||
+            ep_fail(error, EP_E_MALFORMED,
+                    "the walk stopped before its end, as when the host exits in a forked walk"));
 }
 
-/* Roots */
-
-static uint8_t clr_root_kind(gcrt_root_kind kind)
+static void describe_heap(gcrt_describer *self)
 {
-    switch (kind) {
-    case GCRT_ROOT_STACK:
-        return EP_ROOT_STACK;
-    case GCRT_ROOT_FINALIZER:
-        return EP_ROOT_FINALIZER;
-    case GCRT_ROOT_HANDLE:
-        return EP_ROOT_HANDLE;
-    default:
-        return EP_ROOT_OTHER;
+    gcrt_heap_info info = {.struct_size = sizeof info, .live_bytes = self->live_bytes};
+    if (self->walker->describe_heap)
+        self->walker->describe_heap(self->walker->context, &info);
+    self->snapshot->facts.committed_bytes = info.committed_bytes;
+    self->snapshot->facts.free_bytes =
+        info.free_bytes < info.committed_bytes ? info.free_bytes : info.committed_bytes;
+    for (uint8_t i = 0; i < GCRT_MAX_GENERATIONS; i++) {
+        ep_generation_record record = {.generation = i,
+                                       .bytes = info.generation_bytes[i],
+                                       .live_bytes = self->generation_bytes[i],
+                                       .name = gcrt_batch_name(info.generation_names[i])};
+        if (record.bytes || record.live_bytes || record.name.size)
+            GCRT_BATCH_ADD(&self->generations, generation, &record, ep_text_utf16_units(record.name));
     }
 }
 
-static uint32_t clr_root_flags(unsigned flags)
+static bool describe_all(gcrt_describer *self, ep_error *error)
 {
-    return (flags & GCRT_ROOT_PINNED ? EP_ROOT_PINNING : 0U) | (flags & GCRT_ROOT_WEAK ? EP_ROOT_WEAK : 0U) |
-           (flags & GCRT_ROOT_REF_COUNTED ? EP_ROOT_REF_COUNTED : 0U);
-}
-
-static void add_static(describer *self, const root *found)
-{
-    ep_static_record record = {
-        .root_id = found->token,
-        .object = found->object,
-        .type_id = found->info.owner_type,
-        .flags = found->info.kind == GCRT_ROOT_THREAD_STATIC ? EP_STATIC_THREAD_LOCAL : 0,
-        .field_name = gcrt_batch_name(found->info.name ? found->info.name : "?"),
-    };
-    GCRT_BATCH_ADD(&self->statics, static, &record, ep_text_utf16_units(record.field_name));
-    /* Only now, since the host's next callback may overwrite the name. */
-    if (found->info.owner_type)
-        meet_type(self, found->info.owner_type);
-}
-
-static void add_root(describer *self, const root *found)
-{
-    bool is_static = found->info.kind == GCRT_ROOT_STATIC || found->info.kind == GCRT_ROOT_THREAD_STATIC;
-    /* The CLR's record of a static cannot say that it is weak. */
-    if (is_static && !(found->info.flags & GCRT_ROOT_WEAK)) {
-        add_static(self, found);
-        return;
-    }
-    ep_root_record record = {.object = found->object,
-                             .kind = clr_root_kind(found->info.kind),
-                             .flags = clr_root_flags(found->info.flags),
-                             .root_id = found->token};
-    GCRT_BATCH_ADD(&self->roots, root, &record, 0);
-}
-
-static bool set_aside(describer *self, root found)
-{
-    if (!ep_id_map_add(&self->confirmed, found.object, false) ||
-        !ep_array_reserve(&self->uncertain, &self->uncertain_capacity, self->uncertain_count + 1,
-                          sizeof found))
+    if (!gcrt_describe_roots(self, error) || !gather_pointers(self, error) || !describe_objects(self, error))
         return false;
-    if (found.info.name && !(found.info.name = strdup(found.info.name)))
-        return false;
-    self->uncertain[self->uncertain_count++] = found;
-    return true;
+    gcrt_describe_deferred_roots(self);
+    describe_heap(self);
+    return !self->out_of_memory || ep_fail_memory(error, "the dump's names and pointers");
 }
 
-static void meet_root(describer *self, root found)
+bool gcrt_snapshot_describe(gcrt_snapshot *snapshot, const gcrt_dump_setup *setup, ep_error *error)
 {
-    if (found.token && self->walker->describe_root)
-        self->walker->describe_root(self->walker->context, (uintptr_t)found.token, &found.info);
-    if (found.info.flags & GCRT_ROOT_UNCERTAIN)
-        self->out_of_memory |= !set_aside(self, found);
-    else
-        add_root(self, &found);
-}
-
-static bool describe_roots(describer *self, ep_error *error)
-{
-    gcrt_root_info traits = {.struct_size = sizeof traits};
-    gcrt_spool_reader reader = gcrt_spool_read(&self->snapshot->sink.roots);
-    for (gcrt_spool_record record; !self->out_of_memory && gcrt_spool_next(&reader, &record);) {
-        if (record.kind == GCRT_RECORD_TRAITS) {
-            traits.kind = (gcrt_root_kind)record.first;
-            traits.flags = (unsigned)record.second;
-        } else if (record.kind == GCRT_RECORD_ROOT) {
-            meet_root(self, (root){.object = record.first, .token = record.second, .info = traits});
-        } else {
-            ep_weak_table_record entry = {.key = record.first, .value = record.second};
-            GCRT_BATCH_ADD(&self->weak_table, weak_table, &entry, 0);
-        }
-    }
-    return gcrt_spool_reader_close(&reader, error);
-}
-
-static void settle_uncertain_roots(describer *self)
-{
-    for (size_t i = 0; i < self->uncertain_count; i++) {
-        const root *found = &self->uncertain[i];
-        const uint64_t *confirmed = ep_id_map_find(&self->confirmed, found->object);
-        if (confirmed && *confirmed)
-            add_root(self, found);
-        free((char *)found->info.name);
-    }
-    free(self->uncertain);
-    ep_id_map_free(&self->confirmed);
-}
-
-bool gcrt_snapshot_describe(gcrt_snapshot *snapshot, const gcrt_heap_walker *walker, ep_error *error)
-{
-    static const ep_heap_event events[] = {EP_BULK_TYPE, EP_BULK_FIELD_NAME, EP_BULK_ROOT, EP_BULK_STATIC,
-                                           EP_BULK_WEAK_TABLE};
-    describer *self = calloc(1, sizeof *self);
+    gcrt_describer *self = gcrt_allocate(&snapshot->allocator, sizeof *self);
     if (!self)
         return ep_fail_memory(error, "the dump's names");
     self->snapshot = snapshot;
-    self->walker = walker;
-    gcrt_batch *batches[] = {&self->types, &self->fields, &self->roots, &self->statics, &self->weak_table};
+    self->walker = &setup->walker;
+    self->walk = &setup->sink->walk;
+    const struct {
+        gcrt_batch *batch;
+        ep_heap_event event;
+    } batches[] = {{&self->types, EP_BULK_TYPE},
+                   {&self->roles, EP_BULK_TYPE_ROLE},
+                   {&self->fields, EP_BULK_FIELD_NAME},
+                   {&self->labels, EP_BULK_ROOT_LABEL},
+                   {&self->roots, EP_BULK_ROOT},
+                   {&self->statics, EP_BULK_STATIC},
+                   {&self->weak_table, EP_BULK_WEAK_TABLE},
+                   {&self->generations, EP_BULK_GENERATION}};
     for (size_t i = 0; i < EP_COUNT_OF(batches); i++)
-        gcrt_batch_init(batches[i], events[i], keep_event, &snapshot->descriptions);
+        gcrt_batch_init(batches[i].batch, batches[i].event, keep_event, &snapshot->descriptions);
 
-    bool read = describe_roots(self, error) && describe_objects(self, error);
-    settle_uncertain_roots(self);
+    bool described = describe_all(self, error);
     for (size_t i = 0; i < EP_COUNT_OF(batches); i++)
-        gcrt_batch_flush(batches[i]);
+        gcrt_batch_flush(batches[i].batch);
     snapshot->status.roots = self->roots.total;
     snapshot->status.statics = self->statics.total;
     snapshot->status.weak_table_entries = self->weak_table.total;
 
-    bool described = read && (!self->out_of_memory || ep_fail_memory(error, "the dump's names"));
-    free(self);
+    gcrt_release(&snapshot->allocator, self->deferred);
+    gcrt_release(&snapshot->allocator, self->names);
+    gcrt_release(&snapshot->allocator, self->modules.slots);
+    gcrt_release(&snapshot->allocator, self);
     return described;
 }

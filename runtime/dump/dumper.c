@@ -3,6 +3,7 @@
 #include "eventpipe/base/thread.h"
 #include "eventpipe/events/heap_events.h"
 #include "runtime/dump/dump.h"
+#include "runtime/dump/file_request.h"
 
 /* A session asks once, so only clients that ask and leave at once can fill the queue. */
 #define MAX_WAITING EP_MAX_SESSIONS
@@ -16,7 +17,7 @@ typedef enum dumper_phase {
 
 typedef struct dumper_state {
     pthread_mutex_t lock;
-    pthread_cond_t changed;
+    sem_t work; /* Posted after each change that the thread must see. A signal handler can post it. */
     dumper_phase phase;
     bool thread_runs; /* It will still look at the queue. */
     /* The sessions that asked too early, by id modulo the size. They are not held, because the host may
@@ -27,13 +28,12 @@ typedef struct dumper_state {
 
     /* Fixed while enabled. */
     pthread_t thread;
-    gcrt_heap_walker walker;
-    const char *spool_folder;
+    gcrt_dump_setup setup;
 } dumper_state;
 
-#define IDLE_DUMPER                                                            \
-    {                                                                          \
-        .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER \
+#define IDLE_DUMPER                       \
+    {                                     \
+        .lock = PTHREAD_MUTEX_INITIALIZER \
     }
 
 static dumper_state dumper = IDLE_DUMPER;
@@ -55,7 +55,7 @@ static bool request_dump(const ep_session *requester)
         return true;
     }
     dumper.waiting[(dumper.first_waiting + dumper.waiting_count++) % MAX_WAITING] = dump;
-    pthread_cond_signal(&dumper.changed);
+    sem_post(&dumper.work);
     return true;
 }
 
@@ -85,16 +85,13 @@ static void take_up_early_requests(void)
     memset(dumper.early_requests, 0, sizeof dumper.early_requests);
 }
 
-/* NULL when the thread should end. */
-static gcrt_dump *await_request(void)
+/* NULL if none is waiting. Once dumps are disabled it refuses them all, and says that the thread should end.
+ */
+static gcrt_dump *next_request(bool *ended)
 {
     gcrt_dump *dump = NULL;
     pthread_mutex_lock(&dumper.lock);
-    while (!dump && (dumper.phase == ENABLED || dumper.waiting_count > 0)) {
-        if (dumper.waiting_count == 0) {
-            pthread_cond_wait(&dumper.changed, &dumper.lock);
-            continue;
-        }
+    while (!dump && dumper.waiting_count > 0) {
         gcrt_dump *next = dumper.waiting[dumper.first_waiting];
         dumper.first_waiting = (dumper.first_waiting + 1) % MAX_WAITING;
         dumper.waiting_count--;
@@ -103,7 +100,8 @@ static gcrt_dump *await_request(void)
         else
             gcrt_dump_refuse(next, DISABLED_REASON);
     }
-    dumper.thread_runs = dump != NULL;
+    *ended = dumper.phase != ENABLED;
+    dumper.thread_runs = !*ended;
     pthread_mutex_unlock(&dumper.lock);
     return dump;
 }
@@ -111,26 +109,50 @@ static gcrt_dump *await_request(void)
 static void *take_dumps(void *unused)
 {
     (void)unused;
-    const gcrt_heap_walker *walker = &dumper.walker;
+    const gcrt_dump_setup *setup = &dumper.setup;
+    const gcrt_heap_walker *walker = &setup->walker;
     if (walker->attach_thread)
         walker->attach_thread(walker->context);
-    for (gcrt_dump *dump; (dump = await_request());)
-        gcrt_dump_run(dump, walker, dumper.spool_folder);
+    for (bool ended = false; !ended;) {
+        /* A file comes first: the process may be about to run out of memory. */
+        gcrt_file_request_serve(setup);
+        gcrt_dump *dump = next_request(&ended);
+        if (dump)
+            gcrt_dump_run(dump, setup);
+        else if (!ended)
+            sem_wait(&dumper.work);
+    }
+    gcrt_file_requests_close(setup);
     if (walker->detach_thread)
         walker->detach_thread(walker->context);
     return NULL;
 }
 
-bool gcrt_dumper_enable(const gcrt_heap_walker *walker, const char *spool_folder, ep_error *error)
+static void free_setup(void)
+{
+    gcrt_sink_free(dumper.setup.sink);
+    gcrt_allocator_unreserve(&dumper.setup.reserve);
+    dumper.setup.sink = NULL;
+}
+
+bool gcrt_dumper_enable(const gcrt_heap_walker *walker, const char *spool_folder, const char *host_name,
+                        ep_error *error)
 {
     pthread_mutex_lock(&dumper.lock);
-    dumper.walker = *walker;
-    dumper.spool_folder = spool_folder;
-    bool started = ep_thread_start(&dumper.thread, "gcdump-dump", take_dumps, NULL, error);
+    gcrt_dump_setup *setup = &dumper.setup;
+    *setup = (gcrt_dump_setup){
+        .walker = *walker, .spool_folder = spool_folder, .host_name = host_name, .sink = gcrt_sink_new()};
+    sem_init(&dumper.work, 0, 0);
+    bool started = ((setup->sink && gcrt_allocator_reserve(&setup->reserve, walker->reserved_bytes)) ||
+                    ep_fail_memory(error, "the dumps' buffers")) &&
+                   ep_thread_start(&dumper.thread, "gcdump-dump", take_dumps, NULL, error);
     if (started) {
         dumper.phase = ENABLED;
         dumper.thread_runs = true;
+        gcrt_file_requests_open(&dumper.work);
         take_up_early_requests();
+    } else {
+        free_setup();
     }
     pthread_mutex_unlock(&dumper.lock);
     return started;
@@ -150,10 +172,13 @@ void gcrt_dumper_disable(void)
     bool was_enabled = dumper.phase == ENABLED;
     dumper.phase = DISABLED;
     take_up_early_requests();
-    pthread_cond_signal(&dumper.changed);
-    pthread_mutex_unlock(&dumper.lock);
     if (was_enabled)
-        pthread_join(dumper.thread, NULL);
+        sem_post(&dumper.work);
+    pthread_mutex_unlock(&dumper.lock);
+    if (!was_enabled)
+        return;
+    pthread_join(dumper.thread, NULL);
+    free_setup();
 }
 
 void gcrt_dumper_rewind(void)
@@ -165,6 +190,8 @@ void gcrt_dumper_rewind(void)
 
 void gcrt_dumper_forget(void)
 {
+    /* The sink stays mapped, since the child may be in the middle of a walk. */
     dumper = (dumper_state)IDLE_DUMPER;
+    gcrt_file_requests_forget();
     gcrt_dumps_forget_audiences();
 }

@@ -4,15 +4,31 @@
 
 #include <gcdump/host.h>
 
+#include <sys/types.h>
+
 #include "runtime/dump/spool.h"
 
 /* In the spool of objects. Addresses are distances, which are short; and most objects share a shape, a
  * type and size, with one seen shortly before, so both sides keep a small table of those. */
 enum {
-    GCRT_RECORD_EDGE,   /* The distance from the object, and the field. */
+    GCRT_RECORD_EDGE,   /* The distance from the object; and the field, below the reference's flags. */
     GCRT_RECORD_OBJECT, /* The distance from the object before, and the place of its shape. */
     GCRT_RECORD_SHAPE,  /* A type and a size, which take over their place in the table. */
+    GCRT_RECORD_NOTE,   /* One of the kinds below, and its number. */
 };
+
+#define GCRT_EDGE_FLAGS_SHIFT 32
+#define GCRT_NEEDS_RESOLVING (GCRT_REFERENCE_UNCERTAIN | GCRT_REFERENCE_INTERIOR)
+
+enum {
+    GCRT_NOTE_END,        /* The count of objects. A walk that lacks this last record was cut short. */
+    GCRT_NOTE_GENERATION, /* Of the objects that follow. */
+    GCRT_NOTE_TEXT,       /* With the next two flags added: the count of bytes that follow. */
+    GCRT_NOTE_UTF16 = 0x10,
+    GCRT_NOTE_CUT = 0x20,
+};
+
+#define GCRT_MAX_TEXT_UNITS 100
 
 /* In the spool of roots. */
 enum {
@@ -44,21 +60,56 @@ static inline uint64_t gcrt_travel(uint64_t from, uint64_t distance)
     return from + (distance >> 1 ^ -(distance & 1));
 }
 
+typedef enum gcrt_sink_access {
+    GCRT_SINK_FOREIGN = 0, /* What the kernel leaves in the child of a fork. */
+    GCRT_SINK_OWNED,
+    GCRT_SINK_HANDED_OVER, /* To our own child. */
+} gcrt_sink_access;
+
+/* It lies in shared memory, so that the parent sees what a forked walk did. One sink serves every dump. */
 struct gcrt_sink {
-    bool recording; /* False from the start when nobody receives the dump. */
-    gcrt_spool objects, roots;
-    uint64_t last_object; /* 0 before the first. */
-    gcrt_root_kind root_kind;
-    unsigned root_flags;
-    gcrt_shape shapes[GCRT_SHAPE_PLACES];
-    char reason[256]; /* Not empty once the host has failed the dump. */
+    gcrt_sink_access *access; /* This process's. It has a page of its own, which a fork wipes. */
+    gcrt_memory_limits memory_limits;
+
+    struct gcrt_walk {
+        bool recording; /* False from the start when nobody receives the dump. */
+        bool wants_texts;
+        bool has_unresolved_edges;
+        gcrt_spool objects, roots;
+        uint64_t object_count;
+        uint64_t last_with_text; /* What the count was at the last text. */
+        uint64_t last_object;    /* 0 before the first. */
+        unsigned generation;     /* Plus one; 0 before any is given. */
+        gcrt_root_kind root_kind;
+        unsigned root_flags;
+        gcrt_shape shapes[GCRT_SHAPE_PLACES];
+        char reason[256]; /* Not empty once the dump has been failed. */
+
+        uint64_t stopped_at_ns; /* 0 while the world runs. */
+        uint64_t pause_ns;
+
+        /* See fork.c. */
+        bool may_fork;
+        int fork_errno;
+        pid_t child;
+        char why_not_forked[256];
+    } walk;
+
+    uint8_t object_buffer[GCRT_SPOOL_BUFFER_SIZE], root_buffer[GCRT_SPOOL_BUFFER_SIZE];
 };
 
-/* A sink that records nothing. It needs no closing. */
-void gcrt_sink_init(gcrt_sink *sink);
-/* Reserves all that recording will need. Close the sink whether or not this succeeds. */
+/* NULL when out of memory. */
+gcrt_sink *gcrt_sink_new(void);
+/* Accepts NULL. */
+void gcrt_sink_free(gcrt_sink *sink);
+
+/* Before each walk. It records nothing unless it is then opened. */
+void gcrt_sink_reset(gcrt_sink *sink);
+/* Close the sink whether or not this succeeds. */
 bool gcrt_sink_open(gcrt_sink *sink, const char *folder, ep_error *error);
-/* After the walk. False if the host failed the dump, or a record was lost. */
+/* Adds the end record, in the process that walked. */
+void gcrt_sink_end(gcrt_sink *sink);
+/* After the walk. False if the dump was failed, or a record was lost. */
 bool gcrt_sink_seal(gcrt_sink *sink, const char *folder, ep_error *error);
 void gcrt_sink_close(gcrt_sink *sink);
 

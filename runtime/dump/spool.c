@@ -11,6 +11,7 @@
 #include "eventpipe/base/descriptors.h"
 #include "eventpipe/base/io.h"
 
+#define MEASURING_STEP (UINT64_C(1) << 20)
 #define FOLDER_ADVICE "set GCDUMP_SPOOL_DIR in the target's environment to a writable folder with room"
 
 static int create_unlinked(const char *folder)
@@ -27,16 +28,29 @@ static int create_unlinked(const char *folder)
     return fd;
 }
 
-bool gcrt_spool_open(gcrt_spool *spool, const char *folder, ep_error *error)
+bool gcrt_is_in_memory(const struct statfs *file_system)
+{
+    const uint32_t tmpfs = 0x01021994U, ramfs = 0x858458F6U; /* musl has no <linux/magic.h>. */
+    return (uint32_t)file_system->f_type == tmpfs || (uint32_t)file_system->f_type == ramfs;
+}
+
+gcrt_spool gcrt_spool_over(int fd, uint8_t *buffer, const gcrt_memory_limits *limits)
 {
     struct rlimit limit;
-    *spool = GCRT_CLOSED_SPOOL;
-    spool->size_limit = getrlimit(RLIMIT_FSIZE, &limit) == 0 ? limit.rlim_cur : UINT64_MAX;
-    spool->buffer = malloc(GCRT_SPOOL_BUFFER_SIZE);
-    if (!spool->buffer)
-        return ep_fail_memory(error, "the dump's buffers");
-    spool->fd = ep_descriptor_open(create_unlinked(folder));
-    if (spool->fd >= 0)
+    struct statfs file_system;
+    bool in_memory = fstatfs(fd, &file_system) == 0 && gcrt_is_in_memory(&file_system);
+    return (gcrt_spool){.fd = fd,
+                        .size_limit = getrlimit(RLIMIT_FSIZE, &limit) == 0 ? limit.rlim_cur : UINT64_MAX,
+                        .memory_limits = in_memory ? limits : NULL,
+                        .buffer = buffer};
+}
+
+bool gcrt_spool_open(gcrt_spool *spool, const char *folder, uint8_t *buffer, const gcrt_memory_limits *limits,
+                     ep_error *error)
+{
+    int fd = ep_descriptor_open(create_unlinked(folder));
+    *spool = fd >= 0 ? gcrt_spool_over(fd, buffer, limits) : GCRT_CLOSED_SPOOL;
+    if (fd >= 0)
         return true;
     ep_error_set_errno(error, "cannot create the dump's spool in %s", folder);
     ep_error_advise(error, "%s",
@@ -44,8 +58,19 @@ bool gcrt_spool_open(gcrt_spool *spool, const char *folder, ep_error *error)
     return false;
 }
 
+/* Whether the buffer takes the file into another step of its growth. */
+static bool is_time_to_measure(const gcrt_spool *spool)
+{
+    return (spool->size + spool->used) / MEASURING_STEP != spool->size / MEASURING_STEP;
+}
+
 void gcrt_spool_flush(gcrt_spool *spool)
 {
+    if (!spool->failure && spool->memory_limits && is_time_to_measure(spool) &&
+        gcrt_memory_room(spool->memory_limits) < MEASURING_STEP) {
+        spool->memory_ran_short = true;
+        spool->failure = ENOMEM;
+    }
     if (!spool->failure && spool->size + spool->used > spool->size_limit)
         spool->failure = EFBIG;
     if (!spool->failure && !ep_pwrite_whole(spool->fd, spool->buffer, spool->used, spool->size))
@@ -70,10 +95,15 @@ void gcrt_spool_put_bytes(gcrt_spool *spool, const void *bytes, size_t size)
 bool gcrt_spool_seal(gcrt_spool *spool, const char *folder, ep_error *error)
 {
     gcrt_spool_flush(spool);
-    free(spool->buffer);
     spool->buffer = NULL;
     if (!spool->failure)
         return true;
+    if (spool->memory_ran_short)
+        return ep_fail(
+            error, EP_E_LIMIT,
+            "the dump's spool would fill the process's memory limit, because %s is held in memory; "
+            "set GCDUMP_SPOOL_DIR in the target's environment to a folder on a disk",
+            folder);
     errno = spool->failure;
     ep_error_set_errno(error, "cannot write the dump's spool in %s", folder);
     ep_error_advise(error, "%s",
@@ -88,21 +118,10 @@ void gcrt_spool_close(gcrt_spool *spool)
     if (spool->fd >= 0)
         (void)!ftruncate(spool->fd, 0);
     ep_descriptor_close(&spool->fd);
-    free(spool->buffer);
-    spool->buffer = NULL;
 }
 
-gcrt_spool_reader gcrt_spool_read(const gcrt_spool *spool)
+bool gcrt_spool_reader_check(const gcrt_spool_reader *reader, ep_error *error)
 {
-    /* Numbers are loaded eight bytes at a time, so the last record reaches past the data. */
-    uint8_t *buffer = calloc(1, GCRT_SPOOL_BUFFER_SIZE + GCRT_SPOOL_MAX_RECORD);
-    return (gcrt_spool_reader){.spool = spool, .buffer = buffer, .failure = buffer ? 0 : ENOMEM};
-}
-
-bool gcrt_spool_reader_close(gcrt_spool_reader *reader, ep_error *error)
-{
-    free(reader->buffer);
-    reader->buffer = NULL;
     errno = reader->failure;
     return !reader->failure || ep_fail_errno(error, "cannot read the dump's spool back");
 }

@@ -6,12 +6,16 @@
 
 #include <stdint.h>
 #include <string.h>
+#include <sys/vfs.h>
 
 #include "eventpipe/base/error.h"
+#include "runtime/dump/memory_room.h"
 
 enum {
     GCRT_SPOOL_BUFFER_SIZE = 256 * 1024,
     GCRT_SPOOL_MAX_RECORD = 1 + 8 + 8,
+    /* Numbers are loaded eight bytes at a time, so the last record reaches past the data. */
+    GCRT_SPOOL_READ_BUFFER_SIZE = GCRT_SPOOL_BUFFER_SIZE + GCRT_SPOOL_MAX_RECORD,
 };
 
 typedef struct gcrt_spool_record {
@@ -24,15 +28,23 @@ typedef struct gcrt_spool {
     int failure;         /* The errno of the first failed write; the records from then on are dropped. */
     uint64_t size;       /* Of the file. */
     uint64_t size_limit; /* RLIMIT_FSIZE, which we stop short of because passing it raises SIGXFSZ. */
+    /* Set if the file system keeps its files in memory, where they count against the process's limit. */
+    const gcrt_memory_limits *memory_limits;
+    bool memory_ran_short;
     uint8_t *buffer;
     size_t used;
 } gcrt_spool;
 
 #define GCRT_CLOSED_SPOOL ((gcrt_spool){.fd = -1})
 
-/* Close the spool whether or not this succeeds. */
-bool gcrt_spool_open(gcrt_spool *spool, const char *folder, ep_error *error);
-/* Writes what is buffered and frees the buffer. False if any write failed. */
+bool gcrt_is_in_memory(const struct statfs *file_system);
+
+/* The buffer, of GCRT_SPOOL_BUFFER_SIZE, and the limits are borrowed until the spool is sealed. */
+bool gcrt_spool_open(gcrt_spool *spool, const char *folder, uint8_t *buffer, const gcrt_memory_limits *limits,
+                     ep_error *error);
+/* The same for an empty file that the caller has opened, and will close. */
+gcrt_spool gcrt_spool_over(int fd, uint8_t *buffer, const gcrt_memory_limits *limits);
+/* Writes what is buffered. False if any write failed. */
 bool gcrt_spool_seal(gcrt_spool *spool, const char *folder, ep_error *error);
 void gcrt_spool_close(gcrt_spool *spool);
 
@@ -64,9 +76,14 @@ typedef struct gcrt_spool_reader {
     size_t position, size;
 } gcrt_spool_reader;
 
-/* The spool is sealed, and outlives the reader. A failure shows as an early end, and then in closing. */
-gcrt_spool_reader gcrt_spool_read(const gcrt_spool *spool);
-bool gcrt_spool_reader_close(gcrt_spool_reader *reader, ep_error *error);
+/* The spool is sealed. It and the buffer, of GCRT_SPOOL_READ_BUFFER_SIZE, outlive the reader. A failure shows
+ * as an early end, and then in the check. */
+static inline gcrt_spool_reader gcrt_spool_read(const gcrt_spool *spool, uint8_t *buffer)
+{
+    return (gcrt_spool_reader){.spool = spool, .buffer = buffer};
+}
+
+bool gcrt_spool_reader_check(const gcrt_spool_reader *reader, ep_error *error);
 
 /* Reads on. False if no byte is left. */
 bool gcrt_spool_refill(gcrt_spool_reader *reader);

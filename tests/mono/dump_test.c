@@ -105,8 +105,8 @@ TEST(paths_show_root_kinds_field_names_and_weak_table_edges)
         {"Planted.PinnedBytes[]", "[pinning Handles] Planted.PinnedBytes[]"},
         {"Planted.HandleOnly", "[strong Handles] Planted.HandleOnly"},
         {"Planted.Finalizable", "[finalizer Handles] Planted.Finalizable"},
-        {"Planted.OnStack", "[local vars] Planted.OnStack"},
-        {"Planted.PerThread", "[static var System.Threading.Thread.[ThreadStatic]] Planted.PerThread"},
+        {"Planted.OnStack", "[local vars of thread mono, uncertain] Planted.OnStack"},
+        {"Planted.PerThread", "[static var Planted.Roots.Mine] Planted.PerThread"},
     };
     const char *dump = collect_from(start_planted(), "planted.gcdump");
     for (size_t i = 0; i < EP_COUNT_OF(expected); i++)
@@ -148,7 +148,7 @@ TEST(a_heap_at_its_size_limit_keeps_every_root)
     json_t *info = gcdump_json("info", dump);
     assert_int_equal(integer_member(info, "unrooted_objects"), 0);
     assert_int_equal(integer_member(info, "dangling_references"), 0);
-    assert_contains(path_to(dump, "Full.Old[]"), "[local vars]");
+    assert_contains(path_to(dump, "Full.Old[]"), "[local vars of thread ");
     assert_contains(path_to(dump, "Full.Young"), "Full.Program.newest");
 }
 

@@ -178,7 +178,7 @@ static void note_heap_event(stream *stream, const ep_trace_event *event, ep_heap
     if (kind == EP_DUMP_STATUS) {
         ep_code_dump_status(&payload, &stream->status);
         stream->reason = at_test_end(free, ep_text_copy(stream->status.reason));
-    } else if (kind >= EP_BULK_TYPE) {
+    } else if (ep_heap_event_is_bulk(kind)) {
         ep_bulk_head head = {0};
         ep_code_bulk_head(&payload, kind, &head);
         stream->records[kind] += head.count;

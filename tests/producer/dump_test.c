@@ -367,7 +367,7 @@ TEST(short_reads_short_writes_and_eintr_lose_nothing_on_the_socket_or_the_spool)
     faults_mangle_transfers();
     const char *mangled = strstr(stream_listing(whole_dump_of(getpid())), "\nBulkType");
     require(expected && mangled);
-    assert_memory_equal(mangled, expected, (size_t)(strstr(expected, "\nDumpStatus") - expected));
+    assert_memory_equal(mangled, expected, (size_t)(strstr(expected, "\nDumpFacts") - expected));
 }
 
 static void *disable_dumps(void *host)

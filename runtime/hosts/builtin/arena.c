@@ -85,6 +85,23 @@ void gcheap_arena_destroy(unsigned arena)
     mallctl(name, NULL, NULL, NULL, 0);
 }
 
+static size_t arena_statistic(unsigned arena, const char *figure)
+{
+    char name[64];
+    size_t value = 0, size = sizeof value;
+    (void)snprintf(name, sizeof name, "stats.arenas.%u.%s", arena, figure);
+    return mallctl(name, &value, &size, NULL, 0) == 0 ? value : 0;
+}
+
+void gcheap_arena_measure(unsigned arena, uint64_t *committed, uint64_t *allocated)
+{
+    uint64_t epoch = 1; /* Writing it refreshes the statistics. */
+    mallctl("epoch", NULL, NULL, &epoch, sizeof epoch);
+    *committed = arena_statistic(arena, "resident");
+    *allocated =
+        (uint64_t)arena_statistic(arena, "small.allocated") + arena_statistic(arena, "large.allocated");
+}
+
 /* jemalloc's automatic caches would mix our blocks with those of other arenas. */
 gcheap_allocator gcheap_allocator_open(unsigned arena)
 {

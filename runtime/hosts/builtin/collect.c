@@ -12,7 +12,7 @@ static void sweep_list(gcheap *heap, gcheap_list *list)
         const gcheap_type *type = header->type;
         next = header->next;
         if (gcheap_is_marked(header)) {
-            header->mark = 0;
+            header->mark = GCHEAP_OLD;
             *link = list->last = header;
             link = &header->next;
         } else {
@@ -40,24 +40,44 @@ void gcheap_sweep(gcheap *heap)
 static void gather_new_objects(gcheap *heap)
 {
     gcheap_list_move(&heap->old, &heap->orphans);
-    for (gcheap_thread *thread = LIST_FIRST(&heap->threads); thread; thread = LIST_NEXT(thread, link))
+    for (gcheap_thread *thread = gcheap_thread_at(heap->threads); thread;
+         thread = gcheap_thread_at(thread->link.next))
         gcheap_list_move(&heap->old, &thread->objects);
+}
+
+static void set_budget(gcheap *heap)
+{
+    /* The heap may double before the next one, which makes marking cost a constant per byte allocated. */
+    size_t budget = heap->live_bytes > GCHEAP_MINIMUM_BUDGET ? heap->live_bytes : GCHEAP_MINIMUM_BUDGET;
+    atomic_store(&heap->budget, (int64_t)budget);
+}
+
+static void mark(gcheap *heap, gcrt_sink *sink)
+{
+    gather_new_objects(heap);
+    heap->live_bytes = gcheap_mark(heap, sink);
+    heap->sweep_due = true;
+    atomic_store(&heap->held_bytes, heap->live_bytes);
+    set_budget(heap);
 }
 
 bool gcheap_stop_and_mark(gcheap *heap, gcrt_sink *sink, int *late_thread)
 {
     pthread_mutex_lock(&heap->collection_lock);
     sweep_if_due(heap);
+    if (sink)
+        gcrt_sink_world_stopping(sink);
     bool stopped = gcheap_stop_world(heap, late_thread);
     if (stopped) {
-        gather_new_objects(heap);
-        heap->live_bytes = gcheap_mark(heap, sink);
-        heap->sweep_due = true;
+        if (!sink || !gcrt_sink_fork(sink, gcheap_walk_copy, heap))
+            mark(heap, sink);
+        /* First, since the threads that wake may take this one's core. */
+        if (sink)
+            gcrt_sink_world_restarted(sink);
         gcheap_restart_world(heap);
+    } else {
+        set_budget(heap);
     }
-    /* The heap may double before the next one, which makes marking cost a constant per byte allocated. */
-    size_t budget = heap->live_bytes > GCHEAP_MINIMUM_BUDGET ? heap->live_bytes : GCHEAP_MINIMUM_BUDGET;
-    atomic_store(&heap->budget, (int64_t)budget);
     pthread_mutex_unlock(&heap->collection_lock);
     return stopped;
 }

@@ -1,6 +1,7 @@
 /* The built-in heap's data. It uses the runtime library as any other host would, through <gcdump/host.h>.
  *
- * A collection stops the world only to mark, and a dump is reported in that same pass. The objects that
+ * A collection stops the world only to mark, and a dump is reported in that same pass, or by a forked copy
+ * that marks on the side while this process runs on. The objects that
  * existed at the stop are swept afterwards, while the other threads run: mutators never touch a header's
  * `next` or `mark`, and put their new objects on lists of their own. */
 #ifndef GCHEAP_INTERNAL_H
@@ -11,10 +12,30 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
-#include <sys/queue.h>
+
+/* The first member of a thread or a handle, which lists it in its heap. */
+typedef struct gcheap_link {
+    struct gcheap_link *next, **place;
+} gcheap_link;
+
+static inline void gcheap_link_insert(gcheap_link **first, gcheap_link *link)
+{
+    *link = (gcheap_link){.next = *first, .place = first};
+    if (link->next)
+        link->next->place = &link->next;
+    *first = link;
+}
+
+static inline void gcheap_link_remove(const gcheap_link *link)
+{
+    *link->place = link->next;
+    if (link->next)
+        link->next->place = link->place;
+}
 
 struct gcheap_type {
     gcheap_kind kind;
+    gcrt_type_role role;
     size_t size, field_count;
     const char *name, *module_path;
     gcheap_type *next;
@@ -25,7 +46,7 @@ struct gcheap_type {
 typedef struct gcheap_header {
     _Alignas(8) const gcheap_type *type;
     struct gcheap_header *next; /* In its gcheap_list. */
-    uintptr_t mark;             /* 0 outside a collection; see mark.c. */
+    uintptr_t mark;             /* Outside a collection, 0 or GCHEAP_OLD; see mark.c. */
 } gcheap_header;
 
 typedef struct gcheap_list {
@@ -40,13 +61,14 @@ typedef struct gcheap_allocator {
 } gcheap_allocator;
 
 struct gcheap_thread {
+    gcheap_link link;
     gcheap *heap;
-    LIST_ENTRY(gcheap_thread) link;
     int id;
     bool running; /* Under the heap's lock: attached, and neither blocking nor parked. */
     gcheap_frame *frames;
     gcheap_list objects; /* Allocated since the last collection. */
     size_t uncounted_bytes;
+    bool at_limit; /* Its last allocation failed there, so the next is checked too. */
     gcheap_allocator allocator;
 };
 
@@ -58,16 +80,16 @@ typedef struct gcheap_static {
 } gcheap_static;
 
 struct gcheap_handle {
+    gcheap_link link;
     gcheap_handle_kind kind;
     void *object;
-    void *value; /* Of an ephemeron, which is a weak handle with one. */
-    LIST_ENTRY(gcheap_handle) link;
+    void *value;                 /* Of an ephemeron, which is a weak handle with one. */
     gcheap_handle *next_waiting; /* See mark.c. */
 };
 
 struct gcheap {
     gcheap_options options;
-    gcrt_heap_walker walker;
+    gcrt_heap_walker walker, first_release_walker;
     unsigned arena;
     char *program_path;
 
@@ -76,8 +98,7 @@ struct gcheap {
     pthread_cond_t all_stopped, restarted;
     atomic_bool stop_wanted;
     size_t running_threads;
-    LIST_HEAD(, gcheap_thread) threads;
-    LIST_HEAD(, gcheap_handle) handles;
+    gcheap_link *threads, *handles;
     gcheap_static *statics;
     gcheap_type *types;
     gcheap_list orphans; /* The new objects of threads that have detached. */
@@ -91,14 +112,29 @@ struct gcheap {
 
     _Atomic int64_t budget;         /* The bytes that may be allocated before the next collection. */
     atomic_bool collection_claimed; /* A thread that ran out of budget is seeing to it. */
+
+    _Atomic uint64_t held_bytes; /* What the last collection found live, and what has been allocated since. */
+    pthread_mutex_t limit_lock;  /* Held for the dump at the limit, by a thread that is not running. */
+    bool dumped_at_limit;
 };
+
+static inline gcheap_thread *gcheap_thread_at(gcheap_link *link)
+{
+    return (gcheap_thread *)link;
+}
+
+static inline gcheap_handle *gcheap_handle_at(gcheap_link *link)
+{
+    return (gcheap_handle *)link;
+}
 
 static inline gcheap_header *gcheap_header_of(const void *object)
 {
     return (gcheap_header *)object - 1;
 }
 
-#define GCHEAP_MARKED 1
+#define GCHEAP_MARKED 1U
+#define GCHEAP_OLD 4U /* It has survived a collection. */
 
 static inline bool gcheap_is_marked(const gcheap_header *header)
 {
@@ -142,6 +178,8 @@ static inline void gcheap_list_move(gcheap_list *to, gcheap_list *from)
 /* arena.c */
 bool gcheap_arena_create(unsigned *arena);
 void gcheap_arena_destroy(unsigned arena);
+/* Both are 0 if jemalloc keeps no statistics. */
+void gcheap_arena_measure(unsigned arena, uint64_t *committed, uint64_t *allocated);
 gcheap_allocator gcheap_allocator_open(unsigned arena);
 void gcheap_allocator_close(gcheap_allocator *allocator);
 void *gcheap_block_new(const gcheap_allocator *allocator, size_t size); /* Zeroed. */
@@ -153,14 +191,23 @@ void gcheap_restart_world(gcheap *heap);
 
 /* mark.c. While the world is stopped. Reports to the sink, if there is one, and gives the live bytes. */
 size_t gcheap_mark(gcheap *heap, gcrt_sink *sink);
+/* In a forked copy. It writes to no object but the keys of ephemerons. */
+void gcheap_walk_copy(void *heap, gcrt_sink *sink);
+
+/* A stack root's token. Any other is a gcheap_static, and so is even. */
+static inline uintptr_t gcheap_thread_token(const gcheap_thread *thread)
+{
+    return (uintptr_t)thread->id << 1 | 1;
+}
 
 /* collect.c */
 #define GCHEAP_MINIMUM_BUDGET (4 << 20)
-/* For a thread that is not running. The sweep is left for gcheap_sweep or the next collection. */
+/* For a thread that is not running. The sweep is left for gcheap_sweep or the next collection. If the sink
+ * forks, nothing is collected. */
 bool gcheap_stop_and_mark(gcheap *heap, gcrt_sink *sink, int *late_thread);
 void gcheap_sweep(gcheap *heap);
 
 /* walker.c */
-gcrt_heap_walker gcheap_make_walker(gcheap *heap);
+void gcheap_make_walkers(gcheap *heap);
 
 #endif

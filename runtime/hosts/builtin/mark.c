@@ -4,12 +4,18 @@
  *     0                     not reached
  *     a handle | WAITING    not reached, and the key of the ephemerons that are listed from that handle
  *     a header | MARKED     reached; while it is unscanned, the next unscanned object
+ *
+ * Each may have OLD added, which marking leaves as it is. A forked copy keeps the third state in side marks
+ * instead, since each page that it wrote to would be copied.
  */
 #include "runtime/hosts/builtin/internal.h"
+#include "runtime/hosts/builtin/side_marks.h"
 
 enum {
     MARKED = GCHEAP_MARKED,
     WAITING = 2,
+    OLD = GCHEAP_OLD,
+    MARK_FLAGS = MARKED | WAITING | OLD,
     /* Targets are prefetched a batch at a time, so that their page-table walks overlap, and are visited a
      * batch later. */
     BATCH = 32,
@@ -19,6 +25,9 @@ enum {
 
 typedef struct marker {
     gcrt_sink *sink;
+    gcheap_side_marks *side; /* NULL outside a forked copy. */
+    bool reports_texts;
+    uintptr_t reported_age; /* OLD, 0, or neither before the first object. */
     size_t live_bytes;
     gcheap_header *unscanned;
     gcheap_handle *released; /* Ephemerons whose keys have been reached. */
@@ -26,9 +35,19 @@ typedef struct marker {
     size_t found_count, visited_count;
 } marker;
 
+static inline void *pointer_in(uintptr_t mark)
+{
+    return (void *)(mark & ~(uintptr_t)MARK_FLAGS);
+}
+
+static bool is_reached(const marker *self, const gcheap_header *header)
+{
+    return self->side ? gcheap_side_is_marked(self->side, header) : gcheap_is_marked(header);
+}
+
 static void release_ephemerons(marker *self, uintptr_t mark)
 {
-    for (gcheap_handle *next = (gcheap_handle *)(mark - WAITING); next;) {
+    for (gcheap_handle *next = pointer_in(mark); next;) {
         gcheap_handle *ephemeron = next;
         next = ephemeron->next_waiting;
         ephemeron->next_waiting = self->released;
@@ -39,14 +58,19 @@ static void release_ephemerons(marker *self, uintptr_t mark)
 static inline void visit_oldest(marker *self)
 {
     gcheap_header *header = self->found[self->visited_count++ % LOOKAHEAD];
+    if (self->side) {
+        if (gcheap_side_mark(self->side, header) && (header->mark & WAITING))
+            release_ephemerons(self, header->mark);
+        return;
+    }
     if (header->mark & MARKED)
         return;
-    if (header->mark)
+    if (header->mark & WAITING)
         release_ephemerons(self, header->mark);
     /* The batch fetched only the line that holds the mark. */
     __builtin_prefetch(header);
     __builtin_prefetch((const void *)((uintptr_t)(header + 1) + FIRST_FIELDS_SIZE));
-    header->mark = (uintptr_t)self->unscanned | MARKED;
+    header->mark = (uintptr_t)self->unscanned | MARKED | (header->mark & OLD);
     self->unscanned = header;
 }
 
@@ -65,6 +89,17 @@ static inline void reach(marker *self, const void *object)
         turn_batch(self);
 }
 
+static inline void report_object(marker *self, const gcheap_header *header, size_t count, size_t size)
+{
+    if ((header->mark & OLD) != self->reported_age) {
+        self->reported_age = header->mark & OLD;
+        gcrt_sink_generation(self->sink, self->reported_age ? 1 : 0);
+    }
+    gcrt_sink_object(self->sink, header + 1, (uintptr_t)header->type, size);
+    if (self->reports_texts && header->type->kind == GCHEAP_STRING)
+        gcrt_sink_text(self->sink, (const char *)(header + 1), count);
+}
+
 static void scan(marker *self, const gcheap_header *header)
 {
     const gcheap_type *type = header->type;
@@ -74,7 +109,7 @@ static void scan(marker *self, const gcheap_header *header)
     gcrt_sink *sink = self->sink;
     self->live_bytes += size;
     if (sink)
-        gcrt_sink_object(sink, element, (uintptr_t)type, size);
+        report_object(self, header, count, size);
     for (count = type->field_count > 0 ? count : 0; count > 0; count--, element += type->size) {
         for (uint32_t i = 0; i < type->field_count; i++) {
             const void *target = gcheap_load(element, type->fields[i].offset);
@@ -87,13 +122,23 @@ static void scan(marker *self, const gcheap_header *header)
     }
 }
 
+static inline const gcheap_header *take_unscanned(marker *self)
+{
+    if (self->side)
+        return gcheap_side_take(self->side);
+    const gcheap_header *header = self->unscanned;
+    if (header) {
+        self->unscanned = pointer_in(header->mark);
+        __builtin_prefetch(self->unscanned);
+    }
+    return header;
+}
+
 static void trace(marker *self)
 {
     for (;;) {
-        if (self->unscanned) {
-            const gcheap_header *header = self->unscanned;
-            self->unscanned = (gcheap_header *)(header->mark - MARKED);
-            __builtin_prefetch(self->unscanned);
+        const gcheap_header *header = take_unscanned(self);
+        if (header) {
             scan(self, header);
         } else if (self->visited_count < self->found_count) {
             visit_oldest(self);
@@ -120,7 +165,8 @@ static void reach_frames(marker *self, const gcheap_thread *thread)
 {
     for (const gcheap_frame *frame = thread->frames; frame; frame = frame->outer) {
         for (size_t i = 0; i < frame->count; i++)
-            reach_root(self, gcheap_load(frame->references, i * sizeof(void *)), GCRT_ROOT_STACK, 0, 0);
+            reach_root(self, gcheap_load(frame->references, i * sizeof(void *)), GCRT_ROOT_STACK, 0,
+                       gcheap_thread_token(thread));
     }
 }
 
@@ -134,17 +180,18 @@ static void reach_handle(marker *self, gcheap_handle *handle)
     if (!handle->object || !handle->value)
         return;
     gcheap_header *key = gcheap_header_of(handle->object);
-    if (key->mark & MARKED) {
+    if (is_reached(self, key)) {
         reach(self, handle->value);
         return;
     }
-    handle->next_waiting = key->mark ? (gcheap_handle *)(key->mark - WAITING) : NULL;
-    key->mark = (uintptr_t)handle | WAITING;
+    handle->next_waiting = pointer_in(key->mark);
+    key->mark = (uintptr_t)handle | WAITING | (key->mark & OLD);
 }
 
-static void settle_weak_handle(gcrt_sink *sink, gcheap_handle *handle)
+static void clear_or_report_weak_handle(const marker *self, gcheap_handle *handle)
 {
-    if (!handle->object || !gcheap_is_marked(gcheap_header_of(handle->object)))
+    gcrt_sink *sink = self->sink;
+    if (!handle->object || !is_reached(self, gcheap_header_of(handle->object)))
         handle->object = handle->value = NULL;
     else if (sink && handle->value)
         gcrt_sink_weak_table_entry(sink, handle->object, handle->value);
@@ -152,19 +199,41 @@ static void settle_weak_handle(gcrt_sink *sink, gcheap_handle *handle)
         gcrt_sink_root(sink, handle->object, GCRT_ROOT_HANDLE, GCRT_ROOT_WEAK, 0);
 }
 
-size_t gcheap_mark(gcheap *heap, gcrt_sink *sink)
+static size_t mark_from_roots(gcheap *heap, gcrt_sink *sink, gcheap_side_marks *side)
 {
-    marker self = {.sink = sink};
+    marker self = {.sink = sink,
+                   .side = side,
+                   .reports_texts = sink && gcrt_sink_wants_texts(sink),
+                   .reported_age = MARKED};
     for (const gcheap_static *root = heap->statics; root; root = root->next)
         reach_root(&self, root->object, GCRT_ROOT_STATIC, 0, (uintptr_t)root);
-    for (const gcheap_thread *thread = LIST_FIRST(&heap->threads); thread; thread = LIST_NEXT(thread, link))
+    for (const gcheap_thread *thread = gcheap_thread_at(heap->threads); thread;
+         thread = gcheap_thread_at(thread->link.next)) {
         reach_frames(&self, thread);
-    for (gcheap_handle *handle = LIST_FIRST(&heap->handles); handle; handle = LIST_NEXT(handle, link))
+    }
+    for (gcheap_handle *handle = gcheap_handle_at(heap->handles); handle;
+         handle = gcheap_handle_at(handle->link.next)) {
         reach_handle(&self, handle);
+    }
     trace(&self);
-    for (gcheap_handle *handle = LIST_FIRST(&heap->handles); handle; handle = LIST_NEXT(handle, link)) {
+    for (gcheap_handle *handle = gcheap_handle_at(heap->handles); handle;
+         handle = gcheap_handle_at(handle->link.next)) {
         if (handle->kind == GCHEAP_WEAK)
-            settle_weak_handle(sink, handle);
+            clear_or_report_weak_handle(&self, handle);
     }
     return self.live_bytes;
+}
+
+size_t gcheap_mark(gcheap *heap, gcrt_sink *sink)
+{
+    return mark_from_roots(heap, sink, NULL);
+}
+
+void gcheap_walk_copy(void *heap, gcrt_sink *sink)
+{
+    gcheap_side_marks *side = gcheap_side_marks_new();
+    if (side)
+        mark_from_roots(heap, sink, side);
+    if (!side || side->out_of_memory)
+        gcrt_sink_fail(sink, "out of memory for the marks of the forked walk");
 }

@@ -47,6 +47,7 @@ static gcheap_type *copy_type(const gcheap_type_options *options)
 
     char *end = (char *)&type->fields[options->field_count];
     type->kind = options->kind;
+    type->role = options->role;
     type->size = options->kind == GCHEAP_STRING ? 1 : options->size;
     type->field_count = options->field_count;
     type->name = append(&end, options->name);
@@ -60,7 +61,7 @@ const gcheap_type *gcheap_define_type(gcheap *heap, const gcheap_type_options *o
 {
     gcheap_type_options copy;
     if (!gcrt_copy_sized(&copy, sizeof copy, options) || !copy.name || (unsigned)copy.kind > GCHEAP_STRING ||
-        !fields_fit(&copy))
+        (unsigned)copy.role > GCRT_ROLE_BOOKKEEPING || !fields_fit(&copy))
         return NULL;
     gcheap_type *type = copy_type(&copy);
     if (!type)
@@ -72,16 +73,44 @@ const gcheap_type *gcheap_define_type(gcheap *heap, const gcheap_type_options *o
     return type;
 }
 
-/* Of the threads that allocate past the budget, the first collects. */
-static void charge(gcheap_thread *thread, size_t size)
+/* Threads that reach the limit meanwhile wait here, so that none ends the program before the file is whole.
+ */
+static void dump_at_limit(gcheap_thread *thread)
 {
-    thread->uncounted_bytes += size;
-    if (thread->uncounted_bytes < BUDGET_STEP) {
-        gcheap_safepoint(thread);
+    gcheap *heap = thread->heap;
+    if (!heap->options.limit_dump_path)
         return;
+    gcheap_blocking_begin(thread);
+    pthread_mutex_lock(&heap->limit_lock);
+    unsigned flags = heap->options.flags & GCHEAP_DUMP_VALUES ? GCRT_DUMP_VALUES : 0;
+    if (!heap->dumped_at_limit)
+        heap->dumped_at_limit = gcrt_dump_to_file(heap->options.limit_dump_path, flags) != GCRT_E_STATE;
+    pthread_mutex_unlock(&heap->limit_lock);
+    gcheap_blocking_end(thread);
+}
+
+static bool reserve_below_limit(gcheap *heap, size_t size)
+{
+    uint64_t limit = heap->options.size_limit ? heap->options.size_limit : UINT64_MAX;
+    uint64_t held = atomic_load(&heap->held_bytes);
+    while (held <= limit && size <= limit - held) {
+        if (atomic_compare_exchange_weak(&heap->held_bytes, &held, held + size))
+            return true;
+    }
+    return false;
+}
+
+/* Of the threads that allocate past the budget, the first collects. False at the heap's limit. */
+static bool charge(gcheap_thread *thread, size_t size)
+{
+    if (thread->uncounted_bytes + size < BUDGET_STEP && !thread->at_limit) {
+        thread->uncounted_bytes += size;
+        gcheap_safepoint(thread);
+        return true;
     }
     gcheap *heap = thread->heap;
-    int64_t spent = (int64_t)thread->uncounted_bytes;
+    int64_t spent = (int64_t)(thread->uncounted_bytes + size);
+    atomic_fetch_add(&heap->held_bytes, thread->uncounted_bytes);
     thread->uncounted_bytes = 0;
     if (atomic_fetch_sub(&heap->budget, spent) <= spent &&
         !atomic_exchange(&heap->collection_claimed, true)) {
@@ -90,6 +119,11 @@ static void charge(gcheap_thread *thread, size_t size)
     } else {
         gcheap_safepoint(thread);
     }
+    thread->at_limit =
+        !reserve_below_limit(heap, size) && !(gcheap_collect(thread) && reserve_below_limit(heap, size));
+    if (thread->at_limit)
+        dump_at_limit(thread);
+    return !thread->at_limit;
 }
 
 static void *allocate(gcheap_thread *thread, const gcheap_type *type, gcheap_kind kind, size_t count)
@@ -97,7 +131,8 @@ static void *allocate(gcheap_thread *thread, const gcheap_type *type, gcheap_kin
     if (!type || type->kind != kind || (count > 0 && type->size > PTRDIFF_MAX / 2 / count))
         return NULL;
     size_t size = gcheap_total_size(type, count);
-    charge(thread, size);
+    if (!charge(thread, size))
+        return NULL;
     char *block = gcheap_block_new(&thread->allocator, size);
     if (!block && gcheap_collect(thread))
         block = gcheap_block_new(&thread->allocator, size);

@@ -18,7 +18,7 @@ void gcheap_pop_frame(gcheap_thread *thread)
 
 void **gcheap_define_static(gcheap_thread *thread, const gcheap_type *owner, const char *name)
 {
-    gcheap_static *root = owner && name ? calloc(1, sizeof *root + strlen(name) + 1) : NULL;
+    gcheap_static *root = name ? calloc(1, sizeof *root + strlen(name) + 1) : NULL;
     if (!root)
         return NULL;
     root->owner = owner;
@@ -38,7 +38,7 @@ static gcheap_handle *add_handle(gcheap *heap, gcheap_handle contents)
         return NULL;
     *handle = contents;
     pthread_mutex_lock(&heap->lock);
-    LIST_INSERT_HEAD(&heap->handles, handle, link);
+    gcheap_link_insert(&heap->handles, &handle->link);
     pthread_mutex_unlock(&heap->lock);
     return handle;
 }
@@ -70,7 +70,7 @@ void gcheap_handle_free(gcheap_thread *thread, gcheap_handle *handle)
     if (!handle)
         return;
     pthread_mutex_lock(&thread->heap->lock);
-    LIST_REMOVE(handle, link);
+    gcheap_link_remove(&handle->link);
     pthread_mutex_unlock(&thread->heap->lock);
     free(handle);
 }

@@ -54,7 +54,7 @@ gcheap_thread *gcheap_attach(gcheap *heap)
     *thread = (gcheap_thread){
         .heap = heap, .id = (int)syscall(SYS_gettid), .allocator = gcheap_allocator_open(heap->arena)};
     pthread_mutex_lock(&heap->lock);
-    LIST_INSERT_HEAD(&heap->threads, thread, link);
+    gcheap_link_insert(&heap->threads, &thread->link);
     start_running(thread);
     pthread_mutex_unlock(&heap->lock);
     return thread;
@@ -65,9 +65,10 @@ void gcheap_detach(gcheap_thread *thread)
     gcheap *heap = thread->heap;
     gcheap_allocator_close(&thread->allocator);
     atomic_fetch_sub(&heap->budget, (int64_t)thread->uncounted_bytes);
+    atomic_fetch_add(&heap->held_bytes, thread->uncounted_bytes);
     pthread_mutex_lock(&heap->lock);
     gcheap_list_move(&heap->orphans, &thread->objects);
-    LIST_REMOVE(thread, link);
+    gcheap_link_remove(&thread->link);
     stop_running(thread);
     pthread_mutex_unlock(&heap->lock);
     free(thread);
@@ -89,12 +90,13 @@ bool gcheap_stop_world(gcheap *heap, int *late_thread)
     pthread_mutex_lock(&heap->lock);
     atomic_store(&heap->stop_wanted, true);
     while (heap->running_threads > 0 &&
-           pthread_cond_clockwait(&heap->all_stopped, &heap->lock, CLOCK_MONOTONIC, &deadline) != ETIMEDOUT)
+           pthread_cond_timedwait(&heap->all_stopped, &heap->lock, &deadline) != ETIMEDOUT)
         continue;
     if (heap->running_threads == 0)
         return true;
 
-    for (const gcheap_thread *thread = LIST_FIRST(&heap->threads); thread; thread = LIST_NEXT(thread, link)) {
+    for (const gcheap_thread *thread = gcheap_thread_at(heap->threads); thread;
+         thread = gcheap_thread_at(thread->link.next)) {
         if (thread->running)
             *late_thread = thread->id;
     }

@@ -5,6 +5,8 @@
 
 #include "runtime/hosts/builtin/internal.h"
 
+#define HAS_FIELD(info, field) ((info)->struct_size > offsetof(__typeof__(*(info)), field))
+
 static void walk_heap(void *context, gcrt_sink *sink)
 {
     gcheap *heap = context;
@@ -25,6 +27,8 @@ static void describe_type(void *context, uintptr_t token, gcrt_type_info *info)
     const gcheap *heap = context;
     const gcheap_type *type = (const gcheap_type *)token;
     info->name = type->name;
+    if (HAS_FIELD(info, role))
+        info->role = type->role;
     info->module_path = type->module_path ? type->module_path : heap->program_path;
     if (type->kind != GCHEAP_OBJECT)
         info->flags = type->kind == GCHEAP_ARRAY ? GCRT_TYPE_ARRAY : GCRT_TYPE_STRING;
@@ -39,9 +43,25 @@ static const char *name_field(void *context, uintptr_t type, uint32_t field)
 static void describe_root(void *context, uintptr_t token, gcrt_root_info *info)
 {
     (void)context;
+    if (token & 1) {
+        if (HAS_FIELD(info, thread))
+            info->thread = token >> 1;
+        return;
+    }
     const gcheap_static *root = (const gcheap_static *)token;
     info->owner_type = (uintptr_t)root->owner;
     info->name = root->name;
+}
+
+static void describe_heap(void *context, gcrt_heap_info *info)
+{
+    gcheap *heap = context;
+    uint64_t allocated;
+    gcheap_sweep(heap);
+    gcheap_arena_measure(heap->arena, &info->committed_bytes, &allocated);
+    info->free_bytes = info->committed_bytes > allocated ? info->committed_bytes - allocated : 0;
+    info->generation_names[0] = "new";
+    info->generation_names[1] = "old";
 }
 
 static void dump_done(void *heap)
@@ -49,18 +69,30 @@ static void dump_done(void *heap)
     gcheap_sweep(heap);
 }
 
-gcrt_heap_walker gcheap_make_walker(gcheap *heap)
+void gcheap_make_walkers(gcheap *heap)
 {
-    return (gcrt_heap_walker){.struct_size = sizeof(gcrt_heap_walker),
-                              .context = heap,
-                              .walk_heap = walk_heap,
-                              .describe_type = describe_type,
-                              .name_field = name_field,
-                              .describe_root = describe_root,
-                              .dump_done = dump_done};
+    heap->walker =
+        (gcrt_heap_walker){.struct_size = sizeof(gcrt_heap_walker),
+                           .context = heap,
+                           .walk_heap = walk_heap,
+                           .describe_type = describe_type,
+                           .name_field = name_field,
+                           .describe_root = describe_root,
+                           .dump_done = dump_done,
+                           .describe_heap = describe_heap,
+                           .reserved_bytes = heap->options.limit_dump_path ? GCRT_USUAL_RESERVE : 0,
+                           .flags = heap->options.flags & GCHEAP_FORKED_DUMPS ? GCRT_WALKER_FORKS : 0};
+    heap->first_release_walker = heap->walker;
+    heap->first_release_walker.struct_size = offsetof(gcrt_heap_walker, describe_heap);
 }
 
-const gcrt_heap_walker *gcheap_walker(gcheap *heap)
+const gcrt_heap_walker *gcheap_sized_walker(gcheap *heap, size_t struct_size)
 {
-    return &heap->walker;
+    return struct_size < sizeof heap->walker ? &heap->first_release_walker : &heap->walker;
+}
+
+/* For programs that were built before the header made this a macro. */
+const gcrt_heap_walker *(gcheap_walker)(gcheap *heap)
+{
+    return &heap->first_release_walker;
 }

@@ -5,15 +5,25 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "runtime/hosts/mono/names.h"
 #include "runtime/hosts/mono/root_ranges.h"
+#include "runtime/hosts/mono/size_trigger.h"
 
+#define CANNOT_WALK "this Mono's collector cannot walk its heap; run the program with mono-sgen"
 #define ARRAY_HEADER_SIZE (4 * sizeof(void *))
 
 enum {
-    LAYOUT_CACHE_SIZE = 2048
+    LAYOUT_CACHE_SIZE = 2048,
+    LARGEST_SMALL_OBJECT = 8000,
+};
+
+enum {
+    IN_NURSERY,
+    IN_MAJOR,
+    IN_LARGE_OBJECTS,
 };
 
 typedef enum class_shape {
@@ -31,12 +41,15 @@ typedef struct class_layout {
 } class_layout;
 
 static MonoProfilerHandle profiler_handle;
+static bool sweeps_concurrently;
 static gcrt_sink *_Atomic current_sink;
 static _Atomic pthread_t walking_thread;
 
 /* The walking thread's. */
 static class_layout layouts[LAYOUT_CACHE_SIZE];
-static bool walked, nursery_followed;
+static bool walked, nursery_followed, reports_texts;
+static unsigned reported_generation;
+static uint64_t heap_size;
 
 /* The entries of a ConditionalWeakTable, in which the walk shows no references. */
 static bool is_weak_table_entry(MonoClass *klass)
@@ -100,13 +113,32 @@ static void report_weak_table(gcrt_sink *sink, MonoObject *array)
         gcrt_sink_weak_table_entry(sink, pairs[2 * i], pairs[2 * i + 1]);
 }
 
+static void report_generation(gcrt_sink *sink, MonoObject *object, uint64_t size)
+{
+    unsigned generation = mono_gc_get_generation(object) == 0 ? IN_NURSERY : IN_MAJOR;
+    if (generation == IN_MAJOR && size > LARGEST_SMALL_OBJECT)
+        generation = IN_LARGE_OBJECTS;
+    if (generation != reported_generation)
+        gcrt_sink_generation(sink, generation);
+    reported_generation = generation;
+}
+
+static void report_string(gcrt_sink *sink, MonoString *string)
+{
+    gcrt_sink_text_utf16(sink, mono_string_chars(string), (size_t)mono_string_length(string));
+}
+
 /* An object with many references comes in several calls, and only the first has its size. */
 static int on_object(MonoObject *object, MonoClass *klass, uintptr_t slot_size, uintptr_t count,
                      MonoObject **references, uintptr_t *offsets, void *sink)
 {
     const class_layout *layout = layout_of(klass, object);
     if (slot_size) {
-        gcrt_sink_object(sink, object, (uintptr_t)klass, true_size(layout, object, slot_size));
+        uint64_t size = true_size(layout, object, slot_size);
+        report_generation(sink, object, size);
+        gcrt_sink_object(sink, object, (uintptr_t)klass, size);
+        if (reports_texts && layout->shape == SHAPE_STRING)
+            report_string(sink, (MonoString *)object);
         if (layout->shape == SHAPE_WEAK_TABLE)
             report_weak_table(sink, object);
     }
@@ -115,7 +147,7 @@ static int on_object(MonoObject *object, MonoClass *klass, uintptr_t slot_size, 
     return 0;
 }
 
-/* What kind each root is, and whether it is a raw word, is settled after the restart. A weak table's values
+/* What kind each root is, and whether it is a raw word, is decided after the restart. A weak table's values
  * are not roots: they hang from their keys. */
 static void on_roots(GCMONO_PROFILER, uint64_t count, const mono_byte *const *slots,
                      MonoObject *const *objects)
@@ -126,9 +158,17 @@ static void on_roots(GCMONO_PROFILER, uint64_t count, const mono_byte *const *sl
             gcrt_sink_root(sink, objects[i], GCRT_ROOT_OTHER, GCRT_ROOT_UNCERTAIN, (uintptr_t)slots[i]);
 }
 
+static void report_objects(GCMONO_UNUSED void *context, gcrt_sink *sink)
+{
+    if (mono_gc_walk_heap(0, on_object, sink) != 0)
+        gcrt_sink_fail(sink, CANNOT_WALK);
+}
+
 static void advance_walk(gcrt_sink *sink, MonoProfilerGCEvent event, uint32_t generation)
 {
-    if (event == MONO_GC_EVENT_POST_STOP_WORLD) {
+    if (event == MONO_GC_EVENT_PRE_STOP_WORLD_LOCKED) {
+        gcrt_sink_world_stopping(sink);
+    } else if (event == MONO_GC_EVENT_POST_STOP_WORLD) {
         gcmono_ranges_freeze();
         mono_profiler_set_gc_roots_callback(profiler_handle, on_roots);
     } else if (event == MONO_GC_EVENT_START && generation == 0) {
@@ -142,7 +182,10 @@ static void advance_walk(gcrt_sink *sink, MonoProfilerGCEvent event, uint32_t ge
     } else if (event == MONO_GC_EVENT_PRE_START_WORLD) {
         /* Any earlier, and the walk includes the garbage. */
         mono_profiler_set_gc_roots_callback(profiler_handle, NULL);
-        walked = !gcrt_sink_is_recording(sink) || mono_gc_walk_heap(0, on_object, sink) == 0;
+        walked = true;
+        heap_size = (uint64_t)mono_gc_get_heap_size();
+        if (gcrt_sink_is_recording(sink) && !gcrt_sink_fork(sink, report_objects, NULL))
+            report_objects(NULL, sink);
     }
 }
 
@@ -152,13 +195,36 @@ static void on_gc_event(GCMONO_PROFILER, MonoProfilerGCEvent event, uint32_t gen
 {
     gcrt_report_gc_phase((gcrt_gc_phase)event, generation); /* The two have the same numbers. */
     gcrt_sink *sink = atomic_load(&current_sink);
-    if (sink && pthread_equal(pthread_self(), atomic_load(&walking_thread)) && !walked)
+    if (event == MONO_GC_EVENT_POST_START_WORLD)
+        gcmono_size_trigger_check();
+    if (!sink || !pthread_equal(pthread_self(), atomic_load(&walking_thread)))
+        return;
+    if (event == MONO_GC_EVENT_POST_START_WORLD)
+        gcrt_sink_world_restarted(sink);
+    else if (!walked)
         advance_walk(sink, event, generation);
+}
+
+/* Mono's walk first waits for the thread that sweeps concurrently, which a forked copy lacks. The last of the
+ * two options counts, and Mono reads the variable after its own command line. */
+static bool is_sweep_concurrent(const char *options)
+{
+    bool concurrent = true;
+    for (const char *at = options; at && *at; at += strspn(at, ",")) {
+        size_t length = strcspn(at, ",");
+        if (gcmono_is_word(at, length, "no-concurrent-sweep"))
+            concurrent = false;
+        else if (gcmono_is_word(at, length, "concurrent-sweep"))
+            concurrent = true;
+        at += length;
+    }
+    return concurrent;
 }
 
 void gcmono_walk_prepare(MonoProfilerHandle handle)
 {
     profiler_handle = handle;
+    sweeps_concurrently = is_sweep_concurrent(getenv("MONO_GC_PARAMS"));
     mono_profiler_set_gc_event_callback(handle, on_gc_event);
 }
 
@@ -166,15 +232,30 @@ void gcmono_walk_heap(gcrt_sink *sink)
 {
     memset(layouts, 0, sizeof layouts); /* Classes may have been unloaded since the last walk. */
     walked = false;
+    reports_texts = gcrt_sink_wants_texts(sink);
+    reported_generation = GCRT_MAX_GENERATIONS;
+    if (sweeps_concurrently)
+        gcrt_sink_decline_fork(sink, "a forked copy of Mono can hang while it sweeps concurrently; start the "
+                                     "program with MONO_GC_PARAMS=no-concurrent-sweep");
     atomic_store(&walking_thread, pthread_self());
     atomic_store(&current_sink, sink);
     mono_gc_collect(mono_gc_max_generation());
     atomic_store(&current_sink, NULL);
     if (!walked)
-        gcrt_sink_fail(sink, "this Mono's collector cannot walk its heap; run the program with mono-sgen");
+        gcrt_sink_fail(sink, CANNOT_WALK);
 }
 
 bool gcmono_walk_has_stale_roots(void)
 {
     return nursery_followed;
+}
+
+/* After a full collection, whatever holds no live object is free. */
+void gcmono_describe_heap(GCMONO_UNUSED void *context, gcrt_heap_info *info)
+{
+    info->committed_bytes = heap_size;
+    info->free_bytes = heap_size > info->live_bytes ? heap_size - info->live_bytes : 0;
+    info->generation_names[IN_NURSERY] = "nursery";
+    info->generation_names[IN_MAJOR] = "major";
+    info->generation_names[IN_LARGE_OBJECTS] = "large objects";
 }

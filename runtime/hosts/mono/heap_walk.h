@@ -15,6 +15,9 @@ void gcmono_walk_heap(gcrt_sink *sink);
  */
 bool gcmono_walk_has_stale_roots(void);
 
+/* The walker's describe_heap, as of the last walk. */
+void gcmono_describe_heap(void *context, gcrt_heap_info *info);
+
 /* The name of a field token of the walk, as names.h gives them. */
 const char *gcmono_walk_field_name(MonoClass *klass, uint32_t field);
 

@@ -1,5 +1,5 @@
 /* The entry point of `mono --profile=gcdump[:option,...]`. Mono gives a module no way to report a failure,
- * so this file, alone in the runtime, writes one line to standard error. The program runs on regardless. */
+ * so this file, alone in the runtime, writes to standard error. The program runs on regardless. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,35 +8,53 @@
 #include "runtime/hosts/mono/jit.h"
 #include "runtime/hosts/mono/names.h"
 #include "runtime/hosts/mono/sampler.h"
+#include "runtime/hosts/mono/size_trigger.h"
 #include "runtime/hosts/mono/stacks.h"
+#include "runtime/hosts/mono/thread_statics.h"
 
 typedef struct module_options {
     uint64_t features;
     bool lines, no_sampler;
 } module_options;
 
-static bool is_word(const char *text, size_t length, const char *word)
+static gcmono_size_trigger trigger;
+
+static bool has_value(const char *text, size_t length, const char *name)
 {
-    return length == strlen(word) && strncmp(text, word, length) == 0;
+    return length > strlen(name) && strncmp(text, name, strlen(name)) == 0;
+}
+
+static void set_dump_size(const char *text, size_t length)
+{
+    trigger.heap_bytes = gcmono_parse_size(text, length);
+    if (!trigger.heap_bytes)
+        fprintf(stderr, "gcdump: ignoring dumpat=%.*s; give a size such as 500m or 2g\n", (int)length, text);
 }
 
 static void apply_option(module_options *options, const char *text, size_t length)
 {
-    if (is_word(text, length, "perfmap"))
+    if (gcmono_is_word(text, length, "perfmap"))
         options->features |= GCRT_FEATURE_PERF_MAP;
-    else if (is_word(text, length, "jitdump"))
+    else if (gcmono_is_word(text, length, "jitdump"))
         options->features |= GCRT_FEATURE_JITDUMP;
-    else if (is_word(text, length, "profiler"))
+    else if (gcmono_is_word(text, length, "profiler"))
         options->features |= GCRT_FEATURE_PROFILER;
-    else if (is_word(text, length, "lines"))
+    else if (gcmono_is_word(text, length, "lines"))
         options->lines = true;
-    else if (is_word(text, length, "nosampler"))
+    else if (gcmono_is_word(text, length, "nosampler"))
         options->no_sampler = true;
+    else if (has_value(text, length, "dumpat="))
+        set_dump_size(text + strlen("dumpat="), length - strlen("dumpat="));
+    else if (has_value(text, length, "dumpfile="))
+        snprintf(trigger.path, sizeof trigger.path, "%.*s", (int)(length - strlen("dumpfile=")),
+                 text + strlen("dumpfile="));
+    else if (gcmono_is_word(text, length, "dumpvalues"))
+        trigger.with_values = true;
     else if (length)
         fprintf(
             stderr,
-            "gcdump: ignoring the unknown option '%.*s'; the options are perfmap, jitdump, lines, profiler "
-            "and nosampler\n",
+            "gcdump: ignoring the unknown option '%.*s'; the options are perfmap, jitdump, lines, profiler, "
+            "nosampler, dumpat=SIZE, dumpfile=PATH and dumpvalues\n",
             (int)length, text);
 }
 
@@ -78,11 +96,23 @@ static void set_allocation_reporting(void *handle, bool on)
     mono_profiler_set_gc_allocation_callback(handle, on ? on_allocation : NULL);
 }
 
+static void report_file(GCMONO_UNUSED void *context, const char *path, const char *failure)
+{
+    if (failure)
+        fprintf(stderr, "gcdump: the heap reached the size of dumpat, but %s\n", failure);
+    else
+        fprintf(stderr, "gcdump: the heap reached the size of dumpat, and was dumped to %s\n", path);
+}
+
 static void on_runtime_initialized(GCMONO_PROFILER)
 {
+    gcrt_heap_walker walker = gcmono_walker;
+    walker.file_done = report_file;
+    walker.reserved_bytes = trigger.heap_bytes ? GCRT_USUAL_RESERVE : 0;
+    gcmono_thread_statics_open();
     gcmono_stacks_open();
     gcmono_sampler_open();
-    if (gcrt_dumps_enable(&gcmono_walker) != GCRT_OK)
+    if (gcrt_dumps_enable(&walker) != GCRT_OK)
         fprintf(stderr, "gcdump: this process cannot be dumped: %s\n", gcrt_error_message());
 }
 
@@ -138,6 +168,7 @@ void mono_profiler_init_gcdump(const char *description)
     if ((options.lines || (gcrt_features() & GCRT_FEATURE_JITDUMP)) && !mono_debug_enabled())
         mono_debug_init(MONO_DEBUG_FORMAT_MONO);
 
+    gcmono_size_trigger_set(&trigger);
     gcmono_jit_track(handle);
     gcmono_dumps_prepare(handle);
     mono_profiler_set_runtime_initialized_callback(handle, on_runtime_initialized);

@@ -10,10 +10,18 @@
 #include <mono/metadata/mono-gc.h>
 #include <mono/metadata/profiler.h>
 #include <signal.h>
+#include <stdbool.h>
+#include <string.h>
 
 #define GCMONO_UNUSED __attribute__((unused))
 /* The first parameter of every callback from Mono. The module keeps its state in statics instead. */
 #define GCMONO_PROFILER GCMONO_UNUSED MonoProfiler *profiler
+
+/* For one item of a list of options. */
+static inline bool gcmono_is_word(const char *text, size_t length, const char *word)
+{
+    return length == strlen(word) && strncmp(text, word, length) == 0;
+}
 
 /* Exported, but in no installed header. */
 void mono_threads_attach_tools_thread(void);

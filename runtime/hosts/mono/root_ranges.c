@@ -5,6 +5,8 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 /* A stopped thread may hold the lock, so the ranges cannot be copied during the stop. Instead the stop
  * moves a clock on: ranges that are registered later carry the later time, and ranges that are unregistered
@@ -58,12 +60,21 @@ static void remove_range(uintptr_t start)
     }
 }
 
+/* The key of a thread's ranges is its pthread_t. */
+static bool is_own_key(const void *key)
+{
+    return (uintptr_t)key == (uintptr_t)pthread_self();
+}
+
 /* A range that is missed for want of memory only leaves its roots without a kind. */
 static void on_register(GCMONO_PROFILER, const mono_byte *start, uintptr_t size, MonoGCRootSource source,
                         const void *key, const char *name)
 {
     bool pinned = source == MONO_ROOT_SOURCE_GC_HANDLE && name && strstr(name, "Pinned");
-    const gcmono_root_range range = {(uintptr_t)start, size, source, pinned, key};
+    /* A thread registers its own stack. */
+    bool is_own_stack = source == MONO_ROOT_SOURCE_STACK && is_own_key(key);
+    const gcmono_root_range range = {
+        (uintptr_t)start, size, source, pinned, key, is_own_stack ? (uint64_t)syscall(SYS_gettid) : 0};
     if (range.start < MADE_UP_ADDRESSES) {
         made_up[range.start] = range;
         return;
@@ -92,6 +103,33 @@ void gcmono_ranges_track(MonoProfilerHandle handle)
 {
     mono_profiler_set_gc_root_register_callback(handle, on_register);
     mono_profiler_set_gc_root_unregister_callback(handle, on_unregister);
+}
+
+/* Under the lock, since twalk passes no argument. */
+static struct {
+    gcmono_root_range *ranges;
+    size_t count, capacity;
+} own;
+
+static void copy_if_own(const void *node, VISIT when, GCMONO_UNUSED int depth)
+{
+    const gcmono_root_range *range = *(gcmono_root_range *const *)node;
+    if ((when == postorder || when == leaf) && range->source == MONO_ROOT_SOURCE_THREAD_STATIC &&
+        is_own_key(range->key) && own.count < own.capacity)
+        own.ranges[own.count++] = *range;
+}
+
+size_t gcmono_own_static_ranges(gcmono_root_range *ranges, size_t capacity)
+{
+    pthread_mutex_lock(&lock);
+    own.ranges = ranges;
+    own.capacity = capacity;
+    own.count = 0;
+    twalk(tree, copy_if_own);
+    size_t count = own.count;
+    own.ranges = NULL;
+    pthread_mutex_unlock(&lock);
+    return count;
 }
 
 /* Mono reports each live value of a ConditionalWeakTable as a root. */

@@ -12,9 +12,14 @@ typedef struct gcmono_root_range {
     MonoGCRootSource source;
     bool pinned;
     const void *key; /* For statics, the class's vtable. */
+    uint64_t thread; /* For a stack, the kernel's id of its thread; 0 if that is not known. */
 } gcmono_root_range;
 
 void gcmono_ranges_track(MonoProfilerHandle handle);
+
+/* Copies up to `capacity` of the ranges that hold the calling thread's statics, and counts those. It locks.
+ */
+size_t gcmono_own_static_ranges(gcmono_root_range *ranges, size_t capacity);
 
 /* These two are safe while the world is stopped. */
 bool gcmono_is_weak_table_slot(const void *slot);

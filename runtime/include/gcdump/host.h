@@ -30,7 +30,8 @@ typedef enum gcrt_status {
     GCRT_E_SYSTEM = 4,
 } gcrt_status;
 
-/* Why gcrt_start or gcrt_dumps_enable last failed, for a person. Valid until either is called again. */
+/* Why gcrt_start, gcrt_dumps_enable or gcrt_dump_to_file last failed, for a person. Valid until one of them
+ * is called again. */
 GCRT_API const char *gcrt_error_message(void);
 
 /* Starting and stopping */
@@ -76,6 +77,9 @@ GCRT_API uint64_t gcrt_features(void);
  * thread. Any thread may make them, one at a time, until walk_heap returns. The first failure sticks and
  * later calls do nothing, so a host that cannot cancel its walk need check nothing.
  *
+ * The sink belongs to one process. A report from a child that the host forked itself fails the dump; use
+ * gcrt_sink_fork.
+ *
  * An address only identifies an object; we never read through it. Types, fields and roots are
  * identified by tokens of the host's choice, which we ask it to describe after the world has restarted. */
 
@@ -94,9 +98,14 @@ enum {
     GCRT_ROOT_PINNED = 0x1,
     GCRT_ROOT_WEAK = 0x2, /* Listed, but keeps nothing alive. */
     GCRT_ROOT_REF_COUNTED = 0x4,
-    /* A raw word, as from a conservative scan: dropped unless a reported object has this address. Each
-     * costs some 50 bytes of memory after the restart. */
+    /* A raw word, as from a conservative scan: dropped unless a reported object has this address. Paths
+     * from certain roots are preferred. This flag and the next two cost some 50 bytes a root after the
+     * restart. */
     GCRT_ROOT_UNCERTAIN = 0x8,
+    /* It may point anywhere in its object, and is dropped if it points into none. */
+    GCRT_ROOT_INTERIOR = 0x10,
+    /* A certain root whose object may have moved since: dropped unless a reported object has this address. */
+    GCRT_ROOT_MAYBE_STALE = 0x20,
 };
 
 /* Report each live object once, in any order. `type` is not 0, and should stay the same from dump to dump. */
@@ -106,6 +115,27 @@ GCRT_API void gcrt_sink_object(gcrt_sink *sink, const void *object, uintptr_t ty
  * `field` need only be unique within that object's type, so an offset will do. Pass 0 for a reference
  * with no name, such as an array's element. */
 GCRT_API void gcrt_sink_edge(gcrt_sink *sink, const void *target, uint32_t field);
+
+/* Each distinct target of an uncertain or interior reference costs 16 to 64 bytes after the restart. */
+enum {
+    GCRT_REFERENCE_WEAK = 0x1,      /* Listed, but keeps nothing alive. */
+    GCRT_REFERENCE_UNCERTAIN = 0x2, /* A raw word: dropped unless a reported object has this address. */
+    GCRT_REFERENCE_INTERIOR = 0x4,  /* It may point anywhere in its object; dropped if it points into none. */
+};
+
+/* gcrt_sink_edge with flags. */
+GCRT_API void gcrt_sink_reference(gcrt_sink *sink, const void *target, uint32_t field, unsigned flags);
+
+#define GCRT_MAX_GENERATIONS 8
+
+/* The generation of the objects that are reported from now on. 0 is the youngest. A repeat costs nothing. */
+GCRT_API void gcrt_sink_generation(gcrt_sink *sink, unsigned generation);
+
+/* A short text for the object that was reported last, such as a string's contents or an entry's key. Its
+ * first 100 characters are copied, and only if values were asked for. Only an object's first text counts. */
+GCRT_API void gcrt_sink_text(gcrt_sink *sink, const char *utf8, size_t size);
+GCRT_API void gcrt_sink_text_utf16(gcrt_sink *sink, const uint16_t *units, size_t count);
+GCRT_API bool gcrt_sink_wants_texts(const gcrt_sink *sink);
 
 /* Roots and weak-table entries may come at any point of the walk. NULL is ignored. `token` is 0 or
  * goes to describe_root; the address of the slot is a good one. */
@@ -124,6 +154,27 @@ GCRT_API void gcrt_sink_fail(gcrt_sink *sink, const char *reason);
 /* False once nothing more is being recorded, so that a host that can may cut its walk short. */
 GCRT_API bool gcrt_sink_is_recording(const gcrt_sink *sink);
 
+/* The pause that is reported is the time between these two, summed if there are several. Without the first it
+ * starts with walk_heap, and without the second it ends with it. */
+GCRT_API void gcrt_sink_world_stopping(gcrt_sink *sink);
+GCRT_API void gcrt_sink_world_restarted(gcrt_sink *sink);
+
+/* Walking a forked copy
+ *
+ * Call it with the world stopped, on a thread that outlasts the dump. If it returns true, a child process is
+ * running walk(context, sink) on a copy of the heap: restart the world, report nothing more, and return from
+ * walk_heap. We wait for the child. If it returns false, walk in place: no fork was asked for, memory is too
+ * short for the copy, or the system refused.
+ *
+ * The child has one thread, no signal handler and none of the program's descriptors, and no fork handler has
+ * run. So `walk` must not call malloc, take a lock or wait for a thread. What it stores is lost, and every
+ * page that it writes to is copied, so it should not mark in the objects themselves. */
+GCRT_API bool gcrt_sink_fork(gcrt_sink *sink, void (*walk)(void *context, gcrt_sink *sink), void *context);
+
+/* For a host that cannot fork safely now. If a fork was asked for, the person who asked for the dump reads
+ * "walked in place, because " and a copy of the reason. */
+GCRT_API void gcrt_sink_decline_fork(gcrt_sink *sink, const char *reason);
+
 /* Describing tokens
  *
  * We own these structs and the host fills in what it knows. Its strings must last until its next
@@ -136,6 +187,17 @@ enum {
     GCRT_TYPE_FINALIZABLE = 0x8,
 };
 
+/* What the search for leaks makes of a type. Once any type of a dump has a role, no name in it is read as one
+ * of .NET's, and a type with no role is the program's. */
+typedef enum gcrt_type_role {
+    GCRT_ROLE_UNSTATED = 0,
+    GCRT_ROLE_PROGRAM = 1,
+    GCRT_ROLE_BUILT_IN = 2,    /* The language's or its standard library's. */
+    GCRT_ROLE_COLLECTION = 3,  /* A built-in container, or a part of one such as its table or its nodes. */
+    GCRT_ROLE_DATA = 4,        /* A built-in value, such as a string, a number or a buffer. */
+    GCRT_ROLE_BOOKKEEPING = 5, /* The collector's own. */
+} gcrt_type_role;
+
 typedef struct gcrt_type_info {
     size_t struct_size;
     const char *name;        /* With its namespace: "Shop.Line[]". */
@@ -143,6 +205,8 @@ typedef struct gcrt_type_info {
     uintptr_t module;        /* Identifies that file. 0 lets the path identify it. */
     uint32_t flags;
     uint32_t metadata_token;
+    gcrt_type_role role; /* Since 0.2. */
+    uint32_t reserved;
 } gcrt_type_info;
 
 /* Arrives holding the kind and flags that were reported, which the host may now correct. */
@@ -150,14 +214,34 @@ typedef struct gcrt_root_info {
     size_t struct_size;
     gcrt_root_kind kind;
     unsigned flags;
-    uintptr_t owner_type; /* Of a static: the type that declares it. */
-    const char *name;     /* Of a static: the field's bare name. */
+    uintptr_t owner_type; /* Of a static: the type that declares it. 0 for a global variable. */
+    const char *name;     /* A static's bare name, or what any other root is: "interned strings". */
+    /* Since 0.2. */
+    uint64_t thread;         /* The kernel's id of the thread whose stack or storage holds the root. */
+    const char *thread_name; /* Default: the kernel's name for that thread. */
 } gcrt_root_info;
+
+typedef struct gcrt_heap_info {
+    size_t struct_size;
+    uint64_t live_bytes;      /* Arrives holding the size of the objects that were reported. */
+    uint64_t committed_bytes; /* What the collector holds of the system's memory. */
+    uint64_t free_bytes;      /* The part of that which holds no object. */
+    const char *generation_names[GCRT_MAX_GENERATIONS];
+    uint64_t generation_bytes[GCRT_MAX_GENERATIONS]; /* With their free space. */
+} gcrt_heap_info;
 
 /* Dumps */
 
-/* All of these run on one thread of ours, which has every asynchronous signal blocked. Only walk_heap is
- * required. */
+enum {
+    /* gcrt_sink_fork forks. GCDUMP_SNAPSHOT=fork sets this, and GCDUMP_SNAPSHOT=in-place clears it. */
+    GCRT_WALKER_FORKS = 0x1,
+};
+
+/* Enough for a dump to a file with some 10,000 types and as many fields and uncertain roots. */
+#define GCRT_USUAL_RESERVE ((size_t)8 << 20)
+
+/* The callbacks run on one thread of ours, which has every asynchronous signal blocked. A collector that
+ * stops threads by signal must unblock its signals in attach_thread. Only walk_heap is required. */
 typedef struct gcrt_heap_walker {
     size_t struct_size;
     void *context; /* The first argument of each callback. */
@@ -178,6 +262,18 @@ typedef struct gcrt_heap_walker {
     /* The thread's first and last acts. Between dumps it blocks in native code. */
     void (*attach_thread)(void *context);
     void (*detach_thread)(void *context);
+
+    /* Since 0.2. */
+
+    /* After walk_heap has returned, once. */
+    void (*describe_heap)(void *context, gcrt_heap_info *info);
+    /* At the end of each gcrt_dump_to_file. `failure` is NULL if the file was written. */
+    void (*file_done)(void *context, const char *path, const char *failure);
+    /* Memory that is set aside now for gcrt_dump_to_file, which calls malloc only once it is used up. */
+    size_t reserved_bytes;
+    uint32_t flags;
+    /* A forked walk that reports nothing for this long is killed, and its dump fails. Default: 20 seconds. */
+    uint32_t fork_timeout_ms;
 } gcrt_heap_walker;
 
 /* After gcrt_start. Copies *walker and starts the thread. Dumps that were asked for earlier run now. */
@@ -186,6 +282,20 @@ GCRT_API gcrt_status gcrt_dumps_enable(const gcrt_heap_walker *walker);
 /* Refuses further dumps and waits for the one in progress, up to its dump_done. No callback of the walker
  * runs afterwards. The caller must not hold up a stop of the world while it waits here. */
 GCRT_API void gcrt_dumps_disable(void);
+
+enum {
+    GCRT_DUMP_VALUES = 0x1,  /* With the objects' texts. */
+    GCRT_DUMP_NO_WAIT = 0x2, /* Return at once. Only the walker's file_done learns the result. */
+};
+
+/* Takes a dump with no client, on our thread, and writes it as a .nettrace that only the process's user can
+ * read. The file appears under its name only when it is whole.
+ *
+ * Safe on any thread. A caller that waits must not hold up a stop of the world. With GCRT_DUMP_NO_WAIT it is
+ * safe in a signal handler and while the world is stopped, and the process's exit waits up to 10 seconds for
+ * the file. GCRT_E_STATE: dumps are not enabled, or another dump to a file is under way. That status and
+ * GCRT_E_ARGUMENT leave gcrt_error_message as it was. */
+GCRT_API gcrt_status gcrt_dump_to_file(const char *path, unsigned flags);
 
 /* Code
  *

@@ -27,11 +27,26 @@ typedef struct gcheap_handle gcheap_handle;
 
 /* The heap */
 
+enum {
+    GCHEAP_FORKED_DUMPS = 0x1, /* Dumps walk a forked copy, as with GCDUMP_SNAPSHOT=fork. */
+    GCHEAP_DUMP_VALUES = 0x2,  /* The dump at the limit holds the starts of strings. */
+};
+
 typedef struct gcheap_options {
     size_t struct_size;
     /* How long a collection waits for threads to stop. Then it lets the others go on and gives up, and a
      * dump fails. Default: 5 seconds. */
     uint64_t safepoint_timeout_ms;
+
+    /* Since 0.2. */
+
+    /* An allocation fails if the objects, with their headers, would take more bytes than this even after a
+     * collection. Each thread may overrun it by 64 KB. Default: no limit. */
+    uint64_t size_limit;
+    /* Before the first such failure, the heap is dumped to this file by gcrt_dump_to_file, if dumps are
+     * enabled. Copied. */
+    const char *limit_dump_path;
+    uint64_t flags;
 } gcheap_options;
 
 GCRT_API gcheap *gcheap_create(const gcheap_options *options); /* `options` may be NULL. */
@@ -39,6 +54,9 @@ GCRT_API gcheap *gcheap_create(const gcheap_options *options); /* `options` may 
 GCRT_API void gcheap_destroy(gcheap *heap);
 /* For gcrt_dumps_enable. It belongs to the heap. */
 GCRT_API const gcrt_heap_walker *gcheap_walker(gcheap *heap);
+/* A caller may copy the walker, so its struct_size must not exceed the caller's idea of it. */
+GCRT_API const gcrt_heap_walker *gcheap_sized_walker(gcheap *heap, size_t struct_size);
+#define gcheap_walker(heap) gcheap_sized_walker(heap, sizeof(gcrt_heap_walker))
 
 /* Threads */
 
@@ -80,6 +98,8 @@ typedef struct gcheap_type_options {
     size_t size; /* Of the object, or of an array's element. Ignored for strings. */
     const gcheap_field *fields;
     size_t field_count;
+    gcrt_type_role role; /* Since 0.2. */
+    uint32_t reserved;
 } gcheap_type_options;
 
 /* Copies all that it is given. The type lasts as long as the heap. Safe on any thread, attached or not. */
@@ -113,7 +133,8 @@ GCRT_API void gcheap_push_frame(gcheap_thread *thread, gcheap_frame *frame, cons
                                 size_t size);
 GCRT_API void gcheap_pop_frame(gcheap_thread *thread);
 
-/* A root that dumps show as Owner.name. It starts as NULL and lasts as long as the heap. */
+/* A root that dumps show as Owner.name, or by its name alone if `owner` is NULL. It starts as NULL and lasts
+ * as long as the heap. */
 GCRT_API void **gcheap_define_static(gcheap_thread *thread, const gcheap_type *owner, const char *name);
 
 typedef enum gcheap_handle_kind {
