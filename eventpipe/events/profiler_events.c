@@ -23,4 +23,6 @@ const ep_event_type ep_profiler_events[EP_PROFILER_EVENT_COUNT] = {
     [EP_PROFILER_MODULE_LOADED] = EVENT("ModuleLoaded", 22, 0, INFORMATIONAL, LOADER, module_loaded),
     [EP_PROFILER_GC_PHASE] = EVENT("GCEvent", 38, 0, INFORMATIONAL, GC, gc_phase),
     [EP_PROFILER_ALLOCATION] = EVENT("GCAllocation", 39, 0, INFORMATIONAL, ALLOCATION, allocation),
+    [EP_PROFILER_ALLOCATION_SAMPLE] =
+        EVENT("GCAllocationSample", 303, 0, INFORMATIONAL, ALLOCATION_SAMPLING, allocation),
 };

@@ -8,15 +8,20 @@
 /* The GC, loader and JIT keywords have the runtime provider's values. */
 #define EP_KEYWORD_ALLOCATION UINT64_C(0x200000)
 #define EP_KEYWORD_TYPE_LOADING UINT64_C(0x8000000000)
+/* Ours here, with the value that .NET 10 gives it in the runtime provider. An object is sampled with the
+ * chance of its size over the distance. */
+#define EP_KEYWORD_ALLOCATION_SAMPLING UINT64_C(0x80000000000)
+#define EP_SAMPLING_DISTANCE 102400U
 
 typedef enum ep_profiler_event {
-    EP_PROFILER_JIT_DONE,         /* ep_jit_done */
-    EP_PROFILER_JIT_DONE_VERBOSE, /* ep_jit_done_verbose */
-    EP_PROFILER_CLASS_LOADED,     /* ep_class_loaded */
-    EP_PROFILER_VTABLE_LOADED,    /* ep_vtable_loaded */
-    EP_PROFILER_MODULE_LOADED,    /* ep_module_loaded */
-    EP_PROFILER_GC_PHASE,         /* ep_gc_phase */
-    EP_PROFILER_ALLOCATION,       /* ep_allocation */
+    EP_PROFILER_JIT_DONE,          /* ep_jit_done */
+    EP_PROFILER_JIT_DONE_VERBOSE,  /* ep_jit_done_verbose */
+    EP_PROFILER_CLASS_LOADED,      /* ep_class_loaded */
+    EP_PROFILER_VTABLE_LOADED,     /* ep_vtable_loaded */
+    EP_PROFILER_MODULE_LOADED,     /* ep_module_loaded */
+    EP_PROFILER_GC_PHASE,          /* ep_gc_phase */
+    EP_PROFILER_ALLOCATION,        /* ep_allocation */
+    EP_PROFILER_ALLOCATION_SAMPLE, /* ep_allocation */
     EP_PROFILER_EVENT_COUNT,
 } ep_profiler_event;
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "eventpipe/base/id_map.h"
+#include "eventpipe/base/io.h"
 #include "eventpipe/events/profiler_events.h"
 #include "runtime/code/clr_events.h"
 #include "runtime/code/hooks.h"
@@ -110,18 +111,32 @@ static void forget_classes(void)
     gcrt_code_unlock();
 }
 
-void gcrt_report_allocation(const void *object, uintptr_t type, uint64_t size)
+static void send_allocation(ep_profiler_event event, const void *object, uintptr_t type, uint64_t size)
 {
-    if (!is_wanted(EP_PROFILER_ALLOCATION))
-        return;
     if (is_wanted(EP_PROFILER_CLASS_LOADED))
         announce_class(type);
     gcrt_outlet outlet = {.provider = &gcrt_profiler_provider, .with_stack = true};
-    if (gcrt_outlet_begin(&outlet, &ep_profiler_events[EP_PROFILER_ALLOCATION])) {
+    if (gcrt_outlet_begin(&outlet, &ep_profiler_events[event])) {
         ep_code_allocation(&outlet.codec, &(ep_allocation){type, (uintptr_t)object, size});
         gcrt_outlet_send(&outlet);
     }
     gcrt_outlet_close(&outlet);
+}
+
+/* Random, so that the samples cannot fall in step with a loop. The generator is Knuth's linear one. */
+static bool is_sampled(uint64_t size)
+{
+    static _Thread_local uint64_t generator;
+    generator = (generator ? generator : ep_now_ns()) * 6364136223846793005U + 1442695040888963407U;
+    return ((generator >> 32) * EP_SAMPLING_DISTANCE >> 32) < size;
+}
+
+void gcrt_report_allocation(const void *object, uintptr_t type, uint64_t size)
+{
+    if (is_wanted(EP_PROFILER_ALLOCATION))
+        send_allocation(EP_PROFILER_ALLOCATION, object, type, size);
+    if (is_wanted(EP_PROFILER_ALLOCATION_SAMPLE) && is_sampled(size))
+        send_allocation(EP_PROFILER_ALLOCATION_SAMPLE, object, type, size);
 }
 
 void gcrt_report_gc_phase(gcrt_gc_phase phase, uint32_t generation)
@@ -198,7 +213,7 @@ static void on_session_stopping(ep_session *session)
 
 static void on_keywords_changed(void)
 {
-    bool wanted = is_wanted(EP_PROFILER_ALLOCATION);
+    bool wanted = is_wanted(EP_PROFILER_ALLOCATION) || is_wanted(EP_PROFILER_ALLOCATION_SAMPLE);
     if (atomic_exchange(&reporting_allocations, wanted) == wanted)
         return;
     const gcrt_profiling_hooks *hooks = gcrt_hooks_enter();
