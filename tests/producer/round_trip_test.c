@@ -289,9 +289,11 @@ TEST(random_heaps_with_garbage_cycles_and_ephemerons_come_back_the_same)
         check_round_trip(random_plot(random_next(&seed), sizes[i]));
 }
 
-TEST(an_empty_heap_comes_back_empty)
+TEST(an_empty_heap_does_not_pass_for_a_whole_dump)
 {
-    check_round_trip(plot_begin(0, 1));
+    plot_finish(plot_begin(0, 1));
+    outcome info = run_gcdump("info", whole_dump_of(getpid())->path, "--format", "json");
+    assert_true(json_is_false(member(parse_json(info.out), "complete")));
 }
 
 TEST(counts_just_around_one_events_capacity_come_back_the_same)
@@ -390,7 +392,7 @@ TEST(a_heap_comes_back_the_same_each_time_while_other_threads_allocate_block_and
 }
 
 TEST_MAIN(CASE(random_heaps_with_garbage_cycles_and_ephemerons_come_back_the_same),
-          CASE(an_empty_heap_comes_back_empty),
+          CASE(an_empty_heap_does_not_pass_for_a_whole_dump),
           CASE(counts_just_around_one_events_capacity_come_back_the_same),
           CASE(an_array_of_a_million_references_comes_back_the_same),
           CASE(a_heap_comes_back_the_same_each_time_while_other_threads_allocate_block_and_collect))
