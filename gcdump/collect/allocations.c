@@ -7,12 +7,11 @@
 #include "gcdump/base/units.h"
 #include "gcdump/sources/trace/allocation_samples.h"
 
-#define KEYWORD_ALLOCATION_SAMPLING UINT64_C(0x80000000000)
 /* The modules and the methods, precompiled ones too, without the maps from IL. */
 #define RUNDOWN_OF_METHODS 0x138U
 /* The runtime takes only as much of it as our reading lags. */
 #define BUFFER_MB 64U
-/* Sampling ends early at this size of trace, which a host that reports every allocation soon reaches. */
+/* Sampling ends early at this size of trace, which is some millions of samples. */
 #define TRACE_LIMIT (256 * GCD_MB)
 #define TRACE_LIMIT_IN_MEMORY (32 * GCD_MB)
 
@@ -24,11 +23,11 @@ static ep_ipc_provider provider_for(const gcd_runtime *runtime)
 {
     if (runtime->kind == GCD_RUNTIME_OWN_HOST)
         return (ep_ipc_provider){.name = ep_text_of(EP_PROFILER_PROVIDER),
-                                 .keywords = EP_KEYWORD_ALLOCATION | EP_KEYWORD_TYPE_LOADING,
+                                 .keywords = EP_KEYWORD_ALLOCATION_SAMPLING | EP_KEYWORD_TYPE_LOADING,
                                  .level = EP_LEVEL_INFORMATIONAL};
     bool is_sampled = runtime->major >= FIRST_WITH_SAMPLED_EVENT;
     return (ep_ipc_provider){.name = ep_text_of(EP_RUNTIME_PROVIDER),
-                             .keywords = is_sampled ? KEYWORD_ALLOCATION_SAMPLING : EP_KEYWORD_GC,
+                             .keywords = is_sampled ? EP_KEYWORD_ALLOCATION_SAMPLING : EP_KEYWORD_GC,
                              .level = is_sampled ? EP_LEVEL_INFORMATIONAL : EP_LEVEL_VERBOSE};
 }
 
@@ -86,7 +85,7 @@ static const char *why_none(const gcd_runtime *runtime, const gcd_sample_counts 
     if (counts->samples > 0)
         return "the runtime gave no names for their stacks";
     if (runtime->kind == GCD_RUNTIME_OWN_HOST)
-        return "the process allocated nothing, or its profiler provider is off; start it with "
+        return "the process allocated too little, or its profiler provider is off; start it with "
                "MONO_DIAGNOSTICS=--diagnostic-mono-profiler=enable";
     return "the process allocated too little; sample for longer, or under load";
 }

@@ -28,7 +28,7 @@ static bool write_trace(FILE *file)
                                     &sampled,
                                     &ep_profiler_events[EP_PROFILER_CLASS_LOADED],
                                     &ep_profiler_events[EP_PROFILER_VTABLE_LOADED],
-                                    &ep_profiler_events[EP_PROFILER_ALLOCATION],
+                                    &ep_profiler_events[EP_PROFILER_ALLOCATION_SAMPLE],
                                     &ep_code_events[EP_RUNDOWN_METHOD],
                                     &ep_code_events[EP_RUNDOWN_MODULE]};
     ep_nettrace_writer *writer =

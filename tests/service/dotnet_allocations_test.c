@@ -66,7 +66,7 @@ static atomic_bool has_sampled;
 
 static void *keep_allocating(void *worker)
 {
-    for (; !has_sampled; usleep(20000))
+    for (; !has_sampled; usleep(500))
         child_say(worker, "allocate");
     return NULL;
 }

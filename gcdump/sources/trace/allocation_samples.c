@@ -14,9 +14,6 @@
 #include "gcdump/heap/allocations.h"
 #include "gcdump/sources/trace/frame_names.h"
 
-/* The mean distance between the bytes that .NET 10 samples. */
-#define SAMPLING_DISTANCE 102400.0
-
 enum {
     FRAMES_PER_MODULE = 4,
     STACKS_PER_TYPE = 64,
@@ -61,7 +58,7 @@ static void decode_tick(ep_codec *payload, sample *sample)
     ep_code_text(payload, "TypeName", &sample->type_name);
 }
 
-/* An object stands for its size divided by its chance of being sampled. */
+/* An object stands for its size divided by its chance of being sampled, here and in the next. */
 static void decode_sampled(ep_codec *payload, sample *sample)
 {
     uint64_t address = 0;
@@ -73,7 +70,8 @@ static void decode_sampled(ep_codec *payload, sample *sample)
     ep_code_pointer(payload, "Address", &address);
     ep_code_u64(payload, "ObjectSize", &size);
     bool is_certain = size == 0 || size > UINT32_MAX;
-    sample->bytes = is_certain ? size : (uint64_t)((double)size / -expm1(-(double)size / SAMPLING_DISTANCE));
+    sample->bytes =
+        is_certain ? size : (uint64_t)((double)size / -expm1(-(double)size / EP_SAMPLING_DISTANCE));
 }
 
 static void decode_profiled(const sampling *sampling, ep_codec *payload, sample *sample)
@@ -82,14 +80,14 @@ static void decode_profiled(const sampling *sampling, ep_codec *payload, sample 
     ep_code_allocation(payload, &allocation);
     const uint64_t *class_id = ep_id_map_find(&sampling->class_by_vtable, allocation.vtable_id);
     sample->type_id = class_id ? *class_id : 0;
-    sample->bytes = allocation.size;
+    sample->bytes = allocation.size > EP_SAMPLING_DISTANCE ? allocation.size : EP_SAMPLING_DISTANCE;
 }
 
 static bool decode_sample(const sampling *sampling, const ep_trace_event *event, sample *sample)
 {
     bool is_tick = gcd_event_is(event, &allocation_tick);
     bool is_sampled = gcd_event_is(event, &allocation_sampled);
-    if (!is_tick && !is_sampled && !gcd_event_is(event, &ep_profiler_events[EP_PROFILER_ALLOCATION]))
+    if (!is_tick && !is_sampled && !gcd_event_is(event, &ep_profiler_events[EP_PROFILER_ALLOCATION_SAMPLE]))
         return false;
     ep_codec payload = ep_trace_payload(sampling->reader, event, SIZE_MAX);
     if (is_tick)
