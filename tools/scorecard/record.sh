@@ -2,7 +2,8 @@
 # record.sh GCDUMP FOLDER DUMPS [FEATURE]
 # Runs the Store sample under load, with FEATURE's leak turned on, and writes FOLDER/1.gcdump and so on.
 # One round of requests warms it up, and one more comes before each dump.
-# REQUESTS sets the size of a round, and COLLECT_FLAGS adds to the flags of `gcdump collect`.
+# A leak's last dump also has values, and the allocations of its round.
+# Settings: REQUESTS in a round; ALLOCATIONS, the time to sample, or empty for neither; more COLLECT_FLAGS.
 set -euo pipefail
 
 gcdump=$1 folder=$2 dumps=$3
@@ -36,8 +37,13 @@ started+=($!)
 exec 4> "$TMPDIR/rounds" 5< "$TMPDIR/done"
 
 serve_round() {
-    echo "$1" >&4
+    echo "${REQUESTS:-900}" >&4
     read -r _ <&5
+}
+
+# collect NUMBER [FLAG...]
+collect() {
+    "$gcdump" collect -p "$service" -o "$folder.partial/$1.gcdump" "${@:2}" "${flags[@]}" 2> "$TMPDIR/log"
 }
 
 explain_failure() {
@@ -48,11 +54,20 @@ explain_failure() {
 
 rm -rf "$folder.partial"
 mkdir -p "$folder.partial"
-serve_round "${REQUESTS:-900}"
-for ((dump = 1; dump <= dumps; dump++)); do
-    serve_round "${REQUESTS:-900}"
-    "$gcdump" collect -p "$service" -o "$folder.partial/$dump.gcdump" "${flags[@]}" 2> "$TMPDIR/log" ||
-        explain_failure
+serve_round
+for ((dump = 1; dump < dumps; dump++)); do
+    serve_round
+    collect "$dump" || explain_failure
 done
+if [ $# = 0 ] || [ -z "${ALLOCATIONS=4s}" ]; then
+    serve_round
+    collect "$dumps" || explain_failure
+else
+    collect "$dumps" --values --allocations "$ALLOCATIONS" &
+    collecting=$!
+    sleep 0.3
+    serve_round
+    wait "$collecting" || explain_failure
+fi
 rm -rf "$folder"
 mv "$folder.partial" "$folder"
