@@ -5,6 +5,7 @@
 
 #include "eventpipe/base/io.h"
 #include "gcdump/analysis/dominators/dominators.h"
+#include "gcdump/sources/gcdump_file/write_graph.h"
 #include "tests/viewer/viewer.h"
 
 /* A snapshot starts with its top, "(GC roots)" and "[unreachable]". */
@@ -261,6 +262,50 @@ TEST(another_reader_gets_the_whole_graph_back_from_msgpack)
     }
 }
 
+static const char *labelled_dump(void)
+{
+    gcd_heap heap;
+    ep_error error;
+    require_ok(gcd_heap_load(&heap, small_dump("small.gcdump"), &(gcd_load_options){.fields = true}, &error),
+               error);
+    gcd_text_column *methods = gcd_add_text_column(&heap.graph.columns, GCD_COLUMN_METHOD);
+    gcd_text_column *values = gcd_add_text_column(&heap.graph.columns, GCD_COLUMN_VALUE);
+    for (gcd_node node = 0; node < heap.graph.node_count; node++) {
+        const char *name = gcd_node_type(&heap.graph, node)->name;
+        if (strcmp(name, "Shop.Note") == 0)
+            require(gcd_text_column_set(methods, node, "Shop.Page.OnTick"));
+        if (strcmp(name, "Shop.Note") == 0 || strcmp(name, "System.String") == 0)
+            require(gcd_text_column_set(values, node, text_of("\"%s\"", name)));
+    }
+    gcd_text_column_sort(methods);
+    gcd_text_column_sort(values);
+    require_ok(gcd_write_graph(&heap.graph, &heap.facts, scratch("labelled.gcdump"), &error), error);
+    gcd_heap_free(&heap);
+    return scratch("labelled.gcdump");
+}
+
+static void expect_label(const json_t *nodes, const char *type, size_t index, const char *kind,
+                         const char *text)
+{
+    const json_t *edge = json_array_get(member(find_row(nodes, "name", type), "edges"), index);
+    assert_string_equal(json_string_value(json_array_get(edge, 1)), kind);
+    assert_string_equal(text_member(json_array_get(nodes, integer_at(edge, 2)), "name"), text);
+}
+
+TEST(methods_and_sampled_values_reach_the_exports)
+{
+    const char *dump = labelled_dump();
+    expect_memlab_to_agree(dump);
+    const json_t *nodes = read_by_memlab(dump), *document = read_as_msgpack(dump);
+    expect_label(nodes, "Shop.Note", 0, "[method]", "Shop.Page.OnTick");
+    expect_label(nodes, "Shop.Note", 1, "[value]", "\"Shop.Note\"");
+    expect_label(nodes, "System.String", 0, "[value]", "\"System.String\"");
+    const json_t *method = json_array_get(member(document, "methods"), 0);
+    assert_string_equal(json_string_value(json_array_get(method, 1)), "Shop.Page.OnTick");
+    assert_int_equal(integer_at(member(member(document, "nodes"), "size"), integer_at(method, 0)), 16);
+    assert_int_equal(json_array_size(member(document, "values")), 2);
+}
+
 TEST(an_incomplete_dump_is_exported_with_a_warning_and_says_so)
 {
     gcd_builder builder = {0};
@@ -306,7 +351,7 @@ TEST(a_failed_export_says_why_and_leaves_the_old_file)
     assert_string_equal(read_whole_file(scratch("old.folded"), NULL), "old");
 
     const char *dump = tangled_dump();
-    for (const char *const *format = WORDS("heapsnapshot", "folded", "msgpack"); *format; format++)
+    for (const char *const *format = WORDS("heapsnapshot", "folded", "msgpack", "sqlite"); *format; format++)
         assert_contains(expect_status(run_gcdump("export", dump, "--to", *format, "-o", "/dev/full"), 1).err,
                         "No space left on device; free some space");
 }
@@ -320,6 +365,7 @@ TEST_MAIN(CASE(memlab_finds_our_retained_size_for_every_node_of_a_tangled_heap),
           CASE(a_very_deep_tree_is_cut_short_and_keeps_its_bytes),
           CASE(an_export_takes_far_less_memory_than_it_writes),
           CASE(another_reader_gets_the_whole_graph_back_from_msgpack),
+          CASE(methods_and_sampled_values_reach_the_exports),
           CASE(an_incomplete_dump_is_exported_with_a_warning_and_says_so),
           CASE(the_output_is_named_after_the_dump_unless_told_otherwise),
           CASE(without_a_format_the_choices_are_listed), CASE(an_export_never_replaces_a_dump),

@@ -4,15 +4,9 @@
 #include <sys/stat.h>
 
 #include "eventpipe/base/buffer.h"
+#include "gcdump/base/files.h"
 #include "gcdump/base/units.h"
 #include "tools/gcdump/console.h"
-
-static bool is_same_file(const char *path, const char *other_path)
-{
-    struct stat file, other;
-    return stat(path, &file) == 0 && stat(other_path, &other) == 0 && S_ISREG(file.st_mode) &&
-           file.st_dev == other.st_dev && file.st_ino == other.st_ino;
-}
 
 static size_t stem_length(const char *name)
 {
@@ -44,7 +38,7 @@ static bool would_replace_a_dump(const arguments *arguments, const char *path)
     if (extension && stem_length(path) == (size_t)(extension - path))
         return true;
     for (size_t i = 0; i < arguments->operand_count; i++)
-        if (is_same_file(path, arguments->operands[i]))
+        if (strcmp(path, "-") != 0 && gcd_same_file(path, arguments->operands[i]))
             return true;
     return false;
 }

@@ -5,7 +5,8 @@
  *   owner, and shows the name of a "string" as its content.
  * - What no root reaches hangs from "[unreachable]", and its edges into the rest are weak. Otherwise
  *   garbage would count as a second holder of live objects.
- * - Readers keep a size in 32 bits, so a larger object holds parts that carry the rest. */
+ * - Readers keep a size in 32 bits, so a larger object holds parts that carry the rest.
+ * - A delegate's method and a sampled value are labels: nodes of no size, named by their text. */
 #include <stdlib.h>
 
 #include "gcdump/heap/large_array.h"
@@ -29,7 +30,7 @@ typedef enum edge_kind {
     EDGE_WEAK = 6,
 } edge_kind;
 
-/* The graph's nodes follow these, and the parts of large objects come last. */
+/* The graph's nodes follow these, then the parts of large objects, and then the labels. */
 enum {
     TOP_NODE,
     ROOTS_NODE,
@@ -37,7 +38,9 @@ enum {
     FIRST_GRAPH_NODE,
 };
 
-/* The types' names follow these strings, and then the fields' names. */
+static const char *const label_columns[] = {GCD_COLUMN_METHOD, GCD_COLUMN_VALUE};
+
+/* The types' names follow these strings, then the fields' names, and then the labels. */
 enum {
     NO_NAME,
     ROOTS_NAME,
@@ -45,10 +48,11 @@ enum {
     PART_NAME,
     REFERENCE_NAME,
     WEAK_TABLE_NAME,
-    FIRST_TYPE_NAME,
+    FIRST_LABEL_KIND,
+    FIRST_TYPE_NAME = FIRST_LABEL_KIND + EP_COUNT_OF(label_columns),
 };
 static const char fixed_strings[] = "\"\",\"(GC roots)\",\"[unreachable]\",\"[part of a large object]\","
-                                    "\"[reference]\",\"[weak table value]\"";
+                                    "\"[reference]\",\"[weak table value]\",\"[method]\",\"[value]\"";
 
 static const char header[] =
     "{\"snapshot\":{\"meta\":{"
@@ -68,7 +72,9 @@ static const char header[] =
 typedef struct snapshot {
     gcd_export_job *job;
     const gcd_graph *graph;
-    bool *unreached; /* By node. */
+    bool *unreached;                                    /* By node. */
+    gcd_text_column labels[EP_COUNT_OF(label_columns)]; /* Borrowed. */
+    uint64_t unreached_count, part_count, label_count;
     uint64_t nodes_written;
     bool list_begun;
 } snapshot;
@@ -127,21 +133,33 @@ static uint64_t parts_of(uint64_t size)
     return size > LARGEST_PART ? (size - 1) / LARGEST_PART : 0;
 }
 
-static void put_nodes(snapshot *snapshot, uint64_t unreached_count, uint64_t part_count)
+static uint64_t labels_of(const snapshot *snapshot, gcd_node node)
+{
+    uint64_t count = 0;
+    for (size_t kind = 0; snapshot->label_count > 0 && kind < EP_COUNT_OF(label_columns); kind++)
+        count += gcd_text_at(&snapshot->labels[kind], node) != NULL;
+    return count;
+}
+
+static void put_nodes(snapshot *snapshot)
 {
     const gcd_graph *graph = snapshot->graph;
     begin_list(snapshot, "\"nodes\":[");
     put_node(snapshot, NODE_SYNTHETIC, NO_NAME, 0, 1);
     put_node(snapshot, NODE_SYNTHETIC, ROOTS_NAME, 0, 2);
-    put_node(snapshot, NODE_SYNTHETIC, UNREACHED_NAME, 0, unreached_count);
+    put_node(snapshot, NODE_SYNTHETIC, UNREACHED_NAME, 0, snapshot->unreached_count);
     for (gcd_node node = 0; node < graph->node_count && !snapshot->job->out.failed; node++) {
         uint64_t size = size_of(graph, node), parts = parts_of(size);
         put_node(snapshot, gcd_node_is_object(graph, node) ? NODE_OBJECT : NODE_SYNTHETIC,
                  FIRST_TYPE_NAME + (uint64_t)graph->node_types[node], size - parts * LARGEST_PART,
-                 graph->first_edge[node + 1] - graph->first_edge[node] + parts);
+                 graph->first_edge[node + 1] - graph->first_edge[node] + parts + labels_of(snapshot, node));
     }
-    for (uint64_t part = 0; part < part_count; part++)
+    for (uint64_t part = 0; part < snapshot->part_count; part++)
         put_node(snapshot, NODE_SYNTHETIC, PART_NAME, LARGEST_PART, 0);
+    uint64_t first_name =
+        FIRST_TYPE_NAME + (uint64_t)graph->type_count + graph->field_count - GCD_FIRST_NAMED_FIELD;
+    for (uint64_t label = 0; label < snapshot->label_count; label++)
+        put_node(snapshot, NODE_SYNTHETIC, first_name + label, 0, 0);
 }
 
 static uint64_t name_of_field(const gcd_graph *graph, uint32_t field)
@@ -167,6 +185,17 @@ static void put_edges_of(snapshot *snapshot, gcd_node node)
     }
 }
 
+/* Nodes come in order, so `done` is each column's next entry. */
+static void put_label_edges(snapshot *snapshot, gcd_node node, size_t *done)
+{
+    uint64_t first = FIRST_GRAPH_NODE + (uint64_t)snapshot->graph->node_count + snapshot->part_count;
+    for (size_t kind = 0; kind < EP_COUNT_OF(label_columns); first += snapshot->labels[kind++].count) {
+        const gcd_text_column *column = &snapshot->labels[kind];
+        if (done[kind] < column->count && column->entries[done[kind]].node == node)
+            put_edge(snapshot, EDGE_PROPERTY, FIRST_LABEL_KIND + kind, first + done[kind]++);
+    }
+}
+
 static void put_edges(snapshot *snapshot)
 {
     const gcd_graph *graph = snapshot->graph;
@@ -179,10 +208,12 @@ static void put_edges(snapshot *snapshot)
         put_edge(snapshot, EDGE_ELEMENT, place - dominators->reached_count,
                  FIRST_GRAPH_NODE + (uint64_t)dominators->nodes[place]);
     uint64_t next_part = FIRST_GRAPH_NODE + (uint64_t)graph->node_count;
+    size_t labels_done[EP_COUNT_OF(label_columns)] = {0};
     for (gcd_node node = 0; node < graph->node_count && !snapshot->job->out.failed; node++) {
         put_edges_of(snapshot, node);
         for (uint64_t parts = parts_of(size_of(graph, node)); parts > 0; parts--)
             put_edge(snapshot, EDGE_PROPERTY, PART_NAME, next_part++);
+        put_label_edges(snapshot, node, labels_done);
     }
 }
 
@@ -193,8 +224,9 @@ static void put_string(gcd_export_job *job, const char *text)
     gcd_export_drain(job);
 }
 
-static void put_strings(gcd_export_job *job)
+static void put_strings(const snapshot *snapshot)
 {
+    gcd_export_job *job = snapshot->job;
     ep_buffer_printf(&job->out,
                      "],\n\"trace_function_infos\":[],\n\"trace_tree\":[],\n\"samples\":[],\n"
                      "\"locations\":[],\n\"strings\":[%s",
@@ -203,22 +235,32 @@ static void put_strings(gcd_export_job *job)
         put_string(job, job->graph->types[type].name);
     for (uint32_t field = GCD_FIRST_NAMED_FIELD; field < job->graph->field_count; field++)
         put_string(job, job->graph->field_names[field]);
+    for (size_t kind = 0; kind < EP_COUNT_OF(label_columns); kind++)
+        for (size_t i = 0; i < snapshot->labels[kind].count; i++)
+            put_string(job, gcd_text_at(&snapshot->labels[kind], snapshot->labels[kind].entries[i].node));
     ep_buffer_string(&job->out, "]}\n");
 }
 
 bool gcd_export_heapsnapshot(gcd_export_job *job, ep_error *error)
 {
     const gcd_graph *graph = job->graph;
-    uint64_t part_count = 0, unreached_count = job->dominators->count - job->dominators->reached_count;
+    snapshot snapshot = {.job = job,
+                         .graph = graph,
+                         .unreached_count = job->dominators->count - job->dominators->reached_count};
     for (gcd_node node = 0; node < graph->node_count; node++)
-        part_count += parts_of(size_of(graph, node));
-    unsigned long long node_count = FIRST_GRAPH_NODE + part_count + graph->node_count;
-    unsigned long long edge_count = 3 + unreached_count + part_count + graph->edge_count;
+        snapshot.part_count += parts_of(size_of(graph, node));
+    for (size_t kind = 0; kind < EP_COUNT_OF(label_columns); kind++) {
+        const gcd_text_column *column = gcd_find_text_column(&graph->columns, label_columns[kind]);
+        snapshot.labels[kind] = column ? *column : (gcd_text_column){0};
+        snapshot.label_count += snapshot.labels[kind].count;
+    }
+    uint64_t added = snapshot.part_count + snapshot.label_count;
+    unsigned long long node_count = FIRST_GRAPH_NODE + added + graph->node_count;
+    unsigned long long edge_count = 3 + snapshot.unreached_count + added + graph->edge_count;
     if (node_count > UINT32_MAX / NODE_FIELDS)
         return ep_fail(error, EP_E_LIMIT, "a heap snapshot cannot hold %llu nodes; export to msgpack instead",
                        node_count);
 
-    snapshot snapshot = {.job = job, .graph = graph};
     snapshot.unreached = gcd_large_array(graph->node_count, sizeof *snapshot.unreached);
     if (!snapshot.unreached)
         return ep_fail_memory(error, "the export");
@@ -227,9 +269,9 @@ bool gcd_export_heapsnapshot(gcd_export_job *job, ep_error *error)
 
     ep_buffer_printf(&job->out, "%s\"node_count\":%llu,\"edge_count\":%llu,\"trace_function_count\":0},\n",
                      header, node_count, edge_count);
-    put_nodes(&snapshot, unreached_count, part_count);
+    put_nodes(&snapshot);
     put_edges(&snapshot);
-    put_strings(job);
+    put_strings(&snapshot);
     free(snapshot.unreached);
     return true;
 }

@@ -43,8 +43,9 @@ static void pack_type(graph_writer *writer, uint32_t index)
     static const char *const kinds[] = {
         [GCD_TYPE_OBJECT] = "object", [GCD_TYPE_MADE_UP] = "root", [GCD_TYPE_UNDEFINED] = "undefined"};
     const gcd_graph *graph = writer->graph;
-    msgpack_pack_map(&writer->packer, 4);
+    msgpack_pack_map(&writer->packer, 5);
     pack_text_entry(&writer->packer, "name", graph->types[index].name);
+    pack_text_entry(&writer->packer, "stock_name", gcd_stock_name(&graph->types[index]));
     pack_text_entry(&writer->packer, "module", graph->types[index].module);
     pack_text_entry(&writer->packer, "kind", kinds[graph->types[index].kind]);
     gcd_pack_text(&writer->packer, "multiplier");
@@ -101,6 +102,19 @@ static void pack_edge_field(graph_writer *writer, uint32_t edge)
     msgpack_pack_uint32(&writer->packer, gcd_edge_field(writer->graph, edge));
 }
 
+static void pack_texts(graph_writer *writer, const char *key, const char *name)
+{
+    const gcd_text_column *column = gcd_find_text_column(&writer->graph->columns, name);
+    size_t count = column ? column->count : 0;
+    gcd_pack_text(&writer->packer, key);
+    msgpack_pack_array(&writer->packer, count);
+    for (size_t i = 0; i < count && gcd_export_drain(writer->job); i++) {
+        msgpack_pack_array(&writer->packer, 2);
+        msgpack_pack_uint32(&writer->packer, column->entries[i].node);
+        gcd_pack_text(&writer->packer, gcd_text_at(column, column->entries[i].node));
+    }
+}
+
 static void pack_completeness(msgpack_packer *packer, gcd_completeness completeness)
 {
     gcd_pack_text(packer, "complete");
@@ -117,7 +131,7 @@ static void pack_graph(graph_writer *writer)
     const gcd_graph *graph = writer->graph;
     const gcd_facts *facts = &writer->job->heap->facts;
     msgpack_packer *packer = &writer->packer;
-    msgpack_pack_map(packer, 11);
+    msgpack_pack_map(packer, 13);
     pack_text_entry(packer, "format", "gcdump-graph");
     pack_number_entry(packer, "version", SCHEMA_VERSION);
     pack_completeness(packer, facts->verdict.completeness);
@@ -127,6 +141,8 @@ static void pack_graph(graph_writer *writer)
     pack_number_entry(packer, "root", graph->root);
     pack_column(writer, "types", graph->type_count, pack_type);
     pack_column(writer, "fields", graph->field_count, pack_field_name);
+    pack_texts(writer, "methods", GCD_COLUMN_METHOD);
+    pack_texts(writer, "values", GCD_COLUMN_VALUE);
 
     gcd_pack_text(packer, "nodes");
     msgpack_pack_map(packer, 6);
