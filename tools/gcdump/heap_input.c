@@ -1,5 +1,6 @@
 #include "tools/gcdump/heap_input.h"
 
+#include "gcdump/sources/coreclr/values/contents.h"
 #include "tools/gcdump/console.h"
 
 exit_status load_dump_or_target(const arguments *arguments, unsigned extras, gcd_heap *heap)
@@ -8,5 +9,10 @@ exit_status load_dump_or_target(const arguments *arguments, unsigned extras, gcd
         return fail_usage(arguments, "give either a dump or a process (-p PID)");
     if (!target_given(arguments))
         return load_dump(arguments, arguments->operands[0], extras, heap);
-    return load_target(arguments, extras, heap);
+    exit_status status = load_target(arguments, extras, heap);
+    ep_error error;
+    if (status == EXIT_DONE && (extras & WITH_CONTENTS) &&
+        !gcd_heap_read_process(heap, (pid_t)heap->facts.process.pid, &error))
+        gcd_notify(&console, GCD_WARNING, "%s", error.message);
+    return status;
 }

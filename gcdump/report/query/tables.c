@@ -6,6 +6,7 @@
 
 #include "gcdump/analysis/paths/path.h"
 #include "gcdump/report/query/table.h"
+#include "gcdump/sources/coreclr/values/text.h"
 
 /* The text outlasts the statement. NULL and "" give NULL. */
 static void give_text(sqlite3_context *result, const char *text)
@@ -383,12 +384,25 @@ static const gcd_sql_column dominator_columns[] = {
 
 static bool has_value(gcd_sql_view *view, gcd_node node)
 {
-    return is_object(view, node) && gcd_text_at(view->samples, node);
+    return is_object(view, node) && (view->runtime || gcd_text_at(view->samples, node));
 }
 
 static void read_value(gcd_sql_view *view, gcd_node node, sqlite3_context *result)
 {
-    sqlite3_result_text(result, gcd_text_at(view->samples, node), -1, SQLITE_STATIC);
+    static const gcd_value_style style = {.characters = 65536, .bare = true};
+    if (!view->runtime) {
+        sqlite3_result_text(result, gcd_text_at(view->samples, node), -1, SQLITE_STATIC);
+        return;
+    }
+    gcd_clr_value object = gcd_clr_node(view->runtime, view->graph, node);
+    ep_buffer value = {0};
+    gcd_clr_put_value(view->runtime, object, &style, &value);
+    if (value.failed)
+        sqlite3_result_error_nomem(result);
+    else if (value.size > 0 || (object.type && object.type->is_string))
+        sqlite3_result_text(result, value.size ? (const char *)value.bytes : "", (int)value.size,
+                            SQLITE_TRANSIENT);
+    ep_buffer_free(&value);
 }
 
 static const gcd_sql_column value_columns[] = {

@@ -4,6 +4,7 @@
 
 #include "gcdump/analysis/dominators/census.h"
 #include "gcdump/heap/indexes.h"
+#include "gcdump/sources/coreclr/values/contents.h"
 
 enum {
     GCD_NEEDS_DOMINATORS = 0x1, /* With by_node. */
@@ -20,6 +21,7 @@ typedef struct gcd_sql_view {
     const gcd_graph *graph;
     const uint8_t *generations;
     const gcd_text_column *samples, *methods;
+    gcd_clr *runtime; /* If set, values are read from it and not from the samples. */
 
     const gcd_dominators *dominators;
     const gcd_node_dominators *by_node;
