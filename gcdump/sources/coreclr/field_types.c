@@ -31,7 +31,7 @@ static gcd_declared_type decode(decoder *decoder, unsigned depth);
 
 static bool is_shared_form(const gcd_clr *clr, const gcd_clr_type *type)
 {
-    return type->module == &clr->core_module->module && gcd_entry_of_type(type)->row == clr->canon_row;
+    return type->module == &clr->core_module->module && type->row == clr->canon_row;
 }
 
 static gcd_declared_type of_loaded(gcd_clr *clr, const gcd_clr_type *type)
@@ -40,8 +40,10 @@ static gcd_declared_type of_loaded(gcd_clr *clr, const gcd_clr_type *type)
         return (gcd_declared_type){0};
     if (is_shared_form(clr, type))
         return (gcd_declared_type){.is_reference = true};
+    const gcd_clr_type *element = type->rank ? gcd_clr_type_at(clr, type->element) : NULL;
     return (gcd_declared_type){.type = type,
-                               .definition = type->rank ? 0 : gcd_clr_definition_hash(clr, type),
+                               .element = element,
+                               .definition = gcd_clr_definition_hash(clr, element ? element : type),
                                .is_exact = true,
                                .is_reference = !type->is_value_type,
                                .is_array = type->rank != 0};
@@ -90,7 +92,7 @@ static gcd_declared_type decode_token(decoder *decoder, bool is_reference)
 
 static bool is_same_definition(const gcd_clr_type *a, const gcd_clr_type *b)
 {
-    return a->module == b->module && gcd_entry_of_type(a)->row == gcd_entry_of_type(b)->row;
+    return a->module == b->module && a->row == b->row;
 }
 
 static bool has_same_layout(decoder *decoder, const gcd_clr_type *a, const gcd_clr_type *b, unsigned depth)
@@ -173,8 +175,10 @@ static gcd_declared_type decode_array(decoder *decoder, bool has_shape, unsigned
             for (uint32_t left = gcd_signature_number(signature); left && ep_cursor_ok(signature); left--)
                 (void)gcd_signature_number(signature);
     }
-    return (gcd_declared_type){
-        .is_reference = true, .is_array = true, .element = element.is_exact ? element.type : NULL};
+    return (gcd_declared_type){.definition = element.definition,
+                               .is_reference = true,
+                               .is_array = true,
+                               .element = element.is_exact ? element.type : NULL};
 }
 
 static gcd_declared_type decode(decoder *decoder, unsigned depth)

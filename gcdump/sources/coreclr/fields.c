@@ -26,7 +26,7 @@ static uint32_t read_count(gcd_clr *clr, const gcd_clr_type *type, bool of_stati
 void gcd_clr_count_fields(gcd_clr *clr, const gcd_clr_type *type, uint32_t *own_count, uint32_t *static_count)
 {
     *own_count = *static_count = 0;
-    if (gcd_entry_of_type(type)->row == 0 || gcd_entry_of_type(type)->is_continuation)
+    if (type->row == 0 || gcd_entry_of_type(type)->is_continuation)
         return;
     const gcd_clr_type *parent = gcd_clr_type_at(clr, type->parent);
     uint32_t total = read_count(clr, type, false), inherited = parent ? read_count(clr, parent, false) : 0;
@@ -139,7 +139,7 @@ static void read_members(gcd_clr *clr, gcd_type_entry *entry)
     uint32_t first = 0, end = 0;
     entry->has_members = true;
     if (metadata && entry->type.is_enum && metadata->row_counts[GCD_FIELD_POINTER] == 0)
-        gcd_metadata_members(metadata, entry->row, GCD_FIELD, &first, &end);
+        gcd_metadata_members(metadata, entry->type.row, GCD_FIELD, &first, &end);
     size_t capacity = first < end && end - first <= MAX_FIELDS ? end - first : 0;
     gcd_clr_enum_member *members = capacity ? gcd_clr_keep(clr, capacity, sizeof *members) : NULL;
     entry->members = members;

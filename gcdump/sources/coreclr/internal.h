@@ -36,7 +36,6 @@ typedef struct gcd_type_entry {
     gcd_clr_type type;
     gcd_method_table table;
     uint64_t class_address;
-    uint32_t row; /* In the module's TypeDef table; 0 for an array. */
     uint32_t argument_count;
     uint64_t arguments; /* The address of their handles. */
     bool is_open;       /* A generic definition. */
@@ -157,7 +156,7 @@ bool gcd_clr_name_field(gcd_clr *clr, const gcd_clr_type *owner, uint32_t row, c
 typedef struct gcd_declared_type {
     const gcd_clr_type *type;    /* If it is loaded. Unless it is exact, it is the shared form. */
     const gcd_clr_type *element; /* Of an array, if that is loaded. */
-    uint64_t definition;         /* See gcd_clr_row_hash. */
+    uint64_t definition;         /* See gcd_clr_row_hash. An array has its element's. */
     bool is_exact, is_reference, is_array;
 } gcd_declared_type;
 

@@ -20,7 +20,7 @@ typedef struct listing {
 
 static uint64_t definition_key(const gcd_type_entry *entry)
 {
-    return entry->type.module->address << 16 ^ entry->row;
+    return entry->type.module->address << 16 ^ entry->type.row;
 }
 
 static bool step(listing *listing)
@@ -104,7 +104,7 @@ const gcd_clr_type *gcd_clr_only_definition(gcd_clr *clr, uint64_t hash)
     gcd_clr_list_types(clr);
     for (; clr->homonyms_indexed < clr->loaded_count; clr->homonyms_indexed++) {
         const gcd_type_entry *entry = clr->loaded[clr->homonyms_indexed];
-        if (entry->row == 0 || (entry->argument_count && !entry->is_open))
+        if (entry->type.row == 0 || (entry->argument_count && !entry->is_open))
             continue;
         uint64_t its_hash = gcd_clr_definition_hash(clr, &entry->type);
         (void)gcd_clr_remember(clr, &clr->homonyms, its_hash,

@@ -37,7 +37,7 @@ static bool write_defined(gcd_clr *clr, const gcd_clr_type *owner, uint32_t row,
     uint32_t first, end;
     if (!metadata || !type_name)
         return false;
-    gcd_metadata_members(metadata, gcd_entry_of_type(owner)->row, GCD_METHOD_DEF, &first, &end);
+    gcd_metadata_members(metadata, owner->row, GCD_METHOD_DEF, &first, &end);
     ep_buffer_printf(name, "%s.", type_name);
     return (metadata->row_counts[GCD_METHOD_POINTER] || (row >= first && row < end)) &&
            gcd_metadata_text(metadata, GCD_METHOD_DEF, row, GCD_METHOD_NAME, name);

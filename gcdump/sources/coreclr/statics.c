@@ -36,7 +36,7 @@ enum {
     STATICS_BASE_8 = 32,
     THREAD_MODULES_8 = 1080,
     THREAD_MODULE_HANDLE_8 = 16,
-    ALLOCATOR_HANDLE_8 = 1000,
+    ALLOCATOR_HANDLE_8 = 976,
 };
 
 typedef struct search {

@@ -140,7 +140,7 @@ static bool write_name(gcd_clr *clr, const gcd_type_entry *entry, spelling spell
         return write_array(clr, &entry->type, spelling, depth, out);
     if (entry->is_continuation)
         return write_handle(clr, entry->type.parent, spelling, depth, out);
-    if (!write_definition(clr, entry->type.module, GCD_TYPE_DEF, entry->row, spelling, out))
+    if (!write_definition(clr, entry->type.module, GCD_TYPE_DEF, entry->type.row, spelling, out))
         return false;
     if (entry->argument_count == 0 || entry->is_open)
         return true;
@@ -187,7 +187,7 @@ uint64_t gcd_clr_definition_hash(gcd_clr *clr, const gcd_clr_type *type)
 {
     gcd_type_entry *entry = gcd_entry_of_type(type);
     if (!entry->definition_hash)
-        entry->definition_hash = gcd_clr_row_hash(clr, type->module, GCD_TYPE_DEF, entry->row);
+        entry->definition_hash = gcd_clr_row_hash(clr, type->module, GCD_TYPE_DEF, entry->type.row);
     return entry->definition_hash;
 }
 

@@ -1,4 +1,5 @@
 /* A method table is taken as valid when its class points back at it, or at its canonical form. */
+#include "gcdump/heap/type.h"
 #include "gcdump/sources/coreclr/internal.h"
 
 #define HAS_COMPONENT_SIZE 0x80000000U
@@ -135,7 +136,7 @@ static void describe_class(gcd_clr *clr, gcd_type_entry *entry)
 {
     gcd_clr_type *type = &entry->type;
     uint32_t flags = entry->table.flags;
-    entry->row = row_of(clr, &entry->table);
+    entry->type.row = row_of(clr, &entry->table);
     type->is_string = type->component_size == 2;
     type->is_interface = (flags & CATEGORY) == INTERFACE;
     type->is_value_type = (flags & CATEGORY) == VALUE_TYPE;
@@ -239,6 +240,14 @@ const gcd_clr_type *gcd_clr_type_of_object(gcd_clr *clr, uint64_t address)
     return gcd_clr_type_at(clr, gcd_space_u64(clr->space, address) & ~(uint64_t)7);
 }
 
+uint32_t gcd_clr_traits(const gcd_clr_type *type)
+{
+    return GCD_TRAIT_SHAPE_STATED | (type->rank ? GCD_TRAIT_ARRAY : 0U) |
+           (type->is_string ? GCD_TRAIT_STRING : 0U) | (type->is_delegate ? GCD_TRAIT_DELEGATE : 0U) |
+           (type->is_finalizable ? GCD_TRAIT_FINALIZABLE : 0U) |
+           (type->is_collectible ? GCD_TRAIT_COLLECTIBLE : 0U);
+}
+
 const gcd_clr_type *gcd_clr_type_argument(gcd_clr *clr, const gcd_clr_type *type, uint32_t index)
 {
     const gcd_type_entry *entry = gcd_entry_of_type(type);
@@ -253,5 +262,5 @@ const gcd_clr_type *gcd_clr_core_type(gcd_clr *clr, const char *name)
     const gcd_clr_module *core = &clr->core_module->module;
     const gcd_clr_type *type =
         row ? gcd_clr_type_at(clr, gcd_clr_resolved_row(clr, core, GCD_TYPE_DEF, row)) : NULL;
-    return type && type->module == core && gcd_entry_of_type(type)->row == row ? type : NULL;
+    return type && type->module == core && type->row == row ? type : NULL;
 }

@@ -40,6 +40,7 @@ typedef struct gcd_clr_module {
 typedef struct gcd_clr_type {
     uint64_t method_table;
     uint32_t index; /* Counts up from 0 in the order first read, for the caller's own arrays. */
+    uint32_t row;   /* In its module's TypeDef table; 0 for an array. */
     /* An object's size is base_size plus component_size times the 32 bits at offset 8. */
     uint32_t base_size, component_size;
     /* In an array these are the runs of element 0, and repeat every component_size bytes. */
@@ -59,6 +60,9 @@ typedef struct gcd_clr_type {
 const gcd_clr_type *gcd_clr_type_at(gcd_clr *clr, uint64_t method_table);
 /* Reads the object's first word through the cache. */
 const gcd_clr_type *gcd_clr_type_of_object(gcd_clr *clr, uint64_t address);
+
+/* As a gcd_type has them. */
+uint32_t gcd_clr_traits(const gcd_clr_type *type);
 
 /* "Shop.Counter+Child", "System.Collections.Generic.List<Shop.Item>". NULL without the metadata. */
 const char *gcd_clr_type_name(gcd_clr *clr, const gcd_clr_type *type);

@@ -1,0 +1,11 @@
+/* Names for a dump that the runtime's events gave, read from the process afterwards while it runs on. */
+#ifndef GCD_CORECLR_NAMER_H
+#define GCD_CORECLR_NAMER_H
+
+#include "gcdump/sources/coreclr/runtime.h"
+#include "gcdump/sources/open_namer.h"
+
+/* Takes the runtime over, and closes it on failure too. A namer serves one dump. */
+bool gcd_clr_namer_open(gcd_clr *clr, gcd_open_namer *open, ep_error *error);
+
+#endif

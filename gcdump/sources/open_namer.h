@@ -1,0 +1,26 @@
+/* A namer together with what it has open. */
+#ifndef GCD_OPEN_NAMER_H
+#define GCD_OPEN_NAMER_H
+
+#include "gcdump/heap/namer.h"
+
+/* All zero is no namer. */
+typedef struct gcd_open_namer {
+    gcd_namer namer;
+    void (*close)(void *context);
+} gcd_open_namer;
+
+/* For a conversion's options: NULL if there is none. */
+static inline const gcd_namer *gcd_namer_of(const gcd_open_namer *open)
+{
+    return open->close ? &open->namer : NULL;
+}
+
+static inline void gcd_namer_close(gcd_open_namer *open)
+{
+    if (open->close)
+        open->close(open->namer.context);
+    *open = (gcd_open_namer){0};
+}
+
+#endif

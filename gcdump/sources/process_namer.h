@@ -1,0 +1,14 @@
+/* The names that a live .NET process can add to its dump. */
+#ifndef GCD_PROCESS_NAMER_H
+#define GCD_PROCESS_NAMER_H
+
+#include <sys/types.h>
+
+#include "gcdump/base/observer.h"
+#include "gcdump/sources/open_namer.h"
+
+/* Call it once the pause has ended, and for each dump anew. It does not stop the process. Where there are no
+ * names to be had it gives no namer, and one notice that says why and what would help. */
+gcd_open_namer gcd_open_process_namer(pid_t pid, const gcd_observer *observer);
+
+#endif
