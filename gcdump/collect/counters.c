@@ -116,6 +116,7 @@ bool gcd_read_gc_counters(gcd_target *target, gcd_gc_counters *counters, ep_erro
         .small_generations_bytes =
             (uint64_t)(values[GENERATION_0] + values[GENERATION_1] + values[GENERATION_2]),
         .large_generations_bytes = (uint64_t)(values[LARGE] + values[PINNED]),
+        .young_bytes = (uint64_t)(values[GENERATION_0] + values[GENERATION_1]),
         .free_share = values[FREE_PERCENT] < 100 ? values[FREE_PERCENT] / 100 : 1,
     };
     return read;

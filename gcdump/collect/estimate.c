@@ -1,6 +1,6 @@
-/* Two things make a runtime grow during its walk. Events wait in its buffer, whose size we choose. And
- * before it reports an object, it copies all of that object's references into one block from malloc,
- * which nothing bounds but the size of the largest collection. So the estimates must never understate
+/* Besides its collection, two things make a runtime grow during a dump. Events wait in its buffer, whose size
+ * we choose. And before it reports an object, it copies all of that object's references into one block from
+ * malloc, which nothing bounds but the size of the largest collection. So the estimates must never understate
  * that size: whatever we cannot see into is taken for one array of references. */
 #include "gcdump/collect/estimate.h"
 
@@ -58,6 +58,7 @@ void gcd_size_by_counters(gcd_heap_size *size, const gcd_gc_counters *counters)
                                      counters->free_share);
     uint64_t large = minus(counters->heap_bytes, minus(counters->small_generations_bytes, free_space));
     size->basis = GCD_BASIS_COUNTERS;
+    size->young_bytes = counters->young_bytes;
     size->bytes = MIN(size->bytes, counters->heap_bytes);
     size->dense_bytes = MIN(size->dense_bytes, counters->heap_bytes);
     size->most_references = MIN(size->most_references, MAX(large, LARGE_OBJECT_SIZE) / REFERENCE_SIZE);

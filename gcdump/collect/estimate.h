@@ -20,6 +20,7 @@ typedef struct gcd_heap_size {
     uint64_t bytes;
     uint64_t dense_bytes;     /* Those that may be small objects or references, not plain data. */
     uint64_t most_references; /* In any one object. */
+    uint64_t young_bytes;     /* In generations 0 and 1, where that is known. */
 } gcd_heap_size;
 
 /* What one dump by events has shown of the process. */
@@ -32,7 +33,8 @@ typedef struct gcd_earlier_dump {
 typedef struct gcd_gc_counters {
     uint64_t heap_bytes; /* Now, without free space. */
     uint64_t small_generations_bytes, large_generations_bytes;
-    double free_share; /* Of those two together. */
+    double free_share;    /* Of those two together. */
+    uint64_t young_bytes; /* The part of the small ones that is generations 0 and 1. */
 } gcd_gc_counters;
 
 /* `largest_range` may be 0 for not known. */

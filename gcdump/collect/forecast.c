@@ -86,7 +86,9 @@ static bool needs_counters(const gcd_target *target, const gcd_forecast *forecas
 {
     const gcd_plan *plan = &forecast->plan;
     gcd_basis basis = forecast->situation.size.basis;
-    return target->behaviour->has_safe_counters &&
+    /* They take a few megabytes themselves. */
+    bool has_room = forecast->situation.room.free_bytes >= GCD_LEAST_ROOM;
+    return target->behaviour->has_safe_counters && has_room &&
            (basis == GCD_BASIS_PROCESS || basis == GCD_BASIS_EARLIER) && plan->method == GCD_COLLECT_EVENTS &&
            plan->objection.status != EP_E_UNSUPPORTED &&
            (plan->objection.status == EP_E_LIMIT || plan->may_overflow);
@@ -131,8 +133,10 @@ bool gcd_forecast_dump(gcd_target *target, const gcd_collect_options *options, g
     return false;
 }
 
-static void announce_events(const gcd_target *target, const gcd_observer *observer, const gcd_plan *plan)
+static void announce_events(const gcd_target *target, const gcd_observer *observer,
+                            const gcd_forecast *forecast)
 {
+    const gcd_plan *plan = &forecast->plan;
     gcd_notify(observer, GCD_DETAIL, "using %s and a %sbuffer of %u MB: %s",
                plan->sessions == 1 ? "one session" : "two sessions", plan->blocking ? "blocking " : "",
                plan->buffer_mb, plan->reason);
@@ -140,6 +144,10 @@ static void announce_events(const gcd_target *target, const gcd_observer *observ
         gcd_notify(observer, GCD_WARNING,
                    "in blocking mode the process waits for gcdump, and .NET 11 stays frozen for good if "
                    "gcdump is interrupted, times out or is killed during the dump");
+    if (forecast->situation.has_collectible_assemblies)
+        gcd_notify(observer, GCD_WARNING,
+                   "the process has collectible assemblies, and the runtime's walk can crash it if one of "
+                   "them is being unloaded; to be safe, " GCD_REMEDY_MEMORY_METHOD);
     if (plan->may_overflow && plan->objection.status == EP_OK)
         gcd_notify(observer, GCD_NOTICE,
                    "the process has room for only %u MB of events, so part of the dump may be lost",
@@ -150,7 +158,7 @@ static void announce(const gcd_target *target, const gcd_observer *observer, con
 {
     const gcd_plan *plan = &forecast->plan;
     if (plan->method == GCD_COLLECT_EVENTS)
-        announce_events(target, observer, plan);
+        announce_events(target, observer, forecast);
     else
         gcd_notify(observer, GCD_DETAIL, "reading the heap from %s: %s",
                    plan->method == GCD_COLLECT_CORE ? "a core" : "the process's memory", plan->method_reason);

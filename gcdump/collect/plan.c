@@ -11,7 +11,9 @@
 #define DRAINED_BACKLOG (160 * GCD_MB)
 /* The collection and the sessions take this, outside the buffer. */
 #define OVERHEAD (16 * GCD_MB)
-#define LEAST_BUFFER (4 * GCD_MB)
+/* The GC's own threshold is 90%, which a busy process can reach before the dump starts. */
+#define COMPACTING_LOAD 0.85
+#define LEAST_BUFFER (GCD_LEAST_ROOM - OVERHEAD)
 #define USUAL_BUFFER (256 * GCD_MB)
 /* The runtime counts its buffers in 32 bits. */
 #define LARGEST_BUFFER (4095 * GCD_MB)
@@ -34,6 +36,14 @@ static uint64_t megabytes_up(uint64_t bytes)
     return (bytes + GCD_MB - 1) / GCD_MB;
 }
 
+/* Close to its limit the GC compacts, which copies the young generations' survivors to fresh memory. */
+static uint64_t collection_bytes(const gcd_situation *situation)
+{
+    const gcd_memory_room *room = &situation->room;
+    bool compacts = room->free_bytes < gcd_scaled(room->limit_bytes, 1 - COMPACTING_LOAD);
+    return OVERHEAD + (compacts ? situation->size.young_bytes : 0);
+}
+
 static memory_need need_with_buffer(const gcd_situation *situation, uint64_t buffer)
 {
     const gcd_estimate *estimate = &situation->estimate;
@@ -42,7 +52,7 @@ static memory_need need_with_buffer(const gcd_situation *situation, uint64_t buf
         .references = megabytes_up(estimate->reference_bytes),
         .host_spool = situation->host_spool_in_memory ? megabytes_up(estimate->host_spool_bytes) : 0,
         .our_spool = shares_spool ? megabytes_up(estimate->trace_bytes) : 0,
-        .overhead = megabytes_up(OVERHEAD),
+        .overhead = megabytes_up(collection_bytes(situation)),
         .buffer = megabytes_up(buffer),
     };
 }

@@ -70,7 +70,6 @@ bool gcd_spool_open(gcd_spool *spool, const gcd_collect_options *options, uint64
     }
     spool->fd = file.fd;
     spool->system = file.system;
-    spool->in_memory = file.system.in_memory;
     memcpy(spool->folder, file.folder, sizeof spool->folder);
     return true;
 }

@@ -23,7 +23,6 @@ typedef struct gcd_spool {
     uint64_t limit;         /* Appending past it fails. 0: none. */
     char folder[PATH_MAX];  /* "" if no folder could be written, and the spool is plain memory. */
     gcd_file_system system; /* As it was when the spool was opened. */
-    bool in_memory;
     gcd_output_file kept;   /* Has a path while the trace waits to get its name. */
 } gcd_spool;
 

@@ -27,7 +27,7 @@ static gcd_runtime coreclr(unsigned major)
 /* A heap that is known to be small objects. */
 static gcd_situation dotnet(unsigned major, uint64_t heap_bytes, uint64_t free_bytes)
 {
-    return sized(coreclr(major), (gcd_heap_size){GCD_BASIS_SURVEY, heap_bytes, heap_bytes, 0}, free_bytes);
+    return sized(coreclr(major), (gcd_heap_size){GCD_BASIS_SURVEY, heap_bytes, heap_bytes, 0, 0}, free_bytes);
 }
 
 static gcd_plan plan_with(gcd_situation situation, gcd_collect_options options)
@@ -120,11 +120,11 @@ TEST(the_counters_bound_the_large_objects_even_those_made_since_the_last_collect
 {
     gcd_heap_size size = gcd_size_by_process(480 * GCD_MB, 450 * GCD_MB);
     gcd_heap_size fresh_array = size;
-    gcd_size_by_counters(&size, &(gcd_gc_counters){440 * GCD_MB, 438 * GCD_MB, GCD_MB, 0});
+    gcd_size_by_counters(&size, &(gcd_gc_counters){440 * GCD_MB, 438 * GCD_MB, GCD_MB, 0, 0});
     assert_int_equal(size.most_references * 8, 2 * GCD_MB);
     assert_int_equal(plan_for(sized(coreclr(10), size, 32 * GCD_MB)).objection.status, EP_OK);
 
-    gcd_size_by_counters(&fresh_array, &(gcd_gc_counters){440 * GCD_MB, 400 * GCD_MB, 0, 0.5});
+    gcd_size_by_counters(&fresh_array, &(gcd_gc_counters){440 * GCD_MB, 400 * GCD_MB, 0, 0.5, 0});
     assert_int_equal(fresh_array.most_references * 8, 240 * GCD_MB);
 }
 
@@ -258,6 +258,16 @@ TEST(a_watch_pauses_the_process_for_a_tenth_of_the_time_at_most_unless_told)
     assert_int_equal(gcd_schedule_due(&schedule, AT(3), 0), GCD_DUE_BY_CLOCK);
 }
 
+TEST(close_to_the_limit_there_must_be_room_to_compact_the_young_generations)
+{
+    gcd_situation situation = dotnet(10, 470 * GCD_MB, 42 * GCD_MB);
+    situation.size.young_bytes = 30 * GCD_MB;
+    gcd_plan plan = plan_for(situation);
+    assert_contains(plan.objection.message, "46 MB for the collection");
+    situation.room.limit_bytes = 128 * GCD_MB;
+    assert_int_equal(plan_for(situation).objection.status, EP_OK);
+}
+
 TEST_MAIN(CASE(from_dotnet_10_on_a_dump_drains_through_two_sessions_unless_memory_is_plentiful),
           CASE(an_older_runtime_gets_a_second_session_only_when_memory_is_the_greater_risk),
           CASE(our_own_hosts_get_one_blocking_session_and_need_little_memory),
@@ -273,4 +283,5 @@ TEST_MAIN(CASE(from_dotnet_10_on_a_dump_drains_through_two_sessions_unless_memor
           CASE(after_a_loss_one_session_is_used_if_the_whole_dump_fits),
           CASE(a_watch_dumps_at_once_and_then_on_its_interval),
           CASE(a_watch_dumps_past_the_threshold_and_again_only_after_growth_and_a_rest),
-          CASE(a_watch_pauses_the_process_for_a_tenth_of_the_time_at_most_unless_told))
+          CASE(a_watch_pauses_the_process_for_a_tenth_of_the_time_at_most_unless_told),
+          CASE(close_to_the_limit_there_must_be_room_to_compact_the_young_generations))

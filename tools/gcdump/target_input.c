@@ -78,7 +78,8 @@ static void handle_interrupts(void (*handler)(int))
     }
 }
 
-/* If memory runs out after all, the kernel should pick us and not the target. */
+/* If memory runs out after all, the kernel picks us, unless the target alone is about as large as its limit.
+ */
 static void volunteer_for_oom_kill(void)
 {
     int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
