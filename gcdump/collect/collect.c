@@ -1,13 +1,10 @@
 #include "gcdump/collect/collect.h"
 
-#include <stdlib.h>
 #include <sys/stat.h>
 
-#include "gcdump/base/remedies.h"
 #include "gcdump/base/units.h"
 #include "gcdump/collect/allocations.h"
-#include "gcdump/collect/dated_name.h"
-#include "gcdump/collect/recording.h"
+#include "gcdump/collect/by_events.h"
 #include "gcdump/heap/allocations.h"
 
 bool gcd_check_our_room(uint64_t needed, ep_error *error)
@@ -19,109 +16,6 @@ bool gcd_check_our_room(uint64_t needed, ep_error *error)
                    "may use",
                    gcd_bytes_text(needed).text, gcd_bytes_text(room.free_bytes).text);
 }
-
-/* From the trace to the output. */
-
-/* Beside the output, or failing that where it was spooled. The caller frees the path; NULL if neither. */
-static char *save_trace(const gcd_recording *taken, const gcd_collect_options *options)
-{
-    const gcd_situation *situation = &taken->forecast.situation;
-    const gcd_spool *spool = &taken->forecast.spool;
-    /* A file on tmpfs would go on taking the memory that we share with the process. */
-    bool spare_memory = situation->room.shared && situation->room.bound_bytes != 0;
-    char *path = NULL;
-    if (situation->output.is_file && !(spare_memory && situation->output.system.in_memory) &&
-        asprintf(&path, "%s.nettrace", options->output) >= 0) {
-        if (gcd_spool_save(spool, path))
-            return path;
-        free(path);
-    }
-    if (!*spool->folder || (spare_memory && spool->system.in_memory))
-        return NULL;
-    path = gcd_dated_name(spool->folder, taken->process.pid, ".nettrace");
-    if (path && gcd_spool_save(spool, path))
-        return path;
-    free(path);
-    return NULL;
-}
-
-/* The process has been paused for this trace, so it is not thrown away for want of a .gcdump. */
-static void rescue_trace(const gcd_recording *taken, const gcd_collect_options *options, ep_error *error)
-{
-    char *saved = options->kept_trace ? NULL : save_trace(taken, options);
-    if (saved || options->kept_trace)
-        ep_error_advise(error, "the trace is in %s, which every gcdump command reads",
-                        saved ? saved : options->kept_trace);
-    else if (!options->trace_only)
-        ep_error_advise(error, "for a file that takes no memory to make, " GCD_REMEDY_TRACE_ONLY);
-    free(saved);
-}
-
-static bool convert_trace(const gcd_recording *taken, const gcd_collect_options *options,
-                          gcd_collection *result, ep_error *error)
-{
-    gcd_convert_options how = {.names_from = options->names_from,
-                               .observer = options->observer,
-                               .process = &taken->process,
-                               .attachments = options->attachments};
-    gcd_conversion conversion = {0};
-    const gcd_spool *spool = &taken->forecast.spool;
-    uint64_t in_memory = taken->forecast.situation.output.system.in_memory ? spool->size : 0;
-    if (!gcd_check_our_room(gcd_estimate_conversion(taken->capture.progress.objects, in_memory), error) ||
-        !gcd_convert_descriptor(spool->fd, options->output, &how, &conversion, error))
-        return false;
-    result->facts = conversion.facts;
-    result->file_size = conversion.file_size;
-    return true;
-}
-
-static bool hand_over_trace(const gcd_recording *taken, const gcd_collect_options *options,
-                            gcd_collection *result, ep_error *error)
-{
-    const gcd_trace_progress *progress = &taken->capture.progress;
-    result->facts.process = taken->process;
-    result->facts.totals.objects = progress->objects;
-    result->file_size = taken->forecast.spool.size;
-    if (!gcd_arrived_whole(progress)) {
-        result->facts.verdict = (gcd_verdict){.completeness = GCD_INCOMPLETE,
-                                              .lost_events = progress->lost_events,
-                                              .reason = "part of the trace was lost",
-                                              .advice = "`gcdump info` says how much"};
-    }
-    return gcd_spool_copy(&taken->forecast.spool, options->output, error);
-}
-
-static bool write_by_events(gcd_target *target, const gcd_collect_options *options, gcd_recording *taken,
-                            gcd_collection *result, ep_error *error)
-{
-    if (!gcd_record_trace(target, options, taken, error))
-        return false;
-    result->attempts = taken->attempts;
-    if (gcd_stopping_collects(target->behaviour))
-        result->later_pause_ns = taken->capture.stopping_ns;
-    bool written = (options->trace_only ? hand_over_trace : convert_trace)(taken, options, result, error);
-    if (!written)
-        rescue_trace(taken, options, error);
-    return written;
-}
-
-static bool load_by_events(gcd_target *target, const gcd_collect_options *options, gcd_recording *taken,
-                           const gcd_load_options *load_options, gcd_heap *dump, ep_error *error)
-{
-    if (!gcd_record_trace(target, options, taken, error))
-        return false;
-    if (!gcd_check_our_room(gcd_estimate_analysis(taken->capture.progress.objects), error)) {
-        rescue_trace(taken, options, error);
-        ep_error_advise(error, "analyse it elsewhere");
-        return false;
-    }
-    if (!gcd_heap_load_descriptor(dump, taken->forecast.spool.fd, load_options, error))
-        return false;
-    gcd_process_facts_overlay(&dump->facts.process, &taken->process);
-    return true;
-}
-
-/* Before the pause. */
 
 bool gcd_check_files(const gcd_collect_options *options, ep_error *error)
 {
@@ -156,7 +50,7 @@ static bool write_dump(gcd_target *target, const gcd_collect_options *options, g
     if (!prepare(target, options, &taken, error))
         return false;
     result->method = taken.forecast.plan.method;
-    bool written = write_by_events(target, options, &taken, result, error);
+    bool written = gcd_write_by_events(target, options, &taken, result, error);
     gcd_spool_close(&taken.forecast.spool);
     return written;
 }
@@ -212,7 +106,7 @@ bool gcd_collect_to_memory(gcd_target *target, const gcd_collect_options *option
     gcd_recording taken;
     if (!prepare(target, options, &taken, error))
         return false;
-    bool loaded = load_by_events(target, options, &taken, load_options, dump, error);
+    bool loaded = gcd_load_by_events(target, options, &taken, load_options, dump, error);
     gcd_spool_close(&taken.forecast.spool);
     return loaded;
 }

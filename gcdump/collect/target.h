@@ -16,6 +16,7 @@ typedef struct gcd_target {
     const gcd_behaviour *behaviour;
     gcd_earlier_dump earlier; /* The last whole one by events. */
     bool behind_router;
+    bool tried_naming;
     gcd_process_facts facts; /* Its identity. The figures belong to each dump. */
     gcd_socket_place socket;
     bool had_other_clients; /* Or may have had: their sessions may still be ending. */
