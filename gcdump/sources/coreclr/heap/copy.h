@@ -1,0 +1,25 @@
+/* Copies the regions of a stopped process, as fast as memory allows. */
+#ifndef GCD_CORECLR_COPY_H
+#define GCD_CORECLR_COPY_H
+
+#include "gcdump/sources/coreclr/heap/image.h"
+
+/* Set the first three, and zero the rest. The image's store owns the blocks. */
+typedef struct gcd_copy {
+    gcd_image *image;
+    const gcd_memory_options *options;
+    bool whole_objects; /* Otherwise the bulk of a large object without references is left as zeros. */
+
+    gcd_block *pool; /* Memory that was touched before the stop, so that the copy meets no page fault. */
+    gcd_block *rest; /* For regions that do not fit there, or are mostly left out. */
+    struct gcd_piece *pieces;
+    size_t piece_count, piece_capacity;
+} gcd_copy;
+
+/* Call it while the process runs, with a recent list of its regions. */
+bool gcd_copy_prepare(gcd_copy *copy, const gcd_clr_gc *gc, ep_error *error);
+/* Gives the regions of the image's snapshot their bytes. It may be called again for another snapshot. */
+bool gcd_copy_regions(gcd_copy *copy, ep_error *error);
+void gcd_copy_free(gcd_copy *copy);
+
+#endif

@@ -1,0 +1,279 @@
+/* A heap from a core, whose regions are read where they lie in the file. */
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "gcdump/base/units.h"
+#include "gcdump/process/process.h"
+#include "gcdump/sources/core/core_file.h"
+#include "gcdump/sources/coreclr/heap/image.h"
+
+#define RUNTIME_LIBRARY "/libcoreclr.so"
+#define ADVICE_SYSROOT "give a sysroot: a copy of the root that the process saw, or a folder with those files"
+#define ADVICE_HEAP_CORE \
+    "take one that does, with 'dotnet-dump collect --type Heap', or DOTNET_DbgMiniDumpType=2 for a crash"
+/* createdump can leave out pages that were never touched. A heap that is this much larger is not there. */
+#define MOST_HEAP_PER_CORE_BYTE 16U
+
+typedef struct core_image {
+    gcd_image image;
+    gcd_core core;
+    gcd_mapping *mappings;
+    char *sysroot;
+    pthread_mutex_t lock;
+} core_image;
+
+static size_t read_core(void *context, uint64_t address, void *bytes, size_t size)
+{
+    core_image *from = context;
+    pthread_mutex_lock(&from->lock);
+    size_t count = gcd_core_copy(&from->core, address, bytes, size);
+    pthread_mutex_unlock(&from->lock);
+    return count;
+}
+
+static void close_core(gcd_image *image)
+{
+    core_image *from = (core_image *)image;
+    gcd_core_close(&from->core);
+    free(from->mappings);
+    free(from->sysroot);
+}
+
+static const gcd_mapped_file *runtime_library(const gcd_core *core)
+{
+    for (size_t i = 0; i < core->file_count; i++)
+        if (strstr(core->files[i].path, RUNTIME_LIBRARY))
+            return &core->files[i];
+    return NULL;
+}
+
+static bool open_runtime(core_image *from, ep_error *error)
+{
+    const gcd_core *core = &from->core;
+    from->mappings = calloc(core->mapping_count + 1, sizeof *from->mappings);
+    if (!from->mappings)
+        return ep_fail_memory(error, "the core's mappings");
+    for (size_t i = 0; i < core->mapping_count; i++) {
+        const gcd_core_mapping *mapping = &core->mappings[i];
+        from->mappings[i] = (gcd_mapping){.start = mapping->start,
+                                          .end = mapping->end,
+                                          .file_offset = mapping->offset,
+                                          .path = core->files[mapping->file].path,
+                                          .readable = true};
+    }
+    gcd_memory_source source = {
+        .read = read_core, .mappings = from->mappings, .mapping_count = core->mapping_count};
+    return gcd_image_open_runtime(&from->image, source, error);
+}
+
+static bool fail_without_heap(ep_error *error)
+{
+    return ep_fail(error, EP_E_UNSUPPORTED,
+                   "this is a mini dump, which does not hold the managed heap; " ADVICE_HEAP_CORE);
+}
+
+/* Puts the likeliest cause in place of the error that the runtime's reader gave. */
+static bool explain_failure(const core_image *from, ep_error *error)
+{
+    const gcd_core *core = &from->core;
+    const gcd_mapped_file *library = runtime_library(core);
+    char missing[768];
+    if (error->status == EP_E_MEMORY)
+        return false;
+    if (core->size < core->whole_size)
+        return gcd_core_fail_cut(core, error);
+    if (core->mapping_count == 0)
+        return ep_fail(error, EP_E_MALFORMED,
+                       "the core does not list the files that its process had mapped; "
+                       "take another with dotnet-dump or gcore");
+    if (!library && error->status == EP_E_NOT_FOUND) {
+        char name[sizeof core->name * 3];
+        GCD_SET_TEXT(name, ep_text_of(core->name));
+        ep_error_set(error, EP_E_UNSUPPORTED, "this is the core of '%s', which does not run .NET's CoreCLR",
+                     name);
+        if (core->files[0].state == GCD_FILE_MISSING || core->files[0].state == GCD_FILE_MISMATCHED)
+            ep_error_advise(error, "if it is a single-file app, give a sysroot that has that build of %s",
+                            core->files[0].path);
+        else
+            ep_error_advise(error, "open it with a native debugger");
+        return false;
+    }
+    if (!from->image.clr && gcd_core_describe_missing(core, library, missing, sizeof missing))
+        return ep_fail(error, EP_E_NOT_FOUND,
+                       "the core needs files that it does not hold: %s; " ADVICE_SYSROOT, missing);
+    return false;
+}
+
+/* Returns how many of the region's bytes the core has. `copy` may be NULL. */
+static uint64_t gather_region(const gcd_core *core, const gcd_clr_region *region, uint8_t *copy)
+{
+    uint64_t found = 0;
+    const gcd_core_segment *segment = gcd_core_segment_from(core, region->start);
+    for (; segment && segment < core->segments + core->segment_count && segment->start < region->end;
+         segment++) {
+        uint64_t start = segment->start > region->start ? segment->start : region->start;
+        uint64_t end = segment->end < region->end ? segment->end : region->end;
+        if (copy)
+            memcpy(copy + (start - region->start), segment->bytes + (start - segment->start), end - start);
+        found += end - start;
+    }
+    return found;
+}
+
+static bool find_regions(core_image *from, uint64_t *absent_bytes, ep_error *error)
+{
+    const gcd_core *core = &from->core;
+    gcd_clr_gc *gc = &from->image.snapshot.gc;
+    uint64_t scattered = 0, size;
+    for (gcd_clr_region *region = gc->regions; region < gc->regions + gc->region_count; region++) {
+        region->bytes = gcd_core_view(core, region->start, &size);
+        if (size >= gcd_clr_region_size(region))
+            continue;
+        region->bytes = NULL;
+        scattered += gcd_clr_region_size(region);
+        *absent_bytes += gcd_clr_region_size(region) - gather_region(core, region, NULL);
+    }
+    if (gc->heap_bytes / MOST_HEAP_PER_CORE_BYTE > core->size || gc->heap_bytes - *absent_bytes > core->size)
+        return core->size < core->whole_size ? gcd_core_fail_cut(core, error) : fail_without_heap(error);
+    gcd_block *copies = gcd_store_take(&from->image.store, scattered, scattered, error);
+    uint8_t *copy = copies ? copies->bytes : NULL;
+    for (gcd_clr_region *region = gc->regions; copy && region < gc->regions + gc->region_count; region++) {
+        if (region->bytes)
+            continue;
+        gather_region(core, region, copy);
+        region->bytes = copy;
+        copy += gcd_clr_region_size(region);
+    }
+    return copies != NULL;
+}
+
+static bool take_snapshot(core_image *from, uint64_t *absent_bytes, ep_error *error)
+{
+    gcd_image *image = &from->image;
+    if (!open_runtime(from, error))
+        return explain_failure(from, error);
+    if (gcd_clr_gc_activity(image->clr) == GCD_CLR_GC_COLLECTING) {
+        ep_error_set(error, EP_E_UNSUPPORTED,
+                     "the core was taken inside a garbage collection, when objects are half moved; take "
+                     "another, or use dotnet-dump to see what the GC was doing");
+        error->system_error = EAGAIN;
+        return false;
+    }
+    if (!gcd_clr_snapshot_take(&image->snapshot, image->clr, from->core.threads, from->core.thread_count,
+                               error))
+        return explain_failure(from, error);
+    gcd_image_reserve(image, image->snapshot.gc.heap_bytes);
+    return find_regions(from, absent_bytes, error);
+}
+
+static void add_facts(const core_image *from, uint64_t absent_bytes, const gcd_memory_options *options,
+                      gcd_facts *facts)
+{
+    const gcd_core *core = &from->core;
+    gcd_process_facts *process = &facts->process;
+    char name[sizeof process->name], missing[768];
+    gcd_name_command_line(core->command_line, name, sizeof name);
+    GCD_SET_TEXT(process->name, ep_text_of(*name ? name : core->name));
+    GCD_SET_TEXT(process->command_line, ep_text_of(core->command_line));
+    GCD_SET_TEXT(process->method, ep_text_of("core"));
+    process->pid = process->runtime_pid = core->pid;
+    process->time_unix_ms = core->time_unix_ms;
+    process->threads = core->thread_count;
+
+    gcd_verdict found = facts->verdict;
+    bool is_cut = core->size < core->whole_size;
+    if (is_cut || (absent_bytes && found.completeness == GCD_INCOMPLETE)) {
+        facts->verdict.reason[0] = facts->verdict.advice[0] = 0;
+        if (is_cut)
+            gcd_verdict_fault(&facts->verdict, "copy it again, or take another with more free disk",
+                              "the core is cut short, at %s of %s bytes", gcd_count_text(core->size).text,
+                              gcd_count_text(core->whole_size).text);
+        if (absent_bytes)
+            gcd_verdict_fault(&facts->verdict, "take a core with the whole heap",
+                              "the core lacks %s of the heap", gcd_bytes_text(absent_bytes).text);
+        if (found.completeness == GCD_INCOMPLETE)
+            gcd_verdict_fault(&facts->verdict, "", "%s", found.reason);
+    }
+    if (found.unnamed_types && gcd_core_describe_missing(core, NULL, missing, sizeof missing))
+        gcd_notify(options->observer, GCD_WARNING,
+                   "some names are in files that the core does not hold: %s; " ADVICE_SYSROOT, missing);
+    if (options->process)
+        gcd_process_facts_overlay(process, options->process);
+}
+
+static bool read_heap(int fd, const gcd_memory_options *options, bool for_writing, gcd_heap *heap,
+                      ep_error *error)
+{
+    *heap = (gcd_heap){0};
+    core_image *from = calloc(1, sizeof *from);
+    if (!from)
+        return ep_fail_memory(error, "the core");
+    gcd_image_start(&from->image, options, close_core);
+    pthread_mutex_init(&from->lock, NULL);
+    uint64_t absent_bytes = 0;
+    if (!(!options->sysroot || (from->sysroot = strdup(options->sysroot)) ||
+          ep_fail_memory(error, "the core")) ||
+        !gcd_core_open(&from->core, fd, from->sysroot, error) || !take_snapshot(from, &absent_bytes, error)) {
+        gcd_image_close(&from->image);
+        return false;
+    }
+    if (!gcd_image_to_heap(&from->image, options, for_writing, heap, error)) {
+        gcd_image_free_heap(heap);
+        return false;
+    }
+    add_facts(from, absent_bytes, options, &heap->facts);
+    return true;
+}
+
+bool gcd_core_read(int fd, const gcd_memory_options *options, gcd_heap *heap, ep_error *error)
+{
+    static const gcd_memory_options defaults;
+    ep_error ignored;
+    return read_heap(fd, options ? options : &defaults, false, heap, error ? error : &ignored);
+}
+
+bool gcd_core_dump(int fd, const gcd_memory_options *options, const char *output, gcd_conversion *result,
+                   ep_error *error)
+{
+    gcd_memory_options whole = gcd_options_for_writing(options);
+    gcd_heap heap;
+    ep_error ignored;
+    *result = (gcd_conversion){0};
+    bool ok = read_heap(fd, &whole, true, &heap, error ? error : &ignored) &&
+              gcd_image_write_heap(&heap, &whole, output, result, error);
+    gcd_image_free_heap(&heap);
+    return ok;
+}
+
+static bool load(int fd, const gcd_load_options *options, gcd_heap *heap, ep_error *error)
+{
+    gcd_memory_options reading = {.sysroot = options->sysroot,
+                                  .addresses = options->addresses,
+                                  .fields = options->fields,
+                                  .observer = options->observer,
+                                  .threads = options->threads,
+                                  .process = options->process};
+    if (options->dump_number > 1)
+        return ep_fail(error, EP_E_ARGUMENT, "there is no dump %u: a core holds one", options->dump_number);
+    if (!gcd_core_read(fd, &reading, heap, error))
+        return false;
+    if (!options->contents)
+        gcd_image_drop_reader(heap);
+    return true;
+}
+
+static bool convert(int fd, const char *output, const gcd_convert_options *options, gcd_conversion *result,
+                    ep_error *error)
+{
+    gcd_memory_options reading = {.sysroot = options->sysroot,
+                                  .observer = options->observer,
+                                  .threads = options->threads,
+                                  .process = options->process,
+                                  .attachments = options->attachments};
+    if (options->dump_number > 1)
+        return ep_fail(error, EP_E_ARGUMENT, "there is no dump %u: a core holds one", options->dump_number);
+    return gcd_core_dump(fd, &reading, output, result, error);
+}
+
+const gcd_source gcd_core_source = {.load = load, .convert = convert};

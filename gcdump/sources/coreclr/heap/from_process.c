@@ -1,0 +1,319 @@
+/* A heap from a running process. All that can be is read before the stop, and all the rest after it: while
+ * the threads are stopped, only the roots are read and the regions copied. */
+#include <errno.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <time.h>
+
+#include "eventpipe/base/io.h"
+#include "eventpipe/base/thread.h"
+#include "gcdump/base/units.h"
+#include "gcdump/process/process.h"
+#include "gcdump/sources/coreclr/heap/copy.h"
+#include "gcdump/sources/coreclr/heap/large_objects.h"
+#include "gcdump/sources/coreclr/internal.h"
+#include "gcdump/sources/live/stop.h"
+
+#define GC_WAIT_NS (30 * EP_SECOND_NS)   /* For a moment with no GC. */
+#define SWEEP_WAIT_NS (5 * EP_SECOND_NS) /* After this, only a GC that moves objects is waited for. */
+#define RENEWAL_NS (50 * EP_MILLISECOND_NS)
+#define MOST_LOST_STOPS 3U
+#define MOST_ATTEMPTS 3U /* At a whole heap. */
+#define MOST_GC_READS 200U
+
+typedef struct process_image {
+    gcd_image image;
+    pid_t pid;
+    gcd_memory_source memory;
+    const gcd_stop *stop; /* While the process is stopped. */
+    _Atomic uint64_t renewed_ns;
+    atomic_bool stop_is_lost;
+    bool is_copied; /* Reads of the regions are then answered from the copy. */
+    uint64_t pause_ns, time_unix_ms;
+} process_image;
+
+static size_t overlay_copy(const process_image *from, uint64_t address, uint8_t *bytes, size_t size,
+                           size_t count)
+{
+    const gcd_clr_gc *gc = &from->image.snapshot.gc;
+    for (size_t i = gcd_clr_gc_region_from(gc, address); i < gc->region_count; i++) {
+        const gcd_clr_region *region = &gc->regions[i];
+        uint64_t start = region->start > address ? region->start : address;
+        uint64_t end = region->end < address + size ? region->end : address + size;
+        if (start >= address + size)
+            break;
+        if (start == end)
+            continue;
+        memset(bytes + count, 0, size - count);
+        memcpy(bytes + (start - address), region->bytes + (start - region->start), end - start);
+        count = size;
+    }
+    return count;
+}
+
+/* Every read during a stop renews it, so the stop lasts exactly as long as we make progress. */
+static size_t read_process(void *context, uint64_t address, void *bytes, size_t size)
+{
+    process_image *from = context;
+    if (from->stop && ep_now_ns() - from->renewed_ns > RENEWAL_NS) {
+        from->renewed_ns = ep_now_ns();
+        if (!gcd_stop_renew(from->stop))
+            from->stop_is_lost = true;
+    }
+    if (from->stop && from->stop_is_lost)
+        return 0;
+    const gcd_clr_region *region =
+        from->is_copied ? gcd_clr_gc_region_at(&from->image.snapshot.gc, address) : NULL;
+    bool is_in_copy = region && size <= region->end - address;
+    size_t count = is_in_copy ? size : from->memory.read(from->memory.context, address, bytes, size);
+    return from->is_copied ? overlay_copy(from, address, bytes, size, count) : count;
+}
+
+static void close_process(gcd_image *image)
+{
+    process_image *from = (process_image *)image;
+    if (from->memory.close)
+        from->memory.close(from->memory.context);
+}
+
+static bool is_running(pid_t pid, gcd_process *process, ep_error *error)
+{
+    if (gcd_process_read(pid, process) && process->state != 'Z')
+        return true;
+    errno = ESRCH;
+    return ep_fail_errno(error, "process %d ended while its heap was being read", pid);
+}
+
+static void rest(void)
+{
+    nanosleep(&(struct timespec){.tv_nsec = EP_MILLISECOND_NS}, NULL);
+}
+
+/* The lists may change under the reader, and are then read again. */
+static bool read_running_gc(process_image *from, ep_error *error)
+{
+    gcd_process process;
+    for (unsigned i = 1;; i++, rest()) {
+        gcd_space_forget(gcd_clr_space(from->image.clr));
+        if (gcd_clr_gc_read(from->image.clr, &from->image.snapshot.gc, error))
+            return true;
+        if (error->status != EP_E_MALFORMED || !is_running(from->pid, &process, error) || i == MOST_GC_READS)
+            return false;
+    }
+}
+
+static process_image *open_process(pid_t pid, const gcd_memory_options *options, ep_error *error)
+{
+    process_image *from = calloc(1, sizeof *from);
+    if (!from) {
+        (void)ep_fail_memory(error, "the process");
+        return NULL;
+    }
+    from->pid = pid;
+    gcd_image_start(&from->image, options, close_process);
+    gcd_memory_source memory;
+    if (gcd_memory_source_of_process(pid, &memory, error)) {
+        from->memory = memory;
+        memory.read = read_process;
+        gcd_image_open_runtime(&from->image, memory, error);
+    }
+    if (from->image.clr && gcd_stop_is_allowed(pid, error) && read_running_gc(from, error))
+        return from;
+    gcd_image_close(&from->image);
+    return NULL;
+}
+
+typedef struct allocator_search {
+    gcd_clr *clr;
+    uint64_t lasting; /* The core library's allocator, which all that cannot be unloaded shares. */
+    bool found_other;
+} allocator_search;
+
+static bool compare_allocator(void *context, uint64_t module)
+{
+    allocator_search *search = context;
+    uint64_t allocator = gcd_space_u64(search->clr->space, module + search->clr->profile.module_allocator);
+    search->lasting = search->lasting ? search->lasting : allocator;
+    search->found_other = allocator != search->lasting;
+    return !search->found_other;
+}
+
+bool gcd_memory_survey(pid_t pid, gcd_heap_survey *survey, ep_error *error)
+{
+    ep_error ignored;
+    *survey = (gcd_heap_survey){0};
+    process_image *from = open_process(pid, &(gcd_memory_options){0}, error ? error : &ignored);
+    if (!from)
+        return false;
+    const gcd_clr_gc *gc = &from->image.snapshot.gc;
+    allocator_search search = {.clr = from->image.clr};
+    gcd_clr_visit_modules(search.clr, compare_allocator, &search);
+    survey->has_collectible_assemblies = search.found_other;
+    survey->is_server = gc->is_server;
+    survey->heap_bytes = gc->heap_bytes;
+    for (const gcd_clr_region *region = gc->regions; region < gc->regions + gc->region_count; region++) {
+        gcd_clr_generation generation =
+            region->generation == GCD_CLR_FROZEN ? GCD_CLR_GEN2 : region->generation;
+        survey->generation_bytes[generation] += gcd_clr_region_size(region);
+        survey->committed_bytes += region->committed_bytes;
+        for (gcd_large_object object = {0}; gcd_next_large_object(from->image.clr, region, &object);) {
+            survey->copied_bytes += object.needed_size;
+            survey->large_reference_count += object.slot_count;
+            if (object.slot_count > survey->largest_reference_count)
+                survey->largest_reference_count = object.slot_count;
+        }
+    }
+    gcd_image_close(&from->image);
+    return true;
+}
+
+typedef enum outcome {
+    TAKEN,
+    GC_UNDER_WAY,
+    STOP_LOST,
+    FAILED,
+} outcome;
+
+static bool gc_is_under_way(const process_image *from, gcd_clr_activity tolerated)
+{
+    gcd_space_forget(gcd_clr_space(from->image.clr));
+    return gcd_clr_gc_activity(from->image.clr) > tolerated;
+}
+
+static outcome try_stop(process_image *from, gcd_copy *copy, gcd_clr_activity tolerated, ep_error *error)
+{
+    gcd_image *image = &from->image;
+    gcd_stop stop;
+    if (gc_is_under_way(from, tolerated))
+        return GC_UNDER_WAY;
+    if (!gcd_stop_begin(&stop, from->pid, error))
+        return error->status == EP_E_TIMEOUT ? STOP_LOST : FAILED;
+    from->stop = &stop;
+    from->stop_is_lost = false;
+    bool in_gc = gc_is_under_way(from, tolerated);
+    bool ok = in_gc ||
+              (gcd_clr_snapshot_take(&image->snapshot, image->clr, stop.threads, stop.thread_count, error) &&
+               gcd_copy_regions(copy, error));
+    from->stop = NULL;
+    if (!gcd_stop_end(&stop)) {
+        ep_error_set(error, EP_E_TIMEOUT, "process %d was let go because reading it stalled for %d ms",
+                     from->pid, GCD_STOP_LEASE_MS);
+        return STOP_LOST;
+    }
+    from->pause_ns = stop.pause_ns;
+    return in_gc ? GC_UNDER_WAY : ok ? TAKEN : error->status == EP_E_MALFORMED ? STOP_LOST : FAILED;
+}
+
+static bool stop_and_copy(process_image *from, gcd_copy *copy, ep_error *error)
+{
+    gcd_process process;
+    uint64_t start = ep_now_ns();
+    for (unsigned lost = 0; gcd_memory_may_go_on(copy->options, error); rest()) {
+        uint64_t waited = ep_now_ns() - start;
+        outcome result =
+            try_stop(from, copy, waited < SWEEP_WAIT_NS ? GCD_CLR_GC_IDLE : GCD_CLR_GC_SUSPENDING, error);
+        if (result == TAKEN)
+            return true;
+        if (!is_running(from->pid, &process, error) || result == FAILED ||
+            (result == STOP_LOST && ++lost == MOST_LOST_STOPS))
+            return false;
+        if (result == STOP_LOST)
+            start = ep_now_ns();
+        else if (waited > GC_WAIT_NS || (process.state == 'T' && waited > SWEEP_WAIT_NS))
+            return ep_fail(error, EP_E_TIMEOUT, "process %d was in a garbage collection for all of %s; %s",
+                           from->pid, gcd_duration_text(waited).text,
+                           process.state == 'T' ? "it is suspended, so let it continue" : "try again");
+    }
+    return false;
+}
+
+/* Reading the statics once beforehand leaves only their slots for the stop. */
+static bool take_snapshot(process_image *from, const gcd_memory_options *options, bool whole_objects,
+                          ep_error *error)
+{
+    gcd_image *image = &from->image;
+    gcd_copy copy = {.image = image, .options = options, .whole_objects = whole_objects};
+    gcd_notify(options->observer, GCD_PROGRESS, "copying %s of heap",
+               gcd_bytes_text(image->snapshot.gc.heap_bytes).text);
+    gcd_clr_statics(image->clr, &image->snapshot.statics, &image->snapshot.static_count, NULL);
+    gcd_image_reserve(image, image->snapshot.gc.heap_bytes);
+    bool ok = gcd_copy_prepare(&copy, &image->snapshot.gc, error) && stop_and_copy(from, &copy, error);
+    gcd_copy_free(&copy);
+    from->is_copied = ok;
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    from->time_unix_ms = (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / EP_MILLISECOND_NS;
+    return ok;
+}
+
+static void add_facts(const process_image *from, const gcd_process *process, gcd_process_facts *facts)
+{
+    gcd_program program;
+    gcd_process_program(process, &program);
+    GCD_SET_TEXT(facts->name, ep_text_of(program.name));
+    GCD_SET_TEXT(facts->command_line, ep_text_of(program.command_line));
+    GCD_SET_TEXT(facts->method, ep_text_of("memory"));
+    facts->pid = (uint64_t)process->pid;
+    facts->runtime_pid = (uint64_t)process->inner_pid;
+    facts->rss_bytes = process->rss_bytes;
+    facts->threads = process->thread_count;
+    facts->pause_ns = from->pause_ns;
+    facts->time_unix_ms = from->time_unix_ms;
+}
+
+/* Types are read after the stop, so the process must still be there at the end. */
+static bool read_once(pid_t pid, const gcd_memory_options *options, bool for_writing, gcd_heap *heap,
+                      ep_error *error)
+{
+    gcd_process process;
+    process_image *from = open_process(pid, options, error);
+    if (!from)
+        return false;
+    if (!take_snapshot(from, options, !for_writing, error)) {
+        gcd_image_close(&from->image);
+        return false;
+    }
+    if (!gcd_image_to_heap(&from->image, options, for_writing, heap, error) ||
+        !is_running(pid, &process, error)) {
+        gcd_image_free_heap(heap);
+        return false;
+    }
+    add_facts(from, &process, &heap->facts.process);
+    if (options->process)
+        gcd_process_facts_overlay(&heap->facts.process, options->process);
+    return true;
+}
+
+/* A thread may be stopped at a moment that the walk cannot make sense of. Damage shows every time. */
+static bool read_heap(pid_t pid, const gcd_memory_options *options, bool for_writing, gcd_heap *heap,
+                      ep_error *error)
+{
+    ep_error ignored;
+    *heap = (gcd_heap){0};
+    for (unsigned attempt = 1; read_once(pid, options, for_writing, heap, error ? error : &ignored);
+         attempt++) {
+        if (heap->facts.verdict.completeness == GCD_COMPLETE || attempt == MOST_ATTEMPTS)
+            return true;
+        gcd_notify(options->observer, GCD_NOTICE, "%s; reading the heap again", heap->facts.verdict.reason);
+        gcd_image_free_heap(heap);
+    }
+    return false;
+}
+
+bool gcd_memory_read(pid_t pid, const gcd_memory_options *options, gcd_heap *heap, ep_error *error)
+{
+    static const gcd_memory_options defaults;
+    return read_heap(pid, options ? options : &defaults, false, heap, error);
+}
+
+bool gcd_memory_dump(pid_t pid, const gcd_memory_options *options, const char *output, gcd_conversion *result,
+                     ep_error *error)
+{
+    gcd_memory_options whole = gcd_options_for_writing(options);
+    gcd_heap heap;
+    *result = (gcd_conversion){0};
+    bool ok = read_heap(pid, &whole, true, &heap, error) &&
+              gcd_image_write_heap(&heap, &whole, output, result, error);
+    gcd_image_free_heap(&heap);
+    return ok;
+}

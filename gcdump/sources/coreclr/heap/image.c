@@ -1,0 +1,119 @@
+#include "gcdump/sources/coreclr/heap/image.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "gcdump/sources/coreclr/values/contents.h"
+#include "gcdump/sources/gcdump_file/write_graph.h"
+
+/* A file's writer and the column of generations take 5 bytes for each object, and objects seldom average
+ * less than 40. */
+#define HEAP_BYTES_PER_BYTE_OUTSIDE 8U
+
+static void set_aside(gcd_store *store, uint64_t bytes)
+{
+    store->free_bytes -= bytes < store->free_bytes ? bytes : store->free_bytes;
+}
+
+void gcd_image_start(gcd_image *image, const gcd_memory_options *options, void (*close)(gcd_image *))
+{
+    image->close = close;
+    image->store.folder = options->overflow_folder;
+    image->store.free_bytes = options->memory_bytes ? options->memory_bytes : UINT64_MAX;
+    set_aside(&image->store, GCD_LEAST_MEMORY_BYTES);
+}
+
+void gcd_image_reserve(gcd_image *image, uint64_t heap_bytes)
+{
+    set_aside(&image->store, heap_bytes / HEAP_BYTES_PER_BYTE_OUTSIDE);
+}
+
+static void release(gcd_image *image)
+{
+    gcd_clr_snapshot_free(&image->snapshot);
+    gcd_store_close(&image->store);
+    image->close(image);
+    free(image);
+}
+
+/* A runtime that fails to open closes its source too, when the image is still needed to say why. */
+static void close_source(void *context)
+{
+    gcd_image *image = context;
+    if (image->clr)
+        release(image);
+}
+
+bool gcd_image_open_runtime(gcd_image *image, gcd_memory_source source, ep_error *error)
+{
+    source.context = image;
+    source.close = close_source;
+    image->clr = gcd_clr_open(&source, error);
+    return image->clr != NULL;
+}
+
+void gcd_image_close(gcd_image *image)
+{
+    if (image->clr)
+        gcd_clr_close(image->clr);
+    else
+        release(image);
+}
+
+/* A shared runtime's folder is named for its version. */
+static void describe_runtime(const gcd_clr_runtime *runtime, gcd_process_facts *facts)
+{
+    static const char shared[] = "/Microsoft.NETCore.App/";
+    const char *version = strstr(runtime->path, shared);
+    char label[sizeof facts->runtime];
+    if (version && isdigit((unsigned char)*(version += strlen(shared))))
+        (void)snprintf(label, sizeof label, ".NET %.*s", (int)strcspn(version, "/"), version);
+    else
+        (void)snprintf(label, sizeof label, ".NET %u", runtime->major);
+    GCD_SET_TEXT(facts->runtime, ep_text_of(label));
+}
+
+bool gcd_image_to_heap(gcd_image *image, const gcd_memory_options *options, bool for_writing, gcd_heap *heap,
+                       ep_error *error)
+{
+    gcd_objects objects = {
+        .clr = image->clr, .snapshot = &image->snapshot, .store = &image->store, .options = options};
+    *heap = (gcd_heap){0};
+    gcd_heap_keep_runtime(heap, image->clr);
+    gcd_notify(options->observer, GCD_PROGRESS, "finding the live objects");
+    bool ok = gcd_objects_walk(&objects, error) && gcd_objects_mark(&objects, error) &&
+              gcd_objects_to_heap(&objects, for_writing, heap, error);
+    gcd_objects_free(&objects);
+    describe_runtime(gcd_clr_runtime_of(image->clr), &heap->facts.process);
+    return ok;
+}
+
+void gcd_image_drop_reader(gcd_heap *heap)
+{
+    if (heap->objects.close)
+        heap->objects.close(heap->objects.context);
+    heap->objects = (gcd_object_reader){0};
+}
+
+void gcd_image_free_heap(gcd_heap *heap)
+{
+    gcd_image_drop_reader(heap); /* First, as the store may own arrays of the graph. */
+    gcd_heap_free(heap);
+}
+
+bool gcd_image_write_heap(gcd_heap *heap, const gcd_memory_options *options, const char *output,
+                          gcd_conversion *result, ep_error *error)
+{
+    gcd_convert_options writing = {
+        .observer = options->observer, .threads = options->threads, .attachments = options->attachments};
+    return (!options->before_writing || options->before_writing(options->context, heap, error)) &&
+           gcd_memory_may_go_on(options, error) && gcd_write_heap(heap, output, &writing, result, error);
+}
+
+gcd_memory_options gcd_options_for_writing(const gcd_memory_options *options)
+{
+    gcd_memory_options whole = options ? *options : (gcd_memory_options){0};
+    whole.addresses = whole.fields = true;
+    return whole;
+}

@@ -1,0 +1,277 @@
+/* Marks the objects that the roots reach, as the GC would, and counts their edges.
+ *
+ * An object's edges are, in this order: the values of the dependent handles whose key it is, the
+ * LoaderAllocator of its type if that is collectible, and its references. Treating a dependent handle as an
+ * edge reaches the same fixed point as the GC's repeated passes. Exact roots go first, so that a word on a
+ * stack becomes a root only if it holds what nothing else does. */
+#include <stdlib.h>
+
+#include "gcdump/heap/limits.h"
+#include "gcdump/sources/coreclr/fields.h"
+#include "gcdump/sources/coreclr/heap/objects.h"
+
+/* Objects wait this many turns between their prefetch and their scan. */
+#define QUEUE_SIZE 16U
+#define CHECK_EVERY 0x100000U
+
+typedef struct marking {
+    gcd_objects *objects;
+    uint64_t *stack; /* Of addresses. An object is pushed once, when it is marked. */
+    size_t depth;
+    uint64_t unwalked_bytes; /* What objects that the walk missed may still add up to. */
+    gcd_shape_cache cache;
+} marking;
+
+/* Whether an object that the walk missed is at the address. */
+static bool accept_unwalked(marking *mark, const gcd_span *span, uint64_t address)
+{
+    gcd_objects *objects = mark->objects;
+    uint64_t offset = address - span->start, room = span->size - offset;
+    if (offset < objects->census[span - objects->spans].first_gap || room < GCD_CLR_MIN_OBJECT_SIZE)
+        return false;
+    const gcd_shape *shape = gcd_shape_of(&objects->shapes, &mark->cache, span->bytes + offset);
+    uint64_t size = shape && !shape->is_free ? gcd_object_size(shape, span->bytes + offset) : UINT64_MAX;
+    if (size > room || gcd_object_stride(size) > mark->unwalked_bytes)
+        return false;
+    mark->unwalked_bytes -= gcd_object_stride(size);
+    uint64_t word = gcd_word_number(span, address);
+    objects->cells[word / 64].starts |= gcd_word_bit(word);
+    return true;
+}
+
+/* False if no object is at the address. */
+static inline bool reach(marking *mark, uint64_t address)
+{
+    gcd_objects *objects = mark->objects;
+    const gcd_span *span = gcd_span_at(objects, address);
+    if (span && address % 8 == 0) {
+        uint64_t word = gcd_word_number(span, address), bit = gcd_word_bit(word);
+        gcd_cell *cell = &objects->cells[word / 64];
+        if (cell->marks & bit)
+            return true;
+        if (cell->starts & bit || accept_unwalked(mark, span, address)) {
+            cell->marks |= bit;
+            mark->stack[mark->depth++] = address;
+            return true;
+        }
+    }
+    objects->dangling_count++;
+    return false;
+}
+
+static uint64_t reach_dependents(marking *mark, uint64_t key)
+{
+    size_t count;
+    uint64_t edges = 0;
+    const gcd_clr_dependent *dependents = gcd_dependents_of(mark->objects, key, &count);
+    for (size_t i = 0; i < count; i++)
+        edges += reach(mark, dependents[i].value);
+    return edges;
+}
+
+typedef struct queued {
+    const uint8_t *bytes;
+    uint64_t address, word;
+} queued;
+
+static inline void scan(marking *mark, queued object)
+{
+    gcd_objects *objects = mark->objects;
+    gcd_shape *shape = gcd_shape_of(&objects->shapes, &mark->cache, object.bytes);
+    uint64_t edges = shape->has_keys ? reach_dependents(mark, object.address) : 0;
+    if (shape->allocator)
+        edges += reach(mark, shape->allocator);
+    shape->is_live = true;
+    const uint8_t *bytes = object.bytes;
+    uint32_t slot_count = shape->slot_count, step = shape->component_size;
+    for (uint32_t left = gcd_object_repeats(shape, bytes); left; left--, bytes += step) {
+        for (uint32_t slot = 0; slot < slot_count; slot++) {
+            uint64_t target = gcd_word_at(bytes + shape->offsets[slot]);
+            if (target)
+                edges += reach(mark, target);
+        }
+    }
+    objects->chunk_edges[object.word >> GCD_CHUNK_BITS] += edges;
+}
+
+static bool drain(marking *mark, ep_error *error)
+{
+    gcd_objects *objects = mark->objects;
+    queued queue[QUEUE_SIZE];
+    for (size_t head = 0, tail = 0; mark->depth || head != tail;) {
+        while (mark->depth && tail - head < QUEUE_SIZE) {
+            uint64_t address = mark->stack[--mark->depth];
+            const gcd_span *span = gcd_span_at(objects, address);
+            const uint8_t *bytes = span->bytes + (address - span->start);
+            __builtin_prefetch(bytes);
+            __builtin_prefetch(bytes + 40);
+            queue[tail++ % QUEUE_SIZE] = (queued){bytes, address, gcd_word_number(span, address)};
+        }
+        scan(mark, queue[head++ % QUEUE_SIZE]);
+        if (++objects->live_count % CHECK_EVERY == 0 && !gcd_memory_may_go_on(objects->options, error))
+            return false;
+    }
+    return true;
+}
+
+/* The object that the walk found at the address, or NULL. */
+static const uint8_t *walked_object(const gcd_objects *objects, uint64_t address)
+{
+    const gcd_span *span = address % 8 ? NULL : gcd_span_at(objects, address);
+    uint64_t word = span ? gcd_word_number(span, address) : 0;
+    return span && objects->cells[word / 64].starts & gcd_word_bit(word)
+               ? span->bytes + (address - span->start)
+               : NULL;
+}
+
+static bool index_dependents(marking *mark)
+{
+    gcd_objects *objects = mark->objects;
+    for (size_t i = 0; i < objects->snapshot->dependent_count; i++) {
+        uint64_t key = objects->snapshot->dependents[i].key;
+        const gcd_span *span = gcd_span_at(objects, key);
+        gcd_shape *shape =
+            span && span->size - (key - span->start) >= GCD_CLR_MIN_OBJECT_SIZE
+                ? gcd_shape_of(&objects->shapes, &mark->cache, span->bytes + (key - span->start))
+                : NULL;
+        if (shape)
+            shape->has_keys = true;
+        if (!ep_id_map_add(&objects->first_dependents, key, i))
+            return false;
+    }
+    return true;
+}
+
+/* The word in the named field of an object, or 0. */
+static uint64_t field_value(marking *mark, uint64_t address, const char *name)
+{
+    gcd_objects *objects = mark->objects;
+    const uint8_t *bytes = walked_object(objects, address);
+    const gcd_shape *shape = bytes ? gcd_shape_of(&objects->shapes, &mark->cache, bytes) : NULL;
+    const gcd_clr_field *field = shape ? gcd_clr_field_named(objects->clr, shape->type, name) : NULL;
+    return field && (uint64_t)field->offset + 16 <= shape->base_size ? gcd_word_at(bytes + 8 + field->offset)
+                                                                     : 0;
+}
+
+/* A collectible type lives as long as a managed LoaderAllocator, which the runtime holds by a weak handle
+ * and whose scout has the address of the native one. */
+static bool find_allocators(marking *mark)
+{
+    gcd_objects *objects = mark->objects;
+    const gcd_clr_type *wanted = gcd_clr_core_type(objects->clr, "System.Reflection.LoaderAllocator");
+    ep_id_map by_native = {0};
+    bool ok = true;
+    for (size_t i = 0; ok && wanted && i < objects->snapshot->root_count; i++) {
+        uint64_t address = objects->snapshot->roots[i].address;
+        const uint8_t *bytes = walked_object(objects, address);
+        if (!bytes || gcd_word_at(bytes) != wanted->method_table)
+            continue;
+        uint64_t native = field_value(mark, field_value(mark, address, "m_scout"), "m_nativeLoaderAllocator");
+        ok = !native || ep_id_map_add(&by_native, native, address);
+    }
+    for (size_t i = 0; i < objects->shapes.count; i++) {
+        gcd_shape *shape = objects->shapes.all[i];
+        const uint64_t *allocator = ep_id_map_find(&by_native, shape->type->loader_module->loader_allocator);
+        if (allocator && shape->type->is_collectible)
+            shape->allocator = *allocator;
+    }
+    ep_id_map_free(&by_native);
+    return ok;
+}
+
+/* The address of the object that holds the byte, or 0. */
+static uint64_t object_around(marking *mark, uint64_t address)
+{
+    gcd_objects *objects = mark->objects;
+    const gcd_span *span = gcd_span_at(objects, address);
+    if (!span)
+        return 0;
+    uint64_t word = gcd_word_number(span, address), cell = word / 64;
+    uint64_t starts = objects->cells[cell].starts & (gcd_word_bit(word) * 2 - 1);
+    while (!starts && cell > span->first_word / 64)
+        starts = objects->cells[--cell].starts;
+    if (starts) {
+        uint64_t offset = (cell * 64 + 63 - (unsigned)__builtin_clzll(starts) - span->first_word) * 8;
+        const gcd_shape *shape = gcd_shape_of(&objects->shapes, &mark->cache, span->bytes + offset);
+        if (address - span->start - offset < gcd_object_stride(gcd_object_size(shape, span->bytes + offset)))
+            return span->start + offset;
+    }
+    return address % 8 == 0 && accept_unwalked(mark, span, address) ? address : 0;
+}
+
+/* The GC never frees these, and the runtime's events list them all. */
+static void reach_frozen(marking *mark)
+{
+    const gcd_objects *objects = mark->objects;
+    const gcd_clr_gc *gc = &objects->snapshot->gc;
+    for (size_t i = 0; i < gc->region_count; i++) {
+        const gcd_clr_region *region = &gc->regions[i];
+        for (uint64_t at = region->start; region->generation == GCD_CLR_FROZEN && at < region->end; at += 8)
+            if (walked_object(objects, at))
+                reach(mark, at);
+    }
+}
+
+static bool mark_from_exact_roots(marking *mark, ep_error *error)
+{
+    const gcd_clr_snapshot *snapshot = mark->objects->snapshot;
+    for (size_t i = 0; i < snapshot->root_count; i++) {
+        gcd_clr_root *root = &snapshot->roots[i];
+        if (root->kind == GCD_CLR_ROOT_WEAK ||
+            (root->kind != GCD_CLR_ROOT_STACK && !reach(mark, root->address)))
+            root->address = 0;
+    }
+    reach_frozen(mark);
+    return drain(mark, error);
+}
+
+static bool mark_from_stacks(marking *mark, ep_error *error)
+{
+    gcd_objects *objects = mark->objects;
+    const gcd_clr_snapshot *snapshot = objects->snapshot;
+    for (size_t i = 0; i < snapshot->root_count; i++) {
+        gcd_clr_root *root = &snapshot->roots[i];
+        uint64_t address = root->kind == GCD_CLR_ROOT_STACK ? object_around(mark, root->address) : 0;
+        if (root->kind == GCD_CLR_ROOT_STACK)
+            root->address = gcd_live_object(objects, address) ? 0 : address;
+    }
+    for (size_t i = 0; i < snapshot->root_count; i++)
+        if (snapshot->roots[i].kind == GCD_CLR_ROOT_STACK && snapshot->roots[i].address)
+            reach(mark, snapshot->roots[i].address);
+    return drain(mark, error);
+}
+
+static bool check_totals(gcd_objects *objects, ep_error *error)
+{
+    for (size_t i = 0; i < objects->chunk_count; i++)
+        objects->edge_count += objects->chunk_edges[i];
+    if (objects->live_count > GCD_MAX_OBJECTS || objects->edge_count > GCD_MAX_EDGES)
+        return ep_fail(error, EP_E_LIMIT, "the heap passes the limit of %u objects or %u references",
+                       GCD_MAX_OBJECTS, GCD_MAX_EDGES);
+    return !objects->shapes.failed || ep_fail_memory(error, "the types");
+}
+
+bool gcd_objects_mark(gcd_objects *objects, ep_error *error)
+{
+    marking *mark = calloc(1, sizeof *mark);
+    objects->chunk_edges = calloc(objects->chunk_count, sizeof *objects->chunk_edges);
+    if (!mark || !objects->chunk_edges) {
+        free(mark);
+        return ep_fail_memory(error, "marking");
+    }
+    mark->objects = objects;
+    uint64_t most_objects = 0;
+    for (size_t i = 0; i < objects->snapshot->gc.region_count; i++) {
+        most_objects += objects->census[i].object_count;
+        mark->unwalked_bytes += objects->spans[i].size - objects->census[i].first_gap;
+    }
+    size_t size = (most_objects + mark->unwalked_bytes / GCD_CLR_MIN_OBJECT_SIZE + 1) * sizeof *mark->stack;
+    gcd_block *stack = gcd_store_take(objects->store, size, size, error);
+    mark->stack = stack ? (void *)stack->bytes : NULL;
+    bool ok =
+        stack && ((index_dependents(mark) && find_allocators(mark)) || ep_fail_memory(error, "marking")) &&
+        mark_from_exact_roots(mark, error) && mark_from_stacks(mark, error) && check_totals(objects, error);
+    gcd_store_release(objects->store, stack);
+    free(mark);
+    return ok;
+}

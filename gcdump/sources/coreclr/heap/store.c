@@ -1,0 +1,121 @@
+#include "gcdump/sources/coreclr/heap/store.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "eventpipe/base/io.h"
+#include "gcdump/base/files.h"
+#include "gcdump/base/units.h"
+
+static bool fail_disk(uint64_t size, ep_error *error)
+{
+    ep_error_set_errno(error, "cannot keep on disk the %s that do not fit in memory",
+                       gcd_bytes_text(size).text);
+    ep_error_advise(error, "set TMPDIR to a folder on a disk with that much room");
+    return false;
+}
+
+static bool map_file(const gcd_store *store, gcd_block *block, uint64_t used, ep_error *error)
+{
+    gcd_temporary file = store->folder ? gcd_temporary_in(store->folder) : gcd_temporary_anywhere(NULL, used);
+    if (file.fd < 0)
+        return fail_disk(used, error);
+    int failure = ENOSPC;
+    if (!file.system.in_memory && used <= file.system.free_bytes)
+        failure = used == block->size                           ? posix_fallocate(file.fd, 0, (off_t)used)
+                  : ftruncate(file.fd, (off_t)block->size) != 0 ? errno
+                                                                : 0;
+    void *bytes =
+        failure ? MAP_FAILED : mmap(NULL, block->size, PROT_READ | PROT_WRITE, MAP_SHARED, file.fd, 0);
+    if (bytes == MAP_FAILED) {
+        errno = failure ? failure : errno;
+        fail_disk(used, error);
+        close(file.fd);
+        return false;
+    }
+    block->fd = file.fd;
+    block->bytes = bytes;
+    return true;
+}
+
+static bool map_memory(gcd_store *store, gcd_block *block, uint64_t used)
+{
+    void *bytes =
+        mmap(NULL, block->size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (bytes == MAP_FAILED)
+        return false;
+    madvise(bytes, block->size, used == block->size ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+    block->bytes = bytes;
+    block->charge = used;
+    store->free_bytes -= used;
+    return true;
+}
+
+gcd_block *gcd_store_take(gcd_store *store, size_t size, uint64_t used, ep_error *error)
+{
+    gcd_block *block = store->blocks;
+    while (block->bytes && block < store->blocks + GCD_STORE_BLOCKS - 1)
+        block++;
+    if (block->bytes) {
+        ep_error_set(error, EP_E_LIMIT, "too many arrays are in use");
+        return NULL;
+    }
+    *block = (gcd_block){.size = size ? size : 1, .fd = -1};
+    bool ok = used <= store->free_bytes ? map_memory(store, block, used) || ep_fail_memory(error, "the heap")
+                                        : map_file(store, block, used, error);
+    if (ok)
+        madvise(block->bytes, block->size, MADV_DONTFORK);
+    return ok ? block : NULL;
+}
+
+void gcd_store_release(gcd_store *store, gcd_block *block)
+{
+    if (!block || !block->bytes)
+        return;
+    munmap(block->bytes, block->size);
+    if (block->fd >= 0)
+        close(block->fd);
+    if (block->owner)
+        memset(block->owner, 0, sizeof(void *));
+    store->free_bytes += block->charge;
+    *block = (gcd_block){0};
+}
+
+bool gcd_store_adopt(gcd_store *store, void *array, size_t size, ep_error *error)
+{
+    void *allocated;
+    memcpy(&allocated, array, sizeof allocated);
+    if (!allocated || size <= store->free_bytes) {
+        store->free_bytes -= allocated ? size : 0;
+        return true;
+    }
+    gcd_block *block = gcd_store_take(store, size, size, error);
+    if (!block)
+        return false;
+    free(allocated);
+    memcpy(array, &block->bytes, sizeof allocated);
+    block->owner = array;
+    return true;
+}
+
+void gcd_store_close(gcd_store *store)
+{
+    for (size_t i = 0; i < GCD_STORE_BLOCKS; i++)
+        gcd_store_release(store, &store->blocks[i]);
+}
+
+void gcd_store_flush(const gcd_store *store)
+{
+    for (size_t i = 0; i < GCD_STORE_BLOCKS; i++)
+        if (store->blocks[i].bytes && store->blocks[i].fd >= 0)
+            sync_file_range(store->blocks[i].fd, 0, 0, SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE);
+}
+
+bool gcd_block_write(const gcd_block *block, uint64_t offset, const void *bytes, size_t size, ep_error *error)
+{
+    return ep_pwrite_whole(block->fd, bytes, size, offset) || fail_disk(block->size, error);
+}

@@ -1,0 +1,45 @@
+/* Large arrays within a budget of memory. Those that do not fit are mapped from unnamed files, whose pages
+ * the kernel can take back. */
+#ifndef GCD_CORECLR_STORE_H
+#define GCD_CORECLR_STORE_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "eventpipe/base/error.h"
+
+#define GCD_STORE_BLOCKS 16
+
+typedef struct gcd_block {
+    uint8_t *bytes; /* Zeroed at first. NULL marks a free entry. */
+    size_t size;
+    uint64_t charge; /* Against the budget. */
+    int fd;          /* -1 if it is in memory. */
+    void *owner;     /* The address of the pointer that gcd_store_adopt replaced, or NULL. */
+} gcd_block;
+
+/* Set the first two, and zero the rest. */
+typedef struct gcd_store {
+    uint64_t free_bytes;
+    const char *folder; /* NULL for any temporary folder. */
+    gcd_block blocks[GCD_STORE_BLOCKS];
+} gcd_store;
+
+/* For an array of which `used` bytes at most will be touched. If that is less than the size and the block
+ * is a file, fill it with gcd_block_write, as the disk may be full. The store owns the block. */
+gcd_block *gcd_store_take(gcd_store *store, size_t size, uint64_t used, ep_error *error);
+/* Accepts NULL. */
+void gcd_store_release(gcd_store *store, gcd_block *block);
+/* Counts an untouched malloc'ed array against the budget. If it does not fit, frees it and puts a file in
+ * its place, until gcd_store_close sets the pointer to NULL. `array` is the address of the pointer, which
+ * may be NULL. */
+bool gcd_store_adopt(gcd_store *store, void *array, size_t size, ep_error *error);
+void gcd_store_close(gcd_store *store);
+
+/* Waits until what has been written to the files is on disk. Only then can the kernel take the pages back,
+ * so call it every few megabytes. Any thread may. */
+void gcd_store_flush(const gcd_store *store);
+bool gcd_block_write(const gcd_block *block, uint64_t offset, const void *bytes, size_t size,
+                     ep_error *error);
+
+#endif
