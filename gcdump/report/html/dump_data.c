@@ -27,9 +27,29 @@ static json_t *dump_json(gcd_encoder *encoder, const gcd_html_dump *dump)
         {"objects", gcd_encode_integer(facts->totals.objects)},
         {"bytes", gcd_encode_integer(facts->totals.bytes)},
         {"references", gcd_encode_integer(facts->totals.references)},
+        {"method", gcd_encode_text(process->method)},
         {0},
     };
     return gcd_encode_object(members);
+}
+
+static json_t *generations_json(const gcd_gc_facts *gc)
+{
+    json_t *generations = json_array();
+    for (size_t i = 0; i < GCD_MAX_GENERATIONS && gc->generations[i].name[0]; i++) {
+        const gcd_generation *generation = &gc->generations[i];
+        const gcd_member members[] = {
+            {"name", gcd_encode_text(generation->name)},
+            {"bytes", gcd_encode_integer(generation->bytes)},
+            {"live", gcd_encode_integer(generation->live_bytes)},
+            {"dead", gcd_encode_integer(generation->dead_bytes)},
+            {"free", gcd_encode_integer(generation->free_bytes)},
+            {"committed", gcd_encode_integer(generation->committed_bytes)},
+            {0},
+        };
+        gcd_encode_append(&generations, gcd_encode_object(members));
+    }
+    return generations;
 }
 
 json_t *gcd_dump_data(gcd_encoder *encoder)
@@ -39,5 +59,16 @@ json_t *gcd_dump_data(gcd_encoder *encoder)
     json_t *dumps = json_array();
     for (size_t i = 0; i < findings->dump_count; i++)
         gcd_encode_append(&dumps, dump_json(encoder, &findings->dumps[i]));
-    return json_pack("{so sI}", "dumps", dumps, "unreachedBytes", gcd_encode_number(census->unreached_bytes));
+    const gcd_heap *last = &findings->last;
+    const gcd_member members[] = {
+        {"dumps", dumps},
+        {"unreachedBytes", gcd_encode_integer(census->unreached_bytes)},
+        {"generations", generations_json(&last->facts.gc)},
+        {"remark", gcd_encode_text(last->facts.process.remark)},
+        {"outOfMemory", gcd_encode_text(last->facts.gc.out_of_memory)},
+        {"hasValues", json_boolean(gcd_find_text_column(&last->graph.columns, GCD_COLUMN_VALUE))},
+        {"process", json_array()},
+        {0},
+    };
+    return gcd_encode_object(members);
 }

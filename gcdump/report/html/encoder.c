@@ -13,7 +13,7 @@ static bool index_rows(gcd_encoder *encoder)
     size_t row_count = gcd_at_most(findings->listing.row_count, encoder->limits->types);
     bool ok = true;
     for (uint32_t row = 0; ok && row < row_count; row++) {
-        uint32_t name = gcd_pool_name(&encoder->names, findings->listing.rows[row].type->name);
+        uint32_t name = gcd_pool_name(&encoder->names, findings->listing.rows[row].name);
         ok = ep_id_map_add(&encoder->row_by_name, name, row) != NULL;
     }
     /* Paths borrow a type's name from the summary, and the tree from the graph. */

@@ -29,13 +29,29 @@ static bool study_last_dump(gcd_findings *findings, ep_error *error)
     gcd_tree_options options = {.max_depth = TREE_DEPTH,
                                 .max_children = TREE_CHILDREN,
                                 .min_retained = findings->last.facts.totals.bytes / TREE_RESOLUTION};
-    gcd_dominators dominators;
-    if (!gcd_dominators_build(graph, &dominators, error))
-        return false;
-    bool studied = gcd_summary_build(graph, &dominators, GCD_SUMMARY_NODES, summary, error) &&
-                   gcd_tree_build(graph, &dominators, &options, &findings->tree, error);
-    gcd_dominators_free(&dominators);
-    return studied;
+    const gcd_dominators *dominators = gcd_heap_dominators(&findings->last, error);
+    return dominators && gcd_summary_build(graph, dominators, GCD_SUMMARY_NODES, summary, error) &&
+           gcd_tree_build(graph, dominators, &options, &findings->tree, error);
+}
+
+static bool has_tokens(const gcd_summary *summary)
+{
+    for (uint32_t type = 0; type < summary->type_count; type++)
+        if (summary->types[type].token)
+            return true;
+    return false;
+}
+
+static gcd_type_match type_match(const gcd_findings *findings)
+{
+    gcd_type_match match = {.tokens = true};
+    for (size_t i = 0; i < findings->dump_count; i++) {
+        const gcd_facts *facts = &findings->dumps[i].facts;
+        match.stock_names |= facts->has_qualified_names != findings->last.facts.has_qualified_names;
+        match.tokens &= facts->process.runtime_pid == findings->last.facts.process.runtime_pid &&
+                        has_tokens(&findings->summaries[i]);
+    }
+    return match;
 }
 
 static bool compare(gcd_findings *findings, const gcd_leaks_options *options, ep_error *error)
@@ -45,11 +61,15 @@ static bool compare(gcd_findings *findings, const gcd_leaks_options *options, ep
     for (size_t i = 0; i < count; i++)
         summaries[i].time_unix_ms = findings->dumps[i].facts.process.time_unix_ms;
     if (!gcd_leaks_find(summaries, count, options, &findings->leaks, error) ||
-        !gcd_listing_build(summaries, count, GCD_HTML_MAX_TYPES, &findings->listing, error))
+        !gcd_listing_build(summaries, count, type_match(findings), GCD_HTML_MAX_TYPES, &findings->listing,
+                           error))
         return false;
-    findings->neighbours = gcd_neighbours_find(&findings->last.graph, &findings->listing, error);
+    findings->neighbours = gcd_neighbours_find(&findings->last, &findings->listing, error);
     if (!findings->neighbours)
         return false;
+    findings->contents = gcd_type_contents_find(&findings->last.graph, &findings->listing);
+    if (!findings->contents)
+        return ep_fail_memory(error, "the report's types");
     const gcd_summary *each[GCD_HTML_MAX_DUMPS];
     for (size_t i = 0; i < count; i++)
         each[i] = &summaries[i];
@@ -82,6 +102,7 @@ bool gcd_findings_gather(const char *const *paths, size_t count, const gcd_html_
 void gcd_findings_free(gcd_findings *findings)
 {
     free(findings->neighbours);
+    free(findings->contents);
     gcd_listing_free(&findings->listing);
     gcd_alignment_free(&findings->aligned);
     gcd_leaks_free(&findings->leaks);

@@ -5,6 +5,7 @@
 #include "gcdump/analysis/compare/alignment.h"
 #include "gcdump/analysis/leaks/leaks.h"
 #include "gcdump/analysis/paths/tree.h"
+#include "gcdump/report/html/contents.h"
 #include "gcdump/report/html/neighbours.h"
 #include "gcdump/report/html/report.h"
 
@@ -27,6 +28,7 @@ typedef struct gcd_findings {
     gcd_alignment aligned; /* Empty with one dump. */
     gcd_listing listing;
     gcd_neighbours *neighbours;
+    gcd_type_contents *contents;
 } gcd_findings;
 
 /* The paths and the options are borrowed. Free the findings whatever the result. */

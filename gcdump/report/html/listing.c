@@ -1,3 +1,6 @@
+/* Types match across dumps by name and by their module's file name, wherever that was loaded from. If only
+ * some dumps have qualified names, they match by the stock names, which all have. Tokens tell apart nested
+ * types of one stock name, but only within one build of a program. */
 #include "gcdump/report/html/listing.h"
 
 #include <stdlib.h>
@@ -8,36 +11,37 @@ typedef struct weighed_type {
 } weighed_type;
 
 /* A dump may come from Windows. */
-static const char *file_name_of(const char *module)
+static char *file_name_of(char *module)
 {
-    const char *name = module + strlen(module);
+    char *name = module + strlen(module);
     while (name > module && name[-1] != '/' && name[-1] != '\\')
         name--;
     return name;
 }
 
-static bool gather_types(gcd_listing *listing, const gcd_summary *summary)
-{
-    for (uint32_t i = 0; i < summary->type_count; i++) {
-        const gcd_type *type = &summary->types[i];
-        if (summary->census.types[i].count > 0 &&
-            gcd_type_table_add(&listing->types, type->name, file_name_of(type->module), type->kind) ==
-                GCD_NO_TYPE)
-            return false;
-    }
-    return true;
-}
-
-/* GCD_NO_TYPE for a type that has no objects in this dump. */
-static uint32_t listing_type(const gcd_listing *listing, const gcd_summary *summary, uint32_t index)
+/* Adds the type if it is new. GCD_NO_TYPE for one that has no objects in this dump, and when out of memory.
+ */
+static uint32_t listing_type(gcd_listing *listing, const gcd_summary *summary, uint32_t index)
 {
     const gcd_type *type = &summary->types[index];
     if (summary->census.types[index].count == 0)
         return GCD_NO_TYPE;
-    return gcd_type_table_find(&listing->types, type->name, file_name_of(type->module));
+    gcd_type key = {.name = listing->match.stock_names && type->stock_name ? type->stock_name : type->name,
+                    .module = file_name_of(type->module),
+                    .kind = type->kind,
+                    .token = listing->match.tokens ? type->token : 0};
+    return gcd_type_table_put(&listing->types, &key);
 }
 
-static void weigh_types(const gcd_listing *listing, const gcd_summary *summary, weighed_type *weighed)
+static bool gather_types(gcd_listing *listing, const gcd_summary *summary)
+{
+    for (uint32_t i = 0; i < summary->type_count; i++)
+        if (listing_type(listing, summary, i) == GCD_NO_TYPE && summary->census.types[i].count > 0)
+            return false;
+    return true;
+}
+
+static void weigh_types(gcd_listing *listing, const gcd_summary *summary, weighed_type *weighed)
 {
     for (uint32_t i = 0; i < summary->type_count; i++) {
         uint32_t type = listing_type(listing, summary, i);
@@ -71,7 +75,7 @@ static uint32_t *choose_rows(gcd_listing *listing, const gcd_summary *summaries,
         for (uint32_t row = 0; row < type_count; row++)
             rows[weighed[row].type] = row < listing->row_count ? row : GCD_NO_ROW;
         for (uint32_t row = 0; row < listing->row_count; row++) {
-            listing->rows[row].type = &listing->types.types[weighed[row].type];
+            listing->rows[row].key = &listing->types.types[weighed[row].type];
             listing->rows[row].history = &listing->figures[row * count];
             memset(listing->rows[row].type_paths, 0xFF, sizeof listing->rows[row].type_paths);
         }
@@ -93,6 +97,9 @@ static void fill_history(gcd_listing *listing, const gcd_summary *summaries, siz
             if (row == GCD_NO_ROW)
                 continue;
             gcd_figures *figures = &listing->rows[row].history[dump];
+            bool is_shared = figures->count > 0;
+            listing->rows[row].type = &summary->types[i];
+            listing->rows[row].name = is_shared ? listing->rows[row].key->name : summary->types[i].name;
             figures->count += summary->census.types[i].count;
             figures->bytes += summary->census.types[i].bytes;
             figures->retained += summary->census.types[i].retained;
@@ -124,11 +131,11 @@ static void choose_type_paths(gcd_listing *listing, const gcd_type_paths *type_p
     }
 }
 
-bool gcd_listing_build(const gcd_summary *summaries, size_t count, uint32_t max_rows, gcd_listing *listing,
-                       ep_error *error)
+bool gcd_listing_build(const gcd_summary *summaries, size_t count, gcd_type_match match, uint32_t max_rows,
+                       gcd_listing *listing, ep_error *error)
 {
     const gcd_summary *last = &summaries[count - 1];
-    *listing = (gcd_listing){0};
+    *listing = (gcd_listing){.match = match};
     for (size_t dump = 0; dump < count; dump++)
         if (!gather_types(listing, &summaries[dump]))
             return ep_fail_memory(error, "the report's types");

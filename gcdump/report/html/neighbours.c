@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 
+#include "gcdump/heap/indexes.h"
 #include "gcdump/heap/large_array.h"
 
 /* Ties are broken so that the order of a hash table never shows. */
@@ -56,35 +57,20 @@ static void offer_counts(gcd_neighbours *neighbours, const uint32_t *rows, uint3
     }
 }
 
-/* Links the nodes that have edges into a list for each type, in ascending order. */
-static void link_by_type(const gcd_graph *graph, gcd_node *first, gcd_node *next)
+gcd_neighbours *gcd_neighbours_find(gcd_heap *heap, const gcd_listing *listing, ep_error *error)
 {
-    memset(first, 0xFF, graph->type_count * sizeof *first);
-    for (gcd_node node = graph->node_count; node-- > 0;) {
-        if (graph->first_edge[node] == graph->first_edge[node + 1])
-            continue;
-        next[node] = first[graph->node_types[node]];
-        first[graph->node_types[node]] = node;
-    }
-}
-
-gcd_neighbours *gcd_neighbours_find(const gcd_graph *graph, const gcd_listing *listing, ep_error *error)
-{
+    const gcd_multimap *instances = gcd_heap_instances(heap, error);
+    if (!instances)
+        return NULL;
     gcd_neighbours *neighbours = gcd_large_array(listing->row_count, sizeof *neighbours);
-    gcd_node *first = gcd_large_array(graph->type_count, sizeof *first);
-    gcd_node *next = gcd_large_array(graph->node_count, sizeof *next);
-    bool counted = neighbours && first && next;
-    if (counted)
-        link_by_type(graph, first, next);
-    for (uint32_t type = 0; counted && type < graph->type_count; type++) {
+    bool counted = neighbours != NULL;
+    for (uint32_t type = 0; counted && type < heap->graph.type_count; type++) {
         ep_id_map counts = {0};
-        for (gcd_node node = first[type]; counted && node != GCD_NO_NODE; node = next[node])
-            counted = count_references(graph, node, &counts);
+        for (uint32_t i = instances->first[type]; counted && i < instances->first[type + 1]; i++)
+            counted = count_references(&heap->graph, instances->items[i], &counts);
         offer_counts(neighbours, listing->row_of_type, type, &counts);
         ep_id_map_free(&counts);
     }
-    free(first);
-    free(next);
     if (counted)
         return neighbours;
     free(neighbours);

@@ -2,6 +2,7 @@
 #ifndef GCD_HTML_NEIGHBOURS_H
 #define GCD_HTML_NEIGHBOURS_H
 
+#include "gcdump/heap/heap.h"
 #include "gcdump/report/html/listing.h"
 
 #define GCD_MAX_NEIGHBOURS 10
@@ -22,6 +23,6 @@ typedef struct gcd_neighbours {
 } gcd_neighbours;
 
 /* An array by the listing's rows, for the caller to free. NULL when out of memory. */
-gcd_neighbours *gcd_neighbours_find(const gcd_graph *graph, const gcd_listing *listing, ep_error *error);
+gcd_neighbours *gcd_neighbours_find(gcd_heap *heap, const gcd_listing *listing, ep_error *error);
 
 #endif

@@ -44,19 +44,41 @@ static json_t *paths_json(gcd_encoder *encoder, const gcd_listing_row *row, uint
     return paths;
 }
 
+/* Up to the last generation that has any. */
+static json_t *generation_bytes_json(const gcd_type_contents *contents)
+{
+    size_t count = GCD_MAX_GENERATIONS;
+    while (count > 0 && contents->generation_bytes[count - 1] == 0)
+        count--;
+    json_t *sizes = json_array();
+    for (size_t i = 0; i < count; i++)
+        gcd_encode_append(&sizes, gcd_encode_integer(contents->generation_bytes[i]));
+    return sizes;
+}
+
 static json_t *row_json(gcd_encoder *encoder, size_t index)
 {
     const gcd_findings *findings = encoder->findings;
     const gcd_listing_row *row = &findings->listing.rows[index];
     const gcd_figures *last = &row->history[findings->dump_count - 1];
-    json_t *holders = neighbours_json(encoder, &findings->neighbours[index].holders, row->type->name);
-    json_t *held = neighbours_json(encoder, &findings->neighbours[index].held, row->type->name);
-    json_t *paths = paths_json(encoder, row, last->bytes);
-    return json_pack("[IIiIooooo]", gcd_encode_name(encoder, row->type->name),
-                     gcd_encode_name(encoder, row->type->module),
-                     gcd_role_of(row->type) == GCD_ROLE_APPLICATION ? 2 : 0,
-                     gcd_encode_number(last->retained), gcd_encode_counts(encoder, row->history),
-                     gcd_encode_sizes(encoder, row->history), holders, held, paths);
+    const gcd_type_contents *contents = &findings->contents[index];
+    json_t *values[] = {
+        json_integer(gcd_encode_name(encoder, row->name)),
+        json_integer(gcd_encode_name(encoder, row->key->module)),
+        json_integer(gcd_role_of(row->type) == GCD_ROLE_APPLICATION ? 2 : 0),
+        gcd_encode_integer(last->retained),
+        gcd_encode_counts(encoder, row->history),
+        gcd_encode_sizes(encoder, row->history),
+        neighbours_json(encoder, &findings->neighbours[index].holders, row->name),
+        neighbours_json(encoder, &findings->neighbours[index].held, row->name),
+        paths_json(encoder, row, last->bytes),
+        generation_bytes_json(contents),
+        gcd_encode_texts(contents->samples, contents->sample_count),
+    };
+    json_t *tuple = json_array();
+    for (size_t i = 0; i < EP_COUNT_OF(values); i++)
+        gcd_encode_append(&tuple, values[i]);
+    return tuple;
 }
 
 json_t *gcd_type_data(gcd_encoder *encoder)

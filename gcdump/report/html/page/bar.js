@@ -32,6 +32,12 @@ export function verdictChip() {
     return viewLink(`chip ${level}`, { section: "overview", type: "" }, word);
 }
 
+function valuesChip() {
+    const chip = element("span", "chip unsure values", "Holds values");
+    chip.title = "The report quotes the contents of some objects. Mind whom you send it to.";
+    return chip;
+}
+
 function spanChip() {
     const chip = viewLink("chip span", { from: "", to: "" }, `${spanText()} ×`);
     chip.title = "Compare the first dump with the last again";
@@ -68,6 +74,8 @@ export function showBar() {
     );
     const links = [...sections].map(({ id, dataset }) => viewLink("", { section: id }, dataset.title ?? id));
     fill(byId("sections"), ...links);
-    follow(SPAN_KEYS, () => fill(byId("chips"), !isWholeSpan() && spanChip(), verdictChip()));
+    follow(SPAN_KEYS, () =>
+        fill(byId("chips"), !isWholeSpan() && spanChip(), report.hasValues && valuesChip(), verdictChip()),
+    );
     offerThemes();
 }

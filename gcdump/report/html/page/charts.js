@@ -1,11 +1,20 @@
-// Line charts of figures over the dumps.
+// Charts of figures over the dumps.
 
 import { shape } from "./dom.js";
 import { bytesText, changeText } from "./format.js";
 
 /** @typedef {{label: string, className: string, values: number[]}} Series */
 
-const CHART = { height: 260, top: 12, right: 14, bottom: 30, left: 76, labelWidth: 150, mostDots: 40 };
+const CHART = {
+    height: 260,
+    top: 12,
+    right: 14,
+    bottom: 30,
+    left: 76,
+    labelWidth: 150,
+    mostDots: 40,
+    widestColumn: 72,
+};
 
 /**
  * A small chart without axes, drawn from zero so that a slight change looks slight.
@@ -53,15 +62,59 @@ function ticksOver(lowest, highest) {
  */
 function dumpLabels(labels, x) {
     const last = labels.length - 1;
-    const room = 1.5 * CHART.labelWidth;
+    const room = 1.5 * Math.min(CHART.labelWidth, 7 * Math.max(...labels.map((label) => label.length)));
+    if (last === 0)
+        return [shape("text", { x: x(0), y: CHART.height - 8, "text-anchor": "middle" }, labels[0])];
     const stride = Math.ceil(room / (x(1) - x(0)));
     return labels.flatMap((label, i) => {
         if (i !== 0 && i !== last && (i % stride !== 0 || x(last) - x(i) < room)) return [];
-        const anchor = i === 0 ? "start" : i === last ? "end" : "middle";
+        const isAtEdge = x(0) - CHART.left < CHART.labelWidth / 4 && (i === 0 || i === last);
+        const anchor = !isAtEdge ? "middle" : i === 0 ? "start" : "end";
         const fitting = Math.max(4, Math.floor(Math.min(CHART.labelWidth, (x(last) - x(0)) / 2) / 7));
         const text = label.length > fitting ? `…${label.slice(1 - fitting)}` : label;
         return [shape("text", { x: x(i), y: CHART.height - 8, "text-anchor": anchor }, text)];
     });
+}
+
+/**
+ * The grid for a range of bytes, and the height at which any number of them stands.
+ * @param {number[]} values
+ * @param {number} width
+ * @param {(label: string) => string} spell
+ */
+function byteAxis(values, width, spell) {
+    const ticks = ticksOver(Math.min(0, ...values), Math.max(0, ...values));
+    const [low, high] = [ticks[0].bytes, ticks[ticks.length - 1].bytes];
+    const { height, top, right, bottom, left } = CHART;
+    const y = (/** @type {number} */ bytes) =>
+        top + ((high - bytes) * (height - top - bottom)) / (high - low);
+    const grid = ticks.flatMap(({ bytes, label }) => [
+        shape("line", {
+            class: bytes ? "" : "zero",
+            x1: left,
+            x2: width - right,
+            y1: y(bytes),
+            y2: y(bytes),
+        }),
+        shape("text", { x: left - 8, y: y(bytes) + 4, "text-anchor": "end" }, spell(label)),
+    ]);
+    return { grid, y };
+}
+
+/**
+ * @param {string} description
+ * @param {number} width
+ * @param {Element[]} shapes
+ */
+function chartOf(description, width, shapes) {
+    const attributes = {
+        class: "chart",
+        width,
+        height: CHART.height,
+        role: "img",
+        "aria-label": description,
+    };
+    return shape("svg", attributes, ...shapes);
 }
 
 /**
@@ -71,36 +124,50 @@ function dumpLabels(labels, x) {
  */
 export function changeChart(lines, labels, width) {
     const values = lines.flatMap((line) => line.values);
-    const ticks = ticksOver(Math.min(0, ...values), Math.max(0, ...values));
-    const [low, high] = [ticks[0].bytes, ticks[ticks.length - 1].bytes];
-    const { height, top, right, bottom, left } = CHART;
-    const x = (/** @type {number} */ i) => left + (i * (width - left - right)) / (labels.length - 1);
-    const y = (/** @type {number} */ bytes) =>
-        top + ((high - bytes) * (height - top - bottom)) / (high - low);
-
-    const grid = ticks.flatMap(({ bytes, label }) => [
-        shape("line", {
-            class: bytes ? "" : "zero",
-            x1: left,
-            x2: width - right,
-            y1: y(bytes),
-            y2: y(bytes),
-        }),
-        shape("text", { x: left - 8, y: y(bytes) + 4, "text-anchor": "end" }, label),
-    ]);
+    const { grid, y } = byteAxis(values, width, (label) => label);
+    const x = (/** @type {number} */ i) =>
+        CHART.left + (i * (width - CHART.left - CHART.right)) / (labels.length - 1);
     const drawn = lines.map((line) => {
         const dots = line.values.map((value, i) => {
             const title = shape("title", {}, `${line.label}: ${changeText(value)} in ${labels[i]}`);
-            return shape(
-                "circle",
-                { cx: x(i), cy: y(value), r: labels.length > CHART.mostDots ? 1.5 : 3.5 },
-                title,
-            );
+            const r = labels.length > CHART.mostDots ? 1.5 : 3.5;
+            return shape("circle", { cx: x(i), cy: y(value), r }, title);
         });
         const points = line.values.map((value, i) => `${x(i)},${y(value)}`).join(" ");
         return shape("g", { class: `series ${line.className}` }, shape("polyline", { points }), ...dots);
     });
-    const description = "Change in bytes over the dumps";
-    const attributes = { class: "chart", width, height, role: "img", "aria-label": description };
-    return shape("svg", attributes, ...grid, ...dumpLabels(labels, x), ...drawn.reverse());
+    return chartOf("Change in bytes over the dumps", width, [
+        ...grid,
+        ...dumpLabels(labels, x),
+        ...drawn.reverse(),
+    ]);
+}
+
+/**
+ * A column for each label.
+ * @param {Series[]} layers Sizes in bytes, from the bottom up.
+ * @param {string[]} labels
+ * @param {number} width
+ */
+export function stackedChart(layers, labels, width) {
+    const heightBelow = (/** @type {number} */ layer, /** @type {number} */ i) =>
+        layers.slice(0, layer).reduce((sum, { values }) => sum + values[i], 0);
+    const totals = labels.map((_, i) => heightBelow(layers.length, i));
+    const { grid, y } = byteAxis(totals, width, (label) => label.replace("+", ""));
+    const pitch = (width - CHART.left - CHART.right) / labels.length;
+    const thickness = Math.min(CHART.widestColumn, 0.75 * pitch);
+    const x = (/** @type {number} */ i) => CHART.left + (i + 0.5) * pitch;
+    const blocks = layers.flatMap(({ label, className, values }, layer) =>
+        values.map((value, i) => {
+            const top = y(heightBelow(layer + 1, i));
+            const box = { x: x(i) - thickness / 2, y: top, width: thickness, height: y(0) - y(value) };
+            const title = shape("title", {}, `${label}: ${bytesText(value)} in ${labels[i]}`);
+            return shape("rect", { class: className, ...box }, title);
+        }),
+    );
+    return chartOf("The process's memory in each dump", width, [
+        ...grid,
+        ...dumpLabels(labels, x),
+        ...blocks,
+    ]);
 }

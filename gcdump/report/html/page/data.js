@@ -7,9 +7,21 @@
  * @typedef {[name: number, row: number, field: number, count: number, flags: number]} RawStep
  * @typedef {[references: number, mostFrequent: RawStep[]]} Neighbours
  * @typedef {[name: number, module: number, owner: number, retained: number, counts: number[],
- *     sizes: number[], holders: Neighbours, held: Neighbours, paths: [bytes: number, path: number][]]} RawType
+ *     sizes: number[], holders: Neighbours, held: Neighbours, paths: [bytes: number, path: number][],
+ *     generations: number[], samples: string[]]} RawType
  * @typedef {[name: number, row: number, depth: number, count: number, bytes: number, retained: number,
  *     flags: number, suspect: number, heldBy: number]} RawTreeRow `suspect` counts from 1, and may be 0.
+ *
+ * @typedef {{name: string, bytes: number, live: number, dead: number, free: number, committed: number}}
+ *     Generation
+ *
+ * @typedef {object} ProcessRow
+ * @property {string} name
+ * @property {string} title
+ * @property {(number | null)[]} values By dump.
+ * @property {boolean} isBytes
+ * @property {boolean} isPart The parts add up to the process's memory.
+ * @property {boolean} growing
  *
  * @typedef {object} Dump A number that is not known is 0.
  * @property {number} file
@@ -29,6 +41,7 @@
  * @property {number} objects
  * @property {number} bytes
  * @property {number} references
+ * @property {string} method
  *
  * @typedef {{share: number, frames: string[], firstOwn: number}} Site The innermost frame is first.
  *
@@ -59,6 +72,12 @@
  * @property {[before: number, ...step: RawStep][]} steps Each names the path that leads to it, or 0.
  * @property {Dump[]} dumps Oldest first. All else is of the last one unless it says otherwise.
  * @property {number} unreachedBytes
+ * @property {ProcessRow[]} process
+ * @property {string} growthPlace Which part of the memory grows.
+ * @property {boolean} hasValues
+ * @property {string} remark
+ * @property {string} outOfMemory
+ * @property {Generation[]} generations
  * @property {Finding[]} suspects
  * @property {number} suspectCount
  * @property {Finding[]} minor
@@ -92,6 +111,8 @@
  * @property {Neighbours} holders
  * @property {Neighbours} held
  * @property {[bytes: number, path: number][]} paths
+ * @property {number[]} generations Its bytes in each of the report's, as far as it has any.
+ * @property {string[]} samples
  *
  * @typedef {{counts: number[], sizes: number[]}} History By dump.
  * @typedef {History & {path: number}} PathChange
@@ -112,7 +133,8 @@ export const typesByKey = new Map();
 
 /** @type {Type[]} */
 export const types = report.types.map((raw, index) => {
-    const [nameIndex, module, owner, retained, counts, sizes, holders, held, paths] = raw;
+    const [nameIndex, module, owner, retained, counts, sizes, holders, held, paths, generations, samples] =
+        raw;
     const name = report.names[nameIndex];
     // Types of one name are told apart by their row, which only this report knows.
     const key = name === "" || typesByKey.has(name) ? `${name}~${index + 1}` : name;
@@ -130,6 +152,8 @@ export const types = report.types.map((raw, index) => {
         holders,
         held,
         paths,
+        generations,
+        samples,
     };
     typesByKey.set(key, type);
     return type;

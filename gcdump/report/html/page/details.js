@@ -92,6 +92,32 @@ function neighbourSection(title, [references, raw], label) {
 }
 
 /** @param {Type} type */
+function sampleSection({ samples }) {
+    const values = samples.map((value) => element("code", "value", value));
+    return samples.length > 0 && element("section", "", element("h3", "", "Some values"), ...values);
+}
+
+/** @param {Type} type */
+function generationSection(type) {
+    const items = report.generations.map(({ name }, i) => {
+        const bytes = type.generations[i];
+        return (
+            bytes > 0 &&
+            element(
+                "li",
+                "spread",
+                name,
+                element("span", "metered", bytesText(bytes), meter(bytes / type.bytes)),
+            )
+        );
+    });
+    return (
+        items.some(Boolean) &&
+        element("section", "", element("h3", "", "Generations"), element("ul", "shares", ...items))
+    );
+}
+
+/** @param {Type} type */
 function pathSection(type) {
     const { paths } = type;
     const rest = type.bytes - paths.reduce((sum, [bytes]) => sum + bytes, 0);
@@ -126,9 +152,11 @@ function drawDetails(type) {
     const title = element("h2", "type", shortName(type.name));
     title.id = "details-title";
     const sections = [
+        sampleSection(type),
         neighbourSection("Referred to by", type.holders, stepLabel),
         neighbourSection("Refers to", type.held, heldLabel),
         pathSection(type),
+        generationSection(type),
     ];
     const gone = element("p", "faint", `${report.names[lastDump.file]} has no objects of this type.`);
     fill(

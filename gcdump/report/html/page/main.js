@@ -5,6 +5,7 @@ import { hasHistory } from "./data.js";
 import { offerDetails } from "./details.js";
 import { showGrowth } from "./growth.js";
 import { showMap } from "./map.js";
+import { showMemory } from "./memory.js";
 import { showNotes } from "./notes.js";
 import { showOverview } from "./overview.js";
 import { showSuspects } from "./suspects.js";
@@ -13,6 +14,7 @@ import { startViews } from "./view.js";
 
 showOverview();
 showSuspects();
+showMemory();
 showMap();
 if (hasHistory) showGrowth();
 showTypes();

@@ -29,7 +29,10 @@ export function showNotes() {
         element(
             "p",
             "",
-            `Made by gcdump ${report.version}. The report holds names and sizes, but no object's contents.`,
+            `Made by gcdump ${report.version}. `,
+            report.hasValues
+                ? "The report holds the contents of some objects, because the last dump does."
+                : "The report holds names and sizes, but no object's contents.",
         ),
     );
 }

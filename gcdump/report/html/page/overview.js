@@ -136,6 +136,8 @@ function cautions() {
     const unreached = report.unreachedBytes;
     /** @type {[applies: boolean, lead: string, text: string][]} */
     const all = [
+        [report.outOfMemory !== "", "The GC ran out of memory.", sentence(report.outOfMemory)],
+        [report.remark !== "", "About the last dump:", sentence(report.remark)],
         [
             hidingOptions() !== "",
             "Some growth may be hidden.",
@@ -189,6 +191,7 @@ export function showOverview() {
             runtime,
             timeText(lastDump.time),
             dumpName(lastDump),
+            lastDump.method !== "" && `from ${lastDump.method}`,
         ]),
     );
     fill(byId("headline"), ...headline());
