@@ -3,7 +3,7 @@
 import { Flag, lastDump, report } from "./data.js";
 import { byId, element, fill, redrawToWidth } from "./dom.js";
 import { bytesText, dotted, plural, shareText } from "./format.js";
-import { blockLabel, layOut, readBlocks, trailTo } from "./map_layout.js";
+import { blockLabel, layOut, topBlock, trailTo, zoomOf } from "./map_layout.js";
 import { typeWithNamespace } from "./names.js";
 import { follow, go, recall, remember, view, viewLink } from "./view.js";
 
@@ -18,21 +18,13 @@ const NARROWEST_WITH_SIZE = 150;
 function blockFigures(block) {
     const retained = `retains ${bytesText(block.retained)}, ${shareText(block.retained, lastDump.bytes)} of the heap`;
     if (!block.raw || block.kind === "root") return retained;
-    const [, , , count, bytes, , flags, suspect, heldBy] = block.raw;
+    const [, , , count, bytes, , flags, , heldBy] = block.raw;
     return dotted([
         `${plural(count, "object")}, ${bytesText(bytes)}${count > 1 ? " in all" : ""}${flags & Flag.chain ? ", linked to one another" : ""}`,
         retained,
         report.names[heldBy] !== "" && `${count > 1 ? "the largest is " : ""}held by ${report.names[heldBy]}`,
-        suspect > 0 && `part of suspect ${suspect}`,
+        block.suspect > 0 && `part of suspect ${block.suspect}`,
     ]);
-}
-
-/** @param {Block[]} trail */
-function zoomOf(trail) {
-    return trail
-        .slice(1)
-        .map((block) => block.id)
-        .join(".");
 }
 
 class HeapMap {
@@ -40,7 +32,7 @@ class HeapMap {
         this.area = byId("map-cells");
         this.tip = byId("map-tip");
         /** @type {Block[]} The blocks from the top down to the one that fills the map. */
-        this.trail = [readBlocks()];
+        this.trail = [topBlock()];
         /** @type {Cell[]} In the order of the area's children. */
         this.cells = [];
         this.selected = 0;
@@ -59,6 +51,7 @@ class HeapMap {
     /** @param {Cell} cell */
     item({ block, level, left, width }, pixels = 0) {
         const item = element("div", `cell ${block.kind}`);
+        item.classList.toggle("within-suspect", block.suspect > 0);
         const label = blockLabel(block);
         if (width * pixels >= NARROWEST_LABELLED) item.append(element("span", "", label));
         if (width * pixels >= NARROWEST_WITH_SIZE)
@@ -115,7 +108,7 @@ class HeapMap {
     showZoom(isReturn) {
         const before = this.trail;
         const hadFocus = this.area.contains(document.activeElement);
-        this.trail = trailTo(before[0], view.zoom ?? "");
+        this.trail = trailTo(view.zoom ?? "");
         this.draw();
         const left = before[this.trail.length];
         const index = this.cells.findIndex((cell) => cell.level === 1 && left && cell.block.raw === left.raw);

@@ -10,6 +10,7 @@ import { shortName } from "./names.js";
  * @property {string} name
  * @property {string} id Among its siblings: its number, or for folded ones "r" and how many come before.
  * @property {number} retained
+ * @property {number} suspect The one that it is part of, from 1; or 0.
  * @property {Block[]} children Largest first.
  * @property {import("./data.js").RawTreeRow} [raw] Absent from a block that only gathers others.
  *
@@ -29,14 +30,18 @@ const THINNEST_CELL = 5;
 const ALWAYS_DRAWN = 8;
 
 /**
+ * What a part of a suspect keeps alive is part of that suspect too.
  * @param {import("./data.js").RawTreeRow} raw
+ * @param {Block} parent
  * @returns {Block}
  */
-function readBlock(raw) {
-    const [name, row, , , , retained, flags, suspect] = raw;
+function readBlock(raw, parent) {
+    const [name, row, , , , retained, flags, ownSuspect] = raw;
+    const suspect = ownSuspect || parent.suspect;
     const owner = OWNER_KINDS[types[row - 1]?.owner ?? 0];
     const kind = flags & Flag.madeUp ? "root" : suspect ? "suspect" : owner;
-    return { kind, name: report.names[name], id: "", retained, children: [], raw };
+    const id = String(parent.children.length + 1);
+    return { kind, name: report.names[name], id, retained, suspect, children: [], raw };
 }
 
 /** @param {Block[]} blocks */
@@ -44,10 +49,9 @@ function totalRetained(blocks) {
     return blocks.reduce((sum, block) => sum + block.retained, 0);
 }
 
-/** The top block is the whole heap: the graph's root, and beside its children whatever it does not reach. */
-export function readBlocks() {
+function readBlocks() {
     /** @type {Block} */
-    const top = { kind: "root", name: "Whole heap", id: "", retained: 0, children: [] };
+    const top = { kind: "root", name: "Whole heap", id: "", retained: 0, suspect: 0, children: [] };
     /** @type {Block[]} */
     const ancestors = [];
     for (const raw of report.tree) {
@@ -57,12 +61,50 @@ export function readBlocks() {
             ancestors[0] = top;
             continue;
         }
-        const block = readBlock(raw);
-        block.id = String((ancestors[depth - 1] ?? top).children.push(block));
+        const parent = ancestors[depth - 1] ?? top;
+        const block = readBlock(raw, parent);
+        parent.children.push(block);
         ancestors[depth] = block;
     }
     top.children.sort((a, b) => b.retained - a.retained);
     return top;
+}
+
+/** @type {Block | undefined} */
+let knownTop;
+
+/** The whole heap: the graph's root, and beside its children whatever it does not reach. */
+export function topBlock() {
+    return (knownTop ??= readBlocks());
+}
+
+/**
+ * The zoom that shows a suspect's largest block, with the block that holds it if that is not much larger.
+ * Empty if the map has none.
+ * @param {number} suspect From 1.
+ */
+export function zoomToSuspect(suspect) {
+    /** @type {Block[]} */
+    let best = [];
+    /** @param {Block[]} trail */
+    function search(trail) {
+        const block = trail[trail.length - 1];
+        if (block.retained <= (best.at(-1)?.retained ?? 0)) return;
+        if (block.suspect === suspect) best = trail;
+        else for (const child of block.children) search([...trail, child]);
+    }
+    search([topBlock()]);
+    const showsHolder =
+        best.length > 2 && best[best.length - 2].retained < 2 * best[best.length - 1].retained;
+    return zoomOf(showsHolder ? best.slice(0, -1) : best);
+}
+
+/** @param {Block[]} trail From the top down. */
+export function zoomOf(trail) {
+    return trail
+        .slice(1)
+        .map((block) => block.id)
+        .join(".");
 }
 
 /** @param {Block} block */
@@ -84,16 +126,15 @@ function foldRest(parent, drawnCount) {
     const name = thin.length
         ? `${plural(thin.length, "smaller group")}${isAllThere ? "" : " and more"}`
         : "Folded to keep the report small";
-    return { kind: "folded", name, id: `r${drawnCount}`, retained, children: thin };
+    return { kind: "folded", name, id: `r${drawnCount}`, retained, suspect: parent.suspect, children: thin };
 }
 
 /**
  * The blocks from the top down to the one that a zoom names, as far as it makes sense.
- * @param {Block} top
  * @param {string} zoom The ids of the blocks below the top, with dots between.
  */
-export function trailTo(top, zoom) {
-    const trail = [top];
+export function trailTo(zoom) {
+    const trail = [topBlock()];
     for (const id of zoom.split(".")) {
         const parent = trail[trail.length - 1];
         const next = /^r\d+$/.test(id)

@@ -107,10 +107,16 @@ function objectsTile() {
 function growthTile() {
     const dumps = withinSpan(report.dumps);
     const [first, last] = [dumps[0], dumps[dumps.length - 1]];
-    const elapsed = first.time && last.time > first.time ? ` in ${durationText(last.time - first.time)}` : "";
+    const elapsed = first.time && last.time > first.time ? `in ${durationText(last.time - first.time)}` : "";
     const trend = sparkline(dumps.map((dump) => dump.bytes));
     const figure = element("span", "spread", changeText(last.bytes - first.bytes), trend);
-    return tile(spanTitle("Heap growth"), figure, caption(`from ${bytesText(first.bytes)}${elapsed}`));
+    const start = element(
+        "div",
+        "faint",
+        `from ${bytesText(first.bytes)} `,
+        element("span", "amount", elapsed),
+    );
+    return tile(spanTitle("Heap growth"), figure, start);
 }
 
 /**

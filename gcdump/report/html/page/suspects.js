@@ -4,10 +4,11 @@
 import { hasHistory, lastDump, report } from "./data.js";
 import { byId, element, fill } from "./dom.js";
 import { bytesText, changeText, countText, sentence, shareText } from "./format.js";
+import { zoomToSuspect } from "./map_layout.js";
 import { typeLink, typeWithNamespace } from "./names.js";
 import { drawPath, pathLine } from "./paths.js";
 import { SPAN_KEYS, changeOver, isWholeSpan, spanText, withinSpan } from "./span.js";
-import { foldable, follow } from "./view.js";
+import { foldable, follow, viewLink } from "./view.js";
 
 /**
  * @import { Child } from "./dom.js"
@@ -85,13 +86,15 @@ function siteStack({ share, frames, firstOwn }, key) {
 /**
  * @param {Finding} finding
  * @param {string} key
+ * @param {string} zoom Where the map shows it, if anywhere.
  */
-function findingEvidence({ paths: [main, ...others], sites }, key) {
+function findingEvidence({ paths: [main, ...others], sites }, key, zoom) {
+    const mapLink = zoom !== "" && viewLink("link", { section: "map", zoom }, "Show on the map");
     const sitesTitle = "Allocated at (samples of all allocations of its types, leaked or not)";
     return element(
         "div",
         "evidence",
-        element("div", "label", "Path from the root"),
+        element("div", "label spread", "Path from the root", mapLink),
         drawPath(...main),
         others.length > 0 && element("div", "label", "Also held by"),
         ...others.map((other) => element("p", "", pathLine(...other))),
@@ -125,7 +128,12 @@ function findingCard(finding, list, index) {
             showsGrowth ? changeText(changeOver(finding.sizes)) : bytesText(finding.retained),
         ),
     );
-    const body = element("div", "finding-body", findingStory(finding), findingEvidence(finding, key));
+    const body = element(
+        "div",
+        "finding-body",
+        findingStory(finding),
+        findingEvidence(finding, key, isSuspect ? zoomToSuspect(index + 1) : ""),
+    );
     const className = isSuspect ? "card finding suspect-card" : "finding";
     return foldable(key, className, isSuspect && index < SUSPECTS_OPEN, summary, body);
 }
