@@ -7,6 +7,7 @@
 #include "eventpipe/base/io.h"
 #include "gcdump/report/export/export.h"
 #include "gcdump/report/html/report.h"
+#include "gcdump/sources/load.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
@@ -18,9 +19,16 @@ static void view(const char *path, const gcd_heap *dump)
     for (gcd_export_format format = 0; format <= GCD_EXPORT_MSGPACK; format++)
         if (!gcd_export(dump, format, &(gcd_output_file){.fd = fileno(sink), .path = "-"}, NULL))
             abort();
-    if (!gcd_html_report((const char *[]){path, path}, 1 + dump->graph.node_count % 2, &(gcd_html_options){0},
-                         sink, NULL))
+    gcd_series series;
+    gcd_heap last;
+    gcd_series_options options = GCD_HTML_SERIES_OPTIONS;
+    options.keep_order = true;
+    if (!gcd_series_load(&series, (const char *[]){path, path}, 1 + dump->graph.node_count % 2, &options,
+                         &last, NULL) ||
+        !gcd_html_report(&series, &last, &(gcd_leaks_options){0}, sink, NULL))
         abort();
+    gcd_heap_free(&last);
+    gcd_series_free(&series);
     (void)fclose(sink);
 }
 

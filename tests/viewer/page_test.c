@@ -1,65 +1,14 @@
 /* The report in a real browser. scripts/page_*checks.cjs have what each check does and expects. */
+#include "gcdump/base/units.h"
 #include "gcdump/report/html/report.h"
-#include "tests/viewer/viewer.h"
+#include "tests/files/checks.h"
+#include "tests/viewer/page_heaps.h"
 
-#define KILOBYTE ((uint64_t)1024)
-#define MEGABYTE (KILOBYTE * KILOBYTE)
-
-/* 1 MB, with a tail of types too small to draw. */
-static void add_catalog(gcd_builder *builder)
-{
-    gcd_node root = viewer_static_root(builder, "Shop.App.Catalog");
-    gcd_node catalog = viewer_object(builder, root, NULL, "Shop.Catalog", 32);
-    viewer_object(builder, catalog, "Text", "System.String", MEGABYTE);
-    for (int i = 0; i < 40; i++)
-        viewer_object(builder, catalog, NULL, text_of("Shop.Setting%d", i), 24 + i);
-}
-
-/* A server that gains 4 MB of sessions from one dump to the next, beside a cache of 2 KB prices. */
-static const char *shop_dump_with_prices(uint64_t number, int prices)
-{
-    gcd_builder builder = {0};
-    gcd_node server =
-        viewer_object(&builder, viewer_static_root(&builder, "Shop.App.Server"), NULL, "Shop.Server", 48);
-    gcd_node sessions = viewer_object(&builder, server, "Sessions", "Shop.Session[]", number * 8 * KILOBYTE);
-    for (uint64_t i = 0; i < number * 1024; i++) {
-        gcd_node session = viewer_object(&builder, sessions, NULL, "Shop.Session", 64);
-        viewer_object(&builder, session, "<Buffer>k__BackingField", "System.Byte[]", 4 * KILOBYTE - 64 - 8);
-        gcd_builder_edge(&builder, session, server, gcd_builder_field(&builder, "Owner"));
-    }
-    if (number == 1)
-        viewer_object(&builder, server, NULL, "Shop.Warmup", 10 * KILOBYTE);
-    add_catalog(&builder);
-    gcd_node cache = prices ? viewer_static_root(&builder, "Shop.App.Prices") : GCD_NO_NODE;
-    for (int i = 0; i < prices; i++)
-        viewer_object(&builder, cache, NULL, "Shop.Price", 2 * KILOBYTE);
-    gcd_facts facts = {.verdict.completeness = GCD_COMPLETE,
-                       .process = {.name = "shop",
-                                   .command_line = "shop --password secret",
-                                   .machine = "secret-host",
-                                   .runtime = ".NET 10.0.1",
-                                   .pid = 4242,
-                                   .rss_bytes = 52 * MEGABYTE,
-                                   .time_unix_ms = 1767225600000 + (number - 1) * 300000}};
-    return viewer_save(&builder, text_of("%d.gcdump", (int)number), &facts);
-}
-
-static const char *shop_dump(uint64_t number)
-{
-    return shop_dump_with_prices(number, 0);
-}
-
-static const char *report_path(void)
-{
-    return scratch("report.html");
-}
-
-#define make_report(...) expect_success(run_gcdump("html", __VA_ARGS__, "-o", report_path()))
 #define check_in_browser(...) viewer_check_in_browser(WORDS(report_path(), __VA_ARGS__))
 
 static void check_shop(const char *check)
 {
-    make_report(shop_dump(1), shop_dump(2), shop_dump(3));
+    make_report(viewer_shop_dump(1), viewer_shop_dump(2), viewer_shop_dump(3));
     check_in_browser(check);
 }
 
@@ -75,8 +24,8 @@ TEST(any_two_dumps_can_be_compared)
 
 TEST(every_change_follows_the_chosen_dumps_so_a_full_cache_shows_no_growth)
 {
-    make_report(shop_dump_with_prices(1, 1), shop_dump_with_prices(2, 1025), shop_dump_with_prices(3, 1025),
-                shop_dump_with_prices(4, 1025));
+    make_report(viewer_shop_dump_with_prices(1, 1), viewer_shop_dump_with_prices(2, 1025),
+                viewer_shop_dump_with_prices(3, 1025), viewer_shop_dump_with_prices(4, 1025));
     check_in_browser("chosenDumps");
 }
 
@@ -117,7 +66,7 @@ TEST(text_is_legible_in_light_and_dark_and_fits_a_narrow_window)
 
 TEST(the_security_policy_forbids_markup_from_text_and_all_requests)
 {
-    make_report(shop_dump(1));
+    make_report(viewer_shop_dump(1));
     check_in_browser("policy");
 }
 
@@ -167,30 +116,15 @@ TEST(an_incomplete_dump_is_never_shown_as_whole)
     check_in_browser("incomplete");
 }
 
-static const char *layered_dump(uint64_t number)
-{
-    gcd_builder builder = {0};
-    gcd_node node = viewer_static_root(&builder, "App.Main");
-    for (int i = 0; i < 40; i++)
-        node = viewer_object(&builder, node, NULL, text_of("App.Layer%d", i), 24);
-    node = viewer_object(&builder, viewer_object(&builder, node, NULL, "App.Store", 24), NULL, "App.Item[]",
-                         16000);
-    for (uint64_t i = 0; i < number * 1000; i++)
-        viewer_object(&builder, node, NULL, "App.Item", 2000);
-    gcd_facts facts = {
-        .process = {.pid = number, .time_unix_ms = 9000 - number, .rss_bytes = 900 * MEGABYTE}};
-    return viewer_save(&builder, text_of("%d.gcdump", (int)number), &facts);
-}
-
 TEST(a_long_path_unfolds_on_request_and_doubtful_dumps_are_pointed_out)
 {
-    make_report(layered_dump(1), layered_dump(2));
+    make_report(viewer_layered_dump(1), viewer_layered_dump(2));
     check_in_browser("longPath");
 }
 
 TEST(going_back_restores_the_scroll_and_what_was_unfolded)
 {
-    make_report(layered_dump(1), layered_dump(2));
+    make_report(viewer_layered_dump(1), viewer_layered_dump(2));
     check_in_browser("returning");
 }
 
@@ -201,38 +135,6 @@ TEST(a_heap_with_no_objects_gives_a_sound_page)
     const char *dump = viewer_save(&builder, "empty.gcdump", &(gcd_facts){0});
     make_report(dump, dump);
     check_in_browser("emptyHeap");
-}
-
-static json_t *report_data(void)
-{
-    static const char opening[] = "id=\"data\">";
-    char *data = strstr(read_whole_file(report_path(), NULL), opening);
-    require(data);
-    char *end = strstr(data, "</script>");
-    require(end);
-    *end = '\0';
-    return parse_json(data + strlen(opening));
-}
-
-TEST(the_suspects_are_those_of_the_leaks_command_at_any_threshold)
-{
-    const char *first = shop_dump(1), *second = shop_dump(2);
-    const json_t *expected = member(gcdump_json("leaks", first, second), "suspects");
-    make_report(first, second);
-    const json_t *shown = member(report_data(), "suspects");
-    assert_int_equal(json_array_size(shown), json_array_size(expected));
-    for (const char *const *key = WORDS("count", "retained", "growth"); *key; key++)
-        assert_int_equal(integer_member(json_array_get(shown, 0), *key),
-                         integer_member(json_array_get(expected, 0), *key));
-    make_report(first, second, "--min-size", "5MB");
-    assert_int_equal(integer_member(report_data(), "suspectCount"), 0);
-}
-
-static size_t report_size(void)
-{
-    size_t size;
-    read_whole_file(report_path(), &size);
-    return size;
 }
 
 TEST(a_hundred_thousand_types_with_long_names_are_folded_to_fit_and_the_page_says_so)
@@ -251,57 +153,106 @@ TEST(a_hundred_thousand_types_with_long_names_are_folded_to_fit_and_the_page_say
                       is_large ? 100000 : 24);
     }
     make_report(viewer_save(&builder, "wide.gcdump", NULL));
-    assert_between(report_size(), GCD_HTML_MAX_SIZE / 2, GCD_HTML_MAX_SIZE);
+    size_t size;
+    read_whole_file(report_path(), &size);
+    assert_between(size, GCD_HTML_MAX_SIZE / 2, GCD_HTML_MAX_SIZE);
     check_in_browser("folding");
 }
 
-TEST(the_most_dumps_allowed_still_fit_and_one_more_is_refused)
+TEST(a_suspect_is_marked_whole_on_the_map_and_its_figures_are_explained_beside_those_of_its_type)
+{
+    check_shop("wholeSuspect");
+}
+
+TEST(the_parts_of_the_memory_are_charted_and_those_that_keep_growing_are_marked)
+{
+    check_shop("memoryParts");
+}
+
+TEST(the_page_says_which_options_may_hide_growth_and_lists_what_was_ignored)
+{
+    make_report(viewer_shop_dump(1), viewer_shop_dump(2), viewer_shop_dump(3), "--ignore", "Session",
+                "--ignore", viewer_awkward_names[0], "--min-size", "1MB");
+    check_in_browser("ignored", viewer_awkward_names[0]);
+}
+
+TEST(the_page_says_which_dump_of_a_trace_it_shows)
+{
+    script *trace = new_script();
+    script_sample_dump(trace, true);
+    script_sample_dump(trace, false);
+    make_report(save_script("t.nettrace", trace), "--dump", "2");
+    check_in_browser("shows", "#subject", "t.nettrace (dump 2 of 2)");
+}
+
+TEST(sizes_are_spelled_as_in_the_terminal_even_halfway_between_two_tenths)
+{
+    const uint64_t sizes[] = {1023, 1280, 1792, MEGABYTE - 52, MEGABYTE - 51, 5 * MEGABYTE / 4};
+    const char *words[4 + EP_COUNT_OF(sizes)] = {report_path(), "shows", "#type-table"};
+    gcd_builder builder = {0};
+    for (size_t i = 0; i < EP_COUNT_OF(sizes); i++) {
+        viewer_object(&builder, viewer_static_root(&builder, text_of("A.f%zu", i)), NULL, text_of("T%zu", i),
+                      sizes[i]);
+        words[3 + i] = text_of("T%zu Shop.dll 1 %s", i, gcd_bytes_text(sizes[i]).text);
+    }
+    make_report(viewer_save(&builder, "sizes.gcdump", NULL));
+    viewer_check_in_browser(words);
+}
+
+TEST(waiting_async_methods_are_merged_into_stacks)
 {
     gcd_builder builder = {0};
-    gcd_facts facts = {.verdict.completeness = GCD_INCOMPLETE};
-    memset(facts.verdict.reason, 1, sizeof facts.verdict.reason - 1);
-    memset(facts.verdict.advice, 1, sizeof facts.verdict.advice - 1);
-    gcd_node root = viewer_static_root(&builder, "A.b");
-    for (int i = 0; i < 1500; i++)
-        viewer_object(&builder, root, NULL, text_of("T%d", i), 1000000000);
-    const char *dump = viewer_save(&builder, "one.gcdump", &facts);
-    const char *words[GCD_HTML_MAX_DUMPS + 6] = {built("gcdump"), "html", "-o", report_path()};
-    for (size_t i = 0; i < GCD_HTML_MAX_DUMPS; i++)
-        words[4 + i] = dump;
-    expect_success(run_words(words));
-    assert_between(report_size(), GCD_HTML_MAX_SIZE / 2, GCD_HTML_MAX_SIZE);
-    words[4 + GCD_HTML_MAX_DUMPS] = dump;
-    assert_contains(expect_status(run_words(words), 2).err, "1 to 200 dumps");
+    gcd_node root = viewer_static_root(&builder, "Shop.App.Pending");
+    for (int i = 0; i < 30; i++) {
+        gcd_node task = viewer_object(&builder, root, NULL, "System.Threading.Tasks.Task", 64);
+        gcd_node inner = viewer_object(&builder, task, "m_continuationObject",
+                                       "AsyncStateMachineBox<System.Int32,Shop.Stock+<Reserve>d__1>", 128);
+        viewer_object(&builder, inner, "m_continuationObject",
+                      "AsyncStateMachineBox<System.Int32,Shop.Orders+<Place>d__2>", 128);
+    }
+    make_report(viewer_save(&builder, "async.gcdump", NULL));
+    check_in_browser("asyncStacks");
 }
 
-TEST(a_report_is_the_same_each_time_and_holds_no_folder_host_or_command_line)
+/* Strings that keep growing in the large-object heap, with markup for their values. */
+static const char *dump_with_values(uint64_t number)
 {
-    const char *first = shop_dump(1), *second = shop_dump(2);
-    make_report(first, second);
-    const char *page = read_whole_file(report_path(), NULL);
-    assert_string_equal(expect_success(run_gcdump("html", first, second, "-o", "-")).out, page);
-    assert_contains(page, "Shop.dll");
-    assert_lacks(page, "secret");
-    assert_lacks(page, scratch_folder());
+    gcd_builder builder = {0};
+    gcd_node keys =
+        viewer_object(&builder, viewer_static_root(&builder, "Shop.App.Keys"), NULL, "System.String[]", 24);
+    for (uint64_t i = 0; i < number * 100; i++)
+        viewer_object(&builder, keys, NULL, "System.String", 100 * KILOBYTE);
+    ep_error error;
+    gcd_graph graph;
+    require_ok(gcd_builder_finish(&builder, &graph, &error), error);
+    gcd_text_column *values = gcd_add_text_column(&graph.columns, GCD_COLUMN_VALUE);
+    uint8_t *generations = gcd_add_byte_column(&graph.columns, GCD_COLUMN_GENERATION, graph.node_count);
+    require(values && generations);
+    for (gcd_node node = keys + 1; node < graph.node_count; node++) {
+        require(gcd_text_column_set(values, node, viewer_awkward_names[node % 3]));
+        generations[node] = 2;
+    }
+    gcd_text_column_sort(values);
+    gcd_facts facts = {.gc.generations = {{.name = "gen0", .bytes = 24, .live_bytes = 24},
+                                          {.name = "large",
+                                           .bytes = 40 * MEGABYTE,
+                                           .live_bytes = 30 * MEGABYTE,
+                                           .free_bytes = 10 * MEGABYTE}},
+                       .process.rss_bytes = 90 * MEGABYTE};
+    return viewer_save_graph(&graph, text_of("%d.gcdump", (int)number), &facts);
 }
 
-TEST(a_failed_report_says_why_and_leaves_the_old_one)
+TEST(values_and_generations_are_shown_if_the_dump_has_them_and_markup_in_a_value_stays_text)
 {
-    const char *dump = shop_dump(1);
-    write_whole_file(report_path(), "old", 3);
-    assert_contains(
-        expect_status(run_gcdump("html", dump, scratch("absent.gcdump"), "-o", report_path()), 1).err,
-        "absent.gcdump");
-    assert_string_equal(read_whole_file(report_path(), NULL), "old");
-    assert_contains(expect_status(run_gcdump("html", dump, "-o", "/dev/full"), 1).err, "No space left");
-    assert_contains(expect_status(run_gcdump("html", dump, "--dump", "0", "-o", report_path()), 2).err,
-                    "counts from 1");
+    make_report(dump_with_values(1), dump_with_values(2), dump_with_values(3));
+    check_in_browser("values", viewer_awkward_names[0], viewer_awkward_names[1], viewer_awkward_names[2]);
 }
 
 TEST(the_main_path_works_in_firefox)
 {
     const char *firefox = tool_path("firefox-esr"), *shop = scratch("shop.html");
-    expect_success(run_gcdump("html", shop_dump(1), shop_dump(2), shop_dump(3), "-o", shop));
+    expect_success(
+        run_gcdump("html", viewer_shop_dump(1), viewer_shop_dump(2), viewer_shop_dump(3), "-o", shop));
     make_report_of_awkward_names();
     viewer_script("page_in_firefox.cjs", WORDS(firefox, shop, report_path(), viewer_awkward_names[0]));
 }
@@ -322,8 +273,12 @@ TEST_MAIN(CASE(the_first_screen_gives_the_verdict_the_memory_and_the_suspect_wit
           CASE(a_long_path_unfolds_on_request_and_doubtful_dumps_are_pointed_out),
           CASE(going_back_restores_the_scroll_and_what_was_unfolded),
           CASE(a_heap_with_no_objects_gives_a_sound_page),
-          CASE(the_suspects_are_those_of_the_leaks_command_at_any_threshold),
           CASE(a_hundred_thousand_types_with_long_names_are_folded_to_fit_and_the_page_says_so),
-          CASE(the_most_dumps_allowed_still_fit_and_one_more_is_refused),
-          CASE(a_report_is_the_same_each_time_and_holds_no_folder_host_or_command_line),
-          CASE(a_failed_report_says_why_and_leaves_the_old_one), CASE(the_main_path_works_in_firefox))
+          CASE(a_suspect_is_marked_whole_on_the_map_and_its_figures_are_explained_beside_those_of_its_type),
+          CASE(the_parts_of_the_memory_are_charted_and_those_that_keep_growing_are_marked),
+          CASE(the_page_says_which_options_may_hide_growth_and_lists_what_was_ignored),
+          CASE(the_page_says_which_dump_of_a_trace_it_shows),
+          CASE(sizes_are_spelled_as_in_the_terminal_even_halfway_between_two_tenths),
+          CASE(waiting_async_methods_are_merged_into_stacks),
+          CASE(values_and_generations_are_shown_if_the_dump_has_them_and_markup_in_a_value_stays_text),
+          CASE(the_main_path_works_in_firefox))

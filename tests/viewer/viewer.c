@@ -30,16 +30,22 @@ gcd_node viewer_static_root(gcd_builder *builder, const char *name)
     return gcd_builder_group(builder, 1, text_of("[static var %s]", name));
 }
 
-const char *viewer_save(gcd_builder *builder, const char *name, const gcd_facts *facts)
+const char *viewer_save_graph(gcd_graph *graph, const char *name, const gcd_facts *facts)
 {
     static const gcd_facts complete = {.verdict.completeness = GCD_COMPLETE};
     ep_error error;
-    gcd_graph graph;
-    require_ok(gcd_builder_finish(builder, &graph, &error), error);
-    bool written = gcd_write_graph(&graph, facts ? facts : &complete, scratch(name), &error);
-    gcd_graph_free(&graph);
+    bool written = gcd_write_graph(graph, facts ? facts : &complete, scratch(name), &error);
+    gcd_graph_free(graph);
     require_ok(written, error);
     return scratch(name);
+}
+
+const char *viewer_save(gcd_builder *builder, const char *name, const gcd_facts *facts)
+{
+    ep_error error;
+    gcd_graph graph;
+    require_ok(gcd_builder_finish(builder, &graph, &error), error);
+    return viewer_save_graph(&graph, name, facts);
 }
 
 const char *viewer_npm_packages(void)

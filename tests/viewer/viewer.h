@@ -17,6 +17,8 @@ gcd_node viewer_object(gcd_builder *builder, gcd_node holder, const char *field,
 gcd_node viewer_static_root(gcd_builder *builder, const char *name);
 /* Writes the graph to the scratch folder, and returns its path. NULL facts say that it is complete. */
 const char *viewer_save(gcd_builder *builder, const char *name, const gcd_facts *facts);
+/* The same for a finished graph, which it frees. */
+const char *viewer_save_graph(gcd_graph *graph, const char *name, const gcd_facts *facts);
 
 const char *viewer_npm_packages(void);
 /* Takes a report's path, the name of a check in scripts/page_*checks.cjs, and its arguments. */

@@ -8,8 +8,8 @@
 static bool index_rows(gcd_encoder *encoder)
 {
     const gcd_findings *findings = encoder->findings;
-    const gcd_graph *graph = &findings->last.graph;
-    const gcd_summary *summary = &findings->summaries[findings->dump_count - 1];
+    const gcd_graph *graph = &findings->heap->graph;
+    const gcd_summary *summary = findings->summary;
     size_t row_count = gcd_at_most(findings->listing.row_count, encoder->limits->types);
     bool ok = true;
     for (uint32_t row = 0; ok && row < row_count; row++) {
@@ -141,7 +141,7 @@ json_t *gcd_encode_texts(const char *const *texts, size_t count)
 json_t *gcd_encode_series(const gcd_encoder *encoder, const uint64_t *values)
 {
     json_t *series = json_array();
-    for (size_t dump = 0; dump < encoder->findings->dump_count; dump++)
+    for (size_t dump = 0; dump < encoder->findings->series->count; dump++)
         gcd_encode_append(&series, gcd_encode_integer(values[dump]));
     return series;
 }
@@ -149,7 +149,7 @@ json_t *gcd_encode_series(const gcd_encoder *encoder, const uint64_t *values)
 json_t *gcd_encode_counts(const gcd_encoder *encoder, const gcd_figures *history)
 {
     json_t *series = json_array();
-    for (size_t dump = 0; dump < encoder->findings->dump_count; dump++)
+    for (size_t dump = 0; dump < encoder->findings->series->count; dump++)
         gcd_encode_append(&series, gcd_encode_integer(history[dump].count));
     return series;
 }
@@ -157,7 +157,7 @@ json_t *gcd_encode_counts(const gcd_encoder *encoder, const gcd_figures *history
 json_t *gcd_encode_sizes(const gcd_encoder *encoder, const gcd_figures *history)
 {
     json_t *series = json_array();
-    for (size_t dump = 0; dump < encoder->findings->dump_count; dump++)
+    for (size_t dump = 0; dump < encoder->findings->series->count; dump++)
         gcd_encode_append(&series, gcd_encode_integer(history[dump].bytes));
     return series;
 }

@@ -2,37 +2,34 @@
 #ifndef GCD_HTML_FINDINGS_H
 #define GCD_HTML_FINDINGS_H
 
+#include "gcdump/analysis/async/stacks.h"
 #include "gcdump/analysis/compare/alignment.h"
+#include "gcdump/analysis/compare/process_trend.h"
 #include "gcdump/analysis/leaks/leaks.h"
 #include "gcdump/analysis/paths/tree.h"
 #include "gcdump/report/html/contents.h"
 #include "gcdump/report/html/neighbours.h"
-#include "gcdump/report/html/report.h"
 
 #define GCD_HTML_MAX_TYPES 6000
 
-typedef struct gcd_html_dump {
-    const char *path;
-    gcd_facts facts;
-    bool sampled;
-} gcd_html_dump;
-
+/* What does not name the series is of its last dump. */
 typedef struct gcd_findings {
-    const gcd_leaks_options *options;
-    size_t dump_count;
-    gcd_html_dump *dumps;
-    gcd_summary *summaries;
-    gcd_heap last; /* The only graph that is kept. */
-    gcd_tree tree;
+    const gcd_series *series;
+    const gcd_summary *summary;
+    gcd_heap *heap;
+    gcd_leaks_options options;
+    gcd_process_trend trend;
     gcd_leaks leaks;
     gcd_alignment aligned; /* Empty with one dump. */
+    gcd_tree tree;
+    gcd_async_stacks stacks;
     gcd_listing listing;
     gcd_neighbours *neighbours;
     gcd_type_contents *contents;
 } gcd_findings;
 
-/* The paths and the options are borrowed. Free the findings whatever the result. */
-bool gcd_findings_gather(const char *const *paths, size_t count, const gcd_html_options *options,
+/* It borrows all that it is given. Free the findings whatever the result. */
+bool gcd_findings_gather(const gcd_series *series, gcd_heap *last, const gcd_leaks_options *options,
                          gcd_findings *findings, ep_error *error);
 void gcd_findings_free(gcd_findings *findings);
 

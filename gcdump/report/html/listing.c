@@ -131,11 +131,32 @@ static void choose_type_paths(gcd_listing *listing, const gcd_type_paths *type_p
     }
 }
 
-bool gcd_listing_build(const gcd_summary *summaries, size_t count, gcd_type_match match, uint32_t max_rows,
-                       gcd_listing *listing, ep_error *error)
+static bool has_tokens(const gcd_summary *summary)
 {
-    const gcd_summary *last = &summaries[count - 1];
-    *listing = (gcd_listing){.match = match};
+    for (uint32_t type = 0; type < summary->type_count; type++)
+        if (summary->types[type].token)
+            return true;
+    return false;
+}
+
+static gcd_type_match type_match(const gcd_series *series)
+{
+    const gcd_facts *first = &series->dumps[0].facts;
+    gcd_type_match match = {.tokens = true};
+    for (size_t i = 0; i < series->count; i++) {
+        const gcd_facts *facts = &series->dumps[i].facts;
+        match.stock_names |= facts->has_qualified_names != first->has_qualified_names;
+        match.tokens &=
+            gcd_may_be_one_process(&first->process, &facts->process) && has_tokens(&series->summaries[i]);
+    }
+    return match;
+}
+
+bool gcd_listing_build(const gcd_series *series, uint32_t max_rows, gcd_listing *listing, ep_error *error)
+{
+    size_t count = series->count;
+    const gcd_summary *summaries = series->summaries, *last = &summaries[count - 1];
+    *listing = (gcd_listing){.match = type_match(series)};
     for (size_t dump = 0; dump < count; dump++)
         if (!gather_types(listing, &summaries[dump]))
             return ep_fail_memory(error, "the report's types");

@@ -2,7 +2,7 @@
 #ifndef GCD_HTML_LISTING_H
 #define GCD_HTML_LISTING_H
 
-#include "gcdump/analysis/compare/summary.h"
+#include "gcdump/analysis/compare/series.h"
 #include "gcdump/heap/types.h"
 
 #define GCD_NO_ROW UINT32_MAX
@@ -30,9 +30,8 @@ typedef struct gcd_listing {
     gcd_figures *figures;
 } gcd_listing;
 
-/* It borrows from the summaries. Free the listing whatever the result. */
-bool gcd_listing_build(const gcd_summary *summaries, size_t count, gcd_type_match match, uint32_t max_rows,
-                       gcd_listing *listing, ep_error *error);
+/* It borrows from the series. Free the listing whatever the result. */
+bool gcd_listing_build(const gcd_series *series, uint32_t max_rows, gcd_listing *listing, ep_error *error);
 void gcd_listing_free(gcd_listing *listing);
 
 #endif

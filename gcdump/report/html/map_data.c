@@ -28,14 +28,14 @@ static uint64_t tree_threshold(const gcd_tree *tree, size_t max_rows)
 /* One more than the suspect that a group's largest object belongs to, or 0. */
 static json_int_t suspect_of(const gcd_findings *findings, const gcd_tree_row *row)
 {
-    const uint32_t *type_paths = findings->summaries[findings->dump_count - 1].node_type_paths;
+    const uint32_t *type_paths = findings->summary->node_type_paths;
     uint32_t suspect = findings->leaks.suspect_of_type_path[type_paths[row->largest]];
     return suspect == GCD_NO_SUSPECT ? 0 : (json_int_t)suspect + 1;
 }
 
 static json_t *row_json(gcd_encoder *encoder, const gcd_tree_row *row)
 {
-    const gcd_graph *graph = &encoder->findings->last.graph;
+    const gcd_graph *graph = &encoder->findings->heap->graph;
     bool made_up = row->kind != GCD_ROW_GROUP || graph->types[row->type].kind != GCD_TYPE_OBJECT;
     json_int_t name =
         made_up ? gcd_pool_root(&encoder->names, row->name, NULL) : gcd_encode_name(encoder, row->name);

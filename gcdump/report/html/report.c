@@ -31,15 +31,21 @@ static void write_data_that_fits(const gcd_findings *findings, ep_buffer *data)
     }
 }
 
-bool gcd_html_report(const char *const *paths, size_t count, const gcd_html_options *options, FILE *stream,
+bool gcd_html_check_dump_count(size_t count, ep_error *error)
+{
+    return (count > 0 && count <= GCD_HTML_MAX_DUMPS) ||
+           ep_fail(error, EP_E_ARGUMENT, "a report takes 1 to %d dumps, not %zu; leave some out",
+                   GCD_HTML_MAX_DUMPS, count);
+}
+
+bool gcd_html_report(const gcd_series *series, gcd_heap *last, const gcd_leaks_options *options, FILE *stream,
                      ep_error *error)
 {
-    if (count == 0 || count > GCD_HTML_MAX_DUMPS)
-        return ep_fail(error, EP_E_ARGUMENT, "a report takes 1 to %d dumps, not %zu; leave some out",
-                       GCD_HTML_MAX_DUMPS, count);
+    if (!gcd_html_check_dump_count(series->count, error))
+        return false;
     gcd_findings findings;
     ep_buffer data = {0};
-    bool done = gcd_findings_gather(paths, count, options, &findings, error);
+    bool done = gcd_findings_gather(series, last, options, &findings, error);
     if (done) {
         write_data_that_fits(&findings, &data);
         done = !data.failed || ep_fail_memory(error, "the report");

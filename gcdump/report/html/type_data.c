@@ -7,7 +7,7 @@
 
 static json_t *neighbour_json(gcd_encoder *encoder, const gcd_neighbour *neighbour, const char *own_name)
 {
-    const gcd_graph *graph = &encoder->findings->last.graph;
+    const gcd_graph *graph = &encoder->findings->heap->graph;
     const gcd_type *type = &graph->types[neighbour->type];
     bool made_up = type->kind == GCD_TYPE_MADE_UP;
     json_int_t name =
@@ -32,7 +32,7 @@ static json_t *neighbours_json(gcd_encoder *encoder, const gcd_neighbour_list *l
 static json_t *paths_json(gcd_encoder *encoder, const gcd_listing_row *row, uint64_t type_bytes)
 {
     const gcd_findings *findings = encoder->findings;
-    const gcd_type_paths *type_paths = &findings->summaries[findings->dump_count - 1].type_paths;
+    const gcd_type_paths *type_paths = &findings->summary->type_paths;
     json_t *paths = json_array();
     for (size_t i = 0; i < GCD_LISTING_TYPE_PATHS && row->type_paths[i] != GCD_NO_TYPE_PATH; i++) {
         uint64_t bytes = type_paths->items[row->type_paths[i]].figures.bytes;
@@ -60,7 +60,7 @@ static json_t *row_json(gcd_encoder *encoder, size_t index)
 {
     const gcd_findings *findings = encoder->findings;
     const gcd_listing_row *row = &findings->listing.rows[index];
-    const gcd_figures *last = &row->history[findings->dump_count - 1];
+    const gcd_figures *last = &row->history[findings->series->count - 1];
     const gcd_type_contents *contents = &findings->contents[index];
     json_t *values[] = {
         json_integer(gcd_encode_name(encoder, row->name)),

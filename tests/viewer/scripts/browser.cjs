@@ -7,7 +7,11 @@ const readline = require("node:readline");
 const { pathToFileURL } = require("node:url");
 const { chromium } = require("playwright-core");
 
-const checks = { ...require("./page_checks.cjs"), ...require("./page_view_checks.cjs") };
+const checks = {
+    ...require("./page_checks.cjs"),
+    ...require("./page_finding_checks.cjs"),
+    ...require("./page_view_checks.cjs"),
+};
 
 const PATIENCE_MS = Number(process.env.PAGE_TIMEOUT_MS ?? 120_000);
 

@@ -251,10 +251,7 @@ async function longPath(page) {
     assert.ok((await steps()).length < 10);
     await page.click(".suspect-card .gap button");
     assert.deepEqual((await steps()).slice(15, 18), ["Layer14 × 1", "Layer15 × 1", "Layer16 × 1"]);
-    assert.match(
-        await text(page, "#warnings"),
-        /not in order of time.*different processes.*not live objects/,
-    );
+    assert.match(await text(page, "#warnings"), /not in order of time.*different processes/);
 }
 
 /** @param {Page} page */

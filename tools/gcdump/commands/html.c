@@ -2,58 +2,81 @@
 #include "tools/gcdump/console.h"
 #include "tools/gcdump/dump_input.h"
 #include "tools/gcdump/leaks_options.h"
+#include "tools/gcdump/series_input.h"
 #include "tools/gcdump/viewer_output.h"
 
-static exit_status write_report(const arguments *arguments, const gcd_html_options *options)
+static exit_status write_report(const arguments *arguments, const gcd_leaks_options *options,
+                                gcd_output_file *file)
+{
+    gcd_series series;
+    gcd_heap last;
+    exit_status status = read_series(arguments, GCD_HTML_SERIES_OPTIONS, &series, &last);
+    if (status == EXIT_DONE) {
+        ep_error error;
+        FILE *stream = gcd_output_stream(file, &error);
+        if (!stream || !gcd_html_report(&series, &last, options, stream, &error))
+            status = fail_with(&error);
+    }
+    gcd_heap_free(&last);
+    gcd_series_free(&series);
+    return status;
+}
+
+/* The output is opened first, so that a bad name is refused before the dumps are read. */
+static exit_status make_report(const arguments *arguments, const gcd_leaks_options *options)
 {
     gcd_output_file file;
     exit_status status = viewer_output_open(arguments, "html", &file);
     if (status != EXIT_DONE)
         return status;
-    ep_error error;
-    FILE *stream = gcd_output_stream(&file, &error);
-    if (stream && gcd_html_report(arguments->operands, arguments->operand_count, options, stream, &error))
+    status = write_report(arguments, options, &file);
+    if (status == EXIT_DONE)
         return viewer_output_commit(&file, "open it in any browser");
     gcd_output_abandon(&file);
-    return fail_with(&error);
+    return status;
 }
 
 static exit_status run(const arguments *arguments)
 {
-    gcd_html_options options = {.load = dump_load_options(arguments, WITH_FIELDS)};
-    exit_status status = check_dump_options(arguments);
+    ep_error error;
+    if (!gcd_html_check_dump_count(arguments->operand_count, &error))
+        return fail_with(&error);
+    gcd_leaks_options options;
+    exit_status status = leaks_options_read(arguments, &options);
     if (status == EXIT_DONE)
-        status = leaks_options_read(arguments, &options.leaks);
-    if (status == EXIT_DONE)
-        status = write_report(arguments, &options);
-    leaks_options_free(&options.leaks);
+        status = make_report(arguments, &options);
+    leaks_options_free(&options);
     return status;
 }
 
 static const option options[] = {
     {"output", 'o', OPTION_TEXT, "FILE",
-     "Where to write; '-' is standard output. Default: the last dump's name with .html as its extension."},
+     "Where to write; '-' is standard output. Default: the last dump's or folder's name with .html as its "
+     "extension."},
     {0},
 };
 
 static const example examples[] = {
     {"gcdump html app.gcdump", "Write app.html."},
     {"gcdump html a.gcdump b.gcdump c.gcdump -o report.html", "Show what grew over three dumps."},
+    {"gcdump html dumps/", "The same for a folder, such as one that `gcdump watch` fills."},
     {0},
 };
 
 const command html_command = {
     .name = "html",
-    .synopsis = "DUMP [DUMP...]",
+    .synopsis = "DUMP... | FOLDER",
     .summary = "Write a report that opens in a browser, offline",
     .description =
-        "The report says whether the dump is complete, sets the live heap against the process's memory, and "
-        "draws the path from a root to each leak suspect. It has a zoomable map of the dominator tree, and a "
-        "table of types that shows who holds each and what it holds. Give several dumps of one process, "
-        "oldest first, to add a growth chart and the differences.\n"
+        "The report says whether the dumps are complete and where the process's memory is, and draws the "
+        "path "
+        "from a root to each leak suspect. It has a zoomable map of the dominator tree, the waiting async "
+        "methods, and a table of types that shows who holds each. Give several dumps of one process, or "
+        "their "
+        "folder, to add what grew between any two.\n"
         "It is one file of at most 4 MB that makes no request. Small things are folded to fit, and the page "
-        "says which. It holds the names of types, fields, modules and the process, but no object's contents, "
-        "no command line and no host name.",
+        "says which. It holds names and sizes, but no command line and no host name. It quotes objects' "
+        "contents only from a dump that was collected with --values.",
     .min_operands = 1,
     .max_operands = ANY_NUMBER,
     .options = {options, leaks_options, dump_options},

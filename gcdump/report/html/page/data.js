@@ -15,12 +15,15 @@
  * @typedef {{name: string, bytes: number, live: number, dead: number, free: number, committed: number}}
  *     Generation
  *
+ * @typedef {{name: number, depth: number, count: number, retained: number, isMethod: boolean,
+ *     isCycle: boolean}} AsyncFrame
+ * @typedef {{frames: AsyncFrame[], frameCount: number}} AsyncStack What is awaited comes first.
+ *
  * @typedef {object} ProcessRow
  * @property {string} name
  * @property {string} title
  * @property {(number | null)[]} values By dump.
  * @property {boolean} isBytes
- * @property {boolean} isPart The parts add up to the process's memory.
  * @property {boolean} growing
  *
  * @typedef {object} Dump A number that is not known is 0.
@@ -30,6 +33,7 @@
  * @property {number} process
  * @property {number} runtime
  * @property {number} pid
+ * @property {boolean} isOtherProcess Than that of the dump before.
  * @property {number} time
  * @property {number} rss
  * @property {number} memoryLimit
@@ -73,7 +77,7 @@
  * @property {Dump[]} dumps Oldest first. All else is of the last one unless it says otherwise.
  * @property {number} unreachedBytes
  * @property {ProcessRow[]} process
- * @property {string} growthPlace Which part of the memory grows.
+ * @property {string} where A sentence on which part of the memory grows, or is large.
  * @property {boolean} hasValues
  * @property {string} remark
  * @property {string} outOfMemory
@@ -90,6 +94,10 @@
  * @property {string} caveat
  * @property {string[]} ignored What was given with --ignore.
  * @property {number} minSize What was given with --min-size, or 0.
+ * @property {AsyncStack[]} stacks
+ * @property {number} stackCount
+ * @property {number} waitingMethods
+ * @property {number} waitingRetained
  * @property {RawType[]} types
  * @property {number} typeCount
  * @property {RawTreeRow[]} tree In preorder.

@@ -1,5 +1,6 @@
 // Builds the page.
 
+import { showAsync } from "./async.js";
 import { showBar } from "./bar.js";
 import { hasHistory } from "./data.js";
 import { offerDetails } from "./details.js";
@@ -17,6 +18,7 @@ showSuspects();
 showMemory();
 showMap();
 if (hasHistory) showGrowth();
+showAsync();
 showTypes();
 showNotes();
 showBar();

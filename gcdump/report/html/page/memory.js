@@ -3,19 +3,39 @@
 import { sparkline, stackedChart } from "./charts.js";
 import { hasHistory, report } from "./data.js";
 import { byId, element, fill, meter, redrawToWidth } from "./dom.js";
-import { bytesText, countText, sentence } from "./format.js";
-import { SPAN_KEYS, spanTitle, withinSpan } from "./span.js";
+import { bytesText, countText } from "./format.js";
+import { SPAN_KEYS, isWholeSpan, spanTitle, withinSpan } from "./span.js";
 import { SortedTable, changeCell } from "./table.js";
 import { follow } from "./view.js";
 
 /**
+ * @import { Series } from "./charts.js"
  * @import { Generation, ProcessRow } from "./data.js"
  * @import { Column } from "./table.js"
  */
 
-/** From the bottom of the chart up. */
-function memoryParts() {
-    return report.process.filter((row) => row.isPart);
+/**
+ * The chart's layers, from the bottom up. Each reaches from the one below to a total that includes it.
+ * @returns {Series[]}
+ */
+function memoryLayers() {
+    const figure = (/** @type {string} */ name) => report.process.find((row) => row.name === name)?.values;
+    const [live, free, committed, rss] = ["live_heap", "gc_free", "gc_committed", "rss"].map(figure);
+    const withFree = free && live?.map((bytes, i) => (bytes ?? 0) + (free[i] ?? 0));
+    const knowsGc = committed?.every((bytes) => bytes !== null);
+    /** @type {[label: string, className: string, totals: (number | null)[] | undefined][]} */
+    const totals = [
+        ["Live heap", "part-live", live],
+        ["GC free space", "part-free", withFree],
+        ["Rest of GC committed", "part-committed", committed],
+        [knowsGc ? "Outside the GC" : "Rest of RSS", "part-outside", rss],
+    ];
+    const reached = report.dumps.map(() => 0);
+    return totals.flatMap(([label, className, tops]) => {
+        const values = tops?.map((top, i) => Math.max(0, (top ?? 0) - reached[i]));
+        values?.forEach((value, i) => (reached[i] += value));
+        return values ? [{ label, className, values: withinSpan(values) }] : [];
+    });
 }
 
 /** @param {ProcessRow} row Its values in the chosen dumps, without those that are not known. */
@@ -24,11 +44,8 @@ function knownValues(row) {
 }
 
 function drawMemoryChart() {
-    const layers = memoryParts().map((row) => ({
-        label: row.title,
-        className: `part-${row.name}`,
-        values: withinSpan(row.values).map((value) => value ?? 0),
-    }));
+    const layers = memoryLayers();
+    fill(byId("memory-legend"), ...layers.map(({ label, className }) => element("li", className, label)));
     const files = withinSpan(report.dumps).map((dump) => report.names[dump.file]);
     fill(byId("memory-chart"), stackedChart(layers, files, byId("memory-chart").clientWidth));
 }
@@ -39,9 +56,9 @@ function processColumns() {
     const name = (/** @type {ProcessRow} */ row) =>
         element(
             "span",
-            row.isPart ? `swatch part-${row.name}` : "",
+            "",
             row.title,
-            row.growing && element("span", "tag high", "keeps growing"),
+            row.growing && isWholeSpan() && element("span", "tag high", "keeps growing"),
         );
     const last = (/** @type {ProcessRow} */ row) => knownValues(row).slice(-1).map(spell(row))[0] ?? "–";
     /** @type {(cell: (values: number[], row: ProcessRow) => Element) => Column<ProcessRow>["cell"]} */
@@ -98,10 +115,14 @@ function showGenerations() {
 export function showMemory() {
     if (report.process.length < 2) return;
     byId("memory").hidden = false;
-    fill(byId("memory-summary"), sentence(report.growthPlace));
     const options = { firstRows: report.process.length, empty: "" };
     const table = new SortedTable(byId("process-table"), processColumns(), options);
     follow(SPAN_KEYS, () => {
+        fill(
+            byId("memory-summary"),
+            !isWholeSpan() && `Over all ${report.dumps.length} dumps: `,
+            report.where,
+        );
         table.show(report.process);
         drawMemoryChart();
     });

@@ -20,6 +20,8 @@ export function showNotes() {
         `The map holds the ${plural(report.tree.length, "largest group")}, and hatches the room of any others; "gcdump tree" goes further.`,
         report.pathChangeCount > report.pathChanges.length &&
             `The largest ${countText(report.pathChanges.length)} of ${plural(report.pathChangeCount, "change")} by path are listed. None of the rest exceeds ${bytesText(report.unlistedChange)}; "gcdump diff" has them.`,
+        report.stackCount > report.stacks.length &&
+            `The largest ${report.stacks.length} of ${plural(report.stackCount, "async stack")} are listed; "gcdump async" has the rest.`,
         report.shortenedNames > 0 && `Shortened for length: ${plural(report.shortenedNames, "name")}.`,
     ];
     fill(

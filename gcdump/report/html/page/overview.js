@@ -25,9 +25,6 @@ import { follow } from "./view.js";
  */
 
 const MOST_WARNINGS = 3;
-// Below this share of a process of some size, the heap is the wrong place to look.
-const SMALL_SHARE_OF_RSS = 0.25;
-const NOTABLE_RSS = 256 * 1024 * 1024;
 const NOTABLE_UNREACHED_SHARE = 0.05;
 
 /** @returns {Child[]} */
@@ -136,9 +133,8 @@ function incompleteBanner(dump) {
 
 /** Whatever would make a reader misjudge the figures. */
 function cautions() {
-    const { bytes, rss, unnamedTypes } = lastDump;
+    const { bytes, unnamedTypes } = lastDump;
     const times = report.dumps.map((dump) => dump.time).filter(Boolean);
-    const pids = new Set(report.dumps.map((dump) => dump.pid).filter(Boolean));
     const unreached = report.unreachedBytes;
     /** @type {[applies: boolean, lead: string, text: string][]} */
     const all = [
@@ -150,12 +146,17 @@ function cautions() {
             `The report was made with ${hidingOptions()}.`,
         ],
         [
+            hasHistory && times.length < report.dumps.length,
+            "Not every dump records its time.",
+            "Growth is measured in the order given.",
+        ],
+        [
             times.some((time, i) => time < times[i - 1]),
             "The dumps are not in order of time.",
             "Growth is measured in the order given.",
         ],
         [
-            pids.size > 1,
+            report.dumps.some((dump) => dump.isOtherProcess),
             "The dumps come from different processes.",
             "What differs between them need not be growth.",
         ],
@@ -173,11 +174,6 @@ function cautions() {
             unreached > NOTABLE_UNREACHED_SHARE * bytes,
             `No root reaches ${bytesText(unreached)}, ${shareText(unreached, bytes)} of the heap.`,
             "The dump cannot say what holds it.",
-        ],
-        [
-            rss > NOTABLE_RSS && bytes < SMALL_SHARE_OF_RSS * rss,
-            "Most of the process's memory is not live objects.",
-            "Look at native allocations, and at free space that the collector keeps.",
         ],
     ];
     return all.filter(([applies]) => applies).map(([, lead, text]) => banner("unsure", lead, text));
@@ -202,7 +198,7 @@ export function showOverview() {
     );
     fill(byId("headline"), ...headline());
     fill(byId("warnings"), ...incomplete.slice(-MOST_WARNINGS).map(incompleteBanner), ...cautions());
-    fill(byId("summary"), report.verdict);
+    fill(byId("summary"), `${report.verdict} ${report.where}`);
     follow(SPAN_KEYS, () =>
         fill(byId("tiles"), verdictTile(), memoryTile(), objectsTile(), hasHistory && growthTile()),
     );

@@ -80,7 +80,7 @@ function siteStack({ share, frames, firstOwn }, key) {
         element("span", "count faint", shareText(share, 1)),
     );
     const items = frames.map((frame, i) => element("li", i === firstOwn ? "type own" : "type faint", frame));
-    return foldable(key, "site", false, summary, element("ol", "", ...items));
+    return foldable(key, "frames", false, summary, element("ol", "", ...items));
 }
 
 /**

@@ -5,8 +5,8 @@
 import { element } from "./dom.js";
 
 /**
- * @typedef {"section" | "search" | "exact" | "sort" | "typeSort" | "pathSort" | "type" | "zoom" | "from"
- *     | "to"} ViewKey
+ * @typedef {"section" | "search" | "exact" | "sort" | "typeSort" | "pathSort" | "asyncSort" | "stringSort"
+ *     | "type" | "zoom" | "from" | "to"} ViewKey
  * @typedef {Partial<Record<ViewKey, string>>} View An empty value is the default. Any may be nonsense.
  * @typedef {(isReturn: boolean) => void} Follower `isReturn` is true unless go() made the change.
  */
