@@ -130,10 +130,12 @@ TEST(going_back_restores_the_scroll_and_what_was_unfolded)
 
 TEST(a_heap_with_no_objects_gives_a_sound_page)
 {
-    gcd_builder builder = {0};
-    gcd_builder_group(&builder, GCD_NO_NODE, "[.NET Roots]");
-    const char *dump = viewer_save(&builder, "empty.gcdump", &(gcd_facts){0});
-    make_report(dump, dump);
+    for (const char *const *name = WORDS("1.gcdump", "2.gcdump"); *name; name++) {
+        gcd_builder builder = {0};
+        gcd_builder_group(&builder, GCD_NO_NODE, "[.NET Roots]");
+        viewer_save(&builder, *name, &(gcd_facts){0});
+    }
+    make_report(scratch_folder());
     check_in_browser("emptyHeap");
 }
 
