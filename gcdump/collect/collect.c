@@ -1,10 +1,13 @@
 #include "gcdump/collect/collect.h"
 
+#include <errno.h>
 #include <sys/stat.h>
 
+#include "eventpipe/base/io.h"
 #include "gcdump/base/units.h"
 #include "gcdump/collect/allocations.h"
 #include "gcdump/collect/by_events.h"
+#include "gcdump/collect/by_memory.h"
 #include "gcdump/heap/allocations.h"
 
 bool gcd_check_our_room(uint64_t needed, ep_error *error)
@@ -43,15 +46,34 @@ static bool prepare(gcd_target *target, const gcd_collect_options *options, gcd_
            gcd_forecast_accept(target, options, &taken->forecast, &taken->process, error);
 }
 
+/* The automatic choice may still have been wrong: a debugger holds the process, or its GC never rests. */
+static bool may_fall_back(gcd_target *target, const gcd_collect_options *options, const gcd_plan *plan,
+                          const ep_error *error)
+{
+    bool has_time = options->timeout_ns == 0 || ep_now_ns() - target->poller.started_ns < options->timeout_ns;
+    bool was_not_stopped = error->system_error == EPERM || error->status == EP_E_UNSUPPORTED ||
+                           (error->status == EP_E_TIMEOUT && has_time);
+    if (options->method != GCD_COLLECT_AUTO || plan->method != GCD_COLLECT_MEMORY || !was_not_stopped)
+        return false;
+    gcd_notify(options->observer, GCD_NOTICE, "turning to the runtime's events: %s", error->message);
+    target->reading_failed = true;
+    return true;
+}
+
 static bool write_dump(gcd_target *target, const gcd_collect_options *options, gcd_collection *result,
                        ep_error *error)
 {
     gcd_recording taken;
-    if (!prepare(target, options, &taken, error))
-        return false;
-    result->method = taken.forecast.plan.method;
-    bool written = gcd_write_by_events(target, options, &taken, result, error);
-    gcd_spool_close(&taken.forecast.spool);
+    bool written = false;
+    do {
+        if (!prepare(target, options, &taken, error))
+            return false;
+        result->method = taken.forecast.plan.method;
+        written = result->method == GCD_COLLECT_EVENTS
+                      ? gcd_write_by_events(target, options, &taken, result, error)
+                      : gcd_write_by_memory(target, options, &taken.forecast, &taken.process, result, error);
+        gcd_spool_close(&taken.forecast.spool);
+    } while (!written && may_fall_back(target, options, &taken.forecast.plan, error));
     return written;
 }
 
@@ -104,9 +126,15 @@ bool gcd_collect_to_memory(gcd_target *target, const gcd_collect_options *option
                            const gcd_load_options *load_options, gcd_heap *dump, ep_error *error)
 {
     gcd_recording taken;
-    if (!prepare(target, options, &taken, error))
-        return false;
-    bool loaded = gcd_load_by_events(target, options, &taken, load_options, dump, error);
-    gcd_spool_close(&taken.forecast.spool);
+    bool loaded = false;
+    do {
+        if (!prepare(target, options, &taken, error))
+            return false;
+        loaded = taken.forecast.plan.method == GCD_COLLECT_EVENTS
+                     ? gcd_load_by_events(target, options, &taken, load_options, dump, error)
+                     : gcd_load_by_memory(target, options, &taken.forecast, &taken.process, load_options,
+                                          dump, error);
+        gcd_spool_close(&taken.forecast.spool);
+    } while (!loaded && may_fall_back(target, options, &taken.forecast.plan, error));
     return loaded;
 }

@@ -18,7 +18,7 @@ typedef struct gcd_collection {
  * trace has arrived and the output cannot be made, the trace is kept, and the error says where. */
 bool gcd_collect_to_file(gcd_target *target, const gcd_collect_options *options, gcd_collection *result,
                          ep_error *error);
-/* Loads the dump instead. The caller frees it with gcd_heap_free. */
+/* Loads the dump instead, by any method but a core. The caller frees it with gcd_heap_free. */
 bool gcd_collect_to_memory(gcd_target *target, const gcd_collect_options *options,
                            const gcd_load_options *load_options, gcd_heap *dump, ep_error *error);
 

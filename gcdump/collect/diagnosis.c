@@ -9,7 +9,7 @@
 
 #include "eventpipe/ipc/socket.h"
 #include "gcdump/base/remedies.h"
-#include "gcdump/process/runtime_kind.h"
+#include "gcdump/collect/runtime_table.h"
 
 enum {
     NAMED_CHILDREN = 4,
@@ -162,23 +162,31 @@ static void explain_by_runtime(const gcd_process *process, const gcd_runtime *ru
                      process->pid, process->name);
 }
 
+static void suggest_memory(const gcd_runtime *runtime, ep_error *error)
+{
+    if (runtime->kind == GCD_RUNTIME_DOTNET && !runtime->guessed && gcd_behaviour_of(runtime)->has_known_heap)
+        ep_error_advise(error, "or " GCD_REMEDY_MEMORY_METHOD ", which needs no socket");
+}
+
 void gcd_explain_no_socket(const gcd_process *process, gcd_socket_state state, const gcd_socket_place *place,
                            ep_error *error)
 {
+    gcd_runtime runtime;
+    gcd_runtime_inspect(process->pid, &runtime);
     if (state == GCD_SOCKET_DELETED) {
         ep_error_set(error, EP_E_NOT_FOUND,
                      "the diagnostics socket of process %d (%s) was deleted: %s; only a restart makes a new "
                      "one, so first exempt dotnet-diagnostic-* from whatever cleans that folder, or give the "
                      "process a TMPDIR of its own",
                      process->pid, process->name, place->inner_path);
+        suggest_memory(&runtime, error);
         return;
     }
-    gcd_runtime runtime;
-    gcd_runtime_inspect(process->pid, &runtime);
     if (runtime.kind == GCD_RUNTIME_UNKNOWN && explain_wrapper(process, error))
         return;
     if (is_closed_to_us(process->pid))
         gcd_explain_no_access(process, error);
     else
         explain_by_runtime(process, &runtime, error);
+    suggest_memory(&runtime, error);
 }

@@ -6,19 +6,22 @@
 
 #include <sys/param.h>
 
+#include "eventpipe/base/thread.h"
 #include "gcdump/collect/options.h"
 
 /* A heap of small objects gives about 56 bytes of events for each 43 bytes of memory. */
 #define TRACE_PER_DENSE_BYTE 1.3
-#define DUMP_PER_TRACE_BYTE 0.33
+#define DUMP_PER_TRACE_BYTE 0.42
 #define HOST_SPOOL_PER_TRACE_BYTE 0.27
 #define DOTNET_PAUSE_NS_PER_TRACE_BYTE 3.0
 #define OWN_PAUSE_NS_PER_TRACE_BYTE 1.0
-#define COPY_NS_PER_HEAP_BYTE 0.5
+#define COPY_NS_PER_BYTE 0.5
+#define STOPPING_NS (5 * EP_MILLISECOND_NS)
 #define OUR_OVERHEAD (16 * GCD_MB)
 
 enum {
     REFERENCE_SIZE = 8,
+    USUAL_OBJECT_SIZE = 43,
     /* From this size on an object is in the large generations. */
     LARGE_OBJECT_SIZE = 85000,
     CONVERSION_BYTES_PER_OBJECT = 8,
@@ -64,6 +67,25 @@ void gcd_size_by_counters(gcd_heap_size *size, const gcd_gc_counters *counters)
     size->most_references = MIN(size->most_references, MAX(large, LARGE_OBJECT_SIZE) / REFERENCE_SIZE);
 }
 
+gcd_heap_size gcd_size_by_survey(const gcd_heap_survey *survey)
+{
+    const uint64_t *generations = survey->generation_bytes;
+    uint64_t young = generations[0] + generations[1];
+    return (gcd_heap_size){
+        .basis = GCD_BASIS_SURVEY,
+        .bytes = survey->heap_bytes,
+        .dense_bytes = young + generations[2] + survey->large_reference_count * REFERENCE_SIZE,
+        .most_references = MAX(survey->largest_reference_count, LARGE_OBJECT_SIZE / REFERENCE_SIZE),
+        .young_bytes = young,
+        .copied_bytes = survey->copied_bytes,
+    };
+}
+
+uint64_t gcd_likely_objects(const gcd_heap_size *size)
+{
+    return size->dense_bytes / USUAL_OBJECT_SIZE;
+}
+
 const char *gcd_basis_text(gcd_basis basis)
 {
     static const char *const texts[] = {
@@ -86,7 +108,7 @@ gcd_estimate gcd_estimate_dump(const gcd_behaviour *behaviour, const gcd_heap_si
         .pause_ns = gcd_scaled(trace, spools ? OWN_PAUSE_NS_PER_TRACE_BYTE : DOTNET_PAUSE_NS_PER_TRACE_BYTE),
         .reference_bytes = behaviour->copies_references ? size->most_references * REFERENCE_SIZE : 0,
         .host_spool_bytes = spools ? gcd_scaled(trace, HOST_SPOOL_PER_TRACE_BYTE) : 0,
-        .copy_pause_ns = gcd_scaled(size->bytes, COPY_NS_PER_HEAP_BYTE),
+        .copy_pause_ns = STOPPING_NS + gcd_scaled(size->copied_bytes, COPY_NS_PER_BYTE),
     };
 }
 

@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "gcdump/collect/runtime_table.h"
+#include "gcdump/sources/coreclr/memory_source.h"
 
 typedef enum gcd_basis {
     GCD_BASIS_NONE,
@@ -21,6 +22,7 @@ typedef struct gcd_heap_size {
     uint64_t dense_bytes;     /* Those that may be small objects or references, not plain data. */
     uint64_t most_references; /* In any one object. */
     uint64_t young_bytes;     /* In generations 0 and 1, where that is known. */
+    uint64_t copied_bytes;    /* What the memory method copies, where that is known. */
 } gcd_heap_size;
 
 /* What one dump by events has shown of the process. */
@@ -42,6 +44,9 @@ gcd_heap_size gcd_size_by_process(uint64_t private_bytes, uint64_t largest_range
 /* These tighten the bounds of the first. */
 void gcd_size_by_earlier_dump(gcd_heap_size *size, const gcd_earlier_dump *earlier, uint64_t private_bytes);
 void gcd_size_by_counters(gcd_heap_size *size, const gcd_gc_counters *counters);
+/* The whole of it, from the process's memory. */
+gcd_heap_size gcd_size_by_survey(const gcd_heap_survey *survey);
+uint64_t gcd_likely_objects(const gcd_heap_size *size);
 /* In words that follow "the estimates go by". */
 const char *gcd_basis_text(gcd_basis basis);
 

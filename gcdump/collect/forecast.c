@@ -23,10 +23,27 @@ static gcd_heap_size size_from_outside(const gcd_target *target)
     return size;
 }
 
+static bool may_survey(const gcd_target *target, const gcd_collect_options *options)
+{
+    bool wants_no_reading = options->without_names && options->method != GCD_COLLECT_AUTO &&
+                            options->method != GCD_COLLECT_MEMORY;
+    return !wants_no_reading &&
+           (target->runtime.kind == GCD_RUNTIME_DOTNET || options->method == GCD_COLLECT_MEMORY);
+}
+
 static void size_heap(const gcd_target *target, const gcd_collect_options *options, gcd_situation *situation)
 {
-    (void)options;
-    situation->size = size_from_outside(target);
+    gcd_heap_survey survey;
+    situation->readable = false;
+    if (target->process.pid == 0)
+        ep_error_set(
+            &situation->unreadable, EP_E_NOT_FOUND,
+            "the process does not show in /proc, so its memory cannot be read; run gcdump where it does");
+    else if (may_survey(target, options))
+        situation->readable = gcd_memory_survey(target->process.pid, &survey, &situation->unreadable);
+    situation->size = situation->readable ? gcd_size_by_survey(&survey) : size_from_outside(target);
+    situation->has_collectible_assemblies = situation->readable && survey.has_collectible_assemblies;
+    situation->readable &= !target->reading_failed;
 }
 
 /* The places. */

@@ -36,6 +36,8 @@ typedef struct gcd_plan {
     ep_error objection;      /* Why not to go ahead; its status is EP_OK if nothing. */
     bool objection_is_final; /* Force does not overrule it. */
 
+    uint64_t our_bytes; /* For the other methods: the memory that we may use; 0 if not known. */
+
     /* For events. */
     unsigned sessions;
     const char *reason; /* For that number of sessions. */

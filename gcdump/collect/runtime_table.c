@@ -9,11 +9,12 @@ enum {
 };
 
 #define CORECLR .copies_references = true, .remembers_types = true
+#define MODERN_CORECLR CORECLR, .has_safe_counters = true, .has_known_heap = true
 
 /* The first row that fits counts. A runtime that we cannot identify is most likely CoreCLR. */
 static const gcd_behaviour BEHAVIOURS[] = {
-    {GCD_RUNTIME_DOTNET, 10, GCD_DELIVERY_BEFORE_REPLY, {0, 0}, CORECLR, .has_safe_counters = true},
-    {GCD_RUNTIME_DOTNET, 8, GCD_DELIVERY_BEFORE_REPLY, {1, 2}, CORECLR, .has_safe_counters = true},
+    {GCD_RUNTIME_DOTNET, 10, GCD_DELIVERY_BEFORE_REPLY, {0, 0}, MODERN_CORECLR},
+    {GCD_RUNTIME_DOTNET, 8, GCD_DELIVERY_BEFORE_REPLY, {1, 2}, MODERN_CORECLR},
     {GCD_RUNTIME_DOTNET, 6, GCD_DELIVERY_BEFORE_REPLY, {1, 4}, CORECLR},
     {GCD_RUNTIME_DOTNET, 0, GCD_DELIVERY_BEFORE_REPLY, {1, 4}, CORECLR, .has_fragile_stop = true},
     {GCD_RUNTIME_NATIVE_AOT,
@@ -27,8 +28,8 @@ static const gcd_behaviour BEHAVIOURS[] = {
     {GCD_RUNTIME_DOTNET_MONO, 8, GCD_DELIVERY_AFTER_WALK, {0, 0}, .sends_no_dump = false},
     {GCD_RUNTIME_DOTNET_MONO, 0, GCD_DELIVERY_AFTER_WALK, {0, 0}, .sends_no_dump = true},
     {GCD_RUNTIME_OWN_HOST, 0, GCD_DELIVERY_AT_OUR_PACE, {0, 0}, .sends_no_dump = false},
-    {GCD_RUNTIME_UNKNOWN, 10, GCD_DELIVERY_UNKNOWN, {0, 0}, CORECLR},
-    {GCD_RUNTIME_UNKNOWN, 8, GCD_DELIVERY_UNKNOWN, {1, 2}, CORECLR},
+    {GCD_RUNTIME_UNKNOWN, 10, GCD_DELIVERY_UNKNOWN, {0, 0}, CORECLR, .has_known_heap = true},
+    {GCD_RUNTIME_UNKNOWN, 8, GCD_DELIVERY_UNKNOWN, {1, 2}, CORECLR, .has_known_heap = true},
     {GCD_RUNTIME_UNKNOWN, 6, GCD_DELIVERY_UNKNOWN, {1, 4}, CORECLR},
     {GCD_RUNTIME_UNKNOWN, 0, GCD_DELIVERY_UNKNOWN, {1, 4}, CORECLR, .has_fragile_stop = true},
 };

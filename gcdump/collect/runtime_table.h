@@ -21,6 +21,7 @@ typedef struct gcd_behaviour {
     bool copies_references; /* It allocates 8 bytes for each reference of the object that it visits. */
     bool remembers_types;   /* It names a type once, until a session without the Type keyword starts. */
     bool has_safe_counters; /* Ending our session leaves the counters of other listeners running. */
+    bool has_known_heap;    /* We can read its heap from its memory or a core. */
     bool has_fragile_stop;  /* It stops answering for good if a stream breaks while it is being stopped. */
     bool sends_no_dump;     /* It accepts the request, and walks nothing. */
     bool dies_on_server_gc; /* The walk crashes it. */

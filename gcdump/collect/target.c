@@ -209,6 +209,23 @@ static bool meet(gcd_target *target, ep_error *error)
     return true;
 }
 
+/* Reading memory works on a process that has no socket, is stopped, or no longer answers. */
+static bool look_from_outside(gcd_target *target, const gcd_collect_options *options, ep_error *error)
+{
+    pid_t pid = options->pid;
+    if (options->name && !gcd_find_named(options->name, &pid, error))
+        return false;
+    adopt_process(target, pid);
+    if (target->process.pid == 0) {
+        gcd_explain_no_process(pid, error);
+        return false;
+    }
+    if (!check_alive(&target->process, error))
+        return false;
+    gather_facts(target, &(introduction){0});
+    return true;
+}
+
 gcd_target *gcd_target_open(const gcd_collect_options *options, ep_error *error)
 {
     gcd_target *target = calloc(1, sizeof *target);
@@ -219,7 +236,11 @@ gcd_target *gcd_target_open(const gcd_collect_options *options, ep_error *error)
     target->client.listener = -1;
     target->exit_watch.pidfd = -1;
     gcd_poller_start(&target->poller, options);
-    if ((options->port ? reach_port : reach_process)(target, options, error) && meet(target, error))
+    bool needs_socket =
+        options->method != GCD_COLLECT_MEMORY || options->port || options->allocations_ns != 0;
+    if (needs_socket
+            ? (options->port ? reach_port : reach_process)(target, options, error) && meet(target, error)
+            : look_from_outside(target, options, error))
         return target;
     gcd_target_close(target);
     return NULL;

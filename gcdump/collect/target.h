@@ -17,6 +17,7 @@ typedef struct gcd_target {
     gcd_earlier_dump earlier; /* The last whole one by events. */
     bool behind_router;
     bool tried_naming;
+    bool reading_failed;     /* Its memory can be read, but it could not be stopped for that. */
     gcd_process_facts facts; /* Its identity. The figures belong to each dump. */
     gcd_socket_place socket;
     bool had_other_clients; /* Or may have had: their sessions may still be ending. */

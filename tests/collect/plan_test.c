@@ -27,7 +27,12 @@ static gcd_runtime coreclr(unsigned major)
 /* A heap that is known to be small objects. */
 static gcd_situation dotnet(unsigned major, uint64_t heap_bytes, uint64_t free_bytes)
 {
-    return sized(coreclr(major), (gcd_heap_size){GCD_BASIS_SURVEY, heap_bytes, heap_bytes, 0, 0}, free_bytes);
+    return sized(coreclr(major),
+                 (gcd_heap_size){.basis = GCD_BASIS_SURVEY,
+                                 .bytes = heap_bytes,
+                                 .dense_bytes = heap_bytes,
+                                 .copied_bytes = heap_bytes},
+                 free_bytes);
 }
 
 static gcd_plan plan_with(gcd_situation situation, gcd_collect_options options)

@@ -53,12 +53,25 @@ static const char *effects_of(const gcd_target *target, const gcd_plan *plan)
            "references, queues finalizers and ends a no-GC region, after which GC.EndNoGCRegion throws.";
 }
 
+/* For the other methods the keys are null, and people do not see them. */
+static void emit_sessions(gcd_emitter *out, const gcd_plan *plan)
+{
+    bool used = plan->method == GCD_COLLECT_EVENTS;
+    gcd_emit_fact(out, "sessions", used ? "Sessions" : NULL, used ? GCD_NUMBER(plan->sessions) : GCD_NULL);
+    gcd_emit_fact(out, "reason", used ? "Because" : NULL,
+                  GCD_TEXT(used ? plan->reason : plan->method_reason));
+    gcd_emit_fact(out, "blocking", used ? "Blocking" : NULL, GCD_BOOL(plan->blocking));
+    gcd_emit_fact(out, "buffer_bytes", used ? "Buffer, at most" : NULL,
+                  bytes_if_known(plan->buffer_mb * GCD_MB));
+}
+
 static void emit_forecast(gcd_emitter *out, const gcd_target *target, const gcd_forecast *forecast)
 {
     const gcd_situation *situation = &forecast->situation;
     const gcd_plan *plan = &forecast->plan;
     const gcd_memory_room *room = &situation->room;
-    bool sized = situation->estimate.trace_bytes != 0;
+    bool sized = situation->size.basis != GCD_BASIS_NONE;
+    bool by_events = plan->method == GCD_COLLECT_EVENTS;
     gcd_emit_fact(out, "pid", "PID", GCD_NUMBER(target->facts.pid));
     gcd_emit_fact(out, "name", "Name", GCD_TEXT(target->facts.name));
     gcd_emit_fact(out, "runtime", "Runtime", GCD_TEXT(target->facts.runtime));
@@ -73,15 +86,12 @@ static void emit_forecast(gcd_emitter *out, const gcd_target *target, const gcd_
     gcd_emit_fact(out, "basis", NULL, GCD_TEXT(gcd_basis_text(situation->size.basis)));
     gcd_emit_fact(out, "method", "Method", GCD_TEXT(method_name(plan->method)));
     gcd_emit_fact(out, "method_reason", "Because", GCD_TEXT(plan->method_reason));
-    gcd_emit_fact(out, "sessions", "Sessions", GCD_NUMBER(plan->sessions));
-    gcd_emit_fact(out, "reason", "Because", GCD_TEXT(plan->reason));
-    gcd_emit_fact(out, "blocking", "Blocking", GCD_BOOL(plan->blocking));
-    gcd_emit_fact(out, "buffer_bytes", "Buffer, at most", GCD_BYTES(plan->buffer_mb * GCD_MB));
+    emit_sessions(out, plan);
     gcd_emit_fact(out, "estimated_pause_seconds", "Estimated pause", seconds_if_known(plan->pause_ns));
     gcd_emit_fact(out, "estimated_growth_bytes", "Estimated growth",
                   sized ? GCD_BYTES(plan->growth_bytes) : GCD_NULL);
     gcd_emit_fact(out, "estimated_trace_bytes", "Estimated trace",
-                  bytes_if_known(situation->estimate.trace_bytes));
+                  bytes_if_known(by_events ? situation->estimate.trace_bytes : 0));
     gcd_emit_fact(out, "estimated_dump_bytes", "Estimated dump",
                   bytes_if_known(situation->estimate.dump_bytes));
     gcd_emit_fact(out, "spool", "Spool", GCD_TEXT(gcd_spool_place(&forecast->spool)));
@@ -128,8 +138,11 @@ static void tell_outcome(const gcd_collection *result, const gcd_collect_options
         gcd_notify(&console, GCD_NOTICE, "the process was paused for %s",
                    gcd_duration_text(facts->process.pause_ns).text);
     bool to_file = gcd_output_descriptor(options->output) != STDOUT_FILENO;
-    gcd_notify(&console, GCD_NOTICE, "wrote %s objects (%s) to %s",
+    gcd_notify(&console, GCD_NOTICE, "wrote %s objects (%s)%s to %s",
                gcd_count_text(facts->totals.objects).text, gcd_bytes_text(result->file_size).text,
+               result->method == GCD_COLLECT_MEMORY ? " from its memory"
+               : result->method == GCD_COLLECT_CORE ? " from a core"
+                                                    : "",
                to_file ? options->output : "standard output");
     if (*facts->process.remark)
         gcd_notify(&console, GCD_WARNING, "%s", facts->process.remark);
@@ -157,9 +170,9 @@ static exit_status emit_outcome(const arguments *arguments, const gcd_collection
 
 static exit_status collect(const arguments *arguments, gcd_target *target, const gcd_collect_options *options)
 {
-    gcd_notify(&console, GCD_DETAIL, "dumping process %llu (%s, %s) through %s",
+    gcd_notify(&console, GCD_DETAIL, "dumping process %llu (%s, %s)%s%s",
                (unsigned long long)target->facts.pid, target->facts.name, target->facts.runtime,
-               target->socket.path);
+               *target->socket.path ? " through " : "", target->socket.path);
     gcd_collection result;
     ep_error error;
     if (!gcd_collect_to_file(target, options, &result, &error))
@@ -229,8 +242,9 @@ const command collect_command = {
     .summary = "Take a heap dump of a running process",
     .description =
         "Takes a heap dump of .NET Core 3.1 or later, of Mono started with --profile=gcdump, or of a program "
-        "that links libgcdump-runtime. The process is paused for one full collection and a walk of its "
-        "heap.\n"
+        "that links libgcdump-runtime. With the runtime's events, the process is paused for a full "
+        "collection and a walk of its heap, and grows meanwhile. Where that would take a second or much of "
+        "its memory, the heap of .NET 8 or later is copied from its memory instead.\n"
         "If the dump would likely get the process killed for want of memory, or would not fit on the disk, "
         "it is refused with the figures. If part of it is lost, what is sound is written and marked as "
         "incomplete, and the exit status is 3.",
