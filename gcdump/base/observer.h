@@ -11,29 +11,14 @@ typedef enum gcd_notice_level {
     GCD_WARNING,
 } gcd_notice_level;
 
-/* Things that a person can do, which only the caller knows how to ask for. */
-typedef enum gcd_hint_kind {
-    GCD_HINT_OTHER_DUMP,
-    GCD_HINT_EARLIER_NAMES,
-    GCD_HINT_SYMBOLS,
-    GCD_HINT_COUNT,
-} gcd_hint_kind;
-
 typedef struct gcd_observer {
     /* The text is borrowed for the call, and may quote untrusted text. */
     void (*notice)(void *context, gcd_notice_level level, const char *text);
     void *context;
-    const char *const
-        *hints; /* Optional: GCD_HINT_COUNT texts, each to follow a clause, such as " with --x". */
 } gcd_observer;
 
 /* Accepts a NULL observer. */
 void gcd_notify(const gcd_observer *observer, gcd_notice_level level, const char *format, ...)
     EP_PRINTF(3, 4);
-
-static inline const char *gcd_hint(const gcd_observer *observer, gcd_hint_kind kind)
-{
-    return observer && observer->hints ? observer->hints[kind] : "";
-}
 
 #endif

@@ -184,6 +184,16 @@ void gcd_brief_type_name(ep_buffer *out, const char *name, size_t width)
         shorten_name(out, name, width, true);
 }
 
+bool gcd_is_short_form(const char *name, const char *text)
+{
+    ep_buffer buffer = {0};
+    gcd_brief_type_name(&buffer, name, gcd_display_width(text));
+    bool equal = buffer.size && !buffer.failed && buffer.size == strlen(text) &&
+                 strncasecmp((const char *)buffer.bytes, text, buffer.size) == 0;
+    ep_buffer_free(&buffer);
+    return equal;
+}
+
 /* Where the line that starts at `text` should end: at a space if there is one to end at. */
 static size_t line_length(const char *text, size_t width)
 {

@@ -13,6 +13,8 @@ void gcd_shorten_type_name(ep_buffer *out, const char *name, size_t width);
 /* The same for a name within a sentence, which loses the framework's namespaces even if it would fit.
  * A width of 0 keeps it whole. */
 void gcd_brief_type_name(ep_buffer *out, const char *name, size_t width);
+/* Whether one of those two could have given the text for the name, in any case. People copy such names. */
+bool gcd_is_short_form(const char *name, const char *text);
 
 /* Appends text that starts at `column`, breaking it at spaces and indenting later lines to that
  * column. A width of 0 is no limit. No newline follows the last line. */

@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "gcdump/base/remedies.h"
 #include "gcdump/base/units.h"
 
 void gcd_set_text(char *array, size_t size, ep_text text)
@@ -43,12 +44,10 @@ void gcd_warn_of_verdict(const gcd_observer *observer, const char *name, const g
         gcd_notify(
             observer, GCD_WARNING,
             "%s has %s %s no name. While another tracing session holds the Type keyword, .NET sends each "
-            "name only once: stop that session, or pass an earlier dump of the same process%s. Names are "
-            "also "
-            "lost with lost events, and a NativeAOT program has them only in its symbols%s",
+            "name only once: stop that session, or " GCD_REMEDY_EARLIER_NAMES ". Names are also "
+            "lost with lost events. For a NativeAOT program, " GCD_REMEDY_SYMBOLS,
             name, gcd_count_text(verdict->unnamed_types).text,
-            verdict->unnamed_types == 1 ? "type with" : "types with",
-            gcd_hint(observer, GCD_HINT_EARLIER_NAMES), gcd_hint(observer, GCD_HINT_SYMBOLS));
+            verdict->unnamed_types == 1 ? "type with" : "types with");
 }
 
 static void overlay_text(char *fact, const char *known, size_t size)

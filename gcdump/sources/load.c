@@ -1,6 +1,8 @@
 #include "gcdump/sources/load.h"
 
 #include "gcdump/base/files.h"
+#include "gcdump/base/remedies.h"
+#include "gcdump/sources/coreclr/memory_source.h"
 #include "gcdump/sources/gcdump_file/reader.h"
 #include "gcdump/sources/trace/trace.h"
 #include "gcdump/sources/unpack/input.h"
@@ -8,6 +10,7 @@
 static const gcd_source *const sources[] = {
     [GCD_INPUT_NETTRACE] = &gcd_trace_source,
     [GCD_INPUT_GCDUMP] = &gcd_file_source,
+    [GCD_INPUT_CORE] = &gcd_core_source,
 };
 
 static bool fail_in(const char *name, ep_error *error)
@@ -110,9 +113,8 @@ bool gcd_convert(const char *path, const char *output, const gcd_convert_options
     if (input.kind == GCD_INPUT_GCDUMP)
         ok = ep_fail(error, EP_E_UNSUPPORTED, "%s is a .gcdump already, and can be read as it is", name);
     else if (strcmp(output, "-") != 0 && gcd_same_file(path, output))
-        ok =
-            ep_fail(error, EP_E_ARGUMENT, "%s would overwrite its own %s; choose another name for the output",
-                    output, input.kind == GCD_INPUT_NETTRACE ? "trace" : "core");
+        ok = ep_fail(error, EP_E_ARGUMENT, "%s would overwrite its own %s; " GCD_REMEDY_OUTPUT, output,
+                     input.kind == GCD_INPUT_NETTRACE ? "trace" : "core");
     else
         ok = convert(&input, output, options, result, error);
     gcd_input_close(&input);

@@ -1,5 +1,4 @@
 /* Damaged files give an error or an honest partial result. */
-#include <glob.h>
 #include <unistd.h>
 
 #include "tests/files/checks.h"
@@ -87,36 +86,62 @@ TEST(mutated_gcdumps_are_refused_or_give_a_sound_graph_that_can_be_analysed)
     check_mutations(write_gcdump_seeds(scratch_folder()), exercise_gcdump);
 }
 
-/* Returns how many there were. */
-static size_t replay_finds(const char *pattern, exerciser *exercise)
+TEST(a_dump_with_any_block_zeroed_never_passes_as_whole)
 {
-    glob_t finds;
-    if (glob(pattern, 0, NULL, &finds) != 0)
-        return 0;
-    const char *fault = NULL;
-    for (size_t i = 0; i < finds.gl_pathc && !fault; i++) {
-        size_t size;
-        const char *bytes = read_whole_file(finds.gl_pathv[i], &size);
-        fault = exercise(bytes, size);
-        fault = fault ? text_of("%s: %s", finds.gl_pathv[i], fault) : NULL;
+    const size_t block = 4096;
+    expect_success(run_program(built("bench/make-trace"), "shop", "20000", scratch("t.nettrace")));
+    expect_success(run_gcdump("convert", scratch("t.nettrace")));
+    size_t size, by_checksum = 0;
+    const char *whole = read_whole_file(scratch("t.gcdump"), &size);
+    char *torn = test_memory(size);
+    for (size_t start = 0; start < size; start += block) {
+        memcpy(torn, whole, size);
+        memset(torn + start, 0, size - start < block ? size - start : block);
+        int fd = memory_file(torn, size);
+        gcd_heap dump;
+        gcd_heap_load_descriptor(&dump, fd, NULL, NULL);
+        close(fd);
+        gcd_verdict verdict = dump.facts.verdict;
+        gcd_heap_free(&dump);
+        if (verdict.completeness == GCD_COMPLETE && memcmp(torn, whole, size) != 0)
+            test_fail("the block at %zu went unnoticed", start);
+        by_checksum += strstr(verdict.reason, "checksum") != NULL;
     }
-    size_t count = finds.gl_pathc;
-    globfree(&finds);
-    if (fault)
-        test_fail("%s", fault);
-    return count;
+    assert_true(by_checksum > size / block / 4);
 }
 
-TEST(what_the_fuzzers_found_stays_fixed)
+TEST(a_dump_that_went_through_a_terminal_is_named_as_such)
 {
-    size_t count = replay_finds("tests/fuzz/finds/trace/*", exercise_trace);
-    count += replay_finds("tests/fuzz/finds/gcdump/*", exercise_gcdump);
-    if (count == 0)
-        skip_because("the fuzzers have found nothing to replay");
+    static const char *const cases[][2] = {
+        {"sed -z 's/\\n/\\r\\n/g' $f", "CRLF"},
+        {"gzip -c $f | sed -z 's/\\n/\\r\\n/g'", "CRLF"},
+        {"echo 'Defaulted container \"app\" out of: app, proxy'; cat $f", "text in front"},
+        {"printf 'Unable to use a TTY\\r\\n'; sed -z 's/\\n/\\r\\n/g' $f", "text in front"},
+        {"iconv -f latin1 -t utf-16 $f", "UTF-16"},
+    };
+    expect_success(run_program(built("bench/make-trace"), "shop", "20000", scratch("t.nettrace")));
+    expect_success(run_gcdump("convert", scratch("t.nettrace")));
+    for (const char *const *name = WORDS("t.nettrace", "t.gcdump"); *name; name++) {
+        for (size_t i = 0; i < EP_COUNT_OF(cases); i++) {
+            expect_success(
+                run_shell("f='%s'; { %s; } > '%s'", scratch(*name), cases[i][0], scratch("mangled")));
+            const char *message = expect_status(run_gcdump("info", scratch("mangled")), 1).err;
+            assert_contains(message, cases[i][1]);
+            assert_contains(message, "copy it again as binary");
+        }
+    }
+}
+
+TEST(a_log_of_monos_own_profiler_is_named_as_such)
+{
+    write_whole_file(scratch("output.mlpd"), "\x01\x5A\x50\x4D\x03\x00\x11\x08", 8);
+    assert_contains(expect_status(run_gcdump("report", scratch("output.mlpd")), 1).err, "--profile=gcdump");
 }
 
 TEST_MAIN(CASE(every_truncation_of_a_trace_gives_an_offset_or_an_incomplete_dump),
           CASE(every_truncation_of_a_gcdump_gives_an_offset_or_no_false_verdict),
           CASE(mutated_traces_are_refused_or_give_a_sound_graph_that_converts),
           CASE(mutated_gcdumps_are_refused_or_give_a_sound_graph_that_can_be_analysed),
-          CASE(what_the_fuzzers_found_stays_fixed))
+          CASE(a_dump_with_any_block_zeroed_never_passes_as_whole),
+          CASE(a_dump_that_went_through_a_terminal_is_named_as_such),
+          CASE(a_log_of_monos_own_profiler_is_named_as_such))

@@ -52,6 +52,8 @@ const char *graph_difference(const gcd_graph *one, const gcd_graph *other)
         if (!strchr(type->name, '(') &&
             (strcmp(type->name, other_type->name) != 0 || strcmp(type->module, other_type->module) != 0))
             return "a node's type differs";
+        if (!strchr(type->name, '(') && (type->token != other_type->token || type->root != other_type->root))
+            return "the facts of a node's type differ";
     }
     for (uint32_t edge = 0; edge < one->edge_count; edge++)
         if (one->edge_targets[edge] != other->edge_targets[edge] ||

@@ -49,8 +49,8 @@ static void check_named_as(const void *bytes, size_t size, const char *kind, con
 TEST(other_kinds_of_file_are_named_with_what_to_do_instead)
 {
     CHECK_NAMED_AS("", "empty", "check that");
-    CHECK_NAMED_AS("\177ELF\2\1\1\0\0\0\0\0\0\0\0\0\4\0\x3E\0", "core dump", "dotnet-dump");
-    CHECK_NAMED_AS("MDMP\x93\xA7", "minidump", "dotnet-dump");
+    CHECK_NAMED_AS("\177ELF\2\1\1\0\0\0\0\0\0\0\0\0\4\0\x3E\0", "core is cut short", "copy it again");
+    CHECK_NAMED_AS("MDMP\x93\xA7", "Windows", "dotnet-dump");
     CHECK_NAMED_AS("\x14\0\0\0!FastSerialization.1\4\4\1\3\0\0\0\0\0\0\0\5\0\0\0Trace\6", "NetPerf",
                    "3.1 or later");
     CHECK_NAMED_AS("Nettrace\0\0\0\0\7\0\0\0\0\0\0\0", "version 7", "newer gcdump");

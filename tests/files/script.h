@@ -69,6 +69,10 @@ script_event *script_find(script *trace, ep_heap_event event, size_t ordinal);
 
 /* A small dump with every kind of record, and every correction of dotnet-gcdump's graph if asked. */
 void script_sample_dump(script *trace, bool with_corrections);
+/* With two types of one name, a collectible static, and the collector's figures. */
+void script_coreclr_dump(script *trace);
+/* With all that only our hosts send. */
+void script_host_dump(script *trace);
 
 /* The caller frees the buffer. */
 ep_buffer script_bytes(const script *trace);

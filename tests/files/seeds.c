@@ -87,7 +87,10 @@ static ep_buffer trace_seed(size_t number)
     trace->plain_headers = number / 2 == 2;
     trace->batch_size = number < 2 ? 100 : 3;
     script_described_event(trace);
-    script_sample_dump(trace, true);
+    if (number < 8)
+        script_sample_dump(trace, true);
+    else
+        (number % 2 ? script_host_dump : script_coreclr_dump)(trace);
     if (number / 2 == 3) {
         script_begin_dump(trace);
         script_node(trace, 0x1003, 0x99, 24, 1);
@@ -105,16 +108,16 @@ static ep_buffer trace_seed(size_t number)
 
 size_t write_trace_seeds(const char *folder)
 {
-    const size_t count = 8;
+    const size_t count = 10;
     for (size_t i = 0; i < count; i++)
         if (!save(folder, i, trace_seed(i)))
             return 0;
     return count;
 }
 
-static bool write_converted_seed(const char *path)
+static bool write_converted_seed(const char *path, size_t number)
 {
-    ep_buffer trace = trace_seed(0);
+    ep_buffer trace = trace_seed(number);
     int fd = memory_file(trace.bytes, trace.size);
     gcd_conversion conversion;
     bool ok = gcd_convert_descriptor(fd, path, NULL, &conversion, NULL);
@@ -160,8 +163,10 @@ size_t write_gcdump_seeds(const char *folder)
         {.version = 10, .module_size_width = 4},
         {.version = 10, .module_size_width = 8},
     };
-    bool ok = write_converted_seed(path_of(folder, 0).text) && write_leaking_seed(path_of(folder, 1).text);
+    bool ok = write_converted_seed(path_of(folder, 0).text, 0) &&
+              write_converted_seed(path_of(folder, 2).text, 8) &&
+              write_converted_seed(path_of(folder, 3).text, 9) && write_leaking_seed(path_of(folder, 1).text);
     for (size_t i = 0; i < EP_COUNT_OF(others) && ok; i++)
-        ok = save(folder, 2 + i, foreign_dump_bytes(&others[i]));
-    return ok ? 2 + EP_COUNT_OF(others) : 0;
+        ok = save(folder, 4 + i, foreign_dump_bytes(&others[i]));
+    return ok ? 4 + EP_COUNT_OF(others) : 0;
 }

@@ -239,6 +239,7 @@ TEST(names_are_not_taken_from_another_process_or_from_a_file_without_type_ids)
 static const char *summary_with(uint64_t rss, uint64_t limit, const char *command)
 {
     gcd_heap *dump = assemble(ring());
+    dump->facts.gc.committed_bytes = 4 << 20;
     dump->facts.process.rss_bytes = rss;
     dump->facts.process.memory_limit_bytes = limit;
     ep_error error;
@@ -250,9 +251,9 @@ TEST(info_and_report_say_when_the_memory_is_not_in_managed_objects)
 {
     for (const char *const *command = WORDS("info", "report"); *command; command++) {
         const char *text = summary_with(900 << 20, 1 << 30, *command);
-        assert_contains(text, "is not in live managed objects");
+        assert_contains(text, "896.0 MB, is outside the GC");
         assert_contains(text, "87.9% of its memory limit");
-        assert_lacks(summary_with(30 << 20, 1 << 30, *command), "is not in live managed objects");
+        assert_lacks(summary_with(30 << 20, 1 << 30, *command), "is outside the GC");
     }
     json_t *report = gcdump_json("report", scratch("d.gcdump"));
     assert_int_equal(integer_member(report, "rss_bytes"), 30 << 20);

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "gcdump/base/typing.h"
 #include "gcdump/base/units.h"
 
 typedef struct parser {
@@ -26,35 +27,6 @@ const option *command_option(const command *subcommand, size_t index)
 bool asks_for_help(const char *word)
 {
     return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "-?") == 0;
-}
-
-static size_t smaller(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
-
-size_t typing_distance(const char *typed, size_t typed_length, const char *name)
-{
-    enum {
-        LONGEST = 32
-    };
-    size_t name_length = strlen(name);
-    if (typed_length >= LONGEST || name_length >= LONGEST)
-        return SIZE_MAX;
-    size_t cost[LONGEST][LONGEST] = {{0}};
-    for (size_t t = 0; t <= typed_length; t++) {
-        for (size_t n = 0; n <= name_length; n++) {
-            if (t == 0 || n == 0) {
-                cost[t][n] = t + n;
-                continue;
-            }
-            cost[t][n] = smaller(smaller(cost[t - 1][n], cost[t][n - 1]) + 1,
-                                 cost[t - 1][n - 1] + (strncasecmp(typed + t - 1, name + n - 1, 1) != 0));
-            if (t > 1 && n > 1 && typed[t - 1] == name[n - 2] && typed[t - 2] == name[n - 1])
-                cost[t][n] = smaller(cost[t][n], cost[t - 2][n - 2] + 1);
-        }
-    }
-    return cost[typed_length][name_length];
 }
 
 static bool parse_choice(const char *choices, const char *text, uint64_t *index, ep_error *error)
@@ -127,7 +99,8 @@ static bool parse_long_option(parser *self, const char *name)
         bool is_prefix = strncmp(known->name, name, length) == 0;
         if (is_prefix && known->name[length] == '\0')
             return give(self, known, name[length] ? name + length + 1 : NULL);
-        size_t distance = is_prefix ? CLOSE_ENOUGH : typing_distance(name, length, known->name);
+        size_t distance =
+            is_prefix ? CLOSE_ENOUGH : gcd_edit_distance(name, length, known->name, strlen(known->name));
         if (known->help && distance < closest_distance) {
             closest = known;
             closest_distance = distance;
@@ -173,6 +146,12 @@ static bool check_operand_count(const arguments *parsed, ep_error *error)
            ep_fail(error, EP_E_ARGUMENT, "an argument is missing");
 }
 
+/* A saved query may start with one. No option's name holds a space or a line break. */
+static bool is_sql_comment(const char *word)
+{
+    return strncmp(word, "--", 2) == 0 && (word[2] == ' ' || memchr(word, '\n', strcspn(word, "=")));
+}
+
 bool arguments_parse(arguments *parsed, const command *subcommand, size_t count, char **words,
                      ep_error *error)
 {
@@ -188,7 +167,7 @@ bool arguments_parse(arguments *parsed, const command *subcommand, size_t count,
     parser self = {.parsed = parsed, .words = words, .count = count, .error = error};
     for (bool only_operands = false; self.next < count;) {
         const char *word = words[self.next++];
-        if (only_operands || word[0] != '-' || word[1] == '\0')
+        if (only_operands || word[0] != '-' || is_sql_comment(word) || word[1] == '\0')
             parsed->operands[parsed->operand_count++] = word;
         else if (strcmp(word, "--") == 0)
             only_operands = true;

@@ -13,7 +13,4 @@ bool arguments_parse(arguments *parsed, const command *subcommand, size_t count,
                      ep_error *error);
 void arguments_free(arguments *parsed);
 
-/* How many letters to insert, drop, change or swap to get from one word to the other. */
-size_t typing_distance(const char *typed, size_t typed_length, const char *name);
-
 #endif

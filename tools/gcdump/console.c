@@ -98,13 +98,7 @@ static void notice(void *context, gcd_notice_level level, const char *text)
         print_escaped(level == GCD_PROGRESS ? NULL : level == GCD_WARNING ? "warning: " : "", text);
 }
 
-static const char *const hints[GCD_HINT_COUNT] = {
-    [GCD_HINT_OTHER_DUMP] = "; --dump N reads another from a trace file",
-    [GCD_HINT_EARLIER_NAMES] = " with --names-from",
-    [GCD_HINT_SYMBOLS] = ": give its .dbg file with --symbols",
-};
-
-const gcd_observer console = {.notice = notice, .hints = hints};
+const gcd_observer console = {.notice = notice};
 
 void console_set_verbose(bool wanted)
 {

@@ -3,6 +3,7 @@
 
 #include "eventpipe/base/io.h"
 #include "eventpipe/base/version.h"
+#include "gcdump/base/typing.h"
 #include "tools/gcdump/arguments.h"
 #include "tools/gcdump/commands.h"
 #include "tools/gcdump/console.h"
@@ -52,7 +53,8 @@ static exit_status fail_unknown_command(const char *word)
     ep_error_set(&error, EP_E_ARGUMENT, "there is no command '%s'", word);
     const command *subcommand;
     for (size_t i = 0; (subcommand = command_at(i)); i++)
-        if (typing_distance(word, strlen(word), subcommand->name) <= (strlen(word) > 4 ? 2 : 1))
+        if (gcd_edit_distance(word, strlen(word), subcommand->name, strlen(subcommand->name)) <=
+            (strlen(word) > 4 ? 2 : 1))
             break;
     if (subcommand)
         ep_error_advise(&error, "did you mean 'gcdump %s'?", subcommand->name);

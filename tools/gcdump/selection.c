@@ -44,7 +44,10 @@ bool find_selection(const arguments *arguments, const gcd_graph *graph, selectio
     const char *type = option_text(arguments, "type"), *object = option_text(arguments, "object");
     uint64_t address;
     if (type)
-        return (found->types = gcd_find_types(graph, type, error)) != NULL;
-    return !object || !parse_address(object, &address) ||
-           gcd_find_object(graph, address, &found->node, error);
+        return (found->types = gcd_find_types(graph, type, error)) &&
+               gcd_warn_if_ambiguous(graph, type, found->types, &console, error);
+    if (!object || !parse_address(object, &address) || gcd_find_object(graph, address, &found->node, error))
+        return true;
+    ep_error_advise(error, "'gcdump tree --addresses' shows some");
+    return false;
 }

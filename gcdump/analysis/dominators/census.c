@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "gcdump/base/shorten.h"
 #include "gcdump/heap/large_array.h"
 
 static bool add_retention(const gcd_graph *graph, const gcd_dominators *dominators, gcd_census *census)
@@ -71,8 +72,10 @@ uint64_t gcd_figure_for(const gcd_figures *figures, gcd_order order)
 
 bool gcd_type_passes(const gcd_type *type, const gcd_type_filter *filter)
 {
-    return !filter || ((!filter->name || strcasestr(type->name, filter->name)) &&
-                       (!filter->module || strcasestr(type->module, filter->module)));
+    return !filter ||
+           ((!filter->name || strcasestr(type->name, filter->name) ||
+             strcasestr(gcd_stock_name(type), filter->name) || gcd_is_short_form(type->name, filter->name)) &&
+            (!filter->module || strcasestr(type->module, filter->module)));
 }
 
 typedef struct ranking {

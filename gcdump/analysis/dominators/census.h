@@ -43,7 +43,8 @@ typedef enum gcd_order {
 /* The figure that an order goes by; 0 for the order by name. */
 uint64_t gcd_figure_for(const gcd_figures *figures, gcd_order order);
 
-/* Each text, unless NULL, must occur in the name or the module, in any case. */
+/* Each text, unless NULL, must occur in the name or the module, in any case. The name may also be given as a
+ * report shortens it. */
 typedef struct gcd_type_filter {
     const char *name, *module;
 } gcd_type_filter;

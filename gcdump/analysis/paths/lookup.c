@@ -1,16 +1,17 @@
 #include "gcdump/analysis/paths/lookup.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
 #include "gcdump/analysis/runtimes/names.h"
 #include "gcdump/base/shorten.h"
+#include "gcdump/base/typing.h"
+#include "gcdump/base/units.h"
 #include "gcdump/heap/large_array.h"
 
 #define SUGGESTIONS 3
 #define SUGGESTION_WIDTH 70
-#define LONGEST_COMPARED 64
+#define LISTED_MATCHES 4U
 
 typedef enum closeness {
     UNLIKE,
@@ -29,24 +30,22 @@ static bool spelled_alike(const char *a, const char *b)
     return !*a && !*b;
 }
 
-/* Our own output drops namespaces from type arguments too, and people copy names from it. */
-static bool equals_a_short_form(const char *name, const char *text)
+/* "Counter+Child" and "Child" are both the end of "Shop.Counter+Child". */
+static bool ends_with_names(const char *name, const char *text)
 {
-    ep_buffer buffer = {0};
-    gcd_brief_type_name(&buffer, name, gcd_display_width(text));
-    char *shortened = ep_buffer_take_string(&buffer);
-    bool equal = shortened && strcasecmp(shortened, text) == 0;
-    free(shortened);
-    return equal;
+    size_t size = strlen(name), wanted = strlen(text);
+    const char *tail = size > wanted ? name + size - wanted : NULL;
+    return tail && strchr(".+/", tail[-1]) && tail <= gcd_simple_name(name).start &&
+           strcasecmp(tail, text) == 0;
 }
 
-static closeness closeness_of(const char *name, const char *text)
+static closeness closeness_of_name(const char *name, const char *text)
 {
     if (spelled_alike(name, text))
         return IN_FULL;
-    gcd_span simple = gcd_simple_name(name);
-    if (strcasecmp(name, text) == 0 || strcasecmp(simple.start, text) == 0 || equals_a_short_form(name, text))
+    if (strcasecmp(name, text) == 0 || ends_with_names(name, text) || gcd_is_short_form(name, text))
         return WITHOUT_NAMESPACE;
+    gcd_span simple = gcd_simple_name(name);
     size_t size = strlen(text), qualified_size = (size_t)(simple.start - name) + simple.size;
     if (!gcd_is_array(name) && ((size == simple.size && strncasecmp(simple.start, text, size) == 0) ||
                                 (size == qualified_size && strncasecmp(name, text, size) == 0)))
@@ -54,28 +53,13 @@ static closeness closeness_of(const char *name, const char *text)
     return strcasestr(name, text) ? IN_PART : UNLIKE;
 }
 
-static size_t smaller(size_t a, size_t b)
+/* A stock name lacks the outer classes, so it is never the whole name. */
+static closeness closeness_of(const gcd_type *type, const char *text)
 {
-    return a < b ? a : b;
-}
-
-/* Levenshtein's, in any case. */
-static size_t edit_distance(gcd_span a, gcd_span b)
-{
-    size_t row[LONGEST_COMPARED + 1], a_size = smaller(a.size, LONGEST_COMPARED),
-                                      b_size = smaller(b.size, LONGEST_COMPARED);
-    for (size_t j = 0; j <= b_size; j++)
-        row[j] = j;
-    for (size_t i = 0; i < a_size; i++) {
-        size_t diagonal = row[0]++;
-        for (size_t j = 0; j < b_size; j++) {
-            size_t replaced =
-                diagonal + (tolower((unsigned char)a.start[i]) != tolower((unsigned char)b.start[j]));
-            diagonal = row[j + 1];
-            row[j + 1] = smaller(replaced, smaller(row[j], row[j + 1]) + 1);
-        }
-    }
-    return row[b_size];
+    closeness own = closeness_of_name(type->name, text);
+    closeness stock = type->stock_name ? closeness_of_name(type->stock_name, text) : UNLIKE;
+    stock = stock == IN_FULL ? WITHOUT_NAMESPACE : stock;
+    return own > stock ? own : stock;
 }
 
 static void suggest(const gcd_graph *graph, bool *candidates, const char *text, ep_error *error)
@@ -87,11 +71,13 @@ static void suggest(const gcd_graph *graph, bool *candidates, const char *text, 
         size_t least = 2 * (wanted.size / 3 + 2);
         for (uint32_t type = 0; type < graph->type_count; type++) {
             const char *name = graph->types[type].name;
+            gcd_span simple = gcd_simple_name(name);
             size_t score = candidates[type]
-                               ? 2 * edit_distance(gcd_simple_name(name), wanted) + gcd_is_array(name)
+                               ? 2 * gcd_edit_distance(simple.start, simple.size, wanted.start, wanted.size) +
+                                     gcd_is_array(name)
                                : least;
             best = score < least ? type : best;
-            least = smaller(score, least);
+            least = score < least ? score : least;
         }
         if (best == graph->type_count)
             break;
@@ -103,7 +89,7 @@ static void suggest(const gcd_graph *graph, bool *candidates, const char *text, 
     if (names.size > 0 && !names.failed)
         ep_error_advise(error, "did you mean %.*s?", (int)names.size, (const char *)names.bytes);
     else
-        ep_error_advise(error, "'gcdump report --all' lists the types");
+        ep_error_advise(error, "a report of the dump lists its types");
     ep_buffer_free(&names);
 }
 
@@ -119,7 +105,7 @@ bool *gcd_find_types(const gcd_graph *graph, const char *text, ep_error *error)
     closeness best = UNLIKE;
     for (uint32_t type = 0; type < graph->type_count; type++) {
         chosen[type] &= graph->types[type].kind == GCD_TYPE_OBJECT;
-        closeness found = chosen[type] ? closeness_of(graph->types[type].name, text) : UNLIKE;
+        closeness found = chosen[type] ? closeness_of(&graph->types[type], text) : UNLIKE;
         best = found > best ? found : best;
     }
     if (best == UNLIKE) {
@@ -128,8 +114,60 @@ bool *gcd_find_types(const gcd_graph *graph, const char *text, ep_error *error)
         return NULL;
     }
     for (uint32_t type = 0; type < graph->type_count; type++)
-        chosen[type] = chosen[type] && closeness_of(graph->types[type].name, text) == best;
+        chosen[type] = chosen[type] && closeness_of(&graph->types[type], text) == best;
     return chosen;
+}
+
+/* Appends the types with most objects, and takes their counts away. */
+static void list_types(ep_buffer *out, const gcd_graph *graph, uint64_t *objects, size_t count)
+{
+    for (size_t listed = 0; listed < count && listed < LISTED_MATCHES; listed++) {
+        uint32_t most = 0;
+        for (uint32_t type = 1; type < graph->type_count; type++)
+            most = objects[type] > objects[most] ? type : most;
+        const char *module = graph->types[most].module, *slash = strrchr(module, '/');
+        ep_buffer_string(out, listed ? ", " : "");
+        gcd_shorten_type_name(out, graph->types[most].name, SUGGESTION_WIDTH);
+        ep_buffer_printf(out, " (%s%s%s)", gcd_count_text(objects[most]).text, *module ? " in " : "",
+                         slash ? slash + 1 : module);
+        objects[most] = 0;
+    }
+    if (count > LISTED_MATCHES)
+        ep_buffer_printf(out, " and %zu more", count - LISTED_MATCHES);
+}
+
+bool gcd_warn_if_ambiguous(const gcd_graph *graph, const char *text, const bool *chosen,
+                           const gcd_observer *observer, ep_error *error)
+{
+    uint64_t *taken = gcd_large_array(2 * (size_t)graph->type_count, sizeof *taken);
+    if (!taken)
+        return ep_fail_memory(error, "the list of types");
+    uint64_t *passed_over = taken + graph->type_count;
+    size_t taken_count = 0, passed_count = 0;
+    for (gcd_node node = 0; node < graph->node_count; node++)
+        taken[graph->node_types[node]]++;
+    for (uint32_t type = 0; type < graph->type_count; type++) {
+        if (!chosen[type] && graph->types[type].kind == GCD_TYPE_OBJECT &&
+            closeness_of(&graph->types[type], text) >= WITHOUT_NAMESPACE)
+            passed_over[type] = taken[type];
+        taken[type] *= chosen[type];
+        taken_count += taken[type] > 0;
+        passed_count += passed_over[type] > 0;
+    }
+    ep_buffer notice = {0};
+    if (taken_count > 1)
+        ep_buffer_printf(&notice, "'%s' matches %zu types, which are taken together: ", text, taken_count);
+    else
+        ep_buffer_printf(&notice, "'%s' is taken as ", text);
+    list_types(&notice, graph, taken, taken_count);
+    ep_buffer_string(&notice, passed_count ? "; it could also mean " : "");
+    list_types(&notice, graph, passed_over, passed_count);
+    free(taken);
+    char *said = ep_buffer_take_string(&notice);
+    if (said && taken_count + passed_count > 1)
+        gcd_notify(observer, GCD_WARNING, "%s", said);
+    free(said);
+    return said || ep_fail_memory(error, "the list of types");
 }
 
 bool gcd_find_object(const gcd_graph *graph, uint64_t address, gcd_node *node, ep_error *error)
@@ -144,10 +182,8 @@ bool gcd_find_object(const gcd_graph *graph, uint64_t address, gcd_node *node, e
         if (start == address)
             break;
     }
-    return *node != GCD_NO_NODE ||
-           ep_fail(
-               error, EP_E_NOT_FOUND,
-               "no object is at 0x%" PRIx64
-               "; objects move between dumps, so take the address from 'gcdump tree --addresses' on this one",
-               address);
+    return *node != GCD_NO_NODE || ep_fail(error, EP_E_NOT_FOUND,
+                                           "no object is at 0x%" PRIx64
+                                           "; objects move between dumps, so take the address from this one",
+                                           address);
 }

@@ -1,5 +1,7 @@
 /* In a .gcdump an object above 1,000 bytes has a type of its own, such as "String (Bytes > 10K)", and
- * each of the file's types has a default size. This maps a graph's types to the file's. */
+ * each of the file's types has a default size. This maps a graph's types to the file's. Types with one stock
+ * name and module share an entry there, as in dotnet-gcdump's files; all but the first of them are variants.
+ */
 #ifndef GCD_BANDS_H
 #define GCD_BANDS_H
 
@@ -12,7 +14,7 @@
 
 typedef struct gcd_band {
     uint32_t file_type;     /* Set by the writer. */
-    uint32_t size_plus_one; /* Of its first node; 0 if it has none. */
+    uint32_t size_plus_one; /* Of its first node; 0 if it has none. The writer clears that of a variant. */
 } gcd_band;
 
 /* All zero covers no type. */

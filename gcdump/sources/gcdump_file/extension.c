@@ -80,6 +80,7 @@ static const key keys[] = {
     KEY("field_names", KEY_BYTES, extras.field_names),
     KEY("edge_fields", KEY_BYTES, extras.edge_fields),
     KEY("type_facts", KEY_BYTES, extras.type_facts),
+    KEY("variant_nodes", KEY_BYTES, extras.variant_nodes),
     KEY("columns", KEY_BYTES, extras.columns),
     KEY("checksum", KEY_BYTES, extras.checksum),
 };
@@ -94,7 +95,7 @@ static bool move(ep_buffer *from, ep_buffer *to)
 bool gcd_extras_move(gcd_extras *from, gcd_extras *to)
 {
     return move(&from->large_sizes, &to->large_sizes) && move(&from->weak_edges, &to->weak_edges) &&
-           move(&from->edge_fields, &to->edge_fields);
+           move(&from->variant_nodes, &to->variant_nodes) && move(&from->edge_fields, &to->edge_fields);
 }
 
 void gcd_extras_free(gcd_extras *extras)
@@ -105,6 +106,7 @@ void gcd_extras_free(gcd_extras *extras)
     ep_buffer_free(&extras->field_names);
     ep_buffer_free(&extras->edge_fields);
     ep_buffer_free(&extras->type_facts);
+    ep_buffer_free(&extras->variant_nodes);
     ep_buffer_free(&extras->columns);
 }
 

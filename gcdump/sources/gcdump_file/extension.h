@@ -7,14 +7,15 @@
 
 /* The bulk data, packed as varints. A reader's buffers point into the blob. */
 typedef struct gcd_extras {
-    ep_buffer large_sizes; /* Pairs: a node and its size. */
-    ep_buffer weak_edges;  /* Pairs: a node and a position among its edges. */
-    ep_buffer type_ids;    /* Pairs: the runtime's id and the file's type. */
-    ep_buffer field_names; /* Not varints: each ends in a NUL, from GCD_FIRST_NAMED_FIELD on. */
-    ep_buffer edge_fields; /* One for each edge, in the order in which the records lie in the file. */
-    ep_buffer type_facts;  /* See type_facts.h. */
-    ep_buffer columns;     /* See packed_columns.h. */
-    ep_buffer checksum;    /* See checksum.h. It is written as zeros, which end the blob. */
+    ep_buffer large_sizes;   /* Pairs: a node and its size. */
+    ep_buffer weak_edges;    /* Pairs: a node and a position among its edges. */
+    ep_buffer type_ids;      /* Pairs: the runtime's id and the file's type. */
+    ep_buffer field_names;   /* Not varints: each ends in a NUL, from GCD_FIRST_NAMED_FIELD on. */
+    ep_buffer edge_fields;   /* One for each edge, in the order in which the records lie in the file. */
+    ep_buffer variant_nodes; /* Pairs: a node, and the record in type_facts that is its own. */
+    ep_buffer type_facts;    /* See type_facts.h. */
+    ep_buffer columns;       /* See packed_columns.h. */
+    ep_buffer checksum;      /* See checksum.h. It is written as zeros, which end the blob. */
 } gcd_extras;
 
 static inline void gcd_put_pair(ep_buffer *out, uint64_t first, uint64_t second)

@@ -1,5 +1,7 @@
 #include "gcdump/sources/gcdump_file/frame.h"
 
+#include <stdlib.h>
+
 #include "eventpipe/base/version.h"
 
 static void begin_object(ep_buffer *out, const char *class_name, uint32_t version, uint32_t least_reader)
@@ -31,6 +33,32 @@ static void fill_u32(ep_buffer *out, size_t reserved, uint64_t value)
         memcpy(out->bytes + reserved - sizeof(uint32_t), &value, sizeof(uint32_t));
 }
 
+/* Gives each type the first that has its stock name and module, and moves a variant's default sizes there. */
+static bool find_variants(const gcd_file_content *content, uint32_t *firsts)
+{
+    gcd_type_table stock = {0};
+    uint32_t *first_by_name = calloc((size_t)content->type_count + 1, sizeof *first_by_name);
+    bool ok = first_by_name != NULL;
+    for (uint32_t type = 0; type < content->type_count && ok; type++) {
+        const gcd_type *own = &content->types[type];
+        gcd_type name = {.name = (char *)gcd_stock_name(own), .module = own->module, .token = own->kind};
+        uint32_t count = stock.count, index = gcd_type_table_put(&stock, &name);
+        ok = index != GCD_NO_TYPE;
+        if (index == count)
+            first_by_name[index] = type;
+        firsts[type] = ok ? first_by_name[index] : type;
+        for (unsigned band = 0; firsts[type] != type && band < GCD_BAND_COUNT; band++) {
+            gcd_band *bands = content->bands->by_band[band];
+            if (bands[firsts[type]].size_plus_one == 0)
+                bands[firsts[type]].size_plus_one = bands[type].size_plus_one;
+            bands[type].size_plus_one = 0;
+        }
+    }
+    gcd_type_table_free(&stock);
+    free(first_by_name);
+    return ok;
+}
+
 /* A type with no nodes is kept for its name. Every undefined type is the file's type 0. */
 static bool is_in_file(const gcd_file_content *content, uint32_t type, unsigned band)
 {
@@ -38,7 +66,7 @@ static bool is_in_file(const gcd_file_content *content, uint32_t type, unsigned 
            (band == 0 || content->bands->by_band[band][type].size_plus_one);
 }
 
-static void put_types(ep_buffer *out, const gcd_file_content *content)
+static void put_types(ep_buffer *out, const gcd_file_content *content, const uint32_t *firsts)
 {
     size_t count_field = reserve_u32(out);
     uint32_t count = 1;
@@ -50,7 +78,9 @@ static void put_types(ep_buffer *out, const gcd_file_content *content)
     for (uint32_t type = 0; type < content->type_count; type++) {
         for (unsigned band = 0; band < GCD_BAND_COUNT; band++) {
             gcd_band *entry = &content->bands->by_band[band][type];
-            if (!is_in_file(content, type, band))
+            entry->file_type =
+                firsts[type] == type ? 0 : content->bands->by_band[band][firsts[type]].file_type;
+            if (firsts[type] != type || !is_in_file(content, type, band))
                 continue;
             entry->file_type = count++;
             name.size = 0;
@@ -74,7 +104,12 @@ void gcd_frame_head(ep_buffer *out, const gcd_file_content *content)
     begin_object(out, GCD_GRAPH_CLASS, 1, 0);
     ep_buffer_u64(out, content->total_size);
     ep_buffer_u32(out, content->root);
-    put_types(out, content);
+    uint32_t *firsts = calloc((size_t)content->type_count + 1, sizeof *firsts);
+    if (firsts && find_variants(content, firsts))
+        put_types(out, content, firsts);
+    else
+        out->failed = true;
+    free(firsts);
     ep_buffer_u32(out, content->node_count);
 }
 
@@ -89,10 +124,14 @@ static void put_multipliers(ep_buffer *out, const gcd_file_content *content)
     if (!content->multipliers)
         return;
     put_float(out, 1);
-    for (uint32_t type = 0; type < content->type_count; type++)
-        for (unsigned band = 0; band < GCD_BAND_COUNT; band++)
-            if (is_in_file(content, type, band))
-                put_float(out, content->multipliers[type]);
+    for (uint32_t type = 0, next = 1; type < content->type_count; type++) {
+        for (unsigned band = 0; band < GCD_BAND_COUNT; band++) {
+            if (content->bands->by_band[band][type].file_type != next)
+                continue;
+            put_float(out, content->multipliers[type]);
+            next++;
+        }
+    }
     fill_u32(out, count_field, (out->size - count_field) / sizeof(float));
 }
 

@@ -50,6 +50,24 @@ static outcome load_weak_edges(const gcd_extras *extras, gcd_graph *graph)
     return LOADED;
 }
 
+/* The sums by type stay with the file's type, so a variant must count as that does. */
+static outcome load_variants(const gcd_loading *loading, gcd_graph *graph)
+{
+    const gcd_type *types = loading->names.table.types;
+    for (ep_cursor in = cursor_of(&loading->layout.extras.variant_nodes); ep_cursor_left(&in) > 0;) {
+        uint64_t node = ep_cursor_varint(&in, "node"), record = ep_cursor_varint(&in, "record");
+        if (!ep_cursor_ok(&in) || node >= graph->node_count || record >= loading->stated_count)
+            return DAMAGED;
+        const gcd_stated_type *variant = &loading->stated_types[record];
+        uint32_t shared = loading->file_types[variant->file_type].type;
+        if (graph->node_types[node] != shared || types[variant->type].kind != types[shared].kind ||
+            (types[shared].kind != GCD_TYPE_OBJECT && graph->node_sizes[node]))
+            return DAMAGED;
+        graph->node_types[node] = variant->type;
+    }
+    return LOADED;
+}
+
 static outcome load_field_names(const ep_buffer *names, gcd_graph *graph)
 {
     size_t count = 0;
@@ -147,6 +165,8 @@ bool gcd_load_extras(gcd_loading *loading, const gcd_load_options *options, ep_e
     outcome result = load_field_names(&layout->extras.field_names, graph);
     if (result == LOADED)
         result = load_large_sizes(&layout->extras, graph);
+    if (result == LOADED)
+        result = load_variants(loading, graph);
     if (result == LOADED)
         result = load_weak_edges(&layout->extras, graph);
     if (result == LOADED && options->fields && layout->extras.edge_fields.size)

@@ -92,41 +92,56 @@ static bool add_types(typing *types, bool bands, ep_error *error)
     return true;
 }
 
-/* The records come in the order of the types, from type 1. A type without one is a band of the one before. */
+/* A record has a later type of the file than any before it, or else is a variant. A type that has no record
+ * is a band of the one before. */
 static bool check_type_facts(gcd_layout *layout)
 {
     ep_cursor in = ep_cursor_over(layout->extras.type_facts.bytes, layout->extras.type_facts.size, 0);
-    for (uint32_t last = 0; ep_cursor_left(&in) > 0;) {
+    while (ep_cursor_left(&in) > 0) {
         gcd_type type;
         uint32_t file_type = gcd_get_type_facts(&in, &type);
-        if (file_type <= last || file_type >= layout->type_count || (last == 0 && file_type != 1))
+        if (file_type >= layout->type_count || (file_type == 0) != (type.kind == GCD_TYPE_UNDEFINED))
             ep_cursor_reject(&in, "type");
-        last = file_type;
     }
     if (!ep_cursor_ok(&in))
         ep_error_set(&layout->extension_fault, EP_E_MALFORMED, "is damaged in its facts of types");
     return ep_cursor_ok(&in) && in.size > 0;
 }
 
+static bool add_stated_type(typing *types, uint32_t file_type, gcd_type *type, uint32_t *index,
+                            ep_error *error)
+{
+    gcd_loading *loading = types->loading;
+    uint64_t id = type->id;
+    if (!name_type(types, file_type, type) ||
+        !ep_array_reserve(&loading->stated_types, &loading->stated_capacity, loading->stated_count + 1,
+                          sizeof(gcd_stated_type)))
+        return ep_fail_memory(error, "the types");
+    if (!gcd_type_names_put(&loading->names, type, index, error))
+        return false;
+    loading->stated_types[loading->stated_count++] = (gcd_stated_type){file_type, *index};
+    return !id || gcd_type_names_bind(&loading->names, id, *index, error);
+}
+
 static bool add_stated_types(typing *types, ep_error *error)
 {
     gcd_loading *loading = types->loading;
     const gcd_layout *layout = &loading->layout;
-    ep_cursor in = ep_cursor_over(layout->extras.type_facts.bytes, layout->extras.type_facts.size, 0);
+    gcd_loaded_type *file_types = loading->file_types;
+    uint32_t next = 1;
     if (!add_type(types, 0, false, error))
         return false;
-    gcd_type type;
-    uint32_t stated = gcd_get_type_facts(&in, &type), index = 0;
-    for (uint32_t i = 1; i < layout->type_count; i++) {
-        if (i == stated) {
-            if (!name_type(types, i, &type))
-                return ep_fail_memory(error, "the types");
-            if (!gcd_type_names_put(&loading->names, &type, &index, error))
-                return false;
-            stated = gcd_get_type_facts(&in, &type); /* 0 after the last. */
-        }
-        loading->file_types[i].type = index;
+    for (ep_cursor in = ep_cursor_over(layout->extras.type_facts.bytes, layout->extras.type_facts.size, 0);
+         ep_cursor_left(&in) > 0;) {
+        gcd_type type;
+        uint32_t file_type = gcd_get_type_facts(&in, &type), index;
+        if (!add_stated_type(types, file_type, &type, &index, error))
+            return false;
+        for (; next <= file_type; next++)
+            file_types[next].type = next == file_type ? index : file_types[next - 1].type;
     }
+    for (; next < layout->type_count; next++)
+        file_types[next].type = file_types[next - 1].type;
     return true;
 }
 
@@ -186,11 +201,11 @@ bool gcd_load_types(gcd_loading *loading, const gcd_type_names *known_names, ep_
     loading->file_types = calloc((size_t)loading->layout.type_count + 1, sizeof *loading->file_types);
     if (!loading->file_types)
         return ep_fail_memory(error, "the types");
-    loading->has_type_facts = check_type_facts(&loading->layout);
+    bool has_facts = check_type_facts(&loading->layout);
     typing types = {.loading = loading, .known = known_names};
     bool ok = (!known_names || gcd_type_names_fit(known_names, loading->names.runtime_pid, error)) &&
-              (loading->has_type_facts ? add_stated_types(&types, error)
-                                       : add_types(&types, false, error) && add_types(&types, true, error)) &&
+              (has_facts ? add_stated_types(&types, error)
+                         : add_types(&types, false, error) && add_types(&types, true, error)) &&
               bind_ids(loading, error) && (!known_names || rename_nameless(&types, error));
     ep_buffer_free(&types.name);
     gcd_type_table_free(&types.plain_names);

@@ -11,11 +11,16 @@ typedef struct gcd_loaded_type {
     uint64_t nodes, bytes, edges;
 } gcd_loaded_type;
 
+typedef struct gcd_stated_type {
+    uint32_t file_type, type;
+} gcd_stated_type;
+
 typedef struct gcd_loading {
     gcd_layout layout;
     gcd_loaded_type *file_types;
     gcd_type_names names;
-    bool has_type_facts;
+    gcd_stated_type *stated_types; /* None unless the extension has the facts of types. */
+    size_t stated_count, stated_capacity;
     gcd_graph *graph;
 } gcd_loading;
 

@@ -22,6 +22,7 @@ static void free_loading(gcd_loading *loading)
     gcd_layout_free(&loading->layout);
     gcd_type_names_free(&loading->names);
     free(loading->file_types);
+    free(loading->stated_types);
 }
 
 static type_sum *sum_by_type(const gcd_loading *loading)
@@ -138,7 +139,7 @@ static bool load_graph(gcd_loading *loading, const gcd_load_options *options, gc
                    layout->extension_fault.message);
     if (is_faulty || !layout->has_extension)
         infer_verdict(heap, undefined_nodes);
-    return loading->has_type_facts || gcd_infer_roots(&heap->graph) || ep_fail_memory(error, "the roots");
+    return loading->stated_count || gcd_infer_roots(&heap->graph) || ep_fail_memory(error, "the roots");
 }
 
 static bool load(int fd, const gcd_load_options *options, gcd_heap *heap, ep_error *error)

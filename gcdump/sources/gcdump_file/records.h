@@ -75,6 +75,8 @@ EP_INLINE void gcd_encode_node(gcd_record_encoder *encoder, gcd_node node, uint3
     } else {
         encoder->next = gcd_put_cint(encoder->next, (int32_t)band.file_type * 2 + 1);
         encoder->next = gcd_put_cint(encoder->next, (int32_t)size);
+        if (__builtin_expect(band.size_plus_one == 0, 0))
+            gcd_put_pair(&encoder->records->extras.variant_nodes, node, type);
     }
     encoder->next = gcd_put_cint(encoder->next, (int32_t)edge_count);
 }

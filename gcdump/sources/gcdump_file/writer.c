@@ -8,7 +8,7 @@
 #include "eventpipe/base/io.h"
 #include "gcdump/base/output_file.h"
 #include "gcdump/base/units.h"
-#include "gcdump/heap/large_array.h"
+#include "gcdump/heap/bits.h"
 #include "gcdump/sources/gcdump_file/frame.h"
 #include "gcdump/sources/gcdump_file/packed_columns.h"
 #include "gcdump/sources/gcdump_file/type_facts.h"
@@ -118,20 +118,30 @@ static bool pass_over_records(gcd_file_writer *writer, bool measures, bool write
            writer->content->write_records(writer->content->context, writer, error);
 }
 
+/* An id leads to the file's type, which is that of its first record. So a variant can have one id at most,
+ * which its record holds. */
 static void describe_types(const gcd_file_content *content, gcd_extras *extras)
 {
     const gcd_band *unbanded = content->bands->by_band[0];
     const gcd_type_names *ids = content->type_ids;
-    for (size_t i = 0; ids && i < ids->by_id.count; i++)
-        gcd_put_pair(&extras->type_ids, ids->ids[i],
-                     unbanded[ep_id_map_probe(&ids->by_id, ids->ids[i])->value].file_type);
-    for (uint32_t i = 0; i < content->type_count; i++) {
+    uint64_t *firsts = gcd_bits_new(content->type_count);
+    extras->type_ids.failed |= !firsts;
+    for (uint32_t i = 0, last = 0; firsts && i < content->type_count; i++) {
         const gcd_type *type = &content->types[i];
-        if (!ids && type->id)
+        gcd_put_type_facts(&extras->type_facts, unbanded[i].file_type, type);
+        if (type->id)
             gcd_put_pair(&extras->type_ids, type->id, unbanded[i].file_type);
-        if (type->kind != GCD_TYPE_UNDEFINED)
-            gcd_put_type_facts(&extras->type_facts, unbanded[i].file_type, type);
+        if (unbanded[i].file_type > last) {
+            last = unbanded[i].file_type;
+            gcd_bits_add(firsts, i);
+        }
     }
+    for (size_t i = 0; firsts && ids && i < ids->by_id.count; i++) {
+        uint32_t type = (uint32_t)ep_id_map_probe(&ids->by_id, ids->ids[i])->value;
+        if (!content->types[type].id && gcd_bits_has(firsts, type))
+            gcd_put_pair(&extras->type_ids, ids->ids[i], unbanded[type].file_type);
+    }
+    free(firsts);
 }
 
 static bool make_tail(gcd_file_writer *writer, ep_error *error)

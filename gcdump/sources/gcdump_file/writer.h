@@ -16,7 +16,7 @@ typedef struct gcd_file_content {
     const gcd_type *types;
     gcd_bands *bands;               /* With every node noted. The writer numbers the file's types in it. */
     const float *multipliers;       /* By type; or NULL. */
-    const gcd_type_names *type_ids; /* Its table must be `types`. If NULL, each type gives its own. */
+    const gcd_type_names *type_ids; /* For types with several ids. Its table must be `types`; or NULL. */
     /* These are read after the records have been written. */
     ep_buffer field_names; /* As in gcd_extras. */
     const gcd_facts *facts;

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "gcdump/base/remedies.h"
+
 static bool add_run(gcd_record_list *list, uint64_t offset, uint32_t count)
 {
     if (!ep_array_reserve(&list->runs, &list->run_capacity, list->run_count + 2, sizeof(gcd_run)))
@@ -42,8 +44,9 @@ bool gcd_assembly_open(gcd_assembly *assembly, int fd, const gcd_convert_options
     if (!gcd_catalog_read(&assembly->catalog, fd, options->dump_number, facts, error))
         return false;
     if (facts->dump_count > 1 && options->dump_number == 0)
-        gcd_notify(options->observer, GCD_NOTICE, "the trace holds %u heap dumps, and this is number %u%s",
-                   facts->dump_count, facts->dump_number, gcd_hint(options->observer, GCD_HINT_OTHER_DUMP));
+        gcd_notify(options->observer, GCD_NOTICE,
+                   "the trace holds %u heap dumps, and this is number %u; " GCD_REMEDY_OTHER_DUMP,
+                   facts->dump_count, facts->dump_number);
     if (options->process)
         gcd_process_facts_overlay(&facts->process, options->process);
     facts->has_qualified_names = options->namer && options->namer->name_batch;

@@ -261,7 +261,10 @@ static void take_static(rooting *roots, ep_codec *records)
         variable.name = text_of(GCD_STATIC_PREFIX "%s%s%s]", has_type ? type_name : "", has_type ? "." : "",
                                 variable.field);
     free(type_name);
-    have_memory(roots, variable.name);
+    if (have_memory(roots, variable.name) && slot && slot->named) {
+        free(variable.field);
+        variable.field = bounded_copy(ep_text_of(slot->named->field));
+    }
     add_static(roots, variable, slot, record.object);
 }
 

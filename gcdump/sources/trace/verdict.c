@@ -1,10 +1,11 @@
 /* Decides whether a dump is whole, and which of its edges can be trusted. */
 #include <stdlib.h>
 
+#include "gcdump/base/remedies.h"
 #include "gcdump/base/units.h"
 #include "gcdump/sources/trace/columns.h"
 
-#define ADVICE_BUFFER "collect it again with a larger buffer size, and with the collector on an idle core"
+#define ADVICE_BUFFER GCD_REMEDY_BUFFER " and collect it again, with the collector on an idle core"
 #define ADVICE_CUT "copy the trace again, or collect again and let the collection finish"
 #define ADVICE_FAILED "remove that cause, and collect it again"
 #define ADVICE_PRODUCER "collect it again; if this repeats, the runtime reports its heap wrongly"

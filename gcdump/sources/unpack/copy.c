@@ -20,6 +20,7 @@
 typedef struct copy {
     gcd_temporary file;
     uint64_t size, likely_size;
+    uint64_t holes; /* The bytes that are zeros, and take no room. */
     uint8_t part[PART_SIZE];
 } copy;
 
@@ -37,7 +38,11 @@ static bool append(copy *target, size_t size, ep_error *error)
                        gcd_bytes_text(GCD_MAX_COPY_SIZE).text);
     if (target->file.fd < 0 && !open_copy(target, error))
         return false;
-    if (ep_write_whole(target->file.fd, target->part, size))
+    bool is_hole =
+        size == PART_SIZE && target->part[0] == 0 && memcmp(target->part, target->part + 1, size - 1) == 0;
+    target->holes += is_hole ? size : 0;
+    if (is_hole ? ftruncate(target->file.fd, (off_t)target->size) == 0
+                : ep_pwrite_whole(target->file.fd, target->part, size, target->size - size))
         return true;
     ep_error_set_errno(error, "cannot make a plain copy in %s",
                        *target->file.folder ? target->file.folder : "memory");
@@ -55,7 +60,7 @@ static copy *begin(int source, ep_error *error)
         return NULL;
     }
     target->file.fd = -1;
-    target->size = 0;
+    target->size = target->holes = 0;
     target->likely_size = fstat(source, &status) == 0 ? (uint64_t)status.st_size * usual_ratio : 0;
     return target;
 }
@@ -96,6 +101,7 @@ typedef struct unpacking {
     struct archive *archive;
     gcd_gzip *gzip;    /* NULL for the other kinds. */
     uint64_t unpacked; /* Of all entries, those passed over too. */
+    uint64_t excused;  /* A core may be nearly all zeros. */
     bool is_broken;
 } unpacking;
 
@@ -133,7 +139,8 @@ static size_t read_part(unpacking *source, uint8_t *bytes, size_t size)
 /* It goes by the bytes consumed so far, so a bomb is stopped early however large it is. */
 static bool check_ratio(const unpacking *source, ep_error *error)
 {
-    return source->unpacked <= GCD_FREE_UNPACKED_SIZE + consumed(source) * GCD_MAX_UNPACKED_RATIO ||
+    return source->unpacked - source->excused <=
+               GCD_FREE_UNPACKED_SIZE + consumed(source) * GCD_MAX_UNPACKED_RATIO ||
            ep_fail(error, EP_E_LIMIT,
                    "it unpacks to more than the limit of %u times its size, which no real dump does; if you "
                    "trust it, unpack it yourself",
@@ -158,9 +165,11 @@ static bool copy_entry(unpacking *source, copy *target, ep_error *other, ep_erro
         gcd_identify(target->part, size, &kind, other->status == EP_E_UNSUPPORTED ? NULL : other);
     if (!is_wanted && archive_format(source->archive) == ARCHIVE_FORMAT_RAW && !source->is_broken)
         return true;
-    for (; size > 0; size = read_part(source, target->part, PART_SIZE))
+    for (; size > 0; size = read_part(source, target->part, PART_SIZE)) {
         if (!check_ratio(source, error) || (is_wanted && !append(target, size, error)))
             return false;
+        source->excused = is_wanted && kind == GCD_INPUT_CORE ? target->holes : 0;
+    }
     return !source->is_broken || (is_wanted && is_cut(source)) || fail_unpacking(source, error);
 }
 
@@ -231,6 +240,10 @@ int gcd_copy_unpacked(int fd, ep_error *error)
     copy *target = begin(fd, error);
     unpacking source = {0};
     bool ok = target && open_archive(&source, fd, error) && unpack(&source, target, error);
+    /* A core has no time but its file's. */
+    struct stat packed;
+    if (ok && fstat(fd, &packed) == 0)
+        (void)futimens(target->file.fd, (const struct timespec[]){packed.st_atim, packed.st_mtim});
     archive_read_free(source.archive);
     gcd_gzip_close(source.gzip);
     return finish(target, ok);

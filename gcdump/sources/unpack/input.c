@@ -48,6 +48,18 @@ static bool make_regular(gcd_input *input, ep_error *error)
     return is_readable_in_place || replace(input, gcd_copy_stream(input->fd, error));
 }
 
+static bool check_line_ends(int fd, ep_error *error)
+{
+    uint8_t start[64 << 10];
+    ssize_t size = ep_pread_whole(fd, start, sizeof start, 0);
+    if (size < 0)
+        return ep_fail_errno(error, "cannot read it");
+    return !gcd_looks_translated(start, (size_t)size) ||
+           ep_fail(
+               error, EP_E_UNSUPPORTED,
+               "a terminal or a transfer as text has turned its line feeds into CRLF; " GCD_MANGLED_ADVICE);
+}
+
 bool gcd_input_identify(gcd_input *input, ep_error *error)
 {
     uint8_t start[GCD_IDENTIFY_SIZE];
@@ -56,7 +68,7 @@ bool gcd_input_identify(gcd_input *input, ep_error *error)
     if (size < 0 || fstat(input->fd, &status) != 0)
         return ep_fail_errno(error, "cannot read it");
     input->size = (uint64_t)status.st_size;
-    return gcd_identify(start, (size_t)size, &input->kind, error);
+    return gcd_identify(start, (size_t)size, &input->kind, error) && check_line_ends(input->fd, error);
 }
 
 static bool make_plain(gcd_input *input, ep_error *error)
@@ -64,7 +76,7 @@ static bool make_plain(gcd_input *input, ep_error *error)
     uint8_t start[GCD_IDENTIFY_SIZE];
     ssize_t size = ep_pread_whole(input->fd, start, sizeof start, 0);
     return size <= 0 || !gcd_is_packed(start, (size_t)size) ||
-           replace(input, gcd_copy_unpacked(input->fd, error));
+           (check_line_ends(input->fd, error) && replace(input, gcd_copy_unpacked(input->fd, error)));
 }
 
 bool gcd_input_open(gcd_input *input, const char *path, ep_error *error)

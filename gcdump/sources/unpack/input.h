@@ -9,6 +9,7 @@
 typedef enum gcd_input_kind {
     GCD_INPUT_NETTRACE,
     GCD_INPUT_GCDUMP,
+    GCD_INPUT_CORE, /* Of any system: its source says which it cannot read. */
 } gcd_input_kind;
 
 typedef struct gcd_input {

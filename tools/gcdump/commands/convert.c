@@ -1,3 +1,4 @@
+#include <ctype.h>
 #include <stdlib.h>
 #include <strings.h>
 #include <unistd.h>
@@ -14,7 +15,7 @@ static size_t without_suffix(const char *path, size_t length, const char *suffix
     return length > size && strncasecmp(path + length - size, suffix, size) == 0 ? length - size : length;
 }
 
-/* The trace's own path with another extension, as dotnet-gcdump has it. */
+/* The trace's own path with another extension, as dotnet-gcdump has it. The pid in "core.1234" is none. */
 static char *path_beside(const char *trace)
 {
     static const char *const packings[] = {".gz", ".zst", ".zip"};
@@ -22,7 +23,7 @@ static char *path_beside(const char *trace)
     for (size_t i = 0; i < EP_COUNT_OF(packings); i++)
         length = without_suffix(trace, length, packings[i]);
     const char *dot = memrchr(trace, '.', length), *slash = strrchr(trace, '/');
-    if (dot && dot > (slash ? slash + 1 : trace))
+    if (dot && dot > (slash ? slash + 1 : trace) && !isdigit((unsigned char)dot[1]))
         length = (size_t)(dot - trace);
     char *path;
     return asprintf(&path, "%.*s.gcdump", (int)length, trace) < 0 ? NULL : path;
@@ -61,8 +62,7 @@ static exit_status run(const arguments *arguments)
     if (check_dump_options(arguments) != EXIT_DONE)
         return EXIT_USAGE;
     if (!given && strcmp(trace, "-") == 0)
-        return fail_usage(arguments,
-                          "a trace on standard input has no name; give -o FILE, or -o - for standard output");
+        return fail_usage(arguments, "standard input has no name; give -o FILE, or -o - for standard output");
     if (given && strcmp(given, "-") == 0 && isatty(STDOUT_FILENO))
         return fail_usage(arguments, "standard output is a terminal; redirect it, or give -o FILE");
 
@@ -76,7 +76,7 @@ static exit_status run(const arguments *arguments)
 
 static const option convert_options[] = {
     {"output", 'o', OPTION_TEXT, "FILE",
-     "Where to write; - is standard output. By default, beside the trace."},
+     "Where to write; - is standard output. By default, beside the input."},
     {"threads", 0, OPTION_COUNT, "N", "Use N threads, up to 4. The file is the same for any number."},
     {"verbose", 'v', OPTION_FLAG, NULL, "Accepted, as dotnet-gcdump has it."},
     {0},
@@ -84,13 +84,16 @@ static const option convert_options[] = {
 
 const command convert_command = {
     .name = "convert",
-    .synopsis = "TRACE",
-    .summary = "Turn a trace that holds a heap dump into a .gcdump",
+    .synopsis = "TRACE|CORE",
+    .summary = "Turn a core, or a trace with a heap dump, into a .gcdump",
     .description =
         "Writes a .gcdump that PerfView, Visual Studio and dotnet-gcdump can open. The other commands "
-        "read a trace as it is, but the .gcdump is a third of the size.\n"
-        "TRACE is a .nettrace, plain or in gzip, zstd or zip, or - for standard input. If events were "
-        "lost, what is sound is still written, the file is marked incomplete, and the exit status is 3.",
+        "read a trace or a core as it is, but the .gcdump is far smaller, and holds none of a core's "
+        "values.\n"
+        "The input is a .nettrace or a .NET core, plain or in gzip, zstd or zip, or - for standard input. If "
+        "part "
+        "of the heap is missing, what is sound is still written, the file is marked incomplete, and the exit "
+        "status is 3.",
     .min_operands = 1,
     .max_operands = 1,
     .options = {convert_options, dump_options},
