@@ -1,12 +1,15 @@
 # Linters. FILES="a.c b.sh" narrows them; a clang-tidy pass is remembered until its inputs change.
 
-.PHONY: lint lint-format lint-tidy lint-shell format
+.PHONY: lint lint-layers lint-format lint-tidy lint-shell format
 
 FILES ?= $(shell find .ci eventpipe gcdump runtime samples tests tools -type f -not -path '*/node_modules/*' 2>/dev/null)
 C_FILES = $(filter %.c %.h,$(FILES))
 SHELL_FILES = $(filter %.sh %.bash .ci/run,$(FILES))
 
-lint: lint-format lint-tidy lint-shell
+lint: lint-layers lint-format lint-tidy lint-shell
+
+lint-layers:
+	$(Q)tools/check-layers.sh
 
 lint-format:
 	$(Q)$(if $(C_FILES),clang-format --dry-run --Werror $(C_FILES))

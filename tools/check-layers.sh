@@ -1,0 +1,46 @@
+#!/usr/bin/env bash
+# Fails if a file includes a header from a folder that is not below its own. Run from the top of the tree.
+set -euo pipefail
+
+# From the ground up: a folder may include only those before it. runtime/ and gcdump/ are the two halves, and
+# never include each other. A host has the public header and the primitives alone.
+layers=(
+    eventpipe/{base,events,ipc,nettrace,server}
+    runtime/{include,sized_struct.h,code,dump} runtime
+    runtime/hosts/{builtin,mono}
+    gcdump/{base,heap,process}
+    gcdump/sources/{gcdump_file,unpack,trace,coreclr,core,live,coreclr/values,coreclr/heap,nativeaot} gcdump/sources
+    gcdump/analysis/{runtimes,allocations,dominators,paths,values,async,compare,leaks}
+    gcdump/{collect,watch}
+    gcdump/report/table gcdump/report gcdump/report/{events,query,export,html}
+    gcdump/{gcdump.h,api}
+    tools/gcdump tools/gcdump/commands
+)
+
+grep -rnE --include='*.[ch]' '^#include "[a-z]+/' eventpipe runtime gcdump tools/gcdump | awk -F '[:"]' -v list="${layers[*]}" '
+    function layer_of(path) {
+        if (!(path in rank))
+            sub("/[^/]*$", "", path)
+        return path
+    }
+    function refuse(reason) {
+        printf "%s:%s: includes %s, %s\n", $1, $2, $4, reason
+        failed = 1
+    }
+    BEGIN {
+        for (count = split(list, names, " "); count > 0; count--)
+            rank[names[count]] = count
+    }
+    {
+        from = layer_of($1)
+        to = layer_of($4)
+        if (!(from in rank) || !(to in rank))
+            refuse("but one of the two folders is not listed in tools/check-layers.sh")
+        else if (rank[to] > rank[from])
+            refuse("from a higher layer")
+        else if (from !~ /^runtime/ && to ~ /^runtime/)
+            refuse("from the half that runs in the target")
+        else if (from ~ /^runtime\/hosts/ && to != from && to !~ /^eventpipe\/base$|sized_struct/)
+            refuse("which is not for hosts")
+    }
+    END { exit failed }'
