@@ -67,10 +67,34 @@ static bool open_runtime(core_image *from, ep_error *error)
     return gcd_image_open_runtime(&from->image, source, error);
 }
 
+/* Returns how many bytes of the range the core has. `copy` may be NULL. */
+static uint64_t gather(const gcd_core *core, uint64_t start, uint64_t end, uint8_t *copy)
+{
+    uint64_t found = 0;
+    const gcd_core_segment *segment = gcd_core_segment_from(core, start);
+    for (; segment && segment < core->segments + core->segment_count && segment->start < end; segment++) {
+        uint64_t from = segment->start > start ? segment->start : start;
+        uint64_t size = (segment->end < end ? segment->end : end) - from;
+        if (copy)
+            memcpy(copy + (from - start), segment->bytes + (from - segment->start), size);
+        found += size;
+    }
+    return found;
+}
+
 static bool fail_without_heap(ep_error *error)
 {
     return ep_fail(error, EP_E_UNSUPPORTED,
                    "this is a mini dump, which does not hold the managed heap; " ADVICE_HEAP_CORE);
+}
+
+/* A core with the heap has all that the runtime's library has written to, which its last mapping holds. */
+static bool is_mini_dump(const gcd_core *core, const gcd_mapped_file *library)
+{
+    const gcd_core_mapping *data = NULL;
+    for (size_t i = 0; i < core->mapping_count; i++)
+        data = &core->files[core->mappings[i].file] == library ? &core->mappings[i] : data;
+    return data && gather(core, data->start, data->end, NULL) < data->end - data->start;
 }
 
 /* Puts the likeliest cause in place of the error that the runtime's reader gave. */
@@ -99,26 +123,12 @@ static bool explain_failure(const core_image *from, ep_error *error)
             ep_error_advise(error, "open it with a native debugger");
         return false;
     }
+    if (is_mini_dump(core, library))
+        return fail_without_heap(error);
     if (!from->image.clr && gcd_core_describe_missing(core, library, missing, sizeof missing))
         return ep_fail(error, EP_E_NOT_FOUND,
                        "the core needs files that it does not hold: %s; " ADVICE_SYSROOT, missing);
     return false;
-}
-
-/* Returns how many of the region's bytes the core has. `copy` may be NULL. */
-static uint64_t gather_region(const gcd_core *core, const gcd_clr_region *region, uint8_t *copy)
-{
-    uint64_t found = 0;
-    const gcd_core_segment *segment = gcd_core_segment_from(core, region->start);
-    for (; segment && segment < core->segments + core->segment_count && segment->start < region->end;
-         segment++) {
-        uint64_t start = segment->start > region->start ? segment->start : region->start;
-        uint64_t end = segment->end < region->end ? segment->end : region->end;
-        if (copy)
-            memcpy(copy + (start - region->start), segment->bytes + (start - segment->start), end - start);
-        found += end - start;
-    }
-    return found;
 }
 
 static bool find_regions(core_image *from, uint64_t *absent_bytes, ep_error *error)
@@ -132,8 +142,10 @@ static bool find_regions(core_image *from, uint64_t *absent_bytes, ep_error *err
             continue;
         region->bytes = NULL;
         scattered += gcd_clr_region_size(region);
-        *absent_bytes += gcd_clr_region_size(region) - gather_region(core, region, NULL);
+        *absent_bytes += gcd_clr_region_size(region) - gather(core, region->start, region->end, NULL);
     }
+    if (*absent_bytes && core->size >= core->whole_size && is_mini_dump(core, runtime_library(core)))
+        return fail_without_heap(error);
     if (gc->heap_bytes / MOST_HEAP_PER_CORE_BYTE > core->size || gc->heap_bytes - *absent_bytes > core->size)
         return core->size < core->whole_size ? gcd_core_fail_cut(core, error) : fail_without_heap(error);
     gcd_block *copies = gcd_store_take(&from->image.store, scattered, scattered, error);
@@ -141,7 +153,7 @@ static bool find_regions(core_image *from, uint64_t *absent_bytes, ep_error *err
     for (gcd_clr_region *region = gc->regions; copy && region < gc->regions + gc->region_count; region++) {
         if (region->bytes)
             continue;
-        gather_region(core, region, copy);
+        gather(core, region->start, region->end, copy);
         region->bytes = copy;
         copy += gcd_clr_region_size(region);
     }

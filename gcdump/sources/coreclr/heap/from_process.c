@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/uio.h>
 #include <time.h>
 
 #include "eventpipe/base/io.h"
@@ -17,6 +18,7 @@
 #define GC_WAIT_NS (30 * EP_SECOND_NS)   /* For a moment with no GC. */
 #define SWEEP_WAIT_NS (5 * EP_SECOND_NS) /* After this, only a GC that moves objects is waited for. */
 #define RENEWAL_NS (50 * EP_MILLISECOND_NS)
+#define LEAST_BULK_READ 65536U
 #define MOST_LOST_STOPS 3U
 #define MOST_ATTEMPTS 3U /* At a whole heap. */
 #define MOST_GC_READS 200U
@@ -51,6 +53,18 @@ static size_t overlay_copy(const process_image *from, uint64_t address, uint8_t 
     return count;
 }
 
+/* process_vm_readv copies once where /proc/PID/mem copies twice. Only a stopped process is sure to be the
+ * one that still has the pid. */
+static size_t read_live(const process_image *from, uint64_t address, void *bytes, size_t size)
+{
+    struct iovec here = {.iov_base = bytes, .iov_len = size}, there = {.iov_len = size};
+    memcpy(&there.iov_base, &address, sizeof there.iov_base);
+    if (from->stop && size >= LEAST_BULK_READ &&
+        process_vm_readv(from->pid, &here, 1, &there, 1, 0) == (ssize_t)size)
+        return size;
+    return from->memory.read(from->memory.context, address, bytes, size);
+}
+
 /* Every read during a stop renews it, so the stop lasts exactly as long as we make progress. */
 static size_t read_process(void *context, uint64_t address, void *bytes, size_t size)
 {
@@ -65,7 +79,7 @@ static size_t read_process(void *context, uint64_t address, void *bytes, size_t 
     const gcd_clr_region *region =
         from->is_copied ? gcd_clr_gc_region_at(&from->image.snapshot.gc, address) : NULL;
     bool is_in_copy = region && size <= region->end - address;
-    size_t count = is_in_copy ? size : from->memory.read(from->memory.context, address, bytes, size);
+    size_t count = is_in_copy ? size : read_live(from, address, bytes, size);
     return from->is_copied ? overlay_copy(from, address, bytes, size, count) : count;
 }
 

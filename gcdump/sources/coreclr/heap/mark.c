@@ -10,15 +10,22 @@
 #include "gcdump/sources/coreclr/fields.h"
 #include "gcdump/sources/coreclr/heap/objects.h"
 
-/* Objects wait this many turns between their prefetch and their scan. */
-#define QUEUE_SIZE 16U
-#define CHECK_EVERY 0x100000U
+/* Objects are scanned, and references followed, in batches, so that their cache misses overlap. */
+#define OBJECT_BATCH 64U
+#define REFERENCE_BATCH 256U
+#define CHECK_EVERY 0x4000U /* Batches. */
+
+typedef struct reference {
+    uint64_t target;
+    uint64_t *edge_count; /* Of its owner's chunk. */
+} reference;
 
 typedef struct marking {
     gcd_objects *objects;
     uint64_t *stack; /* Of addresses. An object is pushed once, when it is marked. */
     size_t depth;
     uint64_t unwalked_bytes; /* What objects that the walk missed may still add up to. */
+    reference pending[REFERENCE_BATCH];
     gcd_shape_cache cache;
 } marking;
 
@@ -59,28 +66,42 @@ static inline bool reach(marking *mark, uint64_t address)
     return false;
 }
 
-static uint64_t reach_dependents(marking *mark, uint64_t key)
+static void follow_pending(marking *mark, size_t count)
 {
-    size_t count;
-    uint64_t edges = 0;
-    const gcd_clr_dependent *dependents = gcd_dependents_of(mark->objects, key, &count);
     for (size_t i = 0; i < count; i++)
-        edges += reach(mark, dependents[i].value);
-    return edges;
+        *mark->pending[i].edge_count += reach(mark, mark->pending[i].target);
 }
 
-typedef struct queued {
-    const uint8_t *bytes;
-    uint64_t address, word;
-} queued;
-
-static inline void scan(marking *mark, queued object)
+/* Returns how many are pending now. */
+static inline size_t add_pending(marking *mark, size_t count, reference found)
 {
-    gcd_objects *objects = mark->objects;
-    gcd_shape *shape = gcd_shape_of(&objects->shapes, &mark->cache, object.bytes);
-    uint64_t edges = shape->has_keys ? reach_dependents(mark, object.address) : 0;
+    const gcd_span *span = gcd_span_at(mark->objects, found.target);
+    if (span)
+        __builtin_prefetch(&mark->objects->cells[gcd_word_number(span, found.target) / 64]);
+    mark->pending[count++] = found;
+    if (count < REFERENCE_BATCH)
+        return count;
+    follow_pending(mark, count);
+    return 0;
+}
+
+typedef struct unscanned {
+    const uint8_t *bytes;
+    uint64_t address;
+    uint64_t *edge_count;
+} unscanned;
+
+static inline size_t scan(marking *mark, size_t pending, unscanned object)
+{
+    gcd_shape *shape = gcd_shape_of(&mark->objects->shapes, &mark->cache, object.bytes);
+    if (shape->has_keys) {
+        size_t count;
+        const gcd_clr_dependent *dependents = gcd_dependents_of(mark->objects, object.address, &count);
+        for (size_t i = 0; i < count; i++)
+            pending = add_pending(mark, pending, (reference){dependents[i].value, object.edge_count});
+    }
     if (shape->allocator)
-        edges += reach(mark, shape->allocator);
+        pending = add_pending(mark, pending, (reference){shape->allocator, object.edge_count});
     shape->is_live = true;
     const uint8_t *bytes = object.bytes;
     uint32_t slot_count = shape->slot_count, step = shape->component_size;
@@ -88,27 +109,32 @@ static inline void scan(marking *mark, queued object)
         for (uint32_t slot = 0; slot < slot_count; slot++) {
             uint64_t target = gcd_word_at(bytes + shape->offsets[slot]);
             if (target)
-                edges += reach(mark, target);
+                pending = add_pending(mark, pending, (reference){target, object.edge_count});
         }
     }
-    objects->chunk_edges[object.word >> GCD_CHUNK_BITS] += edges;
+    return pending;
 }
 
 static bool drain(marking *mark, ep_error *error)
 {
     gcd_objects *objects = mark->objects;
-    queued queue[QUEUE_SIZE];
-    for (size_t head = 0, tail = 0; mark->depth || head != tail;) {
-        while (mark->depth && tail - head < QUEUE_SIZE) {
-            uint64_t address = mark->stack[--mark->depth];
+    unscanned batch[OBJECT_BATCH];
+    for (size_t round = 1; mark->depth; round++) {
+        size_t count = mark->depth < OBJECT_BATCH ? mark->depth : OBJECT_BATCH, pending = 0;
+        mark->depth -= count;
+        for (size_t i = 0; i < count; i++) {
+            uint64_t address = mark->stack[mark->depth + i];
             const gcd_span *span = gcd_span_at(objects, address);
-            const uint8_t *bytes = span->bytes + (address - span->start);
-            __builtin_prefetch(bytes);
-            __builtin_prefetch(bytes + 40);
-            queue[tail++ % QUEUE_SIZE] = (queued){bytes, address, gcd_word_number(span, address)};
+            batch[i] = (unscanned){span->bytes + (address - span->start), address,
+                                   &objects->chunk_edges[gcd_word_number(span, address) >> GCD_CHUNK_BITS]};
+            __builtin_prefetch(batch[i].bytes);
+            __builtin_prefetch(batch[i].bytes + 40);
         }
-        scan(mark, queue[head++ % QUEUE_SIZE]);
-        if (++objects->live_count % CHECK_EVERY == 0 && !gcd_memory_may_go_on(objects->options, error))
+        for (size_t i = 0; i < count; i++)
+            pending = scan(mark, pending, batch[i]);
+        follow_pending(mark, pending);
+        objects->live_count += count;
+        if (round % CHECK_EVERY == 0 && !gcd_memory_may_go_on(objects->options, error))
             return false;
     }
     return true;

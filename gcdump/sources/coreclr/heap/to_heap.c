@@ -2,11 +2,13 @@
  * edges, so the chunks fill their own parts of the arrays side by side. */
 #include <stdlib.h>
 
+#include "eventpipe/base/codec.h"
 #include "gcdump/base/pipeline.h"
 #include "gcdump/sources/coreclr/heap/naming.h"
 #include "gcdump/sources/coreclr/methods.h"
 
 #define CHUNK_CELLS ((size_t)1 << (GCD_CHUNK_BITS - 6))
+#define EDGE_BATCH 1024U
 #define FLUSH_EVERY 8U /* Chunks. */
 
 typedef struct filling {
@@ -25,6 +27,9 @@ typedef struct deferred {
 
 typedef struct chunk {
     gcd_shape_cache cache;
+    /* The last edges wait here as their targets' words, so that the cache misses of a batch overlap. */
+    uint64_t pending[EDGE_BATCH];
+    uint32_t first_pending; /* An edge. */
     uint64_t live_bytes[GCD_CLR_GENERATIONS];
     deferred *deferred;
     size_t deferred_count, deferred_capacity;
@@ -39,46 +44,64 @@ static inline uint32_t count_bits(uint64_t bits)
     return (uint32_t)(((bits + (bits >> 4)) & 0x0F0F0F0F0F0F0F0FU) * 0x0101010101010101U >> 56);
 }
 
-static inline gcd_node node_at(const gcd_objects *objects, uint64_t address)
+/* The count of marks before the word. */
+static inline gcd_node node_of_word(const gcd_cell *cells, uint64_t word)
 {
-    const gcd_span *span = gcd_span_at(objects, address);
-    if (!span || address % 8)
-        return GCD_NO_NODE;
-    uint64_t word = gcd_word_number(span, address), bit = gcd_word_bit(word);
-    const gcd_cell *cell = &objects->cells[word / 64];
-    return cell->marks & bit ? (gcd_node)cell->first_node + count_bits(cell->marks & (bit - 1)) : GCD_NO_NODE;
+    const gcd_cell *cell = &cells[word / 64];
+    return (gcd_node)cell->first_node + count_bits(cell->marks & (gcd_word_bit(word) - 1));
 }
 
-/* Returns the next edge. */
-static inline uint32_t put_edge(const filling *fill, uint32_t edge, uint64_t address, uint32_t field)
+static gcd_node node_at(const gcd_objects *objects, uint64_t address)
 {
-    gcd_node target = node_at(fill->objects, address);
-    if (target == GCD_NO_NODE)
+    return gcd_live_object(objects, address)
+               ? node_of_word(objects->cells, gcd_word_number(gcd_span_at(objects, address), address))
+               : GCD_NO_NODE;
+}
+
+static void resolve_pending(const filling *fill, chunk *part, uint32_t end)
+{
+    const gcd_cell *cells = fill->objects->cells;
+    gcd_node *targets = fill->graph->edge_targets + part->first_pending;
+    for (size_t i = 0, count = end - part->first_pending; i < count; i++)
+        targets[i] = node_of_word(cells, part->pending[i]);
+    part->first_pending = end;
+}
+
+/* Returns the next edge. Unless marking met a dangling reference, every target is a live object. */
+EP_INLINE uint32_t put_edge(const filling *fill, chunk *part, uint32_t edge, uint64_t address, uint32_t field)
+{
+    const gcd_objects *objects = fill->objects;
+    const gcd_span *span = gcd_span_at(objects, address);
+    if (!span || (objects->dangling_count && !gcd_live_object(objects, address)))
         return edge;
-    fill->graph->edge_targets[edge] = target;
+    uint64_t word = gcd_word_number(span, address);
+    __builtin_prefetch(&objects->cells[word / 64]);
+    part->pending[edge - part->first_pending] = word;
     if (fill->graph->edge_fields)
         fill->graph->edge_fields[edge] = field;
-    return edge + 1;
+    if (++edge - part->first_pending == EDGE_BATCH)
+        resolve_pending(fill, part, edge);
+    return edge;
 }
 
-static inline uint32_t put_edges(const filling *fill, uint32_t edge, const gcd_shape *shape, uint64_t address,
-                                 const uint8_t *bytes)
+EP_INLINE uint32_t put_edges(const filling *fill, chunk *part, uint32_t edge, const gcd_shape *shape,
+                             uint64_t address, const uint8_t *bytes)
 {
     if (shape->has_keys) {
         size_t count;
         const gcd_clr_dependent *dependents = gcd_dependents_of(fill->objects, address, &count);
         for (size_t i = 0; i < count; i++)
-            edge = put_edge(fill, edge, dependents[i].value, GCD_FIELD_NONE);
+            edge = put_edge(fill, part, edge, dependents[i].value, GCD_FIELD_NONE);
     }
     if (shape->allocator)
-        edge = put_edge(fill, edge, shape->allocator, GCD_FIELD_NONE);
+        edge = put_edge(fill, part, edge, shape->allocator, GCD_FIELD_NONE);
     const uint32_t *fields = shape->fields;
     uint32_t slot_count = shape->slot_count, step = shape->component_size;
     for (uint32_t left = gcd_object_repeats(shape, bytes); left; left--, bytes += step) {
         for (uint32_t slot = 0; slot < slot_count; slot++) {
             uint64_t target = gcd_word_at(bytes + shape->offsets[slot]);
             if (target)
-                edge = put_edge(fill, edge, target, fields ? fields[slot] : GCD_FIELD_NONE);
+                edge = put_edge(fill, part, edge, target, fields ? fields[slot] : GCD_FIELD_NONE);
         }
     }
     return edge;
@@ -117,7 +140,7 @@ static uint32_t fill_cells(const filling *fill, chunk *part, size_t region, size
                 graph->addresses[node] = span.start + offset;
             if (shape->is_delegate || size >= GCD_LARGE_SIZE)
                 defer(part, (deferred){.node = node, .bytes = bytes});
-            edge = put_edges(fill, edge, shape, span.start + offset, bytes);
+            edge = put_edges(fill, part, edge, shape, span.start + offset, bytes);
         }
     }
     if (fill->generations)
@@ -147,7 +170,7 @@ static bool fill_chunk(void *context, void *scratch, size_t job, ep_error *error
     chunk *part = scratch;
     size_t cell = job * CHUNK_CELLS;
     size_t end = cell + CHUNK_CELLS < objects->cell_count ? cell + CHUNK_CELLS : objects->cell_count;
-    uint32_t edge = (uint32_t)objects->chunk_edges[job];
+    uint32_t edge = part->first_pending = (uint32_t)objects->chunk_edges[job];
     for (size_t region = region_of_cell(objects, cell); cell < end; region++) {
         size_t region_end =
             objects->spans[region].first_word / 64 + (objects->spans[region].size + 511) / 512;
@@ -155,6 +178,7 @@ static bool fill_chunk(void *context, void *scratch, size_t job, ep_error *error
         edge = fill_cells(fill, part, region, cell, next, edge);
         cell = next;
     }
+    resolve_pending(fill, part, edge);
     return part->failed ? ep_fail_memory(error, "the graph") : gcd_memory_may_go_on(objects->options, error);
 }
 
@@ -250,9 +274,7 @@ static void name_static_edge(const filling *fill, uint64_t slot, uint32_t field)
     const gcd_span *span = slot % 8 ? NULL : gcd_span_at(objects, slot);
     if (!span)
         return;
-    uint64_t word = gcd_word_number(span, slot);
-    const gcd_cell *cell = &objects->cells[word / 64];
-    gcd_node array = (gcd_node)cell->first_node + count_bits(cell->marks & (gcd_word_bit(word) - 1)) - 1;
+    gcd_node array = node_of_word(objects->cells, gcd_word_number(span, slot)) - 1;
     gcd_node target = node_at(objects, gcd_word_at(span->bytes + (slot - span->start)));
     for (uint32_t edge = graph->first_edge[array]; edge < graph->first_edge[array + 1]; edge++) {
         if (graph->edge_targets[edge] == target && graph->edge_fields[edge] == GCD_FIELD_NONE) {
