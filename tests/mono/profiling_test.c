@@ -1,5 +1,7 @@
 #include <inttypes.h>
 
+#include "eventpipe/base/io.h"
+#include "eventpipe/events/code_events.h"
 #include "eventpipe/events/heap_events.h"
 #include "eventpipe/events/profiler_events.h"
 #include "tests/code/recording.h"
@@ -92,6 +94,23 @@ TEST(monos_jit_gives_sizes_maps_stacks_unloads_and_module_loads)
                                    text_of("MethodID=%" PRIu64 "\t", number_field(load, "MethodID")));
     assert_contains(memory, text_of("JitHotCodeRequestSize=%" PRIu64 "\t", number_field(load, "MethodSize")));
     assert_contains(memory, "stack=Work.Program.Obey(string);Work.Program.Main();");
+}
+
+/* At the full rate these threads would give 600,000 samples a second. They start while the session runs. */
+TEST(the_rate_of_sampling_falls_as_threads_multiply)
+{
+    child *idle = start_mono("gcdump", mono_program("Idle"));
+    recording *early = record(idle, EP_SAMPLE_PROVIDER, 0);
+    child_say(idle, "600");
+    await_ready(idle);
+
+    uint64_t start = ep_now_ns();
+    recording *late = record(idle, EP_SAMPLE_PROVIDER, 0);
+    require(stream_await_events(late, 2000));
+    recorded_trace trace = read_trace(recording_stop(late));
+    uint64_t elapsed_ms = (ep_now_ns() - start) / 1000000;
+    assert_between(count_events(trace, "ThreadSample", "") + trace.lost, 1200, 8 * elapsed_ms + 2000);
+    stream_abandon(early);
 }
 
 TEST(dotnet_stack_prints_each_threads_frames)
@@ -228,7 +247,7 @@ TEST(the_nosampler_option_leaves_mono_without_a_sampler)
 
 TEST_MAIN(CASE(a_live_traceevent_client_at_the_informational_level_names_a_late_method_at_once),
           CASE(monos_jit_gives_sizes_maps_stacks_unloads_and_module_loads),
-          CASE(dotnet_stack_prints_each_threads_frames),
+          CASE(the_rate_of_sampling_falls_as_threads_multiply), CASE(dotnet_stack_prints_each_threads_frames),
           CASE(dotnet_trace_puts_the_hot_method_on_top_of_a_speedscope_profile),
           CASE(dotnet_trace_follows_the_compiler_from_its_start_to_its_exit_and_names_every_frame),
           CASE(a_sample_that_lands_while_one_thread_suspends_another_does_no_harm),

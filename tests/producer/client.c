@@ -171,13 +171,27 @@ stream *stream_asking_for_dump(pid_t pid)
     return stream_with(pid, EP_KEYWORDS_HEAP_SNAPSHOT);
 }
 
+stream *stream_asking_for_values(pid_t pid)
+{
+    ep_ipc_tracing request = *tracing_of(EP_RUNTIME_PROVIDER, EP_KEYWORDS_HEAP_SNAPSHOT, EP_LEVEL_VERBOSE);
+    ep_ipc_provider providers[] = {
+        request.providers[0],
+        tracing_of(EP_GCDUMP_PROVIDER, EP_KEYWORD_VALUES, EP_LEVEL_VERBOSE)->providers[0]};
+    request.providers = providers;
+    request.provider_count = EP_COUNT_OF(providers);
+    return stream_open(pid, &request);
+}
+
 static void note_heap_event(stream *stream, const ep_trace_event *event, ep_heap_event kind)
 {
     stream->seen[kind]++;
-    ep_codec payload = ep_trace_payload(stream->reader, event, kind == EP_DUMP_STATUS ? SIZE_MAX : 32);
+    ep_codec payload = ep_trace_payload(stream->reader, event, ep_heap_event_is_bulk(kind) ? 32 : SIZE_MAX);
     if (kind == EP_DUMP_STATUS) {
         ep_code_dump_status(&payload, &stream->status);
         stream->reason = at_test_end(free, ep_text_copy(stream->status.reason));
+    } else if (kind == EP_DUMP_FACTS) {
+        ep_code_dump_facts(&payload, &stream->facts);
+        stream->note = at_test_end(free, ep_text_copy(stream->facts.note));
     } else if (ep_heap_event_is_bulk(kind)) {
         ep_bulk_head head = {0};
         ep_code_bulk_head(&payload, kind, &head);

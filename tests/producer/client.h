@@ -49,6 +49,8 @@ typedef struct stream {
     uint64_t records[EP_HEAP_EVENT_COUNT]; /* In bulk events. */
     ep_dump_status status;                 /* The last one, without its reason. */
     const char *reason;
+    ep_dump_facts facts; /* The last ones, without their texts. */
+    const char *note;
     /* Optional. Sees each event as it is read. */
     void (*observe)(struct stream *stream, const ep_trace_event *event);
     void *context;
@@ -65,6 +67,7 @@ stream *stream_open(pid_t pid, const ep_ipc_tracing *request);
 /* A session on the runtime provider. */
 stream *stream_with(pid_t pid, uint64_t keywords);
 stream *stream_asking_for_dump(pid_t pid);
+stream *stream_asking_for_values(pid_t pid);
 
 /* Reads what has already arrived. */
 void stream_catch_up(stream *stream);

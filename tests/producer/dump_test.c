@@ -7,8 +7,6 @@
 #include "tests/producer/faults.h"
 #include "tests/producer/test_host.h"
 
-#define AT(address) ((const void *)(uintptr_t)(address))
-
 enum {
     TYPE_A = 0xA0,
     TYPE_B = 0xB0,

@@ -148,6 +148,37 @@ WRAP(char *, strdup, const char *text)
     return fails(FAULT_MEMORY, ENOMEM) ? NULL : acquired(__real_strdup(text));
 }
 
+__attribute__((weak)) void *__wrap_reallocarray(void *block, size_t count, size_t size);
+WRAP(void *, reallocarray, void *block, size_t count, size_t size)
+{
+    if (fails(FAULT_MEMORY, ENOMEM))
+        return NULL;
+    released(block);
+    return acquired(__real_reallocarray(block, count, size));
+}
+
+WRAP(char *, strndup, const char *text, size_t size)
+{
+    return fails(FAULT_MEMORY, ENOMEM) ? NULL : acquired(__real_strndup(text, size));
+}
+
+WRAP(int, vasprintf, char **text, const char *format, va_list arguments)
+{
+    int length = fails(FAULT_MEMORY, ENOMEM) ? -1 : __real_vasprintf(text, format, arguments);
+    if (length >= 0)
+        acquired(*text);
+    return length;
+}
+
+WRAP(int, asprintf, char **text, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    int length = __wrap_vasprintf(text, format, arguments);
+    va_end(arguments);
+    return length;
+}
+
 WRAP(void, free, void *block)
 {
     released(block);

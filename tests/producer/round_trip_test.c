@@ -315,6 +315,18 @@ TEST(an_array_of_a_million_references_comes_back_the_same)
     check_round_trip(star(1000, 1000000));
 }
 
+/* The star has more objects to scan at once than the copy's stack holds. */
+TEST(a_forked_copy_gives_the_same_heaps)
+{
+    set_variable("GCDUMP_SNAPSHOT", "fork");
+    uint64_t seed = test_seed(5);
+    for (size_t size = 3; size <= 30000; size *= 10)
+        check_round_trip(random_plot(random_next(&seed), size));
+    plot *self = star(200000, 300000);
+    compare(self, plot_finish(self));
+    assert_int_equal(whole_dump_of(getpid())->facts.flags, EP_DUMP_FORKED);
+}
+
 /* Mutators */
 
 typedef struct churn {
@@ -395,4 +407,5 @@ TEST_MAIN(CASE(random_heaps_with_garbage_cycles_and_ephemerons_come_back_the_sam
           CASE(an_empty_heap_does_not_pass_for_a_whole_dump),
           CASE(counts_just_around_one_events_capacity_come_back_the_same),
           CASE(an_array_of_a_million_references_comes_back_the_same),
+          CASE(a_forked_copy_gives_the_same_heaps),
           CASE(a_heap_comes_back_the_same_each_time_while_other_threads_allocate_block_and_collect))

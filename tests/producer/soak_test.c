@@ -61,6 +61,28 @@ TEST(the_built_in_heap_stays_flat)
     expect_success(child_finish(shop));
 }
 
+static void soak_forked(child *target, const char *type, int64_t count)
+{
+    assert_int_equal(whole_dump_of(target->pid)->facts.flags, EP_DUMP_FORKED);
+    soak(target, type, count);
+    assert_string_equal(run_shell("cat /proc/%d/task/*/children", target->pid).out, "");
+}
+
+TEST(the_built_in_heap_stays_flat_when_forked)
+{
+    child *shop = start_ready(WORDS("GCDUMP_SNAPSHOT=fork", built("samples/shop-heap"), SHOP_OBJECTS, "3"));
+    soak_forked(shop, "Shop.Customer", SHOP_CUSTOMERS);
+    expect_success(child_finish(shop));
+}
+
+TEST(mono_stays_flat_and_never_hangs_when_forked)
+{
+    child *busy = start_mono("gcdump", "GCDUMP_SNAPSHOT=fork", "MONO_GC_PARAMS=no-concurrent-sweep",
+                             mono_program("Busy"), "20000", "allocate");
+    soak_forked(busy, "Busy.Kept", 20000);
+    expect_status(child_finish(busy), 7);
+}
+
 TEST(mono_stays_flat)
 {
     child *busy = start_mono("gcdump", mono_program("Busy"), "20000", "allocate");
@@ -68,4 +90,5 @@ TEST(mono_stays_flat)
     expect_status(child_finish(busy), 7);
 }
 
-TEST_MAIN(CASE(the_built_in_heap_stays_flat), CASE(mono_stays_flat))
+TEST_MAIN(CASE(the_built_in_heap_stays_flat), CASE(mono_stays_flat),
+          CASE(the_built_in_heap_stays_flat_when_forked), CASE(mono_stays_flat_and_never_hangs_when_forked))

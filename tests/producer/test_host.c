@@ -20,6 +20,13 @@ void start_runtime(const gcrt_options *options)
         test_fail("gcrt_start: %s", gcrt_error_message());
 }
 
+void start_walker(gcrt_heap_walker walker)
+{
+    walker.struct_size = sizeof walker;
+    start_runtime(NULL);
+    assert_int_equal(gcrt_dumps_enable(&walker), GCRT_OK);
+}
+
 static void unset_variable(void *name)
 {
     unsetenv(name);

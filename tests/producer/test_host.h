@@ -13,6 +13,9 @@
 /* Enough nodes for a dump that no socket buffer holds, and that takes several writes to spool. */
 #define MANY_NODES 60000
 
+/* A made-up object. */
+#define AT(address) ((const void *)(uintptr_t)(address))
+
 typedef enum dump_stage {
     NO_STAGE,
     BEFORE_THE_WALK,
@@ -39,6 +42,8 @@ typedef struct test_host {
 
 /* Calls gcrt_start, and gcrt_stop when the test ends. */
 void start_runtime(const gcrt_options *options);
+/* The same, and enables dumps. The walker's struct_size is filled in. */
+void start_walker(gcrt_heap_walker walker);
 /* Sets an environment variable until the test ends. */
 void set_variable(const char *name, const char *value);
 /* A heap that is destroyed when the test ends. */

@@ -1,8 +1,9 @@
 /* A host that forks, execs and exits when a line of input says so, and never calls gcrt_stop.
  * Its heap is a chain of argv[1] made-up objects. With "hold" as argv[2], each walk prints "walking" halfway
- * and waits there for the line "release". */
+ * and waits there for the line "release". On SIGUSR1 it dumps itself to $TMPDIR/inside.nettrace. */
 #include <gcdump/host.h>
 
+#include <limits.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <spawn.h>
@@ -18,7 +19,9 @@ static uintptr_t object_count;
 static bool holds;
 static sem_t released;
 
-static void walk_heap(void *context, gcrt_sink *sink)
+static char dump_path[PATH_MAX];
+
+static void report_heap(void *context, gcrt_sink *sink)
 {
     (void)context;
     gcrt_sink_root(sink, (void *)16, GCRT_ROOT_STACK, 0, 0);
@@ -32,6 +35,24 @@ static void walk_heap(void *context, gcrt_sink *sink)
     }
 }
 
+static void walk_heap(void *context, gcrt_sink *sink)
+{
+    if (!gcrt_sink_fork(sink, report_heap, context))
+        report_heap(context, sink);
+}
+
+static void dump_on_signal(int number)
+{
+    (void)number;
+    gcrt_dump_to_file(dump_path, GCRT_DUMP_NO_WAIT);
+}
+
+static void file_done(void *context, const char *path, const char *failure)
+{
+    (void)context, (void)path;
+    printf("file %s\n", failure ? failure : "written");
+}
+
 /* As a signal handler or a fatal error would, in the middle of a report. */
 static size_t exit_in_walk_stack(void *context, uint64_t *frames, size_t capacity)
 {
@@ -43,7 +64,7 @@ static void start(void)
 {
     gcrt_profiling_hooks hooks = {.struct_size = sizeof hooks, .walk_stack = exit_in_walk_stack};
     gcrt_options options = {.struct_size = sizeof options, .profiling = &hooks};
-    gcrt_heap_walker walker = {.struct_size = sizeof walker, .walk_heap = walk_heap};
+    gcrt_heap_walker walker = {.struct_size = sizeof walker, .walk_heap = walk_heap, .file_done = file_done};
     if (gcrt_start(&options) != GCRT_OK || gcrt_dumps_enable(&walker) != GCRT_OK) {
         puts(gcrt_error_message());
         exit(1);
@@ -91,9 +112,12 @@ int main(int argc, char **argv)
     holds = argc > 2;
     sem_init(&released, 0, 0);
     (void)setvbuf(stdout, NULL, _IOLBF, 0);
+    (void)snprintf(dump_path, sizeof dump_path, "%s/inside.nettrace",
+                   getenv("TMPDIR") ? getenv("TMPDIR") : ".");
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = dump_on_signal}, NULL);
     start();
     puts("ready");
-    for (char line[32]; scanf("%31s", line) == 1;) {
+    for (char line[32]; scanf("%31s", line) == 1 && strcmp(line, "exit") != 0;) {
         if (strcmp(line, "release") == 0)
             sem_post(&released);
         else if (strcmp(line, "fork") == 0 || strcmp(line, "fork-and-serve") == 0)
@@ -102,6 +126,8 @@ int main(int argc, char **argv)
             fork_exiting_child(strcmp(line, "clone-and-exit") == 0);
         else if (strcmp(line, "load-module") == 0)
             gcrt_module_loaded(&(gcrt_module){.struct_size = sizeof(gcrt_module), .id = 1});
+        else if (strcmp(line, "dump-on-signal") == 0)
+            (void)raise(SIGUSR1);
         else if (strcmp(line, "spawn") == 0)
             list_descriptors_of_spawned_child();
         else if (strcmp(line, "exec") == 0)
