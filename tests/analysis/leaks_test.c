@@ -1,4 +1,4 @@
-#include "gcdump/analysis/leaks/trend.h"
+#include "gcdump/analysis/compare/trend.h"
 #include "tests/analysis/heaps.h"
 
 typedef void filler(sketch *heap, size_t round);

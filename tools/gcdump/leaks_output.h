@@ -3,15 +3,14 @@
 #define CLI_LEAKS_OUTPUT_H
 
 #include "gcdump/analysis/leaks/leaks.h"
-#include "gcdump/base/units.h"
 #include "gcdump/report/table/emit.h"
 
-/* Appends "1 -> 2 -> 3", without the middle of a long series. */
-void put_series(ep_buffer *out, const uint64_t *values, size_t count,
-                gcd_short_text (*spell)(uint64_t value));
-
-/* For people, a paragraph for each suspect, or a line saying that there is none; otherwise the table
- * "suspects". `heap_bytes` is the last dump's. False when out of memory. */
+/* For people, the verdict, a paragraph for each suspect and a few lines for each other finding; otherwise the
+ * tables "suspects", "minor", "dropped" and "largest". `heap_bytes` is the last dump's. False when out of
+ * memory. */
 bool emit_suspects(gcd_emitter *emitter, const gcd_leaks *leaks, uint64_t heap_bytes, ep_error *error);
+
+/* The machine formats' half of that. */
+bool emit_finding_tables(gcd_emitter *emitter, const gcd_leaks *leaks);
 
 #endif

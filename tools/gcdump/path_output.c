@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
-#include "gcdump/analysis/runtimes/names.h"
 #include "gcdump/base/shorten.h"
 #include "gcdump/base/units.h"
+#include "gcdump/heap/type_names.h"
 #include "gcdump/report/table/escape.h"
 #include "tools/gcdump/console.h"
 
@@ -78,10 +78,10 @@ static void add_piece(flow *f, ep_buffer *piece)
     free(escaped);
 }
 
-static void add_step(flow *f, const gcd_path *path, size_t index)
+static void add_step(flow *f, const gcd_path *path, size_t index, bool is_first)
 {
     const gcd_step *step = &path->steps[index];
-    const char *arrow = index == 0 ? "" : step[-1].weak_key ? "-> [weak table] " : "-> ";
+    const char *arrow = is_first ? "" : step[-1].weak_key ? "-> [weak table] " : "-> ";
     char count[sizeof(gcd_short_text) + 16] = "";
     if (step->count > 1)
         (void)snprintf(count, sizeof count, " (%s%s)", step->chain ? "chain of " : "",
@@ -95,48 +95,73 @@ static void add_step(flow *f, const gcd_path *path, size_t index)
     add_piece(f, &piece);
 }
 
-bool emit_path(gcd_emitter *emitter, const char *caption, const gcd_path *path, size_t first_shown)
+static void add_words(flow *f, const char *words)
+{
+    ep_buffer piece = {0};
+    ep_buffer_string(&piece, words);
+    add_piece(f, &piece);
+}
+
+bool emit_path_from(gcd_emitter *emitter, const char *caption, const gcd_path *path, size_t start,
+                    size_t first_shown)
 {
     flow f = {
         .indent = strlen(caption), .width = gcd_emit_settings(emitter)->width, .column = strlen(caption)};
-    add_step(&f, path, 0);
-    size_t index = 1;
-    if (first_shown > 2) {
-        ep_buffer piece = {0};
-        ep_buffer_printf(&piece, "-> [%zu steps]", first_shown - 1);
-        add_piece(&f, &piece);
+    if (start > 0)
+        add_words(&f, path->steps[start].singleton == GCD_ROOT_SCOPE ? "the root scope," : "a singleton");
+    add_step(&f, path, start, true);
+    size_t index = start + 1;
+    if (first_shown > start + 2) {
+        char gap[sizeof(gcd_short_text)];
+        (void)snprintf(gap, sizeof gap, "-> [%zu steps]", first_shown - index);
+        add_words(&f, gap);
         index = first_shown;
     }
     for (; index < path->step_count; index++)
-        add_step(&f, path, index);
+        add_step(&f, path, index, false);
     return emit_lines(emitter, GCD_PLAIN, caption, &f.text);
+}
+
+bool emit_path(gcd_emitter *emitter, const char *caption, const gcd_path *path, size_t first_shown)
+{
+    return emit_path_from(emitter, caption, path, gcd_last_singleton(path, path->step_count - 1),
+                          first_shown);
 }
 
 bool step_list_make(step_list *steps, const gcd_path *path, gcd_format format)
 {
     static const gcd_column columns[] = {
-        {.key = "type"}, {.key = "field"}, {.key = "count"}, {.key = "chain"}, {.key = "weak_key"},
+        {.key = "type"},  {.key = "field"},    {.key = "count"},
+        {.key = "chain"}, {.key = "weak_key"}, {.key = "singleton"},
     };
     *steps = (step_list){.cells = calloc(path->step_count, sizeof(gcd_value[EP_COUNT_OF(columns)]))};
     if (!steps->cells)
         return false;
     steps->list = (gcd_list){columns, EP_COUNT_OF(columns), path->step_count, steps->cells};
-    /* CSV joins a step's type and field, which would say a static's name twice. */
-    gcd_span field = gcd_static_field(path->steps[0].type);
-    if (field.start && format != GCD_FORMAT_CSV && !(steps->static_name = strndup(field.start, field.size)))
-        return false;
     for (size_t i = 0; i < path->step_count; i++) {
         const gcd_step *step = &path->steps[i];
-        const char *name = i == 0 && steps->static_name ? steps->static_name : step->field;
-        const gcd_value row[] = {GCD_TYPE_NAME(step->type), GCD_TEXT(name), GCD_COUNT(step->count),
-                                 GCD_BOOL(step->chain), GCD_BOOL(step->weak_key)};
+        const gcd_value row[] = {GCD_TYPE_NAME(step->type), GCD_TEXT(step->field),
+                                 GCD_COUNT(step->count),    GCD_BOOL(step->chain),
+                                 GCD_BOOL(step->weak_key),  GCD_BOOL(step->singleton == GCD_SINGLETON)};
         memcpy(&steps->cells[i * EP_COUNT_OF(columns)], row, sizeof row);
     }
-    return true;
+    const gcd_type *root = path->root_type;
+    if (!root || !root->field)
+        return true;
+    /* CSV joins a step's type and field, which would say a static's name twice. */
+    if (format != GCD_FORMAT_CSV)
+        steps->cells[1] = GCD_TEXT(root->field);
+    if (root->owner || path->root > GCD_ROOT_THREAD_STATIC)
+        return true;
+    /* In place of a class that it does not know, the dump has the type of the object held. */
+    ep_buffer name = {0};
+    ep_buffer_printf(&name, GCD_STATIC_PREFIX "%s]", root->field);
+    steps->cells[0] = GCD_TYPE_NAME(steps->root_name = ep_buffer_take_string(&name));
+    return steps->root_name != NULL;
 }
 
 void step_list_free(step_list *steps)
 {
     free(steps->cells);
-    free(steps->static_name);
+    free(steps->root_name);
 }

@@ -13,15 +13,19 @@ gcd_emitter *prose_open(const arguments *arguments, size_t table_rows);
 /* Takes the text, and prints it after a caption, wrapped to hang below itself. False when out of memory. */
 bool emit_captioned(gcd_emitter *emitter, gcd_style style, const char *caption, ep_buffer *text);
 
-/* Prints "static Clock.Tick -> EventHandler -> ..." after a caption, breaking lines between steps. The
- * steps between the root and `first_shown` are only counted. False when out of memory. */
+/* Prints "static Clock.Tick -> EventHandler -> ..." after a caption, breaking lines between steps. It begins
+ * at its last singleton, if it has one. The steps from there to `first_shown` are only counted. False when
+ * out of memory. */
 bool emit_path(gcd_emitter *emitter, const char *caption, const gcd_path *path, size_t first_shown);
+/* The same from step `start`, which is 0 or a singleton. */
+bool emit_path_from(gcd_emitter *emitter, const char *caption, const gcd_path *path, size_t start,
+                    size_t first_shown);
 
 /* A path as the "steps" of a row in the machine formats. */
 typedef struct step_list {
     gcd_list list;
     gcd_value *cells;
-    char *static_name;
+    char *root_name;
 } step_list;
 
 /* It borrows from the path. False when out of memory; free it either way. */

@@ -2,26 +2,31 @@
 
 #include <stdlib.h>
 
-#include "gcdump/analysis/compare/moves.h"
+#include "gcdump/analysis/paths/type_path_builder.h"
 #include "gcdump/analysis/runtimes/names.h"
 #include "gcdump/heap/large_array.h"
 #include "gcdump/heap/types.h"
+
+/* The aligned number for each of a summary's types, fields and type paths. */
+typedef struct renumbering {
+    uint32_t *types, *fields, *type_paths;
+} renumbering;
 
 typedef struct aligner {
     const gcd_summary *const *summaries;
     size_t count;
     gcd_type_table type_names, field_names;
-    bool use_fields; /* Only if every dump has them. */
+    bool use_names, use_fields; /* Qualified names, and fields: only if every dump has them. */
     gcd_type_path_builder *builder;
-    gcd_renumbering *dumps;
+    renumbering *dumps;
     gcd_alignment *result;
 } aligner;
 
 /* Modules are left out: their paths differ between machines, and dotnet-gcdump mixes them up for large
  * objects. */
-static uint32_t joint_type(aligner *a, const gcd_type *type)
+static uint32_t aligned_type(aligner *a, const gcd_type *type)
 {
-    char *name = strdup(type->name);
+    char *name = strdup(a->use_names ? type->name : gcd_stock_name(type));
     if (!name)
         return GCD_NO_TYPE;
     for (char *at = name; *at; at++)
@@ -32,7 +37,7 @@ static uint32_t joint_type(aligner *a, const gcd_type *type)
     return index;
 }
 
-static uint32_t joint_field(aligner *a, const gcd_summary *summary, uint32_t field)
+static uint32_t aligned_field(aligner *a, const gcd_summary *summary, uint32_t field)
 {
     if (field <= GCD_FIELD_WEAK_TABLE)
         return field;
@@ -45,28 +50,27 @@ static uint32_t joint_field(aligner *a, const gcd_summary *summary, uint32_t fie
 static bool renumber_names(aligner *a, size_t dump)
 {
     const gcd_summary *summary = a->summaries[dump];
-    gcd_renumbering *joint = &a->dumps[dump];
-    joint->types = gcd_large_array(summary->type_count, sizeof *joint->types);
-    joint->fields = gcd_large_array(summary->field_count, sizeof *joint->fields);
-    joint->type_paths = gcd_large_array(summary->type_paths.count, sizeof *joint->type_paths);
-    bool ok = joint->types && joint->fields && joint->type_paths;
+    renumbering *aligned = &a->dumps[dump];
+    aligned->types = gcd_large_array(summary->type_count, sizeof *aligned->types);
+    aligned->fields = gcd_large_array(summary->field_count, sizeof *aligned->fields);
+    aligned->type_paths = gcd_large_array(summary->type_paths.count, sizeof *aligned->type_paths);
+    bool ok = aligned->types && aligned->fields && aligned->type_paths;
     for (uint32_t type = 0; ok && type < summary->type_count; type++)
-        ok = (joint->types[type] = joint_type(a, &summary->types[type])) != GCD_NO_TYPE;
+        ok = (aligned->types[type] = aligned_type(a, &summary->types[type])) != GCD_NO_TYPE;
     for (uint32_t field = 0; ok && field < summary->field_count; field++)
-        ok = (joint->fields[field] = joint_field(a, summary, field)) != GCD_NO_TYPE;
+        ok = (aligned->fields[field] = aligned_field(a, summary, field)) != GCD_NO_TYPE;
     return ok;
 }
 
-static void renumber_type_paths(aligner *a, size_t dump, bool add_new)
+static void renumber_type_paths(aligner *a, size_t dump)
 {
     const gcd_type_paths *type_paths = &a->summaries[dump]->type_paths;
-    gcd_renumbering *joint = &a->dumps[dump];
+    renumbering *aligned = &a->dumps[dump];
     for (uint32_t index = 1; index < type_paths->count; index++) {
         const gcd_type_path *type_path = &type_paths->items[index];
-        uint32_t parent = joint->type_paths[type_path->parent], type = gcd_renumbered_type(joint, type_path);
-        uint32_t field = joint->fields[type_path->field];
-        joint->type_paths[index] = add_new ? gcd_type_path_child(a->builder, parent, type, field)
-                                           : gcd_type_path_find_child(a->builder, parent, type, field);
+        uint32_t type = type_path->type < GCD_TYPE_ELIDED ? aligned->types[type_path->type] : type_path->type;
+        aligned->type_paths[index] = gcd_type_path_child(a->builder, aligned->type_paths[type_path->parent],
+                                                         type, aligned->fields[type_path->field]);
     }
 }
 
@@ -81,31 +85,29 @@ static void add_types(aligner *a, size_t dump)
 {
     const gcd_summary *summary = a->summaries[dump];
     for (uint32_t type = 0; type < summary->type_count; type++) {
-        uint32_t joint = a->dumps[dump].types[type];
-        if (!a->result->types[joint] || summary->census.types[type].count > 0)
-            a->result->types[joint] = &summary->types[type];
-        add_figures(&gcd_type_series(a->result, joint)[dump], &summary->census.types[type]);
+        uint32_t aligned = a->dumps[dump].types[type];
+        if (!a->result->types[aligned] || summary->census.types[type].count > 0)
+            a->result->types[aligned] = &summary->types[type];
+        add_figures(&gcd_type_series(a->result, aligned)[dump], &summary->census.types[type]);
     }
 }
 
-static void add_type_paths(aligner *a, size_t dump, bool as_origins)
+static void add_type_paths(aligner *a, size_t dump)
 {
     const gcd_type_paths *type_paths = &a->summaries[dump]->type_paths;
     for (uint32_t index = 0; index < type_paths->count; index++) {
-        uint32_t joint = a->dumps[dump].type_paths[index];
-        if (joint == GCD_NO_TYPE_PATH)
-            continue;
+        uint32_t aligned = a->dumps[dump].type_paths[index];
         const gcd_type_path *type_path = &type_paths->items[index];
-        add_figures(&gcd_type_path_series(a->result, joint)[dump], &type_path->figures);
-        gcd_origin *origin = &a->result->origins[joint];
-        if (as_origins && (origin->type_paths != type_paths ||
-                           type_path->figures.bytes > type_paths->items[origin->type_path].figures.bytes))
+        add_figures(&gcd_type_path_series(a->result, aligned)[dump], &type_path->figures);
+        gcd_origin *origin = &a->result->origins[aligned];
+        if (origin->type_paths != type_paths ||
+            type_path->figures.bytes > type_paths->items[origin->type_path].figures.bytes)
             *origin = (gcd_origin){type_paths, index};
-        a->result->type_paths[joint].chain |= type_path->chain;
+        a->result->type_paths[aligned].chain |= type_path->chain;
     }
 }
 
-static bool gather_figures(aligner *a, gcd_matching matching)
+static bool gather_figures(aligner *a)
 {
     gcd_alignment *result = a->result;
     result->type_count = a->type_names.count;
@@ -120,44 +122,41 @@ static bool gather_figures(aligner *a, gcd_matching matching)
         return false;
     for (size_t dump = 0; dump < a->count; dump++) {
         add_types(a, dump);
-        add_type_paths(a, dump, matching == GCD_MATCH_EXACTLY || dump == a->count - 1);
+        add_type_paths(a, dump);
     }
-    result->last_type_paths = a->dumps[a->count - 1].type_paths;
-    a->dumps[a->count - 1].type_paths = NULL;
     return true;
 }
 
-static bool align(aligner *a, gcd_matching matching)
+static bool align(aligner *a)
 {
-    size_t last = a->count - 1;
     for (size_t dump = a->count; dump-- > 0;) {
         if (!renumber_names(a, dump))
             return false;
-        bool follow = matching == GCD_FOLLOW_MOVES && dump < last;
-        renumber_type_paths(a, dump, !follow);
-        if (a->builder->failed ||
-            (follow && !gcd_follow_moves(a->builder, &a->summaries[dump]->type_paths, &a->dumps[dump],
-                                         &a->summaries[last]->type_paths, &a->dumps[last])))
-            return false;
+        renumber_type_paths(a, dump);
     }
-    return gather_figures(a, matching);
+    return !a->builder->failed && gather_figures(a);
 }
 
 bool gcd_align(const gcd_summary *const *summaries, size_t count, gcd_matching matching,
                gcd_alignment *alignment)
 {
+    (void)matching;
     *alignment = (gcd_alignment){.dump_count = count};
     aligner a = {
         .summaries = summaries,
         .count = count,
+        .use_names = true,
         .use_fields = true,
         .builder = gcd_type_path_builder_new(GCD_TYPE_ELIDED),
-        .dumps = calloc(count, sizeof(gcd_renumbering)),
+        .dumps = calloc(count, sizeof(renumbering)),
         .result = alignment,
     };
-    for (size_t dump = 0; dump < count; dump++)
-        a.use_fields &= summaries[dump]->type_paths.has_fields;
-    bool ok = a.builder && a.dumps && align(&a, matching);
+    for (size_t dump = 0; dump < count; dump++) {
+        a.use_names &= summaries[dump]->has_qualified_names;
+        a.use_fields &= summaries[dump]->type_paths.has_fields &&
+                        summaries[dump]->has_qualified_names == summaries[0]->has_qualified_names;
+    }
+    bool ok = a.builder && a.dumps && align(&a);
     for (size_t dump = 0; a.dumps && dump < count; dump++) {
         free(a.dumps[dump].types);
         free(a.dumps[dump].fields);
@@ -177,6 +176,5 @@ void gcd_alignment_free(gcd_alignment *alignment)
     free(alignment->origins);
     free(alignment->type_figures);
     free(alignment->type_path_figures);
-    free(alignment->last_type_paths);
     *alignment = (gcd_alignment){0};
 }

@@ -7,12 +7,10 @@
 typedef enum gcd_matching {
     /* Every type path of every dump is kept, and matches only one that reads the same. */
     GCD_MATCH_EXACTLY,
-    /* Only the last dump's type paths are kept. An earlier type path that is gone counts towards a new one
-     * that ends alike, since a small change elsewhere can give a whole structure another shortest path. */
-    GCD_FOLLOW_MOVES,
 } gcd_matching;
 
-/* The type path of a summary that best stands for a joint one: the largest of the latest dump that has any.
+/* The type path of a summary that best stands for an aligned one: the largest of the latest dump that has
+ * any.
  */
 typedef struct gcd_origin {
     const gcd_type_paths *type_paths;
@@ -27,7 +25,6 @@ typedef struct gcd_alignment {
     gcd_type_path *type_paths; /* Only their structure is filled in. */
     gcd_origin *origins;
     gcd_figures *type_figures, *type_path_figures; /* dump_count for each, oldest first. */
-    uint32_t *last_type_paths;                     /* The joint type path for each of the last summary's. */
 } gcd_alignment;
 
 /* False when out of memory. Free the result either way. */

@@ -3,11 +3,13 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "gcdump/analysis/compare/profile.h"
 #include "gcdump/analysis/paths/shortest.h"
+#include "gcdump/analysis/runtimes/ownership.h"
+#include "gcdump/heap/allocations.h"
 #include "gcdump/heap/bits.h"
 
 #define MIN_NODES_FOR_A_THREAD 100000
-#define MAX_LINKS 500000
 
 static bool copy_names(const gcd_graph *graph, gcd_summary *summary)
 {
@@ -16,9 +18,9 @@ static bool copy_names(const gcd_graph *graph, gcd_summary *summary)
     bool ok = summary->types && summary->field_names;
     while (ok && summary->type_count < graph->type_count) {
         const gcd_type *type = &graph->types[summary->type_count];
-        gcd_type *copy = &summary->types[summary->type_count++];
-        *copy = (gcd_type){strdup(type->name), strdup(type->module), type->kind};
-        ok = copy->name && copy->module;
+        summary->has_qualified_names |= type->stock_name != NULL;
+        ok = gcd_type_copy(&summary->types[summary->type_count], type);
+        summary->type_count += ok;
     }
     while (ok && summary->field_count < graph->field_count) {
         const char *name = graph->field_names[summary->field_count];
@@ -32,7 +34,7 @@ static bool find_type_paths(const gcd_graph *graph, gcd_summary *summary, uint32
 {
     gcd_shortest shortest = {0};
     gcd_type_path_builder *builder = gcd_type_path_builder_new(graph->node_types[graph->root]);
-    bool ok = builder && gcd_shortest_find(graph, NULL, 0, &shortest);
+    bool ok = builder && gcd_shortest_find(graph, summary->meanings, NULL, 0, &shortest);
     if (ok) {
         gcd_shortest_to_type_paths(graph, &shortest, NULL, builder);
         for (uint32_t rank = 0; node_type_paths && rank < shortest.count; rank++)
@@ -55,69 +57,10 @@ static bool find_type_paths(const gcd_graph *graph, gcd_summary *summary, uint32
     return ok;
 }
 
-static bool is_at_or_above(const gcd_type_path *type_paths, uint32_t upper, uint32_t lower)
-{
-    while (type_paths[lower].depth > type_paths[upper].depth)
-        lower = type_paths[lower].parent;
-    return lower == upper;
-}
-
-/* Each object counts once, for its first referrer that is neither its holder nor something it holds. */
-static bool count_links(const gcd_graph *graph, const gcd_type_path *type_paths,
-                        const uint32_t *node_type_paths, ep_id_map *counts)
-{
-    uint64_t *counted = gcd_bits_new(graph->node_count);
-    bool ok = counted != NULL;
-    for (gcd_node node = 0; ok && node < graph->node_count && counts->count < MAX_LINKS; node++) {
-        uint32_t from = node_type_paths[node];
-        for (uint32_t edge = graph->first_edge[node]; ok && edge < graph->first_edge[node + 1]; edge++) {
-            gcd_node target = graph->edge_targets[edge];
-            if (gcd_bits_has(counted, target))
-                continue;
-            uint32_t to = node_type_paths[target];
-            if (type_paths[to].parent == from || is_at_or_above(type_paths, to, from))
-                continue;
-            gcd_bits_add(counted, target);
-            uint64_t *count = ep_id_map_add(counts, (uint64_t)from << 32 | to, 0);
-            ok = count && ++*count;
-        }
-    }
-    free(counted);
-    return ok;
-}
-
-static int compare_links(const void *left, const void *right)
-{
-    const gcd_type_path_link *a = left, *b = right;
-    if (a->count != b->count)
-        return a->count > b->count ? -1 : 1;
-    if (a->from != b->from)
-        return a->from < b->from ? -1 : 1;
-    return a->to < b->to ? -1 : 1;
-}
-
-static bool find_links(const gcd_graph *graph, gcd_summary *summary, const uint32_t *node_type_paths)
-{
-    const gcd_type_path *type_paths = summary->type_paths.items;
-    ep_id_map counts = {0};
-    if (count_links(graph, type_paths, node_type_paths, &counts))
-        summary->links = calloc(counts.count + 1, sizeof *summary->links);
-    for (size_t i = 0; summary->links && i < counts.capacity; i++) {
-        const ep_id_slot *slot = &counts.slots[i];
-        uint32_t from = (uint32_t)(slot->key >> 32), to = (uint32_t)slot->key;
-        if (slot->used && (slot->value > 1 || gcd_joins_chains(type_paths, from, to)))
-            summary->links[summary->link_count++] =
-                (gcd_type_path_link){from, to, gcd_objects_of(graph, type_paths[to].type, slot->value)};
-    }
-    ep_id_map_free(&counts);
-    if (summary->links)
-        qsort(summary->links, summary->link_count, sizeof *summary->links, compare_links);
-    return summary->links != NULL;
-}
-
 /* The half of a full summary that needs no type paths, and so can be made meanwhile. */
 typedef struct retention_job {
     const gcd_graph *graph;
+    gcd_heap *heap; /* Optional. Only this job touches its indexes. */
     const gcd_dominators *dominators;
     gcd_dominators built;
     gcd_census *census;
@@ -127,7 +70,9 @@ typedef struct retention_job {
 static void *find_retention(void *argument)
 {
     retention_job *job = argument;
-    if (!job->dominators && gcd_dominators_build(job->graph, &job->built, NULL))
+    if (job->heap)
+        job->dominators = gcd_heap_dominators(job->heap, NULL);
+    else if (!job->dominators && gcd_dominators_build(job->graph, &job->built, NULL))
         job->dominators = &job->built;
     job->ok = job->dominators && gcd_census_build(job->graph, job->dominators, job->census, NULL);
     return NULL;
@@ -145,63 +90,107 @@ static bool add_type_path_retention(const gcd_dominators *dominators, const uint
     return true;
 }
 
-static bool summarize_fully(const gcd_graph *graph, const gcd_dominators *dominators, gcd_summary *summary)
+static bool summarize_fully(retention_job job, gcd_summary *summary)
 {
-    retention_job job = {.graph = graph, .dominators = dominators, .census = &summary->census};
+    const gcd_graph *graph = job.graph;
+    const ep_buffer *allocations = gcd_find_attachment(&graph->columns, GCD_ALLOCATIONS_ATTACHMENT);
+    if (allocations)
+        ep_buffer_put(&summary->allocations, allocations->bytes, allocations->size);
+    job.census = &summary->census;
     pthread_t thread;
     bool threaded = graph->node_count >= MIN_NODES_FOR_A_THREAD &&
                     pthread_create(&thread, NULL, find_retention, &job) == 0;
     uint32_t *node_type_paths = gcd_large_array(graph->node_count, sizeof *node_type_paths);
     bool ok = node_type_paths && find_type_paths(graph, summary, node_type_paths) &&
-              find_links(graph, summary, node_type_paths);
+              gcd_links_find(graph, summary->type_paths.items, node_type_paths, &summary->links) &&
+              gcd_path_notes_take(graph, node_type_paths, &summary->notes);
     if (threaded)
         pthread_join(thread, NULL);
     else
         find_retention(&job);
-    ok = ok && job.ok && add_type_path_retention(job.dominators, node_type_paths, &summary->type_paths);
+    ok = ok && job.ok && !summary->allocations.failed &&
+         add_type_path_retention(job.dominators, node_type_paths, &summary->type_paths);
     gcd_dominators_free(&job.built);
     summary->node_type_paths = node_type_paths;
     return ok;
 }
 
-static bool summarize(const gcd_graph *graph, const gcd_dominators *dominators, gcd_summary_detail detail,
-                      gcd_summary *summary)
+static bool summarize(retention_job job, gcd_summary_detail detail, gcd_summary *summary)
 {
-    if (!copy_names(graph, summary))
+    const gcd_graph *graph = job.graph;
+    summary->runtime = gcd_runtime_of(graph);
+    summary->meanings = gcd_meanings_of(graph, summary->runtime);
+    if (!summary->meanings || !copy_names(graph, summary))
         return false;
     if (graph->node_count > 0 && (detail == GCD_SUMMARY_FULL || detail == GCD_SUMMARY_NODES))
-        return summarize_fully(graph, dominators, summary);
+        return summarize_fully(job, summary);
     return gcd_census_build(graph, NULL, &summary->census, NULL) &&
            (graph->node_count == 0 || find_type_paths(graph, summary, NULL));
+}
+
+static void keep_only_profile(gcd_summary *summary)
+{
+    gcd_summary kept = {.census = summary->census,
+                        .runtime = summary->runtime,
+                        .type_paths.has_fields = summary->type_paths.has_fields,
+                        .profile = summary->profile,
+                        .has_qualified_names = summary->has_qualified_names};
+    kept.census.types = NULL;
+    summary->profile = NULL;
+    gcd_summary_free(summary);
+    *summary = kept;
+}
+
+static bool build(retention_job job, gcd_summary_detail detail, gcd_summary *summary, ep_error *error)
+{
+    *summary = (gcd_summary){0};
+    if (!summarize(job, detail, summary) || !gcd_profile_pack(job.graph, summary)) {
+        gcd_summary_free(summary);
+        return ep_fail_memory(error, "the summary of a dump");
+    }
+    if (detail == GCD_SUMMARY_PROFILE)
+        keep_only_profile(summary);
+    if (detail != GCD_SUMMARY_NODES) {
+        free(summary->node_type_paths);
+        summary->node_type_paths = NULL;
+    }
+    return true;
 }
 
 bool gcd_summary_build(const gcd_graph *graph, const gcd_dominators *dominators, gcd_summary_detail detail,
                        gcd_summary *summary, ep_error *error)
 {
-    *summary = (gcd_summary){0};
-    bool ok = summarize(graph, dominators, detail, summary);
-    if (detail != GCD_SUMMARY_NODES) {
-        free(summary->node_type_paths);
-        summary->node_type_paths = NULL;
-    }
-    if (ok)
-        return true;
-    gcd_summary_free(summary);
-    return ep_fail_memory(error, "the summary of a dump");
+    return build((retention_job){.graph = graph, .dominators = dominators}, detail, summary, error);
+}
+
+bool gcd_summarise(gcd_heap *heap, gcd_summary_detail detail, gcd_summary *summary, ep_error *error)
+{
+    if (!build((retention_job){.graph = &heap->graph, .heap = heap}, detail, summary, error))
+        return false;
+    const gcd_facts *facts = &heap->facts;
+    summary->time_unix_ms = facts->process.time_unix_ms;
+    summary->has_qualified_names = facts->has_qualified_names;
+    gcd_span product = gcd_find_product(summary->runtime, facts->process.name, facts->process.command_line,
+                                        summary->types, summary->type_count);
+    GCD_SET_TEXT(summary->product,
+                 ((ep_text){.bytes = (const uint8_t *)product.start, .size = product.size}));
+    return true;
 }
 
 void gcd_summary_free(gcd_summary *summary)
 {
-    for (uint32_t i = 0; i < summary->type_count; i++) {
-        free(summary->types[i].name);
-        free(summary->types[i].module);
-    }
+    for (uint32_t i = 0; i < summary->type_count; i++)
+        gcd_type_free(&summary->types[i]);
     for (uint32_t i = 0; i < summary->field_count; i++)
         free(summary->field_names[i]);
     free(summary->types);
+    free(summary->meanings);
     free(summary->field_names);
     free(summary->type_paths.items);
-    free(summary->links);
+    free(summary->profile);
+    free(summary->links.items);
+    gcd_path_notes_free(&summary->notes);
+    ep_buffer_free(&summary->allocations);
     free(summary->node_type_paths);
     gcd_census_free(&summary->census);
     *summary = (gcd_summary){0};

@@ -3,30 +3,31 @@
 #ifndef GCD_SUMMARY_H
 #define GCD_SUMMARY_H
 
-#include "gcdump/analysis/paths/type_paths.h"
-
-/* Objects of type path `from` also refer to `count` objects of type path `to`. */
-typedef struct gcd_type_path_link {
-    uint32_t from, to;
-    uint64_t count;
-} gcd_type_path_link;
-
-/* A list that is held at both ends has two type paths, and where they meet a single link joins them. */
-static inline bool gcd_joins_chains(const gcd_type_path *type_paths, uint32_t from, uint32_t to)
-{
-    return type_paths[from].chain && type_paths[to].chain && type_paths[from].type == type_paths[to].type;
-}
+#include "gcdump/analysis/compare/links.h"
+#include "gcdump/analysis/compare/notes.h"
+#include "gcdump/analysis/runtimes/meaning.h"
+#include "gcdump/heap/heap.h"
 
 typedef struct gcd_summary {
     gcd_census census;
+    const gcd_runtime *runtime;
     gcd_type *types;
+    gcd_meaning *meanings; /* By type. */
     char **field_names;
     uint32_t type_count, field_count;
-    uint64_t time_unix_ms; /* For the caller to set, if it knows when the dump was taken. */
     gcd_type_paths type_paths;
-    gcd_type_path_link *links;
-    size_t link_count;
+    uint8_t *profile; /* See profile.h. */
+    bool has_qualified_names;
+
+    /* Only in a full summary. */
+    gcd_links links;
+    gcd_path_notes notes;
+    ep_buffer allocations;     /* The dump's sampled allocation sites, still packed. */
     uint32_t *node_type_paths; /* By node. Only in a GCD_SUMMARY_NODES summary. */
+
+    /* From the facts. */
+    uint64_t time_unix_ms;
+    char product[64]; /* How the names of the application's modules start, or "". */
 } gcd_summary;
 
 typedef enum gcd_summary_detail {
@@ -39,10 +40,13 @@ typedef enum gcd_summary_detail {
     GCD_SUMMARY_NODES, /* Full, and with each node's type path. */
 } gcd_summary_detail;
 
-/* Load the graph with its field names. `dominators` is optional, and saves building them again.
- * On failure there is nothing to free. A summary may be moved by assignment. */
+/* Load the graph with its field names, and for evidence of turnover with its addresses. `dominators` is
+ * optional, and saves building them again. On failure there is nothing to free. A summary may be moved by
+ * assignment. */
 bool gcd_summary_build(const gcd_graph *graph, const gcd_dominators *dominators, gcd_summary_detail detail,
                        gcd_summary *summary, ep_error *error);
+/* The same with the heap's facts, and with its own dominators, which are built meanwhile if need be. */
+bool gcd_summarise(gcd_heap *heap, gcd_summary_detail detail, gcd_summary *summary, ep_error *error);
 void gcd_summary_free(gcd_summary *summary);
 
 #endif

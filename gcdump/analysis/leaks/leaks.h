@@ -5,6 +5,7 @@
 #define GCD_LEAKS_H
 
 #include "gcdump/analysis/compare/summary.h"
+#include "gcdump/analysis/runtimes/ownership.h"
 
 /* Static, so it outlives the result. */
 typedef struct gcd_pattern {
@@ -29,10 +30,10 @@ typedef struct gcd_suspect_part {
 
 /* One stack that allocates the suspect's types. */
 typedef struct gcd_suspect_site {
-    double share;  /* Of the sampled allocations of those types, leaked or not. */
-    char **frames; /* Innermost first. */
-    size_t frame_count;
-    size_t first_own; /* The frame to show: the application's innermost, or else 0. */
+    double share;        /* Of the sampled allocations of those types, leaked or not. */
+    const char **frames; /* The application's, innermost first, and then the others. */
+    size_t frame_count, own_count;
+    size_t first_own; /* The frame to show. */
 } gcd_suspect_site;
 
 #define GCD_SUSPECT_PARTS 3
@@ -100,6 +101,8 @@ typedef struct gcd_leaks {
     size_t dump_count;
     int64_t growth;                 /* Of the suspects together. */
     uint32_t *suspect_of_type_path; /* For each of the last summary's type paths, or GCD_NO_SUSPECT. */
+    bool is_explained;              /* `dropped` has every candidate. */
+    bool lacks_application;         /* No type fits the options' `applications`. */
     /* Sentences. */
     char *verdict;
     char *limits;       /* The thresholds that applied. */
@@ -111,5 +114,8 @@ typedef struct gcd_leaks {
 bool gcd_leaks_find(const gcd_summary *summaries, size_t count, const gcd_leaks_options *options,
                     gcd_leaks *leaks, ep_error *error);
 void gcd_leaks_free(gcd_leaks *leaks);
+
+/* For gcd_owner_of_type, to tell whose code a type is as the search does. It borrows from both arguments. */
+gcd_application gcd_application_of(const gcd_summary *summary, const gcd_leaks_options *options);
 
 #endif

@@ -1,164 +1,109 @@
 #include "gcdump/analysis/leaks/patterns.h"
 
-/* Only the end of a path counts: what lies far above a pile says how its owner is reached, not what it is. */
-static uint32_t above(const gcd_piles *piles, uint32_t type_path, unsigned steps)
-{
-    for (; steps > 0 && type_path != 0; steps--)
-        type_path = piles->joint.type_paths[type_path].parent;
-    return type_path;
-}
+#define EVICT "Remove entries when they are done with, or bound it and evict."
 
-static bool passes(const gcd_piles *piles, const gcd_pile *pile, unsigned steps_above, const char *names)
-{
-    uint32_t end = above(piles, pile->container, steps_above + 1);
-    for (uint32_t type_path = pile->culprit; type_path != end && type_path != 0;
-         type_path = above(piles, type_path, 1))
-        if (piles->gains[type_path].role != GCD_ROLE_APPLICATION &&
-            gcd_simple_name_in(gcd_joint_name(piles, type_path), names))
-            return true;
-    return false;
-}
-
-static bool hangs_from_root(const gcd_piles *piles, const gcd_pile *pile)
-{
-    return piles->gains[above(piles, pile->container, 1)].role == GCD_ROLE_NONE;
-}
-
-bool gcd_is_in_weak_table(const gcd_piles *piles, const gcd_pile *pile)
-{
-    uint32_t end = above(piles, pile->container, 1);
-    for (uint32_t type_path = pile->culprit; type_path != end && type_path != 0;
-         type_path = above(piles, type_path, 1))
-        if (piles->joint.type_paths[type_path].field == GCD_FIELD_WEAK_TABLE)
-            return true;
-    return hangs_from_root(piles, pile) && gcd_root_of(piles, pile->culprit) == GCD_ROOT_WEAK_TABLE;
-}
-
-bool gcd_is_weak_table_storage(const gcd_piles *piles, const gcd_pile *pile)
-{
-    return piles->gains[pile->culprit].role == GCD_ROLE_PLUMBING &&
-           passes(piles, pile, 1, "ConditionalWeakTable");
-}
-
-bool gcd_is_in_buffer_pool(const gcd_piles *piles, const gcd_pile *pile)
-{
-    return piles->gains[pile->culprit].role < GCD_ROLE_APPLICATION &&
-           passes(piles, pile, 4,
-                  "*ArrayPool *ThreadLocalArray SharedArrayPoolPartitions PinnedBlockMemoryPool");
-}
-
-static bool awaits_finalizer(const gcd_piles *piles, const gcd_pile *pile)
-{
-    return hangs_from_root(piles, pile) && gcd_root_of(piles, pile->culprit) == GCD_ROOT_FINALIZER;
-}
-
-static bool is_subscribed(const gcd_piles *piles, const gcd_pile *pile)
-{
-    for (uint32_t type_path = pile->culprit; piles->gains[type_path].pile != GCD_NO_PILE;
-         type_path = above(piles, type_path, 1))
-        if (piles->gains[type_path].is_delegate && piles->gains[type_path].multiplies)
-            return true;
-    return false;
-}
-
-/* A hand-made event: an array of the framework's delegates. */
-static bool is_in_list_of_callbacks(const gcd_piles *piles, const gcd_pile *pile)
-{
-    for (uint32_t type_path = pile->culprit; piles->gains[type_path].pile != GCD_NO_PILE;
-         type_path = above(piles, type_path, 1))
-        if (piles->gains[type_path].multiplies &&
-            gcd_is_array(gcd_joint_name(piles, above(piles, type_path, 1))) &&
-            gcd_simple_name_in(gcd_joint_name(piles, type_path), "Action *EventHandler"))
-            return true;
-    return false;
-}
-
-static bool has_handles(const gcd_piles *piles, const gcd_pile *pile)
-{
-    return hangs_from_root(piles, pile) && piles->gains[pile->container].multiplies &&
-           !piles->joint.type_paths[pile->container].chain &&
-           gcd_root_of(piles, pile->culprit) == GCD_ROOT_HANDLE;
-}
-
-static bool is_in_collection(const gcd_piles *piles, const gcd_pile *pile)
-{
-    const char *name = gcd_joint_name(piles, pile->container);
-    return gcd_is_whole_collection(name) || (gcd_is_array(name) && pile->container != pile->culprit);
-}
-
-static bool is_in_static_collection(const gcd_piles *piles, const gcd_pile *pile)
-{
-    return is_in_collection(piles, pile) && piles->gains[pile->holder].role == GCD_ROLE_NONE &&
-           piles->gains[above(piles, pile->container, 2)].role == GCD_ROLE_NONE &&
-           gcd_root_of(piles, pile->culprit) <= GCD_ROOT_THREAD_STATIC;
-}
-
-typedef struct rule {
-    gcd_pattern pattern;
-    bool (*fits)(const gcd_piles *piles, const gcd_pile *pile);
-    /* Or else: one of these framework types is in the pile, or at most so many steps above it. */
-    const char *names;
-    unsigned steps_above;
-} rule;
-
-#define EVENT_HANDLER                                                              \
-    {                                                                              \
-        "event-handler", "event handlers that are never removed",                  \
-            "Unsubscribe with -= when the subscriber is done, usually in Dispose." \
-    }
-
-/* The first that fits is taken. */
-static const rule rules[] = {
-    {{"finalizer", "objects waiting for the finalizer thread",
-      "Look at that thread's stack (dotnet-stack) for a finalizer that blocks, and dispose of these objects "
-      "so that they need none."},
-     .fits = awaits_finalizer},
-    {{"weak-table", "values in a ConditionalWeakTable",
-      "A value lives as long as its key and its table. Remove the entry, let the key go, and keep values "
-      "from referring to their table."},
-     .fits = gcd_is_in_weak_table},
-    {{"async-local", "AsyncLocal state captured with the ExecutionContext",
-      "Start long-lived timers, tasks and registrations under ExecutionContext.SuppressFlow(), or clear the "
-      "value when the request ends."},
-     .names = "*AsyncLocalValueMap ExecutionContext"},
-    {{"timer", "timers that are never disposed",
-      "A running timer keeps its callback's target alive. Dispose of it with its owner, and cancel a "
-      "Task.Delay that is no longer awaited."},
-     .names = "TimerQueueTimer"},
-    {{"cancellation-registration", "registrations on a long-lived CancellationToken",
-      "Dispose of what Register returns, and of each linked CancellationTokenSource."},
-     .names = "CallbackNode CancellationCallbackInfo"},
-    {EVENT_HANDLER, .fits = is_subscribed},
-    {{"di-scope", "disposable services held by a DI scope that never ends",
-      "The container keeps each IDisposable that it creates. Resolve it from a scope (CreateScope), and "
-      "dispose of the scope."},
-     .names = "ServiceProviderEngineScope",
-     .steps_above = 1},
-    {{"task-continuation", "continuations on a task that never ends",
-      "Complete the task, or wait for it with WaitAsync and a token, which removes the continuation."},
-     .names = "Task *Promise *TaskContinuation",
-     .steps_above = 1},
-    {{"queue", "a queue or channel that fills faster than it is read",
-      "Check that its consumer is running, and bound it (Channel.CreateBounded) so that producers wait."},
-     .names = "Queue ConcurrentQueue PriorityQueue Deque *Channel BlockingCollection"},
-    {EVENT_HANDLER, .fits = is_in_list_of_callbacks},
-    {{"cache", "cache entries that do not expire", "Give the entries an expiry, or the cache a SizeLimit."},
-     .names = "CacheEntry MemoryCacheEntry"},
-    {{"gc-handle", "GC handles that are never freed",
-      "Call Free for each GCHandle.Alloc, and dispose of each MemoryHandle."},
-     .fits = has_handles},
-    {{"static-collection", "a static collection",
-      "Remove entries when they are done with, or bound it and evict."},
-     .fits = is_in_static_collection},
-    {{"collection", "a collection in a long-lived object",
-      "Remove entries when they are done with, or bound it and evict."},
-     .fits = is_in_collection},
+static const gcd_pattern dotnet[GCD_MECHANISM_COUNT] = {
+    [GCD_FINALIZER_QUEUE] = {"finalizer", "objects waiting for the finalizer thread",
+                             "Look at that thread's stack (dotnet-stack) for a finalizer that blocks, and "
+                             "dispose of these objects so that they need none."},
+    [GCD_WEAK_TABLE_VALUES] = {"weak-table", "values in a ConditionalWeakTable",
+                               "A value lives as long as its key and its table. Remove the entry, let the "
+                               "key go, and keep values from referring to their table."},
+    [GCD_CAPTURED_CONTEXTS] = {"async-local", "AsyncLocal state captured with the ExecutionContext",
+                               "Start long-lived timers, tasks and registrations under "
+                               "ExecutionContext.SuppressFlow(), or clear the value when the request ends."},
+    [GCD_TIMERS] = {"timer", "timers that are never disposed",
+                    "A running timer keeps its callback's target alive. Dispose of it with its owner, and "
+                    "cancel a Task.Delay that is no longer awaited."},
+    [GCD_REGISTRATIONS] = {"cancellation-registration", "registrations on a long-lived CancellationToken",
+                           "Dispose of what Register returns, and of each linked CancellationTokenSource."},
+    [GCD_EVENT_HANDLERS] = {"event-handler", "event handlers that are never removed",
+                            "Unsubscribe with -= when the subscriber is done, usually in Dispose."},
+    [GCD_CALLBACK_LIST] =
+        {"event-handler", "callbacks that are never removed",
+         "Take the callback out of the list when the subscriber is done, usually in Dispose."},
+    [GCD_CHANGE_LISTENERS] = {"event-handler", "OnChange listeners that are never removed",
+                              "Dispose of what OnChange returns when the listener is done, or read "
+                              "CurrentValue and register none."},
+    [GCD_SUBSCRIPTIONS] =
+        {"subscription", "subscriptions to an observable that never end",
+         "Dispose of what Subscribe returns, or end the subscription with Take or TakeUntil."},
+    [GCD_DI_DISPOSABLES] =
+        {"di-scope", "disposable services held by a DI scope that never ends",
+         "The container keeps each IDisposable that it creates. Resolve it from a scope of its own "
+         "(CreateScope, or Autofac's BeginLifetimeScope), and dispose of the scope."},
+    [GCD_CONTINUATIONS] =
+        {"task-continuation", "continuations on a task that never ends",
+         "Complete the task, or wait for it with WaitAsync and a token, which removes the continuation."},
+    [GCD_HUNG_METHODS] =
+        {"hung-async", "async methods that never resume",
+         "Find why what they await never completes: release a semaphore in a finally block, and complete a "
+         "task on every path. Give the wait a timeout or a CancellationToken."},
+    [GCD_THREADS] = {"thread", "threads that never end",
+                     "Each thread keeps its stack and its locals. See where they wait (dotnet-stack), and "
+                     "give each a way to end when its work is done."},
+    [GCD_THREAD_LOCALS] = {"thread-local", "ThreadLocal values that are never released",
+                           "Dispose of each ThreadLocal with its owner, or share one. With trackAllValues it "
+                           "also keeps the values of threads that have ended."},
+    [GCD_ACTIVITIES] = {"activity", "activities that are never stopped, each the parent of the next",
+                        "Stop or dispose of each Activity that you start, with a using statement."},
+    [GCD_ASSEMBLIES] = {"dynamic-assembly", "assemblies that are loaded or emitted again and again",
+                        "Their memory is native, and is never freed. Create what emits them once and reuse "
+                        "it: an XmlSerializer with extra arguments, a compiled script, a proxy generator."},
+    [GCD_LOAD_CONTEXTS] =
+        {"load-context", "load contexts that cannot unload",
+         "A context unloads only if it is collectible and nothing outside refers to its objects, types or "
+         "delegates. Remove the reference on this path before calling Unload."},
+    [GCD_INTERNED_STRINGS] =
+        {"interned-string", "interned strings",
+         "An interned string is never freed. Do not call String.Intern on values that keep changing."},
+    [GCD_METRIC_LABELS] = {"metric-labels", "a metric with ever more label values",
+                           "Each combination of labels is kept for good. Label with a small fixed set, such "
+                           "as the route's template, and never with an id or a raw path."},
+    [GCD_TRACKED_ENTITIES] =
+        {"ef-change-tracker", "entities tracked by a long-lived EF Core DbContext",
+         "Use a new DbContext for each unit of work, query with AsNoTracking, or call ChangeTracker.Clear."},
+    [GCD_COMPILED_QUERIES] =
+        {"ef-query-cache", "EF Core's cache of compiled queries",
+         "Each query with a different constant in it is compiled and cached anew. Pass values as parameters: "
+         "capture a variable, or use EF.Parameter, in place of Expression.Constant."},
+    [GCD_QUEUE] =
+        {"queue", "a queue or channel that fills faster than it is read",
+         "Check that its consumer is running, and bound it (Channel.CreateBounded) so that producers wait."},
+    [GCD_CACHE_ENTRIES] = {"cache", "cache entries that do not expire",
+                           "Give the entries an expiry, or the cache a SizeLimit."},
+    [GCD_HANDLES] = {"gc-handle", "GC handles that are never freed",
+                     "Call Free for each GCHandle.Alloc, and dispose of each MemoryHandle."},
+    [GCD_STATIC_COLLECTION] = {"static-collection", "a static collection", EVICT},
+    [GCD_COLLECTION] = {"collection", "a collection in a long-lived object", EVICT},
 };
 
-const gcd_pattern *gcd_pattern_of(const gcd_piles *piles, const gcd_pile *pile)
+/* Only these can be told from roots, weak tables and the roles that a host states. */
+static const gcd_pattern other_runtimes[GCD_MECHANISM_COUNT] = {
+    [GCD_FINALIZER_QUEUE] = {"finalizer", "objects waiting to be finalized",
+                             "Check that finalizers are being run, and that none blocks."},
+    [GCD_WEAK_TABLE_VALUES] = {"weak-table", "values in a weak table",
+                               "A value lives as long as its key. Remove the entry, or let the key go."},
+    [GCD_EVENT_HANDLERS] = {"event-handler", "handlers that are never removed",
+                            "Remove the handler when the subscriber is done."},
+    [GCD_HANDLES] = {"gc-handle", "handles that are never freed",
+                     "Free each handle that native code takes on these objects."},
+    [GCD_STATIC_COLLECTION] = {"static-collection", "a global collection", EVICT},
+    [GCD_COLLECTION] = {"collection", "a collection in a long-lived object", EVICT},
+};
+
+static const gcd_pattern libraries[GCD_MECHANISM_COUNT] = {
+    [GCD_QUEUE] = {"queue", "a library's queue that fills faster than it is read", NULL},
+    [GCD_CACHE_ENTRIES] = {"cache", "a library's cache", NULL},
+    [GCD_CALLBACK_LIST] = {"event-handler", "callbacks that a library keeps", NULL},
+    [GCD_STATIC_COLLECTION] = {"static-collection", "a static collection of a library or the runtime", NULL},
+    [GCD_COLLECTION] = {"collection", "a collection of a library or the runtime", NULL},
+};
+
+const gcd_pattern *gcd_pattern_of(gcd_mechanism mechanism, bool is_dotnet, bool is_libraries)
 {
-    for (const rule *r = rules; r < rules + EP_COUNT_OF(rules); r++)
-        if (r->fits ? r->fits(piles, pile) : passes(piles, pile, r->steps_above, r->names))
-            return &r->pattern;
-    return NULL;
+    const gcd_pattern *pattern = is_libraries && libraries[mechanism].name ? &libraries[mechanism]
+                                 : is_dotnet                               ? &dotnet[mechanism]
+                                                                           : &other_runtimes[mechanism];
+    return pattern->name ? pattern : NULL;
 }

@@ -5,30 +5,33 @@
 #include "eventpipe/base/error.h"
 #include "gcdump/analysis/paths/path.h"
 #include "gcdump/analysis/runtimes/names.h"
+#include "gcdump/heap/type_names.h"
 
 #define UNDECIDED 2
 
-/* People copy a retainer from our output or from a report, so each spelling of it is tried. */
+/* People copy a retainer from our output or from another tool's, so each spelling of it is tried. */
 static char *spellings_of(const gcd_graph *graph, gcd_node node, uint32_t edge)
 {
     const gcd_type *type = gcd_node_type(graph, node);
     uint32_t field = gcd_edge_field(graph, edge);
-    gcd_step steps[] = {
-        {.type = type->name, .count = type->kind == GCD_TYPE_OBJECT},
-        {.type = gcd_node_type(graph, graph->edge_targets[edge])->name},
-    };
+    gcd_step step = {.type = type->name,
+                     .field = field > GCD_FIELD_WEAK_TABLE ? graph->field_names[field] : NULL};
+    gcd_path path = {
+        .steps = &step, .step_count = 1, .root_type = type->kind == GCD_TYPE_OBJECT ? NULL : type};
     ep_buffer text = {0};
-    ep_buffer_string(&text, type->name);
-    if (field > GCD_FIELD_WEAK_TABLE) {
-        steps[0].field = graph->field_names[field];
-        ep_buffer_printf(&text, ".%s", steps[0].field);
+    ep_buffer_printf(&text, "%s\n%s.%s\n", gcd_stock_name(type), type->name, step.field ? step.field : "");
+    gcd_step_label(&text, &path, 0, 0);
+    if (!type->field)
+        return ep_buffer_take_string(&text);
+    /* A static without its class, and without its class's namespace. */
+    gcd_type brief = *type;
+    const char *owners[] = {NULL, type->owner ? gcd_simple_name(type->owner).start : NULL};
+    for (size_t i = 0; i < EP_COUNT_OF(owners); i++) {
+        brief.owner = (char *)owners[i];
+        ep_buffer_u8(&text, '\n');
+        gcd_root_label(&text, &brief, 0);
     }
-    ep_buffer_u8(&text, '\n');
-    gcd_step_label(&text,
-                   &(gcd_path){.steps = steps,
-                               .step_count = EP_COUNT_OF(steps),
-                               .has_fields = graph->edge_fields != NULL},
-                   0, 0);
+    ep_buffer_printf(&text, "\n" GCD_STATIC_PREFIX "%s]", type->field);
     return ep_buffer_take_string(&text);
 }
 
@@ -51,15 +54,14 @@ static bool is_named(gcd_exclusions *exclusions, gcd_node node, uint32_t edge)
     return *verdict;
 }
 
-bool gcd_excludes(gcd_exclusions *exclusions, gcd_node node, uint32_t edge, bool held_by_root)
+bool gcd_excludes(gcd_exclusions *exclusions, gcd_node node, uint32_t edge, bool may_hold_statics)
 {
-    const char *name = gcd_node_type(exclusions->graph, node)->name;
     gcd_node target = exclusions->graph->edge_targets[edge];
     if (!is_named(exclusions, node, edge))
-        return held_by_root && ep_id_map_find(&exclusions->static_values, target) &&
-               strcmp(name, "System.Object[]") == 0;
+        return may_hold_statics && ep_id_map_find(&exclusions->static_values, target);
     exclusions->matched = true;
-    if (gcd_starts_with(name, GCD_STATIC_PREFIX) && !ep_id_map_add(&exclusions->static_values, target, 0))
+    if (gcd_node_type(exclusions->graph, node)->field &&
+        !ep_id_map_add(&exclusions->static_values, target, 0))
         exclusions->failed = true;
     return true;
 }

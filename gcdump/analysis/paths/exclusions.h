@@ -15,8 +15,8 @@ typedef struct gcd_exclusions {
 } gcd_exclusions;
 
 /* Whether to ignore this edge of this node. Ask about statics before handles: CoreCLR keeps statics
- * in arrays that handles hold (`held_by_root`), and those references go with the static's own. */
-bool gcd_excludes(gcd_exclusions *exclusions, gcd_node node, uint32_t edge, bool held_by_root);
+ * in arrays that handles hold (`may_hold_statics`), and those references go with the static's own. */
+bool gcd_excludes(gcd_exclusions *exclusions, gcd_node node, uint32_t edge, bool may_hold_statics);
 void gcd_exclusions_free(gcd_exclusions *exclusions);
 
 #endif

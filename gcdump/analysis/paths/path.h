@@ -3,21 +3,19 @@
 #define GCD_PATH_H
 
 #include "eventpipe/base/buffer.h"
+#include "gcdump/heap/roots.h"
 
-/* In the order in which paths prefer them. */
-typedef enum gcd_root_kind {
-    GCD_ROOT_STATIC,
-    GCD_ROOT_THREAD_STATIC,
-    GCD_ROOT_HANDLE,
-    GCD_ROOT_OTHER,
-    GCD_ROOT_LOCAL,
-    GCD_ROOT_FINALIZER,
-    GCD_ROOT_WEAK_TABLE, /* Where dotnet-gcdump hangs a weak table's values. */
-    GCD_ROOT_NONE,       /* No root reaches the objects. */
-} gcd_root_kind;
+#define GCD_UNREACHED_NAME "[unreachable]"
 
 /* "static", "thread-static", "handle", "other", "local", "finalizer", "weak-table" or "none". */
 const char *gcd_root_kind_name(gcd_root_kind kind);
+
+/* What a dependency-injection container makes of an object. */
+typedef enum gcd_singleton {
+    GCD_NO_SINGLETON,
+    GCD_SINGLETON,
+    GCD_ROOT_SCOPE,
+} gcd_singleton;
 
 /* The text is borrowed from the graph or summary that the path came from. */
 typedef struct gcd_step {
@@ -26,13 +24,14 @@ typedef struct gcd_step {
     uint64_t count;    /* How many objects stand at this step; 0 for a root. */
     bool chain;        /* They link to one another, as in a list or a tree. */
     bool weak_key;     /* They are keys in a weak table, and the next step is their values. */
+    gcd_singleton singleton;
 } gcd_step;
 
 typedef struct gcd_path {
     gcd_root_kind root;
     gcd_step *steps; /* From the root down; at least one. */
     size_t step_count;
-    bool has_fields; /* Its dump names them, and so also names each static by the class that declares it. */
+    const gcd_type *root_type; /* Of the first step; NULL if no node stands for it. */
 } gcd_path;
 
 void gcd_path_free(gcd_path *path);
@@ -40,7 +39,9 @@ void gcd_path_free(gcd_path *path);
 /* Appends what a person would call the step: "static Clock.Tick", "Shop.Order.Lines". Type names
  * are shortened so that it fits in `width` columns; 0 is no limit. The text is not escaped. */
 void gcd_step_label(ep_buffer *out, const gcd_path *path, size_t index, size_t width);
-/* The same for a root's name alone. `held_type` is that of the object that it holds, or NULL. */
-void gcd_root_label(ep_buffer *out, const char *name, const char *held_type, size_t width);
+/* The same for a made-up node. A static whose class is not known is "static Tick". */
+void gcd_root_label(ep_buffer *out, const gcd_type *root, size_t width);
+/* The last singleton up to step `end`, from which the path is best told; 0 if there is none. */
+size_t gcd_last_singleton(const gcd_path *path, size_t end);
 
 #endif

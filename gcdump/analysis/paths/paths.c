@@ -13,6 +13,7 @@ typedef struct ending {
 typedef struct tracing {
     const gcd_graph *graph;
     const gcd_paths_query *query;
+    gcd_meaning *meanings;
     gcd_shortest shortest;
     gcd_type_path_builder *builder;
     uint32_t node_type_path; /* Of query->node. */
@@ -51,7 +52,7 @@ static bool type_path_missed_nodes(tracing *t)
 {
     const gcd_graph *graph = t->graph;
     gcd_shortest unhindered = {0};
-    bool ok = t->query->excluded_count == 0 || gcd_shortest_find(graph, NULL, 0, &unhindered);
+    bool ok = t->query->excluded_count == 0 || gcd_shortest_find(graph, t->meanings, NULL, 0, &unhindered);
     double released = 0;
     for (gcd_node node = 0; ok && node < graph->node_count; node++) {
         if (gcd_bits_has(t->shortest.reached, node) || !is_asked_about(t, node))
@@ -129,12 +130,15 @@ bool gcd_paths_find(const gcd_graph *graph, const gcd_paths_query *query, gcd_pa
         return true;
     tracing t = {.graph = graph, .query = query, .node_type_path = GCD_NO_TYPE_PATH, .result = paths};
     t.builder = gcd_type_path_builder_new(graph->node_types[graph->root]);
-    bool ok = t.builder && gcd_shortest_find(graph, query->excluded, query->excluded_count, &t.shortest) &&
+    t.meanings = gcd_meanings_of(graph, gcd_runtime_of(graph));
+    bool ok = t.builder && t.meanings &&
+              gcd_shortest_find(graph, t.meanings, query->excluded, query->excluded_count, &t.shortest) &&
               type_path_reached_nodes(&t) && type_path_missed_nodes(&t) && !t.builder->failed &&
               list_paths(&t);
     paths->excluded_any = t.shortest.excluded_any;
     gcd_shortest_free(&t.shortest);
     gcd_type_path_builder_free(t.builder);
+    free(t.meanings);
     if (ok)
         return true;
     gcd_paths_free(paths);

@@ -2,37 +2,13 @@
 
 #include <stdlib.h>
 
-#include "eventpipe/base/error.h"
-#include "gcdump/analysis/runtimes/names.h"
 #include "gcdump/heap/bits.h"
-
-gcd_root_kind gcd_root_kind_of(const char *name, gcd_root_kind above)
-{
-    static const struct {
-        const char *word;
-        gcd_root_kind kind;
-    } words[] = {
-        {"thread static", GCD_ROOT_THREAD_STATIC},
-        {"static", GCD_ROOT_STATIC},
-        {"local var", GCD_ROOT_LOCAL},
-        {"finaliz", GCD_ROOT_FINALIZER},
-        {"dependent", GCD_ROOT_WEAK_TABLE},
-        {"handle", GCD_ROOT_HANDLE},
-    };
-    if (gcd_starts_with(name, GCD_STATIC_PREFIX))
-        return above == GCD_ROOT_THREAD_STATIC ? above : GCD_ROOT_STATIC;
-    if (gcd_starts_with(name, "[CCW"))
-        return GCD_ROOT_OTHER;
-    for (size_t i = 0; i < EP_COUNT_OF(words); i++)
-        if (strcasestr(name, words[i].word))
-            return words[i].kind;
-    return above;
-}
 
 static int compare_groups(const void *left, const void *right, void *graph)
 {
     const gcd_root_group *a = left, *b = right;
-    int names = strcmp(gcd_node_type(graph, a->node)->name, gcd_node_type(graph, b->node)->name);
+    int names =
+        strcmp(gcd_stock_name(gcd_node_type(graph, a->node)), gcd_stock_name(gcd_node_type(graph, b->node)));
     return names ? names : (a->node > b->node) - (a->node < b->node);
 }
 
@@ -47,10 +23,10 @@ static bool add_group(group_list *list, const gcd_graph *graph, gcd_node node, u
 {
     if (!ep_array_reserve(&list->items, &list->capacity, list->count + 1, sizeof *list->items))
         return false;
-    gcd_root_kind kind = GCD_ROOT_OTHER;
-    if (list->count > 0)
-        kind = gcd_root_kind_of(gcd_node_type(graph, node)->name, list->items[parent].kind);
-    list->items[list->count++] = (gcd_root_group){node, parent, kind};
+    const gcd_type *type = gcd_node_type(graph, node);
+    bool is_uncertain =
+        type->traits & GCD_TRAIT_UNCERTAIN || (list->count > 0 && list->items[parent].is_uncertain);
+    list->items[list->count++] = (gcd_root_group){node, parent, gcd_root_kind_of(type), is_uncertain};
     gcd_bits_add(list->listed, node);
     return true;
 }

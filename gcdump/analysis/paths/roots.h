@@ -1,17 +1,20 @@
-/* The made-up nodes that group a heap's roots, known by the names that dotnet-gcdump and PerfView use. */
+/* The made-up nodes that group a heap's roots. */
 #ifndef GCD_ROOTS_H
 #define GCD_ROOTS_H
 
-#include "gcdump/analysis/paths/path.h"
-#include "gcdump/heap/graph.h"
+#include "gcdump/heap/roots.h"
 
-/* A group whose name tells nothing is of the same kind as the one above it. */
-gcd_root_kind gcd_root_kind_of(const char *name, gcd_root_kind above);
+static inline gcd_root_kind gcd_root_kind_of(const gcd_type *type)
+{
+    return type->kind == GCD_TYPE_MADE_UP && type->root < GCD_ROOT_NONE ? (gcd_root_kind)type->root
+                                                                        : GCD_ROOT_OTHER;
+}
 
 typedef struct gcd_root_group {
     gcd_node node;
     uint32_t parent; /* An earlier group; the first is its own. */
     gcd_root_kind kind;
+    bool is_uncertain;
 } gcd_root_group;
 
 /* The graph's root, and the made-up nodes that it reaches through others. Siblings are in order of name,

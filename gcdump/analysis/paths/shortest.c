@@ -1,28 +1,98 @@
+/* A breadth-first search that puts some references off. In a busy service, requests in flight reach nearly
+ * everything, and differently in each dump; and whoever holds one entry of a doubly linked list reaches all
+ * the others. So an edge into such an object waits until all that lasts has been reached some other way.
+ * Every edge is still followed in the end, so the same nodes are reached, each by a real path. */
 #include "gcdump/analysis/paths/shortest.h"
 
 #include <stdlib.h>
 
 #include "gcdump/analysis/paths/exclusions.h"
 #include "gcdump/analysis/paths/roots.h"
-#include "gcdump/analysis/paths/shared_lists.h"
 #include "gcdump/heap/bits.h"
 
 #define LOOK_AHEAD 16
 
+/* In the order in which they are taken up. */
+typedef enum delay {
+    LIST_ENTRY, /* Entered from the side, and not from its list. */
+    WAITING_METHOD,
+    IN_FLIGHT,
+    NO_DELAY,
+} delay;
+
+typedef struct delayed_edge {
+    uint32_t holder, edge;
+} delayed_edge;
+
+typedef struct edge_queue {
+    delayed_edge *items;
+    size_t next, count, capacity;
+} edge_queue;
+
 typedef struct search {
     const gcd_graph *graph;
+    const gcd_meaning *meanings;
     gcd_shortest *result;
     gcd_exclusions exclusions;
-    gcd_shared_lists lists; /* Left empty when there are exclusions, which an owner might be among. */
     gcd_root_group *groups; /* They have the first ranks, in this order. */
     uint32_t group_count;
+    uint32_t next_rank;  /* The first whose edges have not been followed. */
+    uint64_t *delayable; /* A set of nodes; NULL if it would be empty. */
+    edge_queue queues[NO_DELAY];
+    bool failed;
 } search;
 
-static inline void reach(gcd_shortest *result, gcd_node node, uint32_t holder)
+static delay delay_of(gcd_meaning meaning)
+{
+    switch (meaning.construct) {
+    case GCD_IS_TIMER:
+    case GCD_IS_CANCELLATION_CALLBACK:
+    case GCD_IS_LIST_NODE:
+        return LIST_ENTRY;
+    case GCD_IS_ASYNC_METHOD:
+        return WAITING_METHOD;
+    case GCD_IS_EXECUTION_CONTEXT:
+    case GCD_IS_THREAD:
+        return IN_FLIGHT;
+    default:
+        return meaning.flags & GCD_MEANS_FOLLOWS_LOAD && !(meaning.flags & GCD_MEANS_ARRAY) ? IN_FLIGHT
+                                                                                            : NO_DELAY;
+    }
+}
+
+static bool find_delayable(search *s)
+{
+    const gcd_graph *graph = s->graph;
+    uint64_t *types = gcd_bits_new(graph->type_count);
+    bool has_any = false;
+    for (uint32_t type = 0; types && type < graph->type_count; type++) {
+        if (delay_of(s->meanings[type]) != NO_DELAY) {
+            gcd_bits_add(types, type);
+            has_any = true;
+        }
+    }
+    s->delayable = has_any ? gcd_bits_new(graph->node_count) : NULL;
+    for (gcd_node node = 0; s->delayable && node < graph->node_count; node++)
+        if (gcd_bits_has(types, graph->node_types[node]))
+            gcd_bits_add(s->delayable, node);
+    bool ok = types && has_any == (s->delayable != NULL);
+    free(types);
+    return ok;
+}
+
+static inline void reach(gcd_shortest *result, gcd_node node, uint32_t holder, uint32_t field)
 {
     gcd_bits_add(result->reached, node);
+    if (result->fields)
+        result->fields[result->count] = field;
     result->nodes[result->count] = node;
     result->holders[result->count++] = holder;
+}
+
+static inline void cross(search *s, uint32_t holder, uint32_t edge)
+{
+    reach(s->result, s->graph->edge_targets[edge], holder,
+          s->result->fields ? gcd_edge_field(s->graph, edge) : GCD_FIELD_NONE);
 }
 
 static inline bool is_excluded(search *s, uint32_t rank, uint32_t edge)
@@ -31,46 +101,160 @@ static inline bool is_excluded(search *s, uint32_t rank, uint32_t edge)
         return false;
     uint32_t holder = s->result->holders[rank];
     bool held_by_root = holder < s->group_count && s->groups[holder].kind > GCD_ROOT_THREAD_STATIC;
-    return gcd_excludes(&s->exclusions, s->result->nodes[rank], edge, held_by_root);
+    bool may_hold_statics =
+        held_by_root &&
+        s->meanings[s->graph->node_types[s->result->nodes[rank]]].construct == GCD_IS_OBJECT_ARRAY;
+    return gcd_excludes(&s->exclusions, s->result->nodes[rank], edge, may_hold_statics);
+}
+
+static bool is_put_off(search *s, uint32_t rank, uint32_t edge)
+{
+    const uint32_t *types = s->graph->node_types;
+    gcd_meaning from = s->meanings[types[s->result->nodes[rank]]];
+    delay wait = delay_of(s->meanings[types[s->graph->edge_targets[edge]]]);
+    bool is_from_list = delay_of(from) == LIST_ENTRY || from.construct == GCD_IS_TIMER_QUEUE ||
+                        from.construct == GCD_IS_CANCELLATION_LIST || from.construct == GCD_IS_LINKED_LIST;
+    if (wait == LIST_ENTRY && is_from_list)
+        return false;
+    edge_queue *queue = &s->queues[wait];
+    if (ep_array_reserve(&queue->items, &queue->capacity, queue->count + 1, sizeof *queue->items))
+        queue->items[queue->count++] = (delayed_edge){rank, edge};
+    else
+        s->failed = true;
+    return true;
 }
 
 static inline void follow_edges(search *s, uint32_t rank)
 {
     const gcd_graph *graph = s->graph;
-    gcd_shortest *result = s->result;
-    gcd_node node = result->nodes[rank];
+    gcd_node node = s->result->nodes[rank];
     for (uint32_t edge = graph->first_edge[node], end = graph->first_edge[node + 1]; edge < end; edge++) {
         gcd_node target = graph->edge_targets[edge];
-        if (gcd_bits_has(result->reached, target) || is_excluded(s, rank, edge))
+        if (gcd_bits_has(s->result->reached, target) || is_excluded(s, rank, edge) ||
+            (s->delayable && gcd_bits_has(s->delayable, target) && is_put_off(s, rank, edge)))
             continue;
-        if (result->fields)
-            result->fields[result->count] = gcd_edge_field(graph, edge);
-        reach(result, target, rank);
+        cross(s, rank, edge);
     }
 }
 
-static void search_from(search *s, gcd_root_kind kind)
+static void search_on(search *s)
 {
     const gcd_graph *graph = s->graph;
-    gcd_shortest *result = s->result;
-    uint32_t rank = result->count;
-    for (uint32_t group = 0; group < s->group_count; group++)
-        if (s->groups[group].kind == kind)
-            follow_edges(s, group);
-    for (; rank < result->count; rank++) {
+    const gcd_shortest *result = s->result;
+    for (uint32_t rank = s->next_rank; rank < result->count; rank++) {
         if (result->count - rank > LOOK_AHEAD) {
             __builtin_prefetch(&graph->first_edge[result->nodes[rank + LOOK_AHEAD]]);
             __builtin_prefetch(&graph->edge_targets[graph->first_edge[result->nodes[rank + LOOK_AHEAD / 2]]]);
         }
-        uint32_t first_new = result->count;
         follow_edges(s, rank);
-        if (s->lists.nodes && gcd_bits_has(s->lists.nodes, result->nodes[rank]))
-            gcd_credit_list_owner(&s->lists, graph, result, rank, first_new);
+    }
+    s->next_rank = result->count;
+}
+
+/* Takes up the edges of the most urgent queue, and searches on from there. False if all are empty. */
+static bool resume(search *s)
+{
+    for (delay wait = 0; wait < NO_DELAY; wait++) {
+        edge_queue *queue = &s->queues[wait];
+        if (queue->next == queue->count)
+            continue;
+        for (; queue->next < queue->count; queue->next++) {
+            delayed_edge item = queue->items[queue->next];
+            if (!gcd_bits_has(s->result->reached, s->graph->edge_targets[item.edge]))
+                cross(s, item.holder, item.edge);
+        }
+        search_on(s);
+        return true;
+    }
+    return false;
+}
+
+static void search_from(search *s, gcd_root_kind kind, bool uncertain)
+{
+    for (uint32_t group = 0; group < s->group_count; group++)
+        if (s->groups[group].kind == kind && s->groups[group].is_uncertain == uncertain)
+            follow_edges(s, group);
+    search_on(s);
+}
+
+static bool lacks_a_container(const search *s)
+{
+    const gcd_singletons *singletons = &s->result->singletons;
+    for (uint32_t i = 0; i < singletons->container_count; i++)
+        if (!gcd_bits_has(s->result->reached, singletons->containers[i]))
+            return true;
+    return false;
+}
+
+/* Of the ranks from `first` on, keeps only those on the way to a container. They keep their order, so holders
+ * still come first. The containers' contents are then searched ahead of everything else. */
+static void keep_ways_to_containers(search *s, uint32_t first, uint32_t *new_ranks)
+{
+    gcd_shortest *result = s->result;
+    uint32_t end = result->count;
+    for (uint32_t rank = end; rank-- > first;) {
+        new_ranks[rank - first] |=
+            s->meanings[s->graph->node_types[result->nodes[rank]]].construct == GCD_IS_DI_CONTAINER;
+        if (new_ranks[rank - first] && result->holders[rank] >= first)
+            new_ranks[result->holders[rank] - first] = 1;
+        result->reached[result->nodes[rank] / 64] &= ~(UINT64_C(1) << result->nodes[rank] % 64);
+    }
+    result->count = s->next_rank = first;
+    for (uint32_t rank = first; rank < end; rank++) {
+        if (!new_ranks[rank - first])
+            continue;
+        uint32_t holder = result->holders[rank];
+        new_ranks[rank - first] = result->count;
+        reach(result, result->nodes[rank], holder >= first ? new_ranks[holder - first] : holder,
+              result->fields ? result->fields[rank] : GCD_FIELD_NONE);
     }
 }
 
-bool gcd_shortest_find(const gcd_graph *graph, const char *const *excluded, size_t excluded_count,
-                       gcd_shortest *shortest)
+/* A container may be reachable only through a waiting method or a local variable. Its singletons last all
+ * the same, so a trial search finds a way to it, and the rest of that search is undone. */
+static void search_from_containers(search *s)
+{
+    if (!lacks_a_container(s))
+        return;
+    uint32_t first = s->result->count;
+    edge_queue before[NO_DELAY];
+    memcpy(before, s->queues, sizeof before);
+    while (lacks_a_container(s) && resume(s))
+        continue;
+    if (lacks_a_container(s))
+        search_from(s, GCD_ROOT_LOCAL, false);
+    while (lacks_a_container(s) && resume(s))
+        continue;
+    for (delay wait = 0; wait < NO_DELAY; wait++) {
+        s->queues[wait].next = before[wait].next;
+        s->queues[wait].count = before[wait].count;
+    }
+    uint32_t *new_ranks = gcd_large_array(s->result->count - first, sizeof *new_ranks);
+    if (new_ranks)
+        keep_ways_to_containers(s, first, new_ranks);
+    s->failed |= !new_ranks;
+    free(new_ranks);
+    search_on(s);
+}
+
+static void search_all(search *s)
+{
+    for (uint32_t group = 0; group < s->group_count; group++)
+        reach(s->result, s->groups[group].node, s->groups[group].parent, GCD_FIELD_NONE);
+    s->result->group_count = s->next_rank = s->group_count;
+    for (int uncertain = 0; uncertain <= 1; uncertain++) {
+        for (gcd_root_kind kind = 0; kind < GCD_ROOT_NONE; kind++) {
+            search_from(s, kind, uncertain);
+            if (kind == GCD_ROOT_OTHER && !uncertain)
+                search_from_containers(s);
+            while (kind >= GCD_ROOT_OTHER && resume(s))
+                continue;
+        }
+    }
+}
+
+bool gcd_shortest_find(const gcd_graph *graph, const gcd_meaning *meanings, const char *const *excluded,
+                       size_t excluded_count, gcd_shortest *shortest)
 {
     bool has_fields = graph->edge_fields || graph->weak_table_edges.count > 0;
     *shortest = (gcd_shortest){
@@ -79,22 +263,23 @@ bool gcd_shortest_find(const gcd_graph *graph, const char *const *excluded, size
         .fields = has_fields ? gcd_large_array(graph->node_count, sizeof(uint32_t)) : NULL,
         .reached = gcd_bits_new(graph->node_count),
     };
-    search s = {graph, shortest,
+    search s = {.graph = graph,
+                .meanings = meanings,
+                .result = shortest,
                 .exclusions = {.graph = graph, .texts = excluded, .text_count = excluded_count}};
-    if (excluded_count == 0)
-        gcd_shared_lists_find(graph, &s.lists);
     s.groups = gcd_root_groups(graph, &s.group_count);
     bool ok = s.groups && shortest->nodes && shortest->holders && shortest->reached &&
-              (shortest->fields || !has_fields);
-    for (uint32_t group = 0; ok && group < s.group_count; group++)
-        reach(shortest, s.groups[group].node, s.groups[group].parent);
-    for (gcd_root_kind kind = 0; ok && kind < GCD_ROOT_NONE; kind++)
-        search_from(&s, kind);
+              (shortest->fields || !has_fields) && find_delayable(&s) &&
+              gcd_singletons_find(graph, meanings, &shortest->singletons);
+    if (ok)
+        search_all(&s);
     shortest->excluded_any = s.exclusions.matched;
     free(s.groups);
+    free(s.delayable);
+    for (delay wait = 0; wait < NO_DELAY; wait++)
+        free(s.queues[wait].items);
     gcd_exclusions_free(&s.exclusions);
-    gcd_shared_lists_free(&s.lists);
-    return ok && !s.exclusions.failed && !s.lists.failed;
+    return ok && !s.exclusions.failed && !s.failed;
 }
 
 void gcd_shortest_free(gcd_shortest *shortest)
@@ -103,42 +288,6 @@ void gcd_shortest_free(gcd_shortest *shortest)
     free(shortest->holders);
     free(shortest->fields);
     free(shortest->reached);
+    ep_id_map_free(&shortest->singletons.nodes);
     *shortest = (gcd_shortest){0};
-}
-
-void gcd_shortest_to_type_paths(const gcd_graph *graph, gcd_shortest *shortest, const uint64_t *wanted,
-                                gcd_type_path_builder *builder)
-{
-    uint32_t *type_paths = shortest->holders;
-    gcd_join_type_path(builder, 0, graph, graph->root);
-    for (uint32_t rank = 1; rank < shortest->count; rank++) {
-        if (wanted && !gcd_bits_has(wanted, rank))
-            continue;
-        if (shortest->count - rank > LOOK_AHEAD) {
-            __builtin_prefetch(&graph->node_types[shortest->nodes[rank + LOOK_AHEAD]]);
-            __builtin_prefetch(&graph->node_sizes[shortest->nodes[rank + LOOK_AHEAD]]);
-        }
-        gcd_node node = shortest->nodes[rank];
-        uint32_t field = shortest->fields ? shortest->fields[rank] : GCD_FIELD_NONE;
-        type_paths[rank] =
-            gcd_type_path_step(builder, type_paths[shortest->holders[rank]], graph->node_types[node], field);
-        gcd_join_type_path(builder, type_paths[rank], graph, node);
-    }
-}
-
-uint32_t gcd_type_path_unreached(const gcd_graph *graph, gcd_node node, gcd_type_path_builder *builder)
-{
-    uint32_t group = gcd_type_path_child(builder, 0, GCD_TYPE_UNREACHED, GCD_FIELD_NONE);
-    uint32_t type_path = gcd_type_path_child(builder, group, graph->node_types[node], GCD_FIELD_NONE);
-    gcd_join_type_path(builder, type_path, graph, node);
-    return type_path;
-}
-
-gcd_type_paths gcd_finish_type_paths(const gcd_graph *graph, gcd_type_path_builder *builder)
-{
-    for (gcd_type_path *type_path = builder->items; type_path < builder->items + builder->count; type_path++)
-        if (type_path->type < GCD_TYPE_ELIDED)
-            type_path->figures.count = gcd_objects_of(graph, type_path->type, type_path->figures.count);
-    return (gcd_type_paths){builder->items, builder->count, graph->types, graph->field_names,
-                            graph->edge_fields != NULL};
 }

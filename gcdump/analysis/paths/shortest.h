@@ -1,24 +1,27 @@
-/* A shortest path to every node that the roots reach. The kinds of root are searched one after another,
- * so that an object that a static reaches is never explained by a handle or a local variable. */
+/* A path to every node that the roots reach: the shortest from the first kind of root that reaches it, and
+ * through objects that last if there is such a way. Certain roots come before uncertain ones. */
 #ifndef GCD_SHORTEST_H
 #define GCD_SHORTEST_H
 
+#include "gcdump/analysis/paths/singletons.h"
 #include "gcdump/analysis/paths/type_path_builder.h"
 
 /* The three arrays are indexed by rank, the order in which nodes were reached. The root has rank 0. */
 typedef struct gcd_shortest {
     uint32_t count;
+    uint32_t group_count; /* The made-up nodes, which have the first ranks. */
     gcd_node *nodes;
     uint32_t *holders; /* A lower rank. */
     uint32_t *fields;  /* Of the holder. NULL if the graph has none. */
     uint64_t *reached; /* A set of nodes. */
+    gcd_singletons singletons;
     bool excluded_any;
 } gcd_shortest;
 
 /* `excluded` is as in gcd_paths_query. The graph must have a node. False when out of memory; free the
  * result either way. */
-bool gcd_shortest_find(const gcd_graph *graph, const char *const *excluded, size_t excluded_count,
-                       gcd_shortest *shortest);
+bool gcd_shortest_find(const gcd_graph *graph, const gcd_meaning *meanings, const char *const *excluded,
+                       size_t excluded_count, gcd_shortest *shortest);
 void gcd_shortest_free(gcd_shortest *shortest);
 
 /* Counts a node among a type path's. The counts are of nodes until gcd_finish_type_paths. */

@@ -4,7 +4,6 @@
 
 #include "gcdump/analysis/paths/roots.h"
 #include "gcdump/analysis/paths/type_path_builder.h"
-#include "gcdump/analysis/runtimes/names.h"
 #include "gcdump/heap/large_array.h"
 
 /* The groups are type paths through the dominator tree. Type path 0 stands above the rows of depth 0. */
@@ -198,10 +197,11 @@ static bool name_holders(grouping *g)
         if (row->depth == 1 && row->kind == GCD_ROW_GROUP && gcd_node_is_object(g->graph, row->largest))
             ok = ep_id_map_add(&rows, row->largest, i) != NULL;
     }
-    for (gcd_root_kind kind = 0; ok && kind < GCD_ROOT_NONE; kind++)
-        for (uint32_t i = 1; i < root_count; i++)
-            if (roots[i].kind == kind)
-                offer_root(g, &rows, roots[i].node);
+    for (int uncertain = 0; ok && uncertain <= 1; uncertain++)
+        for (gcd_root_kind kind = 0; kind < GCD_ROOT_NONE; kind++)
+            for (uint32_t i = 1; i < root_count; i++)
+                if (roots[i].kind == kind && roots[i].is_uncertain == uncertain)
+                    offer_root(g, &rows, roots[i].node);
     free(roots);
     ep_id_map_free(&rows);
     return ok;

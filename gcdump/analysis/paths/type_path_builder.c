@@ -17,8 +17,11 @@ static uint32_t add_type_path(gcd_type_path_builder *builder, uint32_t parent, u
         return 0;
     }
     uint16_t depth = parent == GCD_NO_TYPE_PATH ? 0 : (uint16_t)(builder->items[parent].depth + 1);
-    builder->items[builder->count] =
-        (gcd_type_path){.parent = parent, .type = type, .field = field, .depth = depth};
+    builder->items[builder->count] = (gcd_type_path){.parent = parent,
+                                                     .type = type,
+                                                     .field = field & ~(~0U << GCD_SIBLING_SHIFT),
+                                                     .depth = depth,
+                                                     .sibling = (uint8_t)(field >> GCD_SIBLING_SHIFT)};
     return builder->count++;
 }
 

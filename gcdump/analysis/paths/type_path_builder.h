@@ -6,6 +6,14 @@
 
 #define GCD_RECENT_TURN_BITS 10
 
+/* Each `field` below may also say which sibling the step is to. */
+#define GCD_MAX_SIBLINGS 4
+#define GCD_SIBLING_SHIFT 29
+static inline uint32_t gcd_sibling_label(uint32_t field, unsigned sibling)
+{
+    return field | sibling << GCD_SIBLING_SHIFT;
+}
+
 typedef struct gcd_turn {
     uint32_t from, type, field, to;
 } gcd_turn;

@@ -19,6 +19,8 @@ typedef struct gcd_type_path {
     uint32_t field; /* Of the parent's objects. */
     uint16_t depth;
     bool chain;
+    uint8_t sibling;   /* Which of several statics that share a root holds it. */
+    uint8_t singleton; /* A gcd_singleton. */
     gcd_figures figures;
 } gcd_type_path;
 
@@ -34,6 +36,8 @@ typedef struct gcd_type_paths {
 const char *gcd_type_path_name(const gcd_type_paths *type_paths, uint32_t type_path);
 bool gcd_type_path_is_object(const gcd_type_paths *type_paths, uint32_t type_path);
 gcd_root_kind gcd_type_path_root(const gcd_type_paths *type_paths, uint32_t type_path);
+/* None where the path is too short to be worth collapsing, or has too many objects for singletons. */
+gcd_singleton gcd_type_path_singleton(const gcd_type_paths *type_paths, uint32_t type_path);
 /* The caller frees the path. */
 bool gcd_type_path_path(const gcd_type_paths *type_paths, uint32_t type_path, gcd_path *path,
                         ep_error *error);

@@ -1,7 +1,5 @@
 #include "gcdump/analysis/runtimes/names.h"
 
-#include "eventpipe/base/error.h"
-
 gcd_span gcd_simple_name(const char *name)
 {
     gcd_span simple = {name, 0};
@@ -24,28 +22,33 @@ gcd_span gcd_simple_name(const char *name)
     return simple;
 }
 
-static bool span_matches(gcd_span name, gcd_span pattern)
+bool gcd_next_word(const char **list, gcd_span *word)
 {
-    bool any_start = pattern.size > 0 && pattern.start[0] == '*';
-    bool any_end = pattern.size > 1 && pattern.start[pattern.size - 1] == '*';
-    const char *text = pattern.start + any_start;
-    size_t size = pattern.size - any_start - any_end;
-    if (size > name.size || (!any_start && !any_end && size != name.size))
+    if (!*list || !**list)
         return false;
-    if (any_start && any_end)
-        return memmem(name.start, name.size, text, size) != NULL;
-    return memcmp(name.start + (any_start ? name.size - size : 0), text, size) == 0;
+    const char *end = strchrnul(*list, ' ');
+    *word = (gcd_span){*list, (size_t)(end - *list)};
+    *list = end + (*end == ' ');
+    return true;
 }
 
-bool gcd_simple_name_in(const char *name, const char *list)
+static bool span_matches(gcd_span name, gcd_span pattern)
 {
-    gcd_span simple = gcd_simple_name(name);
-    while (*list) {
-        gcd_span pattern = {list, strcspn(list, " ")};
-        if (span_matches(simple, pattern))
+    const char *star = memchr(pattern.start, '*', pattern.size);
+    if (!star)
+        return name.size == pattern.size && memcmp(name.start, pattern.start, name.size) == 0;
+    size_t before = (size_t)(star - pattern.start), after = pattern.size - before - 1;
+    if (before == 0 && after > 0 && star[after] == '*')
+        return memmem(name.start, name.size, star + 1, after - 1) != NULL;
+    return name.size >= before + after && memcmp(name.start, pattern.start, before) == 0 &&
+           memcmp(name.start + name.size - after, star + 1, after) == 0;
+}
+
+bool gcd_span_in(gcd_span name, const char *list)
+{
+    for (gcd_span pattern; gcd_next_word(&list, &pattern);)
+        if (span_matches(name, pattern))
             return true;
-        list += pattern.size + (list[pattern.size] == ' ');
-    }
     return false;
 }
 
@@ -55,86 +58,10 @@ bool gcd_is_array(const char *name)
     return size > 2 && (name[size - 1] == ']' || strcmp(name + size - 2, ",>") == 0);
 }
 
-static bool starts_with_any(const char *text, const char *const *starts, size_t count)
+gcd_span gcd_field_as_written(const char *field)
 {
-    for (size_t i = 0; i < count; i++)
-        if (gcd_starts_with(text, starts[i]))
-            return true;
-    return false;
-}
-
-static const char *file_name(const char *path)
-{
-    const char *name = path + strlen(path);
-    while (name > path && name[-1] != '/' && name[-1] != '\\')
-        name--;
-    return name;
-}
-
-/* CoreCLR names a nested type without its namespace, so the module has to tell. */
-static bool is_framework(const gcd_type *type)
-{
-    static const char *const starts[] = {
-        "System.",
-        "Microsoft.Extensions.",
-        "Microsoft.AspNetCore.",
-        "Microsoft.Win32.",
-        "Microsoft.CSharp.",
-        "Microsoft.EntityFrameworkCore.",
-        "Mono.",
-        "mscorlib.",
-    };
-    return starts_with_any(type->name, starts, EP_COUNT_OF(starts)) ||
-           starts_with_any(file_name(type->module), starts, EP_COUNT_OF(starts));
-}
-
-static bool is_collection(const gcd_type *type)
-{
-    static const char *const starts[] = {"System.Collections.", "System.Threading.Channels."};
-    return starts_with_any(type->name, starts, EP_COUNT_OF(starts)) ||
-           starts_with_any(file_name(type->module), starts, EP_COUNT_OF(starts)) ||
-           gcd_simple_name_in(
-               type->name,
-               "Node CallbackNode TaskNode Tables Entry *Segment Container Tuple ValueTuple StrongBox Lazy "
-               "WeakReference ConditionalWeakTable Action Func *EventHandler "
-               "*Callback Predicate MulticastDelegate Object");
-}
-
-gcd_type_role gcd_role_of(const gcd_type *type)
-{
-    if (type->kind != GCD_TYPE_OBJECT)
-        return GCD_ROLE_NONE;
-    bool framework = is_framework(type);
-    bool holds_references = strstr(type->name, "][") || strcmp(type->name, "System.String[]") == 0;
-    if (framework && !holds_references &&
-        gcd_simple_name_in(type->name, "String Byte SByte Char Boolean Int16 Int32 Int64 UInt16 UInt32 "
-                                       "UInt64 IntPtr Single Double Decimal Guid DateTime"))
-        return GCD_ROLE_DATA;
-    if (gcd_is_array(type->name) || (framework && is_collection(type)))
-        return GCD_ROLE_PLUMBING;
-    /* dotnet-gcdump spells "<>c" as "[]c". */
-    if (gcd_simple_name_in(type->name, "<* []*"))
-        return GCD_ROLE_GENERATED;
-    return framework ? GCD_ROLE_FRAMEWORK : GCD_ROLE_APPLICATION;
-}
-
-bool gcd_is_named_as_link(const char *name)
-{
-    return gcd_simple_name_in(name, "*Node *Link *Cell *Entry *Bucket *Segment *Chunk");
-}
-
-bool gcd_is_whole_collection(const char *name)
-{
-    return gcd_starts_with(name, "System.Collections.") && !gcd_is_array(name) &&
-           !gcd_is_named_as_link(name) && !gcd_simple_name_in(name, "Tables");
-}
-
-gcd_span gcd_static_field(const char *name)
-{
-    if (!gcd_starts_with(name, GCD_STATIC_PREFIX))
-        return (gcd_span){0};
-    const char *dot = strrchr(name, '.');
-    const char *start = dot ? dot + 1 : name + strlen(GCD_STATIC_PREFIX);
-    size_t size = strlen(start);
-    return (gcd_span){start, size - (size > 0 && start[size - 1] == ']')};
+    const char *close = field[0] == '<' ? strchr(field, '>') : NULL;
+    if (close && (strcmp(close, ">k__BackingField") == 0 || strcmp(close, ">P") == 0))
+        return (gcd_span){field + 1, (size_t)(close - field - 1)};
+    return (gcd_span){field, strlen(field)};
 }

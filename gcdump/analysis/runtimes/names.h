@@ -1,4 +1,4 @@
-/* What can be told from the name of a type or a root. */
+/* The parts of a type's name. */
 #ifndef GCD_NAMES_H
 #define GCD_NAMES_H
 
@@ -6,31 +6,29 @@
 
 #include "gcdump/heap/graph.h"
 
-#define GCD_STATIC_PREFIX "[static var "
-#define GCD_UNREACHED_NAME "[unreachable]"
-
 static inline bool gcd_starts_with(const char *text, const char *start)
 {
     return strncmp(text, start, strlen(start)) == 0;
 }
 
-/* How much it tells a programmer that objects of a type pile up, from least to most. */
-typedef enum gcd_type_role {
-    GCD_ROLE_NONE,      /* Not an object's type. */
-    GCD_ROLE_PLUMBING,  /* Arrays of references, and the framework's collections and delegates. */
-    GCD_ROLE_DATA,      /* Strings, boxes and arrays of numbers. */
-    GCD_ROLE_GENERATED, /* Closures and the like. */
-    GCD_ROLE_FRAMEWORK, /* Any other type of the framework. */
-    GCD_ROLE_LINK,      /* A node of one of the application's own collections. Takes the graph to tell. */
+/* How much it tells that objects of a type accumulate, from least to most. */
+typedef enum gcd_role {
+    GCD_ROLE_NONE,      /* Not objects. */
+    GCD_ROLE_CONTAINER, /* Collections, their parts, and delegates. */
+    GCD_ROLE_DATA,
+    GCD_ROLE_FOREIGN_CLOSURE,
+    GCD_ROLE_FOREIGN, /* The runtime's or a library's. */
+    GCD_ROLE_CLOSURE,
+    GCD_ROLE_LINK, /* A node of one of the application's own collections. */
+    GCD_ROLE_UNKNOWN,
     GCD_ROLE_APPLICATION,
-} gcd_type_role;
+    GCD_ROLE_WAITING, /* An async method of the application's, unless an object that accumulates owns it. */
+} gcd_role;
 
-gcd_type_role gcd_role_of(const gcd_type *type);
+/* Until the report has moved to gcd_owner_of_type. */
+gcd_role gcd_role_of(const gcd_type *type);
+
 bool gcd_is_array(const char *name);
-/* A collection as a program declares it, rather than one of its inner parts. */
-bool gcd_is_whole_collection(const char *name);
-/* Whether it is named as the nodes of home-made collections often are. */
-bool gcd_is_named_as_link(const char *name);
 
 /* dotnet-gcdump confuses square and angle brackets. Names that are equal after this are of one type. */
 static inline char gcd_common_bracket(char character)
@@ -45,11 +43,13 @@ typedef struct gcd_span {
 
 /* The name without its namespace, outer types and type arguments. */
 gcd_span gcd_simple_name(const char *name);
-/* The field in a root such as "[static var Clock.Tick]". All zero for any other name. */
-gcd_span gcd_static_field(const char *name);
+/* "<Name>k__BackingField" is the property Name, and "<name>P" a primary constructor's parameter. */
+gcd_span gcd_field_as_written(const char *field);
 
-/* Whether the simple name is in a list parted by spaces. A '*' at the start or end of an item matches any
- * text. */
-bool gcd_simple_name_in(const char *name, const char *list);
+/* Takes the next word from a list parted by spaces, which may be NULL. False at its end. */
+bool gcd_next_word(const char **list, gcd_span *word);
+/* Whether the name is in such a list. A '*' in an item matches any text; an item has one, or one at each end.
+ */
+bool gcd_span_in(gcd_span name, const char *list);
 
 #endif

@@ -141,7 +141,7 @@ const command paths_command = {
     .description =
         "Each object's shortest path is taken, from a static if one reaches it, and paths that read the "
         "same are merged. A number after a step is how many objects stand there. A linked list or tree "
-        "is one step, marked as a chain.",
+        "is one step, marked as a chain. The way to a DI container's singleton is left out.",
     .min_operands = 1,
     .max_operands = 1,
     .options = {options, top_options, format_options, dump_options},

@@ -18,7 +18,7 @@
 #define NARROWEST_NAME 16
 
 typedef struct tree_view {
-    const gcd_heap *dump;
+    gcd_heap *dump;
     gcd_tree tree;
     uint64_t bytes;
     bool addresses;
@@ -37,11 +37,11 @@ static char *label_of(const gcd_graph *graph, const gcd_tree_row *row, size_t wi
         ep_buffer_string(&note, " (chain)");
     if (row->held_by != GCD_NO_NODE) {
         ep_buffer_string(&note, row->figures.count > 1 ? ", largest in " : " in ");
-        gcd_root_label(&note, gcd_node_type(graph, row->held_by)->name, row->name, width / 2);
+        gcd_root_label(&note, gcd_node_type(graph, row->held_by), width / 2);
     }
     size_t room = width > note.size + NARROWEST_NAME ? width - note.size : NARROWEST_NAME;
     if (row->kind == GCD_ROW_GROUP && graph->types[row->type].kind == GCD_TYPE_MADE_UP)
-        gcd_root_label(&label, row->name, NULL, width ? room : 0);
+        gcd_root_label(&label, &graph->types[row->type], width ? room : 0);
     else
         gcd_brief_type_name(&label, row->name, width ? room : 0);
     ep_buffer_put(&label, note.bytes, note.size);
@@ -126,11 +126,8 @@ static bool build_tree(const arguments *arguments, const selection *start, tree_
         .start_types = start->types,
         .start_node = start->node == GCD_NO_NODE ? NULL : &start->node,
     };
-    gcd_dominators dominators;
-    bool ok = gcd_dominators_build(&view->dump->graph, &dominators, error) &&
-              gcd_tree_build(&view->dump->graph, &dominators, &options, &view->tree, error);
-    gcd_dominators_free(&dominators);
-    return ok;
+    const gcd_dominators *dominators = gcd_heap_dominators(view->dump, error);
+    return dominators && gcd_tree_build(&view->dump->graph, dominators, &options, &view->tree, error);
 }
 
 static exit_status run(const arguments *arguments)

@@ -1,0 +1,142 @@
+/* What the names of .NET's class library, and of libraries that many services use, mean. It serves CoreCLR,
+ * NativeAOT, .NET Framework and Mono. */
+#include "eventpipe/base/error.h"
+#include "gcdump/analysis/runtimes/table.h"
+
+#define SHAPED(shape, construct, flags)              \
+    {                                                \
+        GCD_SHAPE_##shape, GCD_IS_##construct, flags \
+    }
+#define IS(construct) SHAPED(NONE, construct, 0)
+#define FLAGS(flags) SHAPED(NONE, ORDINARY, flags)
+
+static const gcd_type_row rows[] = {
+    {"System", "String", SHAPED(DATA, ORDINARY, GCD_MEANS_STRING)},
+    {"System",
+     "Byte SByte Char Boolean Int16 Int32 Int64 UInt16 UInt32 UInt64 IntPtr Single Double Decimal Guid "
+     "DateTime",
+     SHAPED(DATA, ORDINARY, 0)},
+
+    /* Collections. */
+    {"System.Collections", "LinkedList", SHAPED(COLLECTION, LINKED_LIST, 0)},
+    {"System.Collections", "LinkedListNode", SHAPED(PART, LIST_NODE, 0)},
+    {"System.Collections", "Dictionary ConcurrentDictionary", SHAPED(COLLECTION, MAP, 0)},
+    {"System.Collections", "Queue ConcurrentQueue PriorityQueue Deque BlockingCollection",
+     SHAPED(COLLECTION, QUEUE, 0)},
+    {"System.Threading.Channels", "*Channel", SHAPED(PART, QUEUE, 0)},
+    {"System", "*AsyncOperation TaskNode", SHAPED(PART, CONTINUATION, 0)},
+    {"System", "CallbackNode CancellationCallbackInfo", SHAPED(PART, CANCELLATION_CALLBACK, 0)},
+    {"System", "ConditionalWeakTable", SHAPED(PART, WEAK_TABLE, 0)},
+    {"System.Collections", "*Node *Link *Entry *Bucket *Segment Tables", SHAPED(PART, ORDINARY, 0)},
+    {"System.Collections", NULL, SHAPED(COLLECTION, ORDINARY, 0)},
+    {"System.Threading.Channels", NULL, SHAPED(PART, ORDINARY, 0)},
+    {"System", "Node Tables Entry *Segment Container Tuple ValueTuple StrongBox Lazy WeakReference Object",
+     SHAPED(PART, ORDINARY, 0)},
+    {"System", "Action *EventHandler", SHAPED(PART, ORDINARY, GCD_MEANS_DELEGATE | GCD_MEANS_HANDLER)},
+    {"System", "Func Predicate TimerCallback WaitCallback ContextCallback AsyncCallback MulticastDelegate",
+     SHAPED(PART, ORDINARY, GCD_MEANS_DELEGATE)},
+    {"Microsoft.Extensions.Caching", "CacheEntry", IS(CACHE_ENTRY)},
+    {"System.Runtime.Caching", "MemoryCacheEntry", IS(CACHE_ENTRY)},
+
+    /* Threads and tasks. */
+    {"System.Threading", "TimerQueueTimer", IS(TIMER)},
+    {"System.Threading", "TimerQueue", IS(TIMER_QUEUE)},
+    {"System.Threading", "Registrations CallbackPartition", IS(CANCELLATION_LIST)},
+    {"System.Threading", "ExecutionContext *AsyncLocalValueMap", IS(EXECUTION_CONTEXT)},
+    {"System.Runtime.CompilerServices", "*StateMachineBox", IS(ASYNC_METHOD)},
+    {"System.Threading.Tasks", "Task *Promise *PromiseWithCancellation", IS(TASK)},
+    {"System.Threading", "*TaskContinuation", IS(CONTINUATION)},
+    {"System.Threading", "Thread InternalThread", IS(THREAD)},
+    {"System.Threading", "LinkedSlot", SHAPED(PART, THREAD_LOCAL_SLOT, 0)},
+    {"System.Threading", "ThreadPoolWorkQueue* WorkStealingQueue", FLAGS(GCD_MEANS_FOLLOWS_LOAD)},
+
+    /* Loaded code, and native resources. */
+    {"System.Reflection", "RuntimeAssembly MonoAssembly *AssemblyBuilder", IS(ASSEMBLY)},
+    {"System.Reflection", "LoaderAllocator", IS(LOADER)},
+    {"System.Runtime.Loader", "*AssemblyLoadContext", IS(LOAD_CONTEXT)},
+    {"System.Reflection", NULL, FLAGS(GCD_MEANS_REFLECTION)},
+    {"System", "RuntimeType* MemberInfoCache Signature RuntimeMethod* RuntimeField* MonoType",
+     FLAGS(GCD_MEANS_REFLECTION)},
+    {"System", "Safe*Handle FileStream Socket Bitmap", FLAGS(GCD_MEANS_OWNS_NATIVE)},
+    {"Microsoft.Win32.SafeHandles", NULL, FLAGS(GCD_MEANS_OWNS_NATIVE)},
+
+    /* Connections, requests and pools. */
+    {"System.Net.Sockets", NULL, FLAGS(GCD_MEANS_FOLLOWS_LOAD)},
+    {"System.IO.Pipelines", NULL, FLAGS(GCD_MEANS_FOLLOWS_LOAD)},
+    {"System.Net.Http", "HttpConnection Http2Connection Http2Stream Http3Connection",
+     FLAGS(GCD_MEANS_FOLLOWS_LOAD)},
+    {"Microsoft.AspNetCore.Server", "*Connection *ConnectionReference *Stream Socket* *ConnectionManager",
+     FLAGS(GCD_MEANS_FOLLOWS_LOAD)},
+    {"Microsoft.AspNetCore.Http", "DefaultHttpContext", FLAGS(GCD_MEANS_FOLLOWS_LOAD)},
+    {"System.Buffers", "*ArrayPool* *ThreadLocalArray", FLAGS(GCD_MEANS_POOL)},
+    {"System.Net.Http", "HttpConnectionPool", FLAGS(GCD_MEANS_POOL)},
+    {"System.Text.Json", "ThreadLocalState PooledByteBufferWriter", FLAGS(GCD_MEANS_POOL)},
+    {"Microsoft", "*Pool MemoryPoolBlock RecyclableMemoryStreamManager", FLAGS(GCD_MEANS_POOL)},
+    {"Npgsql", "PoolingDataSource", FLAGS(GCD_MEANS_POOL)},
+    {"Polly", "*Pool", FLAGS(GCD_MEANS_POOL)},
+
+    /* Dependency injection. */
+    {"Microsoft.Extensions.DependencyInjection", "ServiceProvider", IS(DI_CONTAINER)},
+    {"Microsoft.Extensions.DependencyInjection", "ServiceProviderEngineScope", IS(DI_SCOPE)},
+    {"Microsoft.Extensions.DependencyInjection", "ConstructorCallSite FactoryCallSite ConstantCallSite",
+     IS(DI_SINGLETON_SLOT)},
+    {"Microsoft.Extensions.DependencyInjection.ServiceLookup", NULL, FLAGS(GCD_MEANS_DI)},
+    {"Microsoft.Extensions.DependencyInjection",
+     "ServiceProvider* *CallSite* ServiceAccessor ServiceDescriptor", FLAGS(GCD_MEANS_DI)},
+    {"Autofac", "Container", IS(DI_CONTAINER)},
+    {"Autofac", "LifetimeScope", IS(DI_SCOPE)},
+    {"Autofac", "Disposer", IS(DI_DISPOSER)},
+    {"Autofac", "ProvidedInstanceActivator", IS(DI_SINGLETON_SLOT)},
+    {"Autofac", NULL, FLAGS(GCD_MEANS_DI)},
+    {"SimpleInjector", "Scope ContainerScope", IS(DI_DISPOSER)},
+    {"SimpleInjector", "Singleton*Registration SingletonRegistration", IS(DI_SINGLETON_SLOT)},
+    {"SimpleInjector", NULL, FLAGS(GCD_MEANS_DI)},
+    {"DryIoc", "Scope", IS(DI_DISPOSER)},
+    {"DryIoc", NULL, FLAGS(GCD_MEANS_DI)},
+    {"Lamar", "Container Scope", IS(DI_DISPOSER)},
+    {"Castle.MicroKernel", "*ReleasePolicy", IS(DI_DISPOSER)},
+    {"Castle.MicroKernel", NULL, FLAGS(GCD_MEANS_DI)},
+    {"Unity", "LifetimeContainer", IS(DI_DISPOSER)},
+
+    /* Other libraries. */
+    {"System.Diagnostics", "Activity", IS(ACTIVITY)},
+    {"Microsoft.Extensions", "ChangeTrackerDisposable ChangeTokenRegistration", IS(CHANGE_LISTENER)},
+    {"System.Reactive", "Subject BehaviorSubject AsyncSubject", IS(SUBJECT)},
+    {"System.Reactive", "SubjectDisposable *ImmediateObserver ScheduledObserver", IS(SUBSCRIPTION)},
+    {"System.Reactive", "ImmutableList", SHAPED(PART, ORDINARY, 0)},
+    {"System.Diagnostics", "DiagnosticSubscription AllListenerSubscription", IS(SUBSCRIPTION)},
+    {"Prometheus", "Counter Gauge Histogram Summary ManagedLifetime*", IS(METRIC)},
+    {"OpenTelemetry", "AggregatorStore", IS(METRIC)},
+    {"System.Diagnostics.Metrics", "*InstrumentDescription InstrumentState", IS(METRIC)},
+    {"Microsoft.EntityFrameworkCore", "StateManager EntityReferenceMap *IdentityMap", IS(CHANGE_TRACKER)},
+    {"Microsoft.EntityFrameworkCore", "*CompiledQueryCacheKey CommandCacheKey", IS(QUERY_KEY)},
+};
+
+const gcd_runtime gcd_dotnet_runtime = {
+    .is_dotnet = true,
+    .rows = rows,
+    .row_count = EP_COUNT_OF(rows),
+    .marks = "System",
+    .generated = "<* []*", /* dotnet-gcdump spells "<>c" as "[]c". */
+    .core_scopes = "System Mono Microsoft.Win32 Microsoft.CSharp Internal",
+    .library_scopes =
+        "System.Reactive Microsoft Akka Amazon AutoMapper Autofac AWSSDK Azure BouncyCastle Castle Confluent "
+        "CsvHelper Dapper Datadog DotNetty DryIoc Elastic Elasticsearch FluentValidation FSharp Google "
+        "GraphQL Grpc "
+        "Hangfire HotChocolate Humanizer Lamar LazyCache LiteDB log4net MailKit Mapster Marten MassTransit "
+        "MediatR "
+        "MessagePack MimeKit MongoDB Moq MySql MySqlConnector NATS Nest NewRelic Newtonsoft NHibernate "
+        "Ninject Nito "
+        "NLog NodaTime Npgsql NServiceBus NSubstitute NUnit nunit OpenTelemetry Oracle Orleans Polly "
+        "Prometheus "
+        "ProtoBuf protobuf-net Quartz RabbitMQ Refit RestSharp Sentry Serilog SimpleInjector SixLabors "
+        "SkiaSharp "
+        "SQLitePCL SQLitePCLRaw StackExchange StructureMap Swashbuckle testhost Unity Xunit xunit YamlDotNet "
+        "Yarp "
+        "ZiggyCreatures",
+    .core_modules = "System mscorlib",
+    .core_libraries = "System.Private.CoreLib System.Collections System.Threading mscorlib",
+    .vendor_prefixes = "System Microsoft",
+    .object_array = "System.Object[]",
+    .invocation_list = "System.Delegate[]",
+};

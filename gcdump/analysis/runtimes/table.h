@@ -1,0 +1,33 @@
+/* The form of a runtime's table. */
+#ifndef GCD_RUNTIME_TABLE_H
+#define GCD_RUNTIME_TABLE_H
+
+#include "gcdump/analysis/runtimes/meaning.h"
+
+/* A row fits the types in `scope` whose simple names are among `names`. Every row that fits adds its flags;
+ * the first to give a shape, or a construct, decides that. An array takes only the flags that its elements'
+ * rows give for load and pools. */
+typedef struct gcd_type_row {
+    const char *scope; /* A namespace, with those inside it. */
+    const char *names; /* As for gcd_span_in. NULL is all. */
+    gcd_meaning meaning;
+} gcd_type_row;
+
+struct gcd_runtime {
+    bool is_dotnet;
+    const gcd_type_row *rows;
+    size_t row_count;
+    /* Each of these is a list parted by spaces. */
+    const char *marks;           /* Scopes, one of whose types is in every heap of this runtime. */
+    const char *generated;       /* Simple names that the compiler makes. */
+    const char *core_scopes;     /* Of the runtime itself. */
+    const char *library_scopes;  /* Of well-known libraries. */
+    const char *core_modules;    /* Which stand for the first of the core scopes. */
+    const char *core_libraries;  /* Modules too basic to be worth naming. */
+    const char *vendor_prefixes; /* First parts of a scope that do not tell one product from another. */
+    const char *object_array, *invocation_list; /* Whole names. */
+};
+
+extern const gcd_runtime gcd_dotnet_runtime;
+
+#endif
