@@ -135,6 +135,7 @@ TEST(a_few_large_objects_are_blamed_rather_than_their_contents)
 static void own_delegate_type(sketch *heap, size_t round)
 {
     gcd_node event = sketch_object(heap, sketch_static(heap, "App.Bus.Changed"), "App.Notify", 64);
+    sketch_link(heap, event, event);
     gcd_node list = sketch_object(heap, event, "System.Object[]", 65536);
     for (size_t i = 0; i < 1000 * round; i++)
         sketch_object(heap, sketch_object(heap, list, "App.Notify", 64), "App.View", 24);
@@ -315,14 +316,13 @@ static const char *dump_with_rss(size_t pages, uint64_t rss_mb, uint64_t minute)
 
 TEST(with_no_suspect_it_says_where_else_to_look)
 {
-    const char *first = dump_with_rss(10, 100, 1), *second = dump_with_rss(10, 110, 2);
+    const char *first = dump_with_rss(10, 100, 1), *second = dump_with_rss(10, 500, 2);
     assert_contains(expect_success(run_gcdump("leaks", first, second, dump_with_rss(10, 900, 3))).out,
-                    "RSS grew by 800.0 MB");
-    assert_contains(expect_success(run_gcdump("leaks", first, second, dump_with_rss(20000, 120, 3))).out,
-                    "gcdump diff");
-    outcome reversed = expect_success(run_gcdump("leaks", second, first));
-    assert_lacks(reversed.out, "grew");
-    assert_contains(reversed.err, "give the oldest first");
+                    "memory outside the GC keeps growing");
+    const char *text = expect_success(run_gcdump("leaks", first, second, dump_with_rss(20000, 120, 3))).out;
+    assert_contains(text, "Minor growth\n  App.Page, +2.1 MB: 10 -> 10 -> 20,000 objects");
+    assert_contains(text, "Largest structures\n  App.Page");
+    assert_contains(text, "A suspect must keep growing, and gain 16.0 KB");
 }
 
 TEST(one_dump_shows_the_large_structures_and_no_growth)

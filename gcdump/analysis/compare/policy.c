@@ -30,6 +30,7 @@ const gcd_leak_policy gcd_policy = {
     .foreign = {25, 64 * KB},
     .foreign_two = 256 * KB,
     .large = 1 * MB,
+    .slowing = 256 * KB,
     .slight = 0.01,
     .slight_objects = 100,
     .load = {250, 1 * MB},

@@ -42,6 +42,7 @@ typedef struct gcd_leak_policy {
     gcd_least_gain foreign; /* Libraries fill their tables by tens of kilobytes as a process warms up. */
     double foreign_two;     /* And by hundreds between the first two dumps, as tracing itself starts. */
     double large;           /* So many bytes count, however few the objects or slight the share. */
+    double slowing;         /* Growth that slows down is a cache that fills, unless it has gained this. */
     double slight;          /* Of a count: a full cache jitters by less. */
     double slight_objects;  /* A leak that is days old gains little, but gains it steadily. */
     gcd_least_gain load;    /* More than connections and requests swing by, unless they are shown to stay. */

@@ -101,3 +101,11 @@ size_t gcd_recent_steps(const gcd_figures *series, size_t count)
     }
     return 2 * latest > count - (steps > 1 ? 2 : 1) ? steps : 0;
 }
+
+bool gcd_slows_down(const gcd_figures *series, size_t count, gcd_order figure, const uint64_t *times)
+{
+    trend t = {series, figure, .last = count - 1, .third = count < 4 ? 1 : (count - 1) / 3};
+    double growth = value_at(&t, t.last) - value_at(&t, 0);
+    double late_growth = value_at(&t, t.last) - value_at(&t, t.last - t.third);
+    return late_growth < growth * late_share(&t, times) * gcd_policy.steady_rate;
+}

@@ -117,8 +117,13 @@ static gcd_outcome rule_on_series(gcd_ruling *ruling, const evidence *e, const g
         return require(ruling, e->bytes, (double)options->min_bytes, GCD_TOO_SMALL);
     if (ruling->load)
         return rule_on_load(ruling, e, growth);
-    if (ruling->owns_native)
+    /* An object may own native memory with no finalizer, and older files do not say which have one. */
+    bool may_own_native = options->native_growth > 0 && growth->role >= GCD_ROLE_UNKNOWN && e->is_steady &&
+                          e->objects >= gcd_policy.own_two.objects;
+    if (ruling->owns_native || may_own_native)
         return GCD_IS_SUSPECT;
+    if (ruling->slows && e->bytes < gcd_policy.slowing)
+        return GCD_SLOWING;
     return is_slight(e) ? GCD_TOO_SLIGHT : rule_on_size(ruling, e);
 }
 
@@ -129,7 +134,7 @@ static gcd_confidence confidence_in(const gcd_ruling *ruling, const evidence *e)
     bool is_explained =
         e->is_own || (e->candidate->mechanism && e->candidate->mechanism < GCD_QUEUE) || ruling->stays;
     bool is_high =
-        e->matched->dump_count > 2 && ruling->always_rises && is_explained &&
+        e->matched->dump_count > 2 && ruling->always_rises && !ruling->slows && is_explained &&
         (ruling->stays || (!ruling->load && e->objects >= gcd_policy.own_two.objects) || e->is_steady);
     return is_high ? GCD_CONFIDENCE_HIGH : GCD_CONFIDENCE_MEDIUM;
 }
@@ -166,6 +171,8 @@ gcd_ruling gcd_filter(const gcd_blame *blame, uint32_t index, const gcd_leaks_op
         gcd_order figure = e.by_count ? GCD_BY_COUNT : GCD_BY_BYTES;
         ruling.always_rises = gcd_always_rises(e.path->series, matched->dump_count, figure);
         e.is_steady = gcd_grows_steadily(e.path->series, matched->dump_count, figure, matched->times);
+        ruling.slows =
+            e.by_count && gcd_slows_down(e.path->series, matched->dump_count, figure, matched->times);
         ruling.stays = stays(&e);
     }
     ruling.owns_native = options->native_growth > 0 && candidate->flags & GCD_MEANS_OWNS_NATIVE &&

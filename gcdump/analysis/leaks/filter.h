@@ -10,6 +10,7 @@ typedef enum gcd_outcome {
     GCD_TOO_FEW,
     GCD_TOO_SLIGHT, /* Beside its size. */
     GCD_UNEVEN,
+    GCD_SLOWING,
     GCD_NOT_SUSTAINED,
     GCD_FOLLOWS_THE_LOAD,
     GCD_ONLY_MOVED,
@@ -23,6 +24,7 @@ typedef struct gcd_ruling {
     gcd_load_kind load;
     double least;      /* The limit that it fell short of, in bytes or objects. */
     bool always_rises; /* In nearly every interval. */
+    bool slows;        /* Towards the end. */
     bool stays;        /* The objects of one dump are seen again in the next. */
     bool owns_native;  /* It grows along with native memory. */
     bool is_minor;     /* No suspect, but worth showing. */

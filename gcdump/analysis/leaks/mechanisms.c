@@ -215,7 +215,8 @@ gcd_load_kind gcd_load_kind_of(const gcd_groups *groups, const gcd_candidate *ca
         if (path->meaning.flags & GCD_MEANS_FOLLOWS_LOAD)
             kind = GCD_LOAD_CONNECTIONS;
         else if (!kind && !is_contained && path->meaning.construct == GCD_IS_ASYNC_METHOD &&
-                 growth->count_trend && (growth->waits || !gcd_is_object(groups, path->parent)))
+                 growth->count_trend &&
+                 (growth->waits || growth->role == GCD_ROLE_FOREIGN || !gcd_is_object(groups, path->parent)))
             kind = GCD_LOAD_METHODS;
         if (is_contained && growth->role >= GCD_ROLE_CLOSURE)
             return kind == GCD_LOAD_METHODS ? kind : GCD_NOT_LOAD;

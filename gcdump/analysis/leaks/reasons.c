@@ -13,6 +13,8 @@ static void put_evidence(ep_buffer *out, const gcd_case *leak)
     size_t dump_count = leak->groups->matched->dump_count;
     if (dump_count <= 2)
         ep_buffer_string(out, dump_count == 1 ? "it is large" : "it grew between the two dumps");
+    else if (leak->ruling.slows)
+        ep_buffer_string(out, "it keeps growing, but more slowly");
     else if (leak->ruling.always_rises)
         ep_buffer_string(out, "it grew throughout");
     else
@@ -59,6 +61,9 @@ char *gcd_word_reason(const gcd_case *leak)
         break;
     case GCD_UNEVEN:
         ep_buffer_string(&text, "it grew unevenly, as tables do while a process warms up");
+        break;
+    case GCD_SLOWING:
+        ep_buffer_string(&text, "it is slowing down, as a cache does that fills");
         break;
     case GCD_NOT_SUSTAINED:
         ep_buffer_string(&text, "it fell, levelled off or rose only once");

@@ -137,7 +137,7 @@ static void put_holder(ep_buffer *out, const gcd_case *leak, gcd_suspect *suspec
         gcd_brief_type_name(out, path->steps[1].type, NAME_WIDTH);
     }
     if (suspect->library)
-        ep_buffer_printf(out, " (in %s)", suspect->library);
+        ep_buffer_printf(out, "; the structure belongs to %s", suspect->library);
 }
 
 /* The first thing above the method that is more than a task, or else the highest task. */
