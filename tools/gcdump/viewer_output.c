@@ -25,9 +25,14 @@ static char *output_path(const arguments *arguments, const char *extension)
     if (given)
         return strdup(given);
     const char *dump = arguments->operands[arguments->operand_count - 1];
-    const char *name = strcmp(dump, "-") == 0 ? "heap" : basename(dump);
+    struct stat status;
+    char *folder = stat(dump, &status) == 0 && S_ISDIR(status.st_mode) ? realpath(dump, NULL) : NULL;
+    const char *name = basename(folder ? folder : dump);
+    if (strcmp(dump, "-") == 0 || !*name)
+        name = "heap";
     ep_buffer path = {0};
     ep_buffer_printf(&path, "%.*s.%s", (int)stem_length(name), name, extension);
+    free(folder);
     return ep_buffer_take_string(&path);
 }
 
