@@ -124,8 +124,7 @@ TEST(look_ups_agree_with_sqlite_over_the_exported_tables)
         "SELECT id FROM objects WHERE id IN (-1, 0, 7, '8', 9.0, 10.5, 4294967303, NULL, 'x') ORDER BY id",
         "SELECT count(*) n FROM objects WHERE type = NULL OR type LIKE NULL OR address = NULL OR id = 1e30",
         "SELECT id FROM objects WHERE address IN ('0x100500', '0x100501', 'x') ORDER BY id",
-        "SELECT name, count(*) n FROM types t CROSS JOIN objects ON type_id = t.id GROUP BY t.id ORDER BY "
-        "t.id",
+        "SELECT name, count(*) n FROM types t CROSS JOIN objects ON type_id = t.id GROUP BY 1 ORDER BY 1",
         "SELECT o.id, name FROM objects o CROSS JOIN types t ON type_id = t.id ORDER BY o.id",
         "SELECT id, target, field FROM objects CROSS JOIN refs ON source = id ORDER BY 1, 2, 3",
         "SELECT id, source, field FROM objects CROSS JOIN refs ON target = id ORDER BY 1, 2, 3",

@@ -76,7 +76,7 @@ internal sealed class Collections
     public SortedDictionary<int, string> Sorted = new() { [2] = "b", [1] = "a", [3] = "c" };
     public SortedList<int, string> SortedList = new() { [2] = "b", [1] = "a" };
     public ConcurrentDictionary<string, int> Concurrent = new() { ["only"] = 1 };
-    public ConcurrentQueue<int> ConcurrentQueue = new([6, 7, 8]);
+    public ConcurrentQueue<int> ConcurrentQueue = new();
     public ImmutableArray<int> Immutable = [4, 5];
     public StringBuilder Builder = new StringBuilder(4).Append("grown in ").Append("several chunks");
 
@@ -91,6 +91,9 @@ internal sealed class Collections
             if (i <= 3)
                 Queue.Dequeue();
         }
+        // Enough for several segments.
+        for (int i = 0; i < 100; i++)
+            ConcurrentQueue.Enqueue(i);
         ConcurrentQueue.TryDequeue(out _);
     }
 }

@@ -6,7 +6,7 @@
 #include "eventpipe/base/buffer.h"
 #include "gcdump/sources/coreclr/values/value.h"
 
-#define GCD_CUT_MARK "…"
+#define GCD_CUT_MARK "..."
 
 typedef struct gcd_value_style {
     uint32_t characters; /* Of a string. A longer one is cut, and ends in GCD_CUT_MARK. */

@@ -1,0 +1,161 @@
+/* One dump does not show what grows, so every structure gets a few values, the largest first. A
+ * structure is a type path, as in the leak finder, which will therefore find some under any suspect.
+ *
+ * An object that is one of a kind cannot be piling up, and is where passwords and connection strings are
+ * kept. It is sampled only if it is a large collection, whose items tell what it is filled with. */
+#include "gcdump/analysis/values/sample.h"
+
+#include <stdlib.h>
+
+#include "gcdump/analysis/compare/summary.h"
+#include "gcdump/analysis/runtimes/meaning.h"
+#include "gcdump/analysis/values/duplicates.h"
+#include "gcdump/heap/large_array.h"
+#include "gcdump/sources/coreclr/values/collections.h"
+#include "gcdump/sources/coreclr/values/contents.h"
+#include "gcdump/sources/coreclr/values/text.h"
+
+enum {
+    SAMPLES_PER_STRUCTURE = 5,
+    /* An object that has moved or has nothing to show is passed over for the next. */
+    TRIES_PER_STRUCTURE = 40,
+    FEWEST_OBJECTS = 10,
+    LONGEST_SAMPLE = 400, /* In characters, for an object with many fields. */
+    STRINGS_COMPARED = 500000,
+    DUPLICATES_KEPT = 100,
+};
+
+typedef struct structure {
+    uint32_t objects, seen;
+    uint8_t wanted, taken, tries;
+} structure;
+
+typedef struct sampler {
+    const gcd_graph *graph;
+    gcd_clr *clr;
+    const gcd_summary *summary;
+    structure *structures; /* By type path. */
+    gcd_text_column *column;
+} sampler;
+
+static int compare_weights(const void *left, const void *right, void *context)
+{
+    const sampler *sampler = context;
+    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+    uint64_t weight_a = sampler->summary->type_paths.items[a].figures.retained;
+    uint64_t weight_b = sampler->summary->type_paths.items[b].figures.retained;
+    return weight_a != weight_b ? (weight_a > weight_b ? -1 : 1) : (a > b) - (a < b);
+}
+
+/* Gives each structure its share, until there is none left. */
+static bool share_out(sampler *sampler)
+{
+    const gcd_graph *graph = sampler->graph;
+    uint32_t count = sampler->summary->type_paths.count, left = GCD_MOST_SAMPLES;
+    uint32_t *order = gcd_large_array(count, sizeof *order);
+    gcd_meaning *meanings = order ? gcd_meanings_of(graph, gcd_runtime_of(graph)) : NULL;
+    if (!meanings) {
+        free(order);
+        return false;
+    }
+    for (gcd_node node = 0; node < graph->node_count; node++)
+        if (gcd_node_is_object(graph, node))
+            sampler->structures[sampler->summary->node_type_paths[node]].objects++;
+    for (uint32_t i = 0; i < count; i++)
+        order[i] = i;
+    qsort_r(order, count, sizeof *order, compare_weights, sampler);
+    for (uint32_t i = 0; i < count && left >= SAMPLES_PER_STRUCTURE; i++) {
+        structure *next = &sampler->structures[order[i]];
+        uint32_t type = sampler->summary->type_paths.items[order[i]].type;
+        if (next->objects >= FEWEST_OBJECTS)
+            next->wanted = SAMPLES_PER_STRUCTURE;
+        else if (next->objects > 0 && meanings[type].shape == GCD_SHAPE_COLLECTION)
+            next->wanted = 1;
+        left -= next->wanted;
+    }
+    free(order);
+    free(meanings);
+    return true;
+}
+
+/* The samples lie at the middles of equal parts of the structure. */
+static bool is_due(structure *of)
+{
+    uint64_t position = of->seen++;
+    if (of->taken == of->wanted || of->tries == TRIES_PER_STRUCTURE)
+        return false;
+    return position >= (uint64_t)of->objects * (UINT64_C(2) * of->taken + 1) / (UINT64_C(2) * of->wanted);
+}
+
+/* Arrays are left out: their bytes may be anything, and the owner of one shows its items. */
+static bool is_worth_sampling(gcd_clr *clr, gcd_clr_value value, const structure *of)
+{
+    if (!value.type || value.type->rank > 0)
+        return false;
+    gcd_clr_items items = {0};
+    return of->objects >= FEWEST_OBJECTS ||
+           (gcd_clr_list_items(clr, value, &items) && items.count >= FEWEST_OBJECTS);
+}
+
+static bool sample(sampler *sampler, gcd_node node, structure *of)
+{
+    static const gcd_value_style style = {.characters = GCD_SAMPLE_CHARACTERS, .bare = true, .spread = true};
+    gcd_clr_value value = gcd_clr_node(sampler->clr, sampler->graph, node);
+    ep_buffer whole = {0}, cut = {0};
+    of->tries++;
+    if (is_worth_sampling(sampler->clr, value, of))
+        gcd_clr_put_value(sampler->clr, value, &style, &whole);
+    if (whole.size == 0)
+        return !whole.failed;
+    ep_text kept = ep_text_limit((ep_text){.bytes = whole.bytes, .size = whole.size}, LONGEST_SAMPLE);
+    ep_buffer_put(&cut, kept.bytes, kept.size);
+    ep_buffer_string(&cut, kept.size < whole.size ? GCD_CUT_MARK : "");
+    char *text = ep_buffer_take_string(&cut);
+    bool ok = text && !whole.failed && gcd_text_column_set(sampler->column, node, text);
+    of->taken++;
+    free(text);
+    ep_buffer_free(&whole);
+    return ok;
+}
+
+static bool sample_structures(gcd_heap *heap, const gcd_summary *summary)
+{
+    sampler sampler = {.graph = &heap->graph,
+                       .clr = gcd_heap_runtime(heap),
+                       .summary = summary,
+                       .structures = gcd_large_array(summary->type_paths.count, sizeof(structure)),
+                       .column = gcd_add_text_column(&heap->graph.columns, GCD_COLUMN_VALUE)};
+    bool ok = sampler.structures && sampler.column && share_out(&sampler);
+    for (gcd_node node = 0; ok && node < heap->graph.node_count; node++) {
+        if (!gcd_node_is_object(&heap->graph, node))
+            continue;
+        structure *of = &sampler.structures[summary->node_type_paths[node]];
+        if (is_due(of))
+            ok = sample(&sampler, node, of);
+    }
+    if (ok)
+        gcd_text_column_sort(sampler.column);
+    free(sampler.structures);
+    return ok;
+}
+
+static bool store_duplicates(gcd_heap *heap, ep_error *error)
+{
+    static const gcd_duplicates_limits limits = {.strings = STRINGS_COMPARED, .rows = DUPLICATES_KEPT};
+    gcd_duplicates duplicates;
+    bool ok = gcd_duplicates_find(heap, &limits, &duplicates, error) &&
+              gcd_duplicates_store(&duplicates, &heap->graph.columns, error);
+    gcd_duplicates_free(&duplicates);
+    return ok;
+}
+
+bool gcd_sample_values(gcd_heap *heap, pid_t process, ep_error *error)
+{
+    gcd_summary summary;
+    if (!gcd_heap_read_process(heap, process, error) ||
+        !gcd_summarise(heap, GCD_SUMMARY_NODES, &summary, error))
+        return false;
+    bool ok = sample_structures(heap, &summary) || ep_fail_memory(error, "the values");
+    gcd_summary_free(&summary);
+    return ok && store_duplicates(heap, error);
+}
