@@ -84,9 +84,9 @@ static bool add_stack(search *search, const gcd_allocation_stack *stack, double 
         return true;
     gcd_site site = order_frames(search, stack);
     uint32_t *number = &search->by_first_frame[site.frames[0] - search->allocations->frames];
+    if (!ep_array_reserve(&search->candidates, &search->capacity, search->count + 1, sizeof(candidate)))
+        return false;
     if (*number == 0) {
-        if (!ep_array_reserve(&search->candidates, &search->capacity, search->count + 1, sizeof(candidate)))
-            return false;
         search->candidates[search->count++] = (candidate){site, share};
         *number = (uint32_t)search->count;
     }
