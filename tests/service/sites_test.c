@@ -71,6 +71,7 @@ TEST(a_dumps_names_match_the_runtimes_spelling)
     assert_true(gcd_is_same_type("A.Map`2+Entry[A.B+C,System.Int32][]", "Entry<C,System.Int32>[]"));
     assert_true(gcd_is_same_type("A.Map`2+Entry[A.B+C,System.Int32][]", "A.Map+Entry<A.B+C,System.Int32>[]"));
     assert_true(gcd_is_same_type("A.Box`1[A.Shop+<Place>d__3]", "A.Box<<Place>d__3>"));
+    assert_true(gcd_is_same_type("Scratch", "Shop.Formatter+Scratch"));
     assert_false(gcd_is_same_type("Shop.Order", "Order"));
     assert_false(gcd_is_same_type("Shop.Cart+BackOrder", "Order"));
     assert_false(gcd_is_same_type("Shop.Order[]", "Shop.Order"));

@@ -22,10 +22,12 @@ static char as_angle_bracket(char delimiter)
     return (char)(delimiter == '[' ? '<' : delimiter == ']' ? '>' : delimiter);
 }
 
-/* A dump's stock name lacks the classes that a type is nested in. */
-static bool is_same_part(const ep_buffer *full, const ep_buffer *part)
+/* Either name may lack the classes that a type is nested in. */
+static bool is_same_part(const ep_buffer *a, const ep_buffer *b)
 {
-    if (full->failed || part->failed || part->size > full->size)
+    const ep_buffer *full = a->size > b->size ? a : b;
+    const ep_buffer *part = a->size > b->size ? b : a;
+    if (a->failed || b->failed)
         return false;
     size_t outer = full->size - part->size;
     return (outer == 0 || full->bytes[outer - 1] == '+') &&
@@ -35,12 +37,13 @@ static bool is_same_part(const ep_buffer *full, const ep_buffer *part)
 bool gcd_is_same_type(const char *runtime_name, const char *dump_name)
 {
     uint8_t storage[2][1024];
-    ep_buffer full = ep_buffer_over(storage[0], sizeof storage[0]);
-    ep_buffer part = ep_buffer_over(storage[1], sizeof storage[1]);
+    ep_buffer runtime_part = ep_buffer_over(storage[0], sizeof storage[0]);
+    ep_buffer dump_part = ep_buffer_over(storage[1], sizeof storage[1]);
     for (;; runtime_name++, dump_name++) {
-        runtime_name = take_part(runtime_name, &full);
-        dump_name = take_part(dump_name, &part);
-        if (!is_same_part(&full, &part) || as_angle_bracket(*runtime_name) != as_angle_bracket(*dump_name))
+        runtime_name = take_part(runtime_name, &runtime_part);
+        dump_name = take_part(dump_name, &dump_part);
+        if (!is_same_part(&runtime_part, &dump_part) ||
+            as_angle_bracket(*runtime_name) != as_angle_bracket(*dump_name))
             return false;
         if (!*runtime_name)
             return true;
