@@ -72,6 +72,8 @@ static void expect_scalars(const json_t *object)
         {"Pair.Item2", "\"one\""},
         {"Boxed", "2.5"},
         {"BoxedEnum", "Red"},
+        {"Type", "typeof(Planted.Point)"},
+        {"Uri", "\"shop://orders/7\""},
         {"Nothing", "null"},
         {"Empty", "\"\""},
         {"Unicode", "\"日本語 😀\""},

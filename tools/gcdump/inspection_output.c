@@ -4,8 +4,10 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "gcdump/analysis/dominators/dominators.h"
+#include "gcdump/base/shorten.h"
 #include "gcdump/base/units.h"
 
 typedef struct printer {
@@ -16,7 +18,12 @@ typedef struct printer {
 } printer;
 
 enum {
-    RELATED_CELLS = 5
+    ADDRESS_CELL,
+    RETAINED_CELL,
+    TYPE_CELL,
+    NAME_CELL,
+    VALUE_CELL,
+    RELATED_CELLS,
 };
 
 #define RELATED_COLUMNS(name_title)                                                                       \
@@ -82,29 +89,77 @@ static const char *generation_of(const gcd_heap *heap, gcd_node node)
 
 static void fill_cells(const printer *printer, const gcd_related *row, gcd_value cells[RELATED_CELLS])
 {
-    cells[0] = address_of(printer, row->node);
-    cells[1] = retained_by(printer, row->node);
-    cells[2] = GCD_TYPE_NAME(row->type);
-    cells[3] = GCD_TEXT(row->name);
-    cells[4] = GCD_TEXT(row->value);
+    cells[ADDRESS_CELL] = address_of(printer, row->node);
+    cells[RETAINED_CELL] = retained_by(printer, row->node);
+    cells[TYPE_CELL] = row->is_root ? GCD_TEXT(row->type) : GCD_TYPE_NAME(row->type);
+    cells[NAME_CELL] = GCD_TEXT(row->name);
+    cells[VALUE_CELL] = GCD_TEXT(row->value);
+}
+
+/* In columns of the terminal; 0 is no limit. Left to itself, a table would cut the names of fields first. */
+typedef struct widths {
+    size_t type, value;
+} widths;
+
+static widths share_width(size_t line, const gcd_related_list *list)
+{
+    enum {
+        FIGURES_AND_GAPS = 31,
+        NARROWEST_VALUE = 16,
+    };
+    size_t types = 0, names = 0, type_limit = line / 4;
+    for (const gcd_related *row = list->rows; row < list->rows + list->count; row++) {
+        size_t type = row->type ? gcd_display_width(row->type) : 0,
+               name = row->name ? gcd_display_width(row->name) : 0;
+        types = MAX(types, row->is_root ? type : MIN(type, type_limit));
+        names = MAX(names, MIN(name, line / 3));
+    }
+    size_t used = FIGURES_AND_GAPS + types + names;
+    return (widths){type_limit, line > 0 ? MAX(line, used + NARROWEST_VALUE) - used : 0};
+}
+
+static void emit_row(const printer *printer, const gcd_related *row, widths widths)
+{
+    gcd_value cells[RELATED_CELLS];
+    ep_buffer text = {0};
+    fill_cells(printer, row, cells);
+    if (row->type && !row->is_root)
+        gcd_brief_type_name(&text, row->type, widths.type);
+    char *type = ep_buffer_take_string(&text);
+    if (row->value && widths.value > 0)
+        gcd_shorten_text(&text, row->value, widths.value);
+    char *value = ep_buffer_take_string(&text);
+    cells[TYPE_CELL].text = type && *type ? type : row->type;
+    cells[VALUE_CELL].text = value && *value ? value : row->value;
+    gcd_emit_row(printer->emitter, cells);
+    free(type);
+    free(value);
 }
 
 static void emit_list(const printer *printer, gcd_relation relation, const gcd_related_list *list)
 {
     gcd_emitter *emitter = printer->emitter;
-    gcd_emit_blank_line(emitter);
+    bool has_names = false, has_values = false;
+    for (size_t i = 0; i < list->count; i++) {
+        has_names |= list->rows[i].name != NULL;
+        has_values |= list->rows[i].value != NULL;
+    }
+    widths widths = share_width(has_values ? gcd_emit_settings(emitter)->width : 0, list);
+    gcd_column columns[RELATED_CELLS];
+    memcpy(columns, relations[relation].columns, sizeof columns);
+    columns[NAME_CELL].title = has_names ? columns[NAME_CELL].title : NULL;
+    columns[VALUE_CELL].title = has_values ? columns[VALUE_CELL].title : NULL;
     if (relation == GCD_RELATION_REFERRER)
         gcd_emit_line(emitter, GCD_PLAIN, list->total ? "Referred to by:" : "Nothing refers to it.");
     if (list->count > 0)
-        gcd_emit_table(emitter, NULL, relations[relation].columns, RELATED_CELLS);
-    for (size_t i = 0; i < list->count; i++) {
-        gcd_value cells[RELATED_CELLS];
-        fill_cells(printer, &list->rows[i], cells);
-        gcd_emit_row(emitter, cells);
-    }
+        gcd_emit_table(emitter, NULL, columns, RELATED_CELLS);
+    for (size_t i = 0; i < list->count; i++)
+        emit_row(printer, &list->rows[i], widths);
     if (list->total > list->count)
         gcd_emit_line(emitter, GCD_FAINT, "... and %s more (--items N shows N)",
                       gcd_count_text(list->total - list->count).text);
+    /* This also ends the table, while its columns last. */
+    gcd_emit_blank_line(emitter);
 }
 
 static void emit_section(const printer *printer, gcd_node node, const gcd_inspection *inspection)
@@ -122,6 +177,7 @@ static void emit_section(const printer *printer, gcd_node node, const gcd_inspec
                        inspection->value && *inspection->value == '{';
     if (inspection->value && !rows_say_it)
         gcd_emit_line(emitter, GCD_PLAIN, "= %s", inspection->value);
+    gcd_emit_blank_line(emitter);
     for (gcd_relation relation = 0; relation < GCD_RELATIONS; relation++)
         emit_list(printer, relation, &inspection->related[relation]);
 }

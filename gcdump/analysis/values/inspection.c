@@ -173,7 +173,8 @@ static void add_edge(inspector *inspector, gcd_relation relation, uint32_t edge,
             (gcd_related){.name = copy_text(inspector, name),
                           .type = take_text(inspector, &label),
                           .value = text_of(inspector, contents_of(inspector, other), other, &row_style),
-                          .node = type->kind == GCD_TYPE_OBJECT ? other : GCD_NO_NODE});
+                          .node = type->kind == GCD_TYPE_OBJECT ? other : GCD_NO_NODE,
+                          .is_root = type->kind == GCD_TYPE_MADE_UP});
 }
 
 static void add_references(inspector *inspector, gcd_node node)

@@ -17,6 +17,7 @@ typedef struct gcd_related {
     char *type; /* For a root, its label. */
     char *value;
     gcd_node node; /* The object, or GCD_NO_NODE. */
+    bool is_root;
 } gcd_related;
 
 typedef struct gcd_related_list {

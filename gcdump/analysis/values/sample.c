@@ -99,7 +99,8 @@ static bool is_worth_sampling(gcd_clr *clr, gcd_clr_value value, const structure
 
 static bool sample(sampler *sampler, gcd_node node, structure *of)
 {
-    static const gcd_value_style style = {.characters = GCD_SAMPLE_CHARACTERS, .bare = true, .spread = true};
+    static const gcd_value_style style = {
+        .characters = GCD_SAMPLE_CHARACTERS, .bare = true, .is_sample = true};
     gcd_clr_value value = gcd_clr_node(sampler->clr, sampler->graph, node);
     ep_buffer whole = {0}, cut = {0};
     of->tries++;

@@ -49,6 +49,8 @@ internal sealed class Scalars : Base
     public (int, string) Pair = (1, "one");
     public object Boxed = 2.5;
     public object BoxedEnum = Colour.Red;
+    public Type Type = typeof(Point);
+    public Uri Uri = new("shop://orders/7");
     public string? Nothing = null;
     public string Empty = "";
     public string Unicode = "日本語 😀";

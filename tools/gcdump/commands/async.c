@@ -1,30 +1,44 @@
 #include "gcdump/analysis/async/stacks.h"
 #include "tools/gcdump/console.h"
 #include "tools/gcdump/heap_input.h"
+#include "tools/gcdump/member_name.h"
 
 #define TABLE_ROWS 100
+#define FIGURES_WIDTH 20
 
 static const gcd_column columns[] = {
-    {"stack", NULL, 0},          {"depth", NULL, GCD_COLUMN_INDENT},
-    {"count", "Count", 0},       {"waits", NULL, 0},
-    {"retained", "Retained", 0}, {"name", "What is awaited, then who awaits it", 0},
-    {"kind", NULL, 0},           {"cycle", NULL, 0},
-    {"type", NULL, 0},           {"example", NULL, 0},
+    {"stack", NULL, 0},
+    {"depth", NULL, GCD_COLUMN_INDENT},
+    {"count", "Count", 0},
+    {"waits", NULL, 0},
+    {"retained", "Retained", 0},
+    {"name", NULL, 0},
+    {NULL, "What is awaited, then who awaits it", 0},
+    {"kind", NULL, 0},
+    {"cycle", NULL, 0},
+    {"type", NULL, 0},
+    {"example", NULL, 0},
 };
 
 static void emit_frames(gcd_emitter *emitter, const gcd_graph *graph, const gcd_async_stacks *stacks)
 {
     gcd_emit_table(emitter, "frames", columns, EP_COUNT_OF(columns));
+    size_t width = gcd_emit_settings(emitter)->width;
     uint64_t stack = 0;
     for (size_t i = 0; i < stacks->frame_count; i++) {
         const gcd_async_frame *frame = &stacks->frames[i];
         uint64_t address = graph->addresses ? graph->addresses[frame->example] : 0;
+        size_t used = FIGURES_WIDTH + 2 * (size_t)frame->depth,
+               room = width > used ? width - used : width > 0;
+        member_name method;
         stack += frame->depth == 0;
         gcd_emit_row(emitter,
                      (gcd_value[]){GCD_NUMBER(stack), GCD_NUMBER(frame->depth), GCD_COUNT(frame->count),
-                                   GCD_COUNT(frame->waits), GCD_BYTES(frame->retained),
-                                   GCD_TYPE_NAME(frame->name), GCD_TEXT(frame->is_method ? "method" : "task"),
-                                   GCD_BOOL(frame->is_cycle), GCD_TEXT(graph->types[frame->type].name),
+                                   GCD_COUNT(frame->waits), GCD_BYTES(frame->retained), GCD_TEXT(frame->name),
+                                   frame->is_method ? member_cell(frame->name, room, &method)
+                                                    : GCD_TYPE_NAME(frame->name),
+                                   GCD_TEXT(frame->is_method ? "method" : "task"), GCD_BOOL(frame->is_cycle),
+                                   GCD_TEXT(graph->types[frame->type].name),
                                    address ? GCD_ADDRESS(address) : GCD_NULL});
     }
 }

@@ -64,7 +64,7 @@ static void emit_notes(gcd_emitter *emitter, const gcd_heap *heap, size_t unshow
 {
     gcd_emit_blank_line(emitter);
     if (unshown > 0)
-        gcd_emit_line(emitter, GCD_FAINT, "... and %s more objects (--top N shows N)",
+        gcd_emit_line(emitter, GCD_FAINT, "... and %s more of this type (--top N shows N)",
                       gcd_count_text(unshown).text);
     if (lacks_contents && gcd_heap_runtime(heap))
         gcd_emit_line(emitter, GCD_FAINT,

@@ -3,12 +3,18 @@
 #include "gcdump/sources/coreclr/values/contents.h"
 #include "tools/gcdump/console.h"
 #include "tools/gcdump/heap_input.h"
+#include "tools/gcdump/member_name.h"
 
 #define TABLE_ROWS 25
 
 static const gcd_column columns[] = {
-    {"wasted", "Wasted", GCD_COLUMN_BAR}, {"copies", "Copies", 0}, {"length", NULL, 0},
-    {"holder", "Mostly held by", 0},      {"held", NULL, 0},       {"value", "String", 0},
+    {"wasted", "Wasted", GCD_COLUMN_BAR},
+    {"copies", "Copies", 0},
+    {"length", NULL, 0},
+    {"holder", NULL, 0},
+    {NULL, "Mostly held by", 0},
+    {"held", NULL, 0},
+    {"value", "String", 0},
 };
 
 static void emit_notes(gcd_emitter *emitter, const gcd_duplicates *found, bool is_stored)
@@ -37,11 +43,14 @@ static exit_status print_duplicates(const arguments *arguments, const gcd_duplic
     gcd_emit_fact(emitter, "wasted", "Wasted", GCD_BYTES(found->wasted));
     if (found->row_count > 0 || result_format(arguments) != GCD_FORMAT_TABLE)
         gcd_emit_table(emitter, "duplicates", columns, EP_COUNT_OF(columns));
+    size_t width = gcd_emit_settings(emitter)->width;
     for (size_t i = 0; i < found->row_count; i++) {
+        member_name holder;
         const gcd_duplicate *row = &found->rows[i];
         gcd_emit_row(emitter,
                      (gcd_value[]){GCD_BYTES(row->wasted), GCD_COUNT(row->copies), GCD_COUNT(row->length),
-                                   GCD_TYPE_NAME(*row->holder ? row->holder : NULL), GCD_COUNT(row->held),
+                                   GCD_TEXT(*row->holder ? row->holder : NULL),
+                                   member_cell(row->holder, width / 4, &holder), GCD_COUNT(row->held),
                                    GCD_TEXT(row->text)});
     }
     emit_notes(emitter, found, is_stored);

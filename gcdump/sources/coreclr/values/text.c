@@ -10,6 +10,7 @@ enum {
     ITEMS_SHOWN = 4,
     FIELDS_SHOWN = 8,
     FIELDS_TRIED = 48,
+    BOXED_WORD_SIZE = 24,
     DEEPEST_VALUE = 4, /* Bounds the recursion. Objects are entered only from depths 0 and 1. */
     DEEPEST_OBJECT = 1,
     MOST_CHUNKS = 1 << 20,
@@ -123,6 +124,19 @@ static void put_items(const writer *writer, const gcd_clr_items *items, unsigned
         ep_buffer_string(out, items->listed < items->count ? ", " GCD_CUT_MARK "}" : "}");
 }
 
+static bool says_little(gcd_clr *clr, gcd_clr_value value)
+{
+    uint64_t word = 0;
+    if (value.kind == GCD_CLR_POINTER || value.kind == GCD_CLR_NATIVE_INT ||
+        value.kind == GCD_CLR_NATIVE_UINT)
+        return true;
+    if (value.kind != GCD_CLR_STRUCT)
+        return value.kind != GCD_CLR_REFERENCE && gcd_clr_integer(clr, value) == 0;
+    /* A struct of one word, as a date or a duration is. */
+    return gcd_clr_is_scalar(clr, value) && value.type->base_size == BOXED_WORD_SIZE &&
+           gcd_space_read(gcd_clr_space(clr), value.address, &word, sizeof word) && word == 0;
+}
+
 static bool put_fields(const writer *writer, gcd_clr_value value, unsigned depth)
 {
     ep_buffer *out = writer->out;
@@ -131,10 +145,13 @@ static bool put_fields(const writer *writer, gcd_clr_value value, unsigned depth
     for (int i = 0; i < FIELDS_TRIED && shown <= FIELDS_SHOWN &&
                     (field = gcd_clr_next_field(writer->clr, value.type, field));
          i++) {
+        gcd_clr_value held = gcd_clr_field_of(writer->clr, value, field);
+        if (writer->style->is_sample && says_little(writer->clr, held))
+            continue;
         size_t start = out->size;
         ep_buffer_printf(out, "%s%s = ", shown ? ", " : "{", field->name);
         unsigned below = depth < DEEPEST_OBJECT ? DEEPEST_OBJECT + 1 : depth + 1;
-        bool has_text = put_value(writer, gcd_clr_field_of(writer->clr, value, field), below);
+        bool has_text = put_value(writer, held, below);
         if (!has_text || ++shown > FIELDS_SHOWN)
             out->size = start;
     }
@@ -151,6 +168,16 @@ static bool is_nullable(gcd_clr *clr, gcd_clr_value value)
 static bool is_named(gcd_clr *clr, gcd_clr_value value, const char *name)
 {
     return gcd_clr_name_starts(clr, value.type, name) && !gcd_clr_type_name(clr, value.type)[strlen(name)];
+}
+
+static bool put_type_object(const writer *writer, gcd_clr_value value)
+{
+    gcd_clr *clr = writer->clr;
+    const gcd_clr_type *type = gcd_clr_type_at(clr, (uint64_t)gcd_clr_integer_member(clr, value, "m_handle"));
+    const char *name = type ? gcd_clr_type_name(clr, type) : NULL;
+    if (name)
+        ep_buffer_printf(writer->out, "typeof(%s)", name);
+    return name != NULL;
 }
 
 /* False, with nothing appended, if there is nothing to show. A null is shown only at the top. */
@@ -175,11 +202,13 @@ static bool put_value(const writer *writer, gcd_clr_value value, unsigned depth)
     if (gcd_clr_is_object(value) &&
         (value.type->is_string || is_named(clr, value, "System.Text.StringBuilder")))
         return put_text(writer, value, depth);
+    if (is_named(clr, value, "System.RuntimeType"))
+        return put_type_object(writer, value);
     if (depth > (value.kind == GCD_CLR_REFERENCE ? DEEPEST_OBJECT : DEEPEST_VALUE) || value.type->is_delegate)
         return false;
     gcd_clr_item shown[ITEMS_SHOWN];
     gcd_clr_items items = {
-        .items = shown, .capacity = depth ? 0 : ITEMS_SHOWN, .spread = writer->style->spread};
+        .items = shown, .capacity = depth ? 0 : ITEMS_SHOWN, .spread = writer->style->is_sample};
     if (!gcd_clr_list_items(clr, value, &items))
         return put_fields(writer, value, depth);
     if (depth == 0)
