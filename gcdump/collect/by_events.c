@@ -99,6 +99,39 @@ static bool convert_trace(gcd_target *target, const gcd_collect_options *options
     return converted;
 }
 
+/* Our own hosts send values with the dump. Any other's are read afterwards, which takes the whole graph. */
+static bool should_read_values(const gcd_target *target, const gcd_collect_options *options,
+                               const gcd_recording *taken)
+{
+    if (!options->values || target->runtime.kind == GCD_RUNTIME_OWN_HOST)
+        return false;
+    ep_error why;
+    if (options->trace_only)
+        ep_error_set(&why, EP_E_UNSUPPORTED, "a trace of .NET cannot carry them");
+    else if (target->process.pid == 0)
+        ep_error_set(&why, EP_E_NOT_FOUND,
+                     "the process does not show in /proc, so its memory cannot be read");
+    else if (gcd_check_our_room(gcd_estimate_analysis(taken->capture.progress.objects), &why))
+        return true;
+    gcd_notify(options->observer, GCD_WARNING, "the dump holds no values: %s", why.message);
+    return false;
+}
+
+static bool convert_with_values(gcd_target *target, const gcd_collect_options *options,
+                                const gcd_recording *taken, gcd_conversion *conversion, ep_error *error)
+{
+    gcd_load_options loading = {
+        .addresses = true, .fields = true, .names_from = options->names_from, .observer = options->observer};
+    gcd_heap heap;
+    if (!load_trace(target, options, taken, loading, &heap, error))
+        return false;
+    gcd_add_values(target, options, &heap);
+    gcd_convert_options writing = {.observer = options->observer, .attachments = options->attachments};
+    bool written = gcd_write_heap(&heap, options->output, &writing, conversion, error);
+    gcd_heap_free(&heap);
+    return written;
+}
+
 static bool hand_over_trace(const gcd_recording *taken, const gcd_collect_options *options,
                             gcd_conversion *result, ep_error *error)
 {
@@ -115,6 +148,15 @@ static bool hand_over_trace(const gcd_recording *taken, const gcd_collect_option
     return gcd_spool_copy(&taken->forecast.spool, options->output, error);
 }
 
+static bool write_output(gcd_target *target, const gcd_collect_options *options, const gcd_recording *taken,
+                         gcd_conversion *conversion, ep_error *error)
+{
+    if (should_read_values(target, options, taken))
+        return convert_with_values(target, options, taken, conversion, error);
+    return options->trace_only ? hand_over_trace(taken, options, conversion, error)
+                               : convert_trace(target, options, taken, conversion, error);
+}
+
 bool gcd_write_by_events(gcd_target *target, const gcd_collect_options *options, gcd_recording *taken,
                          gcd_collection *result, ep_error *error)
 {
@@ -124,8 +166,7 @@ bool gcd_write_by_events(gcd_target *target, const gcd_collect_options *options,
     if (gcd_stopping_collects(target->behaviour))
         result->later_pause_ns = taken->capture.stopping_ns;
     gcd_conversion conversion = {0};
-    bool written = options->trace_only ? hand_over_trace(taken, options, &conversion, error)
-                                       : convert_trace(target, options, taken, &conversion, error);
+    bool written = write_output(target, options, taken, &conversion, error);
     result->facts = conversion.facts;
     result->file_size = conversion.file_size;
     if (!written)

@@ -21,6 +21,19 @@ static gcd_memory_options reading_for(const gcd_target *target, const gcd_collec
     };
 }
 
+typedef struct value_request {
+    const gcd_target *target;
+    const gcd_collect_options *options;
+} value_request;
+
+static bool add_values(void *context, gcd_heap *heap, ep_error *error)
+{
+    (void)error;
+    const value_request *request = context;
+    gcd_add_values(request->target, request->options, heap);
+    return true;
+}
+
 static void put_ending_first(gcd_target *target, ep_error *error)
 {
     if (error->status != EP_E_CANCELLED && gcd_target_has_ended(target))
@@ -31,6 +44,9 @@ bool gcd_write_by_memory(gcd_target *target, const gcd_collect_options *options,
                          const gcd_process_facts *facts, gcd_collection *result, ep_error *error)
 {
     gcd_memory_options reading = reading_for(target, options, forecast, facts);
+    value_request request = {target, options};
+    reading.before_writing = options->values ? add_values : NULL;
+    reading.context = &request;
     gcd_conversion conversion = {0};
     pid_t pid = target->process.pid;
     target->poller.activity = "waiting for the core";

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "eventpipe/base/io.h"
+#include "gcdump/analysis/values/sample.h"
 #include "gcdump/base/units.h"
 #include "gcdump/collect/allocations.h"
 #include "gcdump/collect/by_events.h"
@@ -18,6 +19,15 @@ bool gcd_check_our_room(uint64_t needed, ep_error *error)
                    "working on the dump here takes about %s, and only %s is free of the memory that gcdump "
                    "may use",
                    gcd_bytes_text(needed).text, gcd_bytes_text(room.free_bytes).text);
+}
+
+void gcd_add_values(const gcd_target *target, const gcd_collect_options *options, gcd_heap *heap)
+{
+    ep_error error;
+    /* The graph, which is there already, is half of an analysis. */
+    if (!gcd_check_our_room(gcd_estimate_analysis(heap->graph.node_count) / 2, &error) ||
+        !gcd_sample_values(heap, target->process.pid, &error))
+        gcd_notify(options->observer, GCD_WARNING, "the dump holds no values: %s", error.message);
 }
 
 bool gcd_check_files(const gcd_collect_options *options, ep_error *error)

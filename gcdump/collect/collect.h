@@ -26,6 +26,9 @@ bool gcd_collect_to_memory(gcd_target *target, const gcd_collect_options *option
 bool gcd_attach_allocations(gcd_target *target, const gcd_collect_options *options, uint64_t duration_ns,
                             gcd_columns *attachments, ep_error *error);
 
+/* Samples the values of a heap that came from the target. A failure is only a warning. */
+void gcd_add_values(const gcd_target *target, const gcd_collect_options *options, gcd_heap *heap);
+
 /* A collection starts with this, since a mistyped path should not cost the process a pause. */
 bool gcd_check_files(const gcd_collect_options *options, ep_error *error);
 /* False if taking `needed` bytes more would get us killed, and with us what the pause was paid for.

@@ -43,6 +43,8 @@ static void size_heap(const gcd_target *target, const gcd_collect_options *optio
         situation->readable = gcd_memory_survey(target->process.pid, &survey, &situation->unreadable);
     situation->size = situation->readable ? gcd_size_by_survey(&survey) : size_from_outside(target);
     situation->has_collectible_assemblies = situation->readable && survey.has_collectible_assemblies;
+    if (situation->readable)
+        situation->unreadable = (ep_error){0};
     situation->readable &= !target->reading_failed;
 }
 

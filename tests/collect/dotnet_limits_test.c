@@ -134,6 +134,42 @@ TEST(a_host_of_ours_whose_spool_would_fill_its_cgroup_is_refused)
     assert_contains(expect_status(run_program(COLLECT(target)), 1).err, "its own spool, which is in memory");
 }
 
+static const char *method_taken(const char *const *words)
+{
+    expect_success(run_words(words));
+    return text_member(gcdump_json("info", OUT), "method");
+}
+
+TEST(by_default_the_large_collection_is_read_from_memory_from_outside_the_cgroup_and_inside)
+{
+    confined target = start_confined("10", "array", "130", 100);
+    long before = full_collections(target);
+    const char *refusal = expect_status(run_program(COLLECT(target), "--method", "events"), 1).err;
+    assert_contains(refusal, "its largest object's references");
+    assert_contains(refusal, "--method memory");
+    assert_string_equal(method_taken(WORDS(COLLECT(target))), "memory");
+    assert_string_equal(method_taken(IN_CGROUP(target.group, COLLECT(target))), "memory");
+    assert_int_equal(full_collections(target), before);
+    check_no_kill(target);
+}
+
+TEST(where_the_large_objects_can_be_seen_to_be_buffers_the_events_need_little_room)
+{
+    confined target = start_confined("10", "buffers", "200", 32);
+    assert_string_equal(method_taken(WORDS(COLLECT(target), "--method", "events")), "events");
+    check_no_kill(target);
+}
+
+TEST(a_watch_of_a_process_with_a_limit_reads_memory_from_the_first_dump_on)
+{
+    confined target = start_confined("10", "objects", "10", 500);
+    assert_string_equal(method_taken(WORDS(COLLECT(target))), "events");
+    outcome result = run_shell(
+        "'%s' watch -p %d -o '%s' -i 1ms --min-interval 1ms --count 2 --format json | jq -j .method",
+        built("gcdump"), target.program->pid, scratch("dumps"));
+    assert_string_equal(expect_success(result).out, "memorymemory");
+}
+
 TEST_MAIN(CASE(one_large_collection_is_refused_without_a_pause),
           CASE(forcing_that_dump_kills_the_process_which_is_said_first_with_the_cause),
           CASE(with_room_for_the_copy_of_its_references_it_survives),
@@ -141,4 +177,7 @@ TEST_MAIN(CASE(one_large_collection_is_refused_without_a_pause),
           CASE(small_objects_close_to_the_limit_lose_events_at_worst),
           CASE(even_when_forced_a_collector_with_no_room_to_convert_keeps_the_trace),
           CASE(a_cpu_quota_lengthens_the_estimated_pause),
-          CASE(a_host_of_ours_whose_spool_would_fill_its_cgroup_is_refused))
+          CASE(a_host_of_ours_whose_spool_would_fill_its_cgroup_is_refused),
+          CASE(by_default_the_large_collection_is_read_from_memory_from_outside_the_cgroup_and_inside),
+          CASE(where_the_large_objects_can_be_seen_to_be_buffers_the_events_need_little_room),
+          CASE(a_watch_of_a_process_with_a_limit_reads_memory_from_the_first_dump_on))

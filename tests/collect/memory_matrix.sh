@@ -49,12 +49,13 @@ start_target() {
 dump() {
     local options=(--method "${way/blind/events}" "$@") answer
     [[ $way == blind ]] && options+=(--no-names)
-    answer=$("$place" "$gcdump" collect -p "$target" -o "$TMPDIR/dump" --format json "${options[@]}" 2>"$TMPDIR/log")
+    answer=$("$place" "$gcdump" collect -p "$target" -o "$TMPDIR/dump" -t 2m --format json "${options[@]}" 2>"$TMPDIR/log")
     case $?,$(<"$TMPDIR/log") in
     0,*) result="whole ($(jq -r .method <<<"$answer"))" ;;
     3,*) result=incomplete ;;
     1,*"would likely"*) result=refused ;;
     1,*"the trace is in"*) result="trace kept" ;;
+    1,*"time"*) result="over 2 minutes" ;;
     *) result="failed: $(tail -1 "$TMPDIR/log")" ;;
     esac
     rm -f "$TMPDIR"/dump* "$TMPDIR"/*.nettrace

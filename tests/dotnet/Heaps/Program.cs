@@ -1,13 +1,16 @@
 // Heaps SHAPE MEGABYTES fills memory in one shape until the process's anonymous memory has that size.
 // It prints "ready", answers each line of input with its number of full collections, and ends with its
-// input. The shapes "listener" and "no-gc" set up a state of the runtime instead.
+// input. The shapes "listener", "no-gc" and "unloading" set up a state of the runtime instead.
 using System;
 using System.Collections.Generic;
 using System.Diagnostics.Tracing;
 using System.IO;
 using System.Linq;
 using System.Runtime;
+using System.Runtime.CompilerServices;
 using System.Runtime.InteropServices;
+using System.Runtime.Loader;
+using System.Threading;
 
 namespace Heaps;
 
@@ -26,6 +29,18 @@ internal sealed class GcListener : EventListener
         if (source.Name == "Microsoft-Windows-DotNETRuntime")
             EnableEvents(source, EventLevel.Informational, (EventKeywords)0x1);
     }
+}
+
+internal sealed class StuckFinalizer
+{
+    ~StuckFinalizer() => Thread.Sleep(Timeout.Infinite);
+}
+
+public static class Plugin
+{
+    private static readonly byte[] Table = new byte[50000];
+
+    public static void Start() => Table[0]++;
 }
 
 internal static class Program
@@ -53,6 +68,7 @@ internal static class Program
             case "dictionary": Kept.Add(Table(size - AnonymousBytes())); break;
             case "listener": Kept.AddRange(new object[] { new GcListener(), Chain(1000) }); break;
             case "no-gc": GC.TryStartNoGCRegion(size); break;
+            case "unloading": Unload(); break;
             default: throw new ArgumentException($"there is no shape {shape}");
         }
     }
@@ -65,6 +81,30 @@ internal static class Program
             for (long i = 0; i <= missing / Megabyte / 2; i++)
                 Kept.Add(step());
         }
+    }
+
+    // With the finalizer stuck, plug-ins stay dead but not unloaded, and new objects take their statics' place.
+    private static void Unload()
+    {
+        BlockFinalizer();
+        for (int round = 0; round < 20; round++)
+        {
+            GC.Collect();
+            Kept.Add(Enumerable.Range(0, 1000).Select(_ => Touched(new byte[1000])).ToArray());
+            RunPlugin();
+        }
+    }
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    private static void BlockFinalizer() => _ = new StuckFinalizer();
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    private static void RunPlugin()
+    {
+        var context = new AssemblyLoadContext(null, isCollectible: true);
+        context.LoadFromAssemblyPath(typeof(Plugin).Assembly.Location)
+            .GetType(typeof(Plugin).FullName).GetMethod(nameof(Plugin.Start)).Invoke(null, null);
+        context.Unload();
     }
 
     private static long AnonymousBytes()

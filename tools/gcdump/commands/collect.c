@@ -86,6 +86,9 @@ static void emit_forecast(gcd_emitter *out, const gcd_target *target, const gcd_
     gcd_emit_fact(out, "basis", NULL, GCD_TEXT(gcd_basis_text(situation->size.basis)));
     gcd_emit_fact(out, "method", "Method", GCD_TEXT(method_name(plan->method)));
     gcd_emit_fact(out, "method_reason", "Because", GCD_TEXT(plan->method_reason));
+    bool unreadable = situation->runtime.kind == GCD_RUNTIME_DOTNET && situation->unreadable.status != EP_OK;
+    gcd_emit_fact(out, "memory_unreadable", unreadable ? "Memory unreadable" : NULL,
+                  GCD_TEXT(unreadable ? situation->unreadable.message : NULL));
     emit_sessions(out, plan);
     gcd_emit_fact(out, "estimated_pause_seconds", "Estimated pause", seconds_if_known(plan->pause_ns));
     gcd_emit_fact(out, "estimated_growth_bytes", "Estimated growth",

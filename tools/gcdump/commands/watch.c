@@ -67,7 +67,7 @@ static bool has_growing_figure(const gcd_process_trend *trend)
 }
 
 /* People get a suspect's paragraph when the suspects change, and a line for each in between. */
-static bool emit_findings(gcd_emitter *out, const gcd_watch_round *round, ep_error *error)
+static bool emit_findings(gcd_emitter *out, const gcd_watch_round *round, bool explain, ep_error *error)
 {
     const gcd_leaks *leaks = round->leaks ? round->leaks : &(const gcd_leaks){0};
     bool for_people = gcd_emit_settings(out)->format == GCD_FORMAT_TABLE;
@@ -76,7 +76,7 @@ static bool emit_findings(gcd_emitter *out, const gcd_watch_round *round, ep_err
         return false;
     if (for_people && round->trend && leaks->suspect_count == 0 && has_growing_figure(round->trend))
         gcd_emit_line(out, GCD_PLAIN, "          %s", round->trend->sentence);
-    if (!for_people || leaks->dropped_count > 0 || (round->suspects_changed && leaks->suspect_count > 0)) {
+    if (!for_people || (explain && round->leaks) || (round->suspects_changed && leaks->suspect_count > 0)) {
         gcd_emit_blank_line(out);
         bool emitted = emit_suspects(out, leaks, round->facts->totals.bytes, error);
         gcd_emit_blank_line(out);
@@ -87,7 +87,7 @@ static bool emit_findings(gcd_emitter *out, const gcd_watch_round *round, ep_err
     for (size_t i = 0; i < leaks->suspect_count; i++) {
         const gcd_suspect *suspect = &leaks->suspects[i];
         gcd_emit_line(out, GCD_PLAIN, "          still suspect: %s %s, retaining %s",
-                      gcd_count_text(suspect->count).text, suspect->type->name,
+                      gcd_count_text(suspect->count).text, suspect->heading,
                       gcd_bytes_text(suspect->retained).text);
     }
     return true;
@@ -99,7 +99,7 @@ static bool report(void *context, const gcd_watch_round *round, ep_error *error)
     if (!out)
         return ep_fail(error, EP_E_SYSTEM, "the watch ends, because its results cannot be printed");
     emit_dump(out, round);
-    bool emitted = emit_findings(out, round, error);
+    bool emitted = emit_findings(out, round, option_flag(context, "explain"), error);
     return gcd_emit_close(out, emitted ? error : NULL) && emitted;
 }
 

@@ -1,0 +1,134 @@
+/* How `collect` and `watch` choose a method, and what else they put in a dump. */
+#include <sys/ptrace.h>
+
+#include "gcdump/heap/allocations.h"
+#include "tests/collect/runtimes.h"
+#include "tests/collect/targets.h"
+
+#define OUT scratch("out.gcdump")
+#define collect_from(program, ...) run_gcdump("collect", "-p", (program)->pid_text, "-o", OUT, __VA_ARGS__)
+#define plan_for(program, ...) gcdump_json("collect", "-p", (program)->pid_text, "--dry-run", __VA_ARGS__)
+
+static const char *method_of_dump(void)
+{
+    return text_member(gcdump_json("info", OUT), "method");
+}
+
+TEST(a_small_heap_is_dumped_by_events_unless_another_method_is_asked_for)
+{
+    static const char *const methods[][2] = {{"auto", "events"}, {"memory", "memory"}, {"core", "core"}};
+    child *shop = start_dotnet("10", dotnet_program("ShopHeap"), SHOP_OBJECTS);
+    for (size_t i = 0; i < EP_COUNT_OF(methods); i++) {
+        assert_string_equal(text_member(plan_for(shop, "--method", methods[i][0]), "method"), methods[i][1]);
+        expect_success(collect_from(shop, "--method", methods[i][0]));
+        assert_string_equal(method_of_dump(), methods[i][1]);
+        check_shop_dump(OUT, SHOP_CUSTOMERS);
+    }
+    assert_contains(expect_status(collect_from(shop, "--method", "memory", "--trace-only"), 2).err,
+                    "leave out --trace-only");
+}
+
+TEST(a_large_heap_is_read_from_memory_unless_an_option_concerns_the_trace_or_a_debugger_holds_it)
+{
+    child *program = start_dotnet("10", dotnet_program("Heaps"), "objects", "300");
+    json_t *plan = plan_for(program, "-v");
+    assert_string_equal(text_member(plan, "method"), "memory");
+    assert_contains(text_member(plan, "method_reason"), "a second or more");
+    assert_string_equal(text_member(plan_for(program, "--keep-trace", scratch("trace")), "method"), "events");
+
+    if (ptrace(PTRACE_SEIZE, program->pid, 0, 0) != 0)
+        skip_because("processes cannot be traced here");
+    plan = plan_for(program, "-v");
+    assert_string_equal(text_member(plan, "method"), "events");
+    assert_contains(text_member(plan, "memory_unreadable"), "is being traced");
+}
+
+TEST(a_process_that_is_unloading_assemblies_is_spared_the_walk_that_can_crash_it)
+{
+    child *program = start_dotnet("10", dotnet_program("Heaps"), "unloading", "0");
+    expect_success(collect_from(program, "-v"));
+    assert_string_equal(method_of_dump(), "memory");
+    child_say(program, "");
+    child_await(program, "collections=");
+    assert_contains(collect_from(program, "--method", "events").err, "can crash it");
+}
+
+TEST(memory_can_be_read_without_a_socket_which_the_error_says)
+{
+    child *shop = start_dotnet("10", "DOTNET_EnableDiagnostics=0", dotnet_program("ShopHeap"), SHOP_OBJECTS);
+    assert_contains(expect_status(collect_from(shop, "-v"), 1).err, "--method memory, which needs no socket");
+    expect_success(collect_from(shop, "--method", "memory"));
+    check_shop_dump(OUT, SHOP_CUSTOMERS);
+}
+
+TEST(a_runtime_whose_heap_cannot_be_read_is_left_to_the_events)
+{
+    child *others[] = {start_dotnet("6", dotnet_program("ShopHeap"), SHOP_OBJECTS), start_own_shop()};
+    for (size_t i = 0; i < EP_COUNT_OF(others); i++) {
+        assert_contains(expect_status(collect_from(others[i], "--method", "memory"), 1).err,
+                        "--method events");
+        assert_contains(expect_status(collect_from(others[i], "--method", "core", "--force"), 1).err,
+                        "--method events");
+        check_collects_shop(others[i]->pid);
+    }
+}
+
+TEST(fields_are_named_unless_that_is_turned_off)
+{
+    child *shop = start_dotnet("10", dotnet_program("ShopHeap"), SHOP_OBJECTS);
+    expect_success(collect_from(shop, "-v"));
+    assert_contains(expect_success(run_gcdump("paths", OUT, "--type", "Shop.Line")).out, "Shop.Order.Lines");
+    assert_true(integer_member(gcdump_json("info", OUT), "threads") > 1);
+    expect_success(collect_from(shop, "--no-names"));
+    assert_lacks(expect_success(run_gcdump("paths", OUT, "--type", "Shop.Line")).out, "Shop.Order.Lines");
+}
+
+TEST(a_watch_samples_allocations_between_its_dumps_and_not_before_the_first)
+{
+    child *shop = start_dotnet("10", dotnet_program("ShopHeap"), SHOP_OBJECTS, "1");
+    outcome result = run_gcdump("watch", "-p", shop->pid_text, "-o", scratch("dumps"), "--interval", "1s",
+                                "--min-interval", "1ms", "--count", "2", "--allocations", "1h");
+    const char *notice = strstr(expect_success(result).err, "sampled ");
+    require(notice);
+    assert_lacks(notice + 1, "sampled ");
+    outcome sampled =
+        run_shell("grep -l " GCD_ALLOCATIONS_ATTACHMENT " '%s'/* | sed 's/.*_//'", scratch("dumps"));
+    assert_string_equal(sampled.out, "002.gcdump\n");
+}
+
+static bool dump_holds(const char *text)
+{
+    size_t size = 0;
+    const char *bytes = read_whole_file(OUT, &size);
+    return memmem(bytes, size, text, strlen(text)) != NULL;
+}
+
+TEST(by_each_method_a_dump_holds_values_only_when_they_are_asked_for)
+{
+    static const char *const methods[] = {"events", "memory", "core"};
+    child *shop = start_dotnet("10", dotnet_program("ShopHeap"), SHOP_OBJECTS);
+    for (size_t i = 0; i < EP_COUNT_OF(methods); i++) {
+        expect_success(collect_from(shop, "--method", methods[i]));
+        assert_false(dump_holds("customer-"));
+        assert_lacks(expect_success(collect_from(shop, "--method", methods[i], "--values")).err, "warning");
+        assert_true(dump_holds("customer-"));
+        check_shop_dump(OUT, SHOP_CUSTOMERS);
+    }
+}
+
+TEST(where_values_cannot_be_read_the_dump_is_written_without_them)
+{
+    child *shop = start_dotnet("6", dotnet_program("ShopHeap"), SHOP_OBJECTS);
+    assert_contains(expect_success(collect_from(shop, "--values")).err, "the dump holds no values");
+    check_shop_dump(OUT, SHOP_CUSTOMERS);
+}
+
+TEST_MAIN(CASE(a_small_heap_is_dumped_by_events_unless_another_method_is_asked_for),
+          CASE(a_large_heap_is_read_from_memory_unless_an_option_concerns_the_trace_or_a_debugger_holds_it),
+          CASE(a_process_that_is_unloading_assemblies_is_spared_the_walk_that_can_crash_it),
+          CASE(memory_can_be_read_without_a_socket_which_the_error_says),
+          CASE(a_runtime_whose_heap_cannot_be_read_is_left_to_the_events),
+          CASE(fields_are_named_unless_that_is_turned_off),
+          CASE(a_watch_samples_allocations_between_its_dumps_and_not_before_the_first),
+          CASE(by_each_method_a_dump_holds_values_only_when_they_are_asked_for),
+          CASE(where_values_cannot_be_read_the_dump_is_written_without_them))
