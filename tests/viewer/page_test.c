@@ -1,4 +1,5 @@
 /* The report in a real browser. scripts/page_*checks.cjs have what each check does and expects. */
+#include "gcdump/analysis/values/duplicates.h"
 #include "gcdump/base/units.h"
 #include "gcdump/report/html/report.h"
 #include "tests/files/checks.h"
@@ -209,8 +210,12 @@ TEST(waiting_async_methods_are_merged_into_stacks)
         gcd_node task = viewer_object(&builder, root, NULL, "System.Threading.Tasks.Task", 64);
         gcd_node inner = viewer_object(&builder, task, "m_continuationObject",
                                        "AsyncStateMachineBox<System.Int32,Shop.Stock+<Reserve>d__1>", 128);
-        viewer_object(&builder, inner, "m_continuationObject",
-                      "AsyncStateMachineBox<System.Int32,Shop.Orders+<Place>d__2>", 128);
+        gcd_node outer = viewer_object(&builder, inner, "m_continuationObject",
+                                       "AsyncStateMachineBox<System.Int32,Shop.Orders+<Place>d__2>", 128);
+        gcd_builder_edge(&builder, inner, task, GCD_FIELD_NONE);
+        gcd_builder_edge(&builder, outer, inner, GCD_FIELD_NONE);
+        gcd_builder_edge(&builder, inner, inner, GCD_FIELD_NONE);
+        gcd_builder_edge(&builder, outer, outer, GCD_FIELD_NONE);
     }
     make_report(viewer_save(&builder, "async.gcdump", NULL));
     check_in_browser("asyncStacks");
@@ -235,6 +240,13 @@ static const char *dump_with_values(uint64_t number)
         generations[node] = 2;
     }
     gcd_text_column_sort(values);
+    gcd_duplicate row = {.text = text_of("%s", viewer_awkward_names[0]),
+                         .holder = text_of("%s", viewer_awkward_names[1]),
+                         .copies = 100,
+                         .wasted = 9 * MEGABYTE};
+    gcd_duplicates duplicates = {
+        .rows = &row, .row_count = 1, .strings = 300, .compared = 30, .duplicated = 1, .wasted = row.wasted};
+    require_ok(gcd_duplicates_store(&duplicates, &graph.columns, &error), error);
     gcd_facts facts = {.gc.generations = {{.name = "gen0", .bytes = 24, .live_bytes = 24},
                                           {.name = "large",
                                            .bytes = 40 * MEGABYTE,

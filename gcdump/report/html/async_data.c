@@ -27,7 +27,7 @@ json_t *gcd_async_data(gcd_encoder *encoder)
     for (size_t start = 0, end = 1; start < found->frame_count; start = end++) {
         while (end < found->frame_count && found->frames[end].depth > 0)
             end++;
-        if (stack_count++ < encoder->limits->suspects)
+        if (stack_count++ < encoder->limits->findings)
             gcd_encode_append(&stacks, stack_json(encoder, &found->frames[start], end - start));
     }
     const gcd_member members[] = {

@@ -11,6 +11,7 @@ void gcd_data_write(const gcd_findings *findings, const gcd_data_limits *limits,
 json_t *gcd_dump_data(gcd_encoder *encoder);
 json_t *gcd_process_data(gcd_encoder *encoder);
 json_t *gcd_async_data(gcd_encoder *encoder);
+json_t *gcd_string_data(gcd_encoder *encoder);
 json_t *gcd_suspect_data(gcd_encoder *encoder);
 json_t *gcd_type_data(gcd_encoder *encoder);
 json_t *gcd_map_data(gcd_encoder *encoder);

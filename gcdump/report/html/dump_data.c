@@ -42,13 +42,7 @@ json_t *gcd_dump_data(gcd_encoder *encoder)
     json_t *dumps = json_array();
     for (size_t i = 0; i < findings->series->count; i++)
         gcd_encode_append(&dumps, dump_json(encoder, i));
-    const gcd_heap *last = findings->heap;
-    const gcd_member members[] = {
-        {"dumps", dumps},
-        {"unreachedBytes", gcd_encode_integer(census->unreached_bytes)},
-        {"remark", gcd_encode_text(last->facts.process.remark)},
-        {"hasValues", json_boolean(gcd_find_text_column(&last->graph.columns, GCD_COLUMN_VALUE))},
-        {0},
-    };
-    return gcd_encode_object(members);
+    return json_pack("{so sI so}", "dumps", dumps, "unreachedBytes",
+                     gcd_encode_number(census->unreached_bytes), "remark",
+                     gcd_encode_text(findings->heap->facts.process.remark));
 }

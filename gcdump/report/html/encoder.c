@@ -79,15 +79,17 @@ json_int_t gcd_encode_row(gcd_encoder *encoder, const char *name)
 static json_int_t add_step(gcd_encoder *encoder, json_int_t before, const gcd_path *path, size_t index)
 {
     const gcd_step *step = &path->steps[index];
-    bool is_root = index == 0 && step->count == 0;
+    bool is_root = index == 0 && path->root_type;
     const json_int_t values[] = {
         before,
-        is_root ? gcd_pool_first_step(&encoder->names, path) : gcd_encode_name(encoder, step->type),
+        is_root ? gcd_pool_root(&encoder->names, path->root_type) : gcd_encode_name(encoder, step->type),
         step->count > 0 ? gcd_encode_row(encoder, step->type) : 0,
         gcd_pool_field(&encoder->names, step->field),
         gcd_encode_number(step->count),
         (step->chain ? GCD_STEP_CHAIN : 0) | (step->weak_key ? GCD_STEP_WEAK_KEY : 0) |
             (step->count == 0 ? GCD_STEP_MADE_UP : 0) |
+            (step->singleton == GCD_SINGLETON ? GCD_STEP_SINGLETON : 0) |
+            (step->singleton == GCD_ROOT_SCOPE ? GCD_STEP_ROOT_SCOPE : 0) |
             (index == 0 && path->root == GCD_ROOT_NONE ? GCD_STEP_UNREACHED : 0),
     };
     uint64_t *known = ep_id_map_add(&encoder->step_by_hash, XXH3_64bits(values, sizeof values), 0);
@@ -138,10 +140,10 @@ json_t *gcd_encode_texts(const char *const *texts, size_t count)
     return strings;
 }
 
-json_t *gcd_encode_series(const gcd_encoder *encoder, const uint64_t *values)
+json_t *gcd_encode_series(const uint64_t *values, size_t count)
 {
     json_t *series = json_array();
-    for (size_t dump = 0; dump < encoder->findings->series->count; dump++)
+    for (size_t dump = 0; dump < count; dump++)
         gcd_encode_append(&series, gcd_encode_integer(values[dump]));
     return series;
 }

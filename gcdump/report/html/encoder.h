@@ -11,7 +11,8 @@
 
 /* The most of each thing that is written. */
 typedef struct gcd_data_limits {
-    size_t types, tree_rows, suspects, changes, name_width;
+    size_t types, tree_rows, changes, name_width;
+    size_t findings; /* In each list of suspects, async stacks or strings. */
 } gcd_data_limits;
 
 enum {
@@ -19,6 +20,8 @@ enum {
     GCD_STEP_WEAK_KEY = 2,
     GCD_STEP_MADE_UP = 4,
     GCD_STEP_UNREACHED = 8,
+    GCD_STEP_SINGLETON = 16,
+    GCD_STEP_ROOT_SCOPE = 32,
 };
 
 typedef struct gcd_encoder {
@@ -73,7 +76,7 @@ json_int_t gcd_encode_type_path(gcd_encoder *encoder, const gcd_type_paths *type
 json_t *gcd_encode_text(const char *text);
 json_t *gcd_encode_texts(const char *const *texts, size_t count);
 /* These three give an array with a number for each dump. */
-json_t *gcd_encode_series(const gcd_encoder *encoder, const uint64_t *values);
+json_t *gcd_encode_series(const uint64_t *values, size_t count);
 json_t *gcd_encode_counts(const gcd_encoder *encoder, const gcd_figures *history);
 json_t *gcd_encode_sizes(const gcd_encoder *encoder, const gcd_figures *history);
 

@@ -51,6 +51,16 @@ static bool study_types(gcd_findings *findings, ep_error *error)
     return findings->neighbours != NULL;
 }
 
+static bool read_duplicates(gcd_findings *findings, ep_error *error)
+{
+    ep_error reason;
+    if (gcd_duplicates_stored(&findings->heap->graph.columns, &findings->duplicates, &reason))
+        return true;
+    findings->duplicates = (gcd_duplicates){0};
+    /* A damaged attachment is no reason to withhold the rest of the report. */
+    return reason.status != EP_E_MEMORY || ep_fail_memory(error, "the duplicated strings");
+}
+
 bool gcd_findings_gather(const gcd_series *series, gcd_heap *last, const gcd_leaks_options *options,
                          gcd_findings *findings, ep_error *error)
 {
@@ -59,7 +69,7 @@ bool gcd_findings_gather(const gcd_series *series, gcd_heap *last, const gcd_lea
                                .heap = last,
                                .options = *options};
     return find_leaks(findings, error) && align_paths(findings, error) && study_retention(findings, error) &&
-           study_types(findings, error);
+           study_types(findings, error) && read_duplicates(findings, error);
 }
 
 void gcd_findings_free(gcd_findings *findings)
@@ -67,6 +77,7 @@ void gcd_findings_free(gcd_findings *findings)
     free(findings->neighbours);
     free(findings->contents);
     gcd_listing_free(&findings->listing);
+    gcd_duplicates_free(&findings->duplicates);
     gcd_async_stacks_free(&findings->stacks);
     gcd_tree_free(&findings->tree);
     gcd_alignment_free(&findings->aligned);

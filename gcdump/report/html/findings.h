@@ -7,6 +7,7 @@
 #include "gcdump/analysis/compare/process_trend.h"
 #include "gcdump/analysis/leaks/leaks.h"
 #include "gcdump/analysis/paths/tree.h"
+#include "gcdump/analysis/values/duplicates.h"
 #include "gcdump/report/html/contents.h"
 #include "gcdump/report/html/neighbours.h"
 
@@ -23,6 +24,7 @@ typedef struct gcd_findings {
     gcd_alignment aligned; /* Empty with one dump. */
     gcd_tree tree;
     gcd_async_stacks stacks;
+    gcd_duplicates duplicates; /* Empty unless the dump has values. */
     gcd_listing listing;
     gcd_neighbours *neighbours;
     gcd_type_contents *contents;

@@ -99,6 +99,7 @@ static void fill_history(gcd_listing *listing, const gcd_summary *summaries, siz
             gcd_figures *figures = &listing->rows[row].history[dump];
             bool is_shared = figures->count > 0;
             listing->rows[row].type = &summary->types[i];
+            listing->rows[row].meaning = summary->meanings[i];
             listing->rows[row].name = is_shared ? listing->rows[row].key->name : summary->types[i].name;
             figures->count += summary->census.types[i].count;
             figures->bytes += summary->census.types[i].bytes;

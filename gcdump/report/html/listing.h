@@ -11,6 +11,7 @@
 typedef struct gcd_listing_row {
     const gcd_type *key;  /* What the row's types match by. Its module is a file's name. */
     const gcd_type *type; /* One of them, from the latest dump that has any. */
+    gcd_meaning meaning;
     const char *name;
     gcd_figures *history; /* By dump. Only the last has a retained size. */
     /* The last dump's type paths that end in most bytes of the type, largest first; then GCD_NO_TYPE_PATH. */

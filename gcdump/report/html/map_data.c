@@ -37,12 +37,13 @@ static json_t *row_json(gcd_encoder *encoder, const gcd_tree_row *row)
 {
     const gcd_graph *graph = &encoder->findings->heap->graph;
     bool made_up = row->kind != GCD_ROW_GROUP || graph->types[row->type].kind != GCD_TYPE_OBJECT;
+    gcd_name_pool *names = &encoder->names;
+    bool is_root = made_up && row->kind == GCD_ROW_GROUP;
     json_int_t name =
-        made_up ? gcd_pool_root(&encoder->names, row->name, NULL) : gcd_encode_name(encoder, row->name);
-    json_int_t held_by =
-        row->held_by == GCD_NO_NODE
-            ? gcd_encode_name(encoder, NULL)
-            : gcd_pool_root(&encoder->names, gcd_node_type(graph, row->held_by)->name, row->name);
+        is_root ? gcd_pool_root(names, &graph->types[row->type]) : gcd_pool_name(names, row->name);
+    json_int_t held_by = row->held_by == GCD_NO_NODE
+                             ? gcd_pool_name(names, NULL)
+                             : gcd_pool_root(names, gcd_node_type(graph, row->held_by));
     int flags = (row->chain ? GCD_STEP_CHAIN : 0) | (made_up ? GCD_STEP_MADE_UP : 0) |
                 (row->kind == GCD_ROW_UNREACHED ? GCD_STEP_UNREACHED : 0);
     return json_pack("[IIIIIIiII]", name, made_up ? 0 : gcd_encode_row(encoder, row->name),

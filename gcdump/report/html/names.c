@@ -6,9 +6,8 @@
 #include "gcdump/report/table/escape.h"
 
 /* The top bits of a key tell a label from the text at its address. */
-#define STEP_KEY ((uint64_t)1 << 62)
-#define ROOT_KEY ((uint64_t)2 << 62)
-#define FIELD_KEY ((uint64_t)3 << 62)
+#define ROOT_KEY ((uint64_t)1 << 62)
+#define FIELD_KEY ((uint64_t)2 << 62)
 
 char *gcd_displayable(ep_buffer *buffer, size_t most_bytes)
 {
@@ -59,16 +58,10 @@ static uint32_t label(gcd_name_pool *pool, uint64_t key, const gcd_path *path)
     return add(pool, key, &text);
 }
 
-uint32_t gcd_pool_first_step(gcd_name_pool *pool, const gcd_path *path)
+uint32_t gcd_pool_root(gcd_name_pool *pool, const gcd_type *root)
 {
-    return label(pool, STEP_KEY | (uintptr_t)path->steps[0].type, path);
-}
-
-uint32_t gcd_pool_root(gcd_name_pool *pool, const char *name, const char *held_type)
-{
-    gcd_step steps[] = {{.type = name}, {.type = held_type}};
-    return label(pool, ROOT_KEY | (uintptr_t)name,
-                 &(gcd_path){.steps = steps, .step_count = held_type ? 2 : 1});
+    return label(pool, ROOT_KEY | (uintptr_t)root,
+                 &(gcd_path){.steps = &(gcd_step){.type = root->name}, .step_count = 1, .root_type = root});
 }
 
 uint32_t gcd_pool_field(gcd_name_pool *pool, const char *field)

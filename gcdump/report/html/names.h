@@ -20,9 +20,8 @@ char *gcd_displayable(ep_buffer *buffer, size_t most_bytes);
 
 /* NULL is the empty name. */
 uint32_t gcd_pool_name(gcd_name_pool *pool, const char *text);
-/* These three spell their text as paths do in a terminal. `held_type` and `field` may be NULL. */
-uint32_t gcd_pool_first_step(gcd_name_pool *pool, const gcd_path *path);
-uint32_t gcd_pool_root(gcd_name_pool *pool, const char *name, const char *held_type);
+/* These two spell their text as paths do in a terminal. `field` may be NULL. */
+uint32_t gcd_pool_root(gcd_name_pool *pool, const gcd_type *root);
 uint32_t gcd_pool_field(gcd_name_pool *pool, const char *field);
 void gcd_pool_free(gcd_name_pool *pool);
 

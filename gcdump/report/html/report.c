@@ -14,7 +14,7 @@ static void tighten(gcd_data_limits *limits)
 {
     limits->types = limits->types * 3 / 4;
     limits->tree_rows = limits->tree_rows * 3 / 4;
-    limits->suspects = gcd_at_most(limits->suspects, limits->types + 1);
+    limits->findings = gcd_at_most(limits->findings, limits->types + 1);
     limits->changes = gcd_at_most(limits->changes, limits->types);
     limits->name_width -= (limits->name_width - NARROWEST_NAME) / 4;
 }
@@ -22,7 +22,7 @@ static void tighten(gcd_data_limits *limits)
 static void write_data_that_fits(const gcd_findings *findings, ep_buffer *data)
 {
     gcd_data_limits limits = {
-        .types = GCD_HTML_MAX_TYPES, .tree_rows = 16000, .suspects = 50, .changes = 500, .name_width = 400};
+        .types = GCD_HTML_MAX_TYPES, .tree_rows = 16000, .findings = 50, .changes = 500, .name_width = 400};
     gcd_data_write(findings, &limits, data);
     while (data->size > DATA_BUDGET && !data->failed && limits.types > 0) {
         tighten(&limits);

@@ -37,16 +37,14 @@ static json_t *sites_json(const gcd_suspect *suspect)
     json_t *sites = json_array();
     for (size_t i = 0; i < suspect->site_count; i++) {
         const gcd_suspect_site *site = &suspect->sites[i];
-        size_t skipped = site->first_own < MOST_FRAMES ? 0 : site->first_own;
-        json_t *frames = gcd_encode_texts((const char *const *)site->frames + skipped,
-                                          gcd_at_most(site->frame_count - skipped, MOST_FRAMES));
-        gcd_encode_append(&sites, json_pack("{sf so sI}", "share", site->share, "frames", frames, "firstOwn",
-                                            gcd_encode_number(site->first_own - skipped)));
+        json_t *frames = gcd_encode_texts(site->frames, gcd_at_most(site->frame_count, MOST_FRAMES));
+        gcd_encode_append(&sites, json_pack("{sf so sI}", "share", site->share, "frames", frames, "ownCount",
+                                            gcd_encode_number(site->own_count)));
     }
     return sites;
 }
 
-static json_t *finding_json(gcd_encoder *encoder, const gcd_suspect *suspect)
+static json_t *finding_json(gcd_encoder *encoder, const gcd_suspect *suspect, size_t dump_count)
 {
     bool is_named_by_type = strcmp(suspect->heading, suspect->type->name) == 0;
     const gcd_member members[] = {
@@ -58,12 +56,11 @@ static json_t *finding_json(gcd_encoder *encoder, const gcd_suspect *suspect)
         {"heldBy", gcd_encode_text(suspect->held_by)},
         {"reason", gcd_encode_text(suspect->reason)},
         {"detail", gcd_encode_text(suspect->detail)},
-        {"library", gcd_encode_text(suspect->library)},
         {"count", gcd_encode_integer(suspect->count)},
         {"retained", gcd_encode_integer(suspect->retained)},
         {"growth", json_integer(suspect->growth)},
-        {"counts", gcd_encode_series(encoder, suspect->counts)},
-        {"sizes", gcd_encode_series(encoder, suspect->sizes)},
+        {"counts", gcd_encode_series(suspect->counts, dump_count)},
+        {"sizes", gcd_encode_series(suspect->sizes, dump_count)},
         {"paths", paths_json(encoder, suspect)},
         {"parts", parts_json(encoder, suspect)},
         {"samples", gcd_encode_texts(suspect->samples, suspect->sample_count)},
@@ -75,9 +72,11 @@ static json_t *finding_json(gcd_encoder *encoder, const gcd_suspect *suspect)
 
 static json_t *findings_json(gcd_encoder *encoder, const gcd_suspect *list, size_t count)
 {
+    const gcd_leaks *leaks = &encoder->findings->leaks;
+    size_t dump_count = list == leaks->largest ? 1 : leaks->dump_count;
     json_t *findings = json_array();
-    for (size_t i = 0; i < gcd_at_most(count, encoder->limits->suspects); i++)
-        gcd_encode_append(&findings, finding_json(encoder, &list[i]));
+    for (size_t i = 0; i < gcd_at_most(count, encoder->limits->findings); i++)
+        gcd_encode_append(&findings, finding_json(encoder, &list[i], dump_count));
     return findings;
 }
 
@@ -97,6 +96,7 @@ json_t *gcd_suspect_data(gcd_encoder *encoder)
         {"limits", gcd_encode_text(leaks->limits)},
         {"caveat", gcd_encode_text(leaks->caveat)},
         {"ignored", gcd_encode_texts(options->ignored, gcd_at_most(options->ignored_count, MOST_IGNORED))},
+        {"lacksApplication", json_boolean(leaks->lacks_application)},
         {"minSize", gcd_encode_integer(options->min_bytes)},
         {0},
     };

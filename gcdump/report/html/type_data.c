@@ -1,17 +1,15 @@
 /* The listed types, each with its neighbours and its main paths. */
-#include "gcdump/analysis/runtimes/names.h"
 #include "gcdump/report/html/data.h"
 
 /* A type's second and third paths are listed if they lead to at least this part of it. */
 #define MINOR_PATH_DIVISOR 50
 
-static json_t *neighbour_json(gcd_encoder *encoder, const gcd_neighbour *neighbour, const char *own_name)
+static json_t *neighbour_json(gcd_encoder *encoder, const gcd_neighbour *neighbour)
 {
     const gcd_graph *graph = &encoder->findings->heap->graph;
     const gcd_type *type = &graph->types[neighbour->type];
     bool made_up = type->kind == GCD_TYPE_MADE_UP;
-    json_int_t name =
-        made_up ? gcd_pool_root(&encoder->names, type->name, own_name) : gcd_encode_name(encoder, type->name);
+    json_int_t name = made_up ? gcd_pool_root(&encoder->names, type) : gcd_encode_name(encoder, type->name);
     json_int_t field = gcd_pool_field(&encoder->names, neighbour->field >= GCD_FIRST_NAMED_FIELD
                                                            ? graph->field_names[neighbour->field]
                                                            : NULL);
@@ -21,11 +19,11 @@ static json_t *neighbour_json(gcd_encoder *encoder, const gcd_neighbour *neighbo
                      gcd_encode_number(neighbour->references), flags);
 }
 
-static json_t *neighbours_json(gcd_encoder *encoder, const gcd_neighbour_list *list, const char *own_name)
+static json_t *neighbours_json(gcd_encoder *encoder, const gcd_neighbour_list *list)
 {
     json_t *steps = json_array();
     for (size_t i = 0; i < GCD_MAX_NEIGHBOURS && list->top[i].references > 0; i++)
-        gcd_encode_append(&steps, neighbour_json(encoder, &list->top[i], own_name));
+        gcd_encode_append(&steps, neighbour_json(encoder, &list->top[i]));
     return json_pack("[Io]", gcd_encode_number(list->references), steps);
 }
 
@@ -56,6 +54,14 @@ static json_t *generation_bytes_json(const gcd_type_contents *contents)
     return sizes;
 }
 
+/* The page's Owner. Code of unknown origin is taken for the user's. */
+static int owner_of(const gcd_findings *findings, const gcd_listing_row *row)
+{
+    gcd_application application = gcd_application_of(findings->summary, &findings->options);
+    gcd_owner owner = gcd_owner_of_type(&application, row->type, row->meaning);
+    return owner == GCD_BY_RUNTIME ? 0 : owner == GCD_BY_LIBRARY ? 1 : 2;
+}
+
 static json_t *row_json(gcd_encoder *encoder, size_t index)
 {
     const gcd_findings *findings = encoder->findings;
@@ -65,12 +71,12 @@ static json_t *row_json(gcd_encoder *encoder, size_t index)
     json_t *values[] = {
         json_integer(gcd_encode_name(encoder, row->name)),
         json_integer(gcd_encode_name(encoder, row->key->module)),
-        json_integer(gcd_role_of(row->type) == GCD_ROLE_APPLICATION ? 2 : 0),
+        json_integer(owner_of(findings, row)),
         gcd_encode_integer(last->retained),
         gcd_encode_counts(encoder, row->history),
         gcd_encode_sizes(encoder, row->history),
-        neighbours_json(encoder, &findings->neighbours[index].holders, row->name),
-        neighbours_json(encoder, &findings->neighbours[index].held, row->name),
+        neighbours_json(encoder, &findings->neighbours[index].holders),
+        neighbours_json(encoder, &findings->neighbours[index].held),
         paths_json(encoder, row, last->bytes),
         generation_bytes_json(contents),
         gcd_encode_texts(contents->samples, contents->sample_count),

@@ -84,6 +84,11 @@ async function values(page, planted) {
     const samples = await texts(page, ".suspect-card .value");
     assert.ok(samples.length > 0 && samples.every((sample) => planted.includes(sample)), String(samples));
     await shows(page, ["#chips", "Holds values"]);
+    await shows(page, [
+        "#strings",
+        "a sample of 30 of 300 strings",
+        `${planted[0]} ${planted[1]} 100 9.0 MB`,
+    ]);
     await shows(page, ["#generation-table", "Generation Extent Live Free", "large 40.0 MB 30.0 MB 10.0 MB"]);
     await page.click("#type-table a[title='System.String']");
     assert.deepEqual((await texts(page, "#details .value")).sort(), [...planted].sort());

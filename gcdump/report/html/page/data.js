@@ -47,7 +47,8 @@
  * @property {number} references
  * @property {string} method
  *
- * @typedef {{share: number, frames: string[], firstOwn: number}} Site The innermost frame is first.
+ * @typedef {{share: number, frames: string[], ownCount: number}} Site The application's frames are first.
+ * @typedef {{text: string, holder: string, copies: number, wasted: number}} Duplicate
  *
  * @typedef {object} Finding A suspect, or something less. Any text may be empty.
  * @property {RawTypeName} type
@@ -58,12 +59,11 @@
  * @property {string} heldBy
  * @property {string} reason
  * @property {string} detail
- * @property {string} library
  * @property {number} count
  * @property {number} retained
  * @property {number} growth
- * @property {number[]} counts By dump.
- * @property {number[]} sizes By dump.
+ * @property {number[]} counts By dump, as the sizes are; for a largest structure, of the last alone.
+ * @property {number[]} sizes
  * @property {[path: number, holder: number][]} paths The main one first, each with the step to look at or -1.
  * @property {[type: RawTypeName, bytes: number][]} parts
  * @property {string[]} samples
@@ -93,11 +93,14 @@
  * @property {string} limits
  * @property {string} caveat
  * @property {string[]} ignored What was given with --ignore.
+ * @property {boolean} lacksApplication Nothing fits what was given with --app.
  * @property {number} minSize What was given with --min-size, or 0.
  * @property {AsyncStack[]} stacks
  * @property {number} stackCount
  * @property {number} waitingMethods
  * @property {number} waitingRetained
+ * @property {{rows: Duplicate[], count: number, compared: number, duplicated: number, wasted: number,
+ *     isLowerBound: boolean}} strings
  * @property {RawType[]} types
  * @property {number} typeCount
  * @property {RawTreeRow[]} tree In preorder.
@@ -127,7 +130,7 @@
  * @typedef {{name: string, row: number, field: string, count: number, flags: number}} Step
  */
 
-export const Flag = { chain: 1, weakKey: 2, madeUp: 4, unreached: 8 };
+export const Flag = { chain: 1, weakKey: 2, madeUp: 4, unreached: 8, singleton: 16, rootScope: 32 };
 export const Owner = { framework: 0, library: 1, application: 2 };
 
 /** @type {Report} */

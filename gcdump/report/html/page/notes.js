@@ -22,6 +22,8 @@ export function showNotes() {
             `The largest ${countText(report.pathChanges.length)} of ${plural(report.pathChangeCount, "change")} by path are listed. None of the rest exceeds ${bytesText(report.unlistedChange)}; "gcdump diff" has them.`,
         report.stackCount > report.stacks.length &&
             `The largest ${report.stacks.length} of ${plural(report.stackCount, "async stack")} are listed; "gcdump async" has the rest.`,
+        report.strings.duplicated > report.strings.rows.length &&
+            `The largest ${report.strings.rows.length} of ${plural(report.strings.duplicated, "duplicated string")} are listed; "gcdump strings" has more.`,
         report.shortenedNames > 0 && `Shortened for length: ${plural(report.shortenedNames, "name")}.`,
     ];
     fill(

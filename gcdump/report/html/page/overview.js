@@ -139,6 +139,11 @@ function cautions() {
     /** @type {[applies: boolean, lead: string, text: string][]} */
     const all = [
         [report.outOfMemory !== "", "The GC ran out of memory.", sentence(report.outOfMemory)],
+        [
+            report.lacksApplication,
+            "--app matches no module or namespace.",
+            "No code counts as the application's.",
+        ],
         [report.remark !== "", "About the last dump:", sentence(report.remark)],
         [
             hidingOptions() !== "",

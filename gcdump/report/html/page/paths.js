@@ -23,6 +23,8 @@ export function stepTags(step) {
     return [
         (step.flags & Flag.chain) !== 0 && element("span", "tag", "linked to one another"),
         (step.flags & Flag.weakKey) !== 0 && element("span", "tag", "weak table"),
+        (step.flags & Flag.singleton) !== 0 && element("span", "tag", "a singleton"),
+        (step.flags & Flag.rootScope) !== 0 && element("span", "tag", "the root scope"),
     ];
 }
 
@@ -39,37 +41,57 @@ function stepItem(step, index) {
 }
 
 /**
- * The steps that a folded path still shows: its ends, and the nearest objects of the application's that
- * hold the rest, both a single one and any number.
+ * The steps that a folded path still shows: its ends, the holder, and the nearest objects of the
+ * application's that hold the rest. The way through a DI container to a singleton says nothing of the
+ * application, so a path that has one starts there.
  * @param {Step[]} steps
- * @param {number} tail How many at the end.
+ * @param {number} holder
+ * @param {number} longestWhole
  */
-function notableSteps(steps, tail) {
-    const isOwn = steps.map((step) => types[step.row - 1]?.owner === Owner.application);
-    const lastSingle = steps.map((step, i) => isOwn[i] && step.count === 1).lastIndexOf(true);
-    const ending = Array.from({ length: tail }, (_, i) => steps.length - 1 - i);
-    return new Set([0, lastSingle, isOwn.slice(0, -1).lastIndexOf(true), ...ending]);
+function keptSteps(steps, holder, longestWhole) {
+    const last = steps.length - 1;
+    const lastWhere = (/** @type {(step: Step, index: number) => unknown} */ test) =>
+        steps.map((step, i) => Boolean(test(step, i))).lastIndexOf(true);
+    const isOwn = (/** @type {Step} */ step) => types[step.row - 1]?.owner === Owner.application;
+    const start = Math.max(
+        0,
+        lastWhere((step, i) => step.flags & (Flag.singleton | Flag.rootScope) && (holder < 0 || i <= holder)),
+    );
+    const notable = [
+        start,
+        holder,
+        holder > 0 ? holder + 1 : start,
+        lastWhere((step) => isOwn(step) && step.count === 1),
+        lastWhere((step, i) => isOwn(step) && i < last),
+        last - 1,
+        last,
+    ];
+    return [...steps.keys()].filter(
+        (i) => i >= start && (last - start < longestWhole || notable.includes(i)),
+    );
 }
 
 /**
  * Puts a button in the place of each run of steps that is neither kept nor was unfolded before.
  * @param {HTMLElement[]} items In their parent, one for each step.
- * @param {Set<number>} kept It has the first and the last.
+ * @param {number[]} kept In order, and with the last.
  * @param {string} key What the path is remembered by.
- * @param {(unfold: HTMLElement) => HTMLElement} gapFor
+ * @param {(unfold: HTMLElement, isFirst: boolean) => HTMLElement} gapFor
  */
 function foldRuns(items, kept, key, gapFor) {
-    const bounds = [...kept].filter((index) => index >= 0).sort((a, b) => a - b);
-    bounds.slice(1).forEach((end, i) => {
-        const run = items.slice(bounds[i] + 1, end);
-        const runKey = `${key}:${bounds[i]}`;
+    kept.forEach((end, i) => {
+        const run = items.slice(i > 0 ? kept[i - 1] + 1 : 0, end);
+        const runKey = `${key}:${end}`;
         if (run.length < 2 || recall(runKey)) return;
         const unfold = () => {
             remember(runKey, 1);
             gap.replaceWith(...run);
-            run[0].querySelector("a")?.focus({ preventScroll: true });
+            run.map((item) => item.querySelector("a"))
+                .find(Boolean)
+                ?.focus({ preventScroll: true });
         };
-        const gap = gapFor(button("link", unfold, `${run.length} more steps`));
+        const label = i > 0 ? `${run.length} more steps` : `${run.length} steps through the DI container`;
+        const gap = gapFor(button("link", unfold, label), i === 0);
         run[0].replaceWith(gap);
         for (const item of run) item.remove();
     });
@@ -86,11 +108,8 @@ export function drawPath(path, holder = -1) {
     const list = element("ol", "path", ...items);
     items[holder]?.classList.add("holder");
     items[holder]?.firstElementChild?.append(element("span", "tag look", "look here"));
-    if (steps.length > STEPS_SHOWN_WHOLE) {
-        const kept = notableSteps(steps, 3).add(holder);
-        if (holder >= 0 && holder + 1 < steps.length) kept.add(holder + 1);
-        foldRuns(items, kept, `path${path}`, (unfold) => element("li", "gap", unfold));
-    }
+    const kept = keptSteps(steps, holder, STEPS_SHOWN_WHOLE);
+    foldRuns(items, kept, `path${path}`, (unfold) => element("li", "gap", unfold));
     return list;
 }
 
@@ -101,12 +120,11 @@ export function drawPath(path, holder = -1) {
  */
 export function pathLine(path, holder = -1) {
     const steps = readPath(path);
-    const after = (/** @type {HTMLElement} */ label) =>
-        element("span", "", element("span", "faint", " → "), label);
-    const items = steps.map((step, i) => (i > 0 ? after(stepLabel(step)) : stepLabel(step)));
+    const joined = (/** @type {HTMLElement} */ label, /** @type {boolean} */ isFirst) =>
+        element("span", "", !isFirst && element("span", "faint", " → "), label);
+    const items = steps.map((step, i) => joined(stepLabel(step), i === 0));
     items[holder]?.classList.add("holder");
     const line = element("span", "path-line", ...items);
-    if (steps.length > STEPS_ON_A_LINE)
-        foldRuns(items, notableSteps(steps, 2).add(holder), `line${path}`, after);
+    foldRuns(items, keptSteps(steps, holder, STEPS_ON_A_LINE), `line${path}`, joined);
     return line;
 }

@@ -1,7 +1,7 @@
 // A card for each finding: what grows, the evidence, and the path that holds it. The suspects' are in view,
 // and the rest are a click away.
 
-import { hasHistory, lastDump, report } from "./data.js";
+import { lastDump, report } from "./data.js";
 import { byId, element, fill } from "./dom.js";
 import { bytesText, changeText, countText, sentence, shareText } from "./format.js";
 import { zoomToSuspect } from "./map_layout.js";
@@ -41,15 +41,18 @@ function partLine([[name, row], bytes]) {
 
 /** @param {Finding} finding */
 function findingFacts(finding) {
+    const hasSeries = finding.sizes.length > 1;
     const share = shareText(finding.retained, lastDump.bytes);
     return element(
         "dl",
         "facts",
         ...fact("Held by", element("strong", "held-by", finding.heldBy)),
-        ...fact("Library", finding.library),
         ...fact("Values", ...finding.samples.map((value) => element("code", "value", value))),
-        ...fact("Its objects", trail(withinSpan(finding.counts).map(countText))),
-        ...fact("All of it", hasHistory && trail(withinSpan(finding.sizes).map(bytesText))),
+        ...fact(
+            "Its objects",
+            trail((hasSeries ? withinSpan(finding.counts) : finding.counts).map(countText)),
+        ),
+        ...fact("All of it", hasSeries && trail(withinSpan(finding.sizes).map(bytesText))),
         ...fact("Keeps alive", `${bytesText(finding.retained)}, ${share} of the heap`),
         ...fact("Includes", ...finding.parts.map(partLine)),
         ...fact(finding.confidence === "low" ? "No suspect" : "Evidence", sentence(finding.reason)),
@@ -72,14 +75,14 @@ function findingStory(finding) {
  * @param {Site} site
  * @param {string} key
  */
-function siteStack({ share, frames, firstOwn }, key) {
+function siteStack({ share, frames, ownCount }, key) {
     const summary = element(
         "summary",
         "",
-        element("span", "type", frames[firstOwn] ?? "(no stack)"),
+        element("span", "type", frames[0] ?? "(no stack)"),
         element("span", "count faint", shareText(share, 1)),
     );
-    const items = frames.map((frame, i) => element("li", i === firstOwn ? "type own" : "type faint", frame));
+    const items = frames.map((frame, i) => element("li", i < ownCount ? "type own" : "type faint", frame));
     return foldable(key, "frames", false, summary, element("ol", "", ...items));
 }
 
@@ -111,7 +114,7 @@ function findingEvidence({ paths: [main, ...others], sites }, key, zoom) {
 function findingCard(finding, list, index) {
     const [name, row] = finding.type;
     const [key, isSuspect] = [list + index, list === "suspects"];
-    const showsGrowth = hasHistory && list !== "largest";
+    const showsGrowth = finding.sizes.length > 1;
     const summary = element(
         "summary",
         "",
