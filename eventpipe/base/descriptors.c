@@ -81,20 +81,20 @@ void ep_descriptor_close(int *fd)
     *fd = -1;
 }
 
-int ep_bell_open(void)
+int ep_wakeup_open(void)
 {
     return ep_descriptor_open(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
 }
 
-void ep_bell_ring(int bell)
+void ep_wakeup_send(int wakeup)
 {
     int saved = errno;
-    eventfd_write(bell, 1);
+    eventfd_write(wakeup, 1);
     errno = saved;
 }
 
-void ep_bell_clear(int bell)
+void ep_wakeup_clear(int wakeup)
 {
-    eventfd_t rings;
-    eventfd_read(bell, &rings);
+    eventfd_t sent;
+    eventfd_read(wakeup, &sent);
 }

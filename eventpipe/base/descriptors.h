@@ -17,9 +17,9 @@ void ep_descriptor_close(int *fd);
  * `fd`, or -1 with errno set. ep_descriptor_open does this itself. */
 int ep_move_above_standard_streams(int fd);
 
-/* An eventfd that wakes a thread out of poll. Ringing it is safe in a signal handler. */
-int ep_bell_open(void);
-void ep_bell_ring(int bell);
-void ep_bell_clear(int bell);
+/* An eventfd that wakes a thread out of poll. Sending is safe in a signal handler. */
+int ep_wakeup_open(void);
+void ep_wakeup_send(int wakeup);
+void ep_wakeup_clear(int wakeup);
 
 #endif

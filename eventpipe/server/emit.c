@@ -44,7 +44,7 @@ bool ep_session_wants(const ep_session *session, const ep_provider *provider, co
 static void wake(ep_session *session)
 {
     if (atomic_load(&session->asleep) && atomic_exchange(&session->asleep, false))
-        ep_bell_ring(session->bell);
+        ep_wakeup_send(session->wakeup);
 }
 
 static bool push(shown_session *place, ep_session *session, const ep_outgoing_event *event, bool may_wait)
@@ -56,7 +56,7 @@ static bool push(shown_session *place, ep_session *session, const ep_outgoing_ev
         if (!may_wait || !session->request.blocking || atomic_load(&session->thread_id) == ep_thread_id() ||
             atomic_load(&place->session) != session)
             return false;
-        ep_bell_ring(session->bell);
+        ep_wakeup_send(session->wakeup);
         nap();
     }
     return true;

@@ -29,7 +29,7 @@ typedef struct server_state {
     bool running;
     ep_server_options options;
     pthread_t thread;
-    int bell; /* Rung only to stop the thread. */
+    int wakeup; /* Sent only to stop the thread. */
 
     /* The thread's, while it runs. */
     ep_listener listener;
@@ -46,10 +46,10 @@ typedef struct server_state {
     size_t resumes_awaited; /* Under the lock. */
 } server_state;
 
-#define STOPPED_SERVER                                                        \
-    {                                                                         \
-        .bell = -1, .listener.socket = -1, .lock = PTHREAD_MUTEX_INITIALIZER, \
-        .resumed = PTHREAD_COND_INITIALIZER                                   \
+#define STOPPED_SERVER                                                          \
+    {                                                                           \
+        .wakeup = -1, .listener.socket = -1, .lock = PTHREAD_MUTEX_INITIALIZER, \
+        .resumed = PTHREAD_COND_INITIALIZER                                     \
     }
 
 static server_state server = STOPPED_SERVER;
@@ -115,7 +115,7 @@ static nfds_t list_watched(struct pollfd *watched, uint64_t *wake_ns)
     bool accepting = ep_now_ns() >= server.next_accept_ns;
     *wake_ns = accepting ? UINT64_MAX : server.next_accept_ns;
     nfds_t count = 0;
-    watched[count++].fd = server.bell;
+    watched[count++].fd = server.wakeup;
     watched[count++].fd = accepting ? server.listener.socket : -1;
     for (ep_port *port = server.ports; port < server.ports + server.port_count; port++) {
         watched[count++].fd = port->connection.socket;
@@ -177,14 +177,14 @@ static bool open_endpoints(ep_error *error)
     if (!listening && server.port_count == 0)
         return false;
 
-    server.bell = ep_bell_open();
-    return server.bell >= 0 || ep_fail_errno(error, "cannot create an eventfd");
+    server.wakeup = ep_wakeup_open();
+    return server.wakeup >= 0 || ep_fail_errno(error, "cannot create an eventfd");
 }
 
 static void close_endpoints(void)
 {
     ep_listener_close(&server.listener);
-    ep_descriptor_close(&server.bell);
+    ep_descriptor_close(&server.wakeup);
     while (server.connection_count > 0)
         ep_connection_close(&server.connections[--server.connection_count]);
     while (server.port_count > 0)
@@ -243,7 +243,7 @@ void ep_server_stop(void)
     if (!server.running)
         return;
     server.running = false;
-    ep_bell_ring(server.bell);
+    ep_wakeup_send(server.wakeup);
     pthread_join(server.thread, NULL);
     close_endpoints();
     ep_sessions_end();

@@ -14,12 +14,12 @@ struct ep_session {
     ep_ipc_tracing request;                   /* Without its providers. */
     ep_ipc_provider wanted[EP_MAX_PROVIDERS]; /* By provider index; the name is empty if not asked for. */
     void *payload;                            /* The bytes that `wanted` points into. */
-    int bell;
+    int wakeup;
 
     /* Shared with producers. */
     ep_queue queue;
     _Atomic uint32_t lost;
-    atomic_bool asleep; /* Whoever clears it rings the bell. */
+    atomic_bool asleep; /* Whoever clears it sends the wakeup. */
     _Atomic uint64_t thread_id;
 
     /* Under the table's lock. */

@@ -18,15 +18,15 @@ enum {
     EXIT_STALL_MS = 1000, /* An exiting process gives up on a client that reads nothing for this long. */
 };
 
-/* Gives the socket's poll events: 0 if the time ran out or the bell rang. */
+/* Gives the socket's poll events: 0 if the time ran out or a wakeup came. */
 static int await_socket(ep_session *session, short events, int timeout_ms)
 {
     struct pollfd watched[] = {{.fd = session->socket, .events = events},
-                               {.fd = session->bell, .events = POLLIN}};
+                               {.fd = session->wakeup, .events = POLLIN}};
     if (poll(watched, EP_COUNT_OF(watched), timeout_ms) <= 0)
         return 0;
     if (watched[1].revents)
-        ep_bell_clear(session->bell);
+        ep_wakeup_clear(session->wakeup);
     return watched[0].revents;
 }
 

@@ -67,7 +67,7 @@ const ep_ipc_tracing *ep_session_request(const ep_session *session)
 
 static void free_session(ep_session *session)
 {
-    ep_descriptor_close(&session->bell);
+    ep_descriptor_close(&session->wakeup);
     free(session->payload);
     free(session);
 }
@@ -101,8 +101,8 @@ static ep_session *new_session(const ep_ipc_tracing *request, void *payload)
                 add_wish(&session->wanted[i], &request->providers[wish]);
         }
     }
-    session->bell = ep_bell_open();
-    if (session->bell >= 0 && ep_session_stream_prepare(session))
+    session->wakeup = ep_wakeup_open();
+    if (session->wakeup >= 0 && ep_session_stream_prepare(session))
         return session;
     ep_session_stream_release(session);
     free_session(session);
@@ -197,7 +197,7 @@ bool ep_sessions_ask_stop(uint64_t id, int socket)
     if (first_to_ask) {
         session->stop_asked = true;
         session->stop_socket = socket;
-        ep_bell_ring(session->bell);
+        ep_wakeup_send(session->wakeup);
     }
     pthread_mutex_unlock(&table.lock);
     return first_to_ask;
@@ -240,7 +240,7 @@ void ep_session_release(ep_session *session)
     if (--session->holds == 0 && session->retired)
         free_session(session);
     else
-        ep_bell_ring(session->bell);
+        ep_wakeup_send(session->wakeup);
     pthread_mutex_unlock(&table.lock);
 }
 
@@ -260,7 +260,7 @@ void ep_session_post(ep_session *session, ep_session_job *job)
     if (queued) {
         *(session->first_job ? &session->last_job->next : &session->first_job) = job;
         session->last_job = job;
-        ep_bell_ring(session->bell);
+        ep_wakeup_send(session->wakeup);
     }
     pthread_mutex_unlock(&table.lock);
     if (!queued)
@@ -289,7 +289,7 @@ void ep_sessions_end(void)
     atomic_store(&table.deadline, deadline);
     for (size_t i = 0; i < EP_MAX_SESSIONS; i++) {
         if (table.sessions[i])
-            ep_bell_ring(table.sessions[i]->bell);
+            ep_wakeup_send(table.sessions[i]->wakeup);
     }
     while (table.count > 0 &&
            ep_condition_wait_until(&table.session_retired, &table.lock, deadline + EXIT_SLACK_NS))

@@ -20,18 +20,18 @@ ep_method_name gcrt_method_name(const gcrt_method *method)
                             gcrt_event_text(method->parameters)};
 }
 
-void gcrt_send_module(gcrt_outlet *outlet, ep_code_event event, const gcrt_module *module)
+void gcrt_send_module(gcrt_emitter *emitter, ep_code_event event, const gcrt_module *module)
 {
-    if (!gcrt_outlet_begin(outlet, &ep_code_events[event]))
+    if (!gcrt_emitter_begin(emitter, &ep_code_events[event]))
         return;
     ep_module fields = gcrt_module_fields(module);
-    ep_code_module(&outlet->codec, &fields);
-    gcrt_outlet_send(outlet);
+    ep_code_module(&emitter->codec, &fields);
+    gcrt_emitter_send(emitter);
 }
 
-void gcrt_send_method(gcrt_outlet *outlet, ep_code_event event, const gcrt_method *method)
+void gcrt_send_method(gcrt_emitter *emitter, ep_code_event event, const gcrt_method *method)
 {
-    if (!gcrt_outlet_begin(outlet, &ep_code_events[event]))
+    if (!gcrt_emitter_begin(emitter, &ep_code_events[event]))
         return;
     /* Precompiled code is marked as jitted too, or readers would look for its names in symbol files. */
     ep_method fields = {
@@ -44,13 +44,13 @@ void gcrt_send_method(gcrt_outlet *outlet, ep_code_event event, const gcrt_metho
                  (method->flags & GCRT_METHOD_GENERIC ? EP_METHOD_GENERIC : 0),
         .name = gcrt_method_name(method),
     };
-    ep_code_method(&outlet->codec, &fields);
-    gcrt_outlet_send(outlet);
+    ep_code_method(&emitter->codec, &fields);
+    gcrt_emitter_send(emitter);
 }
 
-void gcrt_send_il_map(gcrt_outlet *outlet, ep_code_event event, const gcrt_method *method)
+void gcrt_send_il_map(gcrt_emitter *emitter, ep_code_event event, const gcrt_method *method)
 {
-    if (!method->position_count || !gcrt_outlet_begin(outlet, &ep_code_events[event]))
+    if (!method->position_count || !gcrt_emitter_begin(emitter, &ep_code_events[event]))
         return;
     size_t count = method->position_count < MAX_IL_MAP_ENTRIES ? method->position_count : MAX_IL_MAP_ENTRIES;
     ep_buffer il = {0}, native = {0};
@@ -63,29 +63,29 @@ void gcrt_send_il_map(gcrt_outlet *outlet, ep_code_event event, const gcrt_metho
                             .count = (uint16_t)count,
                             .il_offsets = il.bytes,
                             .native_offsets = native.bytes};
-        ep_code_il_map(&outlet->codec, &fields);
-        gcrt_outlet_send(outlet);
+        ep_code_il_map(&emitter->codec, &fields);
+        gcrt_emitter_send(emitter);
     }
     ep_buffer_free(&il);
     ep_buffer_free(&native);
 }
 
-void gcrt_send_jit_started(gcrt_outlet *outlet, const gcrt_method *method)
+void gcrt_send_jit_started(gcrt_emitter *emitter, const gcrt_method *method)
 {
-    if (!gcrt_outlet_begin(outlet, &ep_code_events[EP_JIT_STARTED]))
+    if (!gcrt_emitter_begin(emitter, &ep_code_events[EP_JIT_STARTED]))
         return;
     ep_jit_started fields = {.method_id = method->id,
                              .module_id = method->module,
                              .token = method->metadata_token,
                              .il_size = method->il_size,
                              .name = gcrt_method_name(method)};
-    ep_code_jit_started(&outlet->codec, &fields);
-    gcrt_outlet_send(outlet);
+    ep_code_jit_started(&emitter->codec, &fields);
+    gcrt_emitter_send(emitter);
 }
 
-void gcrt_send_jit_memory(gcrt_outlet *outlet, const gcrt_method *method)
+void gcrt_send_jit_memory(gcrt_emitter *emitter, const gcrt_method *method)
 {
-    if (!gcrt_outlet_begin(outlet, &ep_code_events[EP_JIT_MEMORY]))
+    if (!gcrt_emitter_begin(emitter, &ep_code_events[EP_JIT_MEMORY]))
         return;
     ep_jit_memory fields = {.method_id = method->id,
                             .module_id = method->module,
@@ -93,6 +93,6 @@ void gcrt_send_jit_memory(gcrt_outlet *outlet, const gcrt_method *method)
                             .data_size = method->data_size,
                             .allocated_size = method->allocated_size,
                             .flags = method->allocation_flags};
-    ep_code_jit_memory(&outlet->codec, &fields);
-    gcrt_outlet_send(outlet);
+    ep_code_jit_memory(&emitter->codec, &fields);
+    gcrt_emitter_send(emitter);
 }

@@ -35,18 +35,18 @@ static bool is_wanted(ep_profiler_event event)
     return gcrt_profiler_is_on() && ep_event_wanted(&gcrt_profiler_provider, &ep_profiler_events[event]);
 }
 
-static void send_class(gcrt_outlet *outlet, const class_record *record)
+static void send_class(gcrt_emitter *emitter, const class_record *record)
 {
-    if (gcrt_outlet_begin(outlet, &ep_profiler_events[EP_PROFILER_CLASS_LOADED])) {
+    if (gcrt_emitter_begin(emitter, &ep_profiler_events[EP_PROFILER_CLASS_LOADED])) {
         ep_class_loaded fields = {
             .class_id = record->type, .module_id = record->module, .name = gcrt_event_text(record->name)};
-        ep_code_class_loaded(&outlet->codec, &fields);
-        gcrt_outlet_send(outlet);
+        ep_code_class_loaded(&emitter->codec, &fields);
+        gcrt_emitter_send(emitter);
     }
-    if (gcrt_outlet_begin(outlet, &ep_profiler_events[EP_PROFILER_VTABLE_LOADED])) {
-        ep_code_vtable_loaded(&outlet->codec,
+    if (gcrt_emitter_begin(emitter, &ep_profiler_events[EP_PROFILER_VTABLE_LOADED])) {
+        ep_code_vtable_loaded(&emitter->codec,
                               &(ep_vtable_loaded){record->type, record->type, GCRT_APP_DOMAIN_ID});
-        gcrt_outlet_send(outlet);
+        gcrt_emitter_send(emitter);
     }
 }
 
@@ -89,9 +89,9 @@ static void announce_class(uintptr_t type)
     if (!record)
         return;
     record->era = current_era;
-    gcrt_outlet outlet = {.provider = &gcrt_profiler_provider};
-    send_class(&outlet, record);
-    gcrt_outlet_close(&outlet);
+    gcrt_emitter emitter = {.provider = &gcrt_profiler_provider};
+    send_class(&emitter, record);
+    gcrt_emitter_close(&emitter);
 
     gcrt_code_lock();
     uint64_t *slot = ep_id_map_add(&classes, type, 0);
@@ -115,12 +115,12 @@ static void send_allocation(ep_profiler_event event, const void *object, uintptr
 {
     if (is_wanted(EP_PROFILER_CLASS_LOADED))
         announce_class(type);
-    gcrt_outlet outlet = {.provider = &gcrt_profiler_provider, .with_stack = true};
-    if (gcrt_outlet_begin(&outlet, &ep_profiler_events[event])) {
-        ep_code_allocation(&outlet.codec, &(ep_allocation){type, (uintptr_t)object, size});
-        gcrt_outlet_send(&outlet);
+    gcrt_emitter emitter = {.provider = &gcrt_profiler_provider, .with_stack = true};
+    if (gcrt_emitter_begin(&emitter, &ep_profiler_events[event])) {
+        ep_code_allocation(&emitter.codec, &(ep_allocation){type, (uintptr_t)object, size});
+        gcrt_emitter_send(&emitter);
     }
-    gcrt_outlet_close(&outlet);
+    gcrt_emitter_close(&emitter);
 }
 
 /* Random, so that the samples cannot fall in step with a loop. The generator is Knuth's linear one. */
@@ -153,14 +153,15 @@ void gcrt_report_gc_phase(gcrt_gc_phase phase, uint32_t generation)
 
 void gcrt_profiler_module_loaded(const gcrt_module *module)
 {
-    gcrt_outlet outlet = {.provider = &gcrt_profiler_provider};
-    if (gcrt_profiler_is_on() && gcrt_outlet_begin(&outlet, &ep_profiler_events[EP_PROFILER_MODULE_LOADED])) {
+    gcrt_emitter emitter = {.provider = &gcrt_profiler_provider};
+    if (gcrt_profiler_is_on() &&
+        gcrt_emitter_begin(&emitter, &ep_profiler_events[EP_PROFILER_MODULE_LOADED])) {
         ep_module_loaded fields = {module->id, gcrt_event_text(module->path),
                                    gcrt_event_text(module->build_id)};
-        ep_code_module_loaded(&outlet.codec, &fields);
-        gcrt_outlet_send(&outlet);
+        ep_code_module_loaded(&emitter.codec, &fields);
+        gcrt_emitter_send(&emitter);
     }
-    gcrt_outlet_close(&outlet);
+    gcrt_emitter_close(&emitter);
 }
 
 void gcrt_profiler_module_unloaded(void)
@@ -172,18 +173,19 @@ void gcrt_profiler_method_loaded(const gcrt_method *method)
 {
     if (!gcrt_profiler_is_on())
         return;
-    gcrt_outlet outlet = {.provider = &gcrt_profiler_provider};
-    if (gcrt_outlet_begin(&outlet, &ep_profiler_events[EP_PROFILER_JIT_DONE])) {
+    gcrt_emitter emitter = {.provider = &gcrt_profiler_provider};
+    if (gcrt_emitter_begin(&emitter, &ep_profiler_events[EP_PROFILER_JIT_DONE])) {
         ep_jit_done fields = {
             .method_id = method->id, .module_id = method->module, .token = method->metadata_token};
-        ep_code_jit_done(&outlet.codec, &fields);
-        gcrt_outlet_send(&outlet);
+        ep_code_jit_done(&emitter.codec, &fields);
+        gcrt_emitter_send(&emitter);
     }
-    if (gcrt_outlet_begin(&outlet, &ep_profiler_events[EP_PROFILER_JIT_DONE_VERBOSE])) {
-        ep_code_jit_done_verbose(&outlet.codec, &(ep_jit_done_verbose){method->id, gcrt_method_name(method)});
-        gcrt_outlet_send(&outlet);
+    if (gcrt_emitter_begin(&emitter, &ep_profiler_events[EP_PROFILER_JIT_DONE_VERBOSE])) {
+        ep_code_jit_done_verbose(&emitter.codec,
+                                 &(ep_jit_done_verbose){method->id, gcrt_method_name(method)});
+        gcrt_emitter_send(&emitter);
     }
-    gcrt_outlet_close(&outlet);
+    gcrt_emitter_close(&emitter);
 }
 
 static bool on_session_started(ep_session *session)
@@ -204,10 +206,10 @@ static void on_session_stopping(ep_session *session)
             gcrt_record_list_add(&list, record_at(&classes.slots[i].value));
     gcrt_code_unlock();
 
-    gcrt_outlet outlet = {.provider = &gcrt_profiler_provider, .session = session};
+    gcrt_emitter emitter = {.provider = &gcrt_profiler_provider, .session = session};
     for (size_t i = 0; i < list.count; i++)
-        send_class(&outlet, list.records[i]);
-    gcrt_outlet_close(&outlet);
+        send_class(&emitter, list.records[i]);
+    gcrt_emitter_close(&emitter);
     gcrt_record_list_free(&list);
 }
 

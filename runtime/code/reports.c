@@ -17,9 +17,9 @@ gcrt_status gcrt_module_loaded(const gcrt_module *module)
     gcrt_module_record *record = gcrt_modules_add(&checked);
     if (!record)
         return GCRT_E_MEMORY;
-    gcrt_outlet outlet = {.provider = &gcrt_code_provider, .with_stack = true};
-    gcrt_send_module(&outlet, EP_MODULE_LOAD, &record->module);
-    gcrt_outlet_close(&outlet);
+    gcrt_emitter emitter = {.provider = &gcrt_code_provider, .with_stack = true};
+    gcrt_send_module(&emitter, EP_MODULE_LOAD, &record->module);
+    gcrt_emitter_close(&emitter);
     gcrt_profiler_module_loaded(&record->module);
     gcrt_record_release(record);
     return GCRT_OK;
@@ -31,9 +31,9 @@ void gcrt_module_unloaded(uintptr_t id)
     gcrt_module_record *record = gcrt_modules_remove(id);
     if (!record)
         return;
-    gcrt_outlet outlet = {.provider = &gcrt_code_provider};
-    gcrt_send_module(&outlet, EP_MODULE_UNLOAD, &record->module);
-    gcrt_outlet_close(&outlet);
+    gcrt_emitter emitter = {.provider = &gcrt_code_provider};
+    gcrt_send_module(&emitter, EP_MODULE_UNLOAD, &record->module);
+    gcrt_emitter_close(&emitter);
     gcrt_record_release(record);
 }
 
@@ -54,24 +54,24 @@ static bool is_valid(const gcrt_method *method)
 /* Frees the list. */
 static void announce_unloads(gcrt_record_list *methods)
 {
-    gcrt_outlet outlet = {.provider = &gcrt_code_provider};
+    gcrt_emitter emitter = {.provider = &gcrt_code_provider};
     for (size_t i = 0; i < methods->count; i++)
-        gcrt_send_method(&outlet, EP_METHOD_UNLOAD,
+        gcrt_send_method(&emitter, EP_METHOD_UNLOAD,
                          &((const gcrt_method_record *)methods->records[i])->method);
-    gcrt_outlet_close(&outlet);
+    gcrt_emitter_close(&emitter);
     gcrt_record_list_free(methods);
 }
 
 static void announce_load(const gcrt_method *method)
 {
-    gcrt_outlet outlet = {.provider = &gcrt_code_provider, .with_stack = true};
+    gcrt_emitter emitter = {.provider = &gcrt_code_provider, .with_stack = true};
     if (!(method->flags & GCRT_METHOD_PRECOMPILED)) {
-        gcrt_send_jit_started(&outlet, method);
-        gcrt_send_jit_memory(&outlet, method);
+        gcrt_send_jit_started(&emitter, method);
+        gcrt_send_jit_memory(&emitter, method);
     }
-    gcrt_send_method(&outlet, EP_METHOD_LOAD, method);
-    gcrt_send_il_map(&outlet, EP_METHOD_IL_MAP, method);
-    gcrt_outlet_close(&outlet);
+    gcrt_send_method(&emitter, EP_METHOD_LOAD, method);
+    gcrt_send_il_map(&emitter, EP_METHOD_IL_MAP, method);
+    gcrt_emitter_close(&emitter);
     gcrt_profiler_method_loaded(method);
 }
 

@@ -18,9 +18,9 @@ void gcrt_rundown_configure(const char *host_name, const char *program_name)
     domain_name = program_name;
 }
 
-static void send_runtime_info(gcrt_outlet *outlet)
+static void send_runtime_info(gcrt_emitter *emitter)
 {
-    if (!gcrt_outlet_begin(outlet, &ep_code_events[EP_RUNDOWN_RUNTIME]))
+    if (!gcrt_emitter_begin(emitter, &ep_code_events[EP_RUNDOWN_RUNTIME]))
         return;
     char executable[PATH_MAX] = "";
     if (readlink("/proc/self/exe", executable, sizeof executable - 1) < 0)
@@ -28,16 +28,16 @@ static void send_runtime_info(gcrt_outlet *outlet)
     ep_runtime_info fields = {.sku = sku,
                               .command_line = gcrt_event_text(ep_server_command_line()),
                               .runtime_path = ep_text_of(executable)};
-    ep_code_runtime_info(&outlet->codec, &fields);
-    gcrt_outlet_send(outlet);
+    ep_code_runtime_info(&emitter->codec, &fields);
+    gcrt_emitter_send(emitter);
 }
 
-static void send_marker(gcrt_outlet *outlet, ep_code_event event)
+static void send_marker(gcrt_emitter *emitter, ep_code_event event)
 {
-    if (!gcrt_outlet_begin(outlet, &ep_code_events[event]))
+    if (!gcrt_emitter_begin(emitter, &ep_code_events[event]))
         return;
-    ep_code_clr_instance(&outlet->codec);
-    gcrt_outlet_send(outlet);
+    ep_code_clr_instance(&emitter->codec);
+    gcrt_emitter_send(emitter);
 }
 
 static void list_method(void *list, gcrt_method_record *record)
@@ -46,9 +46,9 @@ static void list_method(void *list, gcrt_method_record *record)
 }
 
 /* This and the next return whether they could list everything. */
-static bool send_methods(gcrt_outlet *outlet)
+static bool send_methods(gcrt_emitter *emitter)
 {
-    if (!(outlet->keywords &
+    if (!(emitter->keywords &
           (ep_code_events[EP_RUNDOWN_METHOD].keywords | ep_code_events[EP_RUNDOWN_IL_MAP].keywords)))
         return true;
     gcrt_record_list list = {0};
@@ -57,65 +57,65 @@ static bool send_methods(gcrt_outlet *outlet)
     gcrt_code_unlock();
     for (size_t i = 0; i < list.count; i++) {
         const gcrt_method_record *record = list.records[i];
-        gcrt_send_il_map(outlet, EP_RUNDOWN_IL_MAP, &record->method);
-        gcrt_send_method(outlet, EP_RUNDOWN_METHOD, &record->method);
+        gcrt_send_il_map(emitter, EP_RUNDOWN_IL_MAP, &record->method);
+        gcrt_send_method(emitter, EP_RUNDOWN_METHOD, &record->method);
     }
     bool complete = !list.incomplete;
     gcrt_record_list_free(&list);
     return complete;
 }
 
-static void send_module(gcrt_outlet *outlet, const gcrt_module *module)
+static void send_module(gcrt_emitter *emitter, const gcrt_module *module)
 {
-    gcrt_send_module(outlet, EP_RUNDOWN_MODULE, module);
-    if (gcrt_outlet_begin(outlet, &ep_code_events[EP_RUNDOWN_DOMAIN_MODULE])) {
+    gcrt_send_module(emitter, EP_RUNDOWN_MODULE, module);
+    if (gcrt_emitter_begin(emitter, &ep_code_events[EP_RUNDOWN_DOMAIN_MODULE])) {
         ep_domain_module fields = {gcrt_module_fields(module), GCRT_APP_DOMAIN_ID};
-        ep_code_domain_module(&outlet->codec, &fields);
-        gcrt_outlet_send(outlet);
+        ep_code_domain_module(&emitter->codec, &fields);
+        gcrt_emitter_send(emitter);
     }
-    if (gcrt_outlet_begin(outlet, &ep_code_events[EP_RUNDOWN_ASSEMBLY])) {
+    if (gcrt_emitter_begin(emitter, &ep_code_events[EP_RUNDOWN_ASSEMBLY])) {
         ep_assembly fields = {.assembly_id = module->id,
                               .app_domain_id = GCRT_APP_DOMAIN_ID,
                               .flags = module->flags & GCRT_MODULE_DYNAMIC ? EP_ASSEMBLY_DYNAMIC : 0,
                               .name = gcrt_event_text(module->assembly_name)};
-        ep_code_assembly(&outlet->codec, &fields);
-        gcrt_outlet_send(outlet);
+        ep_code_assembly(&emitter->codec, &fields);
+        gcrt_emitter_send(emitter);
     }
 }
 
-static bool send_modules(gcrt_outlet *outlet)
+static bool send_modules(gcrt_emitter *emitter)
 {
     gcrt_record_list list = gcrt_modules_list();
     for (size_t i = 0; i < list.count; i++)
-        send_module(outlet, &((const gcrt_module_record *)list.records[i])->module);
+        send_module(emitter, &((const gcrt_module_record *)list.records[i])->module);
     bool complete = !list.incomplete;
     gcrt_record_list_free(&list);
     return complete;
 }
 
-static void send_app_domain(gcrt_outlet *outlet)
+static void send_app_domain(gcrt_emitter *emitter)
 {
-    if (!gcrt_outlet_begin(outlet, &ep_code_events[EP_RUNDOWN_APP_DOMAIN]))
+    if (!gcrt_emitter_begin(emitter, &ep_code_events[EP_RUNDOWN_APP_DOMAIN]))
         return;
     ep_app_domain fields = {.app_domain_id = GCRT_APP_DOMAIN_ID,
                             .flags = EP_DOMAIN_DEFAULT | EP_DOMAIN_EXECUTABLE,
                             .name = gcrt_event_text(domain_name),
                             .index = 1};
-    ep_code_app_domain(&outlet->codec, &fields);
-    gcrt_outlet_send(outlet);
+    ep_code_app_domain(&emitter->codec, &fields);
+    gcrt_emitter_send(emitter);
 }
 
 static void send_rundown(ep_session *session, uint64_t keywords)
 {
-    gcrt_outlet outlet = {.session = session, .keywords = keywords};
-    send_runtime_info(&outlet);
-    send_marker(&outlet, EP_RUNDOWN_BEGIN);
-    bool all_methods = send_methods(&outlet);
-    bool all_modules = send_modules(&outlet);
-    send_app_domain(&outlet);
+    gcrt_emitter emitter = {.session = session, .keywords = keywords};
+    send_runtime_info(&emitter);
+    send_marker(&emitter, EP_RUNDOWN_BEGIN);
+    bool all_methods = send_methods(&emitter);
+    bool all_modules = send_modules(&emitter);
+    send_app_domain(&emitter);
     if (all_methods && all_modules)
-        send_marker(&outlet, EP_RUNDOWN_END);
-    gcrt_outlet_close(&outlet);
+        send_marker(&emitter, EP_RUNDOWN_END);
+    gcrt_emitter_close(&emitter);
 }
 
 ep_provider gcrt_rundown_provider = {.name = EP_RUNDOWN_PROVIDER, .rundown = send_rundown};

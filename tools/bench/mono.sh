@@ -30,7 +30,7 @@ median_pause() {
         fi
         echo "$2" >&"$input"
         read -r reply <&"$output"
-        pauses+=("$reply")
+        pauses+=("${reply#pause_ms=}")
     done
     exec {input}>&-
     wait "$pid"

@@ -55,16 +55,26 @@ static void search_for_mark(record_word *record, int number, siginfo_t *info, vo
         atomic_store(&mark_index, found);
 }
 
+/* Mono signals a thread again only once it has handled the last signal, so dropping one ends that thread's
+ * samples. That is still better than the abort. */
+static void sample_marked_thread(record_word *mark, int number, siginfo_t *info, void *context)
+{
+    if (!is_tested_build)
+        return;
+    int32_t saved = *mark;
+    *mark = 0;
+    monos_action.sa_sigaction(number, info, context);
+    *mark = saved;
+}
+
 static void on_signal(int number, siginfo_t *info, void *context)
 {
     record_word *record = mono_thread_info_current_unchecked(), *nobody = NULL;
     int index = atomic_load(&mark_index);
-    if (record && index != UNKNOWN) {
-        int32_t mark = record[index];
-        record[index] = 0;
-        monos_action.sa_sigaction(number, info, context);
-        record[index] = mark;
-    } else if (record && atomic_compare_exchange_strong(&searched_record, &nobody, record)) {
+    if (record && index != UNKNOWN && record[index] != 0) {
+        sample_marked_thread(&record[index], number, info, context);
+    } else if (record && index == UNKNOWN &&
+               atomic_compare_exchange_strong(&searched_record, &nobody, record)) {
         search_for_mark(record, number, info, context);
         atomic_store(&searched_record, NULL);
     } else {
@@ -110,7 +120,7 @@ void gcmono_guard_prepare(void)
 void gcmono_guard_samples(const void *machine_context)
 {
     static atomic_flag wrapped = ATOMIC_FLAG_INIT;
-    if (!is_tested_build || atomic_load(&mark_index) != UNKNOWN)
+    if (atomic_load(&mark_index) != UNKNOWN)
         return;
     record_word *record = mono_thread_info_current_unchecked();
     if (!atomic_flag_test_and_set(&wrapped))

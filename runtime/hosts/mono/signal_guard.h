@@ -1,7 +1,8 @@
 /* Mono marks a thread as being in an async context while it handles a sample, and also while it aborts,
  * interrupts or suspends another thread, as it does at every exit. It aborts the process if a sample finds
  * the mark already set. The guard wraps Mono's signal handler, and lifts the mark for the length of it.
- * That is a write to Mono's private memory, so it is made only in builds of Mono that the tests have run on. */
+ * That is a write to Mono's private memory, so it is made only in builds of Mono that the tests have run on.
+ * In any other the guard drops the sample. */
 #ifndef GCMONO_SIGNAL_GUARD_H
 #define GCMONO_SIGNAL_GUARD_H
 

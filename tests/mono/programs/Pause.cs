@@ -32,7 +32,7 @@ static class Pause
             lock (Gate)
             {
                 Beat();
-                Console.WriteLine(longestGap);
+                Console.WriteLine("pause_ms=" + longestGap);
                 longestGap = 0;
             }
         }

@@ -1,17 +1,17 @@
 /* Where the events of one report go: to every session that wants them, or to one session's rundown.
  *
- *     if (gcrt_outlet_begin(outlet, type)) {
- *         ep_code_module(&outlet->codec, &fields);
- *         gcrt_outlet_send(outlet);
+ *     if (gcrt_emitter_begin(emitter, type)) {
+ *         ep_code_module(&emitter->codec, &fields);
+ *         gcrt_emitter_send(emitter);
  *     }
  */
-#ifndef GCRT_CODE_OUTLET_H
-#define GCRT_CODE_OUTLET_H
+#ifndef GCRT_CODE_EMITTER_H
+#define GCRT_CODE_EMITTER_H
 
 #include "eventpipe/server/session.h"
 
 /* Set `provider`, or `session`, and leave the rest zero. */
-typedef struct gcrt_outlet {
+typedef struct gcrt_emitter {
     ep_provider *provider;
     bool with_stack; /* The events carry the calling thread's stack. */
 
@@ -25,12 +25,12 @@ typedef struct gcrt_outlet {
     uint64_t *frames; /* NULL until an event has needed them. */
     size_t frame_count;
     bool client_gone;
-} gcrt_outlet;
+} gcrt_emitter;
 
 /* False if nobody wants such an event. */
-bool gcrt_outlet_begin(gcrt_outlet *outlet, const ep_event_type *type);
-void gcrt_outlet_send(gcrt_outlet *outlet);
-void gcrt_outlet_close(gcrt_outlet *outlet);
+bool gcrt_emitter_begin(gcrt_emitter *emitter, const ep_event_type *type);
+void gcrt_emitter_send(gcrt_emitter *emitter);
+void gcrt_emitter_close(gcrt_emitter *emitter);
 
 /* A host's text, cut so that any event's texts together fit its payload. */
 ep_text gcrt_event_text(const char *text);
