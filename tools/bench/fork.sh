@@ -17,10 +17,14 @@ anonymous_kb() {
     echo "$total"
 }
 
+# The pause to beat is that of CoreCLR's own walk, which `collect` would avoid by reading memory.
+printf '#!/bin/sh\nexec "%s" "$@" --method events\n' "$gcdump" >"$work/by-events"
+chmod +x "$work/by-events"
+
 # time_pauses SERIES: the pauses are those that a thread of the target saw.
 time_pauses() {
     for ((run = 0; run < runs; run++)); do
-        collect_noting_cost "$1" "$gcdump"
+        collect_noting_cost "$1" "$work/by-events"
     done
 }
 
