@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "gcdump/base/remedies.h"
-#include "gcdump/base/units.h"
 #include "gcdump/collect/counters.h"
+#include "gcdump/collect/memory_need.h"
 
 /* The heap. */
 
@@ -167,6 +167,9 @@ static void announce_events(const gcd_target *target, const gcd_observer *observ
         gcd_notify(observer, GCD_WARNING,
                    "the process has collectible assemblies, and the runtime's walk can crash it if one of "
                    "them is being unloaded; to be safe, " GCD_REMEDY_MEMORY_METHOD);
+    if (forecast->situation.room.limit_hidden)
+        gcd_notify(observer, GCD_NOTICE,
+                   "the process's cgroup is out of sight, so its memory limit cannot be taken into account");
     if (plan->may_overflow && plan->objection.status == EP_OK)
         gcd_notify(observer, GCD_NOTICE,
                    "the process has room for only %u MB of events, so part of the dump may be lost",

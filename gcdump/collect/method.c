@@ -26,10 +26,14 @@ static const char *reason_against_events(const gcd_situation *situation, const g
     const gcd_memory_room *room = &situation->room;
     if (events->short_of_memory)
         return "the events would take more memory than the process has left";
+    if (events->objection.status == EP_E_LIMIT)
+        return "there is too little room for a trace";
     if (events->pause_ns >= HARMLESS_PAUSE)
         return "the events would pause the process for a second or more";
     if (events->may_overflow || (room->known && events->growth_bytes > room->free_bytes / 2))
         return "the events would take much of the memory that the process has left";
+    if (room->limit_hidden)
+        return "the process's memory limit cannot be seen from here";
     if (situation->has_collectible_assemblies)
         return "the runtime's own walk can crash a process that is unloading assemblies";
     if (options->prefers_memory)

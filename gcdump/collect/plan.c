@@ -1,131 +1,20 @@
 #include "gcdump/collect/plan.h"
 
-#include <stdio.h>
 #include <sys/param.h>
 
-#include "eventpipe/base/buffer.h"
 #include "gcdump/base/remedies.h"
 #include "gcdump/base/units.h"
+#include "gcdump/collect/memory_need.h"
 
 /* CoreCLR empties its buffer about every 100 ms, and this much piles up meanwhile. */
 #define DRAINED_BACKLOG (160 * GCD_MB)
-/* The collection and the sessions take this, outside the buffer. */
-#define OVERHEAD (16 * GCD_MB)
-/* The GC's own threshold is 90%, which a busy process can reach before the dump starts. */
-#define COMPACTING_LOAD 0.85
-#define LEAST_BUFFER (GCD_LEAST_ROOM - OVERHEAD)
 #define USUAL_BUFFER (256 * GCD_MB)
 /* The runtime counts its buffers in 32 bits. */
 #define LARGEST_BUFFER (4095 * GCD_MB)
 /* The most that we let pile up in a process only to shorten its pause by a tenth or two. */
 #define LARGEST_UNDRAINED (1024 * GCD_MB)
-/* The part of the free memory that a buffer or a spool may take. The process goes on allocating. */
-#define USABLE_SHARE 0.8
 /* Sending the events takes the process about as much processor time again as the walk. */
 #define PROCESSORS_IN_USE 2.0
-
-/* Memory. */
-
-/* What the dump takes from the target's memory. In whole megabytes, so that a message's figures add up. */
-typedef struct memory_need {
-    uint64_t references, host_spool, our_spool, overhead, buffer;
-} memory_need;
-
-static uint64_t megabytes_up(uint64_t bytes)
-{
-    return (bytes + GCD_MB - 1) / GCD_MB;
-}
-
-/* Close to its limit the GC compacts, which copies the young generations' survivors to fresh memory. */
-static uint64_t collection_bytes(const gcd_situation *situation)
-{
-    const gcd_memory_room *room = &situation->room;
-    bool compacts = room->free_bytes < gcd_scaled(room->limit_bytes, 1 - COMPACTING_LOAD);
-    return OVERHEAD + (compacts ? situation->size.young_bytes : 0);
-}
-
-static memory_need need_with_buffer(const gcd_situation *situation, uint64_t buffer)
-{
-    const gcd_estimate *estimate = &situation->estimate;
-    bool shares_spool = situation->spool.in_memory && situation->room.shared;
-    return (memory_need){
-        .references = megabytes_up(estimate->reference_bytes),
-        .host_spool = situation->host_spool_in_memory ? megabytes_up(estimate->host_spool_bytes) : 0,
-        .our_spool = shares_spool ? megabytes_up(estimate->trace_bytes) : 0,
-        .overhead = megabytes_up(collection_bytes(situation)),
-        .buffer = megabytes_up(buffer),
-    };
-}
-
-static uint64_t total_bytes(memory_need need)
-{
-    return (need.references + need.host_spool + need.our_spool + need.overhead + need.buffer) * GCD_MB;
-}
-
-/* The most that the target's buffer can take without harm. */
-static uint64_t room_for_buffer(const gcd_situation *situation)
-{
-    uint64_t taken = total_bytes(need_with_buffer(situation, 0));
-    uint64_t free_bytes = situation->room.free_bytes;
-    if (!situation->room.known)
-        return UINT64_MAX;
-    return free_bytes > taken ? gcd_scaled(free_bytes - taken, USABLE_SHARE) : 0;
-}
-
-static void list_need(ep_buffer *list, uint64_t megabytes, const char *purpose)
-{
-    if (megabytes > 0)
-        ep_buffer_printf(list, "%s%s MB for %s", list->size ? ", " : "", gcd_count_text(megabytes).text,
-                         purpose);
-}
-
-static void state_shortage(const gcd_situation *situation, memory_need need, ep_error *objection)
-{
-    const gcd_memory_room *room = &situation->room;
-    char parts[320] = "";
-    ep_buffer list = ep_buffer_over(parts, sizeof parts - 1);
-    list_need(&list, need.references,
-              situation->size.basis == GCD_BASIS_SURVEY ? "a copy of its largest object's references"
-                                                        : "a copy of what may be one array of references");
-    list_need(&list, need.host_spool, "its own spool, which is in memory");
-    list_need(&list, need.our_spool, "the spool, which is in memory");
-    list_need(&list, need.buffer, "events");
-    list_need(&list, need.overhead, "the collection");
-    char bound[80] = "on the machine";
-    if (room->bound_bytes)
-        (void)snprintf(bound, sizeof bound, "under its %s of %s", room->throttles ? "memory.high" : "limit",
-                       gcd_bytes_text(room->bound_bytes).text);
-    ep_error_set(objection, EP_E_LIMIT,
-                 "the dump would likely get the process %s: it needs up to %s MB more memory (%s), and %s MB "
-                 "is free %s",
-                 room->throttles ? "throttled to a standstill" : "killed",
-                 gcd_count_text(total_bytes(need) / GCD_MB).text, parts,
-                 gcd_count_text(room->free_bytes / GCD_MB).text, bound);
-}
-
-static void advise_on_shortage(const gcd_situation *situation, memory_need need, gcd_plan *plan)
-{
-    ep_error *objection = &plan->objection;
-    uint64_t free_bytes = situation->room.free_bytes;
-    bool only_buffer_is_short = total_bytes(need_with_buffer(situation, LEAST_BUFFER)) <= free_bytes;
-    if (situation->readable)
-        ep_error_advise(objection, GCD_REMEDY_MEMORY_METHOD ", which adds nothing to the process");
-    else if (need.our_spool > 0)
-        ep_error_advise(objection, "take a folder on a disk and " GCD_REMEDY_SPOOL);
-    else if (need.host_spool > 0)
-        ep_error_advise(objection, "restart it with GCDUMP_SPOOL_DIR set to a folder on a disk");
-    else if (situation->unreadable.status == EP_E_SYSTEM)
-        ep_error_advise(objection, "give it more memory, or let gcdump trace it (as root, with SYS_PTRACE "
-                                   "in a container), so that the heap can be read from outside");
-    else
-        ep_error_advise(objection, "give it more memory");
-    if (only_buffer_is_short && plan->sessions == 1)
-        ep_error_advise(objection, GCD_REMEDY_TWO_SESSIONS " needs far less");
-    ep_error_advise(objection, "or " GCD_REMEDY_FORCE ", %s",
-                    total_bytes(need_with_buffer(situation, plan->buffer_mb * GCD_MB)) <= free_bytes
-                        ? "which keeps the buffer within what is free, but may lose part of the dump"
-                        : "and risk the process");
-}
 
 /* Sessions and their buffer. */
 
@@ -142,7 +31,9 @@ static void choose_sessions(const gcd_situation *situation, const gcd_collect_op
 {
     const gcd_behaviour *behaviour = gcd_behaviour_of(&situation->runtime);
     uint64_t trace = situation->estimate.trace_bytes;
-    uint64_t room = trace != 0 && situation->room.known ? room_for_buffer(situation) : 0;
+    uint64_t room = trace != 0 && situation->room.known && !situation->room.limit_hidden
+                        ? gcd_room_for_buffer(situation)
+                        : 0;
     bool fits = room != 0 && trace <= MIN(room, LARGEST_BUFFER) / 2;
     bool is_plentiful = fits && trace <= MIN(room / 4, LARGEST_UNDRAINED);
     if (options->sessions != 0)
@@ -181,7 +72,7 @@ static uint64_t choose_buffer(const gcd_situation *situation, const gcd_plan *pl
         wanted = MAX(wanted, 2 * situation->estimate.trace_bytes);
     if (!plan->blocking && plan->sessions == 1 && situation->estimate.trace_bytes == 0)
         wanted = LARGEST_BUFFER;
-    return MIN(wanted, room_for_buffer(situation));
+    return MIN(wanted, gcd_room_for_buffer(situation));
 }
 
 /* The part of the buffer that must be free. One that we chose fits anyway, and may lose events; but one
@@ -194,7 +85,7 @@ static uint64_t required_buffer(const gcd_situation *situation, const gcd_collec
         return 0;
     if (options->buffer_bytes != 0)
         return MIN(situation->estimate.trace_bytes, plan->buffer_mb * GCD_MB);
-    return options->sessions == 1 && !plan->blocking ? MIN(backlog, LARGEST_BUFFER) : LEAST_BUFFER;
+    return options->sessions == 1 && !plan->blocking ? MIN(backlog, LARGEST_BUFFER) : GCD_LEAST_BUFFER;
 }
 
 static uint64_t total_pause(const gcd_situation *situation, const gcd_plan *plan)
@@ -235,7 +126,7 @@ static void check_spool(const gcd_situation *situation, gcd_plan *plan)
 {
     uint64_t free_bytes = situation->spool.free_bytes;
     if (situation->spool.in_memory && situation->our_room.known) {
-        uint64_t usable = gcd_scaled(situation->our_room.free_bytes, USABLE_SHARE);
+        uint64_t usable = gcd_scaled(situation->our_room.free_bytes, GCD_USABLE_SHARE);
         uint64_t target_share = situation->room.shared ? plan->growth_bytes : 0;
         plan->spool_limit = usable > target_share + GCD_MB ? usable - target_share : GCD_MB;
         free_bytes = MIN(free_bytes, plan->spool_limit);
@@ -262,17 +153,12 @@ void gcd_plan_events(const gcd_situation *situation, const gcd_collect_options *
     uint64_t buffer = options->buffer_bytes ? options->buffer_bytes : choose_buffer(situation, plan);
     plan->buffer_mb = (uint32_t)MAX(MIN(buffer, LARGEST_BUFFER) / GCD_MB, 1);
     plan->may_overflow = options->buffer_bytes == 0 && !plan->blocking && buffer < backlog;
-    memory_need likely = need_with_buffer(situation, MIN(backlog, buffer));
-    plan->growth_bytes = total_bytes(likely) - likely.our_spool * GCD_MB;
+    plan->growth_bytes = gcd_growth_with_buffer(situation, MIN(backlog, buffer));
 
     bool certain = false;
-    memory_need need = need_with_buffer(situation, required_buffer(situation, options, plan));
-    if (!gcd_check_runtime(&situation->runtime, &certain, &plan->objection)) {
+    if (gcd_check_runtime(&situation->runtime, &certain, &plan->objection))
+        gcd_check_memory_need(situation, required_buffer(situation, options, plan), plan);
+    else
         plan->objection_is_final = certain;
-    } else if (situation->room.known && total_bytes(need) > situation->room.free_bytes) {
-        plan->short_of_memory = true;
-        state_shortage(situation, need, &plan->objection);
-        advise_on_shortage(situation, need, plan);
-    }
     check_spool(situation, plan);
 }

@@ -7,9 +7,6 @@
 #include "gcdump/collect/spool.h"
 #include "gcdump/process/memory_room.h"
 
-/* With less memory free than this, no dump by events is safe. */
-#define GCD_LEAST_ROOM (20 * GCD_MB)
-
 typedef struct gcd_situation {
     gcd_runtime runtime;
     gcd_heap_size size;

@@ -2,116 +2,16 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <strings.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include "eventpipe/ipc/socket.h"
 #include "gcdump/base/remedies.h"
 #include "gcdump/collect/diagnosis.h"
-#include "gcdump/process/listing.h"
+#include "gcdump/collect/finding.h"
 
 enum {
     EXIT_PATIENCE_MS = 1000
 };
-
-/* Finding the socket. */
-
-static bool check_alive(const gcd_process *process, ep_error *error)
-{
-    if (process->leader != process->pid)
-        return ep_fail(error, EP_E_NOT_FOUND, "%d is a thread, not a process; " GCD_REMEDY_PID " %d",
-                       process->pid, process->leader);
-    if (process->state == 'Z')
-        return ep_fail(error, EP_E_NOT_FOUND,
-                       "process %d (%s) has ended; `gcdump ps` lists those that can be dumped", process->pid,
-                       process->name);
-    return true;
-}
-
-static bool find_socket_of(pid_t pid, gcd_target *target, ep_error *error)
-{
-    gcd_socket_place *place = &target->socket;
-    gcd_process process;
-    if (!gcd_process_read(pid, &process)) {
-        if (gcd_socket_find_by_name(pid, place))
-            return true;
-        gcd_explain_no_process(pid, error);
-        return false;
-    }
-    if (!check_alive(&process, error))
-        return false;
-    gcd_socket_search search = {0};
-    target->behind_router = gcd_socket_find_router(&search, &process, place);
-    gcd_socket_state state =
-        target->behind_router ? GCD_SOCKET_FOUND : gcd_socket_find(&search, &process, place);
-    gcd_socket_search_free(&search);
-    if (state != GCD_SOCKET_FOUND)
-        gcd_explain_no_socket(&process, state, place, error);
-    return state == GCD_SOCKET_FOUND;
-}
-
-static void adopt_process(gcd_target *target, pid_t pid)
-{
-    if (gcd_process_read(pid, &target->process))
-        gcd_exit_watch_open(&target->exit_watch, pid);
-}
-
-static bool reach_process(gcd_target *target, const gcd_collect_options *options, ep_error *error)
-{
-    pid_t pid = options->pid;
-    if ((options->name && !gcd_find_named(options->name, &pid, error)) || !find_socket_of(pid, target, error))
-        return false;
-    ep_ipc_client_dial(&target->client, target->socket.path, gcd_poller_waiter(&target->poller));
-    target->client.peer = pid;
-    if (target->behind_router)
-        gcd_notify(options->observer, GCD_NOTICE,
-                   "process %d is a router, so the dump is of the application behind it", pid);
-    else
-        adopt_process(target, pid);
-    return true;
-}
-
-/* With no tag: dial what is served, or has the name of a runtime's own socket; otherwise listen. */
-static bool should_listen(const char *path)
-{
-    uint64_t pid = 0;
-    uint64_t key = 0;
-    if (ep_ipc_parse_socket_name(basename(path), &pid, &key))
-        return false;
-    int probe = ep_ipc_dial(path, SOCK_NONBLOCK);
-    if (probe >= 0)
-        close(probe);
-    return probe < 0 && (errno == ENOENT || errno == ECONNREFUSED);
-}
-
-static bool reach_port(gcd_target *target, const gcd_collect_options *options, ep_error *error)
-{
-    char *path = target->socket.path;
-    if (snprintf(path, PATH_MAX, "%s", options->port) >= PATH_MAX)
-        return ep_fail(error, EP_E_ARGUMENT, "the path of the diagnostic port is too long");
-    char *tag = strrchr(path, ',');
-    bool listens = tag && strcasecmp(tag, ",listen") == 0;
-    if (listens || (tag && strcasecmp(tag, ",connect") == 0))
-        *tag = '\0';
-    else if (tag && !strchr(tag, '/') && access(path, F_OK) != 0)
-        return ep_fail(error, EP_E_ARGUMENT, "a diagnostic port is PATH, PATH,connect or PATH,listen");
-    else
-        listens = should_listen(path);
-
-    if (!listens) {
-        ep_ipc_client_dial(&target->client, path, gcd_poller_waiter(&target->poller));
-        return true;
-    }
-    if (!ep_ipc_client_listen(&target->client, path, gcd_poller_waiter(&target->poller), error))
-        return false;
-    target->poller.activity = "waiting for a runtime to connect";
-    gcd_notify(options->observer, GCD_NOTICE, "waiting for a process that has DOTNET_DiagnosticPorts=%s",
-               path);
-    return true;
-}
-
-/* Meeting the runtime. */
 
 typedef struct introduction {
     uint64_t pid;
@@ -146,7 +46,7 @@ static void identify_peer(gcd_target *target, const introduction *answer)
     if (target->process.pid == 0 && !target->behind_router && target->client.peer != 0 &&
         gcd_process_read(target->client.peer, &peer) &&
         (answer->pid == 0 || answer->pid == (uint64_t)peer.inner_pid))
-        adopt_process(target, peer.pid);
+        gcd_adopt_process(target, peer.pid);
 }
 
 /* Where this does not know, the trace may. */
@@ -210,17 +110,11 @@ static bool meet(gcd_target *target, ep_error *error)
 }
 
 /* Reading memory works on a process that has no socket, is stopped, or no longer answers. */
-static bool look_from_outside(gcd_target *target, const gcd_collect_options *options, ep_error *error)
+static bool open_as_needed(gcd_target *target, const gcd_collect_options *options, ep_error *error)
 {
-    pid_t pid = options->pid;
-    if (options->name && !gcd_find_named(options->name, &pid, error))
-        return false;
-    adopt_process(target, pid);
-    if (target->process.pid == 0) {
-        gcd_explain_no_process(pid, error);
-        return false;
-    }
-    if (!check_alive(&target->process, error))
+    if (options->method != GCD_COLLECT_MEMORY || options->port || options->allocations_ns != 0)
+        return gcd_find_server(target, options, error) && meet(target, error);
+    if (!gcd_find_process(target, options, error))
         return false;
     gather_facts(target, &(introduction){0});
     return true;
@@ -236,11 +130,7 @@ gcd_target *gcd_target_open(const gcd_collect_options *options, ep_error *error)
     target->client.listener = -1;
     target->exit_watch.pidfd = -1;
     gcd_poller_start(&target->poller, options);
-    bool needs_socket =
-        options->method != GCD_COLLECT_MEMORY || options->port || options->allocations_ns != 0;
-    if (needs_socket
-            ? (options->port ? reach_port : reach_process)(target, options, error) && meet(target, error)
-            : look_from_outside(target, options, error))
+    if (open_as_needed(target, options, error))
         return target;
     gcd_target_close(target);
     return NULL;

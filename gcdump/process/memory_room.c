@@ -70,7 +70,9 @@ gcd_memory_room gcd_measure_memory_room(const char *proc, pid_t pid)
     gcd_cgroup group;
     gcd_cgroup ours;
     (void)gcd_cgroup_find(proc, 0, "memory", &ours);
-    for (bool more = gcd_cgroup_find(proc, pid, "memory", &group); more; more = gcd_cgroup_go_up(&group))
+    bool found = gcd_cgroup_find(proc, pid, "memory", &group);
+    room.limit_hidden = !found && *group.path;
+    for (bool more = found; more; more = gcd_cgroup_go_up(&group))
         apply_limits(&group, &ours, &room);
     return room;
 }

@@ -12,7 +12,8 @@ typedef struct gcd_memory_room {
     uint64_t free_bytes;  /* Under the tightest of those and the machine. Cache that can go is free. */
     uint64_t bound_bytes; /* The limit that leaves `free_bytes`; 0 if that is the machine. */
     bool throttles;       /* That limit is a memory.high, past which the process crawls but lives. */
-    bool shared;          /* What the caller allocates comes out of the same room. */
+    bool limit_hidden; /* Its cgroup is out of reach, so the figures are the machine's and may be too high. */
+    bool shared;       /* What the caller allocates comes out of the same room. */
 } gcd_memory_room;
 
 /* Reads cgroups of version 1 and 2. `proc` is where procfs is mounted; pid 0 is the caller. */

@@ -33,6 +33,7 @@ static void check_room(uint64_t limit, uint64_t free_bytes, bool shared)
 {
     gcd_memory_room room = gcd_measure_memory_room(scratch("proc"), 7);
     assert_true(room.known);
+    assert_false(room.limit_hidden);
     assert_int_equal(room.limit_bytes, limit);
     assert_int_equal(room.free_bytes, free_bytes);
     assert_int_equal(room.shared, shared);
@@ -73,6 +74,7 @@ TEST(from_a_sidecar_the_cgroup_is_read_through_the_mounts_of_the_process)
 {
     put_machine("0::/\n", "0::/../app\\x2d1\n", version_2_mount("/", scratch("cg")));
     put_group("cg", "50\n", "10\n");
+    assert_true(gcd_measure_memory_room(scratch("proc"), 7).limit_hidden);
     put("proc/7/mountinfo", version_2_mount("/../app\\134x2d1", "/sys/fs/cgroup"));
     put_group("proc/7/root/sys/fs/cgroup", "1000\n", "400\n");
     check_room(1000, 600, false);

@@ -273,6 +273,14 @@ TEST(close_to_the_limit_there_must_be_room_to_compact_the_young_generations)
     assert_int_equal(plan_for(situation).objection.status, EP_OK);
 }
 
+TEST(under_a_limit_that_cannot_be_seen_nothing_is_left_to_pile_up)
+{
+    gcd_situation situation = dotnet(8, 100 * GCD_MB, 100 * GB);
+    situation.room.limit_hidden = true;
+    assert_int_equal(plan_for(situation).sessions, 2);
+    assert_int_equal(method_for(situation, (gcd_collect_options){0}), GCD_COLLECT_MEMORY);
+}
+
 TEST_MAIN(CASE(from_dotnet_10_on_a_dump_drains_through_two_sessions_unless_memory_is_plentiful),
           CASE(an_older_runtime_gets_a_second_session_only_when_memory_is_the_greater_risk),
           CASE(our_own_hosts_get_one_blocking_session_and_need_little_memory),
@@ -289,4 +297,5 @@ TEST_MAIN(CASE(from_dotnet_10_on_a_dump_drains_through_two_sessions_unless_memor
           CASE(a_watch_dumps_at_once_and_then_on_its_interval),
           CASE(a_watch_dumps_past_the_threshold_and_again_only_after_growth_and_a_rest),
           CASE(a_watch_pauses_the_process_for_a_tenth_of_the_time_at_most_unless_told),
-          CASE(close_to_the_limit_there_must_be_room_to_compact_the_young_generations))
+          CASE(close_to_the_limit_there_must_be_room_to_compact_the_young_generations),
+          CASE(under_a_limit_that_cannot_be_seen_nothing_is_left_to_pile_up))
