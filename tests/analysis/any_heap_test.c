@@ -14,7 +14,9 @@ static size_t countdown;
 FAILING(malloc, (size_t size), size)
 FAILING(calloc, (size_t count, size_t size), count, size)
 FAILING(realloc, (void *old, size_t size), old, size)
+FAILING(reallocarray, (void *old, size_t count, size_t size), old, count, size)
 FAILING(strdup, (const char *text), text)
+FAILING(strndup, (const char *text, size_t size), text, size)
 
 static void fill(uint64_t *random, uint8_t *bytes, size_t size)
 {

@@ -7,6 +7,7 @@ const gcd_leak_policy gcd_policy = {
     .rise = 0.01,
     .late_rate = 0.25,
     .steady_rate = 0.6,
+    .cache_rate = 0.9,
     .rising_share = 0.8,
     .timed_ms = 60000,
     .array_gain = 0.2,

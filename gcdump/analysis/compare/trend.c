@@ -52,8 +52,7 @@ bool gcd_keeps_growing(const gcd_figures *series, size_t count, gcd_order figure
     double growth = value_at(&t, t.last) - value_at(&t, 0);
     if (growth <= 0 || count == 2)
         return growth > 0;
-    double late_growth = value_at(&t, t.last) - value_at(&t, t.last - t.third);
-    return late_growth >= growth * late_share(&t, times) * gcd_policy.late_rate && mostly_rises(&t, growth) &&
+    return gcd_late_rate(series, count, figure, times) >= gcd_policy.late_rate && mostly_rises(&t, growth) &&
            stays_above_its_start(&t);
 }
 
@@ -102,10 +101,10 @@ size_t gcd_recent_steps(const gcd_figures *series, size_t count)
     return 2 * latest > count - (steps > 1 ? 2 : 1) ? steps : 0;
 }
 
-bool gcd_slows_down(const gcd_figures *series, size_t count, gcd_order figure, const uint64_t *times)
+double gcd_late_rate(const gcd_figures *series, size_t count, gcd_order figure, const uint64_t *times)
 {
     trend t = {series, figure, .last = count - 1, .third = count < 4 ? 1 : (count - 1) / 3};
     double growth = value_at(&t, t.last) - value_at(&t, 0);
     double late_growth = value_at(&t, t.last) - value_at(&t, t.last - t.third);
-    return late_growth < growth * late_share(&t, times) * gcd_policy.steady_rate;
+    return growth > 0 ? late_growth / (growth * late_share(&t, times)) : 0;
 }

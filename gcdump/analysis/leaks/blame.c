@@ -59,29 +59,42 @@ static bool is_di_scope(gcd_meaning meaning)
     return meaning.construct == GCD_IS_DI_SCOPE || meaning.construct == GCD_IS_DI_DISPOSER;
 }
 
+/* A container of the application's own making is known by the object that has it. */
+static uint32_t owner_of_scope(const gcd_groups *groups, uint32_t scope)
+{
+    uint32_t container = groups->paths[scope].parent, owner = groups->paths[container].parent;
+    bool is_own = groups->paths[container].meaning.construct == GCD_IS_DI_CONTAINER &&
+                  groups->growth[owner].role == GCD_ROLE_APPLICATION;
+    return is_own ? owner : scope;
+}
+
+/* A method that runs for the life of the process holds its locals as an object would. */
+static bool can_hold(const gcd_groups *groups, uint32_t path)
+{
+    gcd_role role = groups->growth[path].role;
+    return role == GCD_ROLE_APPLICATION || role == GCD_ROLE_LINK ||
+           (role >= GCD_ROLE_CLOSURE && groups->paths[path].meaning.construct == GCD_IS_ASYNC_METHOD);
+}
+
 /* The nearest object of the application's, or a singleton, or the root. Whatever lies beyond a few objects of
- * other code is only how that code happens to be reached, and then the nearest of those is the holder. */
+ * other code is only how that code happens to be reached, and then the nearest of those is the holder. An
+ * object of unknown code is second best. */
 uint32_t gcd_holder_of(const gcd_groups *groups, uint32_t entry)
 {
     const gcd_matched_path *paths = groups->paths;
     uint32_t unknown = 0, nearest = 0, at = paths[entry].parent;
     for (unsigned passed = 0; gcd_is_object(groups, at); at = paths[at].parent) {
-        gcd_role role = groups->growth[at].role;
         bool is_leaked = groups->members[at].group != GCD_NO_GROUP && gcd_keeps_pace(groups, at);
-        if (role == GCD_ROLE_APPLICATION && !is_leaked)
+        if (can_hold(groups, at) && !is_leaked)
             return at;
+        if (paths[at].singleton == GCD_ROOT_SCOPE && !unknown)
+            return owner_of_scope(groups, at);
         if (paths[at].singleton)
-            return unknown ? unknown
-                   : nearest && is_di_scope(paths[nearest].meaning) && !is_di_scope(paths[at].meaning)
-                       ? nearest
-                       : at;
-        /* A method that runs for the life of the process holds its locals as an object would. */
-        if (paths[at].meaning.construct == GCD_IS_ASYNC_METHOD && role >= GCD_ROLE_CLOSURE && !is_leaked)
-            return unknown ? unknown : at;
-        if (role == GCD_ROLE_CONTAINER || is_leaked)
+            return unknown ? unknown : is_di_scope(paths[nearest].meaning) ? nearest : at;
+        if (groups->growth[at].role == GCD_ROLE_CONTAINER || is_leaked)
             continue;
         nearest = nearest ? nearest : at;
-        unknown = !unknown && role == GCD_ROLE_UNKNOWN ? at : unknown;
+        unknown = !unknown && groups->growth[at].role == GCD_ROLE_UNKNOWN ? at : unknown;
         if (++passed > gcd_policy.nearby)
             return unknown ? unknown : nearest;
     }

@@ -1,6 +1,8 @@
 /* Some objects gather only because of a leak that does not hold them: the connections of hung requests, the
  * reflection objects of emitted assemblies, a weak table's storage. No reference ties the two, so each rule
  * here names a cause, and the kind of candidate that it accounts for when their gains are in step. */
+#include <math.h>
+
 #include "gcdump/analysis/compare/policy.h"
 #include "gcdump/analysis/leaks/blame.h"
 
@@ -89,31 +91,33 @@ static bool describes_code(const gcd_blame *blame, uint32_t cause, uint32_t inde
 /* The runtime keeps a handle to each context that is unloading. Older files make roots of its statics. */
 static bool belongs_to_plug_ins(const gcd_blame *blame, uint32_t cause, uint32_t index)
 {
-    return describes_code(blame, cause, index) ||
+    return describes_code(blame, cause, index) || gcd_includes(&blame->items[index], GCD_IS_LISTED_CONTEXT) ||
            blamed_of(blame, index)->meaning.flags & GCD_MEANS_COLLECTIBLE ||
            (hangs_from(blame, index, GCD_ROOT_STATIC) && !blamed_of(blame, index)->chain &&
             blame->groups->members[blame->items[index].entry].multiplies);
 }
 
-/* A subclass's name says nothing, but it hangs from a handle and gains one object for each loader. */
-static uint32_t find_contexts(const gcd_groups *groups, double loaders)
+/* A subclass's name says nothing. But there is one object of it for each context, it has a finalizer, and
+ * unless the program holds it the runtime does, by a handle. */
+static uint32_t find_contexts(const gcd_groups *groups, double gain)
 {
-    uint32_t found;
-    if (gain_of_construct(groups, GCD_IS_LOAD_CONTEXT, &found) > 0)
-        return found;
-    for (uint32_t path = 1; path < groups->matched->path_count; path++) {
+    uint32_t best = 0;
+    unsigned best_score = 0;
+    for (uint32_t path = 1; gain > 0 && path < groups->matched->path_count; path++) {
         const gcd_matched_path *item = &groups->paths[path];
-        if (item->root == GCD_ROOT_HANDLE && !gcd_is_object(groups, item->parent) &&
-            groups->growth[path].role >= GCD_ROLE_FOREIGN &&
-            groups->growth[path].count_trend == GCD_SUSTAINED &&
-            item->meaning.flags & GCD_MEANS_CONTEXT_NAME &&
-            are_in_step(groups->growth[path].objects, loaders))
-            return path;
-        if (item->root == GCD_ROOT_HANDLE && !gcd_is_object(groups, item->parent) &&
-            groups->growth[path].role >= GCD_ROLE_UNKNOWN && groups->growth[path].objects == loaders)
-            found = path;
+        const gcd_growth *growth = &groups->growth[path];
+        if (growth->role < GCD_ROLE_FOREIGN || growth->count_trend != GCD_SUSTAINED || groups->members[path].group == GCD_NO_GROUP ||
+            !are_in_step(growth->objects, gain) || item->meaning.flags & (GCD_MEANS_REFLECTION | GCD_MEANS_COLLECTIBLE))
+            continue;
+        bool has_handle = item->root == GCD_ROOT_HANDLE && !gcd_is_object(groups, item->parent);
+        bool is_exact = growth->objects == gain, has_finalizer = item->meaning.flags & GCD_MEANS_OWNS_NATIVE;
+        unsigned score = item->meaning.construct == GCD_IS_LOAD_CONTEXT ? 4U : (unsigned)(has_handle + is_exact + has_finalizer);
+        if (score > best_score && score >= 2) {
+            best = path;
+            best_score = score;
+        }
     }
-    return groups->members[found].group == GCD_NO_GROUP ? 0 : found;
+    return best;
 }
 
 static uint32_t reassign(gcd_blame *blame, uint32_t path, gcd_mechanism mechanism)
@@ -136,16 +140,17 @@ static bool has_reflection(const gcd_blame *blame, uint32_t index)
 
 static void add_loaded_code(gcd_blame *blame)
 {
-    uint32_t loader, assembly;
-    double loaders = gain_of_construct(blame->groups, GCD_IS_LOADER, &loader);
-    double assemblies = gain_of_construct(blame->groups, GCD_IS_ASSEMBLY, &assembly);
-    if (blame->groups->matched->dump_count == 1)
+    const gcd_groups *groups = blame->groups;
+    uint32_t loader, assembly, listed;
+    double loaders = gain_of_construct(groups, GCD_IS_LOADER, &loader);
+    double assemblies = gain_of_construct(groups, GCD_IS_ASSEMBLY, &assembly);
+    if (groups->matched->dump_count == 1)
         assemblies = 0; /* Every program has many. */
-    uint32_t contexts =
-        loaders > 0 || assemblies > 0 ? find_contexts(blame->groups, loaders > 0 ? loaders : assemblies) : 0;
-    if (contexts && (loaders > 0 || blame->groups->paths[contexts].meaning.flags & GCD_MEANS_CONTEXT_NAME)) {
-        /* The path to the loader shows what pins a collectible context. Any other can never unload. */
-        uint32_t cause = reassign(blame, loader ? loader : contexts, GCD_LOAD_CONTEXTS);
+    uint32_t contexts = find_contexts(groups, fmax(loaders, gain_of_construct(groups, GCD_IS_LISTED_CONTEXT, &listed)));
+    if (contexts) {
+        /* The path to the loader shows what pins a context. Until it is told to unload, a handle does. */
+        bool is_pinned = loader && (groups->paths[loader].root != GCD_ROOT_HANDLE || gcd_is_object(groups, groups->paths[loader].parent));
+        uint32_t cause = reassign(blame, is_pinned ? loader : contexts, GCD_LOAD_CONTEXTS);
         blame->items[cause].named = contexts;
         gcd_absorb(blame, cause, gcd_leader_of(blame, blame->groups->members[contexts].group));
         absorb_effects(blame, cause, belongs_to_plug_ins);

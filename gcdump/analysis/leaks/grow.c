@@ -50,7 +50,7 @@ static gcd_role role_of(const gcd_matched_path *path)
         return GCD_ROLE_FOREIGN;
     if (path->meaning.construct == GCD_IS_ASYNC_METHOD)
         return GCD_ROLE_CLOSURE;
-    if (path->meaning.flags & GCD_MEANS_LINK_NAME && path->chain)
+    if (path->chain)
         return GCD_ROLE_LINK;
     return path->owner == GCD_BY_UNKNOWN ? GCD_ROLE_UNKNOWN : GCD_ROLE_APPLICATION;
 }

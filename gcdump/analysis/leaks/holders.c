@@ -51,14 +51,25 @@ static bool offer(ways *w, uint32_t end)
     return true;
 }
 
-static bool follow_links(ways *w, double gain)
+/* A path may have objects that are no part of the leak, as the list of timers does. A link that could be to
+ * those alone counts only if it grows too. */
+static bool reaches_most(const gcd_groups *groups, const gcd_link *link, uint32_t blamed)
+{
+    uint32_t from = groups->matched->path_of[link->from], to = groups->matched->path_of[link->to];
+    double gain = groups->growth[blamed].objects;
+    double others = (double)groups->paths[to].last.count - (double)groups->paths[blamed].last.count;
+    return ((double)link->count - others) * gcd_policy.in_step >= gain ||
+           groups->growth[from].objects * gcd_policy.in_step >= gain || groups->growth[from].size_trend;
+}
+
+static bool follow_links(ways *w, uint32_t blamed)
 {
     const gcd_matched *matched = w->groups->matched;
-    const gcd_links *links = &matched->last->links;
+    const gcd_link *link = matched->last->links.items, *end = link + matched->last->links.count;
     bool found = false;
-    for (size_t i = 0; i < links->count && (double)links->items[i].count * gcd_policy.in_step >= gain; i++)
-        if (leads_to_the_leak(w, matched->path_of[links->items[i].to]))
-            found |= offer(w, matched->path_of[links->items[i].from]);
+    for (; link < end && (double)link->count * gcd_policy.in_step >= w->groups->growth[blamed].objects; link++)
+        if (leads_to_the_leak(w, matched->path_of[link->to]) && reaches_most(w->groups, link, blamed))
+            found |= offer(w, matched->path_of[link->from]);
     return found;
 }
 
@@ -96,7 +107,7 @@ bool gcd_find_holders(const gcd_case *leak, gcd_suspect *suspect)
     ways w = {
         leak->groups, {{candidate->collection, candidate->entry, candidate->holder, candidate->blamed}}, 1};
     if (leak->groups->members[candidate->blamed].multiplies) {
-        while (follow_links(&w, leak->groups->growth[candidate->blamed].objects))
+        while (follow_links(&w, candidate->blamed))
             continue;
         add_merged(leak, &w);
     }

@@ -183,7 +183,7 @@ static void put_detail(ep_buffer *out, const gcd_case *leak, const gcd_suspect *
         ep_buffer_printf(out, "%s ", gcd_count_text(suspect->count).text);
         gcd_brief_type_name(out, suspect->type->name, NAME_WIDTH);
         ep_buffer_string(out, leak->candidate->named == leak->candidate->blamed
-                                  ? " cannot unload, since they are not collectible."
+                                  ? " cannot unload: they are not collectible, or Unload was never called."
                                   : " cannot unload. The path shows what pins them.");
         if (suspect->method)
             ep_buffer_printf(out, " The handler is %s.", suspect->method);

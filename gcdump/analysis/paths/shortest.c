@@ -169,12 +169,25 @@ static bool resume(search *s)
     return false;
 }
 
+/* A static holds one object. Stock files give a root to each copy of a collectible assembly's static, though
+ * that keeps nothing alive, and then several objects share the root. */
+static bool is_shared_static(const search *s, uint32_t group)
+{
+    gcd_node node = s->groups[group].node;
+    const gcd_type *type = gcd_node_type(s->graph, node);
+    return s->groups[group].kind == GCD_ROOT_STATIC && type->field && !type->owner &&
+           s->graph->first_edge[node + 1] - s->graph->first_edge[node] > 1;
+}
+
 static void search_from(search *s, gcd_root_kind kind, bool uncertain)
 {
-    for (uint32_t group = 0; group < s->group_count; group++)
-        if (s->groups[group].kind == kind && s->groups[group].is_uncertain == uncertain)
-            follow_edges(s, group);
-    search_on(s);
+    for (int shared = 0; shared <= 1; shared++) {
+        for (uint32_t group = 0; group < s->group_count; group++)
+            if (s->groups[group].kind == kind && s->groups[group].is_uncertain == uncertain &&
+                is_shared_static(s, group) == shared)
+                follow_edges(s, group);
+        search_on(s);
+    }
 }
 
 static bool lacks_a_container(const search *s)

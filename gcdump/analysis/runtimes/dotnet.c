@@ -113,10 +113,18 @@ static const gcd_type_row rows[] = {
     {"Microsoft.EntityFrameworkCore", "*CompiledQueryCacheKey CommandCacheKey", IS(QUERY_KEY)},
 };
 
+static const gcd_whole_name whole_names[] = {
+    {"System.Object[]", GCD_IS_OBJECT_ARRAY},
+    {"System.Delegate[]", GCD_IS_INVOCATION_LIST},
+    {"System.WeakReference<System.Runtime.Loader.AssemblyLoadContext>", GCD_IS_LISTED_CONTEXT},
+};
+
 const gcd_runtime gcd_dotnet_runtime = {
     .is_dotnet = true,
     .rows = rows,
     .row_count = EP_COUNT_OF(rows),
+    .whole_names = whole_names,
+    .whole_name_count = EP_COUNT_OF(whole_names),
     .marks = "System",
     .generated = "<* []*", /* dotnet-gcdump spells "<>c" as "[]c". */
     .core_scopes = "System Mono Microsoft.Win32 Microsoft.CSharp Internal",
@@ -138,6 +146,4 @@ const gcd_runtime gcd_dotnet_runtime = {
     .core_modules = "System mscorlib",
     .core_libraries = "System.Private.CoreLib System.Collections System.Threading mscorlib",
     .vendor_prefixes = "System Microsoft",
-    .object_array = "System.Object[]",
-    .invocation_list = "System.Delegate[]",
 };

@@ -4,9 +4,6 @@
 #include "gcdump/analysis/runtimes/table.h"
 #include "gcdump/heap/large_array.h"
 
-#define LINK_NAMES "*Node *Link *Cell *Entry *Bucket *Segment *Chunk"
-#define CONTEXT_NAMES "*LoadContext *PluginContext *Alc *ALC"
-
 static const gcd_runtime unknown_runtime = {0};
 
 const gcd_runtime *gcd_runtime_of(const gcd_graph *graph)
@@ -52,21 +49,22 @@ static gcd_meaning look_up(const gcd_runtime *runtime, const gcd_type *type)
     }
     if (!meaning.shape)
         meaning.shape = gcd_span_in(name, runtime->generated) ? GCD_SHAPE_GENERATED : GCD_SHAPE_OBJECT;
-    meaning.flags |= gcd_span_in(name, LINK_NAMES) ? GCD_MEANS_LINK_NAME : 0;
-    meaning.flags |= gcd_span_in(name, CONTEXT_NAMES) ? GCD_MEANS_CONTEXT_NAME : 0;
     return meaning;
 }
 
-static gcd_meaning array_of(const gcd_runtime *runtime, const gcd_type *type, gcd_meaning element)
+static gcd_construct construct_of_whole_name(const gcd_runtime *runtime, const char *name)
 {
-    bool is_data =
-        element.shape == GCD_SHAPE_DATA && !(element.flags & GCD_MEANS_STRING) && !strstr(type->name, "][");
-    gcd_meaning array = {is_data ? GCD_SHAPE_DATA : GCD_SHAPE_PART, GCD_IS_ORDINARY,
-                         GCD_MEANS_ARRAY | (element.flags & (GCD_MEANS_POOL | GCD_MEANS_FOLLOWS_LOAD))};
-    if (runtime->object_array && strcmp(type->name, runtime->object_array) == 0)
-        array.construct = GCD_IS_OBJECT_ARRAY;
-    if (runtime->invocation_list && strcmp(type->name, runtime->invocation_list) == 0)
-        array.construct = GCD_IS_INVOCATION_LIST;
+    for (size_t i = 0; i < runtime->whole_name_count; i++)
+        if (strcmp(name, runtime->whole_names[i].name) == 0)
+            return runtime->whole_names[i].construct;
+    return GCD_IS_ORDINARY;
+}
+
+static gcd_meaning array_of(const gcd_type *type, gcd_meaning element)
+{
+    bool is_data = element.shape == GCD_SHAPE_DATA && !(element.flags & GCD_MEANS_STRING) && !strstr(type->name, "][");
+    gcd_meaning array = {is_data ? GCD_SHAPE_DATA : GCD_SHAPE_PART, GCD_IS_ORDINARY, GCD_MEANS_ARRAY};
+    array.flags |= element.flags & (GCD_MEANS_POOL | GCD_MEANS_FOLLOWS_LOAD);
     return array;
 }
 
@@ -99,7 +97,9 @@ static gcd_meaning meaning_of(const gcd_runtime *runtime, const gcd_type *type)
     gcd_meaning meaning = is_stated ? (gcd_meaning){.shape = GCD_SHAPE_OBJECT} : look_up(runtime, type);
     if (type->traits & GCD_TRAIT_ARRAY ||
         (!is_stated && !(type->traits & GCD_TRAIT_SHAPE_STATED) && gcd_is_array(type->name)))
-        meaning = array_of(runtime, type, meaning);
+        meaning = array_of(type, meaning);
+    if (!meaning.construct)
+        meaning.construct = construct_of_whole_name(runtime, type->name);
     apply_traits(type->traits, &meaning);
     return meaning;
 }

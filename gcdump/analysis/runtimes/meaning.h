@@ -39,6 +39,7 @@ typedef enum gcd_construct {
     GCD_IS_ASSEMBLY,
     GCD_IS_LOADER, /* Lives as long as a collectible assembly is in use. */
     GCD_IS_LOAD_CONTEXT,
+    GCD_IS_LISTED_CONTEXT, /* There is one for each load context that has not been told to unload. */
     GCD_IS_DI_CONTAINER,
     GCD_IS_DI_SCOPE,
     GCD_IS_DI_DISPOSER,
@@ -63,8 +64,6 @@ enum {
     GCD_MEANS_POOL = 1 << 8,          /* It keeps objects for reuse. */
     GCD_MEANS_REFLECTION = 1 << 9,    /* It describes loaded code. */
     GCD_MEANS_DI = 1 << 10,           /* Part of a dependency-injection container. */
-    GCD_MEANS_LINK_NAME = 1 << 11,    /* Named as the nodes of home-made collections often are. */
-    GCD_MEANS_CONTEXT_NAME = 1 << 12, /* Named as a load context's subclasses often are. */
 };
 
 typedef struct gcd_meaning {

@@ -19,7 +19,7 @@ typedef enum gcd_role {
     GCD_ROLE_FOREIGN_CLOSURE,
     GCD_ROLE_FOREIGN, /* The runtime's or a library's. */
     GCD_ROLE_CLOSURE,
-    GCD_ROLE_LINK, /* A node of one of the application's own collections. */
+    GCD_ROLE_LINK, /* The application's objects that link to one another, as a list's nodes do. */
     GCD_ROLE_UNKNOWN,
     GCD_ROLE_APPLICATION,
     GCD_ROLE_WAITING, /* An async method of the application's, unless an object that accumulates owns it. */

@@ -13,10 +13,18 @@ typedef struct gcd_type_row {
     gcd_meaning meaning;
 } gcd_type_row;
 
+/* For the few types that their arguments or elements single out. */
+typedef struct gcd_whole_name {
+    const char *name;
+    gcd_construct construct;
+} gcd_whole_name;
+
 struct gcd_runtime {
     bool is_dotnet;
     const gcd_type_row *rows;
     size_t row_count;
+    const gcd_whole_name *whole_names;
+    size_t whole_name_count;
     /* Each of these is a list parted by spaces. */
     const char *marks;           /* Scopes, one of whose types is in every heap of this runtime. */
     const char *generated;       /* Simple names that the compiler makes. */
@@ -25,7 +33,6 @@ struct gcd_runtime {
     const char *core_modules;    /* Which stand for the first of the core scopes. */
     const char *core_libraries;  /* Modules too basic to be worth naming. */
     const char *vendor_prefixes; /* First parts of a scope that do not tell one product from another. */
-    const char *object_array, *invocation_list; /* Whole names. */
 };
 
 extern const gcd_runtime gcd_dotnet_runtime;
