@@ -14,7 +14,7 @@ typedef struct gcd_leak_policy {
     double rise;         /* Of the gain: a smaller change in an interval is jitter. */
     double late_rate;    /* Of the mean rate, in the last third: below it, a cache is levelling off. */
     double steady_rate;  /* Of the mean rate, in each interval: a leak follows the work, which is even. */
-    double cache_rate; /* The same at the end, for a cache: it is meant to fill, so any slowing counts. */
+    double cache_rate;   /* The same at the end, for a cache: it is meant to fill, so any slowing counts. */
     double rising_share; /* Of the intervals: a long series may have an idle one. */
     double timed_ms;     /* Over a shorter span, time says little of how much work was done. */
     double array_gain;   /* Of an array's size: arrays are resized by large factors. */

@@ -124,8 +124,11 @@ static bool summarize(retention_job job, gcd_summary_detail detail, gcd_summary 
         return false;
     if (graph->node_count > 0 && (detail == GCD_SUMMARY_FULL || detail == GCD_SUMMARY_NODES))
         return summarize_fully(job, summary);
+    if (detail == GCD_SUMMARY_COUNTS_AND_NODES &&
+        !(summary->node_type_paths = gcd_large_array(graph->node_count, sizeof(uint32_t))))
+        return false;
     return gcd_census_build(graph, NULL, &summary->census, NULL) &&
-           (graph->node_count == 0 || find_type_paths(graph, summary, NULL));
+           (graph->node_count == 0 || find_type_paths(graph, summary, summary->node_type_paths));
 }
 
 static void keep_only_profile(gcd_summary *summary)
@@ -150,7 +153,7 @@ static bool build(retention_job job, gcd_summary_detail detail, gcd_summary *sum
     }
     if (detail == GCD_SUMMARY_PROFILE)
         keep_only_profile(summary);
-    if (detail != GCD_SUMMARY_NODES) {
+    if (detail == GCD_SUMMARY_FULL) {
         free(summary->node_type_paths);
         summary->node_type_paths = NULL;
     }

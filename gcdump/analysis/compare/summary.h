@@ -23,7 +23,7 @@ typedef struct gcd_summary {
     gcd_links links;
     gcd_path_notes notes;
     ep_buffer allocations;     /* The dump's sampled allocation sites, still packed. */
-    uint32_t *node_type_paths; /* By node. Only in a GCD_SUMMARY_NODES summary. */
+    uint32_t *node_type_paths; /* By node. Only if the detail asks for it. */
 
     /* From the facts. */
     uint64_t time_unix_ms;
@@ -38,6 +38,7 @@ typedef enum gcd_summary_detail {
      * the totals. */
     GCD_SUMMARY_PROFILE,
     GCD_SUMMARY_NODES, /* Full, and with each node's type path. */
+    GCD_SUMMARY_COUNTS_AND_NODES,
 } gcd_summary_detail;
 
 /* Load the graph with its field names, and for evidence of turnover with its addresses. `dominators` is

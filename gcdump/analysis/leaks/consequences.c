@@ -106,12 +106,15 @@ static uint32_t find_contexts(const gcd_groups *groups, double gain)
     for (uint32_t path = 1; gain > 0 && path < groups->matched->path_count; path++) {
         const gcd_matched_path *item = &groups->paths[path];
         const gcd_growth *growth = &groups->growth[path];
-        if (growth->role < GCD_ROLE_FOREIGN || growth->count_trend != GCD_SUSTAINED || groups->members[path].group == GCD_NO_GROUP ||
-            !are_in_step(growth->objects, gain) || item->meaning.flags & (GCD_MEANS_REFLECTION | GCD_MEANS_COLLECTIBLE))
+        if (growth->role < GCD_ROLE_FOREIGN || growth->count_trend != GCD_SUSTAINED ||
+            groups->members[path].group == GCD_NO_GROUP || !are_in_step(growth->objects, gain) ||
+            item->meaning.flags & (GCD_MEANS_REFLECTION | GCD_MEANS_COLLECTIBLE))
             continue;
         bool has_handle = item->root == GCD_ROOT_HANDLE && !gcd_is_object(groups, item->parent);
         bool is_exact = growth->objects == gain, has_finalizer = item->meaning.flags & GCD_MEANS_OWNS_NATIVE;
-        unsigned score = item->meaning.construct == GCD_IS_LOAD_CONTEXT ? 4U : (unsigned)(has_handle + is_exact + has_finalizer);
+        unsigned score = item->meaning.construct == GCD_IS_LOAD_CONTEXT
+                             ? 4U
+                             : (unsigned)(has_handle + is_exact + has_finalizer);
         if (score > best_score && score >= 2) {
             best = path;
             best_score = score;
@@ -146,10 +149,12 @@ static void add_loaded_code(gcd_blame *blame)
     double assemblies = gain_of_construct(groups, GCD_IS_ASSEMBLY, &assembly);
     if (groups->matched->dump_count == 1)
         assemblies = 0; /* Every program has many. */
-    uint32_t contexts = find_contexts(groups, fmax(loaders, gain_of_construct(groups, GCD_IS_LISTED_CONTEXT, &listed)));
+    uint32_t contexts =
+        find_contexts(groups, fmax(loaders, gain_of_construct(groups, GCD_IS_LISTED_CONTEXT, &listed)));
     if (contexts) {
         /* The path to the loader shows what pins a context. Until it is told to unload, a handle does. */
-        bool is_pinned = loader && (groups->paths[loader].root != GCD_ROOT_HANDLE || gcd_is_object(groups, groups->paths[loader].parent));
+        bool is_pinned = loader && (groups->paths[loader].root != GCD_ROOT_HANDLE ||
+                                    gcd_is_object(groups, groups->paths[loader].parent));
         uint32_t cause = reassign(blame, is_pinned ? loader : contexts, GCD_LOAD_CONTEXTS);
         blame->items[cause].named = contexts;
         gcd_absorb(blame, cause, gcd_leader_of(blame, blame->groups->members[contexts].group));

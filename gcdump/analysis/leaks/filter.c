@@ -131,7 +131,8 @@ static gcd_confidence confidence_in(const gcd_ruling *ruling, const evidence *e)
 {
     if (ruling->outcome)
         return GCD_CONFIDENCE_LOW;
-    bool is_explained = e->is_own || ruling->stays || (e->candidate->mechanism && e->candidate->mechanism < GCD_FIRST_GENERAL);
+    bool is_explained = e->is_own || ruling->stays ||
+                        (e->candidate->mechanism && e->candidate->mechanism < GCD_FIRST_GENERAL);
     bool is_high =
         e->matched->dump_count > 2 && ruling->always_rises && !ruling->slows && is_explained &&
         (ruling->stays || (!ruling->load && e->objects >= gcd_policy.own_two.objects) || e->is_steady);
@@ -170,8 +171,10 @@ gcd_ruling gcd_filter(const gcd_blame *blame, uint32_t index, const gcd_leaks_op
         gcd_order figure = e.by_count ? GCD_BY_COUNT : GCD_BY_BYTES;
         ruling.always_rises = gcd_always_rises(e.path->series, matched->dump_count, figure);
         e.is_steady = gcd_grows_steadily(e.path->series, matched->dump_count, figure, matched->times);
-        ruling.slows = e.by_count && gcd_late_rate(e.path->series, matched->dump_count, figure, matched->times) <
-                       (candidate->mechanism == GCD_CACHE_ENTRIES ? gcd_policy.cache_rate : gcd_policy.steady_rate);
+        ruling.slows =
+            e.by_count &&
+            gcd_late_rate(e.path->series, matched->dump_count, figure, matched->times) <
+                (candidate->mechanism == GCD_CACHE_ENTRIES ? gcd_policy.cache_rate : gcd_policy.steady_rate);
         ruling.stays = stays(&e);
     }
     ruling.owns_native = options->native_growth > 0 && candidate->flags & GCD_MEANS_OWNS_NATIVE &&

@@ -10,6 +10,20 @@ typedef enum gcd_trend {
     GCD_SUSTAINED,
 } gcd_trend;
 
+/* How much it tells that objects of a type accumulate, from least to most. */
+typedef enum gcd_role {
+    GCD_ROLE_NONE,      /* Not objects. */
+    GCD_ROLE_CONTAINER, /* Collections, their parts, and delegates. */
+    GCD_ROLE_DATA,
+    GCD_ROLE_FOREIGN_CLOSURE,
+    GCD_ROLE_FOREIGN, /* The runtime's or a library's. */
+    GCD_ROLE_CLOSURE,
+    GCD_ROLE_LINK, /* The application's objects that link to one another, as a list's nodes do. */
+    GCD_ROLE_UNKNOWN,
+    GCD_ROLE_APPLICATION,
+    GCD_ROLE_WAITING, /* An async method of the application's, unless an object that accumulates owns it. */
+} gcd_role;
+
 typedef struct gcd_growth {
     double objects, bytes; /* Gained. */
     gcd_trend count_trend;

@@ -67,7 +67,8 @@ static bool follow_links(ways *w, uint32_t blamed)
     const gcd_matched *matched = w->groups->matched;
     const gcd_link *link = matched->last->links.items, *end = link + matched->last->links.count;
     bool found = false;
-    for (; link < end && (double)link->count * gcd_policy.in_step >= w->groups->growth[blamed].objects; link++)
+    for (; link < end && (double)link->count * gcd_policy.in_step >= w->groups->growth[blamed].objects;
+         link++)
         if (leads_to_the_leak(w, matched->path_of[link->to]) && reaches_most(w->groups, link, blamed))
             found |= offer(w, matched->path_of[link->from]);
     return found;

@@ -33,7 +33,6 @@ typedef struct gcd_suspect_site {
     double share;        /* Of the sampled allocations of those types, leaked or not. */
     const char **frames; /* The application's, innermost first, and then the others. */
     size_t frame_count, own_count;
-    size_t first_own; /* The frame to show. */
 } gcd_suspect_site;
 
 #define GCD_SUSPECT_PARTS 3

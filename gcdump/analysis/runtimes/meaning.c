@@ -62,7 +62,8 @@ static gcd_construct construct_of_whole_name(const gcd_runtime *runtime, const c
 
 static gcd_meaning array_of(const gcd_type *type, gcd_meaning element)
 {
-    bool is_data = element.shape == GCD_SHAPE_DATA && !(element.flags & GCD_MEANS_STRING) && !strstr(type->name, "][");
+    bool is_data =
+        element.shape == GCD_SHAPE_DATA && !(element.flags & GCD_MEANS_STRING) && !strstr(type->name, "][");
     gcd_meaning array = {is_data ? GCD_SHAPE_DATA : GCD_SHAPE_PART, GCD_IS_ORDINARY, GCD_MEANS_ARRAY};
     array.flags |= element.flags & (GCD_MEANS_POOL | GCD_MEANS_FOLLOWS_LOAD);
     return array;

@@ -56,14 +56,14 @@ enum {
     GCD_MEANS_ARRAY = 1 << 0,
     GCD_MEANS_STRING = 1 << 1,
     GCD_MEANS_DELEGATE = 1 << 2,
-    GCD_MEANS_HANDLER = 1 << 3,       /* A delegate type that events commonly have. */
-    GCD_MEANS_OWNS_NATIVE = 1 << 4,   /* It has a finalizer, or wraps a handle. */
-    GCD_MEANS_COLLECTIBLE = 1 << 5,   /* Its assembly can be unloaded. */
-    GCD_MEANS_BUILT_IN = 1 << 6,      /* The runtime's own, whatever its name. */
-    GCD_MEANS_FOLLOWS_LOAD = 1 << 7,  /* There is one for each connection, request or work item. */
-    GCD_MEANS_POOL = 1 << 8,          /* It keeps objects for reuse. */
-    GCD_MEANS_REFLECTION = 1 << 9,    /* It describes loaded code. */
-    GCD_MEANS_DI = 1 << 10,           /* Part of a dependency-injection container. */
+    GCD_MEANS_HANDLER = 1 << 3,      /* A delegate type that events commonly have. */
+    GCD_MEANS_OWNS_NATIVE = 1 << 4,  /* It has a finalizer, or wraps a handle. */
+    GCD_MEANS_COLLECTIBLE = 1 << 5,  /* Its assembly can be unloaded. */
+    GCD_MEANS_BUILT_IN = 1 << 6,     /* The runtime's own, whatever its name. */
+    GCD_MEANS_FOLLOWS_LOAD = 1 << 7, /* There is one for each connection, request or work item. */
+    GCD_MEANS_POOL = 1 << 8,         /* It keeps objects for reuse. */
+    GCD_MEANS_REFLECTION = 1 << 9,   /* It describes loaded code. */
+    GCD_MEANS_DI = 1 << 10,          /* Part of a dependency-injection container. */
 };
 
 typedef struct gcd_meaning {

@@ -11,23 +11,6 @@ static inline bool gcd_starts_with(const char *text, const char *start)
     return strncmp(text, start, strlen(start)) == 0;
 }
 
-/* How much it tells that objects of a type accumulate, from least to most. */
-typedef enum gcd_role {
-    GCD_ROLE_NONE,      /* Not objects. */
-    GCD_ROLE_CONTAINER, /* Collections, their parts, and delegates. */
-    GCD_ROLE_DATA,
-    GCD_ROLE_FOREIGN_CLOSURE,
-    GCD_ROLE_FOREIGN, /* The runtime's or a library's. */
-    GCD_ROLE_CLOSURE,
-    GCD_ROLE_LINK, /* The application's objects that link to one another, as a list's nodes do. */
-    GCD_ROLE_UNKNOWN,
-    GCD_ROLE_APPLICATION,
-    GCD_ROLE_WAITING, /* An async method of the application's, unless an object that accumulates owns it. */
-} gcd_role;
-
-/* Until the report has moved to gcd_owner_of_type. */
-gcd_role gcd_role_of(const gcd_type *type);
-
 bool gcd_is_array(const char *name);
 
 /* dotnet-gcdump confuses square and angle brackets. Names that are equal after this are of one type. */

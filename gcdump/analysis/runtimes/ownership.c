@@ -101,10 +101,3 @@ gcd_span gcd_library_of(const gcd_runtime *runtime, const gcd_type *type)
         name = gcd_product_of(gcd_namespace_of(type->name), runtime->vendor_prefixes);
     return gcd_scope_in(name, runtime->core_libraries) ? (gcd_span){0} : name;
 }
-
-gcd_role gcd_role_of(const gcd_type *type)
-{
-    gcd_owner owner =
-        gcd_owner_of_type(&(gcd_application){.runtime = &gcd_dotnet_runtime}, type, (gcd_meaning){0});
-    return owner == GCD_BY_APPLICATION ? GCD_ROLE_APPLICATION : GCD_ROLE_FOREIGN;
-}
