@@ -3,7 +3,7 @@
 # make demo       dumps a leaking sample and names the leak
 # make test       all tests; ONLY=text picks those whose path holds the text
 # make lint       clang-format, clang-tidy, shellcheck and the type checks
-# make static, install, uninstall, dist, bench, soak, fuzz, format, clean
+# make static, install, uninstall, deb, dist, bench, scorecard, soak, fuzz, format, clean
 #
 # SANITIZE=address,undefined or SANITIZE=thread builds and tests in a folder of its own.
 

@@ -56,9 +56,12 @@ typedef struct gcdump_type {
     const char *name, *module;
     uint64_t count, bytes, retained;
     bool is_object; /* False for a group of roots, whose figures are 0. */
+    /* Since 0.2, for a group of roots: a static's class or a stack root's method, and a static's name. Each
+     * is NULL if it is not known. */
+    const char *owner, *field;
 } gcdump_type;
 
-/* Loads a .gcdump or a .nettrace, compressed or not, and works out its retained sizes. */
+/* Loads a .gcdump, a .nettrace or a core, compressed or not, and works out its retained sizes. */
 GCDUMP_API gcdump_status gcdump_heap_open(const char *path, gcdump_heap **heap);
 GCDUMP_API void gcdump_heap_free(gcdump_heap *heap);
 
@@ -72,6 +75,8 @@ GCDUMP_API uint64_t gcdump_node_size(const gcdump_heap *heap, uint32_t node);
 GCDUMP_API uint64_t gcdump_node_retained(const gcdump_heap *heap, uint32_t node);
 /* GCDUMP_NONE for the root, and for a node that it does not reach. */
 GCDUMP_API uint32_t gcdump_node_dominator(const gcdump_heap *heap, uint32_t node);
+/* Since 0.2. A delegate's method, where the dump names it; otherwise NULL. */
+GCDUMP_API const char *gcdump_node_method(const gcdump_heap *heap, uint32_t node);
 GCDUMP_API uint32_t gcdump_edge_count(const gcdump_heap *heap, uint32_t node);
 GCDUMP_API uint32_t gcdump_edge_target(const gcdump_heap *heap, uint32_t node, uint32_t index);
 /* NULL unless the dump names the field. */
@@ -89,7 +94,10 @@ typedef struct gcdump_finding {
     uint64_t bytes; /* For a path, the objects' own; for a leak, what they retain. */
     size_t step_count;
     int64_t growth;               /* These three are for leaks. In bytes; 0 with one dump. */
-    const char *pattern, *advice; /* NULL if the leak is of no known pattern. */
+    const char *pattern, *advice; /* NULL if the leak is of no known pattern. The advice may be "". */
+    /* Since 0.2, for leaks: the holder to look at; "high" or "medium"; and the async method that waits or
+     * the handler that was subscribed, or NULL. */
+    const char *held_by, *confidence, *method;
 } gcdump_finding;
 
 typedef struct gcdump_step {

@@ -10,7 +10,7 @@ layers=(
     runtime/hosts/{builtin,mono}
     gcdump/{base,heap,process}
     gcdump/sources/{gcdump_file,unpack,trace,coreclr,core,live,coreclr/values,coreclr/heap,nativeaot} gcdump/sources
-    gcdump/analysis/{runtimes,allocations,dominators,paths,values,async,compare,leaks}
+    gcdump/analysis/{runtimes,allocations,dominators,paths,async,compare,values,leaks}
     gcdump/{collect,watch}
     gcdump/report/table gcdump/report gcdump/report/{events,query,export,html}
     gcdump/{gcdump.h,api}

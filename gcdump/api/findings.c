@@ -1,6 +1,6 @@
 #include <stdlib.h>
 
-#include "gcdump/analysis/compare/series.h"
+#include "gcdump/analysis/compare/process_trend.h"
 #include "gcdump/analysis/leaks/leaks.h"
 #include "gcdump/analysis/paths/lookup.h"
 #include "gcdump/analysis/paths/paths.h"
@@ -16,6 +16,7 @@ typedef struct entry {
 } entry;
 
 struct gcdump_findings {
+    gcd_leaks leaks; /* Owns the texts of suspects. */
     size_t count;
     entry entries[];
 };
@@ -34,7 +35,6 @@ static bool add_finding(gcdump_findings *findings, gcdump_finding finding, const
     for (size_t i = 0; i < path->step_count; i++)
         steps[i] = (gcdump_step){path->steps[i].type, path->steps[i].field, path->steps[i].count,
                                  path->steps[i].chain};
-    finding.type = path->steps[path->step_count - 1].type;
     finding.step_count = path->step_count;
     findings->entries[findings->count++] = (entry){finding, steps};
     return true;
@@ -60,10 +60,11 @@ gcdump_status gcdump_find_paths(const gcdump_heap *heap, const char *type, gcdum
         types &&
         gcd_paths_find(&heap->dump.graph, &(gcd_paths_query){.types = types}, &found, gcd_api_error()) &&
         new_findings(found.path_count, paths);
-    for (size_t i = 0; ok && i < found.path_count; i++)
-        ok = add_finding(*paths,
-                         (gcdump_finding){.count = found.paths[i].count, .bytes = found.paths[i].bytes},
-                         &found.paths[i].path);
+    for (const gcd_merged_path *one = found.paths; ok && one < found.paths + found.path_count; one++) {
+        const char *name = one->path.steps[one->path.step_count - 1].type;
+        ok = add_finding(*paths, (gcdump_finding){.type = name, .count = one->count, .bytes = one->bytes},
+                         &one->path);
+    }
     gcd_paths_free(&found);
     free(types);
     return conclude(ok, paths);
@@ -90,24 +91,47 @@ void gcdump_history_free(gcdump_history *history)
     free(history);
 }
 
+static bool find_leaks(const gcd_series *series, gcd_leaks *leaks, ep_error *error)
+{
+    gcd_process_trend trend = {0};
+    bool ok = (series->count == 0 || gcd_process_trend_build(series, &trend, error)) &&
+              gcd_leaks_find(series->summaries, series->count,
+                             &(gcd_leaks_options){.native_growth = trend.native_growth}, leaks, error);
+    gcd_process_trend_free(&trend);
+    return ok;
+}
+
+static gcdump_finding finding_of(const gcd_suspect *suspect)
+{
+    const gcd_pattern *pattern = suspect->pattern;
+    return (gcdump_finding){
+        .type = suspect->type->name,
+        .count = suspect->count,
+        .bytes = suspect->retained,
+        .growth = suspect->growth,
+        .pattern = pattern ? pattern->name : NULL,
+        .advice = !pattern          ? NULL
+                  : pattern->advice ? pattern->advice
+                                    : "",
+        .held_by = suspect->held_by,
+        .confidence = gcd_confidence_name(suspect->confidence),
+        .method = suspect->method,
+    };
+}
+
 gcdump_status gcdump_find_leaks(const gcdump_history *history, gcdump_findings **suspects)
 {
     *suspects = NULL;
-    gcd_leaks leaks;
-    bool ok =
-        gcd_leaks_find(history->series.summaries, history->series.count, NULL, &leaks, gcd_api_error()) &&
-        new_findings(leaks.suspect_count, suspects);
-    for (size_t i = 0; ok && i < leaks.suspect_count; i++) {
-        const gcd_suspect *suspect = &leaks.suspects[i];
-        gcdump_finding finding = {
-            .count = suspect->count, .bytes = suspect->retained, .growth = suspect->growth};
-        if (suspect->pattern) {
-            finding.pattern = suspect->pattern->name;
-            finding.advice = suspect->pattern->advice;
-        }
-        ok = add_finding(*suspects, finding, &suspect->path);
+    gcd_leaks leaks = {0};
+    if (!find_leaks(&history->series, &leaks, gcd_api_error()) ||
+        !new_findings(leaks.suspect_count, suspects)) {
+        gcd_leaks_free(&leaks);
+        return gcd_api_failure();
     }
-    gcd_leaks_free(&leaks);
+    (*suspects)->leaks = leaks;
+    bool ok = true;
+    for (size_t i = 0; ok && i < leaks.suspect_count; i++)
+        ok = add_finding(*suspects, finding_of(&leaks.suspects[i]), &leaks.suspects[i].path);
     return conclude(ok, suspects);
 }
 
@@ -126,5 +150,7 @@ void gcdump_findings_free(gcdump_findings *findings)
 {
     for (size_t i = 0; findings && i < findings->count; i++)
         free(findings->entries[i].steps);
+    if (findings)
+        gcd_leaks_free(&findings->leaks);
     free(findings);
 }

@@ -24,7 +24,8 @@ static bool count_types(gcdump_heap *heap, ep_error *error)
         const gcd_type *type = &graph->types[i];
         const gcd_figures *figures = &census.types[i];
         heap->types[i] = (gcdump_type){type->name,     type->module,      figures->count,
-                                       figures->bytes, figures->retained, type->kind == GCD_TYPE_OBJECT};
+                                       figures->bytes, figures->retained, type->kind == GCD_TYPE_OBJECT,
+                                       type->owner,    type->field};
     }
     heap->totals = (gcdump_totals){
         .objects = census.objects,
@@ -109,6 +110,11 @@ uint64_t gcdump_node_retained(const gcdump_heap *heap, uint32_t node)
 uint32_t gcdump_node_dominator(const gcdump_heap *heap, uint32_t node)
 {
     return has_node(heap, node) ? heap->by_node->dominators[node] : GCDUMP_NONE;
+}
+
+const char *gcdump_node_method(const gcdump_heap *heap, uint32_t node)
+{
+    return gcd_text_at(gcd_find_text_column(&heap->dump.graph.columns, GCD_COLUMN_METHOD), node);
 }
 
 uint32_t gcdump_edge_count(const gcdump_heap *heap, uint32_t node)

@@ -41,13 +41,13 @@ static void read_events(int fd)
     gcd_follower_close(follower);
 }
 
-static const char *analyse(const gcd_heap *dump)
+static const char *analyse(gcd_heap *dump)
 {
     gcd_totals unrooted;
     gcd_summary summaries[2];
     gcd_leaks leaks;
     if (!gcd_count_unrooted(&dump->graph, &unrooted, NULL) ||
-        !gcd_summary_build(&dump->graph, NULL, GCD_SUMMARY_FULL, &summaries[0], NULL))
+        !gcd_summarise(dump, GCD_SUMMARY_FULL, &summaries[0], NULL))
         return "the analysis failed";
     summaries[1] = summaries[0];
     bool ok = true;

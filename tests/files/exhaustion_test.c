@@ -1,21 +1,14 @@
 /* Running out of memory or of disk gives a message, and leaves what was there. */
+#include "gcdump/analysis/compare/process_trend.h"
 #include "tests/files/checks.h"
 #include "tests/producer/faults.h"
 
-void *__wrap_reallocarray(void *block, size_t count, size_t size);
+typedef bool attempt(const char *path, const char *earlier, ep_error *error);
 
-/* libc's own would call realloc without passing the wrapper. */
-void *__wrap_reallocarray(void *block, size_t count, size_t size)
-{
-    return realloc(block, count * size);
-}
-
-typedef bool attempt(const char *path, const char *lender, ep_error *error);
-
-static bool try_loading(const char *path, const char *lender, ep_error *error)
+static bool try_loading(const char *path, const char *earlier, ep_error *error)
 {
     gcd_heap dump;
-    gcd_load_options options = {.addresses = true, .fields = true, .names_from = lender};
+    gcd_load_options options = {.addresses = true, .fields = true, .names_from = earlier};
     bool ok = gcd_heap_load(&dump, path, &options, error);
     bool is_right = dump.facts.totals.objects == 8 && dump.facts.verdict.completeness == GCD_COMPLETE &&
                     dump.graph.edge_fields;
@@ -25,14 +18,14 @@ static bool try_loading(const char *path, const char *lender, ep_error *error)
 
 static char output[4096];
 
-static bool try_converting(const char *path, const char *lender, ep_error *error)
+static bool try_converting(const char *path, const char *earlier, ep_error *error)
 {
     gcd_conversion result;
-    return gcd_convert(path, output, &(gcd_convert_options){.names_from = lender}, &result, error);
+    return gcd_convert(path, output, &(gcd_convert_options){.names_from = earlier}, &result, error);
 }
 
 /* A failure may be overcome, as when a shrinking reallocation fails, but the result must then be right. */
-static void fail_each_call(fault_kind kind, attempt *work, const char *path, const char *lender)
+static void fail_each_call(fault_kind kind, attempt *work, const char *path, const char *earlier)
 {
     (void)snprintf(output, sizeof output, "%s", scratch("out.gcdump"));
     size_t size, expected_size, failures = 0;
@@ -42,7 +35,7 @@ static void fail_each_call(fault_kind kind, attempt *work, const char *path, con
         ep_error error = {0};
         faults_fail_nth(kind, nth);
         faults_exempt_this_thread(false);
-        bool ok = work(path, lender, &error);
+        bool ok = work(path, earlier, &error);
         faults_exempt_this_thread(true);
         struck = faults_clear();
         assert_int_equal(faults_live_blocks(), 0);
@@ -66,6 +59,33 @@ TEST(each_allocation_and_each_read_can_fail_without_a_leak_or_a_wrong_result)
         fail_each_call(kinds[i], try_loading, trace, NULL);
         fail_each_call(kinds[i], try_loading, dump, trace);
         fail_each_call(kinds[i], try_converting, trace, dump);
+    }
+}
+
+static bool try_analysing(const char *path, const char *other, ep_error *error)
+{
+    gcd_series series;
+    gcd_process_trend trend;
+    bool ok = gcd_series_load(&series, WORDS(path, other, path), 3, &(gcd_series_options){0}, NULL, error) &&
+              gcd_process_trend_build(&series, &trend, error);
+    if (ok)
+        gcd_process_trend_free(&trend);
+    gcd_series_free(&series);
+    return ok;
+}
+
+TEST(so_can_those_for_the_facts_and_the_columns_and_a_series)
+{
+    void (*const makers[])(script *) = {script_coreclr_dump, script_host_dump};
+    const char *dump = scratch("d.gcdump"), *other = save_sample("other");
+    for (size_t i = 0; i < EP_COUNT_OF(makers); i++) {
+        script *trace = new_script();
+        trace->pid = 43;
+        makers[i](trace);
+        const char *path = save_script("d.nettrace", trace);
+        expect_success(run_gcdump("convert", path));
+        fail_each_call(FAULT_MEMORY, try_converting, path, NULL);
+        fail_each_call(FAULT_MEMORY, try_analysing, dump, other);
     }
 }
 
@@ -96,5 +116,6 @@ TEST(a_graph_that_does_not_fit_in_memory_gives_a_message)
 }
 
 TEST_MAIN(CASE(each_allocation_and_each_read_can_fail_without_a_leak_or_a_wrong_result),
+          CASE(so_can_those_for_the_facts_and_the_columns_and_a_series),
           CASE(a_full_disk_gives_a_message_and_the_old_file_survives),
           CASE(a_graph_that_does_not_fit_in_memory_gives_a_message))

@@ -1,4 +1,5 @@
 /* What a producer says beyond the graph reaches the heap, and survives a .gcdump. */
+#include "gcdump/gcdump.h"
 #include "gcdump/heap/indexes.h"
 #include "gcdump/heap/roots.h"
 #include "tests/files/checks.h"
@@ -262,6 +263,46 @@ TEST(the_roots_of_an_older_file_get_their_facts_from_their_names)
         GCD_ROOT_FINALIZER);
 }
 
+TEST(a_dump_written_by_version_0_2_0_always_opens_with_all_its_facts)
+{
+    const gcd_heap *heap = load_checked("tests/files/fixtures/written-by-0.2.0.gcdump");
+    const gcd_graph *graph = &heap->graph;
+    assert_int_equal(heap->facts.verdict.completeness, GCD_COMPLETE);
+    assert_int_equal(heap->facts.totals.objects, 8);
+    assert_int_equal(heap->facts.gc.generations[3].free_bytes, 2048);
+    assert_int_equal(heap->facts.process.gc_handles, 77);
+    assert_string_equal(type_at(graph, 0x2000), "App.Counter+Child");
+    assert_string_equal(type_at(graph, 0x2100), "App.Tree+Child");
+    assert_string_equal(
+        edges_of(graph, group_at(graph, WORDS("[static vars]", "[static var App.Basket.Items]"))), "0x2100");
+    gcd_node action = node_at(graph, 0x4000);
+    assert_string_equal(gcd_text_at(gcd_find_text_column(&graph->columns, GCD_COLUMN_METHOD), action),
+                        "App.Plugin.OnExit");
+    const uint8_t *generations = gcd_find_byte_column(&graph->columns, GCD_COLUMN_GENERATION);
+    const ep_buffer *notes = gcd_find_attachment(&graph->columns, "notes");
+    require(generations && notes);
+    assert_int_equal(generations[action], 3);
+    assert_int_equal(notes->size, 2);
+}
+
+TEST(the_public_library_gives_classes_fields_and_methods)
+{
+    gcdump_heap *heap;
+    require(gcdump_heap_open("tests/files/fixtures/written-by-0.2.0.gcdump", &heap) == GCDUMP_OK);
+    at_test_end((void (*)(void *))gcdump_heap_free, heap);
+    const char *found = "";
+    for (uint32_t node = 0; node < gcdump_heap_totals(heap)->node_count; node++) {
+        const gcdump_type *type = gcdump_heap_type(heap, gcdump_node_type(heap, node));
+        if (type->field)
+            found = text_of("%s %s:%s", found, type->owner, type->field);
+        if (gcdump_node_method(heap, node))
+            found =
+                text_of("%s %s:%s", found, gcdump_node_method(heap, node), gcdump_edge_field(heap, node, 0));
+    }
+    assert_string_equal(found,
+                        " App.Archive:Items App.Basket:Items App.Pool<T>:Spare App.Plugin.OnExit:_target");
+}
+
 TEST(indexes_are_built_once_and_find_referrers_instances_and_addresses)
 {
     gcd_heap *heap = assemble(script_of(script_coreclr_dump));
@@ -291,4 +332,6 @@ TEST_MAIN(CASE(two_types_with_one_name_stay_two_but_share_an_entry_for_stock_rea
           CASE(a_hosts_dump_that_is_empty_or_mostly_unreachable_says_so),
           CASE(an_attachment_is_carried_untouched),
           CASE(the_roots_of_an_older_file_get_their_facts_from_their_names),
+          CASE(a_dump_written_by_version_0_2_0_always_opens_with_all_its_facts),
+          CASE(the_public_library_gives_classes_fields_and_methods),
           CASE(indexes_are_built_once_and_find_referrers_instances_and_addresses))

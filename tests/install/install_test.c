@@ -76,6 +76,33 @@ static void check_manual_and_completion(const char *prefix)
         "json\n");
 }
 
+static void check_the_package(const char *source)
+{
+    tool_path("dpkg-shlibdeps");
+    const char *package = text_of("%s/build/gcdump_" EP_VERSION "_*.deb", source), *root = scratch("root");
+    shell(text_of(MAKE " -C %s deb && dpkg-deb --extract %s %s", source, package, root));
+    const char *depends = shell(text_of("dpkg-deb --field %s Depends", package));
+    for (const char *const *name = WORDS("libc6", "libarchive", "libelf", "libsqlite3", "libjemalloc"); *name;
+         name++)
+        assert_contains(depends, *name);
+    assert_lacks(depends, "gcdump");
+
+    const char *libraries =
+        text_of("LD_LIBRARY_PATH=%s/usr/lib/%s", root, shell("cc -print-multiarch | tr -d '\\n'"));
+    shell(text_of("cc %s/samples/heap/{leaky-service,sample}.c -D_GNU_SOURCE -I%s -I%s/usr/include -L%s "
+                  "-lgcdump-heap -lgcdump-runtime -o %s",
+                  source, source, root, strchr(libraries, '=') + 1, scratch("service")));
+    child *service = child_start(WORDS(libraries, scratch("service")));
+    child_await(service, "ready");
+    for (int dump = 1; dump <= 3; dump++) {
+        child_say(service, "");
+        child_await(service, "");
+        shell(text_of("cd %s && usr/bin/gcdump collect -p %d -o %d", root, service->pid, dump));
+    }
+    expect_success(child_finish(service));
+    assert_contains(shell(text_of("cd %s && usr/bin/gcdump leaks *.gcdump", root)), "1. Service.Session");
+}
+
 TEST(the_tarball_installs_all_that_a_user_and_an_embedder_need_and_uninstalls_it)
 {
     shell(text_of(MAKE " dist BUILD=%s && tar -C %s -xf %s", scratch_folder(), scratch_folder(),
@@ -98,6 +125,7 @@ TEST(the_tarball_installs_all_that_a_user_and_an_embedder_need_and_uninstalls_it
                       prefix)),
         "library: [libc.so.6]\n");
     check_manual_and_completion(prefix);
+    check_the_package(source);
 
     shell(text_of(MAKE " -C %s uninstall %s", source, places));
     assert_string_equal(shell(text_of("find '%s' -not -type d", scratch("staging area"))), "");

@@ -9,4 +9,4 @@ $(BUILD)/bench/make-trace: $(call objects_of,tools/bench/make_trace.c tools/benc
 test-fixtures: $(BUILD)/bench/make-trace
 
 # Its calls to libc go through tests/producer/faults.c.
-$(BUILD)/tests/files/exhaustion_test: TEST_LDFLAGS = $(WRAPPED_CALLS:%=-Wl,--wrap=%) -Wl,--wrap=reallocarray
+$(BUILD)/tests/files/exhaustion_test: TEST_LDFLAGS = $(WRAPPED_CALLS:%=-Wl,--wrap=%)

@@ -1,6 +1,6 @@
-# Shared libraries, installation and the source tarball.
+# Shared libraries, installation, the Debian package and the source tarball.
 
-.PHONY: install uninstall dist
+.PHONY: install uninstall deb dist
 
 PREFIX ?= /usr/local
 BINDIR ?= $(PREFIX)/bin
@@ -69,6 +69,11 @@ uninstall:
 	    $(foreach header,$(notdir $(PUBLIC_HEADERS)),"$(DESTDIR)$(INCLUDEDIR)/gcdump/$(header)")
 	[ ! -d "$(DESTDIR)$(INCLUDEDIR)/gcdump" ] || rmdir --ignore-fail-on-non-empty "$(DESTDIR)$(INCLUDEDIR)/gcdump"
 	$(REFRESH_LOADER_CACHE)
+
+deb:
+	rm -rf $(BUILD)/deb
+	$(MAKE) install DESTDIR=$(abspath $(BUILD))/deb PREFIX=/usr LIBDIR=/usr/lib/$(shell $(CC) -print-multiarch)
+	tools/install/make-deb.sh $(BUILD)/deb $(VERSION) $(BUILD)
 
 # The working tree, less what is built: this also works in a tree that came from a tarball.
 dist:

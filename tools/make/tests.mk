@@ -4,8 +4,8 @@
 .PHONY: test test-programs test-fixtures
 
 TEST_SOURCES := $(sort $(wildcard tests/*/*_test.c))
-# The installation test builds a plain copy of its own, so a sanitizer would see nothing of it.
-TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(filter-out $(if $(SANITIZE),tests/install/%),$(TEST_SOURCES)))
+# These tests build plain copies of their own, of which a sanitizer would see nothing.
+TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(filter-out $(if $(SANITIZE),tests/install/% tests/compatibility/first_release%),$(TEST_SOURCES)))
 tests_named = $(foreach test,$(TEST_PROGRAMS),$(if $(strip $(foreach text,$(1),$(findstring $(text),$(test)))),$(test)))
 CHOSEN_TESTS := $(filter-out $(call tests_named,$(EXCEPT)),$(if $(ONLY),$(call tests_named,$(ONLY)),$(TEST_PROGRAMS)))
 

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "gcdump/analysis/leaks/trend.h"
+#include "gcdump/analysis/compare/trend.h"
 #include "gcdump/base/units.h"
 
 #define KB ((uint64_t)1 << 10)
@@ -206,7 +206,7 @@ static void put_part(ep_buffer *out, const gcd_series *series, growth_part part)
     static const char *const places[] = {
         [GCD_FIGURE_LIVE_HEAP] = "in live objects",
         [GCD_FIGURE_GC_FREE] = "in free space of the GC heap",
-        [GCD_FIGURE_GC_COMMITTED] = "in memory that the GC keeps for garbage and new objects",
+        [GCD_FIGURE_GC_COMMITTED] = "in space that the GC keeps committed, free or for garbage",
         [GCD_FIGURE_OUTSIDE_GC] = "outside the GC, in native memory, stacks or code",
         [GCD_FIGURE_RSS] =
             "in RSS that live objects do not explain, either outside the GC or in its free space",
@@ -217,11 +217,28 @@ static void put_part(ep_buffer *out, const gcd_series *series, growth_part part)
     ep_buffer_string(out, ")");
 }
 
+static void explain_no_trend(ep_buffer *out, const gcd_process_trend *trend)
+{
+    const uint64_t *live = trend->rows[GCD_FIGURE_LIVE_HEAP].values,
+                   *rss = trend->rows[GCD_FIGURE_RSS].values;
+    size_t last = trend->dump_count - 1;
+    ep_buffer_string(out, "No part of the memory shows large and steady growth; live objects ");
+    if (live[last] == live[0])
+        ep_buffer_string(out, "did not change");
+    else
+        ep_buffer_printf(out, "%s by %s", live[last] > live[0] ? "rose" : "fell",
+                         gcd_bytes_text(excess(live[last], live[0]) + excess(live[0], live[last])).text);
+    if (rss[last] != GCD_UNKNOWN_FIGURE && excess(rss[last], rss[0]) >= 2 * figures[GCD_FIGURE_RSS].least)
+        ep_buffer_printf(out,
+                         ". RSS grew by %s all the same, in steps that more dumps would tell from a leak",
+                         gcd_bytes_text(rss[last] - rss[0]).text);
+}
+
 static void explain_growth(ep_buffer *out, const gcd_series *series, gcd_process_trend *trend)
 {
     const gcd_process_row *rows = trend->rows;
     const uint64_t *live = rows[GCD_FIGURE_LIVE_HEAP].values;
-    uint64_t before = live[0], now = live[series->count - 1], gained = excess(now, before);
+    uint64_t gained = excess(live[series->count - 1], live[0]);
     uint64_t unplaced = rows[GCD_FIGURE_OUTSIDE_GC].is_known
                             ? 0
                             : unexplained(&rows[GCD_FIGURE_RSS], GCD_FIGURE_RSS, 2 * gained);
@@ -240,9 +257,7 @@ static void explain_growth(ep_buffer *out, const gcd_series *series, gcd_process
         put_part(out, series, parts[i]);
     }
     if (!parts[0].bytes)
-        ep_buffer_printf(out,
-                         "No part of the memory shows large and steady growth; live objects changed by %c%s",
-                         now < before ? '-' : '+', gcd_bytes_text(now < before ? before - now : gained).text);
+        explain_no_trend(out, trend);
     ep_buffer_string(out, ".");
 }
 

@@ -52,17 +52,6 @@ static bool check_sequence(gcd_series *series, const char *name, const gcd_proce
                              "%s was taken earlier than the dump before it; give the oldest first", name);
 }
 
-static bool summarise(gcd_heap *heap, gcd_summary_detail detail, gcd_summary *summary, ep_error *error)
-{
-    bool needs_dominators = detail == GCD_SUMMARY_FULL || detail == GCD_SUMMARY_NODES;
-    const gcd_dominators *dominators = needs_dominators ? gcd_heap_dominators(heap, error) : NULL;
-    if ((needs_dominators && !dominators) ||
-        !gcd_summary_build(&heap->graph, dominators, detail, summary, error))
-        return false;
-    summary->time_unix_ms = heap->facts.process.time_unix_ms;
-    return true;
-}
-
 bool gcd_series_add(gcd_series *series, gcd_heap *heap, const char *name, gcd_summary_detail detail,
                     const gcd_observer *observer, ep_error *error)
 {
@@ -75,7 +64,7 @@ bool gcd_series_add(gcd_series *series, gcd_heap *heap, const char *name, gcd_su
          gcd_count_process_objects(&heap->graph, &dump.counts) &&
          check_sequence(series, name, &heap->facts.process, observer)) ||
         ep_fail_memory(error, "the series of dumps");
-    if (!ok || !summarise(heap, detail, &series->summaries[count], error)) {
+    if (!ok || !gcd_summarise(heap, detail, &series->summaries[count], error)) {
         free(dump.name);
         return false;
     }

@@ -3,6 +3,8 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "gcdump/analysis/values/sample.h"
+#include "gcdump/base/files.h"
 #include "gcdump/base/units.h"
 #include "gcdump/report/overview.h"
 #include "tools/gcdump/console.h"
@@ -29,6 +31,20 @@ static char *path_beside(const char *trace)
     return asprintf(&path, "%.*s.gcdump", (int)length, trace) < 0 ? NULL : path;
 }
 
+static bool convert_with_values(const arguments *arguments, const char *input, const char *output,
+                                const gcd_convert_options *options, gcd_conversion *result, ep_error *error)
+{
+    if (strcmp(output, "-") != 0 && gcd_same_file(input, output))
+        return ep_fail(error, EP_E_ARGUMENT, "%s would overwrite its own core; choose another name with -o",
+                       output);
+    gcd_heap heap;
+    gcd_load_options everything = dump_load_options(arguments, WITH_ADDRESSES | WITH_FIELDS | WITH_CONTENTS);
+    bool ok = gcd_heap_load(&heap, input, &everything, error) && gcd_sample_values(&heap, 0, error) &&
+              gcd_write_heap(&heap, output, options, result, error);
+    gcd_heap_free(&heap);
+    return ok;
+}
+
 static exit_status convert(const arguments *arguments, const char *trace, const char *output)
 {
     gcd_load_options shared = dump_load_options(arguments, 0);
@@ -38,9 +54,11 @@ static exit_status convert(const arguments *arguments, const char *trace, const 
                                    .names_from = shared.names_from,
                                    .observer = &console,
                                    .threads = (unsigned)option_number(arguments, "threads", 0)};
-    gcd_conversion result;
+    gcd_conversion result = {0};
     ep_error error;
-    if (!gcd_convert(trace, output, &options, &result, &error)) {
+    if (!(option_flag(arguments, "values")
+              ? convert_with_values(arguments, trace, output, &options, &result, &error)
+              : gcd_convert(trace, output, &options, &result, &error))) {
         if (result.too_large)
             ep_error_advise(&error,
                             "keep the trace, which 'gcdump report' and the other commands read as it is");
@@ -77,6 +95,8 @@ static exit_status run(const arguments *arguments)
 static const option convert_options[] = {
     {"output", 'o', OPTION_TEXT, "FILE",
      "Where to write; - is standard output. By default, beside the input."},
+    {"values", 0, OPTION_FLAG, NULL,
+     "Keep a sample of a core's strings and numbers. The file may then hold secrets."},
     {"threads", 0, OPTION_COUNT, "N", "Use N threads, up to 4. The file is the same for any number."},
     {"verbose", 'v', OPTION_FLAG, NULL, "Accepted, as dotnet-gcdump has it."},
     {0},
@@ -89,7 +109,7 @@ const command convert_command = {
     .description =
         "Writes a .gcdump that PerfView, Visual Studio and dotnet-gcdump can open. The other commands "
         "read a trace or a core as it is, but the .gcdump is far smaller, and holds none of a core's "
-        "values.\n"
+        "values unless you ask.\n"
         "The input is a .nettrace or a .NET core, plain or in gzip, zstd or zip, or - for standard input. If "
         "part "
         "of the heap is missing, what is sound is still written, the file is marked incomplete, and the exit "
