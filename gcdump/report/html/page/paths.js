@@ -80,8 +80,9 @@ function keptSteps(steps, holder, longestWhole) {
  */
 function foldRuns(items, kept, key, gapFor) {
     kept.forEach((end, i) => {
-        const run = items.slice(i > 0 ? kept[i - 1] + 1 : 0, end);
-        const runKey = `${key}:${end}`;
+        const start = i > 0 ? kept[i - 1] + 1 : 0;
+        const run = items.slice(start, end);
+        const runKey = `${key}:${start}`;
         if (run.length < 2 || recall(runKey)) return;
         const unfold = () => {
             remember(runKey, 1);
