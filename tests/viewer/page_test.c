@@ -172,6 +172,28 @@ TEST(the_parts_of_the_memory_are_charted_and_those_that_keep_growing_are_marked)
     check_shop("memoryParts");
 }
 
+TEST(growth_outside_the_gc_is_the_headline_when_no_object_is_to_blame)
+{
+    for (uint64_t number = 1; number <= 3; number++) {
+        gcd_builder builder = {0};
+        viewer_object(&builder, viewer_static_root(&builder, "A.b"), NULL, "A", KILOBYTE);
+        gcd_facts facts = {.process.rss_bytes = number * 200 * MEGABYTE, .gc.committed_bytes = MEGABYTE};
+        viewer_save(&builder, text_of("%d.gcdump", (int)number), &facts);
+    }
+    make_report(scratch_folder());
+    check_in_browser("shows", "h1, #summary", "No suspect, but growth: Outside the GC", "(+400.0 MB)");
+}
+
+TEST(a_static_has_the_label_that_paths_gives_it_wherever_it_is_shown)
+{
+    gcd_builder builder = {0};
+    viewer_object(&builder, viewer_static_root(&builder, "Shop.Deep.Cart.Open"), NULL, "Shop.Line", KILOBYTE);
+    const char *dump = viewer_save(&builder, "one.gcdump", NULL), *label = "static Shop.Deep.Cart.Open";
+    assert_contains(expect_success(run_gcdump("paths", dump, "--type", "Line")).out, label);
+    make_report(dump);
+    check_in_browser("rootLabel", label);
+}
+
 TEST(the_page_says_which_options_may_hide_growth_and_lists_what_was_ignored)
 {
     make_report(viewer_shop_dump(1), viewer_shop_dump(2), viewer_shop_dump(3), "--ignore", "Session",
@@ -290,6 +312,8 @@ TEST_MAIN(CASE(the_first_screen_gives_the_verdict_the_memory_and_the_suspect_wit
           CASE(a_hundred_thousand_types_with_long_names_are_folded_to_fit_and_the_page_says_so),
           CASE(a_suspect_is_marked_whole_on_the_map_and_its_figures_are_explained_beside_those_of_its_type),
           CASE(the_parts_of_the_memory_are_charted_and_those_that_keep_growing_are_marked),
+          CASE(growth_outside_the_gc_is_the_headline_when_no_object_is_to_blame),
+          CASE(a_static_has_the_label_that_paths_gives_it_wherever_it_is_shown),
           CASE(the_page_says_which_options_may_hide_growth_and_lists_what_was_ignored),
           CASE(the_page_says_which_dump_of_a_trace_it_shows),
           CASE(sizes_are_spelled_as_in_the_terminal_even_halfway_between_two_tenths),

@@ -89,7 +89,7 @@ async function values(page, planted) {
         "a sample of 30 of 300 strings",
         `${planted[0]} ${planted[1]} 100 9.0 MB`,
     ]);
-    await shows(page, ["#generation-table", "Generation Extent Live Free", "large 40.0 MB 30.0 MB 10.0 MB"]);
+    await shows(page, ["#generation-table", "Generation Live Free In all", "large 30.0 MB 10.0 MB 40.0 MB"]);
     await page.click("#type-table a[title='System.String']");
     assert.deepEqual((await texts(page, "#details .value")).sort(), [...planted].sort());
     assert.deepEqual(await texts(page, "#details .shares li"), ["large 29.3 MB"]);
@@ -98,4 +98,14 @@ async function values(page, planted) {
     await expectNoSidewaysScroll(page);
 }
 
-module.exports = { shows, wholeSuspect, memoryParts, ignored, asyncStacks, values };
+/**
+ * @param {Page} page
+ * @param {string[]} expected
+ */
+async function rootLabel(page, [label]) {
+    await page.click("#type-table a[title='Shop.Line']");
+    for (const place of [".cell.root", "#details .neighbours", "#details .path"])
+        await shows(page, [place, label]);
+}
+
+module.exports = { shows, rootLabel, wholeSuspect, memoryParts, ignored, asyncStacks, values };

@@ -73,14 +73,13 @@ export function showAsync() {
         "In a stack, each line resumes when the one above it completes.",
     );
     const count = (/** @type {AsyncStack} */ stack) => leadingFrame(stack).count;
-    const retained = (/** @type {AsyncStack} */ stack) =>
-        Math.max(...stack.frames.map((frame) => frame.retained));
+    const retained = (/** @type {AsyncStack} */ stack) => leadingFrame(stack).retained;
     /** @type {Column<AsyncStack>[]} */
     const columns = [
         { title: "Stack", className: "name wrapping", cell: stackCell },
         { title: "Waiting", className: "", cell: (stack) => countText(count(stack)), key: count },
         {
-            title: "Largest frame",
+            title: "Retained",
             className: "optional",
             cell: (stack) => bytesText(retained(stack)),
             key: retained,

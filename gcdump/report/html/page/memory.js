@@ -2,7 +2,7 @@
 
 import { sparkline, stackedChart } from "./charts.js";
 import { hasHistory, report } from "./data.js";
-import { byId, element, fill, meter, redrawToWidth } from "./dom.js";
+import { byId, element, fill, redrawToWidth } from "./dom.js";
 import { bytesText, countText } from "./format.js";
 import { SPAN_KEYS, isWholeSpan, spanTitle, withinSpan } from "./span.js";
 import { SortedTable, changeCell } from "./table.js";
@@ -80,28 +80,34 @@ function processColumns() {
     ];
 }
 
+/** @param {Generation} generation */
+function generationBar({ live, dead, free }) {
+    const largest = Math.max(...report.generations.map((generation) => generation.bytes));
+    const parts = Object.entries({ live, committed: dead, free }).map(([name, bytes]) => {
+        const part = element("span", `part-${name}`);
+        part.style.width = `${(100 * bytes) / largest}%`;
+        return part;
+    });
+    return element("span", "parts", ...parts);
+}
+
 /** A column is left out if the dump has none of its figures. */
 function generationColumns() {
-    const { generations } = report;
-    const largest = Math.max(...generations.map((generation) => generation.bytes));
-    /** @type {[string, "live" | "dead" | "free" | "committed", string][]} */
+    /** @type {[title: string, key: Exclude<keyof Generation, "name">, className: string][]} */
     const figures = [
-        ["Live", "live", ""],
-        ["Garbage", "dead", "optional"],
-        ["Free", "free", ""],
+        ["Live", "live", "part-live"],
+        ["Garbage", "dead", "part-committed optional"],
+        ["Free", "free", "part-free"],
+        ["In all", "bytes", ""],
         ["Committed", "committed", "optional"],
     ];
     /** @type {Column<Generation>[]} */
     const columns = [
-        { title: "Generation", className: "name", cell: ({ name }) => name },
-        {
-            title: "Extent",
-            className: "",
-            cell: ({ bytes }) => element("span", "metered", bytesText(bytes), meter(bytes / largest)),
-        },
+        { title: "Generation", className: "", cell: ({ name }) => name },
+        { title: "", className: "name", cell: generationBar },
     ];
     for (const [title, key, className] of figures)
-        if (generations.some((generation) => generation[key] > 0))
+        if (report.generations.some((generation) => generation[key] > 0))
             columns.push({ title, className, cell: (generation) => bytesText(generation[key]) });
     return columns;
 }

@@ -25,6 +25,17 @@ import { follow } from "./view.js";
  */
 
 const MOST_WARNINGS = 3;
+// With no suspect, the first of these that keeps growing is the news.
+const GROWING_PARTS = [
+    "outside_gc",
+    "gc_free",
+    "live_heap",
+    "threads",
+    "load_contexts",
+    "assemblies",
+    "gc_handles",
+    "rss",
+];
 const NOTABLE_UNREACHED_SHARE = 0.05;
 
 /** @returns {Child[]} */
@@ -33,6 +44,10 @@ function headline() {
     if (!suspect) {
         if (worstVerdict(report.dumps) === "incomplete")
             return ["No suspect, but part of the heap is missing"];
+        const part = GROWING_PARTS.map((name) => report.process.find((row) => row.name === name)).find(
+            (row) => row?.growing,
+        );
+        if (part) return ["No suspect, but growth: ", element("span", "leaking", part.title)];
         return [hasHistory ? `No suspect in these ${report.dumps.length} dumps` : "No suspect stands out"];
     }
     const name = element("span", "leaking", suspect.heading || shortName(report.names[suspect.type[0]]));
@@ -198,7 +213,7 @@ export function showOverview() {
             runtime,
             timeText(lastDump.time),
             dumpName(lastDump),
-            lastDump.method !== "" && `from ${lastDump.method}`,
+            lastDump.method !== "" && `method: ${lastDump.method}`,
         ]),
     );
     fill(byId("headline"), ...headline());

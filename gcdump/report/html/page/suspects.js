@@ -122,7 +122,7 @@ function findingCard(finding, list, index) {
         finding.heading
             ? element("span", "qualified", element("span", "type", finding.heading))
             : typeWithNamespace({ name: report.names[name], row }),
-        element("span", "gist faint", list === "dropped" ? finding.reason : finding.heldBy),
+        element("span", "gist faint", list === "dropped" ? finding.reason : `held by ${finding.heldBy}`),
         isSuspect &&
             element("span", `tag confidence ${finding.confidence}`, `${finding.confidence} confidence`),
         element(
