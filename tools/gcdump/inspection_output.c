@@ -104,18 +104,24 @@ typedef struct widths {
 static widths share_width(size_t line, const gcd_related_list *list)
 {
     enum {
-        FIGURES_AND_GAPS = 31,
+        FIGURES_AND_GAPS = 30,
+        NARROWEST_TYPE = 14,
         NARROWEST_VALUE = 16,
+        USUAL_VALUE = 36, /* A GUID. */
     };
-    size_t types = 0, names = 0, type_limit = line / 4;
+    if (line == 0)
+        return (widths){0};
+    size_t names = 0, types = 0;
+    for (const gcd_related *row = list->rows; row < list->rows + list->count; row++)
+        names = MAX(names, row->name ? MIN(gcd_display_width(row->name), line / 3) : 0);
+    size_t rest = MAX(line, FIGURES_AND_GAPS + names) - FIGURES_AND_GAPS - names;
+    size_t type_limit =
+        MIN(MAX(rest, USUAL_VALUE + NARROWEST_TYPE) - USUAL_VALUE, MAX(rest / 2, NARROWEST_TYPE));
     for (const gcd_related *row = list->rows; row < list->rows + list->count; row++) {
-        size_t type = row->type ? gcd_display_width(row->type) : 0,
-               name = row->name ? gcd_display_width(row->name) : 0;
+        size_t type = row->type ? gcd_display_width(row->type) : 0;
         types = MAX(types, row->is_root ? type : MIN(type, type_limit));
-        names = MAX(names, MIN(name, line / 3));
     }
-    size_t used = FIGURES_AND_GAPS + types + names;
-    return (widths){type_limit, line > 0 ? MAX(line, used + NARROWEST_VALUE) - used : 0};
+    return (widths){type_limit, MAX(rest, types + NARROWEST_VALUE) - types};
 }
 
 static void emit_row(const printer *printer, const gcd_related *row, widths widths)
