@@ -145,7 +145,7 @@ TEST(an_address_that_now_has_another_type_gives_no_value)
     read_through(heap, app, damage);
     ep_error error;
     require_ok(gcd_sample_values(heap, 0, &error), error);
-    assert_int_equal(gcd_find_text_column(&heap->graph.columns, GCD_COLUMN_VALUE)->count, 0);
+    assert_null(gcd_find_text_column(&heap->graph.columns, GCD_COLUMN_VALUE));
 }
 
 TEST(a_sample_of_the_strings_estimates_the_copies)

@@ -33,7 +33,10 @@ bool gcd_duplicates_store(const gcd_duplicates *duplicates, gcd_columns *columns
         put_text(out, row->text);
         put_text(out, row->holder);
     }
-    return !out->failed || ep_fail_memory(error, "the duplicated strings");
+    if (!out->failed)
+        return true;
+    ep_buffer_free(out);
+    return ep_fail_memory(error, "the duplicated strings");
 }
 
 static void take_numbers(ep_cursor *cursor, uint64_t *const numbers[4])

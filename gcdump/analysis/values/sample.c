@@ -158,5 +158,12 @@ bool gcd_sample_values(gcd_heap *heap, pid_t process, ep_error *error)
         return false;
     bool ok = sample_structures(heap, &summary) || ep_fail_memory(error, "the values");
     gcd_summary_free(&summary);
-    return ok && store_duplicates(heap, error);
+    /* Reports tell by the column whether a dump holds values, so nothing is kept beside an empty one. */
+    gcd_columns *columns = &heap->graph.columns;
+    if (ok && (!gcd_find_text_column(columns, GCD_COLUMN_VALUE) || store_duplicates(heap, error)))
+        return true;
+    gcd_text_column *unfinished = gcd_add_text_column(columns, GCD_COLUMN_VALUE);
+    if (unfinished)
+        gcd_text_column_free(unfinished);
+    return false;
 }

@@ -4,6 +4,7 @@
 
 enum {
     DEEPEST_TREE = 64,
+    MOST_LOCKS = 1 << 16,
     MOST_BASE_CLASSES = 16,
 };
 
@@ -151,11 +152,12 @@ static void list_concurrent_dictionary(lister *lister, gcd_clr_value dictionary)
     gcd_clr_value tables = member(lister, dictionary, "_tables"),
                   buckets = member(lister, tables, "_buckets");
     gcd_clr_value counts = member(lister, tables, "_countPerLock");
-    for (uint32_t i = 0; i < gcd_clr_length(clr, counts) && i < GCD_CLR_MOST_STEPS; i++)
+    for (uint32_t i = 0; i < gcd_clr_length(clr, counts) && i < MOST_LOCKS; i++)
         lister->out->count += (uint32_t)gcd_clr_integer(clr, gcd_clr_element_at(clr, counts, i));
     for (uint32_t i = 0; i < gcd_clr_length(clr, buckets) && goes_on(lister); i++) {
         gcd_clr_value node = member(lister, gcd_clr_element_at(clr, buckets, i), "_node");
-        for (; node.type && goes_on(lister); node = member(lister, node, "_next"))
+        for (gcd_chain chain = {0}; gcd_chain_goes_on(&chain, node.address) && goes_on(lister);
+             node = member(lister, node, "_next"))
             add_at(lister, lister->out->listed, member(lister, node, "_key"), member(lister, node, "_value"));
     }
 }
@@ -165,7 +167,7 @@ static void list_concurrent_queue(lister *lister, gcd_clr_value queue)
 {
     gcd_clr *clr = lister->clr;
     gcd_clr_value segment = member(lister, queue, "_head");
-    for (; segment.type && lister->steps++ < GCD_CLR_MOST_STEPS;
+    for (gcd_chain chain = {0}; gcd_chain_goes_on(&chain, segment.address);
          segment = member(lister, segment, "_nextSegment")) {
         gcd_clr_value slots = member(lister, segment, "_slots"),
                       ends = member(lister, segment, "_headAndTail");

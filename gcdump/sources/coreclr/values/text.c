@@ -13,7 +13,6 @@ enum {
     BOXED_WORD_SIZE = 24,
     DEEPEST_VALUE = 4, /* Bounds the recursion. Objects are entered only from depths 0 and 1. */
     DEEPEST_OBJECT = 1,
-    MOST_CHUNKS = 1 << 20,
     CHARACTER_ARRAY_DATA_OFFSET = 16,
 };
 
@@ -39,7 +38,8 @@ static bool read_units(const writer *writer, uint64_t address, uint64_t position
 static bool read_builder(const writer *writer, gcd_clr_value chunk, ep_buffer *units)
 {
     gcd_clr *clr = writer->clr;
-    for (int i = 0; chunk.type && i < MOST_CHUNKS; i++, chunk = gcd_clr_member(clr, chunk, "m_ChunkPrevious"))
+    for (gcd_chain chain = {0}; gcd_chain_goes_on(&chain, chunk.address);
+         chunk = gcd_clr_member(clr, chunk, "m_ChunkPrevious"))
         if (!read_units(writer,
                         gcd_clr_member(clr, chunk, "m_ChunkChars").address + CHARACTER_ARRAY_DATA_OFFSET,
                         (uint32_t)gcd_clr_integer_member(clr, chunk, "m_ChunkOffset"),
