@@ -26,6 +26,7 @@ enum {
 };
 
 typedef struct structure {
+    uint64_t bytes; /* With all that its objects lead to. */
     uint32_t objects, seen;
     uint8_t wanted, taken, tries;
 } structure;
@@ -38,43 +39,49 @@ typedef struct sampler {
     gcd_text_column *column;
 } sampler;
 
-static int compare_weights(const void *left, const void *right, void *context)
+static int compare_sizes(const void *left, const void *right, void *structures)
 {
-    const sampler *sampler = context;
+    const structure *all = structures;
     uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-    uint64_t weight_a = sampler->summary->type_paths.items[a].figures.retained;
-    uint64_t weight_b = sampler->summary->type_paths.items[b].figures.retained;
-    return weight_a != weight_b ? (weight_a > weight_b ? -1 : 1) : (a > b) - (a < b);
+    return all[a].bytes != all[b].bytes ? (all[a].bytes > all[b].bytes ? -1 : 1) : (a > b) - (a < b);
+}
+
+static void measure(sampler *sampler)
+{
+    const gcd_type_paths *paths = &sampler->summary->type_paths;
+    structure *structures = sampler->structures;
+    for (gcd_node node = 0; node < sampler->graph->node_count; node++)
+        if (gcd_node_is_object(sampler->graph, node))
+            structures[sampler->summary->node_type_paths[node]].objects++;
+    for (uint32_t path = paths->count; path-- > 0;) {
+        structures[path].bytes += paths->items[path].figures.bytes;
+        if (paths->items[path].parent != GCD_NO_TYPE_PATH)
+            structures[paths->items[path].parent].bytes += structures[path].bytes;
+    }
 }
 
 /* Gives each structure its share, until there is none left. */
 static bool share_out(sampler *sampler)
 {
-    const gcd_graph *graph = sampler->graph;
-    uint32_t count = sampler->summary->type_paths.count, left = GCD_MOST_SAMPLES;
+    const gcd_summary *summary = sampler->summary;
+    uint32_t count = summary->type_paths.count, left = GCD_MOST_SAMPLES;
     uint32_t *order = gcd_large_array(count, sizeof *order);
-    gcd_meaning *meanings = order ? gcd_meanings_of(graph, gcd_runtime_of(graph)) : NULL;
-    if (!meanings) {
-        free(order);
+    if (!order)
         return false;
-    }
-    for (gcd_node node = 0; node < graph->node_count; node++)
-        if (gcd_node_is_object(graph, node))
-            sampler->structures[sampler->summary->node_type_paths[node]].objects++;
+    measure(sampler);
     for (uint32_t i = 0; i < count; i++)
         order[i] = i;
-    qsort_r(order, count, sizeof *order, compare_weights, sampler);
+    qsort_r(order, count, sizeof *order, compare_sizes, sampler->structures);
     for (uint32_t i = 0; i < count && left >= SAMPLES_PER_STRUCTURE; i++) {
         structure *next = &sampler->structures[order[i]];
-        uint32_t type = sampler->summary->type_paths.items[order[i]].type;
+        uint32_t type = summary->type_paths.items[order[i]].type;
         if (next->objects >= FEWEST_OBJECTS)
             next->wanted = SAMPLES_PER_STRUCTURE;
-        else if (next->objects > 0 && meanings[type].shape == GCD_SHAPE_COLLECTION)
+        else if (type < summary->type_count && summary->meanings[type].shape == GCD_SHAPE_COLLECTION)
             next->wanted = 1;
         left -= next->wanted;
     }
     free(order);
-    free(meanings);
     return true;
 }
 
@@ -154,7 +161,7 @@ bool gcd_sample_values(gcd_heap *heap, pid_t process, ep_error *error)
 {
     gcd_summary summary;
     if (!gcd_heap_read_process(heap, process, error) ||
-        !gcd_summarise(heap, GCD_SUMMARY_NODES, &summary, error))
+        !gcd_summary_build(&heap->graph, NULL, GCD_SUMMARY_COUNTS_AND_NODES, &summary, error))
         return false;
     bool ok = sample_structures(heap, &summary) || ep_fail_memory(error, "the values");
     gcd_summary_free(&summary);
