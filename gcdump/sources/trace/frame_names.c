@@ -4,6 +4,9 @@
 
 #include "eventpipe/events/code_events.h"
 
+/* The runtime's stubs and compiled expressions, which are in nobody's source. */
+#define DYNAMIC_METHODS "dynamicClass."
+
 /* Up to `end`, without "`1[System.__Canon]". */
 static void put_without_generics(ep_buffer *out, const char *text, const char *end)
 {
@@ -86,6 +89,8 @@ bool gcd_frame_at(gcd_frame_names *names, uint64_t address, uint32_t *frame)
         return true;
     }
     const gcd_method *method = gcd_method_at(&names->methods, address);
+    if (method && strncmp(method->name, DYNAMIC_METHODS, strlen(DYNAMIC_METHODS)) == 0)
+        method = NULL;
     *frame = method ? add_frame(names, method) : GCD_NO_FRAME;
     return (!method || *frame != GCD_NO_FRAME) && ep_id_map_add(&names->frame_by_address, address, *frame);
 }
