@@ -33,7 +33,7 @@ static bool may_survey(const gcd_target *target, const gcd_collect_options *opti
 
 static void size_heap(const gcd_target *target, const gcd_collect_options *options, gcd_situation *situation)
 {
-    gcd_heap_survey survey;
+    gcd_heap_survey survey = {0};
     situation->readable = false;
     if (target->process.pid == 0)
         ep_error_set(
