@@ -170,6 +170,23 @@ TEST(a_watch_of_a_process_with_a_limit_reads_memory_from_the_first_dump_on)
     assert_string_equal(expect_success(result).out, "memorymemory");
 }
 
+/* Root without capabilities can use the socket of a process that has them, but not look into it. */
+#define WITHOUT_RIGHTS "setpriv", "--bounding-set", "-all", "--inh-caps", "-all"
+
+TEST(without_the_right_to_trace_the_counters_tell_the_safe_heap_from_the_fatal_one)
+{
+    confined safe = start_confined("10", "native", "130", 70);
+    outcome result =
+        expect_success(run_program(WITHOUT_RIGHTS, COLLECT(safe), "--dry-run", "--format", "json"));
+    assert_contains(text_member(parse_json(result.out), "basis"), "counters");
+    assert_contains(expect_success(run_program(WITHOUT_RIGHTS, COLLECT(safe))).err, "SYS_PTRACE");
+    check_no_kill(safe);
+
+    confined fatal = start_confined("10", "array", "130", 70);
+    assert_contains(expect_status(run_program(WITHOUT_RIGHTS, COLLECT(fatal)), 1).err, "let gcdump trace it");
+    check_no_kill(fatal);
+}
+
 TEST_MAIN(CASE(one_large_collection_is_refused_without_a_pause),
           CASE(forcing_that_dump_kills_the_process_which_is_said_first_with_the_cause),
           CASE(with_room_for_the_copy_of_its_references_it_survives),
@@ -180,4 +197,5 @@ TEST_MAIN(CASE(one_large_collection_is_refused_without_a_pause),
           CASE(a_host_of_ours_whose_spool_would_fill_its_cgroup_is_refused),
           CASE(by_default_the_large_collection_is_read_from_memory_from_outside_the_cgroup_and_inside),
           CASE(where_the_large_objects_can_be_seen_to_be_buffers_the_events_need_little_room),
-          CASE(a_watch_of_a_process_with_a_limit_reads_memory_from_the_first_dump_on))
+          CASE(a_watch_of_a_process_with_a_limit_reads_memory_from_the_first_dump_on),
+          CASE(without_the_right_to_trace_the_counters_tell_the_safe_heap_from_the_fatal_one))

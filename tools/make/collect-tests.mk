@@ -23,3 +23,8 @@ test-fixtures: $(BUILD)/tests/collect/mock-runtime \
 .PHONY: memory-matrix
 memory-matrix: $(BUILD)/gcdump build/dotnet/Heaps/Heaps.dll
 	$(Q)tests/collect/memory_matrix.sh $(BUILD)/gcdump
+
+.PHONY: soak soak-dying
+soak: soak-dying
+soak-dying: $(BUILD)/gcdump build/dotnet/ShopHeap/ShopHeap.dll $(BUILD)/tests/collect/dotnet_dying_test
+	$(Q)DYING_MOMENTS=6 GCDUMP_TEST_BUILD=$(abspath $(BUILD)) $(BUILD)/tests/collect/dotnet_dying_test
