@@ -54,6 +54,14 @@ bool gcd_graph_set_field_names(gcd_graph *graph, const ep_buffer *names)
     return true;
 }
 
+void gcd_graph_free_edges(gcd_graph *graph)
+{
+    free(graph->first_edge);
+    free(graph->edge_targets);
+    free(graph->edge_fields);
+    graph->first_edge = graph->edge_targets = graph->edge_fields = NULL;
+}
+
 void gcd_graph_free(gcd_graph *graph)
 {
     for (uint32_t i = 0; graph->types && i < graph->type_count; i++)
@@ -62,10 +70,8 @@ void gcd_graph_free(gcd_graph *graph)
         free(graph->field_names[i]);
     free(graph->node_types);
     free(graph->node_sizes);
-    free(graph->first_edge);
-    free(graph->edge_targets);
+    gcd_graph_free_edges(graph);
     free(graph->addresses);
-    free(graph->edge_fields);
     free(graph->field_names);
     free(graph->types);
     free(graph->multipliers);

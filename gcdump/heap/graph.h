@@ -97,6 +97,8 @@ static inline bool gcd_graph_set_size(gcd_graph *graph, gcd_node node, uint64_t 
     return size < GCD_LARGE_SIZE || ep_id_map_add(&graph->large_sizes, node, size);
 }
 
+/* Leaves the nodes, with their types, sizes, addresses and columns. Nothing may follow an edge afterwards. */
+void gcd_graph_free_edges(gcd_graph *graph);
 /* Frees all that the graph points to, and zeroes it. */
 void gcd_graph_free(gcd_graph *graph);
 

@@ -47,7 +47,7 @@ static void reach_without(const gcd_graph *graph, gcd_node removed, bool *reache
     }
 }
 
-/* Mostly a tree, deep or wide as `reach` has it, with further edges at random and a few strays. */
+/* Mostly a tree, deep or wide as `reach` has it, with further edges at random and a few loose nodes. */
 static const gcd_graph *random_graph(uint64_t *random, uint32_t count, uint32_t extra_edges, uint32_t reach)
 {
     sketch *heap = test_memory(sizeof *heap);
@@ -163,11 +163,11 @@ TEST(an_unreachable_referrer_takes_no_retention_from_the_owner)
     sketch *heap = sketch_new();
     gcd_node owner = sketch_object(heap, heap->locals, "App.Owner", 24);
     gcd_node array = sketch_object(heap, owner, "System.Byte[]", UINT64_C(5) << 30);
-    gcd_node stray = sketch_object(heap, GCD_NO_NODE, "App.Stray", 32);
-    sketch_link(heap, stray, array);
+    gcd_node loose = sketch_object(heap, GCD_NO_NODE, "App.Loose", 32);
+    sketch_link(heap, loose, array);
     const gcd_dominators *dominators = dominators_of(sketch_graph(heap));
     assert_int_equal(retained_by(dominators, owner), 24 + (UINT64_C(5) << 30));
-    assert_int_equal(retained_by(dominators, stray), 32);
+    assert_int_equal(retained_by(dominators, loose), 32);
 }
 
 /* This shape takes plain Semi-NCA a quadratic time, and a recursive search its whole stack. */

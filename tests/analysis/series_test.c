@@ -129,6 +129,7 @@ TEST(one_sentence_says_where_the_growth_is)
 
 TEST(warming_up_and_a_single_step_are_no_growth)
 {
+    assert_contains(TREND({10, 2, 80, 180}, {10, 2, 50, 181}, {10, 2, 20, 182})->sentence, "No part");
     assert_contains(TREND({10, 2, 20, 100}, {10, 2, 20, 112}, {10, 2, 20, 120})->sentence, "No part");
     assert_contains(TREND({10, 2, 20, 100}, {10, 2, 20, 102}, {10, 2, 20, 200}, {10, 2, 20, 204})->sentence,
                     "RSS grew by 104.0 MB all the same");

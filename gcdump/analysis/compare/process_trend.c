@@ -140,6 +140,19 @@ static void mark_growth(const gcd_series *series, gcd_process_figure figure, gcd
     row->growth = row->growing ? last - first : 0;
 }
 
+/* The figure also rises when the GC gives up pages that it had committed but never touched. */
+static void confirm_by_rss(gcd_process_trend *trend)
+{
+    gcd_process_row *outside = &trend->rows[GCD_FIGURE_OUTSIDE_GC];
+    const uint64_t *rss = trend->rows[GCD_FIGURE_RSS].values;
+    uint64_t first = rss[0], last = rss[trend->dump_count - 1];
+    if (first != GCD_UNKNOWN_FIGURE && last != GCD_UNKNOWN_FIGURE &&
+        excess(last, first) < outside->growth / 2) {
+        outside->growing = false;
+        outside->growth = 0;
+    }
+}
+
 /* Names the generation that has most free space, or has gained most since `earlier`, which may be NULL. */
 static void put_freest_generation(ep_buffer *out, const gcd_gc_facts *gc, const gcd_gc_facts *earlier)
 {
@@ -274,6 +287,7 @@ bool gcd_process_trend_build(const gcd_series *series, gcd_process_trend *trend,
         fill_rows(series, trend->rows);
         for (gcd_process_figure figure = 0; figure < GCD_FIGURE_COUNT; figure++)
             mark_growth(series, figure, &trend->rows[figure], &taken);
+        confirm_by_rss(trend);
         ep_buffer sentence = {0};
         if (count > 1)
             explain_growth(&sentence, series, trend);

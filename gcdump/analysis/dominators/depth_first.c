@@ -1,11 +1,25 @@
+/* An iterative depth-first search that keeps only the edges which Semi-NCA needs.
+ *
+ * A node's semidominator depends on the edges into it. One from a lower number offers
+ * that number. One from a higher number, u, to v offers the lowest
+ * semidominator among u and its ancestors numbered above v.
+ *
+ * Most objects have one referrer, and the semidominator of such a node is its parent. Call a node with
+ * several referrers shared, and the nearest shared node at or above u its gate. Each node between the two
+ * offers only its parent, which is no lower than the gate. So:
+ *  - If the gate is v, the edge offers nothing below v, and is dropped. That is every reference from a
+ * private part back to its owner.
+ *  - If the gate is numbered above v, it offers less than all the nodes below it, and the edge may start
+ * there. That shortens the climb.
+ *  - Otherwise the edge is kept as it is. */
 #include "gcdump/analysis/dominators/depth_first.h"
 
 #include <stdlib.h>
 
-#include "eventpipe/base/error.h"
 #include "gcdump/heap/large_array.h"
 
-#define LOOK_AHEAD 8
+#define LOOK_AHEAD 8U
+#define FEW_EDGES 4U
 #define BATCH_SIZE 256
 
 enum {
@@ -14,10 +28,8 @@ enum {
     SEEN = 4
 };
 
-/* Most objects have one referrer. Such a node is new when its edge is met, and can be entered only
- * through its `gate`: the nearest node at or above it that is shared, which is to say has several. */
 typedef struct visit {
-    uint32_t number, gate, next_edge;
+    uint32_t number, gate, next_edge, end;
 } visit;
 
 /* An edge to a node that has been seen. It waits in a batch while that node's number is fetched. */
@@ -32,7 +44,7 @@ typedef struct search {
     const gcd_node *targets;
     uint32_t edge_count;
     gcd_depth_first result;
-    gcd_edge_bins *late_edges;
+    gcd_edge_bins *other_edges;
     uint8_t *states;   /* By node. */
     uint32_t *numbers; /* By node, for the shared ones. */
     visit *stack;
@@ -51,26 +63,29 @@ static void count_referrers(const gcd_graph *graph, uint8_t *states)
 
 static inline visit discover(search *s, gcd_node node, visit from)
 {
-    visit next = {s->result.reached_count++, from.gate, s->first_edge[node]};
+    visit next = {s->result.reached_count++, from.gate, s->first_edge[node], s->first_edge[node + 1]};
     s->result.nodes[next.number] = node;
-    s->result.parents[next.number] = s->result.earliest[next.number] = from.number;
+    s->result.parents[next.number] = from.number;
     if (s->states[node] == SHARED)
         s->numbers[node] = next.gate = next.number;
     s->states[node] = SEEN;
     return next;
 }
 
+static inline void prefetch_node(const search *s, gcd_node node)
+{
+    __builtin_prefetch(&s->states[node]);
+    __builtin_prefetch(&s->first_edge[node]);
+}
+
 static bool note_edges(search s, const waiting_edge *edges, size_t count)
 {
     for (const waiting_edge *from = edges; from < edges + count; from++) {
         uint32_t to = s.numbers[from->target];
-        if (to > from->number) {
-            if (from->number < s.result.earliest[to])
-                s.result.earliest[to] = from->number;
-        } else if (to != from->gate &&
-                   !gcd_edge_bins_add(s.late_edges, from->gate > to ? from->gate : from->number, to)) {
+        bool starts_at_gate = to < from->gate;
+        if (to != from->gate &&
+            !gcd_edge_bins_add(s.other_edges, starts_at_gate ? from->gate : from->number, to))
             return false;
-        }
     }
     return true;
 }
@@ -81,16 +96,18 @@ static uint32_t walk(search s, gcd_node root)
     waiting_edge batch[BATCH_SIZE];
     size_t depth = 0, waiting = 0;
     visit at = discover(&s, root, (visit){0});
-    uint32_t end = s.first_edge[root + 1];
-    while (at.next_edge < end || depth > 0) {
-        if (at.next_edge == end) {
+    while (at.next_edge < at.end || depth > 0) {
+        if (at.next_edge == at.end) {
             at = s.stack[--depth];
-            end = s.first_edge[s.result.nodes[at.number] + 1];
+            if (depth > 2 * LOOK_AHEAD) {
+                __builtin_prefetch(&s.targets[s.stack[depth - 2 * LOOK_AHEAD].next_edge]);
+                prefetch_node(&s, s.targets[s.stack[depth - LOOK_AHEAD].next_edge]);
+            }
         }
         /* Objects that were made together lie together, so the edges past this node's are likely next. */
         if (s.edge_count - at.next_edge > 4 * LOOK_AHEAD)
             __builtin_prefetch(&s.states[s.targets[at.next_edge + 4 * LOOK_AHEAD]]);
-        if (end - at.next_edge > LOOK_AHEAD) {
+        if (at.end - at.next_edge > LOOK_AHEAD) {
             __builtin_prefetch(&s.first_edge[s.targets[at.next_edge + LOOK_AHEAD]]);
             __builtin_prefetch(&s.targets[s.first_edge[s.targets[at.next_edge + LOOK_AHEAD / 2]]]);
         }
@@ -104,12 +121,13 @@ static uint32_t walk(search s, gcd_node root)
             continue;
         }
         visit next = discover(&s, target, at);
-        if (next.next_edge == s.first_edge[target + 1])
+        if (next.next_edge == next.end)
             continue;
-        if (at.next_edge < end)
+        if (at.next_edge < at.end)
             s.stack[depth++] = at;
         at = next;
-        end = s.first_edge[target + 1];
+        for (uint32_t edge = at.next_edge; edge < at.end && edge - at.next_edge < FEW_EDGES; edge++)
+            prefetch_node(&s, s.targets[edge]);
     }
     return note_edges(s, batch, waiting) ? s.result.reached_count : 0;
 }
@@ -125,39 +143,21 @@ static void append_unreached(const gcd_depth_first *result, uint32_t node_count,
 bool gcd_depth_first_search(const gcd_graph *graph, void *scratch, gcd_depth_first *result)
 {
     uint32_t count = graph->node_count;
-    *result = (gcd_depth_first){
-        .nodes = gcd_large_array(count, sizeof(gcd_node)),
-        .parents = gcd_large_array(count, sizeof(uint32_t)),
-        .earliest = gcd_large_array(count, sizeof(uint32_t)),
-    };
     search s = {
         .first_edge = graph->first_edge,
         .targets = graph->edge_targets,
         .edge_count = graph->edge_count,
         .result = *result,
-        .late_edges = &result->late_edges,
+        .other_edges = &result->other_edges,
         .states = (uint8_t *)scratch + (size_t)count * sizeof(uint32_t),
         .numbers = scratch,
         .stack = gcd_large_array(count, sizeof(visit)), /* Only the part in use costs memory. */
     };
-    void *arrays[] = {result->nodes, result->parents, result->earliest, scratch, (uint32_t *)scratch + count};
-    gcd_prefault prefault;
-    gcd_prefault_start(&prefault, arrays, EP_COUNT_OF(arrays), (size_t)count * sizeof(uint32_t));
     count_referrers(graph, s.states);
-    bool ok = gcd_edge_bins_init(&result->late_edges, count) && result->nodes && result->parents &&
-              result->earliest && s.stack && (result->reached_count = walk(s, graph->root)) > 0;
-    gcd_prefault_finish(&prefault);
+    bool ok = gcd_edge_bins_init(&result->other_edges, count) && s.stack &&
+              (result->reached_count = walk(s, graph->root)) > 0;
     if (ok)
         append_unreached(result, count, s.states);
     free(s.stack);
     return ok;
-}
-
-void gcd_depth_first_free(gcd_depth_first *result)
-{
-    gcd_edge_bins_free(&result->late_edges);
-    free(result->nodes);
-    free(result->parents);
-    free(result->earliest);
-    *result = (gcd_depth_first){0};
 }

@@ -7,17 +7,15 @@
 
 typedef struct gcd_depth_first {
     uint32_t reached_count;
-    gcd_node *nodes;    /* By number, and then the nodes that were not reached. */
-    uint32_t *parents;  /* By number. The root is its own parent. */
-    uint32_t *earliest; /* By number: the lowest number that has an edge to it. */
-    /* The edges to a lower number. Those that cannot bear on any dominator are left out, and others may start
-     * at an ancestor of their true source where that gives the same result. */
-    gcd_edge_bins late_edges;
+    gcd_node *nodes;   /* By number, and then the nodes that were not reached. */
+    uint32_t *parents; /* By number. The root is its own parent. */
+    /* The edges that are not in the tree. Those that cannot bear on any dominator are left out, and others
+     * may start at an ancestor of their true source where that gives the same result. */
+    gcd_edge_bins other_edges;
 } gcd_depth_first;
 
-/* The graph must have a node. `scratch` lends 5 zeroed bytes for each. False when out of memory; free the
- * result either way. */
+/* The graph must have a node. The caller supplies `nodes` and `parents`, and frees the edges whatever the
+ * result. `scratch` lends 5 zeroed bytes for each node. False when out of memory. */
 bool gcd_depth_first_search(const gcd_graph *graph, void *scratch, gcd_depth_first *result);
-void gcd_depth_first_free(gcd_depth_first *result);
 
 #endif

@@ -16,6 +16,9 @@ typedef struct gcd_dominators {
 
 /* On failure there is nothing to free. */
 bool gcd_dominators_build(const gcd_graph *graph, gcd_dominators *dominators, ep_error *error);
+/* The same in less memory, for a caller that has no more use for the graph's edges: see gcd_graph_free_edges.
+ */
+bool gcd_dominators_replace_edges(gcd_graph *graph, gcd_dominators *dominators, ep_error *error);
 void gcd_dominators_free(gcd_dominators *dominators);
 
 /* The heap's own, built on first use; NULL on failure. */

@@ -54,9 +54,11 @@ static exit_status run(const arguments *arguments)
     if (status != EXIT_DONE)
         return status;
     ep_error error;
-    const gcd_dominators *dominators = gcd_heap_dominators(&dump, &error);
+    gcd_dominators dominators;
     gcd_census census = {0};
-    bool ok = dominators && gcd_census_build(&dump.graph, dominators, &census, &error);
+    bool ok = gcd_dominators_replace_edges(&dump.graph, &dominators, &error) &&
+              gcd_census_build(&dump.graph, &dominators, &census, &error);
+    gcd_dominators_free(&dominators);
     status = ok ? print_report(arguments, &dump, &census) : fail_with(&error);
     gcd_census_free(&census);
     gcd_heap_free(&dump);
