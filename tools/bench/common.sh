@@ -63,14 +63,14 @@ measure() {
         die "$* failed: $(tail -n 5 "$work/$series.err" "$work/$series.out")"
 }
 
-# collect_noting_cost SERIES TOOL [TIMEOUT] also records the target's pause and the growth of its peak memory.
+# collect_noting_cost SERIES TOOL [OPTION...] also records the target's pause and the growth of its peak memory.
 collect_noting_cost() {
     rm -f "$work/$1.gcdump"
     note_pause idle
     echo 5 >"/proc/$target/clear_refs"
     local before
     before=$(target_kb VmRSS)
-    measure "$1" "$2" collect -p "$target" -o "$work/$1.gcdump" -t "${3:-600}"
+    measure "$1" "$2" collect -p "$target" -o "$work/$1.gcdump" "${@:3}"
     note_pause "$1-pause"
     echo $(($(target_kb VmHWM) - before)) >>"$work/$1-growth.series"
 }

@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
-# 100 million objects on .NET, once through collect and leaks. It needs 12 GB of memory and 10 GB of disk.
+# 100 million objects on .NET, once through collect and leaks. It needs 20 GB of memory and 10 GB of disk.
+# METHOD=events takes it through the runtime's events.
 # shellcheck source=tools/bench/common.sh
 . "$(dirname "$0")/common.sh"
 
 start_target dotnet build/dotnet/ShopHeap/ShopHeap.dll 100000000
-collect_noting_cost collect "$gcdump"
+collect_noting_cost collect "$gcdump" --method "${METHOD:-memory}"
 stop_target
 dump=$work/collect.gcdump
 printf '\nShopHeap, %s objects, complete: %s\n' "$(fact "$dump" objects)" "$(fact "$dump" complete)"

@@ -4,18 +4,27 @@
 . "$(dirname "$0")/common.sh"
 
 collect_with_stock_tool() {
-    collect_noting_cost stock-collect "$stock" "$1"
+    collect_noting_cost stock-collect "$stock" -t "$1"
 }
 
+# Two sessions come first, because the runtime may keep the memory that one session makes it take.
 race_collect() {
     for ((run = 0; run < runs; run++)); do
-        collect_noting_cost collect "$gcdump"
+        collect_noting_cost sparing "$gcdump" --method events --sessions 2 --no-names
+    done
+    for ((run = 0; run < runs || run < 3; run++)); do
+        collect_noting_cost named "$gcdump" --method events
+        collect_noting_cost collect "$gcdump" --method events --no-names
+        mv "$work/named.gcdump" "$work/named-$((run % 3)).dump"
+        mv "$work/collect.gcdump" "$work/plain-$((run % 3)).dump"
     done
     "$gcdump" collect -p "$target" --trace-only -o "$work/shop.nettrace" >/dev/null 2>&1
-    # The stock tool comes last, because the runtime may keep the memory that it made it take.
     race_stock_collect $((30 + size / 1000000)) collect_with_stock_tool
     echo "           target under the stock tool: $(cost_of stock-collect); under ours: $(cost_of collect)"
-    calculate '           our collect takes %.2f times the pause\n' "$(median collect) / $(median collect-pause)"
+    echo "           with two sessions: $(cost_of sparing)"
+    calculate '           our pause is %.2f of the stock one, and our collect takes %.2f times that pause\n' \
+        "$(median collect-pause) / $(median stock-collect-pause), $(median collect) / $(median collect-pause)"
+    calculate 'names      collect takes %.3f s with them, %.2f times as long\n' "$(median named), $(median named) / $(median collect)"
 }
 
 time_floor_and_leaks() {
@@ -26,10 +35,12 @@ time_floor_and_leaks() {
         measure floor sh -c 'dd if="$1" of=/dev/null bs=256k && dd if=/dev/zero of="$2" bs=256k count="$3" iflag=count_bytes' \
             - "$work/shop.nettrace" "$work/zeros" "$(stat -c %s "$dump")"
         measure read dd if="$dump" of=/dev/null bs=256k
-        measure leaks "$gcdump" leaks "$dump" "$dump" "$dump"
+        measure leaks "$gcdump" leaks "$work"/plain-?.dump
+        measure named-leaks "$gcdump" leaks "$work"/named-?.dump
     done
     calculate '           report: %.1f bytes per object\n' "$(median report 3) * 1024 / $(fact "$dump" objects)"
-    calculate 'leaks      %.3f s over three dumps, %.1f times report\n' "$(median leaks), $(median leaks) / $(median report)"
+    calculate 'leaks      %.3f s over three dumps, %.1f times report; with field names %.3f s, %.1f times\n' \
+        "$(median leaks), $(median leaks) / $(median report), $(median named-leaks), $(median named-leaks) / $(median report)"
     calculate 'floor      %.3f s to read the trace and write as many bytes as the dump has; %.3f s to read the dump\n' \
         "$(median floor), $(median read)"
 }
@@ -49,7 +60,7 @@ for size in ${SIZES:-1000000 9000000 30000000}; do
     SHOP_HEAP_NUDGE=1 start_target dotnet build/dotnet/ShopHeap/ShopHeap.dll "$size"
     race_collect
     stop_target
-    rm "$work"/*.gcdump
+    rm -f "$work"/*.gcdump
     race_convert "$work/shop.nettrace"
     race_report "$work/ours.gcdump"
     time_floor_and_leaks
