@@ -19,7 +19,7 @@ static const struct {
     bool is_bytes;
     uint64_t least;
 } figures[GCD_FIGURE_COUNT] = {
-    [GCD_FIGURE_LIVE_HEAP] = {"live_heap", "Live heap", true, 512 * KB},
+    [GCD_FIGURE_LIVE_HEAP] = {"live_heap", "Live heap", true, 256 * KB},
     [GCD_FIGURE_GC_FREE] = {"gc_free", "GC free space", true, 16 * MB},
     [GCD_FIGURE_GC_COMMITTED] = {"gc_committed", "GC committed", true, 16 * MB},
     [GCD_FIGURE_OUTSIDE_GC] = {"outside_gc", "Outside the GC", true, 24 * MB},
