@@ -106,6 +106,7 @@ static void expect_to_agree_with_dumpasync(const char *version)
         run_program(tool_path("dotnet-dump"), "collect", "-p", app->pid_text, "--type", "Heap", "-o", core));
     const json_t *expected = chains_of_dumpasync(core);
     assert_int_equal(integer_member(expected, "/Planted.Waits.Half/Planted.Waits.AwaitBoth"), 6);
+    expect_stacks(core, expected);
     expect_stacks(dump, expected);
     expect_stacks(without_field_names(dump), expected);
 }

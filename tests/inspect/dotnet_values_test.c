@@ -162,8 +162,7 @@ TEST(a_core_can_be_explored_from_object_to_object)
     const json_t *keys =
         gcdump_json("query", core, "SELECT count(*) n FROM object_values WHERE value GLOB 'secret-key:?*'");
     assert_int_equal(integer_member(json_array_get(member(keys, "rows"), 0), "n"), 20000);
-    const json_t *output = gcdump_json("inspect", core, "--type", "Planted.Scalars");
-    expect_scalars(first_object(output));
+    expect_scalars(first_object(gcdump_json("inspect", core, "--type", "Planted.Scalars")));
 }
 
 static bool holds_a_secret(const char *bytes, size_t size)
@@ -235,6 +234,9 @@ TEST(no_file_or_report_holds_a_value_unless_it_was_asked_for)
     expect_secrets_in_reports(sampled, true);
     assert_false(prints_a_secret(WORDS(built("gcdump"), "inspect", plain, "--type", "Planted.Customer")));
     assert_contains(expect_status(run_gcdump("strings", plain), 1).err, "--values");
+
+    expect_success(run_gcdump("collect", "-p", app->pid_text, "--trace-only", "-o", scratch("app.nettrace")));
+    assert_false(file_holds_a_secret(scratch("app.nettrace")));
 
     const char *core = core_of(app);
     expect_secrets_in_reports(core, false);

@@ -71,7 +71,7 @@ static void emit_notes(gcd_emitter *emitter, const gcd_heap *heap, size_t unshow
                       "An object whose memory has changed since the dump shows only its references.");
     else if (lacks_contents)
         gcd_emit_line(emitter, GCD_FAINT,
-                      "This dump holds %s. Inspect a core, or a process with -p, to see every field.",
+                      "This dump holds %s. A core or a process (-p) of .NET 8 or later shows every field.",
                       strcmp(source_of_values(heap), "sample") == 0 ? "only a sample of values"
                                                                     : "no values");
 }

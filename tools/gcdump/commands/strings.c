@@ -17,12 +17,13 @@ static const gcd_column columns[] = {
     {"value", "String", 0},
 };
 
-static void emit_notes(gcd_emitter *emitter, const gcd_duplicates *found, bool is_stored)
+static void emit_notes(gcd_emitter *emitter, const gcd_duplicates *found, size_t shown, bool is_stored)
 {
-    uint64_t unlisted = found->duplicated - found->row_count;
-    if (found->duplicated > found->row_count)
-        gcd_emit_line(emitter, GCD_FAINT, "... and %s more (%s)", gcd_count_text(unlisted).text,
-                      is_stored ? "the dump keeps only the largest" : "--all shows them");
+    if (found->duplicated > shown)
+        gcd_emit_line(emitter, GCD_FAINT, "... and %s more (--all shows %s)",
+                      gcd_count_text(found->duplicated - shown).text,
+                      is_stored && found->duplicated > found->row_count ? "those that the dump keeps"
+                                                                        : "them");
     if (found->compared < found->strings)
         gcd_emit_line(emitter, GCD_PLAIN, "This is a sample: %s of the strings were compared. %s",
                       gcd_count_text(found->compared).text,
@@ -44,7 +45,9 @@ static exit_status print_duplicates(const arguments *arguments, const gcd_duplic
     if (found->row_count > 0 || result_format(arguments) != GCD_FORMAT_TABLE)
         gcd_emit_table(emitter, "duplicates", columns, EP_COUNT_OF(columns));
     size_t width = gcd_emit_settings(emitter)->width;
-    for (size_t i = 0; i < found->row_count; i++) {
+    size_t limit = result_row_limit(arguments, TABLE_ROWS),
+           shown = limit > 0 && limit < found->row_count ? limit : found->row_count;
+    for (size_t i = 0; i < shown; i++) {
         member_name holder;
         const gcd_duplicate *row = &found->rows[i];
         gcd_emit_row(emitter,
@@ -53,7 +56,7 @@ static exit_status print_duplicates(const arguments *arguments, const gcd_duplic
                                    member_cell(row->holder, width / 4, &holder), GCD_COUNT(row->held),
                                    GCD_TEXT(row->text)});
     }
-    emit_notes(emitter, found, is_stored);
+    emit_notes(emitter, found, shown, is_stored);
     return result_close(emitter, EXIT_DONE);
 }
 
