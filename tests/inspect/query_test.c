@@ -77,6 +77,14 @@ static void close_database(void *database)
     sqlite3_close(database);
 }
 
+static sqlite3 *exported(const char *dump)
+{
+    expect_success(run_gcdump("export", dump, "-o", scratch("heap.sqlite")));
+    sqlite3 *database;
+    require(sqlite3_open_v2(scratch("heap.sqlite"), &database, SQLITE_OPEN_READONLY, NULL) == SQLITE_OK);
+    return at_test_end(close_database, database);
+}
+
 static json_t *cell_of(sqlite3_stmt *statement, int column)
 {
     int kind = sqlite3_column_type(statement, column);
@@ -137,12 +145,22 @@ TEST(look_ups_agree_with_sqlite_over_the_exported_tables)
         "SELECT o.id, dominator FROM objects o LEFT JOIN dominators d ON d.id = o.id ORDER BY 1",
     };
     const char *dump = random_dump();
-    expect_success(run_gcdump("export", dump, "-o", scratch("heap.sqlite")));
-    sqlite3 *database;
-    require(sqlite3_open_v2(scratch("heap.sqlite"), &database, SQLITE_OPEN_READONLY, NULL) == SQLITE_OK);
-    at_test_end(close_database, database);
+    sqlite3 *database = exported(dump);
     for (size_t i = 0; i < EP_COUNT_OF(queries); i++)
         expect_same_rows(database, dump, queries[i]);
+}
+
+TEST(an_incomplete_dump_says_so_in_each_result_and_in_the_database)
+{
+    gcd_builder builder = {0};
+    viewer_object(&builder, viewer_static_root(&builder, "A.b"), NULL, "A", 24);
+    gcd_facts facts = {.verdict = {.completeness = GCD_INCOMPLETE, .reason = "12 events were lost"}};
+    const char *dump = viewer_save(&builder, "cut.gcdump", &facts);
+    assert_true(json_is_false(member(gcdump_json("query", dump, "SELECT 1"), "complete")));
+    assert_true(json_is_false(member(gcdump_json("async", dump), "complete")));
+    assert_true(json_is_false(member(gcdump_json("inspect", dump, "--type", "A"), "complete")));
+    assert_string_equal(csv_of(dump, "SELECT * FROM dump"), "complete,reason\n0,12 events were lost\n");
+    expect_same_rows(exported(dump), dump, "SELECT * FROM dump");
 }
 
 static int files_in_scratch(void)
@@ -247,7 +265,8 @@ TEST(the_database_goes_through_a_pipe_and_leaves_no_other_file)
 }
 
 TEST_MAIN(CASE(each_table_tells_of_a_known_heap), CASE(look_ups_agree_with_sqlite_over_the_exported_tables),
-          CASE(a_query_cannot_write), CASE(counting_by_type_and_joining_need_no_sort_or_second_scan),
+          CASE(an_incomplete_dump_says_so_in_each_result_and_in_the_database), CASE(a_query_cannot_write),
+          CASE(counting_by_type_and_joining_need_no_sort_or_second_scan),
           CASE(a_mistake_is_explained_before_the_dump_is_read), CASE(sql_is_taken_as_people_save_it),
           CASE(any_value_stays_itself_in_each_format),
           CASE(an_interrupt_stops_an_endless_query_and_the_result_says_so),

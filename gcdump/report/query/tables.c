@@ -411,6 +411,40 @@ static const gcd_sql_column value_columns[] = {
     {0},
 };
 
+/* dump: one row. */
+
+static gcd_row_set scan_once(const gcd_sql_view *view)
+{
+    (void)view;
+    return (gcd_row_set){.end = 1};
+}
+
+static bool is_first(gcd_sql_view *view, uint32_t row)
+{
+    (void)view;
+    return row == 0;
+}
+
+static void read_completeness(gcd_sql_view *view, uint32_t row, sqlite3_context *result)
+{
+    (void)row;
+    gcd_completeness completeness = view->heap->facts.verdict.completeness;
+    if (completeness != GCD_COMPLETENESS_UNKNOWN)
+        give_number(result, completeness == GCD_COMPLETE);
+}
+
+static void read_reason(gcd_sql_view *view, uint32_t row, sqlite3_context *result)
+{
+    (void)row;
+    give_text(result, view->heap->facts.verdict.reason);
+}
+
+static const gcd_sql_column dump_columns[] = {
+    {"complete", "INTEGER", .read = read_completeness},
+    {"reason", "TEXT", .read = read_reason},
+    {0},
+};
+
 const gcd_sql_table gcd_sql_tables[] = {
     {"objects", object_columns, 0, scan_nodes, is_object, false},
     {"types", type_columns, GCD_NEEDS_TOTALS, scan_types, has_objects, true},
@@ -418,5 +452,6 @@ const gcd_sql_table gcd_sql_tables[] = {
     {"roots", root_columns, GCD_NEEDS_ROOTS, scan_roots, is_root, true},
     {"dominators", dominator_columns, GCD_NEEDS_DOMINATORS, scan_nodes, is_reached_object, false},
     {"object_values", value_columns, 0, scan_nodes, has_value, false},
+    {"dump", dump_columns, 0, scan_once, is_first, true},
     {0},
 };

@@ -1,4 +1,5 @@
 #include "gcdump/analysis/async/stacks.h"
+#include "gcdump/report/overview.h"
 #include "tools/gcdump/console.h"
 #include "tools/gcdump/heap_input.h"
 #include "tools/gcdump/member_name.h"
@@ -43,17 +44,18 @@ static void emit_frames(gcd_emitter *emitter, const gcd_graph *graph, const gcd_
     }
 }
 
-static exit_status print_stacks(const arguments *arguments, const gcd_graph *graph,
+static exit_status print_stacks(const arguments *arguments, const gcd_heap *heap,
                                 const gcd_async_stacks *stacks)
 {
     gcd_emitter *emitter = result_open(arguments, TABLE_ROWS);
     if (!emitter)
         return EXIT_FAILED;
+    gcd_emit_fact(emitter, "complete", NULL, gcd_complete_value(&heap->facts.verdict));
     gcd_emit_fact(emitter, "methods", "Waiting methods", GCD_COUNT(stacks->methods));
     gcd_emit_fact(emitter, "retained", "Retained", GCD_BYTES(stacks->retained));
     gcd_emit_fact(emitter, "cut", NULL, GCD_BOOL(stacks->is_cut));
     if (stacks->frame_count > 0 || result_format(arguments) != GCD_FORMAT_TABLE)
-        emit_frames(emitter, graph, stacks);
+        emit_frames(emitter, &heap->graph, stacks);
     for (size_t i = 0; i < stacks->frame_count; i++)
         if (stacks->frames[i].is_cycle)
             gcd_emit_line(emitter, GCD_STRONG, "Deadlock: the stack that starts at %s awaits itself.",
@@ -74,7 +76,7 @@ static exit_status run(const arguments *arguments)
     const gcd_dominators *dominators = gcd_heap_dominators(&heap, &error);
     gcd_async_stacks stacks = {0};
     bool ok = dominators && gcd_async_stacks_find(&heap.graph, dominators, &stacks, &error);
-    status = ok ? print_stacks(arguments, &heap.graph, &stacks) : fail_with(&error);
+    status = ok ? print_stacks(arguments, &heap, &stacks) : fail_with(&error);
     gcd_async_stacks_free(&stacks);
     gcd_heap_free(&heap);
     return status;

@@ -1,6 +1,7 @@
 #include <stdlib.h>
 
 #include "gcdump/base/units.h"
+#include "gcdump/report/overview.h"
 #include "gcdump/sources/coreclr/values/contents.h"
 #include "tools/gcdump/console.h"
 #include "tools/gcdump/heap_input.h"
@@ -85,6 +86,7 @@ static exit_status print_objects(const arguments *arguments, gcd_heap *heap, con
     uint64_t top = option_number(arguments, "top", USUAL_OBJECTS),
              items = option_number(arguments, "items", USUAL_ITEMS);
     size_t count = top > 0 && top < ranked->count ? top : ranked->count;
+    gcd_emit_fact(emitter, "complete", NULL, gcd_complete_value(&heap->facts.verdict));
     gcd_emit_fact(emitter, "matches", NULL, GCD_COUNT(ranked->count));
     gcd_emit_fact(emitter, "values", NULL, GCD_TEXT(source_of_values(heap)));
     begin_inspections(emitter);

@@ -1,4 +1,5 @@
 #include "gcdump/report/query/query.h"
+#include "gcdump/report/overview.h"
 #include "tools/gcdump/console.h"
 #include "tools/gcdump/dump_input.h"
 
@@ -19,7 +20,7 @@ static void catch_interrupt(void)
     (void)sigaction(SIGINT, &action, NULL);
 }
 
-static exit_status print_rows(const arguments *arguments, gcd_query *query)
+static exit_status print_rows(const arguments *arguments, const gcd_heap *heap, gcd_query *query)
 {
     if (result_format(arguments) == GCD_FORMAT_TABLE && gcd_query_column_count(query) > WIDEST_TABLE)
         return fail_usage(arguments, "a table has room for %d columns; select fewer, or use --format csv",
@@ -31,6 +32,7 @@ static exit_status print_rows(const arguments *arguments, gcd_query *query)
     gcd_emitter *emitter = result_open(arguments, 0);
     if (!emitter)
         return EXIT_FAILED;
+    gcd_emit_fact(emitter, "complete", NULL, gcd_complete_value(&heap->facts.verdict));
     if (gcd_query_emit(query, emitter, &error))
         return result_close(emitter, EXIT_DONE);
     gcd_emit_fact(emitter, "error", NULL, GCD_TEXT(error.message));
@@ -61,7 +63,7 @@ static exit_status run(const arguments *arguments)
         return status;
     ep_error error;
     gcd_query *query = gcd_query_open(&heap, sql, &interrupted, &error);
-    status = query ? print_rows(arguments, query) : fail_with(&error);
+    status = query ? print_rows(arguments, &heap, query) : fail_with(&error);
     gcd_query_close(query);
     gcd_heap_free(&heap);
     return status;
@@ -88,7 +90,8 @@ const command query_command = {
         "refs(source, target, field)\n"
         "roots(object, kind, name, owner, field)\n"
         "dominators(id, dominator)\n"
-        "object_values(id, value)",
+        "object_values(id, value)\n"
+        "dump(complete, reason)",
     .min_operands = 2,
     .max_operands = 2,
     .options = {format_options, dump_options},

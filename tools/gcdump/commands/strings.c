@@ -1,5 +1,6 @@
 #include "gcdump/analysis/values/duplicates.h"
 #include "gcdump/base/units.h"
+#include "gcdump/report/overview.h"
 #include "gcdump/sources/coreclr/values/contents.h"
 #include "tools/gcdump/console.h"
 #include "tools/gcdump/heap_input.h"
@@ -32,11 +33,13 @@ static void emit_notes(gcd_emitter *emitter, const gcd_duplicates *found, size_t
                                               "missed. On a core they are exact.");
 }
 
-static exit_status print_duplicates(const arguments *arguments, const gcd_duplicates *found, bool is_stored)
+static exit_status print_duplicates(const arguments *arguments, const gcd_heap *heap,
+                                    const gcd_duplicates *found, bool is_stored)
 {
     gcd_emitter *emitter = result_open(arguments, TABLE_ROWS);
     if (!emitter)
         return EXIT_FAILED;
+    gcd_emit_fact(emitter, "complete", NULL, gcd_complete_value(&heap->facts.verdict));
     gcd_emit_fact(emitter, "strings", "Strings", GCD_COUNT(found->strings));
     gcd_emit_fact(emitter, "compared", NULL, GCD_COUNT(found->compared));
     gcd_emit_fact(emitter, "exact", NULL, GCD_BOOL(found->compared == found->strings));
@@ -75,7 +78,7 @@ static exit_status run(const arguments *arguments)
     if (!ok && error.status == EP_E_NOT_FOUND && !target_given(arguments))
         ep_error_advise(&error,
                         "give a core or a process (-p PID), or take the dump with `gcdump collect --values`");
-    status = ok ? print_duplicates(arguments, &found, is_stored) : fail_with(&error);
+    status = ok ? print_duplicates(arguments, &heap, &found, is_stored) : fail_with(&error);
     gcd_duplicates_free(&found);
     gcd_heap_free(&heap);
     return status;
