@@ -1,0 +1,64 @@
+// NamesOracle PID: prints what ClrMD, through the runtime's own debugger library, says of an idle process.
+// Each line is a letter, two hexadecimal numbers and a name:
+//   T object 0 type          R object target field      (a field that ends in * is known only that far)
+//   D delegate 0 method      S object 0 class.field     F object 0 method of a frame that holds it
+using System.Text.RegularExpressions;
+using Microsoft.Diagnostics.Runtime;
+
+// With no symbol path, nothing is fetched.
+using var target = DataTarget.AttachToProcess(int.Parse(args[0]), true, new() { SymbolPaths = [] });
+var version = target.ClrVersions.Single();
+using var runtime = version.CreateRuntime(Path.Combine(Path.GetDirectoryName(version.ModuleInfo.FileName), "libmscordaccore.so"));
+using var output = new StreamWriter(Console.OpenStandardOutput());
+var paths = new Dictionary<(ClrType, int), string>();
+var written = new Regex(@"^<(?<name>.+)>(k__BackingField|i__Field|5__\d+|P)$|^<>[34]__(?<name>.+)$");
+
+foreach (var found in runtime.Heap.EnumerateObjects().Where(found => found.Type != null && !found.IsFree))
+{
+    var type = found.Type;
+    Print('T', found, 0, type.Name);
+    if (found.IsDelegate && found.AsDelegate().GetDelegateTarget()?.Method is { } method)
+        Print('D', found, 0, NameOf(method));
+    if (!type.ContainsPointers || (type.IsArray && type.ComponentType?.IsValueType != true))
+        continue;
+    foreach (var reference in found.EnumerateReferencesWithFields(false, false).Where(reference => reference.Offset >= 0))
+    {
+        int offset = type.IsArray ? (reference.Offset + 16 - type.StaticSize) % type.ComponentSize : reference.Offset;
+        if (!paths.TryGetValue((type, offset), out var path))
+            paths[(type, offset)] = path = PathTo(type.IsArray ? type.ComponentType : type, offset).TrimStart('.');
+        Print('R', found, reference.Object, path);
+    }
+}
+
+foreach (var module in runtime.EnumerateModules())
+    foreach (var type in module.EnumerateTypeDefToMethodTableMap().Select(pair => runtime.GetTypeByMethodTable(pair.MethodTable)))
+        if (type?.Name?.Contains('<') == false || type?.Name?.EndsWith("<>c") == true)
+            foreach (var field in type.StaticFields.Where(field => field.IsObjectReference))
+                Print('S', field.ReadObject(runtime.AppDomains[0]), 0, $"{type.Name}.{AsWritten(field.Name)}");
+
+foreach (var root in runtime.Threads.SelectMany(thread => thread.EnumerateStackRoots()))
+    if (root.StackFrame?.Method is { } method)
+        Print('F', root.Object, 0, NameOf(method));
+
+void Print(char kind, ulong first, ulong second, string name)
+{
+    if (first != 0 && name != null)
+        output.WriteLine($"{kind} {first:x} {second:x} {name}");
+}
+
+string NameOf(ClrMethod method) => $"{method.Type?.Name}.{method.Name}";
+
+string AsWritten(string name) => written.Match(name) is { Success: true } match ? match.Groups["name"].Value : name;
+
+string PathTo(ClrType type, int offset)
+{
+    var field = type?.Fields.Where(field => field.Offset <= offset).MaxBy(field => field.Offset);
+    bool isInlineArray = type is { IsValueType: true, Fields.Length: 1 } && type.StaticSize > 24 && field?.IsObjectReference == true;
+    if (field?.Name == null || isInlineArray || (field.IsObjectReference && field.Offset != offset))
+        return "*";
+    if (field.IsObjectReference)
+        return "." + AsWritten(field.Name);
+    // ClrMD gives a generic struct's definition where it cannot find the instantiation, with other offsets.
+    bool isResolved = field.Type is { IsValueType: true } inner && !Regex.IsMatch(inner.Name ?? "<T>", @"[< ]T\w*[,>]");
+    return "." + AsWritten(field.Name) + (isResolved ? PathTo(field.Type, offset - field.Offset) : "*");
+}
