@@ -1,7 +1,7 @@
 /* Our names against ClrMD's, on the C# compiler, on each runtime. */
 #include "gcdump/sources/load.h"
 #include "gcdump/sources/process_namer.h"
-#include "gcdump/sources/trace/assembly.h"
+
 #include "tests/collect/runtimes.h"
 #include "tests/names/oracle.h"
 
