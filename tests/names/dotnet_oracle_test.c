@@ -21,7 +21,9 @@ static gcd_heap *load(const char *path, const gcd_namer *namer)
 
 static void assert_none_wrong(comparison found)
 {
-    assert_int_equal(found.types.wrong + found.fields.wrong + found.statics.wrong + found.delegates.wrong + found.frames.wrong, 0);
+    assert_int_equal(found.types.wrong + found.fields.wrong + found.statics.wrong + found.delegates.wrong +
+                         found.frames.wrong,
+                     0);
     assert_int_equal(found.types.agreed, found.types.known);
     assert_int_equal(found.statics.agreed, found.statics.known);
     assert_between(found.fields.known, 50000, SIZE_MAX);
@@ -32,7 +34,8 @@ static void assert_none_wrong(comparison found)
 /* A dump from memory has no events to take its stock names from. */
 static void assert_event_names_are_predicted(const gcd_heap *heap, const gcd_namer *namer)
 {
-    for (const gcd_type *type = heap->graph.types; type < heap->graph.types + heap->graph.type_count; type++) {
+    for (const gcd_type *type = heap->graph.types; type < heap->graph.types + heap->graph.type_count;
+         type++) {
         gcd_type_answer answer = {0};
         ep_buffer spelled = {0};
         if (type->id == 0 || strstr(type->name, "Continuation"))
@@ -47,7 +50,8 @@ static void assert_event_names_are_predicted(const gcd_heap *heap, const gcd_nam
 static void compare_on(const char *version)
 {
     child *compiler = start_dotnet(version, dotnet_program("Named"), "compile");
-    const char *idle = scratch("idle.gcdump"), *trace = scratch("idle.nettrace"), *busy = scratch("busy.gcdump");
+    const char *idle = scratch("idle.gcdump"), *trace = scratch("idle.nettrace"),
+               *busy = scratch("busy.gcdump");
     expect_success(run_gcdump("collect", "-p", compiler->pid_text, "-o", idle, "--keep-trace", trace));
     const oracle *oracle = ask_oracle(compiler);
     comparison found = compare_with_oracle(oracle, load(idle, NULL));

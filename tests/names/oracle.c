@@ -102,14 +102,16 @@ static void count(const oracle *oracle, fact ours, bool (*is_same)(const char *,
     tally->known++;
     while (first > oracle->facts && in_order(first - 1, &ours) == 0)
         first--;
-    for (const fact *its = first; ours.name && its < oracle->facts + oracle->count && in_order(its, &ours) == 0; its++) {
+    for (const fact *its = first;
+         ours.name && its < oracle->facts + oracle->count && in_order(its, &ours) == 0; its++) {
         if (is_same(ours.name, its->name)) {
             tally->agreed++;
             return;
         }
     }
     if (ours.name && tally->wrong++ < 10)
-        print_message("%c %jx: we say %s, and ClrMD %s\n", ours.kind, (uintmax_t)ours.object, ours.name, first->name);
+        print_message("%c %jx: we say %s, and ClrMD %s\n", ours.kind, (uintmax_t)ours.object, ours.name,
+                      first->name);
 }
 
 static void compare_object(const oracle *oracle, const gcd_graph *graph, gcd_node node, comparison *result)
@@ -120,7 +122,8 @@ static void compare_object(const oracle *oracle, const gcd_graph *graph, gcd_nod
     count(oracle, (fact){'D', address, 0, gcd_text_at(methods, node)}, is_same_method, &result->delegates);
     for (uint32_t edge = graph->first_edge[node]; edge < graph->first_edge[node + 1]; edge++) {
         uint32_t field = gcd_edge_field(graph, edge);
-        fact ours = {'R', address, graph->addresses[graph->edge_targets[edge]], field ? graph->field_names[field] : NULL};
+        fact ours = {'R', address, graph->addresses[graph->edge_targets[edge]],
+                     field ? graph->field_names[field] : NULL};
         if (field != GCD_FIELD_WEAK_TABLE)
             count(oracle, ours, is_same_field, &result->fields);
     }
@@ -136,7 +139,8 @@ static void compare_root(const oracle *oracle, const gcd_graph *graph, gcd_node 
         /* ClrMD does not list the statics of generic classes. */
         const char *arguments = type->owner ? strchr(type->owner, '<') : NULL;
         if (type->root == GCD_ROOT_STATIC && type->field && (!arguments || strcmp(arguments, "<>c") == 0))
-            count(oracle, (fact){'S', object, 0, type->owner ? text_of("%s.%s", type->owner, type->field) : NULL},
+            count(oracle,
+                  (fact){'S', object, 0, type->owner ? text_of("%s.%s", type->owner, type->field) : NULL},
                   is_same_type, &result->statics);
     }
 }
@@ -145,11 +149,14 @@ comparison compare_with_oracle(const oracle *oracle, const gcd_heap *heap)
 {
     comparison result = {0};
     for (gcd_node node = 0; node < heap->graph.node_count; node++)
-        (gcd_node_is_object(&heap->graph, node) ? compare_object : compare_root)(oracle, &heap->graph, node, &result);
-    print_message("agreed with ClrMD: %zu of %zu types, %zu of %zu fields, %zu of %zu statics, %zu of %zu delegates, "
-                  "%zu of %zu frames\n",
-                  result.types.agreed, result.types.known, result.fields.agreed, result.fields.known, result.statics.agreed,
-                  result.statics.known, result.delegates.agreed, result.delegates.known, result.frames.agreed, result.frames.known);
+        (gcd_node_is_object(&heap->graph, node) ? compare_object : compare_root)(oracle, &heap->graph, node,
+                                                                                 &result);
+    print_message(
+        "agreed with ClrMD: %zu of %zu types, %zu of %zu fields, %zu of %zu statics, %zu of %zu delegates, "
+        "%zu of %zu frames\n",
+        result.types.agreed, result.types.known, result.fields.agreed, result.fields.known,
+        result.statics.agreed, result.statics.known, result.delegates.agreed, result.delegates.known,
+        result.frames.agreed, result.frames.known);
     return result;
 }
 

@@ -23,7 +23,8 @@ typedef struct comparison {
 /* Prints the first few that are wrong. The heap has its addresses and fields. */
 comparison compare_with_oracle(const oracle *oracle, const gcd_heap *heap);
 
-/* The share of references that are named, of those from objects and from arrays of structs, in thousandths. */
+/* The share of references that are named, of those from objects and from arrays of structs, in thousandths.
+ */
 unsigned named_share(const gcd_heap *heap, pid_t pid);
 
 #endif

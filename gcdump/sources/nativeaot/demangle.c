@@ -1,7 +1,7 @@
 /* A symbol is the assembly, the namespace, the outer classes and the name, with every dot, plus and bracket
- * turned into an underscore. The other symbols tell what an underscore was: it is a plus after a type, and a dot
- * inside a namespace. The start of a name counts as a namespace if different names go on from it, and always in
- * Microsoft's assemblies, whose names have no underscores. Any other underscore stays. */
+ * turned into an underscore. The other symbols tell what an underscore was: it is a plus after a type, and a
+ * dot inside a namespace. The start of a name counts as a namespace if different names go on from it, and
+ * always in Microsoft's assemblies, whose names have no underscores. Any other underscore stays. */
 #include "gcdump/sources/nativeaot/demangle.h"
 
 #include <xxhash.h>
@@ -83,9 +83,9 @@ static size_t assembly_length(const gcd_mangled_names *names, const char *text)
 /* The runtime's own types have neither assembly nor namespace. */
 static size_t primitive_length(const char *text)
 {
-    static const char *const primitives[] = {"String", "Object", "Bool",   "Char",   "Int8",    "UInt8",
-                                             "Int16",  "UInt16", "Int32",  "UInt32", "Int64",   "UInt64",
-                                             "Single", "Double", "IntPtr", "UIntPtr", "System___Canon"};
+    static const char *const primitives[] = {
+        "String", "Object", "Bool",   "Char",   "Int8",   "UInt8",  "Int16",   "UInt16",        "Int32",
+        "UInt32", "Int64",  "UInt64", "Single", "Double", "IntPtr", "UIntPtr", "System___Canon"};
     for (size_t i = 0; i < EP_COUNT_OF(primitives); i++) {
         size_t length = strlen(primitives[i]);
         if (starts(text, primitives[i]) && (strchr(">,", text[length]) || starts(text + length, "__")))
@@ -96,11 +96,13 @@ static size_t primitive_length(const char *text)
 
 static void write_primitive(demangler *demangler, size_t length)
 {
-    static const char *const renamed[][2] = {{"Bool", "Boolean"}, {"Int8", "SByte"}, {"UInt8", "Byte"}, {"System_", "__Canon"}};
+    static const char *const renamed[][2] = {
+        {"Bool", "Boolean"}, {"Int8", "SByte"}, {"UInt8", "Byte"}, {"System_", "__Canon"}};
     const char *name = NULL;
     for (size_t i = 0; i < EP_COUNT_OF(renamed); i++)
         name = starts(demangler->at, renamed[i][0]) ? renamed[i][1] : name;
-    ep_buffer_printf(demangler->out, "System.%.*s", (int)(name ? strlen(name) : length), name ? name : demangler->at);
+    ep_buffer_printf(demangler->out, "System.%.*s", (int)(name ? strlen(name) : length),
+                     name ? name : demangler->at);
     if (demangler->assembly)
         ep_buffer_string(demangler->assembly, "System.Private.CoreLib");
     demangler->at += length;
@@ -108,14 +110,16 @@ static void write_primitive(demangler *demangler, size_t length)
 
 static bool starts_type(const gcd_mangled_names *names, const char *text)
 {
-    return starts(text, "__Array<") || starts(text, "__MDArray<") || primitive_length(text) || assembly_length(names, text);
+    return starts(text, "__Array<") || starts(text, "__MDArray<") || primitive_length(text) ||
+           assembly_length(names, text);
 }
 
 /* The digits of a generic type's count of arguments, with their underscore, or 0. */
 static size_t arity_length(const char *text, const char *end)
 {
     size_t length = 1 + strspn(text + 1, "0123456789");
-    return *text == '_' && length > 1 && length < 4 && (text + length == end || text[length] == '_') ? length : 0;
+    return *text == '_' && length > 1 && length < 4 && (text + length == end || text[length] == '_') ? length
+                                                                                                     : 0;
 }
 
 /* "___c__DisplayClass4_0" and "__Wait_d__1" are the compiler's classes for a closure and a state machine. */
@@ -125,7 +129,8 @@ static void write_generated(ep_buffer *out, const char *text, const char *end)
     if (starts(text, "___"))
         ep_buffer_printf(out, "+<>%.*s", (int)(end - text - 3), text + 3);
     else if (machine && machine > text + 1)
-        ep_buffer_printf(out, "+<%.*s>d__%.*s", (int)(machine - text - 2), text + 2, (int)strspn(machine + 4, "0123456789"), machine + 4);
+        ep_buffer_printf(out, "+<%.*s>d__%.*s", (int)(machine - text - 2), text + 2,
+                         (int)strspn(machine + 4, "0123456789"), machine + 4);
     else
         ep_buffer_put(out, text, (size_t)(end - text));
 }
@@ -155,7 +160,9 @@ static void write_definition(demangler *demangler, size_t length)
         if (arity)
             i += arity - 1;
         else
-            ep_buffer_u8(demangler->out, (uint8_t)(text[i] == '_' && i > start && i <= namespace_end ? '.' : is_plus ? '+' : text[i]));
+            ep_buffer_u8(demangler->out, (uint8_t)(text[i] == '_' && i > start && i <= namespace_end ? '.'
+                                                   : is_plus                                         ? '+'
+                                                             : text[i]));
     }
     if (demangler->assembly && starts(text, "S_P_") && start)
         ep_buffer_string(demangler->assembly, "System.Private");
@@ -171,7 +178,8 @@ static void write_array(demangler *demangler, unsigned depth)
     demangler->at = strchr(demangler->at, '<') + 1;
     write_type(demangler, depth + 1);
     unsigned rank = 0;
-    for (demangler->at += *demangler->at == ','; *demangler->at >= '0' && *demangler->at <= '9'; demangler->at++)
+    for (demangler->at += *demangler->at == ','; *demangler->at >= '0' && *demangler->at <= '9';
+         demangler->at++)
         rank = (rank * 10 + (unsigned)(*demangler->at - '0')) % 100;
     ep_buffer_u8(demangler->out, '[');
     for (; rank > 1; rank--)

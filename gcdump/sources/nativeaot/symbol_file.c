@@ -69,7 +69,8 @@ static int by_offset(const void *left, const void *right)
 bool gcd_symbol_file_open(gcd_symbol_file *file, int fd, ep_error *error)
 {
     if (!begin(file, fd))
-        return ep_fail(error, EP_E_MALFORMED, "it is not an ELF file; give the .dbg that was published with the program");
+        return ep_fail(error, EP_E_MALFORMED,
+                       "it is not an ELF file; give the .dbg that was published with the program");
     GElf_Shdr header;
     GElf_Sym found;
     Elf_Data *table = section_data(file->elf, ".symtab", &header);
@@ -100,7 +101,9 @@ static int open_inside(int root, const char *path)
 {
     struct open_how how = {.flags = O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, .resolve = RESOLVE_IN_ROOT};
     int fd = (int)syscall(SYS_openat2, root, path, &how, sizeof how);
-    return fd < 0 && (errno == ENOSYS || errno == EPERM) ? openat(root, path + strspn(path, "/"), (int)how.flags | O_NOFOLLOW) : fd;
+    return fd < 0 && (errno == ENOSYS || errno == EPERM)
+               ? openat(root, path + strspn(path, "/"), (int)how.flags | O_NOFOLLOW)
+               : fd;
 }
 
 /* Returns the descriptor, or closes it and returns -1. */
@@ -130,7 +133,8 @@ static int find_linked(pid_t pid, const gcd_symbol_file *program, const char *li
         if (i < EP_COUNT_OF(places))
             (void)snprintf(path, sizeof path, "%s%s/%s%s", places[i][0], folder, places[i][1], link);
         else
-            (void)snprintf(path, sizeof path, "/usr/lib/debug/.build-id/%.2s/%s.debug", program->build_id, program->build_id + 2);
+            (void)snprintf(path, sizeof path, "/usr/lib/debug/.build-id/%.2s/%s.debug", program->build_id,
+                           program->build_id + 2);
         fd = if_it_fits(open_inside(root, path), program->build_id, saw_other_build);
     }
     if (root >= 0)
@@ -149,7 +153,8 @@ int gcd_find_symbol_file(pid_t pid, ep_error *error)
     }
     gcd_symbol_file program;
     GElf_Shdr header;
-    bool saw_other_build = false, is_stripped = !begin(&program, executable) || !section_data(program.elf, ".symtab", &header);
+    bool saw_other_build = false,
+         is_stripped = !begin(&program, executable) || !section_data(program.elf, ".symtab", &header);
     const Elf_Data *named = section_data(program.elf, ".gnu_debuglink", &header);
     if (named)
         memcpy(link, named->d_buf, named->d_size < NAME_MAX ? named->d_size : NAME_MAX);
@@ -159,7 +164,9 @@ int gcd_find_symbol_file(pid_t pid, ep_error *error)
         return executable;
     close(executable);
     if (fd < 0)
-        ep_error_set(error, EP_E_NOT_FOUND, saw_other_build ? "%s is from another build of the program" : "%s is not beside the program",
+        ep_error_set(error, EP_E_NOT_FOUND,
+                     saw_other_build ? "%s is from another build of the program"
+                                     : "%s is not beside the program",
                      *link ? link : "the symbol file");
     return fd;
 }

@@ -1,5 +1,6 @@
-/* A type arrives as "TypeID(0x...)", the offset of its symbol. Each class's statics are one object, whose type
- * says only their layout; but one array holds all those objects, in the order of the classes' symbols. */
+/* A type arrives as "TypeID(0x...)", the offset of its symbol. Each class's statics are one object, whose
+ * type says only their layout; but one array holds all those objects, in the order of the classes' symbols.
+ */
 #include "gcdump/sources/nativeaot/symbols.h"
 
 #include <fcntl.h>
@@ -35,11 +36,13 @@ static const gcd_symbol *symbol_of(const naming *naming, const gcd_type *type)
     if (!wants_symbol(type) || naming->file.count == 0)
         return NULL;
     uint64_t offset = strtoull(gcd_stock_name(type) + strlen(GCD_NAME_IN_SYMBOLS_PREFIX), NULL, 16);
-    const gcd_symbol *symbol = bsearch(&offset, naming->file.symbols, naming->file.count, sizeof *symbol, compare_offset);
+    const gcd_symbol *symbol =
+        bsearch(&offset, naming->file.symbols, naming->file.count, sizeof *symbol, compare_offset);
     return symbol && symbol->kind != GCD_SYMBOL_STATICS ? symbol : NULL;
 }
 
-/* Without a build id to compare, nearly all types must have a symbol: in another build about one in ten does. */
+/* Without a build id to compare, nearly all types must have a symbol: in another build about one in ten does.
+ */
 static bool fits(const naming *naming, const char *build_id, const char *path, const gcd_observer *observer)
 {
     size_t wanted = 0, found = 0;
@@ -51,12 +54,16 @@ static bool fits(const naming *naming, const char *build_id, const char *path, c
     if (wanted == 0)
         gcd_notify(observer, GCD_NOTICE, "%s is not used: the dump is not of a NativeAOT program", path);
     else if (*build_id && strcmp(build_id, its_id) != 0)
-        gcd_notify(observer, GCD_WARNING, "%s gives no names: its build id is %s, and the dumped program's is %s", path,
+        gcd_notify(observer, GCD_WARNING,
+                   "%s gives no names: its build id is %s, and the dumped program's is %s", path,
                    *its_id ? its_id : "missing", build_id);
     else if (naming->file.count == 0)
-        gcd_notify(observer, GCD_WARNING, "%s gives no names: it is stripped; give the .dbg that was published with it", path);
+        gcd_notify(observer, GCD_WARNING,
+                   "%s gives no names: it is stripped; give the .dbg that was published with it", path);
     else if (!*build_id && found * 100 < wanted * 98)
-        gcd_notify(observer, GCD_WARNING, "%s gives no names: it is from another build, as only %zu of %zu types match", path, found, wanted);
+        gcd_notify(observer, GCD_WARNING,
+                   "%s gives no names: it is from another build, as only %zu of %zu types match", path, found,
+                   wanted);
     else
         return true;
     return false;
@@ -95,7 +102,8 @@ static bool rename_type(const naming *naming, gcd_type *type, const gcd_symbol *
 static bool holds_all_statics(const naming *naming, gcd_node node)
 {
     const gcd_graph *graph = naming->graph;
-    if (graph->first_edge[node + 1] - graph->first_edge[node] != naming->class_count || !gcd_node_is_object(graph, node))
+    if (graph->first_edge[node + 1] - graph->first_edge[node] != naming->class_count ||
+        !gcd_node_is_object(graph, node))
         return false;
     for (uint32_t edge = graph->first_edge[node]; edge < graph->first_edge[node + 1]; edge++) {
         const gcd_symbol *symbol = symbol_of(naming, gcd_node_type(graph, graph->edge_targets[edge]));
@@ -119,7 +127,8 @@ static bool name_statics(const naming *naming)
         return false;
     graph->types = types;
     const gcd_node *holder = &graph->edge_targets[graph->first_edge[array]];
-    for (const gcd_symbol *symbol = naming->file.symbols; symbol < naming->file.symbols + naming->file.count; symbol++) {
+    for (const gcd_symbol *symbol = naming->file.symbols; symbol < naming->file.symbols + naming->file.count;
+         symbol++) {
         if (symbol->kind != GCD_SYMBOL_STATICS)
             continue;
         gcd_type *own = &types[graph->type_count];
@@ -130,6 +139,20 @@ static bool name_statics(const naming *naming)
         if (!rename_type(naming, own, symbol))
             return false;
     }
+    return true;
+}
+
+static bool count_unnamed(const gcd_graph *graph, gcd_verdict *verdict)
+{
+    bool *has_nodes = calloc(graph->type_count, sizeof *has_nodes);
+    if (!has_nodes)
+        return false;
+    for (gcd_node node = 0; node < graph->node_count; node++)
+        has_nodes[graph->node_types[node]] = true;
+    verdict->unnamed_types = 0;
+    for (uint32_t i = 0; i < graph->type_count; i++)
+        verdict->unnamed_types += has_nodes[i] && gcd_type_is_unnamed(&graph->types[i]);
+    free(has_nodes);
     return true;
 }
 
@@ -149,8 +172,9 @@ static bool name_all(naming *naming, gcd_facts *facts)
         const gcd_symbol *symbol = symbol_of(naming, type);
         if (symbol && !rename_type(naming, type, symbol))
             return false;
-        facts->UNNAMED -= symbol && facts->UNNAMED;
     }
+    if (!count_unnamed(naming->graph, &facts->verdict))
+        return false;
     facts->has_qualified_names = true;
     facts->process.family = GCD_FAMILY_NATIVEAOT;
     return true;

@@ -8,7 +8,9 @@ using Microsoft.Diagnostics.Runtime;
 // With no symbol path, nothing is fetched.
 using var target = DataTarget.AttachToProcess(int.Parse(args[0]), true, new() { SymbolPaths = [] });
 var version = target.ClrVersions.Single();
-using var runtime = version.CreateRuntime(Path.Combine(Path.GetDirectoryName(version.ModuleInfo.FileName), "libmscordaccore.so"));
+// ClrMD reads no version from a live process, so it cannot tell that the library beside the runtime is the right one.
+var library = Path.Combine(Path.GetDirectoryName(version.ModuleInfo.FileName), "libmscordaccore.so");
+using var runtime = version.CreateRuntime(library, ignoreMismatch: true);
 using var output = new StreamWriter(Console.OpenStandardOutput());
 var paths = new Dictionary<(ClrType, int), string>();
 var written = new Regex(@"^<(?<name>.+)>(k__BackingField|i__Field|5__\d+|P)$|^<>[34]__(?<name>.+)$");
