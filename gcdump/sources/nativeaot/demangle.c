@@ -56,6 +56,24 @@ static bool has(const gcd_mangled_names *names, const char *text, size_t length,
     return value && *value & flag;
 }
 
+static bool is_microsofts(const char *text)
+{
+    return starts(text, "S_P_") || starts(text, "System_") || starts(text, "Microsoft_");
+}
+
+/* Not every assembly has a symbol for its module. Its name then ends where its first word comes again, or, in
+ * Microsoft's, where one of their namespaces starts. 0 if neither does. */
+static size_t likely_assembly_length(const char *text, size_t length)
+{
+    size_t first_word = strcspn(text, "_") + 1;
+    for (size_t i = first_word; first_word > 1 && i < length && text[i] != '_';
+         i += strcspn(text + i, "_") + 1)
+        if (strncmp(text + i, text, first_word) == 0 ||
+            (is_microsofts(text) && (is_microsofts(text + i) || starts(text + i, "Internal_"))))
+            return i - 1;
+    return 0;
+}
+
 bool gcd_add_mangled_name(gcd_mangled_names *names, const char *mangled)
 {
     static const char module[] = "__Module_";
@@ -63,7 +81,9 @@ bool gcd_add_mangled_name(gcd_mangled_names *names, const char *mangled)
     size_t length = definition_length(text);
     if (length > strlen(module) && strcmp(text + length - strlen(module), module) == 0)
         return mark(names, text, length - strlen(module), IS_ASSEMBLY, 0);
-    bool ok = mark(names, text, length, IS_TYPE, 0);
+    size_t assembly = starts(text, "S_P_CoreLib_") ? 0 : likely_assembly_length(text, length);
+    bool ok =
+        mark(names, text, length, IS_TYPE, 0) && (!assembly || mark(names, text, assembly, IS_ASSEMBLY, 0));
     for (size_t i = 1; ok && i + 1 < length && !starts(text + i, "__"); i++)
         if (text[i] == '_')
             ok = mark(names, text, i, 0, XXH3_64bits(text + i + 1, strcspn(text + i + 1, "_<")));
@@ -141,11 +161,10 @@ static void write_definition(demangler *demangler, size_t length)
     const gcd_mangled_names *names = demangler->names;
     size_t start = assembly_length(names, text), namespace_end = 0;
     start = start < length ? start : 0;
-    bool is_microsofts = starts(text, "S_P_") || starts(text, "System_") || starts(text, "Microsoft_");
     bool is_generic = *end == '<', in_type = false;
     for (size_t i = start + 1; i < length && !starts(text + i, "__") && !in_type; i++) {
         in_type = text[i] == '_' && (has(names, text, i, IS_TYPE) || arity_length(text + i, end));
-        if (text[i] == '_' && !in_type && (is_microsofts || has(names, text, i, BRANCHES)))
+        if (text[i] == '_' && !in_type && (is_microsofts(text) || has(names, text, i, BRANCHES)))
             namespace_end = i;
     }
     in_type = false;
