@@ -12,7 +12,7 @@ build=(cc:gcc libc6-dev pkg-config:pkg-config libjemalloc-dev 'libmsgpack-c-dev|
     zlib1g-dev libelf-dev libsqlite3-dev libxxhash-dev libjansson-dev libcmocka-dev)
 mono=(mono:mono-runtime mcs:mono-mcs libmono-2.0-dev)
 static=(libzstd-dev liblz4-dev liblzma-dev libbz2-dev nettle-dev libacl1-dev)
-tests=(dpkg-shlibdeps:dpkg-dev musl-gcc:musl-tools c++:g++ jq:jq git:git zstd:zstd zip:zip groff:groff-base)
+tests=(gcore:gdb dpkg-shlibdeps:dpkg-dev musl-gcc:musl-tools c++:g++ jq:jq git:git zstd:zstd zip:zip groff:groff-base)
 optional=('chromium:chromium|chromium-browser' firefox-esr:firefox-esr fonts-dejavu-core 'perf:linux-perf|linux-tools-generic')
 node=(node:nodejs npm:npm)
 linters=(clang-format:clang-format clang-tidy:clang-tidy shellcheck:shellcheck)

@@ -8,7 +8,7 @@
 
 typedef struct gcd_type_answer {
     const char *name; /* Qualified, in the spelling of our reports; or NULL. */
-    /* For a type that the events did not name: its name as they would have sent it, and its module. */
+    /* Its name as the events would give it, and its module. If they gave another, the answer is dropped. */
     const char *event_name, *module;
     uint32_t traits; /* Added to those that the events gave. */
 } gcd_type_answer;

@@ -4,6 +4,7 @@
 #include "gcdump/base/remedies.h"
 #include "gcdump/sources/coreclr/memory_source.h"
 #include "gcdump/sources/gcdump_file/reader.h"
+#include "gcdump/sources/nativeaot/symbols.h"
 #include "gcdump/sources/trace/trace.h"
 #include "gcdump/sources/unpack/input.h"
 
@@ -58,7 +59,8 @@ bool gcd_heap_load_input(gcd_heap *heap, const gcd_input *input, const gcd_load_
     gcd_load_options options = given ? *given : (gcd_load_options){0};
     gcd_type_names names = {0};
     bool ok = read_known_names(options.names_from, &names, &options.known_names, error) &&
-              (sources[input->kind]->load(input->fd, &options, heap, error) || fail_in(input->name, error));
+              (sources[input->kind]->load(input->fd, &options, heap, error) || fail_in(input->name, error)) &&
+              (!options.symbols || gcd_name_from_symbols(heap, options.symbols, options.observer, error));
     if (!ok)
         gcd_heap_free(heap);
     gcd_type_names_free(&names);
@@ -81,11 +83,34 @@ bool gcd_heap_load_descriptor(gcd_heap *heap, int fd, const gcd_load_options *op
     return gcd_input_identify(&input, error) && gcd_heap_load_input(heap, &input, options, error);
 }
 
+/* Symbols name statics by the graph's shape, so this conversion cannot stream. */
+static bool convert_with_symbols(const gcd_input *input, const char *output,
+                                 const gcd_convert_options *options, gcd_conversion *result, ep_error *error)
+{
+    gcd_load_options loading = {.addresses = true,
+                                .fields = true,
+                                .dump_number = options->dump_number,
+                                .names_from = options->names_from,
+                                .known_names = options->known_names,
+                                .symbols = options->symbols,
+                                .sysroot = options->sysroot,
+                                .observer = options->observer,
+                                .threads = options->threads,
+                                .process = options->process};
+    gcd_heap heap;
+    bool ok = gcd_heap_load_input(&heap, input, &loading, error) &&
+              gcd_write_heap(&heap, output, options, result, error);
+    gcd_heap_free(&heap);
+    return ok;
+}
+
 /* A failure to write names the output itself. */
 static bool convert(const gcd_input *input, const char *output, const gcd_convert_options *given,
                     gcd_conversion *result, ep_error *error)
 {
     gcd_convert_options options = given ? *given : (gcd_convert_options){0};
+    if (options.symbols)
+        return convert_with_symbols(input, output, &options, result, error);
     gcd_type_names names = {0};
     bool ok = read_known_names(options.names_from, &names, &options.known_names, error) &&
               (sources[input->kind]->convert(input->fd, output, &options, result, error) ||

@@ -125,25 +125,54 @@ static outcome order_by_offset(const gcd_graph *graph, const uint32_t *offsets, 
     return result;
 }
 
-static outcome decode_fields(const ep_buffer *tokens, const gcd_node *order, uint32_t count, gcd_graph *graph)
+/* False if they are damaged. Most fields take one byte, and nearly all the others two. */
+static bool decode_fields(ep_cursor *in, uint32_t field_count, uint32_t *fields, size_t count)
 {
+    ep_cursor local = *in; /* A copy, which the stores cannot alias. */
+    uint64_t greatest = 0;
+    for (size_t i = 0; i < count; i++) {
+        const uint8_t *next = local.bytes + local.position;
+        uint64_t field;
+        if (ep_cursor_left(&local) >= 2 && !(next[0] & next[1] & 0x80)) {
+            unsigned continues = next[0] >> 7;
+            field = (next[0] & 0x7FU) | ((unsigned)next[1] << 7) * continues;
+            local.position += 1 + continues;
+        } else {
+            field = ep_cursor_varint(&local, "field");
+        }
+        greatest = field > greatest ? field : greatest;
+        fields[i] = (uint32_t)field;
+    }
+    *in = local;
+    return greatest < field_count;
+}
+
+/* Nodes whose edges follow on from each other are decoded together. */
+static outcome decode_in_order(const ep_buffer *tokens, const gcd_node *order, uint32_t count,
+                               gcd_graph *graph)
+{
+    ep_cursor in = cursor_of(tokens);
+    uint32_t first = 0, end = order ? 0 : graph->edge_count;
+    for (uint32_t i = 0; i < count; i++) {
+        if (graph->first_edge[order[i]] != end) {
+            if (!decode_fields(&in, graph->field_count, graph->edge_fields + first, end - first))
+                return DAMAGED;
+            first = graph->first_edge[order[i]];
+        }
+        end = graph->first_edge[order[i] + 1];
+    }
+    bool is_sound = decode_fields(&in, graph->field_count, graph->edge_fields + first, end - first);
+    return is_sound && ep_cursor_ok(&in) && ep_cursor_left(&in) == 0 ? LOADED : DAMAGED;
+}
+
+static outcome load_edge_fields(const gcd_loading *loading, gcd_graph *graph, ep_error *error)
+{
+    const gcd_layout *layout = &loading->layout;
     graph->edge_fields = gcd_large_array(graph->edge_count, sizeof *graph->edge_fields);
     if (!graph->edge_fields)
         return NO_MEMORY;
-    ep_cursor in = cursor_of(tokens);
-    for (uint32_t i = 0; i < count; i++) {
-        for (uint32_t edge = graph->first_edge[order[i]]; edge < graph->first_edge[order[i] + 1]; edge++) {
-            uint64_t field = ep_cursor_varint(&in, "field");
-            if (field >= graph->field_count)
-                return DAMAGED;
-            graph->edge_fields[edge] = (uint32_t)field;
-        }
-    }
-    return ep_cursor_ok(&in) && ep_cursor_left(&in) == 0 ? LOADED : DAMAGED;
-}
-
-static outcome load_edge_fields(const gcd_layout *layout, gcd_graph *graph, ep_error *error)
-{
+    if (loading->are_records_in_order)
+        return decode_in_order(&layout->extras.edge_fields, NULL, 0, graph);
     uint32_t *offsets = gcd_large_array(graph->node_count, sizeof *offsets);
     gcd_node *order = gcd_large_array(graph->node_count, sizeof *order);
     uint32_t count = 0;
@@ -153,7 +182,7 @@ static outcome load_edge_fields(const gcd_layout *layout, gcd_graph *graph, ep_e
         result = order_by_offset(graph, offsets, layout->blob_size, order, &count);
     free(offsets);
     if (result == LOADED)
-        result = decode_fields(&layout->extras.edge_fields, order, count, graph);
+        result = decode_in_order(&layout->extras.edge_fields, order, count, graph);
     free(order);
     return result;
 }
@@ -170,7 +199,7 @@ bool gcd_load_extras(gcd_loading *loading, const gcd_load_options *options, ep_e
     if (result == LOADED)
         result = load_weak_edges(&layout->extras, graph);
     if (result == LOADED && options->fields && layout->extras.edge_fields.size)
-        result = load_edge_fields(layout, graph, error);
+        result = load_edge_fields(loading, graph, error);
     if (result == LOADED)
         result = load_columns(&layout->extras, options, graph);
     if (result == DAMAGED) {

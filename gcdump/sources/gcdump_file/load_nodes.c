@@ -13,7 +13,8 @@
 typedef struct decoding {
     gcd_loading *loading;
     const uint8_t *blob;
-    uint32_t edge_count; /* Of the jobs that have been appended. */
+    uint32_t edge_count;  /* Of the jobs that have been appended. */
+    uint32_t last_offset; /* Of a record with edges. */
 } decoding;
 
 typedef struct workspace {
@@ -105,7 +106,8 @@ static bool append_job(void *context, void *scratch, size_t job, ep_error *error
     const gcd_graph graph = *pass->loading->graph;
     const gcd_node first = (gcd_node)(job * NODES_PER_JOB), end = end_of_job(&graph, job);
     const workspace *space = scratch;
-    uint32_t edge = pass->edge_count;
+    uint32_t edge = pass->edge_count, last_offset = pass->last_offset;
+    bool is_in_order = true;
     for (gcd_node node = first; node < end; node++) {
         uint32_t file_type = graph.node_types[node], count = graph.first_edge[node];
         if (!has_room(layout, edge, count))
@@ -119,7 +121,11 @@ static bool append_job(void *context, void *scratch, size_t job, ep_error *error
             graph.node_multipliers[node] = layout->multipliers[file_type];
         graph.first_edge[node] = edge;
         edge += count;
+        is_in_order &= !count | (space->offsets[node - first] > last_offset);
+        last_offset = count ? space->offsets[node - first] : last_offset;
     }
+    pass->last_offset = last_offset;
+    pass->loading->are_records_in_order &= is_in_order;
     if (edge > pass->edge_count)
         memcpy(graph.edge_targets + pass->edge_count, space->targets,
                (edge - pass->edge_count) * sizeof *space->targets);
@@ -135,6 +141,7 @@ static void release(void *scratch)
 static bool decode(gcd_loading *loading, const uint8_t *blob, unsigned threads, ep_error *error)
 {
     gcd_graph *graph = loading->graph;
+    loading->are_records_in_order = true;
     decoding pass = {.loading = loading, .blob = blob};
     gcd_pipeline pipeline = {
         .job_count = ((size_t)graph->node_count + NODES_PER_JOB - 1) / NODES_PER_JOB,

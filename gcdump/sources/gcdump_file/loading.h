@@ -21,6 +21,7 @@ typedef struct gcd_loading {
     gcd_type_names names;
     gcd_stated_type *stated_types; /* None unless the extension has the facts of types. */
     size_t stated_count, stated_capacity;
+    bool are_records_in_order; /* Those of the nodes that have edges. */
     gcd_graph *graph;
 } gcd_loading;
 

@@ -6,6 +6,7 @@
 
 typedef struct source {
     const gcd_graph *graph;
+    const gcd_convert_options *options;
     gcd_bands bands;
 } source;
 
@@ -35,7 +36,9 @@ static bool write_records(void *context, gcd_file_writer *writer, ep_error *erro
     for (gcd_node node = 0; node < from->graph->node_count && ok; node++) {
         if (gcd_node_type(from->graph, node)->kind != GCD_TYPE_UNDEFINED)
             ok = encode_node(from, node, &records, error);
-        ok = ok && (records.blob.size < FLUSH_SIZE || gcd_file_put_records(writer, &records, error));
+        if (ok && records.blob.size >= FLUSH_SIZE)
+            ok = gcd_file_put_records(writer, &records, error) &&
+                 (!from->options->may_go_on || from->options->may_go_on(from->options->context, error));
     }
     ok = ok && gcd_file_put_records(writer, &records, error);
     gcd_records_free(&records);
@@ -53,7 +56,7 @@ bool gcd_write_heap(const gcd_heap *heap, const char *output, const gcd_convert_
 {
     const gcd_graph *graph = &heap->graph;
     *result = (gcd_conversion){.facts = heap->facts, .has_read_input = true};
-    source from = {.graph = graph};
+    source from = {.graph = graph, .options = options};
     gcd_file_content content = {
         .node_count = graph->node_count,
         .type_count = graph->type_count,
@@ -67,6 +70,7 @@ bool gcd_write_heap(const gcd_heap *heap, const char *output, const gcd_convert_
         .attachments = options->attachments,
         .size_limit = options->size_limit,
         .observer = options->observer,
+        .node_scratch = options->node_scratch,
         .context = &from,
         .write_records = write_records,
         .write_addresses = write_addresses,

@@ -220,7 +220,9 @@ static bool prepare(gcd_file_writer *writer, ep_error *error)
         return ep_fail_memory(error, "the file's types");
     if (!check_fit(writer, error))
         return false;
-    writer->offsets = gcd_large_array(writer->content->node_count, sizeof *writer->offsets);
+    writer->offsets = writer->content->node_scratch;
+    if (!writer->offsets)
+        writer->offsets = gcd_large_array(writer->content->node_count, sizeof *writer->offsets);
     return writer->offsets || ep_fail_memory(error, "the file's table of nodes");
 }
 
@@ -238,6 +240,7 @@ bool gcd_file_write(const gcd_file_content *content, const char *path, uint64_t 
     ep_buffer_free(&writer.head);
     ep_buffer_free(&writer.tail);
     gcd_extras_free(&writer.extras);
-    free(writer.offsets);
+    if (!content->node_scratch)
+        free(writer.offsets);
     return ok;
 }

@@ -24,6 +24,7 @@ typedef struct gcd_file_content {
 
     uint64_t size_limit; /* 0 for the format's. */
     const gcd_observer *observer;
+    uint32_t *node_scratch; /* As in gcd_convert_options. */
 
     void *context;
     /* Puts the records, in any order; a node without one is undefined. It is called twice when the

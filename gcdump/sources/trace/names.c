@@ -43,11 +43,15 @@ static bool define_with_namer(gcd_assembly *assembly, uint64_t id, gcd_type type
     if (namer && namer->describe_type)
         namer->describe_type(namer->context, id, &answer);
     ep_buffer spelled = {0}, qualified = {0};
-    if (answer.event_name && gcd_type_is_unnamed(&type)) {
+    if (answer.event_name) {
         gcd_spell_type_name(&spelled, ep_text_of(answer.event_name));
         ep_buffer_u8(&spelled, 0);
+    }
+    if (spelled.size && !spelled.failed && gcd_type_is_unnamed(&type)) {
         type.name = (char *)spelled.bytes;
         type.module = answer.module ? (char *)answer.module : type.module;
+    } else if (spelled.size && !spelled.failed && strcmp((const char *)spelled.bytes, type.name) != 0) {
+        answer = (gcd_type_answer){0}; /* The type was unloaded, and another has its id now. */
     }
     if (answer.name && !spelled.failed && strcmp(answer.name, type.name) != 0) {
         ep_buffer_utf8(&qualified, ep_text_limit(ep_text_of(answer.name), GCD_MAX_NAME_UNITS));
