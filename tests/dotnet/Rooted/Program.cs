@@ -1,6 +1,6 @@
 // Plants a known number of objects behind each kind of root, prints "ready", and then obeys lines of input:
 //   churn     two threads allocate as fast as they can
-//   check     prints "intact" if the planted objects are as they were
+//   check     prints "chain intact" if the planted objects are as they were
 //   oom, failfast, crash, overflow     end the process in that way
 using System;
 using System.Collections.Generic;
@@ -39,6 +39,8 @@ internal sealed class AwaitingFinalizer
     }
 }
 
+internal delegate void Notice();
+
 internal record struct Pair(long Before, InStructArray First, int Between, InStructArray Second);
 
 internal static class Holder<T>
@@ -54,7 +56,7 @@ internal static class Program
     private static Pair[]? Pairs;
     private static object? Plugin;
     private static byte[]? Large, Pinned;
-    private static Action? Changed;
+    private static Notice? Changed;
     private static readonly object Key = new();
     private static readonly ConditionalWeakTable<object, object> Table = new();
     [ThreadStatic] private static object? PerThread;
@@ -159,7 +161,7 @@ internal static class Program
             int expected = ChainLength;
             for (InStatic? link = Chain; link?.Number == expected - 1; link = link.Next)
                 expected--;
-            Console.WriteLine(expected == 0 ? "intact" : "damaged");
+            Console.WriteLine(expected == 0 ? "chain intact" : "chain damaged");
             break;
         case "oom":
             for (var hoard = new List<byte[]>(); ;)

@@ -122,7 +122,8 @@ static bool copy_piece(void *context, void *scratch, size_t job, ep_error *error
     if (source->read(source->context, piece->address, bytes, piece->size) != piece->size)
         return ep_fail(error, EP_E_MALFORMED, "the GC's region at 0x%" PRIx64 " cannot be read",
                        piece->address);
-    if (block->fd >= 0 && !gcd_block_write(block, piece->offset, bytes, piece->size, error))
+    if (block->fd >= 0 &&
+        !gcd_store_write(&copy->image->store, block, piece->offset, bytes, piece->size, error))
         return false;
     if (block->fd >= 0 && job % FLUSH_EVERY == 0)
         gcd_store_flush(&copy->image->store);

@@ -3,13 +3,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "gcdump/base/remedies.h"
 #include "gcdump/base/units.h"
 #include "gcdump/process/process.h"
 #include "gcdump/sources/core/core_file.h"
 #include "gcdump/sources/coreclr/heap/image.h"
 
 #define RUNTIME_LIBRARY "/libcoreclr.so"
-#define ADVICE_SYSROOT "give a sysroot: a copy of the root that the process saw, or a folder with those files"
+#define ADVICE_SYSROOT "copy them from where the process ran, and " GCD_REMEDY_SYSROOT
 #define ADVICE_HEAP_CORE \
     "take one that does, with 'dotnet-dump collect --type Heap', or DOTNET_DbgMiniDumpType=2 for a crash"
 /* createdump can leave out pages that were never touched. A heap that is this much larger is not there. */
@@ -117,7 +118,8 @@ static bool explain_failure(const core_image *from, ep_error *error)
         ep_error_set(error, EP_E_UNSUPPORTED, "this is the core of '%s', which does not run .NET's CoreCLR",
                      name);
         if (core->files[0].state == GCD_FILE_MISSING || core->files[0].state == GCD_FILE_MISMATCHED)
-            ep_error_advise(error, "if it is a single-file app, give a sysroot that has that build of %s",
+            ep_error_advise(error,
+                            "if it is a single-file app, it needs that build of %s: " GCD_REMEDY_SYSROOT,
                             core->files[0].path);
         else
             ep_error_advise(error, "open it with a native debugger");

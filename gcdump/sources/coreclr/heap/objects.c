@@ -3,13 +3,15 @@
 #include <stdlib.h>
 
 #include "eventpipe/base/io.h"
+#include "gcdump/base/remedies.h"
 
 bool gcd_memory_may_go_on(const gcd_memory_options *options, ep_error *error)
 {
     if (options->cancelled && *options->cancelled)
         return ep_fail(error, EP_E_CANCELLED, "interrupted");
     if (options->deadline_ns && ep_now_ns() >= options->deadline_ns)
-        return ep_fail(error, EP_E_TIMEOUT, "the time ran out while the heap was being read; allow more");
+        return ep_fail(error, EP_E_TIMEOUT,
+                       "the time ran out while the heap was being read; " GCD_REMEDY_TIMEOUT);
     return true;
 }
 

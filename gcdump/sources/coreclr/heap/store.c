@@ -9,13 +9,15 @@
 
 #include "eventpipe/base/io.h"
 #include "gcdump/base/files.h"
+#include "gcdump/base/remedies.h"
 #include "gcdump/base/units.h"
 
-static bool fail_disk(uint64_t size, ep_error *error)
+static bool fail_disk(const gcd_store *store, uint64_t size, ep_error *error)
 {
     ep_error_set_errno(error, "cannot keep on disk the %s that do not fit in memory",
                        gcd_bytes_text(size).text);
-    ep_error_advise(error, "set TMPDIR to a folder on a disk with that much room");
+    ep_error_advise(error, "find a folder on a disk with that much room, and %s",
+                    store->folder ? GCD_REMEDY_SPOOL : "set TMPDIR to it");
     return false;
 }
 
@@ -23,7 +25,7 @@ static bool map_file(const gcd_store *store, gcd_block *block, uint64_t used, ep
 {
     gcd_temporary file = store->folder ? gcd_temporary_in(store->folder) : gcd_temporary_anywhere(NULL, used);
     if (file.fd < 0)
-        return fail_disk(used, error);
+        return fail_disk(store, used, error);
     int failure = ENOSPC;
     if (!file.system.in_memory && used <= file.system.free_bytes)
         failure = used == block->size                           ? posix_fallocate(file.fd, 0, (off_t)used)
@@ -33,7 +35,7 @@ static bool map_file(const gcd_store *store, gcd_block *block, uint64_t used, ep
         failure ? MAP_FAILED : mmap(NULL, block->size, PROT_READ | PROT_WRITE, MAP_SHARED, file.fd, 0);
     if (bytes == MAP_FAILED) {
         errno = failure ? failure : errno;
-        fail_disk(used, error);
+        fail_disk(store, used, error);
         close(file.fd);
         return false;
     }
@@ -115,7 +117,8 @@ void gcd_store_flush(const gcd_store *store)
             sync_file_range(store->blocks[i].fd, 0, 0, SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE);
 }
 
-bool gcd_block_write(const gcd_block *block, uint64_t offset, const void *bytes, size_t size, ep_error *error)
+bool gcd_store_write(const gcd_store *store, const gcd_block *block, uint64_t offset, const void *bytes,
+                     size_t size, ep_error *error)
 {
-    return ep_pwrite_whole(block->fd, bytes, size, offset) || fail_disk(block->size, error);
+    return ep_pwrite_whole(block->fd, bytes, size, offset) || fail_disk(store, block->size, error);
 }

@@ -26,7 +26,7 @@ typedef struct gcd_store {
 } gcd_store;
 
 /* For an array of which `used` bytes at most will be touched. If that is less than the size and the block
- * is a file, fill it with gcd_block_write, as the disk may be full. The store owns the block. */
+ * is a file, fill it with gcd_store_write, as the disk may be full. The store owns the block. */
 gcd_block *gcd_store_take(gcd_store *store, size_t size, uint64_t used, ep_error *error);
 /* Accepts NULL. */
 void gcd_store_release(gcd_store *store, gcd_block *block);
@@ -39,7 +39,7 @@ void gcd_store_close(gcd_store *store);
 /* Waits until what has been written to the files is on disk. Only then can the kernel take the pages back,
  * so call it every few megabytes. Any thread may. */
 void gcd_store_flush(const gcd_store *store);
-bool gcd_block_write(const gcd_block *block, uint64_t offset, const void *bytes, size_t size,
-                     ep_error *error);
+bool gcd_store_write(const gcd_store *store, const gcd_block *block, uint64_t offset, const void *bytes,
+                     size_t size, ep_error *error);
 
 #endif

@@ -1,0 +1,75 @@
+#include "tests/memory/rooted.h"
+
+#include "gcdump/sources/load.h"
+
+const char *take_core(const child *program, const char *kind)
+{
+    static unsigned count;
+    const char *core = scratch(text_of("%u.core", ++count));
+    char *library =
+        expect_success(run_shell("grep -m1 -o '/.*/libcoreclr.so' /proc/%d/maps", program->pid)).out;
+    *strrchr(library, '/') = 0;
+    expect_success(run_program(text_of("%s/createdump", library), kind, "--name", core, program->pid_text));
+    return core;
+}
+
+static void free_heap(void *heap)
+{
+    gcd_heap_free(heap);
+}
+
+gcd_heap *load_heap(const char *path)
+{
+    gcd_heap *heap = test_memory(sizeof *heap);
+    ep_error error;
+    require_ok(gcd_heap_load(heap, path, &(gcd_load_options){.addresses = true, .fields = true}, &error),
+               error);
+    return at_test_end(free_heap, heap);
+}
+
+uint64_t count_nodes_named(const gcd_heap *heap, const char *name)
+{
+    uint64_t count = 0;
+    for (gcd_node node = 0; node < heap->graph.node_count; node++)
+        count += strcmp(gcd_node_type(&heap->graph, node)->name, name) == 0;
+    return count;
+}
+
+gcd_node first_of_type(const gcd_heap *heap, const char *name)
+{
+    for (gcd_node node = 0; node < heap->graph.node_count; node++)
+        if (strcmp(gcd_node_type(&heap->graph, node)->name, name) == 0)
+            return node;
+    test_fail("the heap has no %s", name);
+}
+
+void check_planted(const gcd_heap *heap, uint64_t more_on_stack)
+{
+    const struct {
+        const char *type;
+        uint64_t count;
+    } planted[] = {
+        {"Rooted.InStatic", ROOTED_CHAIN},
+        {"Rooted.InGenericStatic", 200},
+        {"Rooted.InThreadStatic", 300},
+        {"Rooted.InHandle", 400},
+        {"Rooted.InWeakTable", 500},
+        {"Rooted.InStructArray", 600},
+        {"Rooted.OnStack", 700 + more_on_stack},
+        {"Rooted.BehindInteriorPointer", 70},
+        {"Rooted.InCollectibleStatic", 80},
+        {"Rooted.Dead", 0},
+    };
+    if (heap->facts.verdict.completeness != GCD_COMPLETE || heap->facts.verdict.unnamed_types)
+        test_fail("the dump is not whole, or has types without names: %s", heap->facts.verdict.reason);
+    for (size_t i = 0; i < EP_COUNT_OF(planted); i++)
+        if (count_nodes_named(heap, planted[i].type) != planted[i].count)
+            test_fail("%ju of %s, not %ju", (uintmax_t)count_nodes_named(heap, planted[i].type), planted[i].type,
+                      (uintmax_t)planted[i].count);
+}
+
+void check_unharmed(child *program)
+{
+    child_say(program, "check");
+    assert_string_equal(child_await(program, "chain"), "chain intact");
+}

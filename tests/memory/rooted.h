@@ -1,0 +1,33 @@
+/* The program tests/dotnet/Rooted, its cores, and checks on its heap. */
+#ifndef TESTS_MEMORY_ROOTED_H
+#define TESTS_MEMORY_ROOTED_H
+
+#include "gcdump/heap/heap.h"
+#include "tests/collect/runtimes.h"
+
+/* Declares NAME_on_8 to NAME_on_11, which call NAME(version); ON_EACH_RUNTIME lists them for TEST_MAIN. */
+#define TEST_ON(name, version) \
+    TEST(name##_on_##version)  \
+    {                          \
+        name(#version);        \
+    }
+#define TEST_EACH_RUNTIME(name) TEST_ON(name, 8) TEST_ON(name, 9) TEST_ON(name, 10) TEST_ON(name, 11)
+#define ON_EACH_RUNTIME(name) CASE(name##_on_8), CASE(name##_on_9), CASE(name##_on_10), CASE(name##_on_11)
+
+#define ROOTED dotnet_program("Rooted")
+#define ROOTED_CHAIN 10000
+
+/* `kind` is an option of createdump's, such as "--withheap". */
+const char *take_core(const child *program, const char *kind);
+
+/* With addresses and fields. It is freed when the test ends. */
+gcd_heap *load_heap(const char *path);
+uint64_t count_nodes_named(const gcd_heap *heap, const char *name);
+gcd_node first_of_type(const gcd_heap *heap, const char *name);
+
+/* The heap is whole, and has exactly what Rooted plants. A crash adds to the objects on a stack. */
+void check_planted(const gcd_heap *heap, uint64_t more_on_stack);
+/* The program still runs, and finds its objects as they were. */
+void check_unharmed(child *program);
+
+#endif
