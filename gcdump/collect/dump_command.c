@@ -5,6 +5,7 @@
 enum {
     GENERATE_CORE_DUMP_3 = 0x0103, /* A path, a kind and flags. A refusal has a text after its code. */
     WITH_HEAP = 2,
+    FULL = 4,
 };
 
 static void add_refusal(const ep_buffer *reply, ep_error *error)
@@ -19,13 +20,13 @@ static void add_refusal(const ep_buffer *reply, ep_error *error)
     free(message);
 }
 
-bool gcd_request_core(ep_ipc_client *client, const char *path, ep_error *error)
+static bool request(ep_ipc_client *client, const char *path, uint32_t kind, ep_error *error)
 {
     ep_buffer payload = {0}, message = {0}, reply = {0};
     ep_buffer_u32(&payload, (uint32_t)ep_text_utf16_units(ep_text_of(path)) + 1);
     ep_buffer_utf16(&payload, ep_text_of(path));
     ep_buffer_u16(&payload, 0);
-    ep_buffer_u32(&payload, WITH_HEAP);
+    ep_buffer_u32(&payload, kind);
     ep_buffer_u32(&payload, 0);
     ep_ipc_encode_bytes(&message, GENERATE_CORE_DUMP_3, payload.bytes, payload.size);
     message.failed |= payload.failed;
@@ -35,4 +36,11 @@ bool gcd_request_core(ep_ipc_client *client, const char *path, ep_error *error)
     ep_buffer_free(&payload);
     ep_buffer_free(&reply);
     return ok;
+}
+
+/* A single-file app writes only full cores, and says so. */
+bool gcd_request_core(ep_ipc_client *client, const char *path, ep_error *error)
+{
+    return request(client, path, WITH_HEAP, error) ||
+           (strstr(error->message, "full dumps") && request(client, path, FULL, error));
 }

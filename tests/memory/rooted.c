@@ -64,8 +64,8 @@ void check_planted(const gcd_heap *heap, uint64_t more_on_stack)
         test_fail("the dump is not whole, or has types without names: %s", heap->facts.verdict.reason);
     for (size_t i = 0; i < EP_COUNT_OF(planted); i++)
         if (count_nodes_named(heap, planted[i].type) != planted[i].count)
-            test_fail("%ju of %s, not %ju", (uintmax_t)count_nodes_named(heap, planted[i].type), planted[i].type,
-                      (uintmax_t)planted[i].count);
+            test_fail("%ju of %s, not %ju", (uintmax_t)count_nodes_named(heap, planted[i].type),
+                      planted[i].type, (uintmax_t)planted[i].count);
 }
 
 void check_unharmed(child *program)

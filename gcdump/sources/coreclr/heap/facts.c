@@ -31,6 +31,7 @@ static void add_generations(const gcd_objects *objects, const uint64_t live_byte
         facts->free_bytes += generation->free_bytes;
         facts->committed_bytes += generation->committed_bytes;
     }
+    facts->committed_bytes += gc->idle_committed_bytes;
     GCD_SET_TEXT(facts->out_of_memory, ep_text_of(gc->out_of_memory));
 }
 

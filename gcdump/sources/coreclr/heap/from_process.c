@@ -165,6 +165,7 @@ bool gcd_memory_survey(pid_t pid, gcd_heap_survey *survey, ep_error *error)
     survey->has_collectible_assemblies = search.found_other;
     survey->is_server = gc->is_server;
     survey->heap_bytes = gc->heap_bytes;
+    survey->committed_bytes = gc->idle_committed_bytes;
     for (const gcd_clr_region *region = gc->regions; region < gc->regions + gc->region_count; region++) {
         gcd_clr_generation generation =
             region->generation == GCD_CLR_FROZEN ? GCD_CLR_GEN2 : region->generation;

@@ -20,6 +20,8 @@ enum {
     HANDLE_TABLE_MAP = 29,
     HEAP_OFFSETS = 30,
     GENERATION_OFFSETS = 31,
+    REGIONS_TO_DECOMMIT = 33,
+    FREE_HUGE_REGIONS = 34,
 };
 
 /* Its word in the block, and its index among the offsets of a server heap. */
@@ -28,13 +30,17 @@ typedef struct heap_variable {
 } heap_variable;
 
 static const heap_variable ALLOCATED = {15, 0}, CURRENT_REGION = {10, 1}, FINALIZER_QUEUE = {18, 2},
-                           OUT_OF_MEMORY = {17, 3}, GENERATIONS = {6, 18};
+                           OUT_OF_MEMORY = {17, 3}, GENERATIONS = {6, 18}, FREE_REGIONS = {35, 21};
 
 enum {
     SERVER_GC = 2,
     BACKGROUND_SWEEPING = 1,
     FROZEN_FLAG = 1,
     COMMIT_UNIT = 4096,
+    /* Lists of free regions come in arrays, with one for each size. */
+    FREE_LIST_KINDS = 3,
+    FREE_LIST_SIZE = 56,
+    FREE_LIST_HEAD = 40,
 };
 
 typedef struct region_record {
@@ -52,7 +58,7 @@ typedef struct reading {
     gcd_clr_gc *gc;
     uint64_t heap; /* 0 with the workstation GC. */
     ep_id_map seen;
-    uint64_t failed_at_gc;
+    uint64_t free_count, failed_at_gc;
     ep_error *error;
 } reading;
 
@@ -138,6 +144,23 @@ static bool read_list(reading *from, gcd_clr_generation generation, uint32_t sta
     return true;
 }
 
+/* They hold no object, so a list that makes no sense is only left out. */
+static void count_free_regions(reading *from, uint64_t lists, uint64_t count)
+{
+    for (uint64_t i = 0; lists && i < count; i++) {
+        uint64_t address = gcd_space_u64(from->space, lists + i * FREE_LIST_SIZE + FREE_LIST_HEAD);
+        gcd_chain chain = {0};
+        for (region_record record; gcd_chain_goes_on(&chain, address); address = record.next) {
+            if (from->free_count++ >= GCD_CLR_MAX_REGIONS ||
+                !gcd_space_read(from->space, address, &record, sizeof record))
+                return;
+            uint64_t size = record.committed - record.first_object / COMMIT_UNIT * COMMIT_UNIT;
+            if (record.committed <= record.reserved && size <= GCD_CLR_MAX_HEAP_BYTES)
+                from->gc->idle_committed_bytes += size;
+        }
+    }
+}
+
 /* Each heap has a record, and the latest is kept. */
 static void read_out_of_memory(reading *from)
 {
@@ -168,6 +191,12 @@ static bool read_heap(reading *from, uint32_t number)
             return false;
     from->gc->finalizer_queues[number] = gcd_space_u64(from->space, address_of(from, FINALIZER_QUEUE));
     read_out_of_memory(from);
+    if (has_regions)
+        count_free_regions(from, address_of(from, FREE_REGIONS), FREE_LIST_KINDS);
+    if (has_regions && number == 0) {
+        count_free_regions(from, block_word(from, REGIONS_TO_DECOMMIT), FREE_LIST_KINDS);
+        count_free_regions(from, block_word(from, FREE_HUGE_REGIONS), 1);
+    }
     return true;
 }
 

@@ -45,7 +45,8 @@ typedef struct gcd_clr_gc {
     gcd_clr_activity activity;
     gcd_clr_region *regions; /* By address. None overlap. */
     size_t region_count, region_capacity;
-    uint64_t heap_bytes; /* Of all regions. */
+    uint64_t heap_bytes;           /* Of all regions. */
+    uint64_t idle_committed_bytes; /* Of the free regions, which the GC keeps for later. */
     uint32_t heap_count;
     uint64_t finalizer_queues[GCD_CLR_MAX_HEAPS];
     uint64_t handle_table_map;

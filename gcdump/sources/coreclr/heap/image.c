@@ -4,16 +4,19 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "gcdump/base/units.h"
 #include "gcdump/sources/coreclr/values/contents.h"
 #include "gcdump/sources/gcdump_file/write_graph.h"
 
-/* A file's writer and the column of generations take 5 bytes for each object, and objects seldom average
- * less than 40. */
-#define HEAP_BYTES_PER_BYTE_OUTSIDE 8U
+/* The writer packs the names of fields in memory, in buffers that grow. */
+#define FIELD_BYTES_PER_EDGE 3U
+#define HEAP_BYTES_PER_EDGE 24U /* A guess, until marking has counted them. */
 
-static void set_aside(gcd_store *store, uint64_t bytes)
+static uint64_t set_aside(gcd_store *store, uint64_t wanted)
 {
-    store->free_bytes -= bytes < store->free_bytes ? bytes : store->free_bytes;
+    uint64_t bytes = wanted < store->free_bytes ? wanted : store->free_bytes;
+    store->free_bytes -= bytes;
+    return bytes;
 }
 
 void gcd_image_start(gcd_image *image, const gcd_memory_options *options, void (*close)(gcd_image *))
@@ -26,7 +29,7 @@ void gcd_image_start(gcd_image *image, const gcd_memory_options *options, void (
 
 void gcd_image_reserve(gcd_image *image, uint64_t heap_bytes)
 {
-    set_aside(&image->store, heap_bytes / HEAP_BYTES_PER_BYTE_OUTSIDE);
+    image->field_bytes = set_aside(&image->store, heap_bytes / HEAP_BYTES_PER_EDGE * FIELD_BYTES_PER_EDGE);
 }
 
 static void release(gcd_image *image)
@@ -74,16 +77,35 @@ static void describe_runtime(const gcd_clr_runtime *runtime, gcd_process_facts *
     GCD_SET_TEXT(facts->runtime, ep_text_of(label));
 }
 
+/* They are the one large part of a file that cannot wait on disk. */
+static bool has_room_for_fields(gcd_image *image, const gcd_objects *objects)
+{
+    uint64_t needed = objects->edge_count * FIELD_BYTES_PER_EDGE;
+    image->store.free_bytes += image->field_bytes;
+    image->field_bytes = 0;
+    if (needed <= image->store.free_bytes + GCD_LEAST_MEMORY_BYTES / 8) {
+        set_aside(&image->store, needed);
+        return true;
+    }
+    gcd_notify(objects->options->observer, GCD_WARNING,
+               "the names of fields are left out, since they need about %s more memory than is free",
+               gcd_bytes_text(needed - image->store.free_bytes).text);
+    return false;
+}
+
 bool gcd_image_to_heap(gcd_image *image, const gcd_memory_options *options, bool for_writing, gcd_heap *heap,
                        ep_error *error)
 {
+    gcd_memory_options affordable = *options;
     gcd_objects objects = {
-        .clr = image->clr, .snapshot = &image->snapshot, .store = &image->store, .options = options};
+        .clr = image->clr, .snapshot = &image->snapshot, .store = &image->store, .options = &affordable};
     *heap = (gcd_heap){0};
     gcd_heap_keep_runtime(heap, image->clr);
     gcd_notify(options->observer, GCD_PROGRESS, "finding the live objects");
-    bool ok = gcd_objects_walk(&objects, error) && gcd_objects_mark(&objects, error) &&
-              gcd_objects_to_heap(&objects, for_writing, heap, error);
+    bool ok = gcd_objects_walk(&objects, error) && gcd_objects_mark(&objects, error);
+    if (ok && for_writing)
+        affordable.fields = has_room_for_fields(image, &objects);
+    ok = ok && gcd_objects_to_heap(&objects, for_writing, heap, error);
     gcd_objects_free(&objects);
     describe_runtime(gcd_clr_runtime_of(image->clr), &heap->facts.process);
     return ok;
@@ -102,13 +124,34 @@ void gcd_image_free_heap(gcd_heap *heap)
     gcd_heap_free(heap);
 }
 
+typedef struct progress {
+    const gcd_memory_options *options;
+    const gcd_store *store;
+} progress;
+
+static bool may_go_on_writing(void *context, ep_error *error)
+{
+    const progress *writing = context;
+    gcd_store_flush(writing->store);
+    return gcd_memory_may_go_on(writing->options, error);
+}
+
 bool gcd_image_write_heap(gcd_heap *heap, const gcd_memory_options *options, const char *output,
                           gcd_conversion *result, ep_error *error)
 {
-    gcd_convert_options writing = {
-        .observer = options->observer, .threads = options->threads, .attachments = options->attachments};
-    return (!options->before_writing || options->before_writing(options->context, heap, error)) &&
-           gcd_memory_may_go_on(options, error) && gcd_write_heap(heap, output, &writing, result, error);
+    gcd_image *image = gcd_space_source(gcd_clr_space(gcd_heap_runtime(heap)))->context;
+    if (options->before_writing && !options->before_writing(options->context, heap, error))
+        return false;
+    size_t size = heap->graph.node_count * sizeof(uint32_t);
+    gcd_block *scratch = gcd_store_take(&image->store, size, size, error);
+    gcd_convert_options writing = {.observer = options->observer,
+                                   .threads = options->threads,
+                                   .attachments = options->attachments,
+                                   .node_scratch = scratch ? (void *)scratch->bytes : NULL,
+                                   .may_go_on = may_go_on_writing,
+                                   .context = &(progress){options, &image->store}};
+    return scratch && gcd_memory_may_go_on(options, error) &&
+           gcd_write_heap(heap, output, &writing, result, error);
 }
 
 gcd_memory_options gcd_options_for_writing(const gcd_memory_options *options)

@@ -13,7 +13,7 @@
 /* Objects are scanned, and references followed, in batches, so that their cache misses overlap. */
 #define OBJECT_BATCH 64U
 #define REFERENCE_BATCH 256U
-#define CHECK_EVERY 0x4000U /* Batches. */
+#define CHECK_EVERY 256U /* Batches. */
 
 typedef struct reference {
     uint64_t target;

@@ -300,12 +300,18 @@ static bool allocate(filling *fill, const gcd_naming *naming, bool may_overflow,
                                                                    (uint32_t)nodes))) ||
         (options->fields && !(fill->methods = gcd_add_text_column(&graph->columns, GCD_COLUMN_METHOD))))
         return ep_fail_memory(error, "the graph");
-    return !may_overflow || (gcd_store_adopt(store, &graph->node_types, nodes * 4, error) &&
-                             gcd_store_adopt(store, &graph->node_sizes, nodes * 4, error) &&
-                             gcd_store_adopt(store, &graph->first_edge, (nodes + 1) * 4, error) &&
-                             gcd_store_adopt(store, &graph->edge_targets, edges * 4, error) &&
-                             gcd_store_adopt(store, &graph->edge_fields, edges * 4, error) &&
-                             gcd_store_adopt(store, &graph->addresses, nodes * 8, error));
+    if (!may_overflow)
+        return true;
+    ep_buffer *generations = &graph->columns.first->bytes; /* That column was added first. */
+    bool ok = gcd_store_adopt(store, &generations->bytes, nodes, error) &&
+              gcd_store_adopt(store, &graph->node_types, nodes * 4, error) &&
+              gcd_store_adopt(store, &graph->node_sizes, nodes * 4, error) &&
+              gcd_store_adopt(store, &graph->first_edge, (nodes + 1) * 4, error) &&
+              gcd_store_adopt(store, &graph->edge_targets, edges * 4, error) &&
+              gcd_store_adopt(store, &graph->edge_fields, edges * 4, error) &&
+              gcd_store_adopt(store, &graph->addresses, nodes * 8, error);
+    fill->generations = generations->bytes;
+    return ok;
 }
 
 static bool fill_graph(filling *fill, gcd_naming *naming, ep_error *error)
