@@ -192,7 +192,7 @@ TEST_EACH_RUNTIME(a_dump_through_a_core_leaves_no_core)
 TEST(an_unknown_runtime_is_refused_and_left_to_the_events)
 {
     child *program = start_dotnet("6", dotnet_program("ShopHeap"), SHOP_OBJECTS);
-    assert_contains(expect_status(run_program(COLLECT(program, "memory")), 1).err, ".NET 8");
+    assert_contains(expect_status(run_program(COLLECT(program, "memory")), 1).err, ".NET 6");
     assert_false(file_exists(OUT));
     expect_success(run_program(COLLECT(program, "auto")));
     check_shop_dump(OUT, SHOP_CUSTOMERS);

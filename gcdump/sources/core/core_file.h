@@ -66,8 +66,8 @@ size_t gcd_core_copy(gcd_core *core, uint64_t address, void *bytes, size_t size)
 
 /* Adds to the error how much of the core is missing, and what cuts cores short. Always false. */
 bool gcd_core_fail_cut(const gcd_core *core, ep_error *error);
-/* Names the files that a read needed and could not use, or only `chief` if it is among them. False if there
- * are none. */
+/* Names the files that a read needed and could not use, and is false if there are none. With a `chief`,
+ * it is the only one named that is not an assembly. */
 bool gcd_core_describe_missing(const gcd_core *core, const gcd_mapped_file *chief, char *text, size_t size);
 
 #endif

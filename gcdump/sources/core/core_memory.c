@@ -12,7 +12,7 @@
 #include "gcdump/sources/core/core_file.h"
 
 #define DELETED " (deleted)"
-#define PE_HEADER_SIZE 512U
+#define HEADER_SIZE 512U
 #define LARGEST_PAGE 65536U
 #define FILES_NAMED 3U
 
@@ -69,29 +69,32 @@ static void find_build_id(int fd, uint64_t *offset, size_t *size)
     elf_end(elf);
 }
 
-/* An ELF file is known by its build id. Any other is known by its first bytes, which in an assembly hold a
- * hash of its content and the sizes of its sections. Where the core kept neither, only its size can tell. */
-static bool is_same_build(const gcd_core *core, uint32_t index, int fd)
+/* An ELF file is known by its build id, which lies in its first page. Any other is known by its first bytes,
+ * which in an assembly hold a hash of its content and the sizes of its sections. */
+static bool has_same_start(const gcd_mapped_file *file, int fd, const uint8_t *kept, uint64_t kept_size)
 {
-    const gcd_mapped_file *file = &core->files[index];
     uint64_t offset = 0;
     size_t size = 0;
     find_build_id(fd, &offset, &size);
-    if (size == 0) {
-        offset = 0;
-        size = file->size < PE_HEADER_SIZE ? file->size : PE_HEADER_SIZE;
-    }
+    if (size && memmem(kept, kept_size < LARGEST_PAGE ? kept_size : LARGEST_PAGE, file->bytes + offset, size))
+        return true;
+    if (size && offset + size <= kept_size)
+        return false;
+    size = file->size < HEADER_SIZE ? file->size : HEADER_SIZE;
+    return memcmp(kept, file->bytes, size < kept_size ? size : kept_size) == 0;
+}
+
+/* Where the core did not keep a file's start, only its size can tell. */
+static bool is_same_build(const gcd_core *core, uint32_t index, int fd)
+{
+    const gcd_mapped_file *file = &core->files[index];
     for (size_t i = 0; i < core->mapping_count; i++) {
         const gcd_core_mapping *mapping = &core->mappings[i];
-        uint64_t kept_size;
+        uint64_t size;
         if (mapping->file != index)
             continue;
-        if (mapping->offset >= file->size + LARGEST_PAGE)
-            return false;
-        const uint8_t *kept = gcd_core_view(core, mapping->start, &kept_size);
-        if (mapping->offset == 0 && kept && offset + size <= kept_size &&
-            offset + size <= mapping->end - mapping->start &&
-            memcmp(kept + offset, file->bytes + offset, size) != 0)
+        const uint8_t *kept = mapping->offset == 0 ? gcd_core_view(core, mapping->start, &size) : NULL;
+        if (mapping->offset >= file->size + LARGEST_PAGE || (kept && !has_same_start(file, fd, kept, size)))
             return false;
     }
     return true;
@@ -178,7 +181,8 @@ bool gcd_core_describe_missing(const gcd_core *core, const gcd_mapped_file *chie
     size_t count = 0, length = 0;
     for (size_t i = 0; i < core->file_count; i++) {
         const gcd_mapped_file *file = &core->files[i];
-        if (!is_unusable(file) || (is_unusable(chief) && file != chief) || count++ >= FILES_NAMED)
+        if (!is_unusable(file) || (chief && file != chief && !strstr(file->path, ".dll")) ||
+            count++ >= FILES_NAMED)
             continue;
         (void)snprintf(text + length, size - length, "%s%.200s %s", length ? ", " : "", file->path,
                        file->state == GCD_FILE_MISSING ? "is missing" : "is another build");

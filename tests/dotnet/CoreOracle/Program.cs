@@ -7,7 +7,7 @@ using Microsoft.Diagnostics.Runtime;
 using var target = DataTarget.LoadDump(args[0], new DataTargetOptions { SymbolPaths = [] });
 var version = target.ClrVersions.Single();
 string folder = Path.GetDirectoryName(version.ModuleInfo.FileName);
-using var runtime = version.CreateRuntime(Path.Combine(folder, "libmscordaccore.so"));
+using var runtime = version.CreateRuntime(Path.Combine(folder, "libmscordaccore.so"), ignoreMismatch: true);
 using var output = new StreamWriter(Console.OpenStandardOutput());
 var heap = runtime.Heap;
 
