@@ -45,7 +45,7 @@ static void record_reads(gcd_core *core, ep_id_map *pages)
             mapping->start, mapping->end, mapping->offset, core->files[mapping->file].path, true, false};
         runtime_data = strstr(mappings[i].path, "/libcoreclr.so") ? mapping : runtime_data;
     }
-    keep_range(pages, runtime_data->start, runtime_data->end);
+    keep_range(pages, runtime_data->end, runtime_data->end + (1 << 20)); /* Or it passes for a mini dump. */
 
     recorder *from = malloc(sizeof *from);
     require(from);

@@ -1,4 +1,5 @@
 /* A heap from a core, whose regions are read where they lie in the file. */
+#include <elf.h>
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -73,7 +74,8 @@ static uint64_t gather(const gcd_core *core, uint64_t start, uint64_t end, uint8
 {
     uint64_t found = 0;
     const gcd_core_segment *segment = gcd_core_segment_from(core, start);
-    for (; segment && segment < core->segments + core->segment_count && segment->start < end; segment++) {
+    for (; start < end && segment && segment < core->segments + core->segment_count && segment->start < end;
+         segment++) {
         uint64_t from = segment->start > start ? segment->start : start;
         uint64_t size = (segment->end < end ? segment->end : end) - from;
         if (copy)
@@ -89,13 +91,34 @@ static bool fail_without_heap(ep_error *error)
                    "this is a mini dump, which does not hold the managed heap; " ADVICE_HEAP_CORE);
 }
 
-/* A core with the heap has all that the runtime's library has written to, which its last mapping holds. */
+/* Where a library's memory ends, by the program headers at its start; or 0. */
+static uint64_t end_of_library(const gcd_core *core, uint64_t base)
+{
+    Elf64_Ehdr header;
+    Elf64_Phdr segment;
+    uint64_t end = 0;
+    if (gather(core, base, base + sizeof header, (uint8_t *)&header) != sizeof header)
+        return 0;
+    for (uint64_t i = 0, at = base + header.e_phoff; i < header.e_phnum; i++, at += sizeof segment)
+        if (gather(core, at, at + sizeof segment, (uint8_t *)&segment) == sizeof segment &&
+            segment.p_type == PT_LOAD)
+            end = base + segment.p_vaddr + segment.p_memsz;
+    return end;
+}
+
+/* A core with the heap has all anonymous memory, such as the variables that follow the runtime's file. */
 static bool is_mini_dump(const gcd_core *core, const gcd_mapped_file *library)
 {
-    const gcd_core_mapping *data = NULL;
-    for (size_t i = 0; i < core->mapping_count; i++)
-        data = &core->files[core->mappings[i].file] == library ? &core->mappings[i] : data;
-    return data && gather(core, data->start, data->end, NULL) < data->end - data->start;
+    uint64_t base = 0, start = 0;
+    for (const gcd_core_mapping *mapping = core->mappings; mapping < core->mappings + core->mapping_count;
+         mapping++) {
+        if (&core->files[mapping->file] == library) {
+            base = base ? base : mapping->start;
+            start = mapping->end;
+        }
+    }
+    uint64_t end = end_of_library(core, base);
+    return start < end && gather(core, start, end, NULL) < end - start;
 }
 
 /* Puts the likeliest cause in place of the error that the runtime's reader gave. */
@@ -146,7 +169,8 @@ static bool find_regions(core_image *from, uint64_t *absent_bytes, ep_error *err
         scattered += gcd_clr_region_size(region);
         *absent_bytes += gcd_clr_region_size(region) - gather(core, region->start, region->end, NULL);
     }
-    if (*absent_bytes && core->size >= core->whole_size && is_mini_dump(core, runtime_library(core)))
+    if (*absent_bytes > gc->heap_bytes / 2 && core->size >= core->whole_size &&
+        is_mini_dump(core, runtime_library(core)))
         return fail_without_heap(error);
     if (gc->heap_bytes / MOST_HEAP_PER_CORE_BYTE > core->size || gc->heap_bytes - *absent_bytes > core->size)
         return core->size < core->whole_size ? gcd_core_fail_cut(core, error) : fail_without_heap(error);
