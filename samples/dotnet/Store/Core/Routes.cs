@@ -50,5 +50,14 @@ static class Routes
         ["barcodes"] = (int id) => BarcodeCallback.Decode(id),
         ["thumbnails"] = (int id, Gallery gallery) => gallery.Show(id),
         ["scans"] = (int id) => Scanner.Scan(id),
+
+        ["refunds"] = (int id, RefundGateway gateway) => gateway.Refund(id),
+        ["timelines"] = (int id, OrderTimeline timeline) => timeline.Publish(id),
+        ["baskets"] = (int id) => BasketGauge.Observe(id),
+        ["themes"] = (int id, IConfiguration configuration) => ThemeRenderer.Render(configuration, id),
+        ["chats"] = (int id, ChatRoom room) => room.Join(id),
+        ["versions"] = (int id, CatalogEditor editor) => editor.Edit(id),
+        ["shipping"] = (int id) => ShippingRates.Quote(id),
+        ["indexes"] = (int id) => SearchIndexJob.Schedule(id),
     };
 }

@@ -59,6 +59,7 @@ static class Service
             typeof(Billing), typeof(ExportService), typeof(Outbox), typeof(RateRefresher), typeof(UploadService),
             typeof(StockLookup), typeof(Warehouse), typeof(ShipmentTracker), typeof(PriceFeed),
             typeof(PriceImporter), typeof(Gallery), typeof(LatencyLog), typeof(ReportScheduler),
+            typeof(RefundGateway), typeof(OrderTimeline), typeof(ChatRoom), typeof(CatalogEditor),
         ];
         foreach (Type type in singletons)
             services.AddSingleton(type);
