@@ -18,3 +18,8 @@ build/dotnet/Named-single/Named: $(wildcard tests/dotnet/Named/*.cs*)
 	@touch $@
 
 test-fixtures: $(if $(shell dotnet --list-sdks 2>/dev/null),build/dotnet/NativeShop/Shop.App build/dotnet/Named-single/Named)
+
+# Its calls to libc go through tests/producer/faults.c.
+$(BUILD)/tests/names/dotnet_damage_test: TEST_LDFLAGS = $(WRAPPED_CALLS:%=-Wl,--wrap=%) -Wl,--wrap=reallocarray
+
+run-fuzzer-runtime: build/dotnet/Named/Named.dll
