@@ -22,4 +22,4 @@ test-fixtures: $(if $(shell dotnet --list-sdks 2>/dev/null),build/dotnet/NativeS
 # Its calls to libc go through tests/producer/faults.c.
 $(BUILD)/tests/names/dotnet_damage_test: TEST_LDFLAGS = $(WRAPPED_CALLS:%=-Wl,--wrap=%) -Wl,--wrap=reallocarray
 
-run-fuzzer-runtime: build/dotnet/Named/Named.dll
+run-fuzzer-metadata run-fuzzer-runtime: build/dotnet/Named/Named.dll
