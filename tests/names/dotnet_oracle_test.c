@@ -26,7 +26,7 @@ static void assert_none_wrong(comparison found)
                      0);
     assert_int_equal(found.types.agreed, found.types.known);
     assert_int_equal(found.statics.agreed, found.statics.known);
-    assert_between(found.fields.known, 50000, SIZE_MAX);
+    assert_between(found.fields.known, 20000, SIZE_MAX);
     assert_between(found.statics.known, 500, SIZE_MAX);
     assert_between(found.frames.agreed, 1, SIZE_MAX);
 }

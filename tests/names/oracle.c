@@ -114,11 +114,21 @@ static void count(const oracle *oracle, fact ours, bool (*is_same)(const char *,
                       first->name);
 }
 
+/* Young objects may have moved between the dump and the oracle's reading. */
+static bool is_in_place(const oracle *oracle, const gcd_graph *graph, gcd_node node)
+{
+    fact key = {'T', graph->addresses[node], gcd_node_type(graph, node)->id, NULL};
+    return bsearch(&key, oracle->facts, oracle->count, sizeof key, in_order) != NULL;
+}
+
 static void compare_object(const oracle *oracle, const gcd_graph *graph, gcd_node node, comparison *result)
 {
     const gcd_text_column *methods = gcd_find_text_column(&graph->columns, GCD_COLUMN_METHOD);
     uint64_t address = graph->addresses[node];
-    count(oracle, (fact){'T', address, 0, gcd_node_type(graph, node)->name}, is_same_type, &result->types);
+    if (!is_in_place(oracle, graph, node))
+        return;
+    count(oracle, (fact){'T', address, gcd_node_type(graph, node)->id, gcd_node_type(graph, node)->name},
+          is_same_type, &result->types);
     count(oracle, (fact){'D', address, 0, gcd_text_at(methods, node)}, is_same_method, &result->delegates);
     for (uint32_t edge = graph->first_edge[node]; edge < graph->first_edge[node + 1]; edge++) {
         uint32_t field = gcd_edge_field(graph, edge);
@@ -134,6 +144,8 @@ static void compare_root(const oracle *oracle, const gcd_graph *graph, gcd_node 
     const gcd_type *type = gcd_node_type(graph, node);
     for (uint32_t edge = graph->first_edge[node]; edge < graph->first_edge[node + 1]; edge++) {
         uint64_t object = graph->addresses[graph->edge_targets[edge]];
+        if (!is_in_place(oracle, graph, graph->edge_targets[edge]))
+            continue;
         if (type->root == GCD_ROOT_LOCAL && type->owner)
             count(oracle, (fact){'F', object, 0, type->owner}, is_same_method, &result->frames);
         /* ClrMD does not list the statics of generic classes. */

@@ -7,7 +7,7 @@
 
 typedef struct oracle oracle;
 
-/* Of an idle process whose objects have not moved since the dump. */
+/* Of an idle process. */
 oracle *ask_oracle(const child *process);
 
 typedef struct tally {

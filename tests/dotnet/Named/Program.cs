@@ -19,6 +19,9 @@ static class Program
             Shapes.Grow();
             if (line == "work")
                 new Thread(Work) { IsBackground = true }.Start();
+            // Old, packed objects stay in place through the collections that a dump brings.
+            for (int generation = 0; line == "" && generation <= GC.MaxGeneration; generation++)
+                GC.Collect(GC.MaxGeneration, GCCollectionMode.Forced, blocking: true, compacting: true);
             Console.WriteLine("ready");
         }
     }

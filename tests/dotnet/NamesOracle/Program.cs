@@ -1,6 +1,6 @@
 // NamesOracle PID: prints what ClrMD, through the runtime's own debugger library, says of an idle process.
 // Each line is a letter, two hexadecimal numbers and a name:
-//   T object 0 type          R object target field      (a field that ends in * is known only that far)
+//   T object table type      R object target field      (a field that ends in * is known only that far)
 //   D delegate 0 method      S object 0 class.field     F object 0 method of a frame that holds it
 using System.Text.RegularExpressions;
 using Microsoft.Diagnostics.Runtime;
@@ -18,7 +18,7 @@ var written = new Regex(@"^<(?<name>.+)>(k__BackingField|i__Field|5__\d+|P)$|^<>
 foreach (var found in runtime.Heap.EnumerateObjects().Where(found => found.Type != null && !found.IsFree))
 {
     var type = found.Type;
-    Print('T', found, 0, type.Name);
+    Print('T', found, type.MethodTable, type.Name);
     if (found.IsDelegate && found.AsDelegate().GetDelegateTarget()?.Method is { } method)
         Print('D', found, 0, NameOf(method));
     if (!type.ContainsPointers || (type.IsArray && type.ComponentType?.IsValueType != true))
@@ -32,12 +32,14 @@ foreach (var found in runtime.Heap.EnumerateObjects().Where(found => found.Type 
     }
 }
 
+Console.Error.WriteLine($"objects {System.Diagnostics.Process.GetCurrentProcess().TotalProcessorTime}");
 foreach (var module in runtime.EnumerateModules())
     foreach (var type in module.EnumerateTypeDefToMethodTableMap().Select(pair => runtime.GetTypeByMethodTable(pair.MethodTable)))
         if (type?.Name?.Contains('<') == false || type?.Name?.EndsWith("<>c") == true)
             foreach (var field in type.StaticFields.Where(field => field.IsObjectReference))
                 Print('S', field.ReadObject(runtime.AppDomains[0]), 0, $"{type.Name}.{AsWritten(field.Name)}");
 
+Console.Error.WriteLine($"statics {System.Diagnostics.Process.GetCurrentProcess().TotalProcessorTime}");
 foreach (var root in runtime.Threads.SelectMany(thread => thread.EnumerateStackRoots()))
     if (root.StackFrame?.Method is { } method)
         Print('F', root.Object, 0, NameOf(method));
