@@ -23,7 +23,8 @@ static const char *published(const char *path)
 
 static const char *collect_with(const char *command, const child *process, const char *name)
 {
-    expect_success(run_program(built(command), "collect", "-p", process->pid_text, "-o", scratch(name)));
+    expect_success(run_program(built(command), "collect", "--method", "events", "-p", process->pid_text, "-o",
+                               scratch(name)));
     return scratch(name);
 }
 
@@ -122,15 +123,15 @@ TEST(an_unprivileged_user_gets_names_or_one_line_on_how_to)
     expect_success(run_shell("cp -r build/dotnet/Named '%s' '%s' && chmod -R a+rwX '%s'", built("gcdump"),
                              scratch_folder(), scratch_folder()));
     child *process = start_ready(WORDS(AS_NOBODY, "dotnet", scratch("Named/Named.dll")));
-    outcome own = expect_success(run_program(AS_NOBODY, scratch("gcdump"), "collect", "-p", process->pid_text,
-                                             "-o", scratch("own.gcdump")));
+    outcome own = expect_success(run_program(AS_NOBODY, scratch("gcdump"), "collect", "--method", "events",
+                                             "-p", process->pid_text, "-o", scratch("own.gcdump")));
     if (!strstr(own.err, "SYS_PTRACE")) /* Yama may refuse even the owner. */
         assert_shapes_are_named(scratch("own.gcdump"));
 
     /* With another group the socket is still the user's own, but the process may not be traced. */
-    outcome refused = expect_success(run_program("setpriv", "--reuid", "65534", "--regid", "65533",
-                                                 "--clear-groups", scratch("gcdump"), "collect", "-p",
-                                                 process->pid_text, "-o", scratch("refused.gcdump")));
+    outcome refused = expect_success(run_program(
+        "setpriv", "--reuid", "65534", "--regid", "65533", "--clear-groups", scratch("gcdump"), "collect",
+        "--method", "events", "-p", process->pid_text, "-o", scratch("refused.gcdump")));
     const char *notice = strstr(refused.err, "Kubernetes");
     require(notice && !strstr(notice + 1, "Kubernetes"));
     assert_string_equal(references_in(scratch("refused.gcdump")), "");
@@ -142,7 +143,8 @@ TEST(a_series_with_and_without_names_gives_the_same_suspects_and_the_stock_tool_
     const char *first = collect_with("gcdump", process, "1.gcdump");
     child_say(process, "more");
     child_await(process, "ready");
-    expect_success(run_gcdump("collect", "-p", process->pid_text, "-o", scratch("2.gcdump"), "--no-names"));
+    expect_success(run_gcdump("collect", "--method", "events", "-p", process->pid_text, "-o",
+                              scratch("2.gcdump"), "--no-names"));
     assert_string_equal(references_in(scratch("2.gcdump")), "");
     child_say(process, "more");
     child_await(process, "ready");
@@ -189,9 +191,10 @@ TEST(symbols_name_a_nativeaot_dump_later_unless_they_are_from_another_build)
     expect_success(run_program("cp", published(NATIVE_SHOP), scratch("Shop.App")));
     expect_success(run_program("cp", built("gcdump"), scratch("Shop.App.dbg")));
     child *process = start_ready(WORDS(scratch("Shop.App")));
-    assert_contains(
-        expect_success(run_gcdump("collect", "-p", process->pid_text, "-o", dump, "--keep-trace", trace)).err,
-        "Shop.App.dbg is from another build");
+    assert_contains(expect_success(run_gcdump("collect", "--method", "events", "-p", process->pid_text, "-o",
+                                              dump, "--keep-trace", trace))
+                        .err,
+                    "Shop.App.dbg is from another build");
     outcome mismatched = report_of(dump, "--symbols", built("gcdump"));
     assert_contains(mismatched.err, "build id");
     assert_lacks(mismatched.out, "Order_Item");

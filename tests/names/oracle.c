@@ -83,8 +83,8 @@ static bool is_same_method(const char *ours, const char *theirs)
 {
     const char *our_end = strrchr(ours, '.'), *their_end = strrchr(theirs, '.');
     size_t start = strcspn(theirs, "<+`");
-    if (!our_end)
-        return their_end && strcmp(ours, their_end + 1) == 0;
+    if (!our_end || strncmp(theirs, "(dynamicClass)", strlen("(dynamicClass)")) == 0)
+        return their_end && strcmp(our_end ? our_end + 1 : ours, their_end + 1) == 0;
     return their_end && strcmp(our_end, their_end) == 0 && strncmp(ours, theirs, start) == 0;
 }
 

@@ -23,23 +23,23 @@ foreach (var found in runtime.Heap.EnumerateObjects().Where(found => found.Type 
         Print('D', found, 0, NameOf(method));
     if (!type.ContainsPointers || (type.IsArray && type.ComponentType?.IsValueType != true))
         continue;
-    foreach (var reference in found.EnumerateReferencesWithFields(false, false).Where(reference => reference.Offset >= 0))
+    var bytes = new byte[found.Size];
+    target.DataReader.Read(found, bytes);
+    foreach (var (reference, place) in type.GCDesc.WalkObject(bytes, bytes.Length))
     {
-        int offset = type.IsArray ? (reference.Offset + 16 - type.StaticSize) % type.ComponentSize : reference.Offset;
+        int offset = type.IsArray ? (place + 8 - type.StaticSize) % type.ComponentSize : place - 8;
         if (!paths.TryGetValue((type, offset), out var path))
             paths[(type, offset)] = path = PathTo(type.IsArray ? type.ComponentType : type, offset).TrimStart('.');
-        Print('R', found, reference.Object, path);
+        Print('R', found, reference, path);
     }
 }
 
-Console.Error.WriteLine($"objects {System.Diagnostics.Process.GetCurrentProcess().TotalProcessorTime}");
 foreach (var module in runtime.EnumerateModules())
     foreach (var type in module.EnumerateTypeDefToMethodTableMap().Select(pair => runtime.GetTypeByMethodTable(pair.MethodTable)))
-        if (type?.Name?.Contains('<') == false || type?.Name?.EndsWith("<>c") == true)
+        if (type != null && !IsGeneric(type))
             foreach (var field in type.StaticFields.Where(field => field.IsObjectReference))
                 Print('S', field.ReadObject(runtime.AppDomains[0]), 0, $"{type.Name}.{AsWritten(field.Name)}");
 
-Console.Error.WriteLine($"statics {System.Diagnostics.Process.GetCurrentProcess().TotalProcessorTime}");
 foreach (var root in runtime.Threads.SelectMany(thread => thread.EnumerateStackRoots()))
     if (root.StackFrame?.Method is { } method)
         Print('F', root.Object, 0, NameOf(method));
@@ -62,7 +62,9 @@ string PathTo(ClrType type, int offset)
         return "*";
     if (field.IsObjectReference)
         return "." + AsWritten(field.Name);
-    // ClrMD gives a generic struct's definition where it cannot find the instantiation, with other offsets.
-    bool isResolved = field.Type is { IsValueType: true } inner && !Regex.IsMatch(inner.Name ?? "<T>", @"[< ]T\w*[,>]");
+    // For a struct in a generic type ClrMD searches all types by name, and may settle for the definition.
+    bool isResolved = !IsGeneric(field.ContainingType) && field.Type is { IsValueType: true } inner && !IsGeneric(inner);
     return "." + AsWritten(field.Name) + (isResolved ? PathTo(field.Type, offset - field.Offset) : "*");
 }
+
+bool IsGeneric(ClrType type) => Regex.IsMatch(type.Name ?? "T<", @"\w[<`]");
