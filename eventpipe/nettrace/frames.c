@@ -19,7 +19,7 @@ static ep_trace_step cut_at(const ep_file_window *file, ep_error *error)
     return EP_TRACE_CUT;
 }
 
-static ep_trace_step judge(ep_file_window *file, const ep_cursor *in, ep_error *error)
+static ep_trace_step step_after(ep_file_window *file, const ep_cursor *in, ep_error *error)
 {
     if (ep_cursor_ok(in))
         return EP_TRACE_EVENT;
@@ -95,7 +95,7 @@ static ep_trace_step read_header_4(ep_file_window *file, ep_cursor in, ep_trace_
     ep_cursor_u32(&in, "sampling interval");
     expect_tag(&in, EP_NETTRACE_TAG_END_OBJECT);
     frame->next = ep_cursor_offset(&in);
-    return judge(file, &in, error);
+    return step_after(file, &in, error);
 }
 
 static uint32_t decimal(ep_text text)
@@ -133,7 +133,7 @@ static ep_trace_step read_header_6(ep_file_window *file, ep_cursor in, ep_trace_
         else if (ep_text_equals(key, "HardwareThreadCount"))
             info->processor_count = decimal(value);
     }
-    return judge(file, &in, error);
+    return step_after(file, &in, error);
 }
 
 ep_trace_step ep_read_trace_header(ep_file_window *file, ep_trace_info *info, ep_block_frame *frame,
@@ -144,7 +144,7 @@ ep_trace_step ep_read_trace_header(ep_file_window *file, ep_trace_info *info, ep
     ep_cursor in = ep_window_read(file, 0, LONGEST_HEADER);
     ep_cursor_expect(&in, EP_NETTRACE_MAGIC, "signature");
     uint32_t serializer_size = ep_cursor_u32(&in, "signature");
-    ep_trace_step step = judge(file, &in, error);
+    ep_trace_step step = step_after(file, &in, error);
     if (step == EP_TRACE_EVENT)
         step = (serializer_size ? read_header_4 : read_header_6)(file, in, &found, &header, error);
     if (step == EP_TRACE_EVENT) {
@@ -196,7 +196,7 @@ ep_trace_step ep_read_block_frame(ep_file_window *file, uint32_t version, ep_blo
         expect_tag(&in, EP_NETTRACE_TAG_END_OBJECT);
 
     ep_block_frame found = version >= 6 ? parse_frame_6(&in) : parse_frame_4(&in);
-    ep_trace_step step = judge(file, &in, error);
+    ep_trace_step step = step_after(file, &in, error);
     if (step != EP_TRACE_EVENT)
         return step;
     if (!ep_window_reaches(file, found.next))

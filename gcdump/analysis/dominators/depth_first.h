@@ -15,7 +15,7 @@ typedef struct gcd_depth_first {
 } gcd_depth_first;
 
 /* The graph must have a node. The caller supplies `nodes` and `parents`, and frees the edges whatever the
- * result. `scratch` lends 5 zeroed bytes for each node. False when out of memory. */
+ * result. `scratch` has 5 zeroed bytes for each node. False when out of memory. */
 bool gcd_depth_first_search(const gcd_graph *graph, void *scratch, gcd_depth_first *result);
 
 #endif

@@ -4,7 +4,7 @@
 
 #include "gcdump/analysis/dominators/depth_first.h"
 
-/* Turns search->parents into immediate dominators, and frees the search's other edges. `scratch` lends 8
+/* Turns search->parents into immediate dominators, and frees the search's other edges. `scratch` has 8
  * bytes for each node. False when out of memory. */
 bool gcd_semi_nca(gcd_depth_first *search, void *scratch);
 
