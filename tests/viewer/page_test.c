@@ -1,6 +1,7 @@
 /* The report in a real browser. scripts/page_*checks.cjs have what each check does and expects. */
 #include "gcdump/analysis/values/duplicates.h"
 #include "gcdump/base/units.h"
+#include "gcdump/heap/allocations.h"
 #include "gcdump/report/html/report.h"
 #include "tests/files/checks.h"
 #include "tests/viewer/page_heaps.h"
@@ -243,6 +244,31 @@ TEST(waiting_async_methods_are_merged_into_stacks)
     check_in_browser("asyncStacks");
 }
 
+static void attach_sites_and_duplicates(gcd_columns *columns)
+{
+    gcd_frame frames[] = {{"System.String.Concat", "System.dll"}, {viewer_awkward_names[1], "Shop.dll"}};
+    gcd_allocation_stack stack = {.samples = 3, .bytes = 300, .frames = {0, 1}, .frame_count = 2};
+    gcd_allocated_type type = {.name = "System.String", .samples = 4, .bytes = 400, .stack_count = 1};
+    ep_buffer *packed = gcd_add_attachment(columns, GCD_ALLOCATIONS_ATTACHMENT);
+    require(packed);
+    gcd_allocations_pack(&(gcd_allocations){.frames = frames,
+                                            .frame_count = 2,
+                                            .types = &type,
+                                            .type_count = 1,
+                                            .stacks = &stack,
+                                            .stack_count = 1},
+                         packed);
+
+    ep_error error;
+    gcd_duplicate row = {.text = text_of("%s", viewer_awkward_names[0]),
+                         .holder = text_of("%s", viewer_awkward_names[1]),
+                         .copies = 100,
+                         .wasted = 9 * MEGABYTE};
+    gcd_duplicates duplicates = {
+        .rows = &row, .row_count = 1, .strings = 300, .compared = 30, .duplicated = 1, .wasted = row.wasted};
+    require_ok(gcd_duplicates_store(&duplicates, columns, &error), error);
+}
+
 /* Strings that keep growing in the large-object heap, with markup for their values. */
 static const char *dump_with_values(uint64_t number)
 {
@@ -262,13 +288,7 @@ static const char *dump_with_values(uint64_t number)
         generations[node] = 2;
     }
     gcd_text_column_sort(values);
-    gcd_duplicate row = {.text = text_of("%s", viewer_awkward_names[0]),
-                         .holder = text_of("%s", viewer_awkward_names[1]),
-                         .copies = 100,
-                         .wasted = 9 * MEGABYTE};
-    gcd_duplicates duplicates = {
-        .rows = &row, .row_count = 1, .strings = 300, .compared = 30, .duplicated = 1, .wasted = row.wasted};
-    require_ok(gcd_duplicates_store(&duplicates, &graph.columns, &error), error);
+    attach_sites_and_duplicates(&graph.columns);
     gcd_facts facts = {.gc.generations = {{.name = "gen0", .bytes = 24, .live_bytes = 24},
                                           {.name = "large",
                                            .bytes = 40 * MEGABYTE,
@@ -278,7 +298,7 @@ static const char *dump_with_values(uint64_t number)
     return viewer_save_graph(&graph, text_of("%d.gcdump", (int)number), &facts);
 }
 
-TEST(values_and_generations_are_shown_if_the_dump_has_them_and_markup_in_a_value_stays_text)
+TEST(values_sites_and_generations_are_shown_if_the_dump_has_them_and_their_markup_stays_text)
 {
     make_report(dump_with_values(1), dump_with_values(2), dump_with_values(3));
     check_in_browser("values", viewer_awkward_names[0], viewer_awkward_names[1], viewer_awkward_names[2]);
@@ -318,5 +338,5 @@ TEST_MAIN(CASE(the_first_screen_gives_the_verdict_the_memory_and_the_suspect_wit
           CASE(the_page_says_which_dump_of_a_trace_it_shows),
           CASE(sizes_are_spelled_as_in_the_terminal_even_halfway_between_two_tenths),
           CASE(waiting_async_methods_are_merged_into_stacks),
-          CASE(values_and_generations_are_shown_if_the_dump_has_them_and_markup_in_a_value_stays_text),
+          CASE(values_sites_and_generations_are_shown_if_the_dump_has_them_and_their_markup_stays_text),
           CASE(the_main_path_works_in_firefox))

@@ -83,6 +83,8 @@ async function asyncStacks(page) {
 async function values(page, planted) {
     const samples = await texts(page, ".suspect-card .value");
     assert.ok(samples.length > 0 && samples.every((sample) => planted.includes(sample)), String(samples));
+    await page.click(".suspect-card .frames summary");
+    await shows(page, [".suspect-card .frames", `${planted[1]} 75.0% ${planted[1]} System.String.Concat`]);
     await shows(page, ["#chips", "Holds values"]);
     await shows(page, [
         "#strings",

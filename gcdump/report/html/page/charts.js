@@ -12,6 +12,7 @@ const CHART = {
     bottom: 30,
     left: 76,
     labelWidth: 150,
+    letterWidth: 7.5,
     mostDots: 40,
     widestColumn: 72,
 };
@@ -57,22 +58,23 @@ function ticksOver(lowest, highest) {
 }
 
 /**
+ * As many as fit, and always the first and the last.
  * @param {string[]} labels
  * @param {(index: number) => number} x
+ * @param {number} width
  */
-function dumpLabels(labels, x) {
+function dumpLabels(labels, x, width) {
     const last = labels.length - 1;
-    const room = 1.5 * Math.min(CHART.labelWidth, 7 * Math.max(...labels.map((label) => label.length)));
-    if (last === 0)
-        return [shape("text", { x: x(0), y: CHART.height - 8, "text-anchor": "middle" }, labels[0])];
-    const stride = Math.ceil(room / (x(1) - x(0)));
-    return labels.flatMap((label, i) => {
-        if (i !== 0 && i !== last && (i % stride !== 0 || x(last) - x(i) < room)) return [];
-        const isAtEdge = x(0) - CHART.left < CHART.labelWidth / 4 && (i === 0 || i === last);
-        const anchor = !isAtEdge ? "middle" : i === 0 ? "start" : "end";
-        const fitting = Math.max(4, Math.floor(Math.min(CHART.labelWidth, (x(last) - x(0)) / 2) / 7));
-        const text = label.length > fitting ? `…${label.slice(1 - fitting)}` : label;
-        return [shape("text", { x: x(i), y: CHART.height - 8, "text-anchor": anchor }, text)];
+    const widest = Math.min(CHART.labelWidth, last > 0 ? (x(last) - x(0)) / 2 : Infinity);
+    const fitting = Math.max(4, Math.floor(widest / CHART.letterWidth));
+    const texts = labels.map((label) => (label.length > fitting ? `…${label.slice(1 - fitting)}` : label));
+    const textWidth = CHART.letterWidth * Math.max(...texts.map((text) => text.length));
+    const centre = (/** @type {number} */ i) => Math.min(x(i), width - textWidth / 2);
+    const stride = Math.ceil((1.2 * textWidth) / (x(1) - x(0)));
+    return texts.flatMap((text, i) => {
+        const fits = i % stride === 0 && centre(last) - x(i) >= 1.2 * textWidth;
+        if (i !== 0 && i !== last && !fits) return [];
+        return [shape("text", { x: centre(i), y: CHART.height - 8, "text-anchor": "middle" }, text)];
     });
 }
 
@@ -138,7 +140,7 @@ export function changeChart(lines, labels, width) {
     });
     return chartOf("Change in bytes over the dumps", width, [
         ...grid,
-        ...dumpLabels(labels, x),
+        ...dumpLabels(labels, x, width),
         ...drawn.reverse(),
     ]);
 }
@@ -167,7 +169,7 @@ export function stackedChart(layers, labels, width) {
     );
     return chartOf("The process's memory in each dump", width, [
         ...grid,
-        ...dumpLabels(labels, x),
+        ...dumpLabels(labels, x, width),
         ...blocks,
     ]);
 }

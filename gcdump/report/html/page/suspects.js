@@ -42,11 +42,12 @@ function partLine([[name, row], bytes]) {
 /** @param {Finding} finding */
 function findingFacts(finding) {
     const hasSeries = finding.sizes.length > 1;
+    const [holder, aside = ""] = finding.heldBy.split(/(; .*)/);
     const share = shareText(finding.retained, lastDump.bytes);
     return element(
         "dl",
         "facts",
-        ...fact("Held by", element("strong", "held-by", finding.heldBy)),
+        ...fact("Held by", element("strong", "", holder), aside),
         ...fact("Values", ...finding.samples.map((value) => element("code", "value", value))),
         ...fact(
             "Its objects",
