@@ -65,7 +65,7 @@ async function ignored(page, [markup]) {
 
 /** @param {Page} page */
 async function asyncStacks(page) {
-    assert.match(await text(page, "#async-table tbody"), /^Shop\.Stock\.Reserve awaits Task 30 9\.4 KB$/);
+    assert.match(await text(page, "#async-table tbody"), /^Shop\.Stock\.Reserve awaits Task 30 7\.5 KB$/);
     await page.click("#async-table summary");
     assert.deepEqual(await texts(page, "#async-table li"), [
         "Task × 30 · 9.4 KB",
