@@ -218,7 +218,7 @@ static bool make_rows(finder *finder, size_t limit)
     gcd_duplicates *found = finder->found;
     size_t count = limit > 0 && limit < found->duplicated ? limit : found->duplicated;
     found->rows = gcd_large_array(count, sizeof *found->rows);
-    for (size_t i = 0; found->rows && i < count; i++) {
+    for (size_t i = 0; found->rows && finder->groups && i < count; i++) {
         const group *equal = &finder->groups[i];
         gcd_duplicate *row = &found->rows[found->row_count++];
         *row = (gcd_duplicate){.copies = equal->copies, .wasted = equal->wasted};
