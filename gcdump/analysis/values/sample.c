@@ -104,25 +104,31 @@ static bool is_worth_sampling(gcd_clr *clr, gcd_clr_value value, const structure
            (gcd_clr_list_items(clr, value, &items) && items.count >= FEWEST_OBJECTS);
 }
 
+static bool keep(gcd_text_column *column, gcd_node node, const ep_buffer *whole)
+{
+    ep_text kept = ep_text_limit((ep_text){.bytes = whole->bytes, .size = whole->size}, LONGEST_SAMPLE);
+    ep_buffer cut = {0};
+    ep_buffer_put(&cut, kept.bytes, kept.size);
+    ep_buffer_string(&cut, kept.size < whole->size ? GCD_CUT_MARK : "");
+    char *text = ep_buffer_take_string(&cut);
+    bool ok = text && gcd_text_column_set(column, node, text);
+    free(text);
+    return ok;
+}
+
 static bool sample(sampler *sampler, gcd_node node, structure *of)
 {
     static const gcd_value_style style = {
         .characters = GCD_SAMPLE_CHARACTERS, .bare = true, .is_sample = true};
     gcd_clr_value value = gcd_clr_node(sampler->clr, sampler->graph, node);
-    ep_buffer whole = {0}, cut = {0};
-    of->tries++;
+    ep_buffer text = {0};
     if (is_worth_sampling(sampler->clr, value, of))
-        gcd_clr_put_value(sampler->clr, value, &style, &whole);
-    if (whole.size == 0)
-        return !whole.failed;
-    ep_text kept = ep_text_limit((ep_text){.bytes = whole.bytes, .size = whole.size}, LONGEST_SAMPLE);
-    ep_buffer_put(&cut, kept.bytes, kept.size);
-    ep_buffer_string(&cut, kept.size < whole.size ? GCD_CUT_MARK : "");
-    char *text = ep_buffer_take_string(&cut);
-    bool ok = text && !whole.failed && gcd_text_column_set(sampler->column, node, text);
-    of->taken++;
-    free(text);
-    ep_buffer_free(&whole);
+        gcd_clr_put_value(sampler->clr, value, &style, &text);
+    of->tries++;
+    if (text.size > 0)
+        of->taken++;
+    bool ok = !text.failed && (text.size == 0 || keep(sampler->column, node, &text));
+    ep_buffer_free(&text);
     return ok;
 }
 
