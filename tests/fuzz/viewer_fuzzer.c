@@ -11,7 +11,7 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
-static void view(const char *path, const gcd_heap *dump)
+static void view(const char *path, gcd_heap *dump)
 {
     FILE *sink = fopen("/dev/null", "we");
     if (!sink)

@@ -32,7 +32,8 @@ static size_t rank_paths(const gcd_alignment *aligned, ranked_path *ranked)
     size_t count = 0;
     for (uint32_t type_path = 0; type_path < aligned->type_path_count; type_path++) {
         uint64_t range = range_of(gcd_type_path_series(aligned, type_path), aligned->dump_count);
-        if (range > 0 && gcd_joint_type(aligned, type_path))
+        gcd_origin origin = aligned->origins[type_path];
+        if (range > 0 && gcd_type_path_is_object(origin.type_paths, origin.type_path))
             ranked[count++] = (ranked_path){type_path, range};
     }
     qsort(ranked, count, sizeof *ranked, widest_first);
