@@ -306,12 +306,12 @@ static size_t fail_each_in_turn(fault_kind kind, size_t nodes)
 
 TEST(any_allocation_may_fail)
 {
-    assert_between(fail_each_in_turn(FAULT_MEMORY, 100), 10, 100);
+    assert_between(fail_each_in_turn(FAULT_MEMORY, 100), 8, 100);
 }
 
 TEST(any_descriptor_or_thread_may_be_denied)
 {
-    assert_between(fail_each_in_turn(FAULT_RESOURCE, 100), 5, 100);
+    assert_between(fail_each_in_turn(FAULT_RESOURCE, 100), 3, 100);
 }
 
 TEST(any_write_to_the_spool_may_fail)

@@ -125,6 +125,7 @@ static void stop_runtime(void)
 /* A dump in progress needs Mono for its names, so the shutdown waits for it. */
 static void on_shutdown(GCMONO_PROFILER)
 {
+    gcmono_thread_statics_close();
     gcmono_wait_outside_runtime(stop_runtime);
 }
 

@@ -5,6 +5,7 @@
  * structs are left alone. */
 #include "runtime/hosts/mono/thread_statics.h"
 
+#include <mono/metadata/reflection.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -29,6 +30,22 @@ static bool is_special_static(MonoClassField *field)
     return (mono_field_get_flags(field) & (MONO_FIELD_ATTR_STATIC | MONO_FIELD_ATTR_LITERAL)) ==
                MONO_FIELD_ATTR_STATIC &&
            mono_field_get_offset(field) == UINT32_MAX && mono_type_is_reference(mono_field_get_type(field));
+}
+
+/* The other special statics belong to a context, which a thread may not have yet. */
+static bool has_thread_static_attribute(MonoClass *klass, MonoClassField *field)
+{
+    MonoCustomAttrInfo *attributes = mono_custom_attrs_from_field(klass, field);
+    if (!attributes)
+        return false;
+    bool found = false;
+    for (int i = 0; i < attributes->num_attrs; i++) {
+        MonoMethod *constructor = attributes->attrs[i].ctor;
+        found |= constructor && strcmp(mono_class_get_name(mono_method_get_class(constructor)),
+                                       "ThreadStaticAttribute") == 0;
+    }
+    mono_custom_attrs_free(attributes);
+    return found;
 }
 
 static void remember(thread_static found)
@@ -60,9 +77,10 @@ static void locate(MonoVTable *vtable, MonoClassField *field)
     gcmono_root_range blocks[MAX_BLOCKS];
     size_t count = gcmono_own_static_ranges(blocks, MAX_BLOCKS);
     MonoDomain *domain = mono_vtable_domain(vtable);
-    void *volatile marker = mono_string_empty(domain);
+    /* A domain that is being made has no empty string of its own yet, and Mono aborts if asked for it. */
+    void *volatile marker = mono_string_empty(mono_get_root_domain());
     void *old = NULL;
-    if (count == 0 || !marker)
+    if (count == 0)
         return;
     mono_field_static_get_value(vtable, field, (void *)&old);
     mono_field_static_set_value(vtable, field, marker);
@@ -81,7 +99,7 @@ static void on_vtable_loaded(GCMONO_PROFILER, MonoVTable *vtable)
     MonoClass *klass = mono_vtable_class(vtable);
     void *iterator = NULL;
     for (MonoClassField *field; atomic_load(&is_open) && (field = mono_class_get_fields(klass, &iterator));) {
-        if (is_special_static(field))
+        if (is_special_static(field) && has_thread_static_attribute(klass, field))
             locate(vtable, field);
     }
 }
@@ -94,6 +112,11 @@ void gcmono_thread_statics_track(MonoProfilerHandle handle)
 void gcmono_thread_statics_open(void)
 {
     atomic_store(&is_open, true);
+}
+
+void gcmono_thread_statics_close(void)
+{
+    atomic_store(&is_open, false);
 }
 
 void gcmono_thread_statics_forget(const MonoDomain *domain)

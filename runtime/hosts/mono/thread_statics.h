@@ -8,6 +8,8 @@
 void gcmono_thread_statics_track(MonoProfilerHandle handle);
 /* Mono has initialized. The few classes that it loaded before stay unknown. */
 void gcmono_thread_statics_open(void);
+/* Mono is shutting down. */
+void gcmono_thread_statics_close(void);
 /* Its classes are about to be freed. */
 void gcmono_thread_statics_forget(const MonoDomain *domain);
 
