@@ -97,6 +97,25 @@ TEST(so_it_is_without_tiered_compilation_and_with_the_server_gc)
     assert_shapes_are_named(collect_with("gcdump", process, "d.gcdump"));
 }
 
+static size_t count_of(const char *text, const char *part)
+{
+    size_t count = 0;
+    for (const char *end = text + strlen(text);
+         (text = memmem(text, (size_t)(end - text), part, strlen(part))); text++)
+        count++;
+    return count;
+}
+
+TEST(a_long_table_is_named_while_it_changes)
+{
+    const char *found = references_in(
+        collect_with("gcdump", start_dotnet("10", dotnet_program("Named"), "table"), "d.gcdump"));
+    print_message("%zu of 200000 keys are named\n", count_of(found, "[]/key>Planted.Item"));
+    assert_between(count_of(found, "[]/key>Planted.Item"), 198000, 200000);
+    assert_between(count_of(found, "[]/value>Planted.Cargo"), 180000, 200000);
+    assert_int_equal(count_of(found, "/key>Planted.Cargo") + count_of(found, "/value>Planted.Item"), 0);
+}
+
 TEST(the_static_binary_names_a_single_file_program)
 {
     if (!file_exists(built("gcdump-static")))
@@ -207,7 +226,8 @@ TEST(symbols_name_a_nativeaot_dump_later_unless_they_are_from_another_build)
 
 TEST_MAIN(CASE(each_shape_is_named_on_each_runtime),
           CASE(so_it_is_without_tiered_compilation_and_with_the_server_gc),
-          CASE(the_static_binary_names_a_single_file_program), CASE(a_process_in_other_namespaces_is_named),
+          CASE(a_long_table_is_named_while_it_changes), CASE(the_static_binary_names_a_single_file_program),
+          CASE(a_process_in_other_namespaces_is_named),
           CASE(an_unprivileged_user_gets_names_or_one_line_on_how_to),
           CASE(a_series_with_and_without_names_gives_the_same_suspects_and_the_stock_tool_reads_it),
           CASE(a_nativeaot_program_is_named_from_its_symbols),

@@ -1,5 +1,7 @@
 #include "tests/names/oracle.h"
 
+#include <xxhash.h>
+
 #include "gcdump/heap/roots.h"
 #include "gcdump/sources/coreclr/types.h"
 
@@ -24,6 +26,12 @@ static int in_order(const void *left, const void *right)
     return (a->target > b->target) - (a->target < b->target);
 }
 
+/* Several statics may hold one object, so a static is looked up by its name, and its value is compared. */
+static fact static_fact(const char *name, uint64_t object)
+{
+    return (fact){'S', XXH3_64bits(name, strlen(name)), 0, text_of("%s = %jx", name, (uintmax_t)object)};
+}
+
 oracle *ask_oracle(const child *process)
 {
     char *text = expect_success(run_program("dotnet", dotnet_program("NamesOracle"), process->pid_text)).out;
@@ -38,6 +46,8 @@ oracle *ask_oracle(const child *process)
         found->object = strtoull(line + 1, &line, 16);
         found->target = strtoull(line, &line, 16);
         found->name = line + 1;
+        if (found->kind == 'S')
+            *found = static_fact(found->name, found->object);
     }
     qsort(oracle->facts, oracle->count, sizeof *oracle->facts, in_order);
     return oracle;
@@ -148,12 +158,9 @@ static void compare_root(const oracle *oracle, const gcd_graph *graph, gcd_node 
             continue;
         if (type->root == GCD_ROOT_LOCAL && type->owner)
             count(oracle, (fact){'F', object, 0, type->owner}, is_same_method, &result->frames);
-        /* ClrMD does not list the statics of generic classes. */
-        const char *arguments = type->owner ? strchr(type->owner, '<') : NULL;
-        if (type->root == GCD_ROOT_STATIC && type->field && (!arguments || strcmp(arguments, "<>c") == 0))
-            count(oracle,
-                  (fact){'S', object, 0, type->owner ? text_of("%s.%s", type->owner, type->field) : NULL},
-                  is_same_type, &result->statics);
+        if (type->root == GCD_ROOT_STATIC && type->owner)
+            count(oracle, static_fact(text_of("%s.%s", type->owner, type->field), object), is_same_field,
+                  &result->statics);
     }
 }
 

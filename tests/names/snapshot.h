@@ -16,7 +16,7 @@ bool snapshot_take(snapshot *snapshot, pid_t pid, ep_error *error);
 gcd_memory_source snapshot_source(snapshot *snapshot);
 /* One of the recorded words, chosen by any number. */
 ep_id_slot *snapshot_pick(const snapshot *snapshot, uint64_t number);
-void snapshot_free(void *snapshot);
+void snapshot_free(void *taken);
 
 /* Opens the runtime and names its statics, their objects' types and references, and the methods of those that
  * are delegates. Gives the number of names. */

@@ -4,7 +4,6 @@
 
 #include <elf.h>
 
-#include "eventpipe/base/text.h"
 #include "gcdump/sources/coreclr/internal.h"
 
 enum {
@@ -43,6 +42,22 @@ static bool write_defined(gcd_clr *clr, const gcd_clr_type *owner, uint32_t row,
            gcd_metadata_text(metadata, GCD_METHOD_DEF, row, GCD_METHOD_NAME, name);
 }
 
+/* A dynamic method that has been collected still points at its freed name. The allocator has put an address
+ * there, which reads as at most six characters, so only a longer text of printable ASCII is a name. */
+static bool write_dynamic(gcd_clr *clr, uint64_t address, ep_buffer *name)
+{
+    const size_t address_bytes = 6;
+    char text[1024];
+    size_t length = 0;
+    if (!gcd_space_string(clr->space, gcd_space_u64(clr->space, address + clr->profile.dynamic_method_name),
+                          text, sizeof text))
+        return false;
+    while (text[length] >= ' ' && text[length] <= '~')
+        length++;
+    ep_buffer_put(name, text, length);
+    return text[length] == '\0' && length > address_bytes;
+}
+
 static bool write_method(gcd_clr *clr, uint64_t address, ep_buffer *name)
 {
     method_desc method;
@@ -55,15 +70,8 @@ static bool write_method(gcd_clr *clr, uint64_t address, ep_buffer *name)
     const gcd_clr_type *owner = gcd_clr_type_at(clr, chunk.method_table);
     if (!owner || (method.flags & KIND_MASK) == KIND_ARRAY)
         return false;
-    if ((method.flags & KIND_MASK) == KIND_DYNAMIC) {
-        char text[1024];
-        if (!gcd_space_string(clr->space,
-                              gcd_space_u64(clr->space, address + clr->profile.dynamic_method_name), text,
-                              sizeof text))
-            return false;
-        ep_buffer_utf8(name, ep_text_of(text));
-        return name->size != 0;
-    }
+    if ((method.flags & KIND_MASK) == KIND_DYNAMIC)
+        return write_dynamic(clr, address, name);
     const uint32_t mask = (1U << TOKEN_BITS) - 1;
     return write_defined(clr, owner,
                          (chunk.token_range & mask) << TOKEN_BITS | (method.token_remainder & mask), name);

@@ -54,7 +54,7 @@ static bool write_own_name(const gcd_metadata *metadata, gcd_table table, uint32
 /* Reflection puts a backslash before the characters of its own syntax. */
 static void escape_from(ep_buffer *out, size_t start)
 {
-    for (size_t i = start; i < out->size; i++) {
+    for (size_t i = start; out->bytes && i < out->size; i++) {
         if (!strchr(",[]&*+\\", out->bytes[i]) || !ep_buffer_extend(out, 1))
             continue;
         memmove(out->bytes + i + 1, out->bytes + i, out->size - i - 1);

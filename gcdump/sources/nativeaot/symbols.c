@@ -144,7 +144,7 @@ static bool name_statics(const naming *naming)
 
 static bool count_unnamed(const gcd_graph *graph, gcd_verdict *verdict)
 {
-    bool *has_nodes = calloc(graph->type_count, sizeof *has_nodes);
+    bool *has_nodes = calloc(graph->type_count + (size_t)1, sizeof *has_nodes);
     if (!has_nodes)
         return false;
     for (gcd_node node = 0; node < graph->node_count; node++)

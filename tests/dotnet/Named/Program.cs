@@ -1,5 +1,6 @@
-// Named [compile]: plants the shapes, compiles a program if asked, and prints "ready". Each line of input
-// then grows two of the shapes and is answered with "ready"; the line "work" also keeps the compiler busy.
+// Named [compile|table]: plants the shapes, compiles a program or churns a table, and prints "ready".
+// Each line of input then grows two of the shapes and is answered with "ready"; "work" also keeps the
+// compiler busy.
 using Microsoft.CodeAnalysis;
 using Microsoft.CodeAnalysis.CSharp;
 
@@ -14,6 +15,8 @@ static class Program
         Shapes.Plant();
         if (arguments is ["compile"])
             Compile(0);
+        if (arguments is ["table"])
+            StartTable();
         for (string line = ""; line != null; line = Console.ReadLine())
         {
             Shapes.Grow();
@@ -24,6 +27,21 @@ static class Program
                 GC.Collect(GC.MaxGeneration, GCCollectionMode.Forced, blocking: true, compacting: true);
             Console.WriteLine("ready");
         }
+    }
+
+    // The declared types cannot tell a key from a value, and entries keep losing and regaining their values.
+    static void StartTable()
+    {
+        var keys = Enumerable.Range(0, 200_000).Select(_ => new Item()).ToArray();
+        var table = keys.ToDictionary(key => (object)key, _ => (object)new Cargo());
+        new Thread(() =>
+        {
+            for (var random = new Random(1);; Thread.Sleep(2))
+            {
+                var key = keys[random.Next(keys.Length)];
+                table[key] = table[key] == null ? new Cargo() : null;
+            }
+        }) { IsBackground = true }.Start();
     }
 
     static void Work()

@@ -1,7 +1,7 @@
 // NamesOracle PID: prints what ClrMD, through the runtime's own debugger library, says of an idle process.
 // Each line is a letter, two hexadecimal numbers and a name:
 //   T object table type      R object target field      (a field that ends in * is known only that far)
-//   D delegate 0 method      S object 0 class.field     F object 0 method of a frame that holds it
+//   D delegate 0 method      S object 0 class.field     F object 0 method on the stack that holds it
 using System.Text.RegularExpressions;
 using Microsoft.Diagnostics.Runtime;
 
@@ -40,9 +40,14 @@ foreach (var module in runtime.EnumerateModules())
             foreach (var field in type.StaticFields.Where(field => field.IsObjectReference))
                 Print('S', field.ReadObject(runtime.AppDomains[0]), 0, $"{type.Name}.{AsWritten(field.Name)}");
 
-foreach (var root in runtime.Threads.SelectMany(thread => thread.EnumerateStackRoots()))
-    if (root.StackFrame?.Method is { } method)
-        Print('F', root.Object, 0, NameOf(method));
+// The program's own threads are waiting, while the runtime's may have gone on since the dump.
+foreach (var thread in runtime.Threads)
+{
+    var methods = thread.EnumerateStackTrace().Where(frame => frame.Method != null).Select(frame => NameOf(frame.Method)).ToList();
+    if (methods.Any(method => method.StartsWith("Planted.")))
+        foreach (var root in thread.EnumerateStackRoots())
+            methods.ForEach(method => Print('F', root.Object, 0, method));
+}
 
 void Print(char kind, ulong first, ulong second, string name)
 {
