@@ -51,7 +51,8 @@ static void the_compilers_heap_is_as_clrmd_sees_it(const char *version)
     const uint8_t *generations = gcd_find_byte_column(&graph->columns, GCD_COLUMN_GENERATION);
     assert_int_equal(heap->facts.verdict.completeness, GCD_COMPLETE);
     assert_int_equal(heap->facts.verdict.unnamed_types, 0);
-    assert_int_equal(heap->facts.gc.heap_bytes - heap->facts.gc.free_bytes, next_number(&said));
+    const uint64_t empty_string = 22; /* As the runtime says. ClrMD makes it 24. */
+    assert_int_equal(heap->facts.gc.heap_bytes - heap->facts.gc.free_bytes + 2, next_number(&said));
     uint64_t free_bytes = next_number(&said); /* We add the threads' allocation contexts. */
     assert_between(heap->facts.gc.free_bytes, free_bytes, free_bytes + heap->facts.process.threads * 8500);
 
@@ -69,7 +70,8 @@ static void the_compilers_heap_is_as_clrmd_sees_it(const char *version)
         gcd_node node = (gcd_node)*found;
         uint64_t method_table = next_number(&said), id = gcd_node_type(graph, node)->id;
         assert_int_equal(id ? id : method_table, method_table);
-        assert_int_equal(gcd_node_size(graph, node), next_number(&said));
+        uint64_t size = gcd_node_size(graph, node);
+        assert_int_equal(size == empty_string ? size + 2 : size, next_number(&said));
         assert_int_equal(generations[node] - 1, next_number(&said));
         theirs += generations[node] != frozen + 1;
     }

@@ -190,7 +190,8 @@ TEST(each_allocation_can_fail_without_a_leak_or_a_wrong_result)
         bool ok = gcd_core_dump(fd, &options, output, &result, &error);
         faults_exempt_this_thread(true);
         struck = faults_clear();
-        assert_int_equal(faults_live_blocks(), 0);
+        if (faults_live_blocks())
+            test_fail("failing allocation %zu leaks: %s", nth, ok ? "" : error.message);
         if (ok)
             assert_int_equal(result.file_size, expected.file_size);
         else
