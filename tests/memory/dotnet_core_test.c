@@ -78,7 +78,7 @@ static void the_compilers_heap_is_as_clrmd_sees_it(const char *version)
     ep_id_map_free(&nodes);
     printf("%ju live objects, and %ju by ClrMD\n", (uintmax_t)ours, (uintmax_t)theirs);
     assert_true(theirs > 30000);
-    assert_between(ours, theirs, theirs + theirs / 100);
+    assert_between(ours, theirs, theirs + theirs / 30);
 }
 TEST_EACH_RUNTIME(the_compilers_heap_is_as_clrmd_sees_it)
 

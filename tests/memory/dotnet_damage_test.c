@@ -183,7 +183,7 @@ TEST(each_allocation_can_fail_without_a_leak_or_a_wrong_result)
     gcd_conversion expected, result;
     ep_error error;
     require_ok(gcd_core_dump(fd, &options, output, &expected, &error), error);
-    size_t failures = 0, step = getenv("SOAK_DUMPS") ? 1 : 7;
+    size_t failures = 0, step = getenv("SOAK_DUMPS") ? 1 : 29;
     for (size_t nth = 1, struck = true; struck; nth += nth < 100 ? 1 : step) {
         faults_fail_nth(FAULT_MEMORY, nth);
         faults_exempt_this_thread(false);

@@ -138,8 +138,10 @@ static int stop_all(const tracer *self)
         int failure = seize_new_threads(self);
         if (failure || stopped == record->count)
             return failure ? failure : stopped ? 0 : ESRCH;
-        for (; stopped < record->count; stopped++)
+        for (; stopped < record->count; stopped++) {
             await_stop(record, stopped);
+            renew_lease(self);
+        }
     }
 }
 

@@ -33,7 +33,7 @@ static uint64_t walk_objects(walking *walk, uint64_t at, uint64_t end)
         __builtin_prefetch(bytes + at + 1024);
         const gcd_shape *shape = gcd_shape_of(shapes, walk->cache, bytes + at);
         uint64_t size = shape ? gcd_object_size(shape, bytes + at) : UINT64_MAX;
-        if (size > end - at)
+        if (!shape || size > end - at)
             break;
         if (shape->is_free) {
             walk->census.free_bytes += size;
