@@ -144,7 +144,7 @@ static void roots_fields_methods_and_generations_are_recorded(const char *versio
     assert_string_equal(generation_of(heap, "System.Byte[]", 3024), "pinned");
     assert_string_equal(generation_of(heap, "System.String", 22), "frozen");
     const gcd_generation *young = &heap->facts.gc.generations[0];
-    assert_between(young->dead_bytes, 900 * 32, young->committed_bytes);
+    assert_between(young->dead_bytes, UINT64_C(900) * 32, young->committed_bytes);
     assert_between(heap->facts.gc.heap_bytes, heap->facts.totals.bytes, heap->facts.gc.committed_bytes);
 }
 TEST_EACH_RUNTIME(roots_fields_methods_and_generations_are_recorded)

@@ -150,13 +150,14 @@ static pid_t start_stopper(pid_t target)
 {
     pid_t stopper = fork();
     require(stopper >= 0);
-    for (gcd_stop stop; stopper == 0;) {
+        if (stopper > 0)
+        return stopper;
+    for (gcd_stop stop;;) {
         if (!gcd_stop_begin(&stop, target, NULL))
             continue;
         usleep(200);
         gcd_stop_end(&stop);
     }
-    return stopper;
 }
 
 TEST(killing_the_caller_at_any_moment_lets_go_and_loses_no_signal)
