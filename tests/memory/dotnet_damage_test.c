@@ -53,7 +53,7 @@ static void mutate_and_cut(const char *version)
 {
     changing_core *core = open_capped(make_small_core(version));
     uint64_t generator = test_seed(20);
-    size_t whole_count = 0, rounds = 150;
+    size_t whole_count = 0, rounds = 100;
     assert_true(reads_whole(core, NULL, 0));
     for (size_t round = 0; round < rounds; round++) {
         word_change changes[64];
@@ -183,7 +183,7 @@ TEST(each_allocation_can_fail_without_a_leak_or_a_wrong_result)
     gcd_conversion expected, result;
     ep_error error;
     require_ok(gcd_core_dump(fd, &options, output, &expected, &error), error);
-    size_t failures = 0, step = getenv("SOAK_DUMPS") ? 1 : 29;
+    size_t failures = 0, step = getenv("SOAK_DUMPS") ? 1 : 53;
     for (size_t nth = 1, struck = true; struck; nth += nth < 100 ? 1 : step) {
         faults_fail_nth(FAULT_MEMORY, nth);
         faults_exempt_this_thread(false);

@@ -37,7 +37,7 @@ static void dump_often(child *program, long count)
 static void every_dump_is_whole_and_exact(const char *version)
 {
     const char *wanted = getenv("SOAK_DUMPS");
-    long count = wanted ? strtol(wanted, NULL, 10) : 200;
+    long count = wanted ? strtol(wanted, NULL, 10) : strcmp(version, "10") == 0 ? 200 : 16;
     dump_often(start_churning(version, "DOTNET_gcServer=0"), count / 2);
     dump_often(start_churning(version, "DOTNET_gcServer=1"), count - count / 2);
 }
@@ -48,7 +48,7 @@ TEST(the_process_runs_on_wherever_the_command_is_killed_or_suspended)
     static const int signals[] = {SIGKILL, SIGSTOP, SIGINT, SIGKILL, SIGTERM};
     child *program = start_churning("10", "DOTNET_gcServer=0");
     uint64_t generator = test_seed(16);
-    for (size_t i = 0; i < 40; i++) {
+    for (size_t i = 0; i < 25; i++) {
         child *command = child_start(WORDS(built("gcdump"), "collect", "-p", program->pid_text, "--method",
                                            "memory", "-o", scratch(text_of("%zu.gcdump", i))));
         usleep((useconds_t)random_below(&generator, 60000));

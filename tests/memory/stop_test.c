@@ -150,7 +150,7 @@ static pid_t start_stopper(pid_t target)
 {
     pid_t stopper = fork();
     require(stopper >= 0);
-        if (stopper > 0)
+    if (stopper > 0)
         return stopper;
     for (gcd_stop stop;;) {
         if (!gcd_stop_begin(&stop, target, NULL))
