@@ -74,6 +74,7 @@ static bool load_trace(gcd_target *target, const gcd_collect_options *options, c
         return false;
     gcd_open_namer namer = open_namer(target, options, needed);
     how.namer = gcd_namer_of(&namer);
+    how.symbols = namer.symbols;
     how.process = &taken->process;
     bool loaded = gcd_heap_load_descriptor(heap, taken->forecast.spool.fd, &how, error);
     gcd_namer_close(&namer);
@@ -93,6 +94,7 @@ static bool convert_trace(gcd_target *target, const gcd_collect_options *options
                                .observer = options->observer,
                                .process = &taken->process,
                                .namer = gcd_namer_of(&namer),
+                               .symbols = namer.symbols,
                                .attachments = options->attachments};
     bool converted = gcd_convert_descriptor(spool->fd, options->output, &how, conversion, error);
     gcd_namer_close(&namer);

@@ -181,7 +181,7 @@ exit_status load_target(const arguments *arguments, unsigned extras, gcd_heap *d
         return status;
     gcd_load_options load_options = dump_load_options(arguments, extras);
     options.names_from = load_options.names_from;
-    options.prefers_memory = load_options.contents;
+    options.prefers_memory = options.values = load_options.contents;
     ep_error error;
     gcd_target *target = gcd_target_open(&options, &error);
     bool loaded = target && gcd_collect_to_memory(target, &options, &load_options, dump, &error);
