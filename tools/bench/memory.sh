@@ -43,8 +43,9 @@ for size in ${SIZES:-9000000 30000000}; do
     start_target dotnet build/dotnet/ShopHeap/ShopHeap.dll "$size"
     collect_by memory
     if ((is_first)); then
-        "$dotnet_dump" collect -p "$target" --type Heap -o "$work/core" >/dev/null
         race_events
+        # Last, because it prints to the target's output, from which the pauses are read.
+        "$dotnet_dump" collect -p "$target" --type Heap -o "$work/core" >/dev/null
     fi
     stop_target
     ((!is_first)) || race_dumpheap
