@@ -11,8 +11,10 @@
 
 enum {
     BLOCK_BYTES = 32 << 10,
-    MIN_RUN = 4,     /* This many references in a row do not agree by chance. */
-    MAX_SHIFT = 256, /* References that may have come or gone at one place. */
+    MIN_RUN = 4,         /* This many references in a row do not agree by chance. */
+    MAX_SHIFT = 256,     /* References that may have come or gone at one place. */
+    MAX_DRIFT = 1 << 16, /* The same for all that comes before a batch. */
+    WIDE_SEARCHES = 8,
     MAX_MISSES = 64, /* Places in a batch where none agreed, before the array counts as rewritten. */
 };
 
@@ -105,18 +107,21 @@ static size_t find_run(const uint64_t *targets, size_t count, const present *now
     return SIZE_MAX;
 }
 
-static void align(const gcd_edge_span *span, const present *now, size_t at)
+/* `drift` is how far the first run may be from `at`. False if there is no run. */
+static bool align(const gcd_edge_span *span, const present *now, size_t at, size_t drift)
 {
     const uint64_t *targets = span->batch->targets + span->first;
     uint32_t *fields = span->batch->fields + span->first;
     if (at + span->count <= now->count &&
         run_length(targets, span->count, now->values + at, span->count) == span->count) {
         memcpy(fields, now->names + at, span->count * sizeof *fields);
-        return;
+        return true;
     }
     size_t searches_left = (size_t)MAX_MISSES * MIN_RUN;
+    bool found = false;
     for (size_t i = 0; i < span->count;) {
-        size_t start = find_run(targets + i, span->count - i, now, at, searches_left ? MAX_SHIFT : 0);
+        size_t reach = !found && i < WIDE_SEARCHES ? drift : searches_left ? MAX_SHIFT : 0;
+        size_t start = find_run(targets + i, span->count - i, now, at, reach);
         if (start == SIZE_MAX) {
             searches_left -= searches_left > 0;
             i++, at++;
@@ -127,7 +132,32 @@ static void align(const gcd_edge_span *span, const present *now, size_t at)
         searches_left += length / MIN_RUN;
         i += length;
         at = start + length;
+        found = true;
     }
+    return found;
+}
+
+static bool align_within(const array *array, const gcd_edge_span *span, uint32_t drift)
+{
+    const uint32_t *before = span->before > drift ? index_of(array) : NULL;
+    uint32_t block = 0;
+    if (!before && span->before > drift)
+        return false;
+    while (before && block + 1 < array->block_count && before[block + 1] <= span->before - drift)
+        block++;
+    size_t at = span->before - (before ? before[block] : 0);
+    if (at > BLOCK_BYTES / 8 + drift)
+        return false;
+    present now = {.capacity = at + span->count + drift};
+    now.values = malloc(now.capacity * (sizeof *now.values + sizeof *now.names));
+    if (!now.values)
+        return false;
+    now.names = (uint32_t *)(now.values + now.capacity);
+    while (block < array->block_count && now.count < now.capacity)
+        (void)read_block(array, block++, &now);
+    bool found = align(span, &now, at, drift);
+    free(now.values);
+    return found;
 }
 
 static void name_by_memory(gcd_clr_naming *naming, const gcd_edge_span *span)
@@ -151,24 +181,8 @@ static void name_by_memory(gcd_clr_naming *naming, const gcd_edge_span *span)
                    0};
     array.block_count = (uint32_t)(((uint64_t)array.length + array.block_length - 1) / array.block_length);
 
-    const uint32_t *before = span->before > MAX_SHIFT ? index_of(&array) : NULL;
-    uint32_t block = 0;
-    if (!before && span->before > MAX_SHIFT)
-        return;
-    while (before && block + 1 < array.block_count && before[block + 1] <= span->before - MAX_SHIFT)
-        block++;
-    size_t at = span->before - (before ? before[block] : 0);
-    if (at > BLOCK_BYTES / 8 + MAX_SHIFT)
-        return;
-    present now = {.capacity = at + span->count + MAX_SHIFT};
-    now.values = malloc(now.capacity * (sizeof *now.values + sizeof *now.names));
-    if (!now.values)
-        return;
-    now.names = (uint32_t *)(now.values + now.capacity);
-    while (block < array.block_count && now.count < now.capacity)
-        (void)read_block(&array, block++, &now);
-    align(span, &now, at);
-    free(now.values);
+    if (!align_within(&array, span, MAX_SHIFT))
+        (void)align_within(&array, span, MAX_DRIFT);
 }
 
 static uint32_t only_name(const gcd_type_plan *plan, const gcd_declared_type *declared,
