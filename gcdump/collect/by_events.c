@@ -6,9 +6,6 @@
 #include "gcdump/collect/dated_name.h"
 #include "gcdump/sources/process_namer.h"
 
-/* For the type tables and metadata of a large application. */
-#define NAMING_BYTES (40 * GCD_MB)
-
 /* Beside the output, or failing that where it was spooled. The caller frees the path; NULL if neither. */
 static char *save_trace(const gcd_recording *taken, const gcd_collect_options *options)
 {
@@ -45,7 +42,8 @@ static void rescue_trace(const gcd_recording *taken, const gcd_collect_options *
 }
 
 /* `other_bytes` is the memory for the rest of the work. What stands in the way is said once for a target. */
-static gcd_open_namer open_namer(gcd_target *target, const gcd_collect_options *options, uint64_t other_bytes)
+static gcd_open_namer open_namer(gcd_target *target, const gcd_collect_options *options,
+                                 const gcd_recording *taken, uint64_t other_bytes)
 {
     const gcd_runtime *runtime = &target->runtime;
     const gcd_observer *observer = target->tried_naming ? NULL : options->observer;
@@ -54,7 +52,8 @@ static gcd_open_namer open_namer(gcd_target *target, const gcd_collect_options *
         return (gcd_open_namer){0};
     bool has_names = runtime->kind == GCD_RUNTIME_DOTNET || runtime->kind == GCD_RUNTIME_NATIVE_AOT;
     if (target->process.pid != 0 && has_names) {
-        if (gcd_check_our_room(other_bytes + NAMING_BYTES, NULL))
+        uint64_t naming_bytes = gcd_estimate_naming(runtime, taken->capture.progress.objects);
+        if (gcd_check_our_room(other_bytes + naming_bytes, NULL))
             return gcd_open_process_namer(target->process.pid, observer);
         gcd_notify(options->observer, GCD_NOTICE,
                    "too little memory is free here to read the names of fields and of statics' classes");
@@ -72,7 +71,7 @@ static bool load_trace(gcd_target *target, const gcd_collect_options *options, c
     uint64_t needed = gcd_estimate_analysis(taken->capture.progress.objects);
     if (!gcd_check_our_room(needed, error))
         return false;
-    gcd_open_namer namer = open_namer(target, options, needed);
+    gcd_open_namer namer = open_namer(target, options, taken, needed);
     how.namer = gcd_namer_of(&namer);
     how.symbols = namer.symbols;
     how.process = &taken->process;
@@ -89,7 +88,7 @@ static bool convert_trace(gcd_target *target, const gcd_collect_options *options
     uint64_t needed = gcd_estimate_conversion(taken->capture.progress.objects, in_memory);
     if (!gcd_check_our_room(needed, error))
         return false;
-    gcd_open_namer namer = open_namer(target, options, needed);
+    gcd_open_namer namer = open_namer(target, options, taken, needed);
     gcd_convert_options how = {.names_from = options->names_from,
                                .observer = options->observer,
                                .process = &taken->process,

@@ -18,6 +18,8 @@
 #define COPY_NS_PER_BYTE 0.5
 #define STOPPING_NS (5 * EP_MILLISECOND_NS)
 #define OUR_OVERHEAD (16 * GCD_MB)
+/* For the type tables and metadata of a large application. */
+#define NAMING_OVERHEAD (32 * GCD_MB)
 
 enum {
     REFERENCE_SIZE = 8,
@@ -25,6 +27,7 @@ enum {
     /* From this size on an object is in the large generations. */
     LARGE_OBJECT_SIZE = 85000,
     CONVERSION_BYTES_PER_OBJECT = 8,
+    NAMING_BYTES_PER_OBJECT = 11,
     ANALYSIS_BYTES_PER_OBJECT = 64, /* For the densest benchmark; a usual heap takes 46. */
 };
 
@@ -116,6 +119,13 @@ uint64_t gcd_estimate_conversion(uint64_t objects, uint64_t trace_bytes)
 {
     return OUR_OVERHEAD + objects * CONVERSION_BYTES_PER_OBJECT +
            gcd_scaled(trace_bytes, DUMP_PER_TRACE_BYTE);
+}
+
+/* NativeAOT is named from symbols, for which the whole heap is loaded. */
+uint64_t gcd_estimate_naming(const gcd_runtime *runtime, uint64_t objects)
+{
+    bool loads = runtime->kind == GCD_RUNTIME_NATIVE_AOT;
+    return NAMING_OVERHEAD + objects * (loads ? ANALYSIS_BYTES_PER_OBJECT : NAMING_BYTES_PER_OBJECT);
 }
 
 uint64_t gcd_estimate_analysis(uint64_t objects)
