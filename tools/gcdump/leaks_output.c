@@ -151,8 +151,8 @@ static bool emit_site(gcd_emitter *emitter, const gcd_suspect *suspect)
         ep_buffer_string(&text, i ? ", from " : "Allocated at ");
         put_fitted(&text, site->frames[i], room_after(emitter, CAPTION_WIDTH + 1));
     }
-    ep_buffer_printf(&text, " (%s of the samples of all allocations of its types)",
-                     gcd_share_text(site->share).text);
+    ep_buffer_printf(&text, " (%s sampled, %s of the samples of all allocations of its types)",
+                     gcd_count_text(site->samples).text, gcd_share_text(site->share).text);
     return emit_captioned(emitter, GCD_PLAIN, "   Source   ", &text);
 }
 

@@ -27,24 +27,24 @@ static bool is_listed(const gcd_change *change, const gcd_type_filter *filter)
            memcmp(&change->before, &change->after, sizeof(gcd_figures)) != 0;
 }
 
-static bool list_changes(const gcd_alignment *joint, const gcd_type_filter *filter, gcd_diff *diff)
+static bool list_changes(const gcd_alignment *aligned, const gcd_type_filter *filter, gcd_diff *diff)
 {
-    diff->types = gcd_large_array(joint->type_count, sizeof *diff->types);
-    diff->paths = gcd_large_array(joint->type_path_count, sizeof *diff->paths);
+    diff->types = gcd_large_array(aligned->type_count, sizeof *diff->types);
+    diff->paths = gcd_large_array(aligned->type_path_count, sizeof *diff->paths);
     if (!diff->types || !diff->paths)
         return false;
-    for (uint32_t type = 0; type < joint->type_count; type++) {
-        const gcd_figures *series = gcd_type_series(joint, type);
-        gcd_change change = {.type = joint->types[type], .before = series[0], .after = series[1]};
+    for (uint32_t type = 0; type < aligned->type_count; type++) {
+        const gcd_figures *series = gcd_type_series(aligned, type);
+        gcd_change change = {.type = aligned->types[type], .before = series[0], .after = series[1]};
         if (!is_listed(&change, filter))
             continue;
         diff->types[diff->type_count++] = change;
         diff->growth += gcd_difference(change.before.bytes, change.after.bytes);
     }
-    for (uint32_t type_path = 0; type_path < joint->type_path_count; type_path++) {
-        const gcd_figures *series = gcd_type_path_series(joint, type_path);
-        gcd_origin origin = joint->origins[type_path];
-        gcd_change change = {gcd_joint_type(joint, type_path), series[0], series[1], origin.type_paths,
+    for (uint32_t type_path = 0; type_path < aligned->type_path_count; type_path++) {
+        const gcd_figures *series = gcd_type_path_series(aligned, type_path);
+        gcd_origin origin = aligned->origins[type_path];
+        gcd_change change = {gcd_joint_type(aligned, type_path), series[0], series[1], origin.type_paths,
                              origin.type_path};
         if (is_listed(&change, filter))
             diff->paths[diff->path_count++] = change;
@@ -56,10 +56,10 @@ bool gcd_diff_build(const gcd_summary *before, const gcd_summary *after, const g
                     gcd_order order, gcd_diff *diff, ep_error *error)
 {
     *diff = (gcd_diff){0};
-    gcd_alignment joint;
-    bool ok = gcd_align((const gcd_summary *[]){before, after}, 2, GCD_MATCH_EXACTLY, &joint) &&
-              list_changes(&joint, filter, diff);
-    gcd_alignment_free(&joint);
+    gcd_alignment aligned;
+    bool ok = gcd_align((const gcd_summary *[]){before, after}, 2, GCD_MATCH_EXACTLY, &aligned) &&
+              list_changes(&aligned, filter, diff);
+    gcd_alignment_free(&aligned);
     if (!ok) {
         gcd_diff_free(diff);
         return ep_fail_memory(error, "the comparison");

@@ -113,25 +113,31 @@ static bool is_own_frame(const void *application, const gcd_frame *frame)
                            : gcd_owner_of_member(application, frame->method)) >= GCD_BY_UNKNOWN;
 }
 
-/* The suspect's own type is asked about alone first. Its strings and arrays are allocated everywhere. */
+/* The suspect's own type is asked about first, and then its largest part. That is allocated elsewhere too, so
+ * only a site with half of its samples counts. */
 static bool find_sites(const gcd_case *leak, gcd_suspect *suspect)
 {
-    const char *types[1 + GCD_SUSPECT_PARTS] = {suspect->type->name};
-    for (size_t i = 0; i < suspect->part_count; i++)
-        types[1 + i] = suspect->parts[i].type;
+    const char *types[] = {suspect->type->name, suspect->parts[0].type};
     gcd_site_query query = {types, 1, is_own_frame, leak->application};
     gcd_site sites[GCD_SUSPECT_SITES];
     size_t count = 0;
     bool ok = gcd_find_sites(leak->allocations, &query, sites, GCD_SUSPECT_SITES, &count);
-    query.type_count += suspect->part_count;
-    if (ok && (count == 0 || sites[0].own_count == 0))
+    if (ok && suspect->part_count > 0 && (count == 0 || sites[0].own_count == 0)) {
+        query.types = types + 1;
         ok = gcd_find_sites(leak->allocations, &query, sites, GCD_SUSPECT_SITES, &count);
+        size_t kept = 0;
+        for (size_t i = 0; ok && i < count; i++)
+            if (sites[i].share * gcd_policy.in_step >= 1)
+                sites[kept++] = sites[i];
+        count = kept;
+    }
     for (size_t i = 0; ok && i < count; i++) {
         const char **frames = calloc(sites[i].frame_count + 1, sizeof *frames);
         for (size_t frame = 0; frames && frame < sites[i].frame_count; frame++)
             frames[frame] = sites[i].frames[frame]->method;
         if ((ok = frames != NULL))
             suspect->sites[suspect->site_count++] = (gcd_suspect_site){.share = sites[i].share,
+                                                                       .samples = sites[i].samples,
                                                                        .frames = frames,
                                                                        .frame_count = sites[i].frame_count,
                                                                        .own_count = sites[i].own_count};

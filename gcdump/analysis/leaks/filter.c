@@ -127,6 +127,14 @@ static gcd_outcome rule_on_series(gcd_ruling *ruling, const evidence *e, const g
     return is_slight(e) ? GCD_TOO_SLIGHT : rule_on_size(ruling, e);
 }
 
+/* Without a collection between two dumps nothing joins the queue, but a running finalizer would empty it. */
+static bool is_stuck(const gcd_ruling *ruling, const evidence *e)
+{
+    return ruling->load == GCD_LOAD_FINALIZER && ruling->stays && e->objects >= gcd_policy.stuck &&
+           e->bytes >= gcd_policy.own.bytes &&
+           e->path->series[e->matched->dump_count - 2].count == e->path->last.count;
+}
+
 static gcd_confidence confidence_in(const gcd_ruling *ruling, const evidence *e)
 {
     if (ruling->outcome)
@@ -188,6 +196,8 @@ gcd_ruling gcd_filter(const gcd_blame *blame, uint32_t index, const gcd_leaks_op
                         ? (double)options->min_bytes
                         : fmax(gcd_policy.size, (double)matched->last->census.bytes * gcd_policy.heap_share),
                     GCD_TOO_SMALL);
+    else if (is_stuck(&ruling, &e))
+        ruling.outcome = GCD_IS_SUSPECT;
     else if (groups->items[index].trend != GCD_SUSTAINED || e.bytes <= 0)
         ruling.outcome = only_moved(&e, growth) ? GCD_ONLY_MOVED : GCD_NOT_SUSTAINED;
     else

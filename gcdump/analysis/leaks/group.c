@@ -19,7 +19,7 @@ uint32_t gcd_collection_of(const gcd_groups *groups, uint32_t path)
     }
     bool awaits_finalizer =
         !gcd_is_object(groups, paths[path].parent) && paths[path].root == GCD_ROOT_FINALIZER;
-    return awaits_finalizer ? paths[path].parent : path;
+    return awaits_finalizer && paths[path].parent != 0 ? paths[path].parent : path;
 }
 
 bool gcd_keeps_pace(const gcd_groups *groups, uint32_t path)

@@ -30,7 +30,8 @@ typedef struct gcd_suspect_part {
 
 /* One stack that allocates the suspect's types. */
 typedef struct gcd_suspect_site {
-    double share;        /* Of the sampled allocations of those types, leaked or not. */
+    double share; /* Of the sampled allocations of those types, leaked or not. */
+    uint64_t samples;
     const char **frames; /* The application's, innermost first, and then the others. */
     size_t frame_count, own_count;
 } gcd_suspect_site;

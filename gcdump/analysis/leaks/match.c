@@ -70,10 +70,10 @@ static bool build_frame(matcher *m)
         path_of[index] = gcd_type_path_child(m->frame, path_of[path->parent],
                                              path->type < GCD_TYPE_ELIDED ? numbers[path->type] : path->type,
                                              label_of(m, path, numbers[last->type_count + path->field]));
-        gcd_type_path *joint = &m->frame->items[path_of[index]];
-        add_figures(&joint->figures, &path->figures);
-        joint->chain |= path->chain;
-        joint->singleton = path->singleton ? path->singleton : joint->singleton;
+        gcd_type_path *aligned = &m->frame->items[path_of[index]];
+        add_figures(&aligned->figures, &path->figures);
+        aligned->chain |= path->chain;
+        aligned->singleton = path->singleton ? path->singleton : aligned->singleton;
     }
     free(numbers);
     return ok && !m->frame->failed;
@@ -111,19 +111,19 @@ static bool describe_paths(matcher *m, const gcd_application *application)
             path->origin = index;
     }
     for (uint32_t index = 1; ok && index < m->frame->count; index++) {
-        const gcd_type_path *joint = &m->frame->items[index];
+        const gcd_type_path *aligned = &m->frame->items[index];
         gcd_matched_path *path = &result->paths[index];
-        const gcd_matched_path *parent = &result->paths[joint->parent];
-        path->parent = joint->parent;
-        path->type = joint->type;
-        path->depth = joint->depth;
-        path->chain = joint->chain;
-        path->is_weak_value = joint->field == GCD_FIELD_WEAK_TABLE;
+        const gcd_matched_path *parent = &result->paths[aligned->parent];
+        path->parent = aligned->parent;
+        path->type = aligned->type;
+        path->depth = aligned->depth;
+        path->chain = aligned->chain;
+        path->is_weak_value = aligned->field == GCD_FIELD_WEAK_TABLE;
         path->singleton = gcd_type_path_singleton(&last->type_paths, path->origin);
-        path->last = joint->figures;
+        path->last = aligned->figures;
         path->root =
             parent->meaning.shape ? parent->root : gcd_type_path_root(&last->type_paths, path->origin);
-        if (joint->type < GCD_TYPE_ELIDED) {
+        if (aligned->type < GCD_TYPE_ELIDED) {
             path->meaning = last->meanings[last->type_paths.items[path->origin].type];
             path->owner = owners[last->type_paths.items[path->origin].type];
         }

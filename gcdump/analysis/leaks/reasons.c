@@ -99,7 +99,8 @@ char *gcd_word_verdict(const gcd_leaks *leaks, size_t ignored_count, const gcd_l
     else if (leaks->dump_count == 1)
         ep_buffer_string(&text, "No suspects: no one structure holds a large part of the heap.");
     else if (options->native_growth)
-        ep_buffer_string(&text, "No suspects among the objects, but memory outside the GC keeps growing.");
+        ep_buffer_string(&text,
+                         "No suspects among the objects, but memory that they do not explain keeps growing.");
     else if (leaks->minor_count > 0)
         ep_buffer_string(&text, "No suspects, but there is growth too small or too erratic to blame.");
     else

@@ -116,6 +116,7 @@ static const gcd_type_row rows[] = {
 static const gcd_whole_name whole_names[] = {
     {"System.Object[]", GCD_IS_OBJECT_ARRAY},
     {"System.Delegate[]", GCD_IS_INVOCATION_LIST},
+    {"System.Delegate+Wrapper[]", GCD_IS_INVOCATION_LIST},
     {"System.WeakReference<System.Runtime.Loader.AssemblyLoadContext>", GCD_IS_LISTED_CONTEXT},
 };
 
