@@ -75,8 +75,10 @@ bool gcd_write_heap(const gcd_heap *heap, const char *output, const gcd_convert_
         .write_records = write_records,
         .write_addresses = write_addresses,
     };
-    if (!gcd_bands_cover(&from.bands, graph->type_count, error))
+    if (!gcd_bands_cover(&from.bands, graph->type_count, error)) {
+        gcd_bands_free(&from.bands);
         return false;
+    }
     for (gcd_node node = 0; node < graph->node_count; node++) {
         gcd_bands_note(&from.bands, graph->node_types[node], gcd_node_size(graph, node));
         content.total_size += gcd_node_size(graph, node);
