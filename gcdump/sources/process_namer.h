@@ -5,7 +5,7 @@
 #include <sys/types.h>
 
 #include "gcdump/base/observer.h"
-#include "gcdump/sources/open_namer.h"
+#include "gcdump/heap/open_namer.h"
 
 /* Call it once the pause has ended, and for each dump anew. It does not stop the process. Where there are no
  * names to be had it gives no namer, and one notice that says why and what would help. */

@@ -2,8 +2,8 @@
 #ifndef GCD_CORECLR_NAMER_H
 #define GCD_CORECLR_NAMER_H
 
+#include "gcdump/heap/open_namer.h"
 #include "gcdump/sources/coreclr/runtime.h"
-#include "gcdump/sources/open_namer.h"
 
 /* Takes the runtime over, and closes it on failure too. A namer serves one dump. */
 bool gcd_clr_namer_open(gcd_clr *clr, gcd_open_namer *open, ep_error *error);
