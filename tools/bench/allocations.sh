@@ -41,8 +41,9 @@ for ((run = 0; run < runs; run++)); do
     note_cpu sampled serve
     kill "$sampler" || die "the sampling ended early"
     wait "$sampler" || true
-    note_cpu dump "$gcdump" collect -p "$target" -o "$work/$run.gcdump"
-    note_cpu dump-with-rundown "$gcdump" collect -p "$target" --allocations 100ms -o "$work/$run-sampled.gcdump"
+    note_cpu dump "$gcdump" collect -p "$target" --method events -o "$work/$run.gcdump"
+    note_cpu dump-with-rundown "$gcdump" collect -p "$target" --method events --allocations 100ms \
+        -o "$work/$run-sampled.gcdump"
 done
 
 echo "Store, $requests requests: $(median plain) ms of CPU time, and $(median sampled) ms while sampled" \
