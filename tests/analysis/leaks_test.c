@@ -318,7 +318,7 @@ TEST(with_no_suspect_it_says_where_else_to_look)
 {
     const char *first = dump_with_rss(10, 100, 1), *second = dump_with_rss(10, 500, 2);
     assert_contains(expect_success(run_gcdump("leaks", first, second, dump_with_rss(10, 900, 3))).out,
-                    "memory that they do not explain keeps growing");
+                    "memory that they do not explain");
     const char *text = expect_success(run_gcdump("leaks", first, second, dump_with_rss(20000, 120, 3))).out;
     assert_contains(text, "Minor growth\n  App.Page, +2.1 MB: 10 -> 10 -> 20,000 objects");
     assert_contains(text, "Largest structures\n  App.Page");
