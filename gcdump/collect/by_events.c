@@ -54,7 +54,7 @@ static gcd_open_namer open_namer(gcd_target *target, const gcd_collect_options *
     if (target->process.pid != 0 && has_names) {
         uint64_t naming_bytes = gcd_estimate_naming(runtime, taken->capture.progress.objects);
         if (gcd_check_our_room(other_bytes + naming_bytes, NULL))
-            return gcd_open_process_namer(target->process.pid, observer);
+            return gcd_open_process_namer(target->process.pid, target->early_copy, observer);
         gcd_notify(options->observer, GCD_NOTICE,
                    "too little memory is free here to read the names of fields and of statics' classes");
     } else if (target->process.pid == 0 && runtime->kind != GCD_RUNTIME_OWN_HOST) {
@@ -168,6 +168,7 @@ bool gcd_write_by_events(gcd_target *target, const gcd_collect_options *options,
         result->later_pause_ns = taken->capture.stopping_ns;
     gcd_conversion conversion = {0};
     bool written = write_output(target, options, taken, &conversion, error);
+    gcd_target_drop_copy(target);
     result->facts = conversion.facts;
     result->file_size = conversion.file_size;
     if (!written)
@@ -181,6 +182,7 @@ bool gcd_load_by_events(gcd_target *target, const gcd_collect_options *options, 
     if (!gcd_record_trace(target, options, taken, error))
         return false;
     bool loaded = load_trace(target, options, taken, *load_options, dump, error);
+    gcd_target_drop_copy(target);
     if (!loaded)
         rescue_trace(taken, options, error);
     return loaded;

@@ -5,6 +5,7 @@
 #include "eventpipe/base/io.h"
 #include "eventpipe/base/thread.h"
 #include "eventpipe/events/heap_events.h"
+#include "gcdump/collect/collect.h"
 #include "gcdump/collect/earlier_sessions.h"
 
 /* The modules, which type names need, without the methods. */
@@ -18,9 +19,12 @@
 /* For a runtime that does not report its threads. */
 #define PATIENCE_FOR_STREAMING EP_SECOND_NS
 #define PATIENCE_FOR_STOP (10 * EP_SECOND_NS)
+#define SMALL_COPY (32 * GCD_MB)
+#define LARGE_COPY (256 * GCD_MB)
 
 enum {
     PAUSE_ALLOWANCE = 10, /* Times the estimate. */
+    ROOM_FOR_COPY = 4,    /* Times its limit. */
     TRACE_HEADER_SIZE = 102,
 };
 
@@ -114,6 +118,18 @@ static bool await_dump(gcd_target *target, ep_error *error)
     return true;
 }
 
+/* Where stopping collects, it moves objects of every generation. The copy is taken only
+ * where memory is plentiful. */
+static void copy_for_naming(gcd_target *target)
+{
+    const gcd_collect_options *options = target->poller.options;
+    uint64_t limit = gcd_stopping_collects(target->behaviour) ? LARGE_COPY : SMALL_COPY;
+    gcd_target_drop_copy(target);
+    if (target->runtime.kind == GCD_RUNTIME_DOTNET && target->process.pid != 0 && !target->behind_router &&
+        !options->without_names && !options->trace_only && gcd_check_our_room(limit * ROOM_FOR_COPY, NULL))
+        target->early_copy = gcd_early_copy_take(target->process.pid, limit);
+}
+
 /* Both requests go out before either is answered, so that no session depends on our living longer. The
  * runtime takes a tenth of a second over each, in which the receiver can send its backlog if the trigger goes
  * first. But where stopping collects, that order walks the heap again. */
@@ -155,6 +171,7 @@ static bool await_stops(gcd_target *target, session *sessions, ep_error *error)
 
 static bool finish(gcd_target *target, session *sessions, gcd_capture *capture, ep_error *error)
 {
+    copy_for_naming(target);
     target->poller.activity = "waiting for the rest of the trace";
     uint64_t start = ep_now_ns();
     /* A session whose stream has ended is gone, and its id may be another's by now. */

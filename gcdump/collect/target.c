@@ -143,6 +143,7 @@ void gcd_target_close(gcd_target *target)
     gcd_poller_stop(&target->poller);
     ep_ipc_client_close(&target->client);
     gcd_exit_watch_close(&target->exit_watch);
+    gcd_target_drop_copy(target);
     free(target);
 }
 

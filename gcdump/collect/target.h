@@ -7,6 +7,7 @@
 #include "gcdump/heap/facts.h"
 #include "gcdump/process/ending.h"
 #include "gcdump/process/socket_search.h"
+#include "gcdump/sources/coreclr/heap/early_copy.h"
 
 typedef struct gcd_target {
     gcd_process process; /* All zero if /proc does not show it. */
@@ -17,8 +18,9 @@ typedef struct gcd_target {
     gcd_earlier_dump earlier; /* The last whole one by events. */
     bool behind_router;
     bool tried_naming;
-    bool reading_failed;     /* Its memory can be read, but it could not be stopped for that. */
-    gcd_process_facts facts; /* Its identity. The figures belong to each dump. */
+    gcd_early_copy *early_copy; /* From the end of a dump by events until it has been named; or NULL. */
+    bool reading_failed;        /* Its memory can be read, but it could not be stopped for that. */
+    gcd_process_facts facts;    /* Its identity. The figures belong to each dump. */
     gcd_socket_place socket;
     bool had_other_clients; /* Or may have had: their sessions may still be ending. */
     ep_ipc_client client;
@@ -29,6 +31,12 @@ typedef struct gcd_target {
 gcd_target *gcd_target_open(const gcd_collect_options *options, ep_error *error);
 /* Accepts NULL. */
 void gcd_target_close(gcd_target *target);
+
+static inline void gcd_target_drop_copy(gcd_target *target)
+{
+    gcd_early_copy_free(target->early_copy);
+    target->early_copy = NULL;
+}
 
 /* Reads target->process anew. False if the process has ended. */
 bool gcd_target_refresh(gcd_target *target);

@@ -36,7 +36,7 @@ static gcd_open_namer open_symbols_of(pid_t pid, const gcd_observer *observer)
     return (gcd_open_namer){0};
 }
 
-gcd_open_namer gcd_open_process_namer(pid_t pid, const gcd_observer *observer)
+gcd_open_namer gcd_open_process_namer(pid_t pid, const gcd_early_copy *copy, const gcd_observer *observer)
 {
     char executable[32];
     (void)snprintf(executable, sizeof executable, "/proc/%d/exe", (int)pid);
@@ -45,7 +45,7 @@ gcd_open_namer gcd_open_process_namer(pid_t pid, const gcd_observer *observer)
     gcd_open_namer open = {0};
     ep_error error;
     gcd_clr *clr = gcd_clr_open_process(pid, &error);
-    if (clr && gcd_clr_namer_open(clr, &open, &error))
+    if (clr && gcd_clr_namer_open(clr, copy ? gcd_early_copy_source(copy) : NULL, &open, &error))
         return open;
     if (error.status == EP_E_SYSTEM && (error.system_error == EPERM || error.system_error == EACCES))
         gcd_notify(observer, GCD_NOTICE,

@@ -100,7 +100,7 @@ bool exercise_runtime(const gcd_memory_source *source, size_t *name_count, ep_er
     gcd_open_namer open;
     gcd_clr *clr = gcd_clr_open(source, error);
     *name_count = 0;
-    if (!clr || !gcd_clr_namer_open(clr, &open, error))
+    if (!clr || !gcd_clr_namer_open(clr, NULL, &open, error))
         return false;
     size_t count;
     const gcd_static_slot *statics = open.namer.list_statics(open.namer.context, &count);

@@ -156,15 +156,16 @@ static void close_naming(void *context)
     free(naming);
 }
 
-bool gcd_clr_namer_open(gcd_clr *clr, gcd_open_namer *open, ep_error *error)
+bool gcd_clr_namer_open(gcd_clr *clr, const gcd_memory_source *objects, gcd_open_namer *open, ep_error *error)
 {
     gcd_clr_naming *naming = malloc(sizeof *naming);
     if (!naming) {
         gcd_clr_close(clr);
         return ep_fail_memory(error, "the names");
     }
-    *naming = (gcd_clr_naming){
-        .clr = clr, .memory = gcd_space_source(clr->space), .lock = PTHREAD_MUTEX_INITIALIZER};
+    *naming = (gcd_clr_naming){.clr = clr,
+                               .memory = objects ? objects : gcd_space_source(clr->space),
+                               .lock = PTHREAD_MUTEX_INITIALIZER};
     open->close = close_naming;
     open->namer = (gcd_namer){.context = naming,
                               .describe_type = describe_type,

@@ -5,7 +5,9 @@
 #include "gcdump/heap/open_namer.h"
 #include "gcdump/sources/coreclr/runtime.h"
 
-/* Takes the runtime over, and closes it on failure too. A namer serves one dump. */
-bool gcd_clr_namer_open(gcd_clr *clr, gcd_open_namer *open, ep_error *error);
+/* Takes the runtime over, and closes it on failure too. A namer serves one dump. `objects` is borrowed, and
+ * if it is not NULL the objects are read from there. */
+bool gcd_clr_namer_open(gcd_clr *clr, const gcd_memory_source *objects, gcd_open_namer *open,
+                        ep_error *error);
 
 #endif
