@@ -30,7 +30,7 @@ static const scenario unlisted[] = {
     {"two-indexes", "Leaks.Invoice", "static-collection", "ByNumber"},
     {"per-tenant", "Leaks.Visit", "collection", "Leaks.Tenant"},
     {"sorted-tree", "Leaks.Quote", "static-collection", "quotes"},
-    {"thread-static", "Leaks.Token", "collection", ""},
+    {"thread-static", "Leaks.Token", "static-collection", ""},
     {"local-list", "Leaks.Reply", "collection", "local vars"},
     {"text-log", "System.Text.StringBuilder", NULL, "Log"},
     {"struct-samples", "Leaks.Sample[]", "static-collection", "Samples"},
@@ -107,7 +107,7 @@ TEST(a_second_holder_of_the_same_objects_is_shown)
 {
     recording r = record(built("gcdump"), WORDS("two-indexes"));
     assert_contains(expect_success(run_gcdump("leaks", r.dumps[0], r.dumps[1], r.dumps[2])).out,
-                    "And by   static ByAge");
+                    "And by   static Leaks.TwoIndexes.ByAge");
 }
 
 TEST(a_large_table_a_bounded_cache_warming_up_and_moving_work_are_not_blamed)

@@ -31,6 +31,6 @@ typedef struct gcd_ruling {
     double weight;     /* To rank by: bytes, with what it keeps outside the heap. */
 } gcd_ruling;
 
-gcd_ruling gcd_filter(const gcd_blame *blame, uint32_t candidate, const gcd_leaks_options *options);
+gcd_ruling gcd_filter(const gcd_blame *blame, uint32_t index, const gcd_leaks_options *options);
 
 #endif

@@ -35,6 +35,9 @@ uint32_t gcd_highest_in_step(const gcd_groups *groups, uint32_t path)
 {
     for (uint32_t at = groups->paths[path].parent; groups->members[at].group != GCD_NO_GROUP;
          at = groups->paths[at].parent) {
+        if (groups->paths[path].meaning.construct == GCD_IS_EXECUTION_CONTEXT &&
+            groups->members[at].group != groups->members[path].group)
+            break;
         bool is_one_each = groups->members[at].multiplies &&
                            groups->growth[at].objects * gcd_policy.in_step >= groups->growth[path].objects;
         if (is_one_each || gcd_keeps_pace(groups, at))

@@ -21,11 +21,15 @@ typedef struct matcher {
     gcd_sketch *sketches;
 } matcher;
 
-static uint32_t label_of(const matcher *m, const gcd_type_path *path, uint32_t field)
+/* A collection's own fields are left out: its items pass from the tail to the head as it grows. */
+static uint32_t label_of(const matcher *m, const gcd_type_path *path, uint32_t holder_type, uint32_t field)
 {
+    const gcd_summary *last = m->result->last;
+    bool is_inside =
+        holder_type < last->type_count && last->meanings[holder_type].shape == GCD_SHAPE_COLLECTION;
     if (path->field < GCD_FIRST_NAMED_FIELD)
         field = path->field;
-    else if (!m->use_fields)
+    else if (!m->use_fields || is_inside)
         field = GCD_FIELD_NONE;
     return gcd_sibling_label(field, m->use_siblings ? path->sibling : 0);
 }
@@ -69,7 +73,8 @@ static bool build_frame(matcher *m)
         uint32_t *path_of = m->result->path_of;
         path_of[index] = gcd_type_path_child(m->frame, path_of[path->parent],
                                              path->type < GCD_TYPE_ELIDED ? numbers[path->type] : path->type,
-                                             label_of(m, path, numbers[last->type_count + path->field]));
+                                             label_of(m, path, last->type_paths.items[path->parent].type,
+                                                      numbers[last->type_count + path->field]));
         gcd_type_path *aligned = &m->frame->items[path_of[index]];
         add_figures(&aligned->figures, &path->figures);
         aligned->chain |= path->chain;
@@ -181,7 +186,8 @@ static void renumber(const matcher *m, gcd_profile *profile, gcd_figures *type_s
     for (gcd_type_path *path = profile->paths; path < profile->paths + profile->path_count; path++) {
         if (path->type < GCD_TYPE_ELIDED)
             path->type = type_number(m, &profile->types[path->type]);
-        path->field = label_of(m, path, number_of(&m->fields, profile->field_keys[path->field]));
+        uint32_t holder_type = path > profile->paths ? profile->paths[path->parent].type : GCD_NO_TYPE;
+        path->field = label_of(m, path, holder_type, number_of(&m->fields, profile->field_keys[path->field]));
     }
 }
 
@@ -228,7 +234,7 @@ static bool copy_times(const gcd_summary *summaries, size_t count, gcd_matched *
     for (size_t dump = 0; dump < count; dump++)
         if (!summaries[dump].time_unix_ms)
             return true;
-    matched->times = calloc(count, sizeof *matched->times);
+    matched->times = gcd_large_array(count, sizeof *matched->times);
     for (size_t dump = 0; matched->times && dump < count; dump++)
         matched->times[dump] = summaries[dump].time_unix_ms;
     return matched->times != NULL;

@@ -37,8 +37,13 @@ static uint32_t branch_to_split(const gcd_groups *groups, uint32_t blamed, uint3
         !gcd_keeps_pace(groups, path))
         return 0;
     uint32_t branch = branch_of(paths, path, blamed);
-    if (branch == 0 ||
-        growth[path].objects + growth[blamed].objects > SLACK * growth[paths[branch].parent].objects)
+    const gcd_matched_path *list = &paths[paths[branch].parent];
+    /* Subscriptions that were there all along may have gained the contexts that they capture. */
+    bool has_own =
+        paths[branch].meaning.construct == GCD_IS_EXECUTION_CONTEXT
+            ? paths[path].last.count + paths[blamed].last.count <= list->last.count / 2
+            : growth[path].objects + growth[blamed].objects <= SLACK * growth[paths[branch].parent].objects;
+    if (branch == 0 || !has_own)
         return 0;
     for (uint32_t at = paths[path].parent; groups->members[at].group == groups->members[path].group;
          at = paths[at].parent) {
