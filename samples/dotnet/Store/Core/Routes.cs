@@ -10,7 +10,7 @@ static class Routes
         ["categories"] = (int id, ProductPages pages) => pages.List(id),
         ["checkout"] = (int id, PaymentClient payments) => payments.Charge(id),
         ["payments"] = (int id) => new { Order = id, Approved = true },
-        ["notifications"] = (int id, CancellationToken aborted) => Task.Delay(20 + id % 5 * 20, aborted),
+        ["notifications"] = (int id) => Task.Delay(20 + id % 5 * 20),
     };
 
     public static readonly Dictionary<string, Delegate> Features = new()
