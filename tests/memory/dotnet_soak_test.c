@@ -43,6 +43,13 @@ static void every_dump_is_whole_and_exact(const char *version)
 }
 TEST_EACH_RUNTIME(every_dump_is_whole_and_exact)
 
+/* While the planted objects are young, some lie past a gap that an allocating thread has left. */
+TEST(the_first_dumps_of_a_process_are_exact)
+{
+    for (int i = 0; i < 8; i++)
+        dump_often(start_churning("10", i % 2 ? "DOTNET_gcServer=1" : "DOTNET_gcServer=0"), 2);
+}
+
 TEST(the_process_runs_on_wherever_the_command_is_killed_or_suspended)
 {
     static const int signals[] = {SIGKILL, SIGSTOP, SIGINT, SIGKILL, SIGTERM};
@@ -64,5 +71,5 @@ TEST(the_process_runs_on_wherever_the_command_is_killed_or_suspended)
     }
 }
 
-TEST_MAIN(ON_EACH_RUNTIME(every_dump_is_whole_and_exact),
+TEST_MAIN(ON_EACH_RUNTIME(every_dump_is_whole_and_exact), CASE(the_first_dumps_of_a_process_are_exact),
           CASE(the_process_runs_on_wherever_the_command_is_killed_or_suspended))

@@ -25,6 +25,7 @@ typedef struct marking {
     uint64_t *stack; /* Of addresses. An object is pushed once, when it is marked. */
     size_t depth;
     uint64_t unwalked_bytes; /* What objects that the walk missed may still add up to. */
+    ep_id_map allocators;    /* From a native LoaderAllocator to the managed one. */
     reference pending[REFERENCE_BATCH];
     gcd_shape_cache cache;
 } marking;
@@ -91,6 +92,17 @@ typedef struct unscanned {
     uint64_t *edge_count;
 } unscanned;
 
+/* Not done beforehand, since the walk may have missed every instance of the type. */
+static void set_live(const marking *mark, gcd_shape *shape)
+{
+    const uint64_t *allocator =
+        shape->type->is_collectible
+            ? ep_id_map_find(&mark->allocators, shape->type->loader_module->loader_allocator)
+            : NULL;
+    shape->allocator = allocator ? *allocator : 0;
+    shape->is_live = true;
+}
+
 static inline size_t scan(marking *mark, size_t pending, unscanned object)
 {
     gcd_shape *shape = gcd_shape_of(&mark->objects->shapes, &mark->cache, object.bytes);
@@ -100,9 +112,10 @@ static inline size_t scan(marking *mark, size_t pending, unscanned object)
         for (size_t i = 0; i < count; i++)
             pending = add_pending(mark, pending, (reference){dependents[i].value, object.edge_count});
     }
+    if (!shape->is_live)
+        set_live(mark, shape);
     if (shape->allocator)
         pending = add_pending(mark, pending, (reference){shape->allocator, object.edge_count});
-    shape->is_live = true;
     const uint8_t *bytes = object.bytes;
     uint32_t slot_count = shape->slot_count, step = shape->component_size;
     for (uint32_t left = gcd_object_repeats(shape, bytes); left; left--, bytes += step) {
@@ -168,11 +181,20 @@ static bool index_dependents(marking *mark)
     return true;
 }
 
+/* The object that a reference leads to, though the walk may have missed it; or NULL. */
+static const uint8_t *referenced_object(marking *mark, uint64_t address)
+{
+    const gcd_span *span = address % 8 ? NULL : gcd_span_at(mark->objects, address);
+    return span && (walked_object(mark->objects, address) || accept_unwalked(mark, span, address))
+               ? span->bytes + (address - span->start)
+               : NULL;
+}
+
 /* The word in the named field of an object, or 0. */
 static uint64_t field_value(marking *mark, uint64_t address, const char *name)
 {
     gcd_objects *objects = mark->objects;
-    const uint8_t *bytes = walked_object(objects, address);
+    const uint8_t *bytes = referenced_object(mark, address);
     const gcd_shape *shape = bytes ? gcd_shape_of(&objects->shapes, &mark->cache, bytes) : NULL;
     const gcd_clr_field *field = shape ? gcd_clr_field_named(objects->clr, shape->type, name) : NULL;
     return field && (uint64_t)field->offset + 16 <= shape->base_size ? gcd_word_at(bytes + 8 + field->offset)
@@ -185,24 +207,18 @@ static bool find_allocators(marking *mark)
 {
     gcd_objects *objects = mark->objects;
     const gcd_clr_type *wanted = gcd_clr_core_type(objects->clr, "System.Reflection.LoaderAllocator");
-    ep_id_map by_native = {0};
-    bool ok = true;
-    for (size_t i = 0; ok && wanted && i < objects->snapshot->root_count; i++) {
-        uint64_t address = objects->snapshot->roots[i].address;
-        const uint8_t *bytes = walked_object(objects, address);
-        if (!bytes || gcd_word_at(bytes) != wanted->method_table)
+    for (size_t i = 0; wanted && i < objects->snapshot->root_count; i++) {
+        const gcd_clr_root *root = &objects->snapshot->roots[i];
+        const uint8_t *bytes =
+            root->kind == GCD_CLR_ROOT_STACK ? NULL : referenced_object(mark, root->address);
+        if (!bytes || gcd_shape_of(&objects->shapes, &mark->cache, bytes)->type != wanted)
             continue;
-        uint64_t native = field_value(mark, field_value(mark, address, "m_scout"), "m_nativeLoaderAllocator");
-        ok = !native || ep_id_map_add(&by_native, native, address);
+        uint64_t native =
+            field_value(mark, field_value(mark, root->address, "m_scout"), "m_nativeLoaderAllocator");
+        if (native && !ep_id_map_add(&mark->allocators, native, root->address))
+            return false;
     }
-    for (size_t i = 0; i < objects->shapes.count; i++) {
-        gcd_shape *shape = objects->shapes.all[i];
-        const uint64_t *allocator = ep_id_map_find(&by_native, shape->type->loader_module->loader_allocator);
-        if (allocator && shape->type->is_collectible)
-            shape->allocator = *allocator;
-    }
-    ep_id_map_free(&by_native);
-    return ok;
+    return true;
 }
 
 /* The address of the object that holds the byte, or 0. */
@@ -298,6 +314,7 @@ bool gcd_objects_mark(gcd_objects *objects, ep_error *error)
         stack && ((index_dependents(mark) && find_allocators(mark)) || ep_fail_memory(error, "marking")) &&
         mark_from_exact_roots(mark, error) && mark_from_stacks(mark, error) && check_totals(objects, error);
     gcd_store_release(objects->store, stack);
+    ep_id_map_free(&mark->allocators);
     free(mark);
     return ok;
 }
