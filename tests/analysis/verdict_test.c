@@ -139,9 +139,28 @@ TEST(assemblies_count_however_small_their_objects)
                         "dynamic-assembly");
 }
 
+/* In a busy process a dump can fail to name the field that the others name. */
+static void partly_named(sketch *heap, size_t round)
+{
+    gcd_node owner = sketch_object(heap, sketch_static(heap, "App.Shop"), "App.Shop", 24);
+    gcd_node named = sketch_object(heap, owner, "Open:App.Shelf", 24);
+    gcd_node unnamed = sketch_object(heap, owner, "App.Shelf", 24);
+    size_t count = 1000 * round, unnamed_count = (size_t[]){900, 100, 1400}[round - 1];
+    sketch_list(heap, named, "App.Item", count - unnamed_count);
+    sketch_list(heap, unnamed, "App.Item", unnamed_count);
+}
+
+TEST(objects_whose_field_was_not_named_count_with_those_whose_field_was)
+{
+    json_t *suspect = only(verdict_on(partly_named), "suspects");
+    for (size_t i = 0; i < 3; i++)
+        assert_int_equal(json_integer_value(json_array_get(member(suspect, "counts"), i)), 1000 * (i + 1));
+}
+
 TEST_MAIN(CASE(three_six_nine_pages_are_a_leak_unless_ignored), CASE(a_slight_share_of_large_objects_counts),
           CASE(rising_connections_are_minor_and_say_why),
           CASE(a_finalizer_queue_is_blamed_only_if_its_objects_stay),
           CASE(a_types_name_and_size_do_not_change_the_diagnosis),
           CASE(statics_of_one_name_are_told_apart_and_get_no_false_class),
-          CASE(assemblies_count_however_small_their_objects))
+          CASE(assemblies_count_however_small_their_objects),
+          CASE(objects_whose_field_was_not_named_count_with_those_whose_field_was))

@@ -43,7 +43,7 @@ static inline gcd_figures *gcd_type_path_series(const gcd_alignment *alignment, 
 }
 
 /* NULL unless the type path is of objects. */
-static inline const gcd_type *gcd_joint_type(const gcd_alignment *alignment, uint32_t type_path)
+static inline const gcd_type *gcd_aligned_type(const gcd_alignment *alignment, uint32_t type_path)
 {
     uint32_t type = alignment->type_paths[type_path].type;
     return type < GCD_TYPE_ELIDED && alignment->types[type]->kind == GCD_TYPE_OBJECT ? alignment->types[type]

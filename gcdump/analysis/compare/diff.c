@@ -44,7 +44,7 @@ static bool list_changes(const gcd_alignment *aligned, const gcd_type_filter *fi
     for (uint32_t type_path = 0; type_path < aligned->type_path_count; type_path++) {
         const gcd_figures *series = gcd_type_path_series(aligned, type_path);
         gcd_origin origin = aligned->origins[type_path];
-        gcd_change change = {gcd_joint_type(aligned, type_path), series[0], series[1], origin.type_paths,
+        gcd_change change = {gcd_aligned_type(aligned, type_path), series[0], series[1], origin.type_paths,
                              origin.type_path};
         if (is_listed(&change, filter))
             diff->paths[diff->path_count++] = change;

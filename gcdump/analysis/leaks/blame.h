@@ -21,6 +21,7 @@ typedef enum gcd_mechanism {
     GCD_DI_DISPOSABLES,
     GCD_CONTINUATIONS,
     GCD_HUNG_METHODS,
+    GCD_DELAYED_METHODS, /* Hung methods that await a timer. Only their advice differs. */
     GCD_THREADS,
     GCD_THREAD_LOCALS,
     GCD_ACTIVITIES,

@@ -21,12 +21,13 @@ typedef struct matcher {
     gcd_sketch *sketches;
 } matcher;
 
-/* A collection's own fields are left out: its items pass from the tail to the head as it grows. */
+/* A collection's own fields are left out: its items pass from the tail to the head as it grows. So do timers
+ * between their queue's two lists. */
 static uint32_t label_of(const matcher *m, const gcd_type_path *path, uint32_t holder_type, uint32_t field)
 {
     const gcd_summary *last = m->result->last;
-    bool is_inside =
-        holder_type < last->type_count && last->meanings[holder_type].shape == GCD_SHAPE_COLLECTION;
+    gcd_meaning holder = holder_type < last->type_count ? last->meanings[holder_type] : (gcd_meaning){0};
+    bool is_inside = holder.shape == GCD_SHAPE_COLLECTION || holder.construct == GCD_IS_TIMER_QUEUE;
     if (path->field < GCD_FIRST_NAMED_FIELD)
         field = path->field;
     else if (!m->use_fields || is_inside)
@@ -67,20 +68,26 @@ static bool build_frame(matcher *m)
 {
     const gcd_summary *last = m->result->last;
     uint32_t *numbers = gcd_large_array((size_t)last->type_count + last->field_count, sizeof *numbers);
-    bool ok = numbers && number_names(m, numbers);
+    ep_id_map named = {0};
+    bool ok =
+        numbers && number_names(m, numbers) &&
+        (!m->use_fields || gcd_index_named_steps(last->type_paths.items, last->type_paths.count, &named));
     for (uint32_t index = 1; ok && index < last->type_paths.count; index++) {
         const gcd_type_path *path = &last->type_paths.items[index];
+        const gcd_type_path *step =
+            &last->type_paths.items[gcd_named_twin(&named, path, path->parent, index)];
         uint32_t *path_of = m->result->path_of;
         path_of[index] = gcd_type_path_child(m->frame, path_of[path->parent],
                                              path->type < GCD_TYPE_ELIDED ? numbers[path->type] : path->type,
-                                             label_of(m, path, last->type_paths.items[path->parent].type,
-                                                      numbers[last->type_count + path->field]));
+                                             label_of(m, step, last->type_paths.items[path->parent].type,
+                                                      numbers[last->type_count + step->field]));
         gcd_type_path *aligned = &m->frame->items[path_of[index]];
         add_figures(&aligned->figures, &path->figures);
         aligned->chain |= path->chain;
         aligned->singleton = path->singleton ? path->singleton : aligned->singleton;
     }
     free(numbers);
+    ep_id_map_free(&named);
     return ok && !m->frame->failed;
 }
 

@@ -45,6 +45,28 @@ static sized_path *rank_paths(const gcd_type_path *paths, uint32_t count, const 
     return sized;
 }
 
+bool gcd_index_named_steps(const gcd_type_path *paths, uint32_t count, ep_id_map *named)
+{
+    for (uint32_t index = 1; index < count; index++) {
+        if (paths[index].field < GCD_FIRST_NAMED_FIELD)
+            continue;
+        uint64_t *largest =
+            ep_id_map_add(named, (uint64_t)paths[index].parent << 32 | paths[index].type, index);
+        if (!largest)
+            return false;
+        if (paths[index].figures.count > paths[*largest].figures.count)
+            *largest = index;
+    }
+    return true;
+}
+
+uint32_t gcd_named_twin(const ep_id_map *named, const gcd_type_path *path, uint32_t parent, uint32_t fallback)
+{
+    const uint64_t *twin =
+        path->field == GCD_FIELD_NONE ? ep_id_map_find(named, (uint64_t)parent << 32 | path->type) : NULL;
+    return twin ? (uint32_t)*twin : fallback;
+}
+
 static bool is_anchor(const gcd_type_path *path, const gcd_figures *total)
 {
     return (double)path->figures.count >= (double)total->count * gcd_policy.sole_share;
@@ -61,7 +83,8 @@ bool gcd_moves_start(gcd_moves *moves, const gcd_type_path_builder *frame, const
                          .next = gcd_large_array(frame->count, sizeof(uint32_t))};
     size_t count;
     sized_path *sized = rank_paths(frame->items, frame->count, NULL, &count);
-    bool ok = sized && moves->anchors && moves->largest && moves->untaken && moves->next;
+    bool ok = sized && moves->anchors && moves->largest && moves->untaken && moves->next &&
+              gcd_index_named_steps(frame->items, frame->count, &moves->named);
     while (ok && count-- > 0) {
         uint32_t index = sized[count].path;
         const gcd_matched_path *path = &matched->paths[index];
@@ -82,7 +105,9 @@ static uint32_t match_by_place(const gcd_moves *moves, const gcd_type_path *path
 {
     if (path->type < GCD_TYPE_ELIDED && moves->anchors[path->type] && is_anchor(path, &totals[path->type]))
         return moves->anchors[path->type];
-    return gcd_type_path_find_child(moves->frame, matches[path->parent], path->type, path->field);
+    uint32_t parent = matches[path->parent];
+    return gcd_named_twin(&moves->named, path, parent,
+                          gcd_type_path_find_child(moves->frame, parent, path->type, path->field));
 }
 
 /* A holder of the same type is preferred, and for strings and arrays, which occur everywhere, required. */
@@ -130,6 +155,7 @@ bool gcd_moves_follow(gcd_moves *moves, const gcd_type_path *paths, uint32_t cou
 
 void gcd_moves_free(gcd_moves *moves)
 {
+    ep_id_map_free(&moves->named);
     free(moves->anchors);
     free(moves->largest);
     free(moves->next);

@@ -14,7 +14,14 @@ typedef struct gcd_moves {
     uint32_t *next;    /* By path: the next of its type, or 0. */
     uint32_t *untaken; /* By type: where to resume in that list. */
     uint64_t *taken;   /* The paths that have a match in the dump in hand. */
+    ep_id_map named;   /* Of the frame. */
 } gcd_moves;
+
+/* A busy process changes some objects before their fields can be named, and differently in each dump. So a
+ * step with no field counts as its twin: the largest with the same parent and type that has one. */
+bool gcd_index_named_steps(const gcd_type_path *paths, uint32_t count, ep_id_map *named);
+uint32_t gcd_named_twin(const ep_id_map *named, const gcd_type_path *path, uint32_t parent,
+                        uint32_t fallback);
 
 /* These two fail only for want of memory. Free the moves either way. */
 bool gcd_moves_start(gcd_moves *moves, const gcd_type_path_builder *frame, const gcd_matched *matched);

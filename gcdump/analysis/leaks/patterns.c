@@ -39,6 +39,10 @@ static const gcd_pattern dotnet[GCD_MECHANISM_COUNT] = {
         {"hung-async", "async methods that never resume",
          "Find why what they await never completes: release a semaphore in a finally block, and complete a "
          "task on every path. Give the wait a timeout or a CancellationToken."},
+    [GCD_DELAYED_METHODS] =
+        {"hung-async", "async methods that wait for a timer",
+         "A pending delay keeps its method alive. Give Task.Delay, or the loop around it, a "
+         "CancellationToken, and cancel it when the owner is done."},
     [GCD_THREADS] = {"thread", "threads that never end",
                      "Each thread keeps its stack and its locals. See where they wait (dotnet-stack), and "
                      "give each a way to end when its work is done."},

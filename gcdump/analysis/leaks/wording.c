@@ -140,8 +140,8 @@ static void put_holder(ep_buffer *out, const gcd_case *leak, gcd_suspect *suspec
         ep_buffer_printf(out, "; the structure belongs to %s", suspect->library);
 }
 
-/* The first thing above the method that is more than a task, or else the highest task. */
-static void put_awaited(ep_buffer *out, const gcd_case *leak)
+/* The first thing above the method that is more than a task, or else the highest task; 0 if there is none. */
+static uint32_t find_awaited(const gcd_case *leak)
 {
     const gcd_groups *groups = leak->groups;
     uint32_t awaited = 0;
@@ -149,11 +149,8 @@ static void put_awaited(ep_buffer *out, const gcd_case *leak)
          at = groups->paths[at].parent) {
         gcd_construct construct = groups->paths[at].meaning.construct;
         gcd_role role = groups->growth[at].role;
-        if (construct == GCD_IS_TIMER || construct == GCD_IS_CANCELLATION_CALLBACK) {
-            ep_buffer_string(out, construct == GCD_IS_TIMER ? "a timer, as Task.Delay does"
-                                                            : "the cancellation of a token");
-            return;
-        }
+        if (construct == GCD_IS_TIMER || construct == GCD_IS_CANCELLATION_CALLBACK)
+            return at;
         if (role >= GCD_ROLE_LINK || (role == GCD_ROLE_CONTAINER && awaited &&
                                       groups->paths[at].meaning.shape == GCD_SHAPE_COLLECTION &&
                                       !groups->paths[groups->paths[at].parent].meaning.construct))
@@ -164,7 +161,19 @@ static void put_awaited(ep_buffer *out, const gcd_case *leak)
         if (construct != GCD_IS_TASK && construct != GCD_IS_ASYNC_METHOD && construct != GCD_IS_CONTINUATION)
             break;
     }
-    if (awaited && groups->paths[awaited].meaning.construct == GCD_IS_ASYNC_METHOD)
+    return awaited;
+}
+
+static void put_awaited(ep_buffer *out, const gcd_case *leak)
+{
+    const gcd_groups *groups = leak->groups;
+    uint32_t awaited = find_awaited(leak);
+    gcd_construct construct = groups->paths[awaited].meaning.construct;
+    if (construct == GCD_IS_TIMER)
+        ep_buffer_string(out, "a timer, as Task.Delay does");
+    else if (construct == GCD_IS_CANCELLATION_CALLBACK)
+        ep_buffer_string(out, "the cancellation of a token");
+    else if (construct == GCD_IS_ASYNC_METHOD)
         gcd_async_method_name(out, gcd_type_at(groups->matched, awaited)->name);
     else if (awaited)
         gcd_brief_type_name(out, gcd_type_at(groups->matched, awaited)->name, NAME_WIDTH);
@@ -201,9 +210,12 @@ bool gcd_word_suspect(const gcd_case *leak, gcd_suspect *suspect)
 {
     if (!find_library(leak, suspect))
         return false;
-    suspect->pattern =
-        gcd_pattern_of(leak->candidate->mechanism, gcd_runtime_is_dotnet(leak->application->runtime),
-                       is_libraries(leak, suspect));
+    gcd_mechanism mechanism = leak->candidate->mechanism;
+    if (mechanism == GCD_HUNG_METHODS &&
+        leak->groups->paths[find_awaited(leak)].meaning.construct == GCD_IS_TIMER)
+        mechanism = GCD_DELAYED_METHODS;
+    suspect->pattern = gcd_pattern_of(mechanism, gcd_runtime_is_dotnet(leak->application->runtime),
+                                      is_libraries(leak, suspect));
     ep_buffer heading = {0}, held_by = {0}, detail = {0};
     put_heading(&heading, leak, suspect);
     put_holder(&held_by, leak, suspect);
