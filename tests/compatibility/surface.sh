@@ -61,7 +61,7 @@ results() {
     for number in 1 2 3; do
         echo >&"$input"
         read -r <&"$output"
-        keys collect collect -p "$pid" -o "$work/$number.gcdump" --keep-trace "$work/trace"
+        keys collect collect -p "$pid" -o "$work/$number.gcdump" --keep-trace "$work/trace" --values
     done
     keys watch watch -p "$pid" --count 1 -o "$work/watched"
     exec {input}>&-
@@ -72,6 +72,10 @@ results() {
     keys paths paths "$work/3.gcdump" --type String
     keys diff diff "$work"/[13].gcdump
     keys leaks leaks "$work"/[123].gcdump
+    keys inspect inspect "$work/3.gcdump" --type Session
+    keys strings strings "$work/3.gcdump"
+    keys async async "$work/3.gcdump"
+    keys query query "$work/3.gcdump" 'select * from objects, types, refs, roots, dominators, dump limit 1'
     keys events events "$work/trace" --event GCStart
     keys events-summary events "$work/trace" --summary
     keys events-jit events "$work/trace" --jit
