@@ -46,7 +46,7 @@ TEST(free_space_in_the_gc_heap_reads_differently_from_native_memory)
         assert_false(json_is_true(member(process_row(leaks, "outside_gc"), "growing")));
         const json_t *large =
             find_row(member(member(gcdump_json("report", dumps[2]), "gc"), "generations"), "name", "large");
-        assert_between(integer_member(large, "live_bytes"), 120 * 86000, 121 * 86100);
+        assert_between(integer_member(large, "live_bytes"), 120UL * 86000, 121UL * 86100);
         assert_true(integer_member(large, "bytes") > 150000000);
 
         dumps = dump_three_times("10", "native", *method);

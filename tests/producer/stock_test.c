@@ -106,7 +106,7 @@ TEST(a_dump_far_larger_than_32_mb_grows_the_target_by_less_whatever_buffer_was_a
     child *shop = start_ready(WORDS(built("samples/shop-heap"), "2300000"));
     long before_kb = process_status_kb(shop->pid, "VmHWM");
     assert_true(whole_dump_of(shop->pid)->status.nodes > 2300000);
-    assert_between(process_status_kb(shop->pid, "VmHWM") - before_kb, 0, 8 * 1024);
+    assert_between(process_status_kb(shop->pid, "VmHWM") - before_kb, 0, 8UL * 1024);
 }
 
 TEST(the_demo_ends_by_naming_the_leak_and_not_the_cache)

@@ -58,7 +58,12 @@ TEST(dotnet_10_and_11_give_sites_through_their_samples)
 
 TEST(an_idle_process_gives_a_warning_and_no_attachment)
 {
-    assert_int_equal(sample(start_dotnet("10", dotnet_program("ShopHeap"), "1000"))->size, 0);
+    child *idle = start_dotnet("10", dotnet_program("ShopHeap"), "1000");
+    /* Starting a session allocates a little, and the runtime samples at random. */
+    size_t size = 1;
+    for (int attempt = 0; size && attempt < 10; attempt++)
+        size = sample(idle)->size;
+    assert_int_equal(size, 0);
     assert_contains(last_notice, "allocated too little");
 }
 

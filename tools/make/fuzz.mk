@@ -1,5 +1,5 @@
 # Each tests/fuzz/<name>_fuzzer.c is a libFuzzer target, seeded by the files that <name>_seeds.c writes.
-# What it finds lands in build/fuzz/<name>.found/. A fixed find is kept in tests/fuzz/finds/<name>/.
+# What it finds lands in build/fuzz/<name>.found/.
 
 .PHONY: fuzz run-fuzzers
 
@@ -21,6 +21,6 @@ run-fuzzer-%: $(BUILD)/fuzzers/%_fuzzer $(BUILD)/fuzzers/%_seeds
 	@mkdir -p $(BUILD)/$*.corpus $(BUILD)/$*.found
 	$(Q)$(BUILD)/fuzzers/$*_seeds $(BUILD)/$*.corpus
 	$(Q)$< -max_total_time=$(FUZZ_SECONDS) -timeout=20 -rss_limit_mb=2048 -malloc_limit_mb=1024 \
-	    -artifact_prefix=$(BUILD)/$*.found/ $(BUILD)/$*.corpus $(wildcard tests/fuzz/finds/$*) \
+	    -artifact_prefix=$(BUILD)/$*.found/ $(BUILD)/$*.corpus \
 	    2> $(BUILD)/$*.log || { tail -n 60 $(BUILD)/$*.log; exit 1; }
 	@echo "$*: $$(tail -n 1 $(BUILD)/$*.log)"

@@ -18,7 +18,7 @@
 
 #include "gcdump/heap/large_array.h"
 
-#define LOOK_AHEAD 8U
+#define LOOK_AHEAD ((size_t)8)
 #define FEW_EDGES 4U
 #define BATCH_SIZE 256
 

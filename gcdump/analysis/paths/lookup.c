@@ -89,7 +89,7 @@ static void suggest(const gcd_graph *graph, bool *candidates, const char *text, 
     if (names.size > 0 && !names.failed)
         ep_error_advise(error, "did you mean %.*s?", (int)names.size, (const char *)names.bytes);
     else
-        ep_error_advise(error, "a report of the dump lists its types");
+        ep_error_advise(error, "'gcdump report' lists the types");
     ep_buffer_free(&names);
 }
 
