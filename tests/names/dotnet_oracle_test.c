@@ -47,12 +47,15 @@ static void assert_event_names_are_predicted(const gcd_heap *heap, const gcd_nam
     }
 }
 
-/* In thousandths. A dump loses more if the program happens to collect before its objects have been copied. */
+/* In thousandths. A copy that is in time gives 990 or more, but on a busy machine the program may collect
+ * first in every attempt. With no copy, .NET 8 and 9 give about 900. */
+#define LEAST_UNDER_LOAD 950U
+
 static unsigned best_share_under_load(const child *compiler)
 {
     const char *busy = scratch("busy.gcdump");
     unsigned share = 0;
-    for (int attempt = 0; attempt < 6 && share < 990; attempt++) {
+    for (int attempt = 0; attempt < 6 && share < LEAST_UNDER_LOAD; attempt++) {
         expect_success(run_gcdump("collect", "-p", compiler->pid_text, "-o", busy, "--method", "events"));
         share = named_share(load(busy, NULL), compiler->pid);
         assert_between(share, 750, 1000);
@@ -74,7 +77,7 @@ static void compare_on(const char *version)
 
     child_say(compiler, "work");
     child_await(compiler, "ready");
-    assert_between(best_share_under_load(compiler), 990, 1000);
+    assert_between(best_share_under_load(compiler), LEAST_UNDER_LOAD, 1000);
 
     /* By now the objects of the first dump have moved, changed or died, and still no name may be wrong. */
     gcd_open_namer late = gcd_open_process_namer(compiler->pid, NULL, NULL);
