@@ -34,7 +34,7 @@ static void put_real(ep_buffer *out, double number, bool is_single)
         ep_buffer_string(out, isnan(number) ? "NaN" : number < 0 ? "-Infinity" : "Infinity");
         return;
     }
-    char text[32];
+    char text[40];
     for (int digits = is_single ? 6 : 15; digits <= 17; digits++) {
         (void)snprintf(text, sizeof text, "%.*g", digits, number);
         if (is_single ? strtof(text, NULL) == (float)number : strtod(text, NULL) == number)
