@@ -128,8 +128,8 @@ static const char *check_leaks(const gcd_summary *summaries, size_t count, size_
         return error.message;
     const char *fault = NULL;
     uint64_t retained = 0;
-    for (const gcd_suspect *suspect = leaks.suspects; suspect < leaks.suspects + leaks.suspect_count;
-         suspect++) {
+    for (size_t i = 0; i < leaks.suspect_count; i++) {
+        const gcd_suspect *suspect = &leaks.suspects[i];
         retained = suspect->retained > retained ? suspect->retained : retained;
         if (suspect->type->kind != GCD_TYPE_OBJECT || suspect->count == 0 ||
             suspect->holder >= suspect->path.step_count)
