@@ -74,13 +74,6 @@ static void renumber_type_paths(aligner *a, size_t dump)
     }
 }
 
-static void add_figures(gcd_figures *sum, const gcd_figures *figures)
-{
-    sum->count += figures->count;
-    sum->bytes += figures->bytes;
-    sum->retained += figures->retained;
-}
-
 static void add_types(aligner *a, size_t dump)
 {
     const gcd_summary *summary = a->summaries[dump];
@@ -88,7 +81,7 @@ static void add_types(aligner *a, size_t dump)
         uint32_t aligned = a->dumps[dump].types[type];
         if (!a->result->types[aligned] || summary->census.types[type].count > 0)
             a->result->types[aligned] = &summary->types[type];
-        add_figures(&gcd_type_series(a->result, aligned)[dump], &summary->census.types[type]);
+        gcd_figures_add(&gcd_type_series(a->result, aligned)[dump], &summary->census.types[type]);
     }
 }
 
@@ -98,7 +91,7 @@ static void add_type_paths(aligner *a, size_t dump)
     for (uint32_t index = 0; index < type_paths->count; index++) {
         uint32_t aligned = a->dumps[dump].type_paths[index];
         const gcd_type_path *type_path = &type_paths->items[index];
-        add_figures(&gcd_type_path_series(a->result, aligned)[dump], &type_path->figures);
+        gcd_figures_add(&gcd_type_path_series(a->result, aligned)[dump], &type_path->figures);
         gcd_origin *origin = &a->result->origins[aligned];
         if (origin->type_paths != type_paths ||
             type_path->figures.bytes > type_paths->items[origin->type_path].figures.bytes)

@@ -10,6 +10,13 @@ typedef struct gcd_figures {
     uint64_t retained; /* Dominated by at least one of the objects, each byte counted once. */
 } gcd_figures;
 
+static inline void gcd_figures_add(gcd_figures *sum, const gcd_figures *figures)
+{
+    sum->count += figures->count;
+    sum->bytes += figures->bytes;
+    sum->retained += figures->retained;
+}
+
 /* How many objects so many nodes of a type stand for. */
 static inline uint64_t gcd_objects_of(const gcd_graph *graph, uint32_t type, uint64_t nodes)
 {

@@ -35,13 +35,6 @@ static uint32_t label_of(const matcher *m, const gcd_type_path *path, uint32_t h
     return gcd_sibling_label(field, m->use_siblings ? path->sibling : 0);
 }
 
-static void add_figures(gcd_figures *sum, const gcd_figures *figures)
-{
-    sum->count += figures->count;
-    sum->bytes += figures->bytes;
-    sum->retained += figures->retained;
-}
-
 /* `numbers` receives the number of each type, and then of each field. */
 static bool number_names(matcher *m, uint32_t *numbers)
 {
@@ -52,7 +45,7 @@ static bool number_names(matcher *m, uint32_t *numbers)
         if (!first)
             return false;
         *numbers++ = (uint32_t)*first;
-        add_figures(&m->result->types[*first].last, &last->census.types[type]);
+        gcd_figures_add(&m->result->types[*first].last, &last->census.types[type]);
         m->result->types[type].kept_share = -1;
     }
     for (uint32_t field = 0; field < last->field_count; field++) {
@@ -82,7 +75,7 @@ static bool build_frame(matcher *m)
                                              label_of(m, step, last->type_paths.items[path->parent].type,
                                                       numbers[last->type_count + step->field]));
         gcd_type_path *aligned = &m->frame->items[path_of[index]];
-        add_figures(&aligned->figures, &path->figures);
+        gcd_figures_add(&aligned->figures, &path->figures);
         aligned->chain |= path->chain;
         aligned->singleton = path->singleton ? path->singleton : aligned->singleton;
     }
@@ -189,7 +182,7 @@ static void renumber(const matcher *m, gcd_profile *profile, gcd_figures *type_s
 {
     for (const gcd_profile_type *type = profile->types; type < profile->types + profile->type_count; type++)
         if (type_number(m, type) != GCD_NO_TYPE)
-            add_figures(&type_sums[type_number(m, type)], &type->figures);
+            gcd_figures_add(&type_sums[type_number(m, type)], &type->figures);
     for (gcd_type_path *path = profile->paths; path < profile->paths + profile->path_count; path++) {
         if (path->type < GCD_TYPE_ELIDED)
             path->type = type_number(m, &profile->types[path->type]);
@@ -210,7 +203,7 @@ static bool add_dump(matcher *m, size_t dump, gcd_profile *profile)
     ok = ok && gcd_moves_follow(&m->moves, profile->paths, profile->path_count, type_sums, matches);
     for (uint32_t path = 0; ok && path < profile->path_count; path++)
         if (matches[path] != GCD_NO_TYPE_PATH)
-            add_figures(&path_sums[matches[path]], &profile->paths[path].figures);
+            gcd_figures_add(&path_sums[matches[path]], &profile->paths[path].figures);
     for (uint32_t path = 1; ok && path < result->path_count; path++)
         ok = record(result, dump, &path_sums[path], &result->paths[path].last, &result->paths[path].series);
     for (uint32_t type = 0; ok && type < result->last->type_count; type++)
