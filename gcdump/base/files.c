@@ -68,13 +68,6 @@ bool gcd_same_file(const char *path, const char *other_path)
            both_exist_as_one(gcd_folder_of(one.text).text, gcd_folder_of(other.text).text);
 }
 
-bool gcd_is_open_as(const char *path, int fd)
-{
-    struct stat one;
-    struct stat other;
-    return stat(path, &one) == 0 && fstat(fd, &other) == 0 && same_identity(&one, &other);
-}
-
 gcd_file_system gcd_file_system_of(int fd)
 {
     struct statfs system = {0};

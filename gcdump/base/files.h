@@ -17,7 +17,6 @@ gcd_path_text gcd_follow_links(const char *path);
 /* Whether two paths name one file, however they are spelled. Files that do not exist yet are the same
  * if writing would make them so. */
 bool gcd_same_file(const char *path, const char *other_path);
-bool gcd_is_open_as(const char *path, int fd);
 
 typedef struct gcd_file_system {
     uint64_t device;

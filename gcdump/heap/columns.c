@@ -127,22 +127,6 @@ const ep_buffer *gcd_find_attachment(const gcd_columns *columns, const char *nam
     return column ? &column->bytes : NULL;
 }
 
-bool gcd_copy_attachments(gcd_columns *to, const gcd_columns *from)
-{
-    for (const gcd_heap_column *column = from->first; column; column = column->next) {
-        if (column->kind != GCD_ATTACHMENT)
-            continue;
-        ep_buffer *copy = gcd_add_attachment(to, column->name);
-        if (!copy)
-            return false;
-        ep_buffer_rewind(copy, 0);
-        ep_buffer_put(copy, column->bytes.bytes, column->bytes.size);
-        if (copy->failed || column->bytes.failed)
-            return false;
-    }
-    return true;
-}
-
 void gcd_columns_free(gcd_columns *columns)
 {
     while (columns->first) {

@@ -62,8 +62,6 @@ void gcd_text_column_free(gcd_text_column *column);
 /* Bytes about the whole dump, which their owner packs and must read as untrusted. */
 ep_buffer *gcd_add_attachment(gcd_columns *columns, const char *name);
 const ep_buffer *gcd_find_attachment(const gcd_columns *columns, const char *name);
-/* Adds a copy of each attachment of `from`. False when out of memory. */
-bool gcd_copy_attachments(gcd_columns *to, const gcd_columns *from);
 
 void gcd_columns_free(gcd_columns *columns);
 

@@ -66,12 +66,6 @@ uint32_t gcd_type_table_add(gcd_type_table *table, const char *name, const char 
                               &(gcd_type){.name = (char *)name, .module = (char *)module, .kind = kind});
 }
 
-uint32_t gcd_type_table_find(const gcd_type_table *table, const char *name, const char *module)
-{
-    uint64_t key;
-    return probe(table, &(gcd_type){.name = (char *)name, .module = (char *)module}, &key);
-}
-
 void gcd_type_table_move(gcd_type_table *table, gcd_graph *graph)
 {
     graph->types = table->types;

@@ -20,8 +20,6 @@ typedef struct gcd_type_table {
 uint32_t gcd_type_table_put(gcd_type_table *table, const gcd_type *type);
 /* The same for a type of which nothing more is known. */
 uint32_t gcd_type_table_add(gcd_type_table *table, const char *name, const char *module, gcd_type_kind kind);
-/* Finds one that was added in that way, or gives GCD_NO_TYPE. */
-uint32_t gcd_type_table_find(const gcd_type_table *table, const char *name, const char *module);
 /* Hands the types to the graph, and empties the table. */
 void gcd_type_table_move(gcd_type_table *table, gcd_graph *graph);
 /* The same for a table that holds the names of fields. False when out of memory. */

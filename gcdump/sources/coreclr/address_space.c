@@ -164,19 +164,3 @@ bool gcd_space_string(gcd_address_space *space, uint64_t address, char *text, si
     }
     return false;
 }
-
-const gcd_mapping *gcd_space_mapping(const gcd_address_space *space, uint64_t address)
-{
-    const gcd_mapping *mappings = space->source.mappings;
-    size_t low = 0, high = space->source.mapping_count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (address < mappings[middle].start)
-            high = middle;
-        else if (address >= mappings[middle].end)
-            low = middle + 1;
-        else
-            return &mappings[middle];
-    }
-    return NULL;
-}

@@ -50,9 +50,6 @@ uint8_t gcd_space_u8(gcd_address_space *space, uint64_t address);
 /* Bytes up to a NUL. False if they cannot be read or do not fit. */
 bool gcd_space_string(gcd_address_space *space, uint64_t address, char *text, size_t capacity);
 
-/* NULL if no mapping holds the address. */
-const gcd_mapping *gcd_space_mapping(const gcd_address_space *space, uint64_t address);
-
 /* Finds a cycle in a linked list by Brent's method, after a few of its links may have come twice. All zero
  * is the start. */
 typedef struct gcd_chain {

@@ -110,13 +110,3 @@ bool gcd_descriptor_global(const gcd_descriptor *descriptor, const char *name, u
             return true;
     return false;
 }
-
-const char *gcd_descriptor_text(const gcd_descriptor *descriptor, const char *name)
-{
-    for (const part *part = descriptor->parts; part < descriptor->parts + descriptor->part_count; part++) {
-        const char *text = json_string_value(json_array_get(entry_of(part, "globals", name), 0));
-        if (text)
-            return text;
-    }
-    return NULL;
-}

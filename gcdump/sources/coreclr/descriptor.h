@@ -23,6 +23,5 @@ void gcd_descriptor_free(gcd_descriptor *descriptor);
 bool gcd_descriptor_offset(const gcd_descriptor *descriptor, const char *type, const char *field,
                            uint32_t *offset);
 bool gcd_descriptor_global(const gcd_descriptor *descriptor, const char *name, uint64_t *value);
-const char *gcd_descriptor_text(const gcd_descriptor *descriptor, const char *name);
 
 #endif

@@ -214,11 +214,6 @@ bool gcd_clr_described_global(const gcd_clr *clr, const char *name, uint64_t *va
     return gcd_descriptor_global(&clr->descriptor, name, value);
 }
 
-const char *gcd_clr_described_text(const gcd_clr *clr, const char *name)
-{
-    return gcd_descriptor_text(&clr->descriptor, name);
-}
-
 bool gcd_clr_threads(gcd_clr *clr, gcd_clr_thread **threads, size_t *count, ep_error *error)
 {
     const gcd_clr_profile *profile = &clr->profile;

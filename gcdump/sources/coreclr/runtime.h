@@ -40,8 +40,6 @@ bool gcd_clr_check(const gcd_clr *clr, ep_error *error);
  * A global that is given through the pointer array comes back as that entry. */
 bool gcd_clr_described_offset(const gcd_clr *clr, const char *type, const char *field, uint32_t *offset);
 bool gcd_clr_described_global(const gcd_clr *clr, const char *name, uint64_t *value);
-/* A global that is a string, or NULL. */
-const char *gcd_clr_described_text(const gcd_clr *clr, const char *name);
 
 typedef struct gcd_clr_thread {
     uint64_t address; /* Of the runtime's Thread. */
