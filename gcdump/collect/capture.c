@@ -5,7 +5,6 @@
 #include "eventpipe/base/io.h"
 #include "eventpipe/base/thread.h"
 #include "eventpipe/events/heap_events.h"
-#include "gcdump/collect/collect.h"
 #include "gcdump/collect/earlier_sessions.h"
 
 /* The modules, which type names need, without the methods. */
@@ -19,12 +18,9 @@
 /* For a runtime that does not report its threads. */
 #define PATIENCE_FOR_STREAMING EP_SECOND_NS
 #define PATIENCE_FOR_STOP (10 * EP_SECOND_NS)
-#define SMALL_COPY (32 * GCD_MB)
-#define LARGE_COPY (256 * GCD_MB)
 
 enum {
     PAUSE_ALLOWANCE = 10, /* Times the estimate. */
-    ROOM_FOR_COPY = 4,    /* Times its limit. */
     TRACE_HEADER_SIZE = 102,
 };
 
@@ -109,8 +105,20 @@ static bool dump_is_over(const gcd_target *target)
            ep_now_ns() - poller->heard_ns >= QUIET_AFTER_DUMP;
 }
 
+/* The answer to any command shows that the walk is over, and comes sooner than the dump's last event. */
+static bool await_next_reply(gcd_target *target, ep_error *error)
+{
+    ep_ipc_process_info unused;
+    ep_buffer storage = {0};
+    bool answered = ep_ipc_query_process(&target->client, &unused, &storage, error);
+    ep_buffer_free(&storage);
+    return answered;
+}
+
 static bool await_dump(gcd_target *target, ep_error *error)
 {
+    if (target->behaviour->delivery == GCD_DELIVERY_BEFORE_NEXT_REPLY)
+        return await_next_reply(target, error);
     while (!dump_is_over(target)) {
         if (!gcd_poller_step(&target->poller, error))
             return false;
@@ -118,16 +126,11 @@ static bool await_dump(gcd_target *target, ep_error *error)
     return true;
 }
 
-/* Where stopping collects, it moves objects of every generation. The copy is taken only
- * where memory is plentiful. */
-static void copy_for_naming(gcd_target *target)
+static void copy_for_naming(gcd_target *target, const gcd_plan *plan)
 {
-    const gcd_collect_options *options = target->poller.options;
-    uint64_t limit = gcd_stopping_collects(target->behaviour) ? LARGE_COPY : SMALL_COPY;
     gcd_target_drop_copy(target);
-    if (target->runtime.kind == GCD_RUNTIME_DOTNET && target->process.pid != 0 && !target->behind_router &&
-        !options->without_names && !options->trace_only && gcd_check_our_room(limit * ROOM_FOR_COPY, NULL))
-        target->early_copy = gcd_early_copy_take(target->process.pid, limit);
+    if (plan->copy_limit != 0 && target->process.pid != 0 && !target->behind_router)
+        target->early_copy = gcd_early_copy_take(target->process.pid, plan->copy_limit);
 }
 
 /* Both requests go out before either is answered, so that no session depends on our living longer. The
@@ -171,7 +174,6 @@ static bool await_stops(gcd_target *target, session *sessions, ep_error *error)
 
 static bool finish(gcd_target *target, session *sessions, gcd_capture *capture, ep_error *error)
 {
-    copy_for_naming(target);
     target->poller.activity = "waiting for the rest of the trace";
     uint64_t start = ep_now_ns();
     /* A session whose stream has ended is gone, and its id may be another's by now. */
@@ -225,8 +227,10 @@ bool gcd_capture_dump(gcd_target *target, const gcd_plan *plan, gcd_spool *spool
     *capture = (gcd_capture){0};
     if (!gcd_await_earlier_sessions(target, error) || !gcd_poller_attach(poller, spool, error))
         return false;
-    bool finished = start_sessions(target, plan, sessions, error) && await_dump(target, error) &&
-                    finish(target, sessions, capture, error);
+    bool walked = start_sessions(target, plan, sessions, error) && await_dump(target, error);
+    if (walked)
+        copy_for_naming(target, plan);
+    bool finished = walked && finish(target, sessions, capture, error);
     capture->lost_contact = !finished && gcd_is_lost_contact(error);
     bool ended = finished || (capture->lost_contact && salvage(poller));
     capture->progress = poller->progress;

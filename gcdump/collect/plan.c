@@ -15,6 +15,9 @@
 #define LARGEST_UNDRAINED (1024 * GCD_MB)
 /* Sending the events takes the process about as much processor time again as the walk. */
 #define PROCESSORS_IN_USE 2.0
+/* An ordinary GC moves only young objects. Where stopping a session collects, any may move. */
+#define SMALL_COPY (32 * GCD_MB)
+#define LARGE_COPY (256 * GCD_MB)
 
 /* Sessions and their buffer. */
 
@@ -134,6 +137,24 @@ static void check_spool(const gcd_situation *situation, gcd_plan *plan)
     gcd_check_places(situation, situation->estimate.trace_bytes, free_bytes, plan);
 }
 
+/* The copy adds only a few names, so it gets half of what all the other work leaves. */
+static uint64_t choose_copy_limit(const gcd_situation *situation, const gcd_collect_options *options,
+                                  const gcd_plan *plan)
+{
+    if (situation->runtime.kind != GCD_RUNTIME_DOTNET || options->without_names || options->trace_only)
+        return 0;
+    uint64_t wanted = gcd_stopping_collects(gcd_behaviour_of(&situation->runtime)) ? LARGE_COPY : SMALL_COPY;
+    if (!situation->our_room.known)
+        return wanted;
+    uint64_t objects = gcd_likely_objects(&situation->size), trace = situation->estimate.trace_bytes;
+    uint64_t needed = gcd_estimate_conversion(objects, situation->output.system.in_memory ? trace : 0) +
+                      gcd_estimate_naming(&situation->runtime, objects) +
+                      (situation->spool.in_memory ? trace : 0) +
+                      (situation->room.shared ? plan->growth_bytes : 0);
+    uint64_t usable = gcd_scaled(situation->our_room.free_bytes, GCD_USABLE_SHARE);
+    return usable > needed ? MIN(wanted, (usable - needed) / 2) : 0;
+}
+
 static bool wants_blocking(const gcd_situation *situation, const gcd_collect_options *options)
 {
     if (options->buffering != GCD_BUFFERING_AUTO)
@@ -161,4 +182,5 @@ void gcd_plan_events(const gcd_situation *situation, const gcd_collect_options *
     else
         plan->objection_is_final = certain;
     check_spool(situation, plan);
+    plan->copy_limit = choose_copy_limit(situation, options, plan);
 }

@@ -43,6 +43,7 @@ typedef struct gcd_plan {
     bool may_overflow;    /* Memory leaves the buffer smaller than the likely backlog. */
     bool short_of_memory; /* That is what the objection is about. */
     uint64_t spool_limit; /* Where to stop before a spool in memory does harm; 0 on a disk. */
+    uint64_t copy_limit;  /* For the early copy that naming reads; 0 if there is to be none. */
 } gcd_plan;
 
 /* Plans a dump by events, whatever the options' method. */

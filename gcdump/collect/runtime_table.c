@@ -13,6 +13,7 @@ enum {
 
 /* The first row that fits counts. A runtime that we cannot identify is most likely CoreCLR. */
 static const gcd_behaviour BEHAVIOURS[] = {
+    {GCD_RUNTIME_DOTNET, 11, GCD_DELIVERY_BEFORE_NEXT_REPLY, {0, 0}, MODERN_CORECLR},
     {GCD_RUNTIME_DOTNET, 10, GCD_DELIVERY_BEFORE_REPLY, {0, 0}, MODERN_CORECLR},
     {GCD_RUNTIME_DOTNET, 8, GCD_DELIVERY_BEFORE_REPLY, {1, 2}, MODERN_CORECLR},
     {GCD_RUNTIME_DOTNET, 6, GCD_DELIVERY_BEFORE_REPLY, {1, 4}, CORECLR},

@@ -6,10 +6,11 @@
 #include "gcdump/process/runtime_kind.h"
 
 typedef enum gcd_delivery {
-    GCD_DELIVERY_UNKNOWN,      /* Either of the next two. */
-    GCD_DELIVERY_BEFORE_REPLY, /* It walks the heap into its event buffer, and then answers. */
-    GCD_DELIVERY_AFTER_WALK,   /* It answers, is silent while it walks, and then sends the dump. */
-    GCD_DELIVERY_AT_OUR_PACE,  /* It walks into a file of its own, and sends that once it runs again. */
+    GCD_DELIVERY_UNKNOWN,           /* Any of the next three. */
+    GCD_DELIVERY_BEFORE_REPLY,      /* It walks the heap into its event buffer, and then answers. */
+    GCD_DELIVERY_BEFORE_NEXT_REPLY, /* It answers, and then walks on the thread that takes commands. */
+    GCD_DELIVERY_AFTER_WALK,        /* It answers, is silent while it walks, and then sends the dump. */
+    GCD_DELIVERY_AT_OUR_PACE,       /* It walks into a file of its own, and sends that once it runs again. */
 } gcd_delivery;
 
 typedef struct gcd_behaviour {

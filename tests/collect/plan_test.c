@@ -57,6 +57,19 @@ TEST(from_dotnet_10_on_a_dump_drains_through_two_sessions_unless_memory_is_plent
     }
 }
 
+TEST(the_copy_for_naming_takes_only_memory_that_nothing_else_needs)
+{
+    const gcd_collect_options events = {.method = GCD_COLLECT_EVENTS};
+    gcd_situation situation = dotnet(8, 100 * GCD_MB, 8 * GB);
+    situation.our_room = situation.room;
+    assert_int_equal(plan_with(situation, events).copy_limit, 256 * GCD_MB);
+    assert_int_equal(plan_with(situation, (gcd_collect_options){.without_names = true}).copy_limit, 0);
+    situation.our_room.free_bytes = 256 * GCD_MB;
+    assert_between(plan_with(situation, events).copy_limit, 16 * GCD_MB, 128 * GCD_MB);
+    situation.room.shared = situation.spool.in_memory = true;
+    assert_int_equal(plan_with(situation, events).copy_limit, 0);
+}
+
 TEST(an_older_runtime_gets_a_second_session_only_when_memory_is_the_greater_risk)
 {
     gcd_plan roomy = plan_for(dotnet(8, 400 * GCD_MB, 8 * GB));
@@ -282,6 +295,7 @@ TEST(under_a_limit_that_cannot_be_seen_nothing_is_left_to_pile_up)
 }
 
 TEST_MAIN(CASE(from_dotnet_10_on_a_dump_drains_through_two_sessions_unless_memory_is_plentiful),
+          CASE(the_copy_for_naming_takes_only_memory_that_nothing_else_needs),
           CASE(an_older_runtime_gets_a_second_session_only_when_memory_is_the_greater_risk),
           CASE(our_own_hosts_get_one_blocking_session_and_need_little_memory),
           CASE(the_buffer_never_exceeds_the_memory_that_is_free_even_when_forced),

@@ -2,6 +2,7 @@
 #include "gcdump/sources/load.h"
 #include "gcdump/sources/process_namer.h"
 
+#include "tests/collect/cgroups.h"
 #include "tests/collect/runtimes.h"
 #include "tests/names/oracle.h"
 
@@ -47,21 +48,22 @@ static void assert_event_names_are_predicted(const gcd_heap *heap, const gcd_nam
     }
 }
 
-/* In thousandths. A copy that is in time gives 990 or more, but on a busy machine the program may collect
- * first in every attempt. With no copy, .NET 8 and 9 give about 900. */
-#define LEAST_UNDER_LOAD 950U
-
-static unsigned best_share_under_load(const child *compiler)
+/* In thousandths. The copy races with the program's next GC, so one dump in three may fall short. With no
+ * copy, or one from before the walk, the share is about 920. */
+static void assert_named_under_load(const child *compiler, const char *const *collect)
 {
-    const char *busy = scratch("busy.gcdump");
-    unsigned share = 0;
-    for (int attempt = 0; attempt < 6 && share < LEAST_UNDER_LOAD; attempt++) {
-        expect_success(run_gcdump("collect", "-p", compiler->pid_text, "-o", busy, "--method", "events"));
-        share = named_share(load(busy, NULL), compiler->pid);
+    unsigned good = 0;
+    for (unsigned attempt = 0; attempt < 3 && good < 2; attempt++) {
+        expect_success(run_words(collect));
+        unsigned share = named_share(load(scratch("busy.gcdump"), NULL), compiler->pid);
         assert_between(share, 750, 1000);
+        good += share >= 990;
     }
-    return share;
+    assert_int_equal(good, 2);
 }
+
+#define COLLECT_BUSY(compiler) \
+    built("gcdump"), "collect", "-p", (compiler)->pid_text, "-o", scratch("busy.gcdump"), "--method", "events"
 
 static void compare_on(const char *version)
 {
@@ -77,7 +79,7 @@ static void compare_on(const char *version)
 
     child_say(compiler, "work");
     child_await(compiler, "ready");
-    assert_between(best_share_under_load(compiler), LEAST_UNDER_LOAD, 1000);
+    assert_named_under_load(compiler, WORDS(COLLECT_BUSY(compiler)));
 
     /* By now the objects of the first dump have moved, changed or died, and still no name may be wrong. */
     gcd_open_namer late = gcd_open_process_namer(compiler->pid, NULL, NULL);
@@ -110,5 +112,16 @@ TEST(names_agree_with_clrmd_on_dotnet_11)
     compare_on("11");
 }
 
+TEST(a_collector_with_little_memory_still_names_a_busy_process)
+{
+    const char *group = make_cgroup("memory");
+    child *compiler = start_dotnet("8", dotnet_program("Named"), "compile");
+    child_say(compiler, "work");
+    child_await(compiler, "ready");
+    leave_free(group, 256 * MB);
+    assert_named_under_load(compiler, IN_CGROUP(group, COLLECT_BUSY(compiler)));
+}
+
 TEST_MAIN(CASE(names_agree_with_clrmd_on_dotnet_8), CASE(names_agree_with_clrmd_on_dotnet_9),
-          CASE(names_agree_with_clrmd_on_dotnet_10), CASE(names_agree_with_clrmd_on_dotnet_11))
+          CASE(names_agree_with_clrmd_on_dotnet_10), CASE(names_agree_with_clrmd_on_dotnet_11),
+          CASE(a_collector_with_little_memory_still_names_a_busy_process))
