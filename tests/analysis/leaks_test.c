@@ -196,6 +196,23 @@ TEST(all_that_waits_for_the_finalizer_is_one_leak)
     assert_int_equal(integer_member(only_suspect(blocked_finalizer, "App.File"), "retained"), 3000 * 600);
 }
 
+TEST(the_size_of_the_finalizer_queue_leaves_out_what_another_root_holds)
+{
+    const char *dumps[2];
+    for (size_t dump = 0; dump < EP_COUNT_OF(dumps); dump++) {
+        sketch *heap = sketch_new();
+        gcd_node pool = sketch_list(heap, sketch_static(heap, "App.Pool"), "System.Byte[]", 0);
+        for (size_t i = 0; i < 100; i++)
+            sketch_link(heap, sketch_object(heap, heap->finalizer, "App.File", 20000),
+                        sketch_object(heap, pool, "System.Byte[]", 100000));
+        heap->facts.process.time_unix_ms = (dump + 1) * 60000;
+        dumps[dump] = sketch_file(heap);
+    }
+    json_t *largest = member(gcdump_json("leaks", dumps[0], dumps[1]), "largest");
+    assert_int_equal(integer_member(find_row(largest, "type", "App.File"), "retained"), 100 * 20000);
+    assert_string_equal(text_member(json_array_get(largest, 0), "holder"), "static App.Pool");
+}
+
 /* A timer that a static holds stands in the middle of the list. Each of the others has `targets` objects. */
 static void timers(sketch *heap, size_t round, size_t targets)
 {
@@ -379,6 +396,7 @@ TEST_MAIN(CASE(a_pool_of_buffers_is_blamed_only_when_it_grows_by_megabytes),
           CASE(an_event_of_the_applications_own_delegate_type_is_recognised),
           CASE(a_weak_tables_keys_values_and_storage_are_one_leak),
           CASE(all_that_waits_for_the_finalizer_is_one_leak),
+          CASE(the_size_of_the_finalizer_queue_leaves_out_what_another_root_holds),
           CASE(whoever_holds_one_timer_is_not_blamed_for_the_whole_list),
           CASE(two_kinds_of_leaking_timer_are_two_suspects),
           CASE(a_pile_that_only_refers_to_another_is_a_leak_of_its_own),

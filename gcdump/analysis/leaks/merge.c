@@ -35,6 +35,13 @@ static bool is_second_holder(const gcd_growth *from, const gcd_growth *to)
             to->objects <= gcd_policy.in_step * from->objects);
 }
 
+/* The finalizer queue counts for what a better root holds only if the two are seen to grow together. */
+static bool is_only_borrowed(const gcd_groups *groups, uint32_t from, uint32_t to)
+{
+    return groups->matched->dump_count == 1 && groups->paths[from].root == GCD_ROOT_FINALIZER &&
+           groups->paths[to].root < GCD_ROOT_FINALIZER;
+}
+
 /* Groups are one leak if one of them holds most of what the other has gained. */
 static void merge_linked(gcd_blame *blame)
 {
@@ -43,7 +50,8 @@ static void merge_linked(gcd_blame *blame)
     for (const gcd_link *link = last->links.items; link < last->links.items + last->links.count; link++) {
         uint32_t from = groups->matched->path_of[link->from], to = groups->matched->path_of[link->to];
         const gcd_member *source = &groups->members[from], *target = &groups->members[to];
-        if (source->group == GCD_NO_GROUP || target->group == GCD_NO_GROUP || !target->multiplies)
+        if (source->group == GCD_NO_GROUP || target->group == GCD_NO_GROUP || !target->multiplies ||
+            is_only_borrowed(groups, from, to))
             continue;
         bool matters = target->bytes_below >= groups->items[target->group].bytes / 2 ||
                        to == blame->items[target->group].blamed;
