@@ -9,6 +9,7 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "eventpipe/base/settings.h"
 #include "eventpipe/base/version.h"
 #include "eventpipe/ipc/message.h"
 #include "eventpipe/server/server.h"
@@ -25,6 +26,7 @@ static struct {
     char host_name[64], version[128];
     char program_name[256];
     char spool_folder[PATH_MAX];
+    char notice[128];
     ep_error error;
 } runtime;
 
@@ -160,13 +162,23 @@ void gcrt_stop(void)
     gcrt_code_stop();
 }
 
-static void choose_snapshot(gcrt_heap_walker *walker)
+/* An unknown value is no reason to go without dumps. Gives what each dump says of it, or NULL. */
+static const char *choose_snapshot(gcrt_heap_walker *walker)
 {
-    const char *choice = secure_getenv("GCDUMP_SNAPSHOT");
-    if (choice && strcasecmp(choice, "fork") == 0)
+    const char *setting = secure_getenv("GCDUMP_SNAPSHOT");
+    char copy[64];
+    (void)snprintf(copy, sizeof copy, "%s", setting ? setting : "");
+    const char *choice = ep_trimmed(copy);
+    if (strcasecmp(choice, "fork") == 0) {
         walker->flags |= GCRT_WALKER_FORKS;
-    else if (choice && strcasecmp(choice, "in-place") == 0)
+    } else if (strcasecmp(choice, "in-place") == 0) {
         walker->flags &= ~(uint32_t)GCRT_WALKER_FORKS;
+    } else if (*choice) {
+        (void)snprintf(runtime.notice, sizeof runtime.notice,
+                       "the process ignored GCDUMP_SNAPSHOT=%s; give fork or in-place", choice);
+        return runtime.notice;
+    }
+    return NULL;
 }
 
 gcrt_status gcrt_dumps_enable(const gcrt_heap_walker *walker)
@@ -178,8 +190,8 @@ gcrt_status gcrt_dumps_enable(const gcrt_heap_walker *walker)
                                        "that this version of the library does not know");
     if (!atomic_load(&runtime.started) || gcrt_dumper_is_enabled())
         return refuse(GCRT_E_STATE, "call gcrt_dumps_enable once, after gcrt_start has succeeded");
-    choose_snapshot(&copy);
-    return gcrt_dumper_enable(&copy, runtime.spool_folder, runtime.host_name, &runtime.error)
+    const char *notice = choose_snapshot(&copy);
+    return gcrt_dumper_enable(&copy, runtime.spool_folder, runtime.host_name, notice, &runtime.error)
                ? GCRT_OK
                : status_of_error();
 }

@@ -1,11 +1,11 @@
 #include "eventpipe/server/ports.h"
 
-#include <ctype.h>
 #include <strings.h>
 #include <sys/socket.h>
 
 #include "eventpipe/base/descriptors.h"
 #include "eventpipe/base/io.h"
+#include "eventpipe/base/settings.h"
 #include "eventpipe/base/thread.h"
 #include "eventpipe/ipc/socket.h"
 #include "eventpipe/server/identity.h"
@@ -13,24 +13,14 @@
 #define FIRST_RETRY_NS (10 * EP_MILLISECOND_NS)
 #define LAST_RETRY_NS (500 * EP_MILLISECOND_NS)
 
-static const char *trimmed(char *text)
-{
-    size_t length = strlen(text);
-    while (length > 0 && isspace((unsigned char)text[length - 1]))
-        text[--length] = '\0';
-    while (isspace((unsigned char)*text))
-        text++;
-    return text;
-}
-
 /* Of two tags that contradict each other, the first counts. False for an entry that is not dialled. */
 static bool parse_entry(char *entry, ep_port *port)
 {
-    const char *path = trimmed(strsep(&entry, ","));
+    const char *path = ep_trimmed(strsep(&entry, ","));
     const char *direction = NULL;
     const char *suspension = NULL;
     while (entry) {
-        const char *tag = trimmed(strsep(&entry, ","));
+        const char *tag = ep_trimmed(strsep(&entry, ","));
         if (!direction && (strcasecmp(tag, "connect") == 0 || strcasecmp(tag, "listen") == 0))
             direction = tag;
         if (!suspension && (strcasecmp(tag, "suspend") == 0 || strcasecmp(tag, "nosuspend") == 0))

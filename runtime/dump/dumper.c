@@ -136,12 +136,15 @@ static void free_setup(void)
 }
 
 bool gcrt_dumper_enable(const gcrt_heap_walker *walker, const char *spool_folder, const char *host_name,
-                        ep_error *error)
+                        const char *notice, ep_error *error)
 {
     pthread_mutex_lock(&dumper.lock);
     gcrt_dump_setup *setup = &dumper.setup;
-    *setup = (gcrt_dump_setup){
-        .walker = *walker, .spool_folder = spool_folder, .host_name = host_name, .sink = gcrt_sink_new()};
+    *setup = (gcrt_dump_setup){.walker = *walker,
+                               .spool_folder = spool_folder,
+                               .host_name = host_name,
+                               .notice = notice,
+                               .sink = gcrt_sink_new()};
     sem_init(&dumper.work, 0, 0);
     bool started = ((setup->sink && gcrt_allocator_reserve(&setup->reserve, walker->reserved_bytes)) ||
                     ep_fail_memory(error, "the dumps' buffers")) &&

@@ -10,7 +10,7 @@ extern ep_provider gcrt_dump_provider;
 
 /* Until it is enabled, requests are only remembered. The strings last as long as the process. */
 bool gcrt_dumper_enable(const gcrt_heap_walker *walker, const char *spool_folder, const char *host_name,
-                        ep_error *error);
+                        const char *notice, ep_error *error);
 bool gcrt_dumper_is_enabled(void);
 /* Waits for the dump in progress. Requests are refused from now on, until it is enabled again. */
 void gcrt_dumper_disable(void);

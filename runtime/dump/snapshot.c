@@ -1,5 +1,7 @@
 #include "runtime/dump/snapshot.h"
 
+#include <stdio.h>
+
 #include "eventpipe/base/io.h"
 
 void gcrt_snapshot_init(gcrt_snapshot *snapshot)
@@ -31,6 +33,15 @@ bool gcrt_snapshot_prepare(gcrt_snapshot *snapshot, const gcrt_dump_setup *setup
     return !snapshot->failed;
 }
 
+static void write_note(gcrt_snapshot *snapshot, const gcrt_dump_setup *setup, bool missed_fork)
+{
+    if (setup->notice)
+        (void)snprintf(snapshot->note, sizeof snapshot->note, "%s%s", setup->notice, missed_fork ? "; " : "");
+    size_t used = strlen(snapshot->note);
+    if (missed_fork)
+        gcrt_fork_explain(setup->sink, snapshot->note + used, sizeof snapshot->note - used);
+}
+
 static void walk_heap(gcrt_snapshot *snapshot, const gcrt_dump_setup *setup, const gcrt_progress *progress)
 {
     const gcrt_heap_walker *walker = &setup->walker;
@@ -48,11 +59,10 @@ static void walk_heap(gcrt_snapshot *snapshot, const gcrt_dump_setup *setup, con
         gcrt_fork_await(sink, walker->fork_timeout_ms, progress);
     } else {
         gcrt_sink_end(sink);
-        if (wants_fork)
-            gcrt_fork_explain(sink, snapshot->note, sizeof snapshot->note);
     }
     snapshot->status.pause_ns = sink->walk.pause_ns;
     snapshot->facts.walk_ns = ep_now_ns() - start;
+    write_note(snapshot, setup, wants_fork && !(snapshot->facts.flags & EP_DUMP_FORKED));
 }
 
 void gcrt_snapshot_take(gcrt_snapshot *snapshot, const gcrt_dump_setup *setup, const gcrt_progress *progress)

@@ -15,6 +15,7 @@
 typedef struct gcrt_dump_setup {
     gcrt_heap_walker walker;
     const char *spool_folder, *host_name; /* These last as long as the process. */
+    const char *notice;                   /* So does this, which starts each dump's note. May be NULL. */
     gcrt_sink *sink;
     gcrt_allocator reserve; /* For dumps to a file. */
 } gcrt_dump_setup;

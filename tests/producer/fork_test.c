@@ -267,6 +267,34 @@ TEST(the_environment_overrides_the_hosts_choice)
     assert_string_equal(dump->note, "");
 }
 
+TEST(the_environments_choice_may_have_any_case_and_stray_spaces)
+{
+    set_variable("GCDUMP_SNAPSHOT", " In-Place\r");
+    start(crash_halfway, 0);
+    assert_string_equal(whole_dump_of(getpid())->note, "");
+}
+
+TEST(an_unknown_choice_leaves_the_hosts_and_each_dump_says_so)
+{
+    set_variable("GCDUMP_SNAPSHOT", "inplace");
+    start(report_all, 0);
+    stream *dump = whole_dump_of(getpid());
+    assert_int_equal(dump->facts.flags, EP_DUMP_FORKED);
+    assert_string_equal(dump->note, "the process ignored GCDUMP_SNAPSHOT=inplace; give fork or in-place");
+    assert_contains(
+        expect_success(run_gcdump("collect", "-p", text_of("%d", getpid()), "-o", scratch("a.gcdump"))).err,
+        "ignored GCDUMP_SNAPSHOT=inplace");
+}
+
+TEST(an_unknown_choice_does_not_hide_why_there_was_no_fork)
+{
+    set_variable("GCDUMP_SNAPSHOT", "yes");
+    start_walker((gcrt_heap_walker){.walk_heap = report_all, .flags = GCRT_WALKER_FORKS});
+    const char *note = whole_dump_of(getpid())->note;
+    assert_contains(note, "ignored GCDUMP_SNAPSHOT=yes");
+    assert_contains(note, "walked in place, because ");
+}
+
 static bool is_gone(pid_t pid)
 {
     outcome state = run_shell("grep -s '^State' /proc/%d/status", pid);
@@ -324,5 +352,8 @@ TEST_MAIN(CASE(the_client_hears_of_progress_and_the_pause_leaves_the_walk_out),
           CASE(a_host_that_walks_in_a_child_of_its_own_fails_the_dump),
           CASE(a_parent_that_goes_on_reporting_fails_the_dump),
           CASE(the_environment_overrides_the_hosts_choice),
+          CASE(the_environments_choice_may_have_any_case_and_stray_spaces),
+          CASE(an_unknown_choice_leaves_the_hosts_and_each_dump_says_so),
+          CASE(an_unknown_choice_does_not_hide_why_there_was_no_fork),
           CASE(any_allocation_or_descriptor_of_a_forked_dump_may_fail),
           CASE(the_child_does_not_outlive_a_parent_that_is_killed_exits_or_execs))
