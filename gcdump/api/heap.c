@@ -107,6 +107,8 @@ uint64_t gcdump_node_retained(const gcdump_heap *heap, uint32_t node)
     return has_node(heap, node) ? heap->dominators->retained[heap->by_node->places[node]] : 0;
 }
 
+_Static_assert(GCDUMP_NONE == GCD_NO_NODE, "a missing dominator is passed on as it is");
+
 uint32_t gcdump_node_dominator(const gcdump_heap *heap, uint32_t node)
 {
     return has_node(heap, node) ? heap->by_node->dominators[node] : GCDUMP_NONE;

@@ -3,9 +3,7 @@
 #include "runtime/code/modules.h"
 #include "runtime/dump/describer.h"
 
-_Static_assert(GCRT_MAX_GENERATIONS == EP_MAX_GENERATIONS &&
-                   (int)GCRT_ROLE_BOOKKEEPING == EP_ROLE_BOOKKEEPING,
-               "the public header repeats the wire's numbers");
+_Static_assert(GCRT_MAX_GENERATIONS == EP_MAX_GENERATIONS, "the public header repeats the limit");
 
 enum {
     MAX_PATH_UNITS = 4096
@@ -58,6 +56,15 @@ static uint32_t clr_type_flags(uint32_t flags)
            (flags & GCRT_TYPE_DELEGATE ? EP_TYPE_DELEGATE : 0U) |
            (flags & GCRT_TYPE_FINALIZABLE ? EP_TYPE_FINALIZABLE : 0U);
 }
+
+#define SAME_ROLE(name) \
+    _Static_assert((int)GCRT_ROLE_##name == (int)EP_ROLE_##name, "a role is sent as it is")
+SAME_ROLE(UNSTATED);
+SAME_ROLE(PROGRAM);
+SAME_ROLE(BUILT_IN);
+SAME_ROLE(COLLECTION);
+SAME_ROLE(DATA);
+SAME_ROLE(BOOKKEEPING);
 
 static void describe_new_type(gcrt_describer *self, uint64_t type)
 {

@@ -189,11 +189,22 @@ static void advance_walk(gcrt_sink *sink, MonoProfilerGCEvent event, uint32_t ge
     }
 }
 
+#define SAME_PHASE(ours, monos) \
+    _Static_assert((int)GCRT_GC_##ours == (int)MONO_GC_EVENT_##monos, "an event is cast to a phase")
+SAME_PHASE(START, START);
+SAME_PHASE(END, END);
+SAME_PHASE(BEFORE_STOP, PRE_STOP_WORLD);
+SAME_PHASE(AFTER_STOP, POST_STOP_WORLD);
+SAME_PHASE(BEFORE_RESTART, PRE_START_WORLD);
+SAME_PHASE(AFTER_RESTART, POST_START_WORLD);
+SAME_PHASE(BEFORE_STOP_LOCKED, PRE_STOP_WORLD_LOCKED);
+SAME_PHASE(AFTER_RESTART_UNLOCKED, POST_START_WORLD_UNLOCKED);
+
 /* A collection's events come on the thread that asked for it, which tells ours from the program's. */
 static void on_gc_event(GCMONO_PROFILER, MonoProfilerGCEvent event, uint32_t generation,
                         GCMONO_UNUSED mono_bool is_serial)
 {
-    gcrt_report_gc_phase((gcrt_gc_phase)event, generation); /* The two have the same numbers. */
+    gcrt_report_gc_phase((gcrt_gc_phase)event, generation);
     gcrt_sink *sink = atomic_load(&current_sink);
     if (event == MONO_GC_EVENT_POST_START_WORLD)
         gcmono_size_trigger_check();
