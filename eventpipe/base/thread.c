@@ -60,11 +60,21 @@ void ep_condition_init(pthread_cond_t *condition)
     pthread_condattr_destroy(&attributes);
 }
 
+static struct timespec timespec_of(uint64_t ns)
+{
+    return (struct timespec){.tv_sec = (time_t)(ns / EP_SECOND_NS), .tv_nsec = (long)(ns % EP_SECOND_NS)};
+}
+
 bool ep_condition_wait_until(pthread_cond_t *condition, pthread_mutex_t *mutex, uint64_t deadline_ns)
 {
-    struct timespec deadline = {.tv_sec = (time_t)(deadline_ns / EP_SECOND_NS),
-                                .tv_nsec = (long)(deadline_ns % EP_SECOND_NS)};
+    struct timespec deadline = timespec_of(deadline_ns);
     return pthread_cond_timedwait(condition, mutex, &deadline) != ETIMEDOUT;
+}
+
+void ep_sleep_ns(uint64_t duration_ns)
+{
+    struct timespec duration = timespec_of(duration_ns);
+    nanosleep(&duration, NULL);
 }
 
 int ep_milliseconds_until(uint64_t deadline_ns)

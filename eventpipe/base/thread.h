@@ -20,6 +20,9 @@ void ep_condition_init(pthread_cond_t *condition);
 /* pthread_cond_wait on such a condition, up to a time. False when that time has come. */
 bool ep_condition_wait_until(pthread_cond_t *condition, pthread_mutex_t *mutex, uint64_t deadline_ns);
 
+/* A signal may cut it short. Safe in a signal handler. */
+void ep_sleep_ns(uint64_t duration_ns);
+
 /* A timeout for poll that ends no sooner than that time. UINT64_MAX gives no timeout. */
 int ep_milliseconds_until(uint64_t deadline_ns);
 

@@ -1,5 +1,4 @@
 /* The producers' side of the sessions. Nothing on the way from ep_emit to a queue takes a lock. */
-#include <time.h>
 
 #include "eventpipe/base/descriptors.h"
 #include "eventpipe/base/io.h"
@@ -20,7 +19,7 @@ static _Atomic uint64_t shown_mask;
 
 static void nap(void)
 {
-    nanosleep(&(struct timespec){.tv_nsec = 200000}, NULL);
+    ep_sleep_ns(200000);
 }
 
 static bool level_passes(const ep_ipc_provider *wanted, uint32_t level)

@@ -1,7 +1,8 @@
 #include "runtime/code/hooks.h"
 
 #include <stdatomic.h>
-#include <time.h>
+
+#include "eventpipe/base/thread.h"
 
 static const gcrt_profiling_hooks no_hooks;
 static gcrt_profiling_hooks host_hooks;
@@ -18,7 +19,7 @@ void gcrt_hooks_clear(void)
 {
     atomic_store(&current, &no_hooks);
     while (atomic_load(&callers))
-        nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL);
+        ep_sleep_ns(100000);
 }
 
 void gcrt_hooks_forget(void)

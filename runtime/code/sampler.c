@@ -1,7 +1,5 @@
 #include "runtime/code/sampler.h"
 
-#include <time.h>
-
 #include "eventpipe/base/io.h"
 #include "eventpipe/base/thread.h"
 #include "eventpipe/events/code_events.h"
@@ -76,7 +74,7 @@ static void on_session_stopping(ep_session *session)
         return;
     uint64_t deadline = atomic_load(&started_ns) + LONGEST_WAIT_NS;
     while (atomic_load(&sampling) && !atomic_load(&enough_samples) && ep_now_ns() < deadline)
-        nanosleep(&(struct timespec){.tv_nsec = EP_MILLISECOND_NS}, NULL);
+        ep_sleep_ns(EP_MILLISECOND_NS);
 }
 
 static void on_keywords_changed(void)

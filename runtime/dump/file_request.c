@@ -1,7 +1,6 @@
 #include "runtime/dump/file_request.h"
 
 #include <stdatomic.h>
-#include <time.h>
 
 #include "eventpipe/base/thread.h"
 #include "runtime/dump/trace_file.h"
@@ -87,16 +86,11 @@ void gcrt_file_request_serve(const gcrt_dump_setup *setup)
         sem_post(&caller->done);
 }
 
-static void sleep_a_millisecond(void)
-{
-    nanosleep(&(struct timespec){.tv_nsec = EP_MILLISECOND_NS}, NULL);
-}
-
 void gcrt_file_requests_close(const gcrt_dump_setup *setup)
 {
     for (request_phase seen = IDLE; !atomic_compare_exchange_strong(&phase, &seen, CLOSED); seen = IDLE) {
         if (seen == FILLING)
-            sleep_a_millisecond();
+            ep_sleep_ns(EP_MILLISECOND_NS);
         gcrt_file_request_serve(setup);
     }
     atomic_store(&serving_thread, 0);
@@ -107,7 +101,7 @@ void gcrt_file_request_await(void)
     if (atomic_load(&serving_thread) == ep_thread_id())
         return;
     for (int waited = 0; atomic_load(&phase) >= FILLING && waited < EXIT_WAIT_MS; waited++)
-        sleep_a_millisecond();
+        ep_sleep_ns(EP_MILLISECOND_NS);
 }
 
 void gcrt_file_requests_forget(void)

@@ -12,7 +12,6 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "eventpipe/base/io.h"
@@ -171,7 +170,7 @@ static bool watch_child(gcrt_sink *sink, pid_t child, uint32_t timeout_ms, const
     uint64_t measured_at = ep_now_ns(), told_at = measured_at;
     /* If the program reaps the child itself, this fails, and the end record alone decides. */
     while (waitpid(child, status, WNOHANG | __WALL) == 0) {
-        nanosleep(&(struct timespec){.tv_nsec = POLL_NS}, NULL);
+        ep_sleep_ns(POLL_NS);
         uint64_t now = ep_now_ns(), before = reported;
         reported = bytes_reported(walk);
         /* Counted in polls, so that time in which both processes were frozen does not count. */

@@ -98,16 +98,11 @@ static bool is_running(pid_t pid, gcd_process *process, ep_error *error)
     return ep_fail_errno(error, "process %d ended while its heap was being read", pid);
 }
 
-static void rest(void)
-{
-    nanosleep(&(struct timespec){.tv_nsec = EP_MILLISECOND_NS}, NULL);
-}
-
 /* The lists may change under the reader, and are then read again. */
 static bool read_running_gc(process_image *from, ep_error *error)
 {
     gcd_process process;
-    for (unsigned i = 1;; i++, rest()) {
+    for (unsigned i = 1;; i++, ep_sleep_ns(EP_MILLISECOND_NS)) {
         gcd_space_forget(gcd_clr_space(from->image.clr));
         if (gcd_clr_gc_read(from->image.clr, &from->image.snapshot.gc, error))
             return true;
@@ -223,7 +218,7 @@ static bool stop_and_copy(process_image *from, gcd_copy *copy, ep_error *error)
 {
     gcd_process process;
     uint64_t start = ep_now_ns();
-    for (unsigned lost = 0; gcd_memory_may_go_on(copy->options, error); rest()) {
+    for (unsigned lost = 0; gcd_memory_may_go_on(copy->options, error); ep_sleep_ns(EP_MILLISECOND_NS)) {
         uint64_t waited = ep_now_ns() - start;
         outcome result =
             try_stop(from, copy, waited < SWEEP_WAIT_NS ? GCD_CLR_GC_IDLE : GCD_CLR_GC_SUSPENDING, error);
