@@ -20,6 +20,11 @@ static inline ep_text ep_text_of(const char *utf8)
     return (ep_text){.bytes = (const uint8_t *)utf8, .size = utf8 ? strlen(utf8) : 0};
 }
 
+static inline bool ep_starts_with(const char *text, const char *start)
+{
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
 /* Removes the first character from a text that is not empty, and returns it. */
 uint32_t ep_text_next(ep_text *text);
 size_t ep_text_utf16_units(ep_text text);

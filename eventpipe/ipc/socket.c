@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "eventpipe/base/io.h"
+#include "eventpipe/base/text.h"
 
 #define NAME_PREFIX "dotnet-diagnostic-"
 
@@ -35,7 +36,7 @@ ep_ipc_socket_name ep_ipc_name_socket(uint64_t pid, uint64_t key)
 
 bool ep_ipc_parse_socket_name(const char *name, uint64_t *pid, uint64_t *key)
 {
-    if (strncmp(name, NAME_PREFIX, strlen(NAME_PREFIX)) != 0)
+    if (!ep_starts_with(name, NAME_PREFIX))
         return false;
     char *end = NULL;
     *pid = strtoull(name + strlen(NAME_PREFIX), &end, 10);

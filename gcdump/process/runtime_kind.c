@@ -5,14 +5,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "eventpipe/base/text.h"
 #include "eventpipe/ipc/message.h"
 #include "gcdump/process/image.h"
 #include "gcdump/process/procfs.h"
-
-static bool starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
 
 static void set_runtime(gcd_runtime *runtime, gcd_runtime_kind kind, const char *label)
 {
@@ -94,10 +90,10 @@ static thread_marks inspect_threads(pid_t pid)
         char *name = gcd_read_text(NULL, "%s/%s/comm", path, thread->d_name);
         if (!name)
             continue;
-        marks.dotnet |= starts_with(name, ".NET ");
-        marks.server_gc |= starts_with(name, ".NET Server GC");
-        marks.sgen |= starts_with(name, "SGen worker");
-        marks.own |= starts_with(name, "gcdump-") && strtol(thread->d_name, NULL, 10) != pid;
+        marks.dotnet |= ep_starts_with(name, ".NET ");
+        marks.server_gc |= ep_starts_with(name, ".NET Server GC");
+        marks.sgen |= ep_starts_with(name, "SGen worker");
+        marks.own |= ep_starts_with(name, "gcdump-") && strtol(thread->d_name, NULL, 10) != pid;
         free(name);
     }
     closedir(threads);
@@ -153,7 +149,7 @@ static void guess_native_aot(gcd_runtime *runtime, const char *command_line)
 
 void gcd_runtime_learn(gcd_runtime *runtime, const char *version, const char *command_line)
 {
-    if (starts_with(version, EP_IPC_OWN_HOST_PREFIX)) {
+    if (ep_starts_with(version, EP_IPC_OWN_HOST_PREFIX)) {
         set_runtime(runtime, GCD_RUNTIME_OWN_HOST, version);
     } else if (*version != '\0') {
         /* Stock Mono does not answer, so one that does is .NET's. */

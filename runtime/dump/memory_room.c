@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "eventpipe/base/io.h"
+#include "eventpipe/base/text.h"
 
 /* Version 1 writes "no limit" as a number near 2^63. */
 #define NO_LIMIT (UINT64_C(1) << 60)
@@ -80,7 +81,7 @@ static bool read_numbers(const char *folder, size_t folder_length, const char *f
         return errno != EMFILE && errno != ENFILE && errno != ENOMEM;
     for (const char *line; (line = next_line(&reader));) {
         for (size_t i = 0; i < count; i++) {
-            if (strncmp(line, keys[i], strlen(keys[i])) != 0)
+            if (!ep_starts_with(line, keys[i]))
                 continue;
             char *end;
             uint64_t value = strtoull(line + strlen(keys[i]), &end, 10);

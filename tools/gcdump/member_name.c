@@ -2,13 +2,14 @@
 
 #include <stdlib.h>
 
+#include "eventpipe/base/text.h"
 #include "gcdump/base/shorten.h"
 
 #define NARROWEST_CLASS 24
 
 gcd_value member_cell(const char *name, size_t width, member_name *storage)
 {
-    const char *start = strncmp(name, "static ", strlen("static ")) == 0 ? name + strlen("static ") : name;
+    const char *start = ep_starts_with(name, "static ") ? name + strlen("static ") : name;
     const char *dot = memrchr(start, '.', strcspn(start, " "));
     char *class =
         width > 0 && gcd_display_width(name) > width && dot ? strndup(start, (size_t)(dot - start)) : NULL;

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "gcdump/analysis/runtimes/names.h"
+
 #define DELIMITERS "<>[],"
 
 /* Copies a name up to the next delimiter, without generic arities, and returns that delimiter. */
@@ -15,11 +17,6 @@ static const char *take_part(const char *name, ep_buffer *part)
             ep_buffer_u8(part, (uint8_t)*name++);
     }
     return name;
-}
-
-static char as_angle_bracket(char delimiter)
-{
-    return (char)(delimiter == '[' ? '<' : delimiter == ']' ? '>' : delimiter);
 }
 
 /* Either name may lack the classes that a type is nested in. */
@@ -43,7 +40,7 @@ bool gcd_is_same_type(const char *runtime_name, const char *dump_name)
         runtime_name = take_part(runtime_name, &runtime_part);
         dump_name = take_part(dump_name, &dump_part);
         if (!is_same_part(&runtime_part, &dump_part) ||
-            as_angle_bracket(*runtime_name) != as_angle_bracket(*dump_name))
+            gcd_common_bracket(*runtime_name) != gcd_common_bracket(*dump_name))
             return false;
         if (!*runtime_name)
             return true;

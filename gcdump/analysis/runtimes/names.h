@@ -6,11 +6,6 @@
 
 #include "gcdump/heap/graph.h"
 
-static inline bool gcd_starts_with(const char *text, const char *start)
-{
-    return strncmp(text, start, strlen(start)) == 0;
-}
-
 bool gcd_is_array(const char *name);
 
 /* dotnet-gcdump confuses square and angle brackets. Names that are equal after this are of one type. */

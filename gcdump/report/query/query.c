@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "eventpipe/base/text.h"
 #include "gcdump/report/query/table.h"
 
 enum {
@@ -71,8 +72,8 @@ static bool fail_with_status(const gcd_query *query, int status, ep_error *error
     if (status == SQLITE_AUTH || status == SQLITE_READONLY || strstr(message, "may not be modified"))
         return fail_read_only(error);
     ep_error_set(error, EP_E_ARGUMENT, "in the query: %s", message);
-    if (strncmp(message, "no such table", strlen("no such table")) == 0 ||
-        strncmp(message, "no such column", strlen("no such column")) == 0 || strstr(message, "syntax error"))
+    if (ep_starts_with(message, "no such table") || ep_starts_with(message, "no such column") ||
+        strstr(message, "syntax error"))
         advise_on_tables(error);
     return false;
 }

@@ -7,6 +7,7 @@
 #include <xxhash.h>
 
 #include "eventpipe/base/error.h"
+#include "eventpipe/base/text.h"
 
 enum {
     IS_TYPE = 1,
@@ -23,14 +24,9 @@ typedef struct demangler {
     ep_buffer *out, *assembly;
 } demangler;
 
-static bool starts(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 static const char *unboxed(const char *mangled)
 {
-    return mangled + (starts(mangled, "Boxed_") ? strlen("Boxed_") : 0);
+    return mangled + (ep_starts_with(mangled, "Boxed_") ? strlen("Boxed_") : 0);
 }
 
 static size_t definition_length(const char *text)
@@ -58,7 +54,8 @@ static bool has(const gcd_mangled_names *names, const char *text, size_t length,
 
 static bool is_microsofts(const char *text)
 {
-    return starts(text, "S_P_") || starts(text, "System_") || starts(text, "Microsoft_");
+    return ep_starts_with(text, "S_P_") || ep_starts_with(text, "System_") ||
+           ep_starts_with(text, "Microsoft_");
 }
 
 /* Not every assembly has a symbol for its module. Its name then ends where its first word comes again, or, in
@@ -69,7 +66,7 @@ static size_t likely_assembly_length(const char *text, size_t length)
     for (size_t i = first_word; first_word > 1 && i < length && text[i] != '_';
          i += strcspn(text + i, "_") + 1)
         if (strncmp(text + i, text, first_word) == 0 ||
-            (is_microsofts(text) && (is_microsofts(text + i) || starts(text + i, "Internal_"))))
+            (is_microsofts(text) && (is_microsofts(text + i) || ep_starts_with(text + i, "Internal_"))))
             return i - 1;
     return 0;
 }
@@ -81,10 +78,10 @@ bool gcd_add_mangled_name(gcd_mangled_names *names, const char *mangled)
     size_t length = definition_length(text);
     if (length > strlen(module) && strcmp(text + length - strlen(module), module) == 0)
         return mark(names, text, length - strlen(module), IS_ASSEMBLY, 0);
-    size_t assembly = starts(text, "S_P_CoreLib_") ? 0 : likely_assembly_length(text, length);
+    size_t assembly = ep_starts_with(text, "S_P_CoreLib_") ? 0 : likely_assembly_length(text, length);
     bool ok =
         mark(names, text, length, IS_TYPE, 0) && (!assembly || mark(names, text, assembly, IS_ASSEMBLY, 0));
-    for (size_t i = 1; ok && i + 1 < length && !starts(text + i, "__"); i++)
+    for (size_t i = 1; ok && i + 1 < length && !ep_starts_with(text + i, "__"); i++)
         if (text[i] == '_')
             ok = mark(names, text, i, 0, XXH3_64bits(text + i + 1, strcspn(text + i + 1, "_<")));
     return ok;
@@ -93,8 +90,9 @@ bool gcd_add_mangled_name(gcd_mangled_names *names, const char *mangled)
 /* With its underscore; 0 if the text starts with none. */
 static size_t assembly_length(const gcd_mangled_names *names, const char *text)
 {
-    size_t found = starts(text, "S_P_CoreLib_") ? strlen("S_P_CoreLib_") : 0;
-    for (size_t i = 1, length = definition_length(text); i < length && !starts(text + i - 1, "__"); i++)
+    size_t found = ep_starts_with(text, "S_P_CoreLib_") ? strlen("S_P_CoreLib_") : 0;
+    for (size_t i = 1, length = definition_length(text); i < length && !ep_starts_with(text + i - 1, "__");
+         i++)
         if (text[i] == '_' && has(names, text, i, IS_ASSEMBLY))
             found = i + 1;
     return found;
@@ -108,7 +106,8 @@ static size_t primitive_length(const char *text)
         "UInt32", "Int64",  "UInt64", "Single", "Double", "IntPtr", "UIntPtr", "System___Canon"};
     for (size_t i = 0; i < EP_COUNT_OF(primitives); i++) {
         size_t length = strlen(primitives[i]);
-        if (starts(text, primitives[i]) && (strchr(">,", text[length]) || starts(text + length, "__")))
+        if (ep_starts_with(text, primitives[i]) &&
+            (strchr(">,", text[length]) || ep_starts_with(text + length, "__")))
             return length;
     }
     return 0;
@@ -120,7 +119,7 @@ static void write_primitive(demangler *demangler, size_t length)
         {"Bool", "Boolean"}, {"Int8", "SByte"}, {"UInt8", "Byte"}, {"System_", "__Canon"}};
     const char *name = NULL;
     for (size_t i = 0; i < EP_COUNT_OF(renamed); i++)
-        name = starts(demangler->at, renamed[i][0]) ? renamed[i][1] : name;
+        name = ep_starts_with(demangler->at, renamed[i][0]) ? renamed[i][1] : name;
     ep_buffer_printf(demangler->out, "System.%.*s", (int)(name ? strlen(name) : length),
                      name ? name : demangler->at);
     if (demangler->assembly)
@@ -130,7 +129,7 @@ static void write_primitive(demangler *demangler, size_t length)
 
 static bool starts_type(const gcd_mangled_names *names, const char *text)
 {
-    return starts(text, "__Array<") || starts(text, "__MDArray<") || primitive_length(text) ||
+    return ep_starts_with(text, "__Array<") || ep_starts_with(text, "__MDArray<") || primitive_length(text) ||
            assembly_length(names, text);
 }
 
@@ -146,7 +145,7 @@ static size_t arity_length(const char *text, const char *end)
 static void write_generated(ep_buffer *out, const char *text, const char *end)
 {
     const char *machine = memmem(text, (size_t)(end - text), "_d__", 4);
-    if (starts(text, "___"))
+    if (ep_starts_with(text, "___"))
         ep_buffer_printf(out, "+<>%.*s", (int)(end - text - 3), text + 3);
     else if (machine && machine > text + 1)
         ep_buffer_printf(out, "+<%.*s>d__%.*s", (int)(machine - text - 2), text + 2,
@@ -162,7 +161,7 @@ static void write_definition(demangler *demangler, size_t length)
     size_t start = assembly_length(names, text), namespace_end = 0;
     start = start < length ? start : 0;
     bool is_generic = *end == '<', in_type = false;
-    for (size_t i = start + 1; i < length && !starts(text + i, "__") && !in_type; i++) {
+    for (size_t i = start + 1; i < length && !ep_starts_with(text + i, "__") && !in_type; i++) {
         in_type = text[i] == '_' && (has(names, text, i, IS_TYPE) || arity_length(text + i, end));
         if (text[i] == '_' && !in_type && (is_microsofts(text) || has(names, text, i, BRANCHES)))
             namespace_end = i;
@@ -170,7 +169,7 @@ static void write_definition(demangler *demangler, size_t length)
     in_type = false;
     for (size_t i = start; i < length; i++) {
         size_t arity = is_generic ? arity_length(text + i, end) : 0;
-        if (i > start && starts(text + i, "__") && i + 3 <= length) {
+        if (i > start && ep_starts_with(text + i, "__") && i + 3 <= length) {
             write_generated(demangler->out, text + i, end);
             break;
         }
@@ -183,9 +182,10 @@ static void write_definition(demangler *demangler, size_t length)
                                                    : is_plus                                         ? '+'
                                                              : text[i]));
     }
-    if (demangler->assembly && starts(text, "S_P_") && start)
+    if (demangler->assembly && ep_starts_with(text, "S_P_") && start)
         ep_buffer_string(demangler->assembly, "System.Private");
-    for (size_t i = starts(text, "S_P_") ? strlen("S_P") : 0; demangler->assembly && i + 1 < start; i++)
+    for (size_t i = ep_starts_with(text, "S_P_") ? strlen("S_P") : 0; demangler->assembly && i + 1 < start;
+         i++)
         ep_buffer_u8(demangler->assembly, (uint8_t)(text[i] == '_' ? '.' : text[i]));
     demangler->at = end;
 }
@@ -212,7 +212,7 @@ static void write_type(demangler *demangler, unsigned depth)
     const char *text = demangler->at;
     if (depth > MAX_DEPTH)
         return;
-    if (starts(text, "__Array<") || starts(text, "__MDArray<")) {
+    if (ep_starts_with(text, "__Array<") || ep_starts_with(text, "__MDArray<")) {
         write_array(demangler, depth);
         return;
     }
@@ -223,13 +223,14 @@ static void write_type(demangler *demangler, unsigned depth)
     /* Two underscores part the arguments, but occur inside names too. */
     size_t length = definition_length(text);
     for (size_t i = 1; depth && i < length; i++)
-        if (starts(text + i, "__") && starts_type(demangler->names, text + i + 2))
+        if (ep_starts_with(text + i, "__") && starts_type(demangler->names, text + i + 2))
             length = i;
     write_definition(demangler, length);
     demangler->assembly = NULL;
     if (*demangler->at != '<')
         return;
-    for (const char *separator = "<"; *separator == '<' || starts(demangler->at, "__"); separator = ",") {
+    for (const char *separator = "<"; *separator == '<' || ep_starts_with(demangler->at, "__");
+         separator = ",") {
         demangler->at += *separator == '<' ? 1 : 2;
         ep_buffer_string(demangler->out, separator);
         write_type(demangler, depth + 1);

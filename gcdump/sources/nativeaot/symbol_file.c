@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "eventpipe/base/buffer.h"
+#include "eventpipe/base/text.h"
 
 static Elf_Data *section_data(Elf *elf, const char *wanted, GElf_Shdr *header)
 {
@@ -47,13 +48,13 @@ static bool begin(gcd_symbol_file *file, int fd)
 static bool classify(const char *name, gcd_symbol *symbol)
 {
     static const char type[] = "_ZTV", statics[] = "__GCSTATICS", statics_type[] = "__GCStaticEEType_";
-    if (strncmp(name, type, strlen(type)) == 0) {
+    if (ep_starts_with(name, type)) {
         symbol->kind = GCD_SYMBOL_TYPE;
         symbol->name = name + strlen(type) + strspn(name + strlen(type), "0123456789");
-    } else if (strncmp(name, statics_type, strlen(statics_type)) == 0) {
+    } else if (ep_starts_with(name, statics_type)) {
         symbol->kind = GCD_SYMBOL_STATICS_TYPE;
         symbol->name = name;
-    } else if (strncmp(name, statics, strlen(statics)) == 0 && !strstr(name, "__PreInitData")) {
+    } else if (ep_starts_with(name, statics) && !strstr(name, "__PreInitData")) {
         symbol->kind = GCD_SYMBOL_STATICS;
         symbol->name = name + strlen(statics);
     }

@@ -28,7 +28,7 @@ static int compare_offset(const void *offset, const void *symbol)
 
 static bool wants_symbol(const gcd_type *type)
 {
-    return strncmp(gcd_stock_name(type), GCD_NAME_IN_SYMBOLS_PREFIX, strlen(GCD_NAME_IN_SYMBOLS_PREFIX)) == 0;
+    return ep_starts_with(gcd_stock_name(type), GCD_NAME_IN_SYMBOLS_PREFIX);
 }
 
 static const gcd_symbol *symbol_of(const naming *naming, const gcd_type *type)

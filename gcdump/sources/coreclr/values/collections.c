@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "eventpipe/base/text.h"
+
 enum {
     DEEPEST_TREE = 64,
     MOST_LOCKS = 1 << 16,
@@ -218,8 +220,7 @@ bool gcd_clr_list_items(gcd_clr *clr, gcd_clr_value collection, gcd_clr_items *i
         const char *name =
             gcd_clr_name_starts(clr, type, space) ? gcd_clr_type_name(clr, type) + strlen(space) : "";
         for (size_t i = 0; *name && i < EP_COUNT_OF(kinds); i++) {
-            if (strncmp(name, kinds[i].name, strlen(kinds[i].name)) == 0 &&
-                gcd_clr_field_named(clr, type, kinds[i].field)) {
+            if (ep_starts_with(name, kinds[i].name) && gcd_clr_field_named(clr, type, kinds[i].field)) {
                 items->has_keys = kinds[i].has_keys;
                 collection.type = type;
                 kinds[i].list(&lister, collection);

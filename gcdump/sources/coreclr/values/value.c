@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "eventpipe/base/text.h"
+
 enum {
     HEADER_SIZE = 8 /* The method table's address. */
 };
@@ -114,5 +116,5 @@ int64_t gcd_clr_integer_member(gcd_clr *clr, gcd_clr_value owner, const char *na
 bool gcd_clr_name_starts(gcd_clr *clr, const gcd_clr_type *type, const char *start)
 {
     const char *name = type ? gcd_clr_type_name(clr, type) : NULL;
-    return name && strncmp(name, start, strlen(start)) == 0;
+    return name && ep_starts_with(name, start);
 }
