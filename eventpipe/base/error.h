@@ -47,4 +47,12 @@ static inline bool ep_failed(void)
 #define ep_fail_errno(error, ...) (ep_error_set_errno(error, __VA_ARGS__), ep_failed())
 #define ep_fail_memory(error, purpose) ep_fail(error, EP_E_MEMORY, "out of memory for %s", purpose)
 
+/* For work that goes on past a failure and keeps the first one's message. False once it has failed. */
+static inline bool ep_have_memory(bool allocated, bool *failed, ep_error *error, const char *purpose)
+{
+    if (!allocated && !*failed)
+        *failed = !ep_fail_memory(error, purpose);
+    return !*failed;
+}
+
 #endif

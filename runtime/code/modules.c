@@ -84,11 +84,8 @@ bool gcrt_code_note_module(uintptr_t id, const char *path)
 
 gcrt_record_list gcrt_modules_list(void)
 {
-    gcrt_record_list list = {0};
     gcrt_code_lock();
-    for (size_t i = 0; i < modules.capacity; i++)
-        if (modules.slots[i].used)
-            gcrt_record_list_add(&list, record_at(&modules.slots[i].value));
+    gcrt_record_list list = gcrt_record_list_of(&modules);
     gcrt_code_unlock();
     return list;
 }

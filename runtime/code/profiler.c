@@ -199,11 +199,8 @@ static bool on_session_started(ep_session *session)
  * where nothing is dropped. */
 static void on_session_stopping(ep_session *session)
 {
-    gcrt_record_list list = {0};
     gcrt_code_lock();
-    for (size_t i = 0; i < classes.capacity; i++)
-        if (classes.slots[i].used)
-            gcrt_record_list_add(&list, record_at(&classes.slots[i].value));
+    gcrt_record_list list = gcrt_record_list_of(&classes);
     gcrt_code_unlock();
 
     gcrt_emitter emitter = {.provider = &gcrt_profiler_provider, .session = session};

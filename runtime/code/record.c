@@ -47,6 +47,15 @@ void gcrt_record_list_add(gcrt_record_list *list, void *record)
     list->records[list->count++] = record;
 }
 
+gcrt_record_list gcrt_record_list_of(const ep_id_map *records)
+{
+    gcrt_record_list list = {0};
+    for (size_t i = 0; i < records->capacity; i++)
+        if (records->slots[i].used)
+            gcrt_record_list_add(&list, (void *)(uintptr_t)records->slots[i].value);
+    return list;
+}
+
 void gcrt_record_list_free(gcrt_record_list *list)
 {
     for (size_t i = 0; i < list->count; i++)

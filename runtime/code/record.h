@@ -7,6 +7,7 @@
 #include <stdatomic.h>
 
 #include "eventpipe/base/buffer.h"
+#include "eventpipe/base/id_map.h"
 
 typedef struct gcrt_record {
     atomic_uint references;
@@ -30,6 +31,8 @@ typedef struct gcrt_record_list {
 
 /* Takes a reference of its own. */
 void gcrt_record_list_add(gcrt_record_list *list, void *record);
+/* Of a map whose values are records. The caller keeps the map from changing. */
+gcrt_record_list gcrt_record_list_of(const ep_id_map *records);
 void gcrt_record_list_free(gcrt_record_list *list);
 
 #endif

@@ -31,9 +31,7 @@ typedef struct rooting {
 
 static bool have_memory(rooting *roots, bool allocated)
 {
-    if (!allocated && !roots->failed)
-        roots->failed = !ep_fail_memory(roots->error, "the roots");
-    return !roots->failed;
+    return ep_have_memory(allocated, &roots->failed, roots->error, "the roots");
 }
 
 static void add_child(rooting *roots, uint32_t parent, uint32_t child)

@@ -284,6 +284,11 @@ bool gcd_core_dump(int fd, const gcd_memory_options *options, const char *output
     return ok;
 }
 
+static bool has_dump(unsigned number, ep_error *error)
+{
+    return number <= 1 || ep_fail(error, EP_E_ARGUMENT, "there is no dump %u: a core holds one", number);
+}
+
 static bool load(int fd, const gcd_load_options *options, gcd_heap *heap, ep_error *error)
 {
     gcd_memory_options reading = {.sysroot = options->sysroot,
@@ -292,8 +297,8 @@ static bool load(int fd, const gcd_load_options *options, gcd_heap *heap, ep_err
                                   .observer = options->observer,
                                   .threads = options->threads,
                                   .process = options->process};
-    if (options->dump_number > 1)
-        return ep_fail(error, EP_E_ARGUMENT, "there is no dump %u: a core holds one", options->dump_number);
+    if (!has_dump(options->dump_number, error))
+        return false;
     if (!gcd_core_read(fd, &reading, heap, error))
         return false;
     if (!options->contents)
@@ -309,8 +314,8 @@ static bool convert(int fd, const char *output, const gcd_convert_options *optio
                                   .threads = options->threads,
                                   .process = options->process,
                                   .attachments = options->attachments};
-    if (options->dump_number > 1)
-        return ep_fail(error, EP_E_ARGUMENT, "there is no dump %u: a core holds one", options->dump_number);
+    if (!has_dump(options->dump_number, error))
+        return false;
     return gcd_core_dump(fd, &reading, output, result, error);
 }
 
