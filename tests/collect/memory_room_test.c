@@ -3,18 +3,12 @@
 #include "gcdump/process/cgroup.h"
 #include "tests/support/support.h"
 
-static void put(const char *name, const char *text)
-{
-    expect_success(run_shell("mkdir -p \"$(dirname '%s')\"", scratch(name)));
-    write_whole_file(scratch(name), text, strlen(text));
-}
-
 static void put_machine(const char *our_cgroups, const char *target_cgroups, const char *our_mounts)
 {
-    put("proc/meminfo", "MemTotal:  9999 kB\nMemAvailable:    1000 kB\n");
-    put("proc/self/cgroup", our_cgroups);
-    put("proc/7/cgroup", target_cgroups);
-    put("proc/self/mountinfo", our_mounts);
+    plant_file("proc/meminfo", "MemTotal:  9999 kB\nMemAvailable:    1000 kB\n");
+    plant_file("proc/self/cgroup", our_cgroups);
+    plant_file("proc/7/cgroup", target_cgroups);
+    plant_file("proc/self/mountinfo", our_mounts);
 }
 
 static const char *version_2_mount(const char *part, const char *mount_point)
@@ -25,8 +19,8 @@ static const char *version_2_mount(const char *part, const char *mount_point)
 
 static void put_group(const char *folder, const char *limit, const char *usage)
 {
-    put(text_of("%s/memory.max", folder), limit);
-    put(text_of("%s/memory.current", folder), usage);
+    plant_file(text_of("%s/memory.max", folder), limit);
+    plant_file(text_of("%s/memory.current", folder), usage);
 }
 
 static void check_room(uint64_t limit, uint64_t free_bytes, bool shared)
@@ -43,7 +37,8 @@ TEST(version_2_counts_cache_as_free_except_for_mapped_files)
 {
     put_machine("0::/user\n", "0::/app\n", version_2_mount("/", scratch("cg")));
     put_group("cg/app", "1000\n", "900\n");
-    put("cg/app/memory.stat", "anon 500\nfile_mapped 50\nshmem 100\ninactive_file 100\nactive_file 200\n");
+    plant_file("cg/app/memory.stat",
+               "anon 500\nfile_mapped 50\nshmem 100\ninactive_file 100\nactive_file 200\n");
     check_room(1000, 350, false);
 }
 
@@ -75,7 +70,7 @@ TEST(from_a_sidecar_the_cgroup_is_read_through_the_mounts_of_the_process)
     put_machine("0::/\n", "0::/../app\\x2d1\n", version_2_mount("/", scratch("cg")));
     put_group("cg", "50\n", "10\n");
     assert_true(gcd_measure_memory_room(scratch("proc"), 7).limit_hidden);
-    put("proc/7/mountinfo", version_2_mount("/../app\\134x2d1", "/sys/fs/cgroup"));
+    plant_file("proc/7/mountinfo", version_2_mount("/../app\\134x2d1", "/sys/fs/cgroup"));
     put_group("proc/7/root/sys/fs/cgroup", "1000\n", "400\n");
     check_room(1000, 600, false);
 }
@@ -87,9 +82,10 @@ TEST(version_1_is_found_among_other_controllers_and_knows_limits_out_of_sight)
         groups, groups,
         text_of("1 1 0:1 / %s rw - cgroup cgroup rw,cpu\n2 1 0:2 /docker/1 %s rw - cgroup cgroup rw,memory\n",
                 scratch_folder(), scratch("memory")));
-    put("memory/memory.limit_in_bytes", "9223372036854771712\n");
-    put("memory/memory.usage_in_bytes", "700\n");
-    put("memory/memory.stat", "inactive_file 1\nhierarchical_memory_limit 1000\ntotal_inactive_file 100\n");
+    plant_file("memory/memory.limit_in_bytes", "9223372036854771712\n");
+    plant_file("memory/memory.usage_in_bytes", "700\n");
+    plant_file("memory/memory.stat",
+               "inactive_file 1\nhierarchical_memory_limit 1000\ntotal_inactive_file 100\n");
     check_room(1000, 400, true);
 }
 
@@ -102,22 +98,22 @@ TEST(memory_high_bounds_the_room_where_it_is_lower)
 {
     put_machine("0::/user\n", "0::/app\n", version_2_mount("/", scratch("cg")));
     put_group("cg/app", "1000\n", "500\n");
-    put("cg/app/memory.high", "max\n");
+    plant_file("cg/app/memory.high", "max\n");
     assert_false(gcd_measure_memory_room(scratch("proc"), 7).throttles);
-    put("cg/app/memory.high", "600\n");
+    plant_file("cg/app/memory.high", "600\n");
     check_room(600, 100, false);
     assert_true(gcd_measure_memory_room(scratch("proc"), 7).throttles);
-    put("cg/app/memory.max", "max\n");
+    plant_file("cg/app/memory.max", "max\n");
     check_room(600, 100, false);
 }
 
 TEST(the_tightest_cpu_quota_above_the_process_counts)
 {
     put_machine("0::/\n", "0::/pod/app\n", version_2_mount("/", scratch("cg")));
-    put("cg/pod/app/cpu.max", "max 100000\n");
+    plant_file("cg/pod/app/cpu.max", "max 100000\n");
     assert_true(gcd_cpu_quota(scratch("proc"), 7) == 0);
-    put("cg/pod/app/cpu.max", "150000 100000\n");
-    put("cg/pod/cpu.max", "12500 50000\n");
+    plant_file("cg/pod/app/cpu.max", "150000 100000\n");
+    plant_file("cg/pod/cpu.max", "12500 50000\n");
     assert_true(gcd_cpu_quota(scratch("proc"), 7) == 0.25);
 }
 

@@ -7,21 +7,8 @@
 #include "gcdump/sources/core/core_file.h"
 #include "gcdump/sources/coreclr/memory_source.h"
 #include "gcdump/sources/gcdump_file/write_graph.h"
+#include "tests/files/graphs.h"
 #include "tests/memory/small_core.h"
-
-static const char *fault_of_graph(const gcd_graph *graph)
-{
-    if (graph->first_edge[0] != 0 || graph->first_edge[graph->node_count] != graph->edge_count)
-        return "the edges do not add up";
-    for (gcd_node node = 0; node < graph->node_count; node++)
-        if (graph->node_types[node] >= graph->type_count ||
-            graph->first_edge[node] > graph->first_edge[node + 1])
-            return "a node is out of range";
-    for (uint32_t edge = 0; edge < graph->edge_count; edge++)
-        if (graph->edge_targets[edge] >= graph->node_count || graph->edge_fields[edge] >= graph->field_count)
-            return "an edge is out of range";
-    return NULL;
-}
 
 const char *exercise_core(int fd, bool *is_whole)
 {
@@ -33,7 +20,7 @@ const char *exercise_core(int fd, bool *is_whole)
         return error.status == EP_E_MEMORY ? "it ran out of memory"
                : *error.message            ? NULL
                                            : "there is no message";
-    const char *fault = fault_of_graph(&heap.graph);
+    const char *fault = graph_fault(&heap.graph);
     *is_whole = heap.facts.verdict.completeness == GCD_COMPLETE;
     if (!fault && !gcd_write_graph(&heap.graph, &heap.facts, "/dev/null", &error))
         fault = "its dump cannot be written";

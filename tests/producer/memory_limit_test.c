@@ -6,15 +6,9 @@
 #include "tests/collect/targets.h"
 #include "tests/producer/client.h"
 
-static void plant(const char *name, const char *text)
-{
-    expect_success(run_shell("mkdir -p \"$(dirname '%s')\"", scratch(name)));
-    write_whole_file(scratch(name), text, strlen(text));
-}
-
 static void plant_megabytes(const char *name, uint64_t megabytes)
 {
-    plant(name, text_of("%ju\n", (uintmax_t)(megabytes * MB)));
+    plant_file(name, text_of("%ju\n", (uintmax_t)(megabytes * MB)));
 }
 
 static uint64_t planted_room(void)
@@ -27,24 +21,25 @@ static uint64_t planted_room(void)
 /* The files are laid out as the kernel's documentation has them. */
 TEST(version_2_gives_the_tightest_room_of_a_cgroup_and_its_parents)
 {
-    plant("proc/meminfo", "MemTotal:       16777216 kB\nMemFree: 1 kB\nMemAvailable:    8388608 kB\n");
+    plant_file("proc/meminfo", "MemTotal:       16777216 kB\nMemFree: 1 kB\nMemAvailable:    8388608 kB\n");
     assert_int_equal(planted_room(), 8192 - 64);
 
-    plant("proc/self/cgroup", "0::/pods/a\\x2db/app\n");
-    plant("proc/self/mountinfo",
-          text_of("20 1 0:1 / / rw - overlay overlay rw,lowerdir=%05000d\n"
-                  "30 20 0:2 /pods/other /nowhere rw - cgroup2 cgroup2 rw\n"
-                  "31 20 0:2 /pods/a\\134x2db %s/c\\040g rw shared:9 - cgroup2 cgroup2 rw,nsdelegate\n",
-                  0, scratch_folder()));
-    plant("c g/app/memory.max", "max\n");
-    plant("c g/app/memory.high", "max\n");
+    plant_file("proc/self/cgroup", "0::/pods/a\\x2db/app\n");
+    plant_file("proc/self/mountinfo",
+               text_of("20 1 0:1 / / rw - overlay overlay rw,lowerdir=%05000d\n"
+                       "30 20 0:2 /pods/other /nowhere rw - cgroup2 cgroup2 rw\n"
+                       "31 20 0:2 /pods/a\\134x2db %s/c\\040g rw shared:9 - cgroup2 cgroup2 rw,nsdelegate\n",
+                       0, scratch_folder()));
+    plant_file("c g/app/memory.max", "max\n");
+    plant_file("c g/app/memory.high", "max\n");
     plant_megabytes("c g/app/memory.current", 100);
     assert_int_equal(planted_room(), 8192 - 64);
 
     plant_megabytes("c g/memory.max", 1024);
     plant_megabytes("c g/memory.current", 900);
-    plant("c g/memory.stat",
-          "anon 1\nfile 9\nshmem 7\nfile_mapped 20971520\ninactive_file 104857600\nactive_file 52428800\n");
+    plant_file(
+        "c g/memory.stat",
+        "anon 1\nfile 9\nshmem 7\nfile_mapped 20971520\ninactive_file 104857600\nactive_file 52428800\n");
     assert_int_equal(planted_room(), 1024 - (900 - 100 - 30) - 32);
 
     plant_megabytes("c g/app/memory.high", 128);
@@ -55,14 +50,14 @@ TEST(version_2_gives_the_tightest_room_of_a_cgroup_and_its_parents)
 
 TEST(version_1_is_preferred_where_it_has_the_controller_and_counts_limits_out_of_sight)
 {
-    plant("proc/self/cgroup", "5:cpu:/x\n4:memory:/docker/1\n0::/\n");
-    plant("proc/self/mountinfo", text_of("30 20 0:2 / /nowhere rw - cgroup2 cgroup2 rw\n"
-                                         "31 20 0:3 /docker/1 %s rw - cgroup cgroup rw,memory\n",
-                                         scratch("memory")));
-    plant("memory/memory.limit_in_bytes", "9223372036854771712\n");
+    plant_file("proc/self/cgroup", "5:cpu:/x\n4:memory:/docker/1\n0::/\n");
+    plant_file("proc/self/mountinfo", text_of("30 20 0:2 / /nowhere rw - cgroup2 cgroup2 rw\n"
+                                              "31 20 0:3 /docker/1 %s rw - cgroup cgroup rw,memory\n",
+                                              scratch("memory")));
+    plant_file("memory/memory.limit_in_bytes", "9223372036854771712\n");
     plant_megabytes("memory/memory.usage_in_bytes", 200);
-    plant("memory/memory.stat",
-          "inactive_file 1\nhierarchical_memory_limit 268435456\ntotal_inactive_file 52428800\n");
+    plant_file("memory/memory.stat",
+               "inactive_file 1\nhierarchical_memory_limit 268435456\ntotal_inactive_file 52428800\n");
     assert_int_equal(planted_room(), 256 - 150 - 8);
 }
 

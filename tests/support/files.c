@@ -64,6 +64,12 @@ void write_whole_file(const char *path, const void *bytes, size_t size)
     close(fd);
 }
 
+void plant_file(const char *name, const char *text)
+{
+    expect_success(run_shell("mkdir -p \"$(dirname '%s')\"", scratch(name)));
+    write_whole_file(scratch(name), text, strlen(text));
+}
+
 bool file_exists(const char *path)
 {
     struct stat status;

@@ -64,6 +64,7 @@ const char *built(const char *name);  /* In this variant's build folder: built("
 const char *corpus(const char *name); /* Skips if there is no corpus. */
 char *read_whole_file(const char *path, size_t *size); /* With a NUL added; size may be NULL. */
 void write_whole_file(const char *path, const void *bytes, size_t size);
+void plant_file(const char *name, const char *text); /* In the scratch folder, with the folders on its way. */
 bool file_exists(const char *path);
 
 /* Programs. Leading words of the form NAME=value set the child's environment. */

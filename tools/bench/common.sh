@@ -3,6 +3,8 @@
 # SHAPE_SIZES (of shapes.sh), and TMPDIR, which needs room for about 4 GB.
 set -euo pipefail
 export LC_ALL=C DOTNET_NOLOGO=1 DOTNET_CLI_TELEMETRY_OPTOUT=1
+# shellcheck source=tools/bench/median.sh
+. "$(dirname "${BASH_SOURCE[0]}")/median.sh"
 
 build=$(realpath "${BUILD:-build}")
 gcdump=$build/gcdump
@@ -103,8 +105,7 @@ forget_series() {
 
 # median SERIES [COLUMN]: 1 is wall seconds, 2 CPU seconds, 3 peak kilobytes.
 median() {
-    cut -d ' ' -f "${2:-1}" "$work/$1.series" | sort -g |
-        awk '{ value[NR] = $1 } END { print (value[int((NR + 1) / 2)] + value[int(NR / 2) + 1]) / 2 }'
+    cut -d ' ' -f "${2:-1}" "$work/$1.series" | median_of_input
 }
 
 # calculate FORMAT EXPRESSION

@@ -2,6 +2,8 @@
 # What the Mono module costs: a dump's pause against the heapshot of Mono's log profiler, and the time that
 # the idle module adds to the C# compiler.
 set -euo pipefail
+# shellcheck source=tools/bench/median.sh
+. "$(dirname "$0")/median.sh"
 
 build=$(realpath "${BUILD:-build}")
 objects=${MONO_OBJECTS:-5000000}
@@ -12,10 +14,6 @@ compiler=/usr/lib/mono/4.5/mcs.exe
 TMPDIR=$(mktemp -d)
 trap 'rm -rf "$TMPDIR"' EXIT
 export TMPDIR LD_LIBRARY_PATH=$build
-
-median() {
-    sort -n | awk '{ values[NR] = $1 } END { print values[int((NR + 1) / 2)] }'
-}
 
 # median_pause PROFILE ACTION: the action is "collect", by the program itself, or "dump".
 median_pause() {
@@ -34,7 +32,7 @@ median_pause() {
     done
     exec {input}>&-
     wait "$pid"
-    printf '%s\n' "${pauses[@]}" | median
+    printf '%s\n' "${pauses[@]}" | median_of_input
 }
 
 # Ten lines for each class.
