@@ -65,7 +65,6 @@ EP_INLINE bool ep_heap_event_is_bulk(ep_heap_event event)
 /* A dump's GC is an induced, blocking one of the oldest generation. */
 enum {
     EP_GC_DEPTH_FULL = 2,
-    EP_GC_REASON_ALLOCATION = 0,
     EP_GC_REASON_INDUCED = 1,
     EP_GC_TYPE_BLOCKING = 0,
 };

@@ -91,7 +91,7 @@ static ep_trace_step read_header_4(ep_file_window *file, ep_cursor in, ep_trace_
     info->version = EP_NETTRACE_TRACE_VERSION;
     read_clock_and_pointer_size(&in, info);
     info->pid = ep_cursor_u32(&in, "pid");
-    info->processor_count = ep_cursor_u32(&in, "processor count");
+    ep_cursor_u32(&in, "processor count");
     ep_cursor_u32(&in, "sampling interval");
     expect_tag(&in, EP_NETTRACE_TAG_END_OBJECT);
     frame->next = ep_cursor_offset(&in);
@@ -130,8 +130,6 @@ static ep_trace_step read_header_6(ep_file_window *file, ep_cursor in, ep_trace_
         ep_text value = ep_cursor_sized_utf8(&in, "value");
         if (ep_text_equals(key, "ProcessId"))
             info->pid = decimal(value);
-        else if (ep_text_equals(key, "HardwareThreadCount"))
-            info->processor_count = decimal(value);
     }
     return step_after(file, &in, error);
 }

@@ -9,7 +9,7 @@
 typedef struct ep_trace_info {
     uint32_t version; /* 4 (which covers 5) or 6; 0 until the header has been read. */
     uint8_t pointer_size;
-    uint32_t pid, processor_count;
+    uint32_t pid;
     int64_t start_unix_ms; /* The wall clock at start_ticks; 0 if the date makes no sense. */
     uint64_t start_ticks, ticks_per_second;
 } ep_trace_info;

@@ -41,8 +41,7 @@ static void record_reads(gcd_core *core, ep_id_map *pages)
     const gcd_core_mapping *runtime_data = core->mappings;
     for (size_t i = 0; i < core->mapping_count; i++) {
         const gcd_core_mapping *mapping = &core->mappings[i];
-        mappings[i] = (gcd_mapping){
-            mapping->start, mapping->end, mapping->offset, core->files[mapping->file].path, true, false};
+        mappings[i] = (gcd_mapping){mapping->start, mapping->offset, core->files[mapping->file].path};
         runtime_data = strstr(mappings[i].path, "/libcoreclr.so") ? mapping : runtime_data;
     }
     keep_range(pages, runtime_data->end, runtime_data->end + (1 << 20)); /* Or it passes for a mini dump. */

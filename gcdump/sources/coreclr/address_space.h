@@ -9,9 +9,8 @@
 #include "eventpipe/base/error.h"
 
 typedef struct gcd_mapping {
-    uint64_t start, end, file_offset;
+    uint64_t start, file_offset;
     const char *path; /* As the process sees it; "" if there is no file. */
-    bool readable, writable;
 } gcd_mapping;
 
 typedef struct gcd_memory_source {

@@ -33,11 +33,11 @@ typedef struct gcd_memory_options {
 
 typedef struct gcd_heap_survey {
     uint64_t generation_bytes[5]; /* 0, 1, 2, large and pinned. */
-    uint64_t heap_bytes, committed_bytes;
+    uint64_t heap_bytes;
     uint64_t copied_bytes; /* What a dump would copy while the process is stopped. */
     /* Upper bounds on the reference slots of large and pinned objects: the most in one, and their sum. */
     uint64_t largest_reference_count, large_reference_count;
-    bool is_server, has_collectible_assemblies;
+    bool has_collectible_assemblies;
 } gcd_heap_survey;
 
 /* Reads the GC's own figures without stopping the process. It fails if the process cannot be dumped from

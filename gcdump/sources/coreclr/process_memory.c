@@ -49,7 +49,7 @@ static bool list_mappings(process_memory *memory)
 {
     char *rest = memory->maps;
     for (char *line; (line = strsep(&rest, "\n"));) {
-        char *fields[6], *dash;
+        char *fields[6];
         size_t count = gcd_split_fields(line, fields, EP_COUNT_OF(fields));
         if (count < 5)
             continue;
@@ -57,12 +57,9 @@ static bool list_mappings(process_memory *memory)
                               sizeof *memory->mappings))
             return false;
         gcd_mapping *mapping = &memory->mappings[memory->mapping_count++];
-        mapping->start = strtoull(fields[0], &dash, 16);
-        mapping->end = strtoull(dash + (*dash != '\0'), NULL, 16);
+        mapping->start = strtoull(fields[0], NULL, 16);
         mapping->file_offset = strtoull(fields[2], NULL, 16);
         mapping->path = count > 5 && fields[5][0] == '/' ? fields[5] : "";
-        mapping->readable = fields[1][0] == 'r';
-        mapping->writable = fields[1][1] == 'w';
     }
     return true;
 }

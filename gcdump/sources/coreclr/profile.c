@@ -4,10 +4,10 @@
 #include <elf.h>
 
 #define SINCE_9                                                                                          \
-    .thread_managed_id = 16, .assembly_module = 16, .module_type_refs = 8, .file_image = 8,              \
-    .class_fields = 24, .class_kind = 48, .class_instance_fields = 50, .class_static_fields = 54,        \
-    .dynamic_method_name = 32, .code_header_method = 24, .delegate_code = 24, .delegate_other_code = 32, \
-    .type_row_shift = 8, .collectible_flag = 0x200000
+    .assembly_module = 16, .module_type_refs = 8, .file_image = 8, .class_fields = 24, .class_kind = 48, \
+    .class_instance_fields = 50, .class_static_fields = 54, .dynamic_method_name = 32,                   \
+    .code_header_method = 24, .delegate_code = 24, .delegate_other_code = 32, .type_row_shift = 8,       \
+    .collectible_flag = 0x200000
 
 #define SINCE_10                                                                                    \
     SINCE_9, .first_thread_link = 88, .assembly_list = 576, .module_base = 224, .module_path = 200, \
@@ -29,7 +29,7 @@ static const gcd_clr_profile profiles[] = {
      .module_allocator = 248, .module_emitted_metadata = 1120, .module_type_defs = 624,
      .module_instantiations = 808, .module_ready_to_run = 984, .entry_point_map = 432},
     {8, EM_X86_64, .first_thread_link = 160, .thread_link = 232, .thread_os_id = 424,
-     .thread_managed_id = 32, .assembly_list = 2544, .assembly_module = 24, .module_allocator = 248,
+     .assembly_list = 2544, .assembly_module = 24, .module_allocator = 248,
      .module_file = 272, .module_type_defs = 752, .module_type_refs = 8, .module_instantiations = 968,
      .file_image = 8, .image_layout = 120, .layout_base = 8, .class_fields = 24, .class_kind = 48,
      .dynamic_method_name = 24, .code_header_method = 24, .delegate_code = 24, .delegate_other_code = 32,
@@ -52,7 +52,6 @@ static const struct {
     DESCRIBED("ThreadStore", "FirstThreadLink", first_thread_link),
     DESCRIBED("Thread", "LinkNext", thread_link),
     DESCRIBED("Thread", "OSId", thread_os_id),
-    DESCRIBED("Thread", "Id", thread_managed_id),
     DESCRIBED("Thread", "ThreadLocalDataPtr", thread_local_data),
     DESCRIBED("AppDomain", "DomainAssemblyList", assembly_list),
     DESCRIBED("AppDomain", "AssemblyList", assembly_list),

@@ -10,7 +10,7 @@ typedef struct gcd_clr_profile {
     unsigned major;
     uint16_t machine;
 
-    uint32_t first_thread_link, thread_link, thread_os_id, thread_managed_id, thread_local_data;
+    uint32_t first_thread_link, thread_link, thread_os_id, thread_local_data;
     uint32_t assembly_list, assembly_module;
     uint32_t module_base, module_path, module_allocator, module_file, module_emitted_metadata;
     uint32_t module_type_defs, module_type_refs, module_instantiations, module_ready_to_run;

@@ -138,8 +138,6 @@ static bool confirm(gcd_clr *clr)
         !string->is_string || first->offset != 4 || first->kind != GCD_CLR_CHAR)
         return false;
     clr->runtime.major = clr->profile.major;
-    clr->runtime.object_type = object->method_table;
-    clr->runtime.string_type = string->method_table;
     return has_usual_structures(clr);
 }
 
@@ -232,9 +230,7 @@ bool gcd_clr_threads(gcd_clr *clr, gcd_clr_thread **threads, size_t *count, ep_e
              ep_array_reserve(threads, &capacity, *count + 1, sizeof **threads);
         if (ok && gcd_space_read(clr->space, address + profile->thread_link, &link, sizeof link))
             (*threads)[(*count)++] = (gcd_clr_thread){
-                .address = address,
-                .os_id = gcd_space_u64(clr->space, address + profile->thread_os_id),
-                .managed_id = gcd_space_u32(clr->space, address + profile->thread_managed_id)};
+                .address = address, .os_id = gcd_space_u64(clr->space, address + profile->thread_os_id)};
     }
     ep_id_map_free(&seen);
     if (ok)

@@ -17,8 +17,7 @@ typedef struct gcd_clr_runtime {
     uint64_t gc_variables; /* The GC's block of addresses itself. */
     uint64_t gc_kind;      /* 32 bits: 1 is workstation, 2 is server. */
     uint64_t suspending_thread;
-    /* Method tables. */
-    uint64_t free_type, object_type, string_type;
+    uint64_t free_type; /* A method table. */
 } gcd_clr_runtime;
 
 /* Finds the runtime and confirms its profile by reading known types of the core library. Takes the source
@@ -44,7 +43,6 @@ bool gcd_clr_described_global(const gcd_clr *clr, const char *name, uint64_t *va
 typedef struct gcd_clr_thread {
     uint64_t address; /* Of the runtime's Thread. */
     uint64_t os_id;   /* As the process sees it; 0 if the thread has not started or has ended. */
-    uint32_t managed_id;
 } gcd_clr_thread;
 
 /* The list as it is in the address space now. The caller frees the array. */

@@ -48,19 +48,16 @@ typedef struct search {
     uint32_t steps_left;
 } search;
 
-/* Where a type's static references start. */
-typedef struct storage {
-    uint64_t base, holder;
-} storage;
-
 static uint64_t word_at(gcd_clr *clr, uint64_t address)
 {
     return gcd_space_u64(clr->space, address);
 }
 
-static storage in_array(uint64_t array)
+/* These give the address where a type's static references start, or 0. */
+
+static uint64_t in_array(uint64_t array)
 {
-    return (storage){.base = array ? array + ARRAY_DATA : 0, .holder = array};
+    return array ? array + ARRAY_DATA : 0;
 }
 
 /* What a collectible type's loader allocator holds: a tagged address, or an index into its managed array. */
@@ -96,36 +93,35 @@ static bool is_in_table_8(const gcd_type_entry *entry)
     return !entry->type.component_size && entry->table.flags & STATICS_KIND_8;
 }
 
-static storage statics_8(gcd_clr *clr, const gcd_type_entry *entry)
+static uint64_t statics_8(gcd_clr *clr, const gcd_type_entry *entry)
 {
     uint64_t block = word_at(clr, entry->type.loader_module->address + MODULE_STATICS_8);
     if (!is_in_table_8(entry))
-        return (storage){.base = word_at(clr, block + STATICS_BASE_8)};
+        return word_at(clr, block + STATICS_BASE_8);
     uint64_t word = table_entry_8(clr, entry, block + STATICS_TABLE_8);
-    return entry->type.is_collectible ? in_array(loader_handle_8(clr, &entry->type, word))
-                                      : (storage){.base = word};
+    return entry->type.is_collectible ? in_array(loader_handle_8(clr, &entry->type, word)) : word;
 }
 
-static storage thread_statics_8(gcd_clr *clr, const gcd_type_entry *entry, const gcd_clr_thread *thread)
+static uint64_t thread_statics_8(gcd_clr *clr, const gcd_type_entry *entry, const gcd_clr_thread *thread)
 {
     uint64_t modules = thread->address + THREAD_MODULES_8;
     uint64_t index = word_at(clr, entry->type.loader_module->address + MODULE_INDEX_8);
     uint64_t block = index < word_at(clr, modules + 8) ? word_at(clr, word_at(clr, modules) + index * 8) : 0;
     if (!block)
-        return (storage){0};
+        return 0;
     uint64_t handle = is_in_table_8(entry) ? table_entry_8(clr, entry, block)
                                            : word_at(clr, block + THREAD_MODULE_HANDLE_8);
     return in_array(entry->type.is_collectible ? loader_handle_8(clr, &entry->type, handle)
                                                : word_at(clr, handle));
 }
 
-static storage statics_of(gcd_clr *clr, const gcd_type_entry *entry)
+static uint64_t statics_of(gcd_clr *clr, const gcd_type_entry *entry)
 {
     if (clr->profile.major == 8)
         return statics_8(clr, entry);
     if (!(entry->table.more_flags & HAS_STATICS))
-        return (storage){0};
-    return (storage){.base = word_at(clr, entry->table.auxiliary - BEFORE_STATICS_BASE) & ~(uint64_t)1};
+        return 0;
+    return word_at(clr, entry->table.auxiliary - BEFORE_STATICS_BASE) & ~(uint64_t)1;
 }
 
 static uint64_t thread_data(gcd_clr *clr, const gcd_clr_thread *thread)
@@ -139,7 +135,7 @@ uint64_t gcd_clr_thread_statics_root(gcd_clr *clr, const gcd_clr_thread *thread)
     return word_at(clr, thread_data(clr, thread) + LASTING_ARRAY);
 }
 
-static storage thread_statics_of(gcd_clr *clr, const gcd_type_entry *entry, const gcd_clr_thread *thread)
+static uint64_t thread_statics_of(gcd_clr *clr, const gcd_type_entry *entry, const gcd_clr_thread *thread)
 {
     if (clr->profile.major == 8)
         return thread_statics_8(clr, entry, thread);
@@ -152,7 +148,7 @@ static storage thread_statics_of(gcd_clr *clr, const gcd_type_entry *entry, cons
              index < gcd_space_u32(clr->space, data + COLLECTIBLE_COUNT))
         array = word_at(clr, word_at(clr, word_at(clr, data + COLLECTIBLE_HANDLES) + index * 8));
     /* These fields' offsets count from the array itself. */
-    return (storage){.base = array, .holder = array};
+    return array;
 }
 
 static bool step(search *search)
@@ -160,15 +156,12 @@ static bool step(search *search)
     return search->steps_left && search->steps_left--;
 }
 
-static void add(search *search, const gcd_type_entry *entry, const gcd_field_desc *field, storage storage,
+static void add(search *search, const gcd_type_entry *entry, const gcd_field_desc *field, uint64_t base,
                 gcd_clr_thread thread)
 {
     gcd_clr *clr = search->clr;
-    gcd_clr_static found = {.owner = &entry->type,
-                            .slot = storage.base + field->offset,
-                            .holder = storage.holder,
-                            .thread = thread};
-    found.object = storage.base ? word_at(clr, found.slot) : 0;
+    gcd_clr_static found = {.owner = &entry->type, .slot = base + field->offset, .thread = thread};
+    found.object = base ? word_at(clr, found.slot) : 0;
     if (!found.object || !gcd_clr_name_field(clr, &entry->type, field->row, &found.name, &found.raw_name))
         return;
     if (ep_array_reserve(&search->found, &search->capacity, search->count + 1, sizeof found))

@@ -8,8 +8,7 @@ typedef struct gcd_clr_static {
     const gcd_clr_type *owner; /* If it is collectible, the static is no root. */
     const char *name;          /* As the programmer wrote it. */
     const char *raw_name;      /* As compiled, and as the runtime's events give it. */
-    uint64_t slot;             /* Where the reference is, inside `holder`. */
-    uint64_t holder;           /* The runtime's array of statics, or 0 if it is not known. */
+    uint64_t slot;             /* Where the reference is. */
     uint64_t object;           /* Not 0. A struct's is its box. */
     gcd_clr_thread thread;     /* All zero unless it is a thread static. */
 } gcd_clr_static;

@@ -58,11 +58,8 @@ static bool open_runtime(core_image *from, ep_error *error)
         return ep_fail_memory(error, "the core's mappings");
     for (size_t i = 0; i < core->mapping_count; i++) {
         const gcd_core_mapping *mapping = &core->mappings[i];
-        from->mappings[i] = (gcd_mapping){.start = mapping->start,
-                                          .end = mapping->end,
-                                          .file_offset = mapping->offset,
-                                          .path = core->files[mapping->file].path,
-                                          .readable = true};
+        from->mappings[i] = (gcd_mapping){
+            .start = mapping->start, .file_offset = mapping->offset, .path = core->files[mapping->file].path};
     }
     gcd_memory_source source = {
         .read = read_core, .mappings = from->mappings, .mapping_count = core->mapping_count};

@@ -158,14 +158,11 @@ bool gcd_memory_survey(pid_t pid, gcd_heap_survey *survey, ep_error *error)
     allocator_search search = {.clr = from->image.clr};
     gcd_clr_visit_modules(search.clr, compare_allocator, &search);
     survey->has_collectible_assemblies = search.found_other;
-    survey->is_server = gc->is_server;
     survey->heap_bytes = gc->heap_bytes;
-    survey->committed_bytes = gc->idle_committed_bytes;
     for (const gcd_clr_region *region = gc->regions; region < gc->regions + gc->region_count; region++) {
         gcd_clr_generation generation =
             region->generation == GCD_CLR_FROZEN ? GCD_CLR_GEN2 : region->generation;
         survey->generation_bytes[generation] += gcd_clr_region_size(region);
-        survey->committed_bytes += region->committed_bytes;
         for (gcd_large_object object = {0}; gcd_next_large_object(from->image.clr, region, &object);) {
             survey->copied_bytes += object.needed_size;
             survey->large_reference_count += object.slot_count;

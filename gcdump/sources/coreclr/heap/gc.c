@@ -235,7 +235,6 @@ bool gcd_clr_gc_read(gcd_clr *clr, gcd_clr_gc *gc, ep_error *error)
     const gcd_clr_runtime *runtime = gcd_clr_runtime_of(clr);
     reading from = {.space = gcd_clr_space(clr), .block = runtime->gc_variables, .gc = gc, .error = error};
     gcd_clr_gc_free(gc);
-    gc->activity = gcd_clr_gc_activity(clr);
     gc->is_server = gcd_space_u32(from.space, runtime->gc_kind) == SERVER_GC;
     gc->heap_count = gc->is_server ? gcd_space_u32(from.space, block_word(&from, HEAP_COUNT)) : 1;
     gc->handle_table_map = block_word(&from, HANDLE_TABLE_MAP);

@@ -42,7 +42,6 @@ typedef enum gcd_clr_activity {
 
 typedef struct gcd_clr_gc {
     bool is_server;
-    gcd_clr_activity activity;
     gcd_clr_region *regions; /* By address. None overlap. */
     size_t region_count, region_capacity;
     uint64_t heap_bytes;           /* Of all regions. */

@@ -36,7 +36,6 @@ typedef struct gcd_clr_snapshot {
     size_t root_count, dependent_count, context_count, static_count;
     size_t root_capacity, dependent_capacity, context_capacity;
     uint64_t handle_count;
-    uint32_t thread_count;
     const char *unread_roots; /* "the handle tables" or the like, if some could not be read; or NULL. */
     bool failed;              /* Memory ran out, or the roots passed their limit. */
 } gcd_clr_snapshot;

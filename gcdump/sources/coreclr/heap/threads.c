@@ -175,7 +175,6 @@ bool gcd_clr_snapshot_threads(gcd_clr_snapshot *snapshot, gcd_clr *clr, const gc
     for (size_t i = 0; i < count && !snapshot->failed; i++) {
         if (managed[i].os_id == 0)
             continue;
-        snapshot->thread_count++;
         read_context(&scan, managed[i].address);
         gcd_clr_snapshot_add_root(snapshot,
                                   (gcd_clr_root){.address = gcd_clr_thread_statics_root(clr, &managed[i]),
