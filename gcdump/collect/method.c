@@ -28,14 +28,16 @@ static const char *reason_against_events(const gcd_situation *situation, const g
         return "the events would take more memory than the process has left";
     if (events->objection.status == EP_E_LIMIT)
         return "there is too little room for a trace";
+    if (situation->has_collectible_assemblies)
+        return "the runtime's own walk can crash a process that is unloading assemblies";
+    if (options->follows_events)
+        return NULL;
     if (events->pause_ns >= HARMLESS_PAUSE)
         return "the events would pause the process for a second or more";
     if (events->may_overflow || (room->known && events->growth_bytes > room->free_bytes / 2))
         return "the events would take much of the memory that the process has left";
     if (room->limit_hidden)
         return "the process's memory limit cannot be seen from here";
-    if (situation->has_collectible_assemblies)
-        return "the runtime's own walk can crash a process that is unloading assemblies";
     if (options->prefers_memory)
         return "the contents of its objects are wanted";
     if (options->first_of_series && room->limit_bytes != 0)
@@ -126,12 +128,13 @@ void gcd_make_plan(const gcd_situation *situation, const gcd_collect_options *op
     const char *against = reason_against_events(situation, options, plan);
     if (options->method == GCD_COLLECT_EVENTS)
         plan->method_reason = "as asked";
-    else if (gcd_options_concern_trace(options))
+    else if (gcd_options_concern_trace(options) && !options->follows_events)
         plan->method_reason = "an option concerns the trace";
     else if (situation->runtime.kind != GCD_RUNTIME_DOTNET)
         plan->method_reason = "this runtime's heap cannot be read from outside";
     else if (!against)
-        plan->method_reason = "the pause is under a second, and memory is ample";
+        plan->method_reason = options->follows_events ? "the series began with them"
+                                                      : "the pause is under a second, and memory is ample";
     else if (!situation->readable)
         plan->method_reason = "the process's memory cannot be read";
     else

@@ -32,6 +32,7 @@ typedef struct gcd_collect_options {
 
     gcd_collect_method method;
     bool first_of_series; /* Later dumps will keep to the method that is chosen now. */
+    bool follows_events;  /* The series began by events, so only a danger speaks against them. */
     bool prefers_memory;  /* The caller will read objects, which a collection would move. */
     bool without_names; /* Read no names from the process's memory; with the events method, nothing at all. */
 

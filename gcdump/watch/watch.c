@@ -25,7 +25,7 @@ typedef struct watch {
     uint64_t dump_count;
     char **paths; /* The files that are kept, oldest first. */
     size_t path_count, path_capacity;
-    gcd_collect_method method; /* That of the first dump. */
+    gcd_collect_method method; /* That of the last dump. */
     gcd_columns samples;       /* Of allocations since the last dump, for the next. */
     gcd_series series;         /* The latest whole dumps. */
     bool has_compared;
@@ -91,7 +91,11 @@ static bool take_dump(watch *w, gcd_collection *result, ep_error *error)
     }
     gcd_collect_options collecting = *w->collecting;
     collecting.output = path;
-    collecting.method = w->method;
+    /* Dumps by one method compare best, but not at the process's peril. */
+    collecting.follows_events = w->method == GCD_COLLECT_EVENTS && collecting.method == GCD_COLLECT_AUTO &&
+                                !gcd_options_concern_trace(&collecting);
+    if (!collecting.follows_events)
+        collecting.method = w->method;
     collecting.first_of_series = w->dump_count == 0;
     collecting.allocations_ns = 0;
     collecting.attachments = &w->samples;
@@ -110,6 +114,10 @@ static bool take_dump(watch *w, gcd_collection *result, ep_error *error)
         free(path);
         return false;
     }
+    if (collecting.follows_events && result->method != GCD_COLLECT_EVENTS)
+        gcd_notify(
+            collecting.observer, GCD_NOTICE,
+            "the runtime's events are no longer safe for this process, so its memory is read from now on");
     w->method = result->method;
     (void)gcd_target_refresh(w->target);
     w->schedule.rss_after = w->target->process.rss_bytes;

@@ -1,4 +1,5 @@
 /* How `collect` and `watch` choose a method, and what else they put in a dump. */
+#include <signal.h>
 #include <sys/ptrace.h>
 
 #include "gcdump/heap/allocations.h"
@@ -51,6 +52,24 @@ TEST(a_process_that_is_unloading_assemblies_is_spared_the_walk_that_can_crash_it
     child_say(program, "");
     child_await(program, "collections=");
     assert_contains(collect_from(program, "--method", "events").err, "can crash it");
+}
+
+TEST(a_watch_leaves_the_events_once_its_process_starts_to_unload_assemblies)
+{
+    child *program = start_dotnet("10", dotnet_program("Heaps"), "listener", "0");
+    child *watch =
+        child_start(WORDS(built("gcdump"), "watch", "-p", program->pid_text, "-o", scratch("dumps"),
+                          "--interval", "1s", "--count", "2", "--format", "json"));
+    child_await(watch, "}");
+    kill(watch->pid, SIGSTOP);
+    child_say(program, "unload");
+    child_await(program, "collections=");
+    kill(watch->pid, SIGCONT);
+    assert_contains(expect_success(child_finish(watch)).err, "no longer safe");
+    outcome methods =
+        run_shell("for dump in '%s'/*; do '%s' info \"$dump\" --format csv | grep ^method,; done",
+                  scratch("dumps"), built("gcdump"));
+    assert_string_equal(methods.out, "method,events\nmethod,memory\n");
 }
 
 TEST(memory_can_be_read_without_a_socket_which_the_error_says)
@@ -126,6 +145,7 @@ TEST(where_values_cannot_be_read_the_dump_is_written_without_them)
 TEST_MAIN(CASE(a_small_heap_is_dumped_by_events_unless_another_method_is_asked_for),
           CASE(a_large_heap_is_read_from_memory_unless_an_option_concerns_the_trace_or_a_debugger_holds_it),
           CASE(a_process_that_is_unloading_assemblies_is_spared_the_walk_that_can_crash_it),
+          CASE(a_watch_leaves_the_events_once_its_process_starts_to_unload_assemblies),
           CASE(memory_can_be_read_without_a_socket_which_the_error_says),
           CASE(a_runtime_whose_heap_cannot_be_read_is_left_to_the_events),
           CASE(fields_are_named_unless_that_is_turned_off),

@@ -70,6 +70,18 @@ TEST(the_copy_for_naming_takes_only_memory_that_nothing_else_needs)
     assert_int_equal(plan_with(situation, events).copy_limit, 0);
 }
 
+TEST(a_series_that_began_by_events_leaves_them_only_for_a_danger)
+{
+    const gcd_collect_options later = {.follows_events = true, .names_from = "earlier.gcdump"};
+    gcd_situation slow = dotnet(10, 2 * GB, 100 * GB), cramped = dotnet(10, 400 * GCD_MB, 4 * GCD_MB);
+    slow.readable = cramped.readable = true;
+    assert_int_equal(plan_for(slow).method, GCD_COLLECT_MEMORY);
+    assert_int_equal(plan_with(slow, later).method, GCD_COLLECT_EVENTS);
+    assert_int_equal(plan_with(cramped, later).method, GCD_COLLECT_MEMORY);
+    slow.has_collectible_assemblies = true;
+    assert_int_equal(plan_with(slow, later).method, GCD_COLLECT_MEMORY);
+}
+
 TEST(an_older_runtime_gets_a_second_session_only_when_memory_is_the_greater_risk)
 {
     gcd_plan roomy = plan_for(dotnet(8, 400 * GCD_MB, 8 * GB));
@@ -296,6 +308,7 @@ TEST(under_a_limit_that_cannot_be_seen_nothing_is_left_to_pile_up)
 
 TEST_MAIN(CASE(from_dotnet_10_on_a_dump_drains_through_two_sessions_unless_memory_is_plentiful),
           CASE(the_copy_for_naming_takes_only_memory_that_nothing_else_needs),
+          CASE(a_series_that_began_by_events_leaves_them_only_for_a_danger),
           CASE(an_older_runtime_gets_a_second_session_only_when_memory_is_the_greater_risk),
           CASE(our_own_hosts_get_one_blocking_session_and_need_little_memory),
           CASE(the_buffer_never_exceeds_the_memory_that_is_free_even_when_forced),

@@ -1,6 +1,7 @@
 // Heaps SHAPE MEGABYTES fills memory in one shape until the process's anonymous memory has that size.
 // It prints "ready", answers each line of input with its number of full collections, and ends with its
-// input. The shapes "listener", "no-gc" and "unloading" set up a state of the runtime instead.
+// input. The shapes "listener", "no-gc" and "unloading" set up a state of the runtime instead, and
+// the line "unload" sets up the last of them later.
 using System;
 using System.Collections.Generic;
 using System.Diagnostics.Tracing;
@@ -52,8 +53,12 @@ internal static class Program
     {
         Fill(arguments[0], long.Parse(arguments[1]) * Megabyte);
         Console.WriteLine("ready");
-        while (Console.ReadLine() is not null)
+        while (Console.ReadLine() is { } line)
+        {
+            if (line == "unload")
+                Unload();
             Console.WriteLine($"collections={GC.CollectionCount(2)} mode={GCSettings.LatencyMode}");
+        }
     }
 
     private static void Fill(string shape, long size)
