@@ -107,7 +107,7 @@ static void *await_file(void *argument)
 {
     request *asked = argument;
     for (; asked->core_fd < 0 && !asked->is_answered; take_file(asked))
-        nanosleep(&(struct timespec){.tv_nsec = 2 * EP_MILLISECOND_NS}, NULL);
+        ep_sleep_ns(2 * EP_MILLISECOND_NS);
     return NULL;
 }
 

@@ -9,8 +9,6 @@
 /* The contents of objects, where the source has them. All zero has none. */
 typedef struct gcd_object_reader {
     void *context;
-    /* False unless all the bytes could be read. They are untrusted. */
-    bool (*read)(void *context, uint64_t address, void *bytes, size_t size);
     void (*close)(void *context); /* Called when the heap is freed. */
 } gcd_object_reader;
 

@@ -6,11 +6,6 @@
 #include "gcdump/heap/bits.h"
 #include "gcdump/heap/type_names.h"
 
-static bool starts_with(const char *text, const char *start)
-{
-    return strncmp(text, start, strlen(start)) == 0;
-}
-
 /* A group whose name tells nothing is of the same kind as the one above it. */
 static gcd_root_kind kind_of(const char *name, gcd_root_kind above)
 {
@@ -25,9 +20,9 @@ static gcd_root_kind kind_of(const char *name, gcd_root_kind above)
         {"dependent", GCD_ROOT_WEAK_TABLE},
         {"handle", GCD_ROOT_HANDLE},
     };
-    if (starts_with(name, GCD_STATIC_PREFIX))
+    if (ep_starts_with(name, GCD_STATIC_PREFIX))
         return above == GCD_ROOT_THREAD_STATIC ? above : GCD_ROOT_STATIC;
-    if (starts_with(name, "[CCW"))
+    if (ep_starts_with(name, "[CCW"))
         return GCD_ROOT_OTHER;
     for (size_t i = 0; i < EP_COUNT_OF(words); i++)
         if (strcasestr(name, words[i].word))
@@ -43,7 +38,7 @@ static bool is_class(const gcd_graph *graph, gcd_node node, const char *type)
     bool is_held_type = edge < graph->first_edge[node + 1] &&
                         strcmp(gcd_node_type(graph, graph->edge_targets[edge])->name, type) == 0;
     bool has_fields = graph->field_count > GCD_FIRST_NAMED_FIELD;
-    return (has_fields || !is_held_type) && !starts_with(type, GCD_NAMELESS_PREFIX);
+    return (has_fields || !is_held_type) && !ep_starts_with(type, GCD_NAMELESS_PREFIX);
 }
 
 static bool split_static(const gcd_graph *graph, gcd_node node, gcd_type *type)
@@ -70,7 +65,7 @@ static bool describe(gcd_graph *graph, gcd_node node, gcd_root_kind above)
     if (type->field)
         return true;
     type->root = kind_of(type->name, above);
-    return !starts_with(type->name, GCD_STATIC_PREFIX) || split_static(graph, node, type);
+    return !ep_starts_with(type->name, GCD_STATIC_PREFIX) || split_static(graph, node, type);
 }
 
 bool gcd_infer_roots(gcd_graph *graph)

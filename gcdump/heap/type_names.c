@@ -108,7 +108,7 @@ bool gcd_type_is_unnamed(const gcd_type *type)
     static const char *const prefixes[] = {GCD_UNDESCRIBED_PREFIX, GCD_NAMELESS_PREFIX,
                                            GCD_NAMELESS_ARRAY_PREFIX, GCD_NAME_IN_SYMBOLS_PREFIX};
     for (size_t i = 0; i < EP_COUNT_OF(prefixes); i++)
-        if (strncmp(type->name, prefixes[i], strlen(prefixes[i])) == 0)
+        if (ep_starts_with(type->name, prefixes[i]))
             return true;
     return false;
 }

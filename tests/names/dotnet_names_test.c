@@ -3,16 +3,10 @@
 
 #include "gcdump/sources/load.h"
 #include "tests/collect/runtimes.h"
+#include "tests/collect/targets.h"
 
 #define AS_NOBODY "setpriv", "--reuid", "65534", "--regid", "65534", "--clear-groups"
 #define NATIVE_SHOP "build/dotnet/NativeShop/Shop.App"
-
-static child *start_ready(const char *const *words)
-{
-    child *process = child_start(words);
-    child_await(process, "ready");
-    return process;
-}
 
 static const char *published(const char *path)
 {

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "eventpipe/base/buffer.h"
+#include "eventpipe/base/text.h"
 
 bool gcd_bands_cover(gcd_bands *bands, size_t type_count, ep_error *error)
 {
@@ -55,7 +56,7 @@ size_t gcd_name_without_band(const char *name)
     if (!parenthesis || parenthesis == name || name[length - 1] != ')')
         return length;
     for (size_t i = 0; i < EP_COUNT_OF(openings); i++)
-        if (strncmp(parenthesis - 1, openings[i], strlen(openings[i])) == 0)
+        if (ep_starts_with(parenthesis - 1, openings[i]))
             return (size_t)(parenthesis - 1 - name);
     return length;
 }

@@ -142,7 +142,7 @@ static bool read_optional_fields(gcd_layout *layout, ep_error *error)
             return false;
     }
     ep_error *fault = &layout->extension_fault;
-    bool is_ours = strncmp(facts->writer, GCD_WRITER_NAME, strlen(GCD_WRITER_NAME)) == 0;
+    bool is_ours = ep_starts_with(facts->writer, GCD_WRITER_NAME);
     if (layout->has_extension || (!is_ours && fault->status == EP_E_NOT_FOUND))
         fault->status = EP_OK;
     if (fault->status == EP_OK && !layout->has_extension && (is_ours || !gcd_scan_ok(in)))

@@ -17,7 +17,7 @@ typedef struct typing {
 
 static const char *after_prefix(const char *text, const char *prefix)
 {
-    return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
+    return ep_starts_with(text, prefix) ? text + strlen(prefix) : NULL;
 }
 
 /* A type that was never described has its id in its name, and so has a static of such a type. */

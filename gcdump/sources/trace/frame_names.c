@@ -89,7 +89,7 @@ bool gcd_frame_at(gcd_frame_names *names, uint64_t address, uint32_t *frame)
         return true;
     }
     const gcd_method *method = gcd_method_at(&names->methods, address);
-    if (method && strncmp(method->name, DYNAMIC_METHODS, strlen(DYNAMIC_METHODS)) == 0)
+    if (method && ep_starts_with(method->name, DYNAMIC_METHODS))
         method = NULL;
     *frame = method ? add_frame(names, method) : GCD_NO_FRAME;
     return (!method || *frame != GCD_NO_FRAME) && ep_id_map_add(&names->frame_by_address, address, *frame);

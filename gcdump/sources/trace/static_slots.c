@@ -111,7 +111,7 @@ gcd_slot_array *gcd_note_slot_array(gcd_static_slots *slots, uint64_t address, u
               !ep_id_map_add(&slots->arrays_by_address, address, number);
     if (*failed)
         return NULL;
-    slots->arrays[slots->array_count] = (gcd_slot_array){.address = address};
+    slots->arrays[slots->array_count] = (gcd_slot_array){0};
     return &slots->arrays[slots->array_count++];
 }
 

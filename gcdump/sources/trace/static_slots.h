@@ -16,7 +16,7 @@ typedef struct gcd_slot {
 } gcd_slot;
 
 typedef struct gcd_slot_array {
-    uint64_t address, first_edge, edge_count;
+    uint64_t first_edge, edge_count;
     bool has_handle, is_read;
 } gcd_slot_array;
 

@@ -1,10 +1,5 @@
 #include "gcdump/sources/coreclr/values/contents.h"
 
-static bool read_bytes(void *clr, uint64_t address, void *bytes, size_t size)
-{
-    return gcd_space_read(gcd_clr_space(clr), address, bytes, size);
-}
-
 static void close_runtime(void *clr)
 {
     gcd_clr_close(clr);
@@ -14,7 +9,7 @@ void gcd_heap_keep_runtime(gcd_heap *heap, gcd_clr *clr)
 {
     if (heap->objects.close)
         heap->objects.close(heap->objects.context);
-    heap->objects = (gcd_object_reader){.context = clr, .read = read_bytes, .close = close_runtime};
+    heap->objects = (gcd_object_reader){.context = clr, .close = close_runtime};
 }
 
 gcd_clr *gcd_heap_runtime(const gcd_heap *heap)
