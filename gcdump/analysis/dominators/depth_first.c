@@ -16,11 +16,14 @@
 
 #include <stdlib.h>
 
+#include "eventpipe/base/codec.h"
 #include "gcdump/heap/large_array.h"
 
 #define LOOK_AHEAD ((size_t)8)
 #define FEW_EDGES 4U
+#define NEAR_EDGES 4096U
 #define BATCH_SIZE 256
+#define SAMPLE_STEP 64U
 
 enum {
     REFERRED_TO = 1,
@@ -47,6 +50,7 @@ typedef struct search {
     gcd_edge_bins *other_edges;
     uint8_t *states;   /* By node. */
     uint32_t *numbers; /* By node, for the shared ones. */
+    uint32_t *samples; /* Of first_edge. */
     visit *stack;
 } search;
 
@@ -61,6 +65,15 @@ static void count_referrers(const gcd_graph *graph, uint8_t *states)
     states[graph->root] = SHARED;
 }
 
+static uint32_t *sample_first_edges(const gcd_graph *graph)
+{
+    size_t count = graph->node_count / SAMPLE_STEP + 1;
+    uint32_t *samples = gcd_large_array(count + 1, sizeof *samples);
+    for (size_t i = 0; samples && i <= count; i++)
+        samples[i] = i < count ? graph->first_edge[i * SAMPLE_STEP] : graph->edge_count;
+    return samples;
+}
+
 static inline visit discover(search *s, gcd_node node, visit from)
 {
     visit next = {s->result.reached_count++, from.gate, s->first_edge[node], s->first_edge[node + 1]};
@@ -72,10 +85,19 @@ static inline visit discover(search *s, gcd_node node, visit from)
     return next;
 }
 
-static inline void prefetch_node(const search *s, gcd_node node)
+/* gcc drops a call that only prefetches, unless it is inlined first. */
+EP_INLINE void prefetch_node(const search *s, gcd_node node)
 {
     __builtin_prefetch(&s->states[node]);
     __builtin_prefetch(&s->first_edge[node]);
+}
+
+/* Does not wait for first_edge, but estimates its entry from samples, which are few enough to stay cached. */
+EP_INLINE void prefetch_edges(const search *s, gcd_node node)
+{
+    const uint32_t *around = &s->samples[node / SAMPLE_STEP];
+    __builtin_prefetch(
+        &s->targets[around[0] + (uint64_t)(around[1] - around[0]) * (node % SAMPLE_STEP) / SAMPLE_STEP]);
 }
 
 static bool note_edges(search s, const waiting_edge *edges, size_t count)
@@ -125,9 +147,15 @@ static uint32_t walk(search s, gcd_node root)
             continue;
         if (at.next_edge < at.end)
             s.stack[depth++] = at;
+        uint32_t from_edge = at.next_edge;
         at = next;
-        for (uint32_t edge = at.next_edge; edge < at.end && edge - at.next_edge < FEW_EDGES; edge++)
+        /* After a long jump, the next steps are likely to be long too. */
+        if (at.next_edge - from_edge + NEAR_EDGES < 2 * NEAR_EDGES)
+            continue;
+        for (uint32_t edge = at.next_edge; edge < at.end && edge - at.next_edge < FEW_EDGES; edge++) {
             prefetch_node(&s, s.targets[edge]);
+            prefetch_edges(&s, s.targets[edge]);
+        }
     }
     return note_edges(s, batch, waiting) ? s.result.reached_count : 0;
 }
@@ -151,13 +179,15 @@ bool gcd_depth_first_search(const gcd_graph *graph, void *scratch, gcd_depth_fir
         .other_edges = &result->other_edges,
         .states = (uint8_t *)scratch + (size_t)count * sizeof(uint32_t),
         .numbers = scratch,
+        .samples = sample_first_edges(graph),
         .stack = gcd_large_array(count, sizeof(visit)), /* Only the part in use costs memory. */
     };
     count_referrers(graph, s.states);
-    bool ok = gcd_edge_bins_init(&result->other_edges, count) && s.stack &&
+    bool ok = gcd_edge_bins_init(&result->other_edges, count) && s.samples && s.stack &&
               (result->reached_count = walk(s, graph->root)) > 0;
     if (ok)
         append_unreached(result, count, s.states);
+    free(s.samples);
     free(s.stack);
     return ok;
 }

@@ -12,6 +12,7 @@
 #include "gcdump/heap/large_array.h"
 
 #define LOOK_AHEAD 32
+#define STEPS_PER_NODE 2
 
 /* A shortcut to an ancestor, and a value that goes with it. */
 typedef struct shortcut {
@@ -61,6 +62,19 @@ static void semidominators_of_bin(const gcd_depth_first *search, uint32_t *semis
     }
 }
 
+/* Makes every link of a finished bin lead out of it. Most then lead to the same few nodes, so that a later
+ * climb misses the cache only at its first step. */
+static void shorten_links(shortcut *forest, uint32_t first, uint32_t count)
+{
+    for (shortcut *link = forest + first; link < forest + first + count; link++) {
+        if (link->up >= first) {
+            shortcut above = forest[link->up];
+            link->up = above.up;
+            link->lowest = above.lowest < link->lowest ? above.lowest : link->lowest;
+        }
+    }
+}
+
 static bool find_semidominators(gcd_depth_first *search, uint32_t *semis, shortcut *forest)
 {
     uint32_t reached = search->reached_count;
@@ -74,6 +88,8 @@ static bool find_semidominators(gcd_depth_first *search, uint32_t *semis, shortc
         uint32_t target_count = reached - first < GCD_BIN_SIZE ? reached - first : GCD_BIN_SIZE;
         gcd_edge_bin_sort(&search->other_edges.bins[i], target_count, &sorted);
         semidominators_of_bin(search, semis, forest, &sorted, first, target_count);
+        if (first > 0 && sorted.count > target_count / 2)
+            shorten_links(forest, first, target_count);
     }
     free(sorted.sources);
     free(sorted.ends);
@@ -81,9 +97,24 @@ static bool find_semidominators(gcd_depth_first *search, uint32_t *semis, shortc
     return ok;
 }
 
-/* Turns search->parents into immediate dominators. Climbing one dominator at a time would take quadratic
- * time on a list whose items are also in a table, so each node gets a skew-binary jump. */
-static void find_dominators(gcd_depth_first *search, const uint32_t *semis, shortcut *jumps)
+/* Turns search->parents into immediate dominators, one step at a time. False if that takes too long, as on a
+ * list whose items are also in a table; the later entries are then still parents. */
+static bool climb_to_dominators(gcd_depth_first *search, const uint32_t *semis)
+{
+    uint32_t *dominators = search->parents, count = search->reached_count;
+    uint64_t steps_left = (uint64_t)count * STEPS_PER_NODE;
+    for (uint32_t number = 1; number < count; number++) {
+        uint32_t semi = semis[number], above = dominators[number];
+        for (; above > semi; above = dominators[above])
+            if (steps_left-- == 0)
+                return false;
+        dominators[number] = above;
+    }
+    return true;
+}
+
+/* The same in logarithmic time for each node, which gets a skew-binary jump. */
+static void jump_to_dominators(gcd_depth_first *search, const uint32_t *semis, shortcut *jumps)
 {
     uint32_t *dominators = search->parents;
     jumps[0] = (shortcut){0};
@@ -103,8 +134,8 @@ bool gcd_semi_nca(gcd_depth_first *search, void *scratch)
 {
     uint32_t *semis = gcd_large_array(search->reached_count, sizeof *semis);
     bool ok = semis && find_semidominators(search, semis, scratch);
-    if (ok)
-        find_dominators(search, semis, scratch);
+    if (ok && !climb_to_dominators(search, semis))
+        jump_to_dominators(search, semis, scratch);
     free(semis);
     return ok;
 }
