@@ -23,4 +23,14 @@ static inline void gcd_bits_add(uint64_t *bits, uint32_t index)
     bits[index / 64] |= UINT64_C(1) << index % 64;
 }
 
+/* The lowest index from this one on that is not in the set. `index` is at most the set's count. */
+static inline uint32_t gcd_bits_next_absent(const uint64_t *bits, uint32_t index)
+{
+    size_t word = index / 64;
+    uint64_t absent = ~bits[word] & UINT64_MAX << index % 64;
+    while (!absent)
+        absent = ~bits[++word];
+    return (uint32_t)(word * 64) + (uint32_t)__builtin_ctzll(absent);
+}
+
 #endif

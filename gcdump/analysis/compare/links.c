@@ -5,7 +5,7 @@
 #include "gcdump/heap/large_array.h"
 
 #define MAX_LINKS 500000
-#define LOOK_AHEAD 16
+#define LOOK_AHEAD 48
 
 static bool is_at_or_above(const gcd_type_path *type_paths, uint32_t upper, uint32_t lower)
 {
@@ -24,12 +24,14 @@ static bool count_links(const gcd_graph *graph, const gcd_type_path *type_paths,
     for (gcd_node node = 0; ok && node < graph->node_count && counts->count < MAX_LINKS; node++) {
         uint32_t from = node_type_paths[node];
         for (uint32_t edge = graph->first_edge[node]; ok && edge < graph->first_edge[node + 1]; edge++) {
-            if (graph->edge_count - edge > LOOK_AHEAD)
+            if (graph->edge_count - edge > LOOK_AHEAD) {
                 __builtin_prefetch(&node_type_paths[graph->edge_targets[edge + LOOK_AHEAD]]);
+                __builtin_prefetch(&last_referrers[graph->edge_targets[edge + LOOK_AHEAD]]);
+            }
             gcd_node target = graph->edge_targets[edge];
             uint32_t to = node_type_paths[target];
             if (type_paths[to].parent == from || type_paths[to].figures.count < 2 ||
-                is_at_or_above(type_paths, to, from) || last_referrers[target] == from)
+                last_referrers[target] == from || is_at_or_above(type_paths, to, from))
                 continue;
             last_referrers[target] = from;
             uint64_t *count = ep_id_map_add(counts, (uint64_t)from << 32 | to, 0);

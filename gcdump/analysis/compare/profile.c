@@ -32,15 +32,17 @@ static void add_to_sketch(gcd_sketch *sketch, uint32_t hash)
     sketch->hashes[at] = hash;
 }
 
-static void sketch_addresses(const gcd_graph *graph, gcd_sketch *sketches)
+gcd_sketch *gcd_sketch_types(const gcd_graph *graph)
 {
-    for (gcd_node node = 0; graph->addresses && node < graph->node_count; node++) {
+    gcd_sketch *sketches = gcd_large_array(graph->type_count, sizeof *sketches);
+    for (gcd_node node = 0; sketches && graph->addresses && node < graph->node_count; node++) {
         gcd_sketch *sketch = &sketches[graph->node_types[node]];
         uint64_t mixed = graph->addresses[node] * 0x9E3779B97F4A7C15U;
         uint32_t hash = (uint32_t)((mixed ^ mixed >> 29) * 0xBF58476D1CE4E5B9U >> 32);
         if (sketch->count < GCD_SKETCH_SIZE || hash < sketch->hashes[GCD_SKETCH_SIZE - 1])
             add_to_sketch(sketch, hash);
     }
+    return sketches;
 }
 
 /* A full sketch knows nothing of hashes above its last, so only those below both limits are compared. */
@@ -137,15 +139,13 @@ static void pack(packer *p, const gcd_sketch *sketches)
             pack_path(p, path);
 }
 
-bool gcd_profile_pack(const gcd_graph *graph, gcd_summary *summary)
+bool gcd_profile_pack(const gcd_sketch *sketches, gcd_summary *summary)
 {
     packer p = {.summary = summary,
                 .numbers = gcd_large_array(summary->type_paths.count, sizeof(uint32_t)),
                 .used_types = gcd_bits_new(summary->type_count),
                 .used_fields = gcd_bits_new(summary->field_count)};
-    gcd_sketch *sketches = gcd_large_array(summary->type_count, sizeof *sketches);
-    if (p.numbers && p.used_types && p.used_fields && sketches && choose_paths(&p)) {
-        sketch_addresses(graph, sketches);
+    if (p.numbers && p.used_types && p.used_fields && choose_paths(&p)) {
         pack(&p, sketches);
         /* A copy, since the buffer has room to spare. */
         summary->profile = p.out.failed ? NULL : malloc(p.out.size);
@@ -156,7 +156,6 @@ bool gcd_profile_pack(const gcd_graph *graph, gcd_summary *summary)
     free(p.numbers);
     free(p.used_types);
     free(p.used_fields);
-    free(sketches);
     return summary->profile != NULL;
 }
 

@@ -12,6 +12,8 @@ typedef struct gcd_sketch {
     uint32_t hashes[GCD_SKETCH_SIZE]; /* Ascending. */
 } gcd_sketch;
 
+/* One for each type, all empty if the graph has no addresses. For free(); NULL when out of memory. */
+gcd_sketch *gcd_sketch_types(const gcd_graph *graph);
 /* The share of the earlier objects that are at the same address later. Negative if too few tell. */
 double gcd_sketch_overlap(const gcd_sketch *earlier, const gcd_sketch *later);
 
@@ -35,7 +37,7 @@ uint32_t gcd_name_key(const char *name);
 bool gcd_is_trivial(const gcd_figures *figures);
 
 /* Sets summary->profile from the rest of the summary. These two fail only for want of memory. */
-bool gcd_profile_pack(const gcd_graph *graph, gcd_summary *summary);
+bool gcd_profile_pack(const gcd_sketch *sketches, gcd_summary *summary);
 /* Free the profile either way. */
 bool gcd_profile_unpack(const gcd_summary *summary, gcd_profile *profile);
 void gcd_profile_free(gcd_profile *profile);

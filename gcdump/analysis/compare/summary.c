@@ -39,9 +39,8 @@ static bool find_type_paths(const gcd_graph *graph, gcd_summary *summary, uint32
         gcd_shortest_to_type_paths(graph, &shortest, NULL, builder);
         for (uint32_t rank = 0; node_type_paths && rank < shortest.count; rank++)
             node_type_paths[shortest.nodes[rank]] = shortest.holders[rank];
-        for (gcd_node node = 0; node < graph->node_count; node++) {
-            if (gcd_bits_has(shortest.reached, node))
-                continue;
+        for (gcd_node node = 0; (node = gcd_bits_next_absent(shortest.reached, node)) < graph->node_count;
+             node++) {
             uint32_t type_path = gcd_type_path_unreached(graph, node, builder);
             if (node_type_paths)
                 node_type_paths[node] = type_path;
@@ -57,24 +56,30 @@ static bool find_type_paths(const gcd_graph *graph, gcd_summary *summary, uint32
     return ok;
 }
 
-/* The half of a full summary that needs no type paths, and so can be made meanwhile. */
-typedef struct retention_job {
+/* The half of a summary that needs no type paths, and so can be made meanwhile. */
+typedef struct side_job {
     const gcd_graph *graph;
     gcd_heap *heap; /* Optional. Only this job touches its indexes. */
+    bool with_retention;
     const gcd_dominators *dominators;
     gcd_dominators built;
     gcd_census *census;
+    gcd_sketch *sketches;
     bool ok;
-} retention_job;
+} side_job;
 
-static void *find_retention(void *argument)
+static void *run_side_job(void *argument)
 {
-    retention_job *job = argument;
-    if (job->heap)
+    side_job *job = argument;
+    if (!job->with_retention)
+        job->dominators = NULL;
+    else if (job->heap)
         job->dominators = gcd_heap_dominators(job->heap, NULL);
     else if (!job->dominators && gcd_dominators_build(job->graph, &job->built, NULL))
         job->dominators = &job->built;
-    job->ok = job->dominators && gcd_census_build(job->graph, job->dominators, job->census, NULL);
+    job->sketches = gcd_sketch_types(job->graph);
+    job->ok = job->sketches && (job->dominators || !job->with_retention) &&
+              gcd_census_build(job->graph, job->dominators, job->census, NULL);
     return NULL;
 }
 
@@ -90,45 +95,46 @@ static bool add_type_path_retention(const gcd_dominators *dominators, const uint
     return true;
 }
 
-static bool summarize_fully(retention_job job, gcd_summary *summary)
+/* What only a full summary has, short of retained sizes. */
+static bool add_details(const gcd_graph *graph, gcd_summary *summary)
 {
-    const gcd_graph *graph = job.graph;
     const ep_buffer *allocations = gcd_find_attachment(&graph->columns, GCD_ALLOCATIONS_ATTACHMENT);
     if (allocations)
         ep_buffer_put(&summary->allocations, allocations->bytes, allocations->size);
+    return !summary->allocations.failed &&
+           gcd_links_find(graph, summary->type_paths.items, summary->node_type_paths, &summary->links) &&
+           gcd_path_notes_take(graph, summary->node_type_paths, &summary->notes);
+}
+
+static bool summarize(side_job job, gcd_summary_detail detail, gcd_summary *summary)
+{
+    const gcd_graph *graph = job.graph;
+    bool is_full = graph->node_count > 0 && (detail == GCD_SUMMARY_FULL || detail == GCD_SUMMARY_NODES);
+    summary->runtime = gcd_runtime_of(graph);
+    summary->meanings = gcd_meanings_of(graph, summary->runtime);
+    if (!summary->meanings || !copy_names(graph, summary) ||
+        ((is_full || detail == GCD_SUMMARY_COUNTS_AND_NODES) &&
+         !(summary->node_type_paths = gcd_large_array(graph->node_count, sizeof(uint32_t)))))
+        return false;
+
+    job.with_retention = is_full;
     job.census = &summary->census;
     pthread_t thread;
-    bool threaded = graph->node_count >= MIN_NODES_FOR_A_THREAD &&
-                    pthread_create(&thread, NULL, find_retention, &job) == 0;
-    uint32_t *node_type_paths = gcd_large_array(graph->node_count, sizeof *node_type_paths);
-    bool ok = node_type_paths && find_type_paths(graph, summary, node_type_paths) &&
-              gcd_links_find(graph, summary->type_paths.items, node_type_paths, &summary->links) &&
-              gcd_path_notes_take(graph, node_type_paths, &summary->notes);
+    bool threaded =
+        graph->node_count >= MIN_NODES_FOR_A_THREAD && pthread_create(&thread, NULL, run_side_job, &job) == 0;
+    bool ok = (graph->node_count == 0 || find_type_paths(graph, summary, summary->node_type_paths)) &&
+              (!is_full || add_details(graph, summary));
     if (threaded)
         pthread_join(thread, NULL);
     else
-        find_retention(&job);
-    ok = ok && job.ok && !summary->allocations.failed &&
-         add_type_path_retention(job.dominators, node_type_paths, &summary->type_paths);
+        run_side_job(&job);
+    ok = ok && job.ok &&
+         (!is_full ||
+          add_type_path_retention(job.dominators, summary->node_type_paths, &summary->type_paths)) &&
+         gcd_profile_pack(job.sketches, summary);
     gcd_dominators_free(&job.built);
-    summary->node_type_paths = node_type_paths;
+    free(job.sketches);
     return ok;
-}
-
-static bool summarize(retention_job job, gcd_summary_detail detail, gcd_summary *summary)
-{
-    const gcd_graph *graph = job.graph;
-    summary->runtime = gcd_runtime_of(graph);
-    summary->meanings = gcd_meanings_of(graph, summary->runtime);
-    if (!summary->meanings || !copy_names(graph, summary))
-        return false;
-    if (graph->node_count > 0 && (detail == GCD_SUMMARY_FULL || detail == GCD_SUMMARY_NODES))
-        return summarize_fully(job, summary);
-    if (detail == GCD_SUMMARY_COUNTS_AND_NODES &&
-        !(summary->node_type_paths = gcd_large_array(graph->node_count, sizeof(uint32_t))))
-        return false;
-    return gcd_census_build(graph, NULL, &summary->census, NULL) &&
-           (graph->node_count == 0 || find_type_paths(graph, summary, summary->node_type_paths));
 }
 
 static void keep_only_profile(gcd_summary *summary)
@@ -144,10 +150,10 @@ static void keep_only_profile(gcd_summary *summary)
     *summary = kept;
 }
 
-static bool build(retention_job job, gcd_summary_detail detail, gcd_summary *summary, ep_error *error)
+static bool build(side_job job, gcd_summary_detail detail, gcd_summary *summary, ep_error *error)
 {
     *summary = (gcd_summary){0};
-    if (!summarize(job, detail, summary) || !gcd_profile_pack(job.graph, summary)) {
+    if (!summarize(job, detail, summary)) {
         gcd_summary_free(summary);
         return ep_fail_memory(error, "the summary of a dump");
     }
@@ -163,12 +169,12 @@ static bool build(retention_job job, gcd_summary_detail detail, gcd_summary *sum
 bool gcd_summary_build(const gcd_graph *graph, const gcd_dominators *dominators, gcd_summary_detail detail,
                        gcd_summary *summary, ep_error *error)
 {
-    return build((retention_job){.graph = graph, .dominators = dominators}, detail, summary, error);
+    return build((side_job){.graph = graph, .dominators = dominators}, detail, summary, error);
 }
 
 bool gcd_summarise(gcd_heap *heap, gcd_summary_detail detail, gcd_summary *summary, ep_error *error)
 {
-    if (!build((retention_job){.graph = &heap->graph, .heap = heap}, detail, summary, error))
+    if (!build((side_job){.graph = &heap->graph, .heap = heap}, detail, summary, error))
         return false;
     const gcd_facts *facts = &heap->facts;
     summary->time_unix_ms = facts->process.time_unix_ms;

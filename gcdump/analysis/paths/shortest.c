@@ -6,11 +6,12 @@
 
 #include <stdlib.h>
 
+#include "eventpipe/base/codec.h"
 #include "gcdump/analysis/paths/exclusions.h"
 #include "gcdump/analysis/paths/roots.h"
 #include "gcdump/heap/bits.h"
 
-#define LOOK_AHEAD 16
+#define LOOK_AHEAD 64
 
 /* In the order in which they are taken up. */
 typedef enum delay {
@@ -124,7 +125,7 @@ static bool is_put_off(search *s, uint32_t rank, uint32_t edge)
     return true;
 }
 
-static inline void follow_edges(search *s, uint32_t rank)
+EP_INLINE void follow_edges(search *s, uint32_t rank)
 {
     const gcd_graph *graph = s->graph;
     gcd_node node = s->result->nodes[rank];
@@ -144,7 +145,10 @@ static void search_on(search *s)
     for (uint32_t rank = s->next_rank; rank < result->count; rank++) {
         if (result->count - rank > LOOK_AHEAD) {
             __builtin_prefetch(&graph->first_edge[result->nodes[rank + LOOK_AHEAD]]);
-            __builtin_prefetch(&graph->edge_targets[graph->first_edge[result->nodes[rank + LOOK_AHEAD / 2]]]);
+            uint32_t soon = graph->first_edge[result->nodes[rank + LOOK_AHEAD / 2]];
+            __builtin_prefetch(&graph->edge_targets[soon]);
+            if (graph->edge_fields)
+                __builtin_prefetch(&graph->edge_fields[soon]);
         }
         follow_edges(s, rank);
     }

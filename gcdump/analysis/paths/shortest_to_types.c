@@ -2,7 +2,7 @@
 #include "gcdump/analysis/paths/shortest.h"
 #include "gcdump/heap/bits.h"
 
-#define LOOK_AHEAD 16
+#define LOOK_AHEAD 48
 
 /* Where a static's class is not known, statics of one name and type share a root. Its edges tell them apart.
  */

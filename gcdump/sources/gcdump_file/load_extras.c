@@ -7,6 +7,10 @@
 #include "gcdump/sources/gcdump_file/loading.h"
 #include "gcdump/sources/gcdump_file/packed_columns.h"
 
+#define MAX_FIELD_BITS 28U
+_Static_assert(GCD_MAX_TYPES + GCD_FIRST_NAMED_FIELD <= 1U << MAX_FIELD_BITS,
+               "a field takes four bytes at most");
+
 typedef enum outcome {
     LOADED,
     DAMAGED,
@@ -125,26 +129,23 @@ static outcome order_by_offset(const gcd_graph *graph, const uint32_t *offsets, 
     return result;
 }
 
-/* False if they are damaged. Most fields take one byte, and nearly all the others two. */
+/* False if they are damaged. It goes a byte at a time, so that no load waits for the length of a varint. */
 static bool decode_fields(ep_cursor *in, uint32_t field_count, uint32_t *fields, size_t count)
 {
-    ep_cursor local = *in; /* A copy, which the stores cannot alias. */
-    uint64_t greatest = 0;
-    for (size_t i = 0; i < count; i++) {
-        const uint8_t *next = local.bytes + local.position;
-        uint64_t field;
-        if (ep_cursor_left(&local) >= 2 && !(next[0] & next[1] & 0x80)) {
-            unsigned continues = next[0] >> 7;
-            field = (next[0] & 0x7FU) | ((unsigned)next[1] << 7) * continues;
-            local.position += 1 + continues;
-        } else {
-            field = ep_cursor_varint(&local, "field");
-        }
-        greatest = field > greatest ? field : greatest;
-        fields[i] = (uint32_t)field;
+    const uint8_t *next = in->bytes + in->position, *end = in->bytes + in->size;
+    uint32_t field = 0, shift = 0;
+    bool is_sound = true;
+    size_t done = 0;
+    while (done < count && next < end && shift < MAX_FIELD_BITS) {
+        uint32_t byte = *next++, continues = 0U - (byte >> 7);
+        fields[done] = field |= (byte & 0x7F) << shift;
+        is_sound &= field < field_count;
+        done += 1 + continues;
+        field &= continues;
+        shift = (shift + 7) & continues;
     }
-    *in = local;
-    return greatest < field_count;
+    in->position = (size_t)(next - in->bytes);
+    return is_sound && done == count;
 }
 
 /* Nodes whose edges follow on from each other are decoded together. */

@@ -89,7 +89,7 @@ static bool decode_job(void *context, void *scratch, size_t job, ep_error *error
         graph.first_edge[node] = (uint32_t)count;
         for (; edge < last; edge++) {
             int32_t distance;
-            in = gcd_get_cint(in, &distance);
+            in = gcd_get_small_cint(in, &distance);
             targets[edge] = node + (uint32_t)distance;
             if (in > end || targets[edge] >= graph.node_count)
                 return fail_record(layout, offset, "edge of a node", error);
