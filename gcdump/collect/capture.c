@@ -105,20 +105,11 @@ static bool dump_is_over(const gcd_target *target)
            ep_now_ns() - poller->heard_ns >= QUIET_AFTER_DUMP;
 }
 
-/* The answer to any command shows that the walk is over, and comes sooner than the dump's last event. */
-static bool await_next_reply(gcd_target *target, ep_error *error)
-{
-    ep_ipc_process_info unused;
-    ep_buffer storage = {0};
-    bool answered = ep_ipc_query_process(&target->client, &unused, &storage, error);
-    ep_buffer_free(&storage);
-    return answered;
-}
-
 static bool await_dump(gcd_target *target, ep_error *error)
 {
+    /* Its answer comes sooner than the dump's last event, and so before objects move again. */
     if (target->behaviour->delivery == GCD_DELIVERY_BEFORE_NEXT_REPLY)
-        return await_next_reply(target, error);
+        return gcd_target_await_server(target, error);
     while (!dump_is_over(target)) {
         if (!gcd_poller_step(&target->poller, error))
             return false;

@@ -17,16 +17,6 @@ enum {
     MAX_PROBES = 30
 };
 
-/* The server takes one command at a time, so an answer shows that it is done with the one before. */
-static bool await_server(gcd_target *target, ep_error *error)
-{
-    ep_ipc_process_info info;
-    ep_buffer storage = {0};
-    bool answered = ep_ipc_query_process(&target->client, &info, &storage, error);
-    ep_buffer_free(&storage);
-    return answered || error->status == EP_E_UNSUPPORTED;
-}
-
 /* Runs a session that asks for no event. Its thread cannot be made during a collection, and making
  * it gives any abandoned session of ours an event to fail on. */
 static bool probe(gcd_target *target, const char *provider_name, bool *was_slow, ep_error *error)
@@ -39,7 +29,7 @@ static bool probe(gcd_target *target, const char *provider_name, bool *was_slow,
     int stream = ep_ipc_start_session(&target->client, &request, &id, error);
     if (stream < 0)
         return false;
-    bool started = await_server(target, error);
+    bool started = gcd_target_await_server(target, error);
     *was_slow = ep_now_ns() - start >= SLOW_START;
     /* Even after a failure: this session has no event by which to notice that we are gone. What
      * little it writes fits in the socket unread. */

@@ -147,6 +147,15 @@ void gcd_target_close(gcd_target *target)
     free(target);
 }
 
+bool gcd_target_await_server(gcd_target *target, ep_error *error)
+{
+    ep_ipc_process_info info;
+    ep_buffer storage = {0};
+    bool answered = ep_ipc_query_process(&target->client, &info, &storage, error);
+    ep_buffer_free(&storage);
+    return answered || error->status == EP_E_UNSUPPORTED;
+}
+
 bool gcd_target_refresh(gcd_target *target)
 {
     pid_t pid = target->process.pid;

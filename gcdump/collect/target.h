@@ -38,6 +38,9 @@ static inline void gcd_target_drop_copy(gcd_target *target)
     target->early_copy = NULL;
 }
 
+/* The server takes one command at a time, so an answer shows that it is done with the one before. */
+bool gcd_target_await_server(gcd_target *target, ep_error *error);
+
 /* Reads target->process anew. False if the process has ended. */
 bool gcd_target_refresh(gcd_target *target);
 /* The same question after its connection broke, when its end may take another moment to show. */
