@@ -3,7 +3,9 @@
 # shellcheck source=tools/bench/common.sh
 . "$(dirname "$0")/common.sh"
 
-collect_with_stock_tool() {
+# In turn, because a pause depends on the machine's state more than on who asked for it.
+collect_with_each_tool() {
+    collect_noting_cost collect "$gcdump" --method events --no-names
     collect_noting_cost stock-collect "$stock" -t "$1"
 }
 
@@ -14,17 +16,31 @@ race_collect() {
     done
     for ((run = 0; run < runs || run < 3; run++)); do
         collect_noting_cost named "$gcdump" --method events
-        collect_noting_cost collect "$gcdump" --method events --no-names
+        collect_noting_cost plain "$gcdump" --method events --no-names
         mv "$work/named.gcdump" "$work/named-$((run % 3)).dump"
-        mv "$work/collect.gcdump" "$work/plain-$((run % 3)).dump"
+        mv "$work/plain.gcdump" "$work/plain-$((run % 3)).dump"
     done
     "$gcdump" collect -p "$target" --trace-only -o "$work/shop.nettrace" >/dev/null 2>&1
-    race_stock_collect $((30 + size / 1000000)) collect_with_stock_tool
+    race_stock_collect $((30 + size / 1000000)) collect_with_each_tool
     echo "           target under the stock tool: $(cost_of stock-collect); under ours: $(cost_of collect)"
     echo "           with two sessions: $(cost_of sparing)"
     calculate '           our pause is %.2f of the stock one, and our collect takes %.2f times that pause\n' \
         "$(median collect-pause) / $(median stock-collect-pause), $(median collect) / $(median collect-pause)"
-    calculate 'names      collect takes %.3f s with them, %.2f times as long\n' "$(median named), $(median named) / $(median collect)"
+    calculate 'names      collect takes %.3f s with them, %.2f times as long\n' "$(median named), $(median named) / $(median plain)"
+}
+
+time_checksum() {
+    for ((run = 0; run < runs * 7; run++)); do
+        rm -f "$work/timed.gcdump"
+        measure hashed "$gcdump" convert "$work/shop.nettrace" -o "$work/timed.gcdump"
+        rm "$work/timed.gcdump"
+        LD_PRELOAD=$build/bench/no-checksum.so measure unhashed "$gcdump" convert "$work/shop.nettrace" -o "$work/timed.gcdump"
+    done
+    rm "$work/timed.gcdump"
+    calculate '           in our slowest run of %d: %.1fx\n' \
+        "$((runs * 8)), $(median stock-convert) / $(cat "$work"/{convert,hashed}.series | sort -g | awk 'END { print $1 }')"
+    calculate '           the checksum adds %.1f%% to the wall time, and %.1f%% to the CPU time\n' \
+        "100 * $(median hashed) / $(median unhashed) - 100, 100 * $(median hashed 2) / $(median unhashed 2) - 100"
 }
 
 time_floor_and_leaks() {
@@ -62,6 +78,7 @@ for size in ${SIZES:-1000000 9000000 30000000}; do
     stop_target
     rm -f "$work"/*.gcdump
     race_convert "$work/shop.nettrace"
+    time_checksum
     race_report "$work/ours.gcdump"
     time_floor_and_leaks
     time_built_in_heap "$size"

@@ -9,5 +9,10 @@ $(BUILD)/bench/measure: $(call objects_of,tools/bench/measure.c) $(BUILD)/libeve
 	@mkdir -p $(@D)
 	$(Q)$(LINK) $^ -o $@
 
-bench: all $(BUILD)/bench/measure $(BUILD)/bench/make-trace build/dotnet/ShopHeap/ShopHeap.dll
+$(BUILD)/bench/no-checksum.so: $(call objects_of,tools/bench/no_checksum.c)
+	$(call say,LINK)
+	@mkdir -p $(@D)
+	$(Q)$(LINK) -shared $^ -o $@
+
+bench: all $(addprefix $(BUILD)/bench/,measure no-checksum.so) $(BUILD)/bench/make-trace build/dotnet/ShopHeap/ShopHeap.dll
 	$(Q)for name in $(BENCH); do BUILD=$(BUILD) tools/bench/$$name.sh || exit; done
