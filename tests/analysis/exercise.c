@@ -82,7 +82,7 @@ static const char *check_tree(const gcd_graph *graph, const gcd_census *census)
     gcd_dominators dominators;
     gcd_tree tree = {0};
     bool ok = gcd_dominators_build(graph, &dominators, &error) &&
-              gcd_tree_build(graph, &dominators, &(gcd_tree_options){0}, &tree, &error);
+              gcd_tree_build(graph, &dominators, &(gcd_tree_options){.with_fields = true}, &tree, &error);
     uint64_t bytes = 0;
     for (size_t i = 0; i < tree.row_count; i++)
         bytes += tree.rows[i].depth == 0 ? tree.rows[i].figures.retained : 0;

@@ -91,6 +91,18 @@ TEST(so_it_is_without_tiered_compilation_and_with_the_server_gc)
     assert_shapes_are_named(collect_with("gcdump", process, "d.gcdump"));
 }
 
+TEST(the_tree_gives_the_fields_that_hold_each_row)
+{
+    const char *dump = collect_with("gcdump", start_dotnet("10", dotnet_program("Named")), "d.gcdump");
+    const char *table = expect_success(run_gcdump("tree", dump, "--type", "Planted.Harbour")).out;
+    assert_contains(table, " Planted.Harbour\n");
+    assert_contains(table, "Planted.Cargo in North.Overflow\n");
+    json_t *rows = member(gcdump_json("tree", dump, "--type", "Planted.Harbour"), "tree");
+    json_t *fields = member(find_row(rows, "type", "Planted.Parcel"), "fields");
+    assert_int_equal(json_array_size(fields), 1);
+    assert_string_equal(json_string_value(json_array_get(fields, 0)), "Second.Usual");
+}
+
 static size_t count_of(const char *text, const char *part)
 {
     size_t count = 0;
@@ -220,8 +232,8 @@ TEST(symbols_name_a_nativeaot_dump_later_unless_they_are_from_another_build)
 
 TEST_MAIN(CASE(each_shape_is_named_on_each_runtime),
           CASE(so_it_is_without_tiered_compilation_and_with_the_server_gc),
-          CASE(a_long_table_is_named_while_it_changes), CASE(the_static_binary_names_a_single_file_program),
-          CASE(a_process_in_other_namespaces_is_named),
+          CASE(the_tree_gives_the_fields_that_hold_each_row), CASE(a_long_table_is_named_while_it_changes),
+          CASE(the_static_binary_names_a_single_file_program), CASE(a_process_in_other_namespaces_is_named),
           CASE(an_unprivileged_user_gets_names_or_one_line_on_how_to),
           CASE(a_series_with_and_without_names_gives_the_same_suspects_and_the_stock_tool_reads_it),
           CASE(a_nativeaot_program_is_named_from_its_symbols),

@@ -10,6 +10,7 @@
 typedef struct group {
     uint32_t largest;                  /* A place. */
     uint32_t first_child, child_count; /* Within `ranked`. */
+    gcd_row_fields fields;
 } group;
 
 typedef struct member {
@@ -117,6 +118,39 @@ static bool rank_groups(grouping *g)
     return true;
 }
 
+static void add_field(gcd_row_fields *fields, uint32_t field)
+{
+    for (uint32_t i = 0; i < fields->count; i++)
+        if (fields->items[i] == field)
+            return;
+    if (fields->count < GCD_ROW_FIELDS)
+        fields->items[fields->count++] = field;
+    else
+        fields->has_more = true;
+}
+
+static bool find_fields(grouping *g)
+{
+    const gcd_graph *graph = g->graph;
+    if (!g->options->with_fields || !graph->edge_fields)
+        return true;
+    uint32_t *type_paths = gcd_large_array(graph->node_count, sizeof *type_paths); /* 0 outside the tree. */
+    if (!type_paths)
+        return false;
+    for (uint32_t i = 0; i < g->member_count; i++)
+        type_paths[g->dominators->nodes[g->members[i].place]] = g->members[i].type_path;
+    for (gcd_node node = 0; node < graph->node_count; node++) {
+        for (uint32_t edge = graph->first_edge[node]; edge < graph->first_edge[node + 1]; edge++) {
+            uint32_t below = type_paths[graph->edge_targets[edge]];
+            if (type_paths[node] && below && g->type_paths->items[below].parent == type_paths[node] &&
+                graph->edge_fields[edge] >= GCD_FIRST_NAMED_FIELD)
+                add_field(&g->groups[below].fields, graph->edge_fields[edge]);
+        }
+    }
+    free(type_paths);
+    return true;
+}
+
 static bool add_row(grouping *g, gcd_tree_row row)
 {
     gcd_tree *tree = g->tree;
@@ -140,6 +174,7 @@ static gcd_tree_row row_of(const grouping *g, uint32_t index)
     row.name = g->graph->types[type_path->type].name;
     row.type = type_path->type;
     row.chain = type_path->chain;
+    row.fields = g->groups[index].fields;
     row.largest = g->dominators->nodes[g->groups[index].largest];
     row.figures.count = gcd_objects_of(g->graph, type_path->type, type_path->figures.count);
     return row;
@@ -224,7 +259,8 @@ bool gcd_tree_build(const gcd_graph *graph, const gcd_dominators *dominators, co
     bool ok = g.type_paths && g.members;
     if (ok)
         group_nodes(&g);
-    ok = ok && !g.type_paths->failed && rank_groups(&g) && add_rows_below(&g, 0) && name_holders(&g);
+    ok = ok && !g.type_paths->failed && rank_groups(&g) && find_fields(&g) && add_rows_below(&g, 0) &&
+         name_holders(&g);
     gcd_type_path_builder_free(g.type_paths);
     free(g.members);
     free(g.groups);

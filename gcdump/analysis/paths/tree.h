@@ -10,6 +10,15 @@ typedef enum gcd_row_kind {
     GCD_ROW_UNREACHED, /* Above the objects that no root reaches. */
 } gcd_row_kind;
 
+#define GCD_ROW_FIELDS 3
+
+/* The named fields through which objects of the row above refer to those of a row. */
+typedef struct gcd_row_fields {
+    uint32_t items[GCD_ROW_FIELDS];
+    uint32_t count;
+    bool has_more;
+} gcd_row_fields;
+
 /* A row's retained size is its bytes plus its children's retained sizes, if it has any children. */
 typedef struct gcd_tree_row {
     gcd_row_kind kind;
@@ -20,6 +29,7 @@ typedef struct gcd_tree_row {
     gcd_node largest; /* Of a group's nodes, the one that retains most. */
     /* For a row of depth 1, the made-up node of the best root that points at `largest`. Else GCD_NO_NODE. */
     gcd_node held_by;
+    gcd_row_fields fields;
     gcd_figures figures;
 } gcd_tree_row;
 
@@ -28,6 +38,7 @@ typedef struct gcd_tree_options {
     uint32_t max_depth, max_children;
     uint64_t min_retained;
     double min_share; /* Of all that the tree holds. */
+    bool with_fields;
     /* By type. If given, the tree starts from the objects of these types instead of from the root. */
     const bool *start_types;
     const gcd_node *start_node; /* Or from this one. */

@@ -25,7 +25,21 @@ typedef struct tree_view {
     double min_share;
 } tree_view;
 
-/* "Dictionary<Int32,Customer> in static Customers". NULL when out of memory. */
+/* A table of limited `width` gives them half of it at most. */
+static void note_fields(ep_buffer *note, const gcd_graph *graph, const gcd_row_fields *fields, size_t width)
+{
+    ep_buffer names = {0};
+    for (uint32_t i = 0; i < fields->count; i++)
+        ep_buffer_printf(&names, "%s%s", i ? ", " : " in ", graph->field_names[fields->items[i]]);
+    ep_buffer_string(&names, fields->has_more ? ", ..." : "");
+    char *text = ep_buffer_take_string(&names);
+    if (text)
+        gcd_shorten_text(note, text, width ? width / 2 : SIZE_MAX);
+    note->failed |= !text;
+    free(text);
+}
+
+/* "Dictionary<Int32,Customer> in static Customers", or "Line[] in Lines". NULL when out of memory. */
 static char *label_of(const gcd_graph *graph, const gcd_tree_row *row, size_t width)
 {
     ep_buffer label = {0}, note = {0};
@@ -39,6 +53,7 @@ static char *label_of(const gcd_graph *graph, const gcd_tree_row *row, size_t wi
         ep_buffer_string(&note, row->figures.count > 1 ? ", largest in " : " in ");
         gcd_root_label(&note, gcd_node_type(graph, row->held_by), width / 2);
     }
+    note_fields(&note, graph, &row->fields, width);
     size_t room = width > note.size + NARROWEST_NAME ? width - note.size : NARROWEST_NAME;
     if (row->kind == GCD_ROW_GROUP && graph->types[row->type].kind == GCD_TYPE_MADE_UP)
         gcd_root_label(&label, &graph->types[row->type], width ? room : 0);
@@ -64,6 +79,10 @@ static bool emit_tree_row(gcd_emitter *emitter, const tree_view *view, const gcd
     char *label = label_of(graph, row, settings->width ? width : 0);
     if (!label)
         return false;
+    gcd_value names[GCD_ROW_FIELDS];
+    for (uint32_t i = 0; i < row->fields.count; i++)
+        names[i] = GCD_TEXT(graph->field_names[row->fields.items[i]]);
+    const gcd_list fields = {&(const gcd_column){0}, 1, row->fields.count, names};
     bool is_objects = row->kind == GCD_ROW_GROUP && graph->types[row->type].kind == GCD_TYPE_OBJECT;
     gcd_emit_row(emitter,
                  (gcd_value[]){
@@ -78,6 +97,7 @@ static bool emit_tree_row(gcd_emitter *emitter, const tree_view *view, const gcd
                      GCD_TEXT(kinds[row->kind]),
                      GCD_BOOL(row->chain),
                      GCD_TEXT(row->held_by == GCD_NO_NODE ? NULL : gcd_node_type(graph, row->held_by)->name),
+                     GCD_LIST(&fields),
                  });
     free(label);
     return true;
@@ -97,6 +117,7 @@ static exit_status print_tree(const arguments *arguments, const tree_view *view)
         {"kind", NULL, 0},
         {"chain", NULL, 0},
         {"held_by", NULL, 0},
+        {"fields", NULL, 0},
     };
     gcd_emitter *emitter = result_open(arguments, 0);
     if (!emitter)
@@ -123,6 +144,7 @@ static bool build_tree(const arguments *arguments, const selection *start, tree_
         .max_children = children < UINT32_MAX ? (uint32_t)children : 0,
         .min_retained = option_number(arguments, "min-size", 0),
         .min_share = view->min_share,
+        .with_fields = true,
         .start_types = start->types,
         .start_node = start->node == GCD_NO_NODE ? NULL : &start->node,
     };
@@ -138,7 +160,8 @@ static exit_status run(const arguments *arguments)
         view.addresses || option_given(arguments, "object") || result_format(arguments) != GCD_FORMAT_TABLE;
     exit_status status = check_selection(arguments);
     if (status == EXIT_DONE)
-        status = load_dump(arguments, arguments->operands[0], needs_addresses ? WITH_ADDRESSES : 0, &dump);
+        status = load_dump(arguments, arguments->operands[0],
+                           WITH_FIELDS | (needs_addresses ? WITH_ADDRESSES : 0), &dump);
     if (status != EXIT_DONE)
         return status;
     view.bytes = dump.facts.totals.bytes;
@@ -177,7 +200,8 @@ const command tree_command = {
     .description =
         "Each row groups the objects of one type that would be freed with the row above it. An object "
         "with several owners stands below whatever keeps all of them alive, which may be the roots. A "
-        "linked structure is one row, marked as a chain.",
+        "linked structure is one row, marked as a chain. Where the dump names fields, a row ends with those "
+        "through which the row above refers to it.",
     .min_operands = 1,
     .max_operands = 1,
     .options = {options, format_options, dump_options},
