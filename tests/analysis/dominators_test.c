@@ -145,6 +145,64 @@ TEST(they_match_on_graphs_larger_than_one_bin_of_edges)
     }
 }
 
+/* The plain iterative method, for a graph in which each node's first referrer has a lower number. */
+static const gcd_node *iterate_to_dominators(const gcd_graph *graph)
+{
+    gcd_node *above = test_memory(graph->node_count * sizeof *above);
+    for (gcd_node node = graph->node_count; node-- > 0;)
+        for (uint32_t edge = graph->first_edge[node]; edge < graph->first_edge[node + 1]; edge++)
+            above[graph->edge_targets[edge]] = graph->edge_targets[edge] ? node : 0;
+    for (bool changed = true; changed;) {
+        changed = false;
+        for (gcd_node node = 0; node < graph->node_count; node++) {
+            for (uint32_t edge = graph->first_edge[node]; edge < graph->first_edge[node + 1]; edge++) {
+                gcd_node *known = &above[graph->edge_targets[edge]], a = node, b = *known;
+                while (a != b)
+                    a > b ? (a = above[a]) : (b = above[b]);
+                changed |= a != *known;
+                *known = a;
+            }
+        }
+    }
+    return above;
+}
+
+/* Many short edges fill the bins and leave the tree deep. The long ones cross bins, and make climbs long. */
+TEST(every_node_of_a_deep_and_dense_graph_has_the_dominator_that_iteration_finds)
+{
+    const uint32_t count = 270000;
+    uint64_t random = test_seed(3);
+    for (uint32_t long_edges = 0; long_edges <= 24; long_edges += 8) {
+        sketch *heap = test_memory(sizeof *heap);
+        uint32_t type = gcd_builder_type(&heap->builder, "T", "", GCD_TYPE_OBJECT);
+        for (uint32_t node = 0; node < count + long_edges; node++)
+            gcd_builder_node(&heap->builder, type, 8, node);
+        for (uint32_t node = 1; node < count; node++) {
+            sketch_link(heap, node - 1, node);
+            sketch_link(heap, node, node - random_below(&random, node < 8 ? node : 8));
+            if (node > 20 && random_below(&random, 30) == 0)
+                sketch_link(heap, node - 20, node);
+        }
+        for (uint32_t i = 0; i < long_edges; i++) {
+            uint32_t low = random_below(&random, count / 8),
+                     high = count - 1 - random_below(&random, count / 2);
+            sketch_link(heap, high, count + i);
+            sketch_link(heap, low, count + i);
+            if (i % 8 == 0) {
+                sketch_link(heap, count + i, count / 4 + low);
+                sketch_link(heap, high - 100, low + 100);
+            }
+        }
+        const gcd_graph *graph = sketch_graph(heap);
+        const gcd_dominators *tree = dominators_of(graph);
+        const gcd_node *expected = iterate_to_dominators(graph);
+        assert_int_equal(tree->reached_count, graph->node_count);
+        for (uint32_t place = 0; place < tree->count; place++)
+            for (uint32_t child = place + 1; child < tree->ends[place]; child = tree->ends[child])
+                assert_int_equal(expected[tree->nodes[child]], tree->nodes[place]);
+    }
+}
+
 TEST(an_array_with_two_owners_is_credited_to_neither)
 {
     sketch *heap = sketch_new();
@@ -224,6 +282,7 @@ TEST(the_rows_of_a_grouped_tree_add_up_however_it_is_cut)
 
 TEST_MAIN(CASE(dominators_and_retained_sizes_match_brute_force_on_random_graphs),
           CASE(they_match_on_graphs_larger_than_one_bin_of_edges),
+          CASE(every_node_of_a_deep_and_dense_graph_has_the_dominator_that_iteration_finds),
           CASE(an_array_with_two_owners_is_credited_to_neither),
           CASE(an_unreachable_referrer_takes_no_retention_from_the_owner),
           CASE(a_long_list_whose_items_are_also_in_a_table_retains_only_its_nodes),
