@@ -31,7 +31,7 @@ typedef struct marking {
 } marking;
 
 /* Whether an object that the walk missed is at the address. */
-static bool accept_unwalked(marking *mark, const gcd_span *span, uint64_t address)
+static bool accept_unwalked(marking *mark, const gcd_clr_span *span, uint64_t address)
 {
     gcd_objects *objects = mark->objects;
     uint64_t offset = address - span->start, room = span->size - offset;
@@ -51,7 +51,7 @@ static bool accept_unwalked(marking *mark, const gcd_span *span, uint64_t addres
 static inline bool reach(marking *mark, uint64_t address)
 {
     gcd_objects *objects = mark->objects;
-    const gcd_span *span = gcd_span_at(objects, address);
+    const gcd_clr_span *span = gcd_span_at(objects, address);
     if (span && address % 8 == 0) {
         uint64_t word = gcd_word_number(span, address), bit = gcd_word_bit(word);
         gcd_cell *cell = &objects->cells[word / 64];
@@ -76,7 +76,7 @@ static void follow_pending(marking *mark, size_t count)
 /* Returns how many are pending now. */
 static inline size_t add_pending(marking *mark, size_t count, reference found)
 {
-    const gcd_span *span = gcd_span_at(mark->objects, found.target);
+    const gcd_clr_span *span = gcd_span_at(mark->objects, found.target);
     if (span)
         __builtin_prefetch(&mark->objects->cells[gcd_word_number(span, found.target) / 64]);
     mark->pending[count++] = found;
@@ -137,7 +137,7 @@ static bool drain(marking *mark, ep_error *error)
         mark->depth -= count;
         for (size_t i = 0; i < count; i++) {
             uint64_t address = mark->stack[mark->depth + i];
-            const gcd_span *span = gcd_span_at(objects, address);
+            const gcd_clr_span *span = gcd_span_at(objects, address);
             batch[i] = (unscanned){span->bytes + (address - span->start), address,
                                    &objects->chunk_edges[gcd_word_number(span, address) >> GCD_CHUNK_BITS]};
             __builtin_prefetch(batch[i].bytes);
@@ -156,7 +156,7 @@ static bool drain(marking *mark, ep_error *error)
 /* The object that the walk found at the address, or NULL. */
 static const uint8_t *walked_object(const gcd_objects *objects, uint64_t address)
 {
-    const gcd_span *span = address % 8 ? NULL : gcd_span_at(objects, address);
+    const gcd_clr_span *span = address % 8 ? NULL : gcd_span_at(objects, address);
     uint64_t word = span ? gcd_word_number(span, address) : 0;
     return span && objects->cells[word / 64].starts & gcd_word_bit(word)
                ? span->bytes + (address - span->start)
@@ -168,7 +168,7 @@ static bool index_dependents(marking *mark)
     gcd_objects *objects = mark->objects;
     for (size_t i = 0; i < objects->snapshot->dependent_count; i++) {
         uint64_t key = objects->snapshot->dependents[i].key;
-        const gcd_span *span = gcd_span_at(objects, key);
+        const gcd_clr_span *span = gcd_span_at(objects, key);
         gcd_shape *shape =
             span && span->size - (key - span->start) >= GCD_CLR_MIN_OBJECT_SIZE
                 ? gcd_shape_of(&objects->shapes, &mark->cache, span->bytes + (key - span->start))
@@ -184,7 +184,7 @@ static bool index_dependents(marking *mark)
 /* The object that a reference leads to, though the walk may have missed it; or NULL. */
 static const uint8_t *referenced_object(marking *mark, uint64_t address)
 {
-    const gcd_span *span = address % 8 ? NULL : gcd_span_at(mark->objects, address);
+    const gcd_clr_span *span = address % 8 ? NULL : gcd_span_at(mark->objects, address);
     return span && (walked_object(mark->objects, address) || accept_unwalked(mark, span, address))
                ? span->bytes + (address - span->start)
                : NULL;
@@ -225,7 +225,7 @@ static bool find_allocators(marking *mark)
 static uint64_t object_around(marking *mark, uint64_t address)
 {
     gcd_objects *objects = mark->objects;
-    const gcd_span *span = gcd_span_at(objects, address);
+    const gcd_clr_span *span = gcd_span_at(objects, address);
     if (!span)
         return 0;
     uint64_t word = gcd_word_number(span, address), cell = word / 64;

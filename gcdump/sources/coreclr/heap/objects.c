@@ -15,7 +15,7 @@ bool gcd_memory_may_go_on(const gcd_memory_options *options, ep_error *error)
     return true;
 }
 
-const gcd_span *gcd_search_spans(const gcd_objects *objects, uint64_t address)
+const gcd_clr_span *gcd_search_spans(const gcd_objects *objects, uint64_t address)
 {
     const gcd_clr_region *region = gcd_clr_gc_region_at(&objects->snapshot->gc, address);
     return region ? &objects->spans[region - objects->snapshot->gc.regions] : NULL;
@@ -23,7 +23,7 @@ const gcd_span *gcd_search_spans(const gcd_objects *objects, uint64_t address)
 
 const uint8_t *gcd_live_object(const gcd_objects *objects, uint64_t address)
 {
-    const gcd_span *span = address % 8 ? NULL : gcd_span_at(objects, address);
+    const gcd_clr_span *span = address % 8 ? NULL : gcd_span_at(objects, address);
     uint64_t word = span ? gcd_word_number(span, address) : 0;
     return span && objects->cells[word / 64].marks & gcd_word_bit(word)
                ? span->bytes + (address - span->start)

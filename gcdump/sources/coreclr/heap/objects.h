@@ -25,11 +25,11 @@ typedef struct gcd_cell {
 } gcd_cell;
 
 /* A region, as the loops need it. */
-typedef struct gcd_span {
+typedef struct gcd_clr_span {
     uint64_t start, size;
     uint64_t first_word; /* A multiple of 64. */
     const uint8_t *bytes;
-} gcd_span;
+} gcd_clr_span;
 
 typedef struct gcd_region_census {
     uint64_t object_count, object_bytes, free_bytes;
@@ -44,7 +44,7 @@ typedef struct gcd_objects {
     const gcd_memory_options *options;
     gcd_shapes shapes;
 
-    gcd_span *spans; /* One for each region. */
+    gcd_clr_span *spans; /* One for each region. */
     gcd_region_census *census;
     uint32_t *guesses; /* The likely region, by bits of an address. */
     uint64_t guess_mask;
@@ -70,17 +70,18 @@ void gcd_objects_free(gcd_objects *objects);
 /* Fails once the caller has cancelled or the deadline has passed. */
 bool gcd_memory_may_go_on(const gcd_memory_options *options, ep_error *error);
 
-const gcd_span *gcd_search_spans(const gcd_objects *objects, uint64_t address);
+const gcd_clr_span *gcd_search_spans(const gcd_objects *objects, uint64_t address);
 
 /* NULL if no region holds the address. */
-static inline const gcd_span *gcd_span_at(const gcd_objects *objects, uint64_t address)
+static inline const gcd_clr_span *gcd_span_at(const gcd_objects *objects, uint64_t address)
 {
-    const gcd_span *span = &objects->spans[objects->guesses[address >> GCD_GUESS_BITS & objects->guess_mask]];
+    const gcd_clr_span *span =
+        &objects->spans[objects->guesses[address >> GCD_GUESS_BITS & objects->guess_mask]];
     return __builtin_expect(address - span->start < span->size, 1) ? span
                                                                    : gcd_search_spans(objects, address);
 }
 
-static inline uint64_t gcd_word_number(const gcd_span *span, uint64_t address)
+static inline uint64_t gcd_word_number(const gcd_clr_span *span, uint64_t address)
 {
     return span->first_word + (address - span->start) / 8;
 }

@@ -71,7 +71,7 @@ static void resolve_pending(const filling *fill, chunk *part, uint32_t end)
 EP_INLINE uint32_t put_edge(const filling *fill, chunk *part, uint32_t edge, uint64_t address, uint32_t field)
 {
     const gcd_objects *objects = fill->objects;
-    const gcd_span *span = gcd_span_at(objects, address);
+    const gcd_clr_span *span = gcd_span_at(objects, address);
     if (!span || (objects->dangling_count && !gcd_live_object(objects, address)))
         return edge;
     uint64_t word = gcd_word_number(span, address);
@@ -121,7 +121,7 @@ static uint32_t fill_cells(const filling *fill, chunk *part, size_t region, size
 {
     gcd_objects *objects = fill->objects;
     gcd_graph *graph = fill->graph;
-    const gcd_span span = objects->spans[region];
+    const gcd_clr_span span = objects->spans[region];
     gcd_clr_generation generation = objects->snapshot->gc.regions[region].generation;
     gcd_node first = (gcd_node)objects->cells[cell].first_node, node = first;
     uint64_t total = 0;
@@ -271,7 +271,7 @@ static void name_static_edge(const filling *fill, uint64_t slot, uint32_t field)
 {
     const gcd_objects *objects = fill->objects;
     const gcd_graph *graph = fill->graph;
-    const gcd_span *span = slot % 8 ? NULL : gcd_span_at(objects, slot);
+    const gcd_clr_span *span = slot % 8 ? NULL : gcd_span_at(objects, slot);
     if (!span)
         return;
     gcd_node array = node_of_word(objects->cells, gcd_word_number(span, slot)) - 1;

@@ -16,7 +16,7 @@
 typedef struct walking {
     gcd_objects *objects;
     gcd_shape_cache *cache;
-    const gcd_span *span;
+    const gcd_clr_span *span;
     gcd_clr_generation generation;
     gcd_region_census census;
     unsigned gap_count;
@@ -66,7 +66,7 @@ static bool is_being_allocated(const walking *walk, uint64_t start, uint64_t end
 /* Returns where to go on. After zeros comes an object, or its header if that holds a hash or a lock. */
 static uint64_t cross_gap(walking *walk, uint64_t gap, uint64_t end)
 {
-    const gcd_span *span = walk->span;
+    const gcd_clr_span *span = walk->span;
     uint64_t at = gap;
     while (at < end && gcd_word_at(span->bytes + at) == 0)
         at += 8;
@@ -109,7 +109,7 @@ static bool walk_region(void *context, void *scratch, size_t job, ep_error *erro
 {
     gcd_objects *objects = context;
     const gcd_clr_snapshot *snapshot = objects->snapshot;
-    const gcd_span *span = &objects->spans[job];
+    const gcd_clr_span *span = &objects->spans[job];
     walking walk = {.objects = objects,
                     .cache = scratch,
                     .span = span,
@@ -148,10 +148,10 @@ static bool index_regions(gcd_objects *objects, ep_error *error)
 
     for (uint32_t i = 0; i < gc->region_count; i++) {
         const gcd_clr_region *region = &gc->regions[i];
-        objects->spans[i] = (gcd_span){.start = region->start,
-                                       .size = gcd_clr_region_size(region),
-                                       .first_word = objects->cell_count * 64,
-                                       .bytes = region->bytes};
+        objects->spans[i] = (gcd_clr_span){.start = region->start,
+                                           .size = gcd_clr_region_size(region),
+                                           .first_word = objects->cell_count * 64,
+                                           .bytes = region->bytes};
         objects->cell_count += (gcd_clr_region_size(region) + 511) / 512;
         for (uint64_t part = region->start >> GCD_GUESS_BITS; part << GCD_GUESS_BITS < region->end; part++)
             objects->guesses[part & objects->guess_mask] = i;
