@@ -43,6 +43,14 @@ time_checksum() {
         "100 * $(median hashed) / $(median unhashed) - 100, 100 * $(median hashed 2) / $(median unhashed 2) - 100"
 }
 
+# A virtual machine may hand memory that has been free for two seconds back to its host, and is then slow to supply it.
+time_report_back_to_back() {
+    for ((run = 0; run < runs * 3; run++)); do
+        measure report-again "$gcdump" report "$work/ours.gcdump"
+    done
+    calculate '           back to back: %.3f s, %.1fx\n' "$(median report-again), $(median stock-report) / $(median report-again)"
+}
+
 time_floor_and_leaks() {
     local dump=$work/ours.gcdump
     for ((run = 0; run < runs; run++)); do
@@ -80,6 +88,7 @@ for size in ${SIZES:-1000000 9000000 30000000}; do
     race_convert "$work/shop.nettrace"
     time_checksum
     race_report "$work/ours.gcdump"
+    time_report_back_to_back
     time_floor_and_leaks
     time_built_in_heap "$size"
 done
