@@ -90,6 +90,22 @@ TEST(a_finalizer_queue_is_blamed_only_if_its_objects_stay)
                         "finalizer");
 }
 
+static size_t quiet_round;
+
+/* No collection comes before the quiet round's dump, and those before the others move the objects. */
+static void queue_with_a_quiet_round(sketch *heap, size_t round)
+{
+    size_t collections = round - (round >= quiet_round);
+    finalizer_queue(heap, collections, (collections + 1) << 24);
+}
+
+TEST(a_blocked_finalizer_is_blamed_wherever_the_series_has_no_collection)
+{
+    for (quiet_round = 2; quiet_round <= EP_COUNT_OF(dumps); quiet_round++)
+        assert_string_equal(text_member(only(verdict_on(queue_with_a_quiet_round), "suspects"), "pattern"),
+                            "finalizer");
+}
+
 static void nested_items(sketch *heap, size_t round)
 {
     gcd_node top = sketch_object(heap, sketch_static(heap, "App.Top"), item_type, item_size);
@@ -160,6 +176,7 @@ TEST(objects_whose_field_was_not_named_count_with_those_whose_field_was)
 TEST_MAIN(CASE(three_six_nine_pages_are_a_leak_unless_ignored), CASE(a_slight_share_of_large_objects_counts),
           CASE(rising_connections_are_minor_and_say_why),
           CASE(a_finalizer_queue_is_blamed_only_if_its_objects_stay),
+          CASE(a_blocked_finalizer_is_blamed_wherever_the_series_has_no_collection),
           CASE(a_types_name_and_size_do_not_change_the_diagnosis),
           CASE(statics_of_one_name_are_told_apart_and_get_no_false_class),
           CASE(assemblies_count_however_small_their_objects),

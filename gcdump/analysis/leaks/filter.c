@@ -130,9 +130,15 @@ static gcd_outcome rule_on_series(gcd_ruling *ruling, const evidence *e, const g
 /* Without a collection between two dumps nothing joins the queue, but a running finalizer would empty it. */
 static bool is_stuck(const gcd_ruling *ruling, const evidence *e)
 {
-    return ruling->load == GCD_LOAD_FINALIZER && ruling->stays && e->objects >= gcd_policy.stuck &&
-           e->bytes >= gcd_policy.own.bytes &&
-           e->path->series[e->matched->dump_count - 2].count == e->path->last.count;
+    if (ruling->load != GCD_LOAD_FINALIZER || !ruling->stays || e->objects < gcd_policy.stuck ||
+        e->bytes < gcd_policy.own.bytes)
+        return false;
+    const gcd_figures *series = e->path->series;
+    size_t dump = e->matched->dump_count - 1;
+    while (dump > 0 && series[dump - 1].count < series[dump].count)
+        dump--;
+    return dump > 0 && series[dump - 1].count == series[dump].count &&
+           (double)series[dump].count >= gcd_policy.stuck;
 }
 
 static gcd_confidence confidence_in(const gcd_ruling *ruling, const evidence *e)
