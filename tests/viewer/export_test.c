@@ -157,6 +157,26 @@ TEST(folded_stacks_group_siblings_by_type_and_leave_out_garbage)
                              ";Shop.Note 16\n");
 }
 
+TEST(folded_stacks_name_fields_on_request_and_none_can_split_a_frame)
+{
+    outcome result =
+        run_gcdump("export", small_dump("small.gcdump"), "--to", "folded", "--fields", "-o", "-");
+    assert_string_equal(expect_success(result).out,
+                        CART " 32\n" CART ";Shop.Line in First, Second 80\n" CART
+                             ";Shop.Line in First, Second;System.String 100\n" CART ";Shop.Note 16\n");
+
+    gcd_builder builder = {0};
+    gcd_node holder =
+        viewer_object(&builder, gcd_builder_group(&builder, GCD_NO_NODE, "[root]"), NULL, "A", 8);
+    for (const char *const *field = WORDS("a;b", "c\n", "d", "e"); *field; field++)
+        viewer_object(&builder, holder, *field, "B", 10);
+    viewer_object(&builder, holder, "7", "C", 30);
+    result =
+        run_gcdump("export", viewer_save(&builder, "odd.gcdump", NULL), "--to=folded", "--fields", "-o-");
+    assert_string_equal(expect_success(result).out,
+                        "[root];A 8\n[root];A;B in a:b, c\\x0a, d, ... 40\n[root];A;C in_7 30\n");
+}
+
 TEST(folded_values_add_up_to_the_reachable_bytes)
 {
     const char *path = tangled_dump();
@@ -360,6 +380,7 @@ TEST_MAIN(CASE(memlab_finds_our_retained_size_for_every_node_of_a_tangled_heap),
           CASE(memlab_finds_our_retained_size_for_every_node_of_a_real_heap),
           CASE(a_snapshot_names_fields_and_lets_garbage_retain_nothing_that_lives),
           CASE(folded_stacks_group_siblings_by_type_and_leave_out_garbage),
+          CASE(folded_stacks_name_fields_on_request_and_none_can_split_a_frame),
           CASE(folded_values_add_up_to_the_reachable_bytes),
           CASE(no_name_can_split_a_frame_or_a_line_or_pass_for_a_value),
           CASE(a_very_deep_tree_is_cut_short_and_keeps_its_bytes),

@@ -276,3 +276,10 @@ void gcd_tree_free(gcd_tree *tree)
     free(tree->rows);
     *tree = (gcd_tree){0};
 }
+
+void gcd_row_fields_label(ep_buffer *out, const gcd_graph *graph, const gcd_row_fields *fields)
+{
+    for (uint32_t i = 0; i < fields->count; i++)
+        ep_buffer_printf(out, "%s%s", i ? ", " : " in ", graph->field_names[fields->items[i]]);
+    ep_buffer_string(out, fields->has_more ? ", ..." : "");
+}

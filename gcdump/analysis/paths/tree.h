@@ -2,6 +2,7 @@
 #ifndef GCD_TREE_H
 #define GCD_TREE_H
 
+#include "eventpipe/base/buffer.h"
 #include "gcdump/analysis/dominators/census.h"
 
 typedef enum gcd_row_kind {
@@ -54,5 +55,8 @@ typedef struct gcd_tree {
 bool gcd_tree_build(const gcd_graph *graph, const gcd_dominators *dominators, const gcd_tree_options *options,
                     gcd_tree *tree, ep_error *error);
 void gcd_tree_free(gcd_tree *tree);
+
+/* Appends " in Head, Tail", or nothing for a row without fields. */
+void gcd_row_fields_label(ep_buffer *out, const gcd_graph *graph, const gcd_row_fields *fields);
 
 #endif

@@ -22,6 +22,7 @@ enum {
     GCD_STEP_UNREACHED = 8,
     GCD_STEP_SINGLETON = 16,
     GCD_STEP_ROOT_SCOPE = 32,
+    GCD_STEP_MORE_FIELDS = 64,
 };
 
 typedef struct gcd_encoder {

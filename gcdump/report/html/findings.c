@@ -34,7 +34,8 @@ static bool study_retention(gcd_findings *findings, ep_error *error)
     const gcd_graph *graph = &findings->heap->graph;
     gcd_tree_options options = {.max_depth = TREE_DEPTH,
                                 .max_children = TREE_CHILDREN,
-                                .min_retained = findings->heap->facts.totals.bytes / TREE_RESOLUTION};
+                                .min_retained = findings->heap->facts.totals.bytes / TREE_RESOLUTION,
+                                .with_fields = true};
     const gcd_dominators *dominators = gcd_heap_dominators(findings->heap, error);
     return dominators && gcd_tree_build(graph, dominators, &options, &findings->tree, error) &&
            gcd_async_stacks_find(graph, dominators, &findings->stacks, error);

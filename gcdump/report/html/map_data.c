@@ -33,6 +33,15 @@ static json_int_t suspect_of(const gcd_findings *findings, const gcd_tree_row *r
     return suspect == GCD_NO_SUSPECT ? 0 : (json_int_t)suspect + 1;
 }
 
+static json_t *fields_json(gcd_encoder *encoder, const gcd_row_fields *fields)
+{
+    char *const *names = encoder->findings->heap->graph.field_names;
+    json_t *list = json_array();
+    for (uint32_t i = 0; i < fields->count; i++)
+        gcd_encode_append(&list, json_integer(gcd_pool_field(&encoder->names, names[fields->items[i]])));
+    return list;
+}
+
 static json_t *row_json(gcd_encoder *encoder, const gcd_tree_row *row)
 {
     const gcd_graph *graph = &encoder->findings->heap->graph;
@@ -45,11 +54,13 @@ static json_t *row_json(gcd_encoder *encoder, const gcd_tree_row *row)
                              ? gcd_pool_name(names, NULL)
                              : gcd_pool_root(names, gcd_node_type(graph, row->held_by));
     int flags = (row->chain ? GCD_STEP_CHAIN : 0) | (made_up ? GCD_STEP_MADE_UP : 0) |
-                (row->kind == GCD_ROW_UNREACHED ? GCD_STEP_UNREACHED : 0);
-    return json_pack("[IIIIIIiII]", name, made_up ? 0 : gcd_encode_row(encoder, row->name),
+                (row->kind == GCD_ROW_UNREACHED ? GCD_STEP_UNREACHED : 0) |
+                (row->fields.has_more ? GCD_STEP_MORE_FIELDS : 0);
+    return json_pack("[IIIIIIiIIo]", name, made_up ? 0 : gcd_encode_row(encoder, row->name),
                      gcd_encode_number(row->depth), gcd_encode_number(row->figures.count),
                      gcd_encode_number(row->figures.bytes), gcd_encode_number(row->figures.retained), flags,
-                     made_up ? 0 : suspect_of(encoder->findings, row), held_by);
+                     made_up ? 0 : suspect_of(encoder->findings, row), held_by,
+                     fields_json(encoder, &row->fields));
 }
 
 json_t *gcd_map_data(gcd_encoder *encoder)

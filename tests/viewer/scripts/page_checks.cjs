@@ -113,6 +113,8 @@ async function zoom(page) {
         "static Shop.App.Catalog",
         "Catalog",
     ]);
+    await cell("String,").hover();
+    assert.match(await text(page, "#map-tip"), /^System\.String 1 object, .* · held through Text$/);
     await cell("40 smaller groups").click();
     await cell("Setting39,").click();
     await page.click("#map-selection a");

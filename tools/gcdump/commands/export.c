@@ -41,7 +41,8 @@ static exit_status write_export(const arguments *arguments, gcd_export_format fo
         return fail_usage(arguments, "%s is binary; send it to a file or a pipe",
                           format == GCD_EXPORT_MSGPACK ? "MessagePack" : "a database");
     gcd_heap dump;
-    exit_status status = load_dump(arguments, arguments->operands[0], formats[format].extras, &dump);
+    unsigned extras = formats[format].extras | (option_given(arguments, "fields") ? WITH_FIELDS : 0);
+    exit_status status = load_dump(arguments, arguments->operands[0], extras, &dump);
     if (status != EXIT_DONE)
         return status;
     ep_error error;
@@ -70,6 +71,8 @@ static const option options[] = {
      "The format. Default: the output's extension."},
     {"output", 'o', OPTION_TEXT, "FILE",
      "Where to write; '-' is standard output. Default: the dump's name with the format as its extension."},
+    {"fields", 0, OPTION_FLAG, NULL,
+     "End each frame of folded stacks with the fields that hold it. The other formats always have fields."},
     {0},
 };
 

@@ -29,9 +29,7 @@ typedef struct tree_view {
 static void note_fields(ep_buffer *note, const gcd_graph *graph, const gcd_row_fields *fields, size_t width)
 {
     ep_buffer names = {0};
-    for (uint32_t i = 0; i < fields->count; i++)
-        ep_buffer_printf(&names, "%s%s", i ? ", " : " in ", graph->field_names[fields->items[i]]);
-    ep_buffer_string(&names, fields->has_more ? ", ..." : "");
+    gcd_row_fields_label(&names, graph, fields);
     char *text = ep_buffer_take_string(&names);
     if (text)
         gcd_shorten_text(note, text, width ? width / 2 : SIZE_MAX);

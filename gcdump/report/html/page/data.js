@@ -10,7 +10,8 @@
  *     sizes: number[], holders: Neighbours, held: Neighbours, paths: [bytes: number, path: number][],
  *     generations: number[], samples: string[]]} RawType
  * @typedef {[name: number, row: number, depth: number, count: number, bytes: number, retained: number,
- *     flags: number, suspect: number, heldBy: number]} RawTreeRow `suspect` counts from 1, and may be 0.
+ *     flags: number, suspect: number, heldBy: number, fields: number[]]} RawTreeRow
+ *     `suspect` counts from 1, and may be 0.
  *
  * @typedef {{name: string, bytes: number, live: number, dead: number, free: number, committed: number}}
  *     Generation
@@ -130,7 +131,15 @@
  * @typedef {{name: string, row: number, field: string, count: number, flags: number}} Step
  */
 
-export const Flag = { chain: 1, weakKey: 2, madeUp: 4, unreached: 8, singleton: 16, rootScope: 32 };
+export const Flag = {
+    chain: 1,
+    weakKey: 2,
+    madeUp: 4,
+    unreached: 8,
+    singleton: 16,
+    rootScope: 32,
+    moreFields: 64,
+};
 export const Owner = { framework: 0, library: 1, application: 2 };
 
 /** @type {Report} */

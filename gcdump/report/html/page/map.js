@@ -18,11 +18,13 @@ const NARROWEST_WITH_SIZE = 150;
 function blockFigures(block) {
     const retained = `retains ${bytesText(block.retained)}, ${shareText(block.retained, lastDump.bytes)} of the heap`;
     if (!block.raw || block.kind === "root") return retained;
-    const [, , , count, bytes, , flags, , heldBy] = block.raw;
+    const [, , , count, bytes, , flags, , heldBy, fields] = block.raw;
+    const fieldNames = fields.map((field) => report.names[field]).join(", ");
     return dotted([
         `${plural(count, "object")}, ${bytesText(bytes)}${count > 1 ? " in all" : ""}${flags & Flag.chain ? ", linked to one another" : ""}`,
         retained,
         report.names[heldBy] !== "" && `${count > 1 ? "the largest is " : ""}held by ${report.names[heldBy]}`,
+        fields.length > 0 && `held through ${fieldNames}${flags & Flag.moreFields ? " and others" : ""}`,
         block.suspect > 0 && `part of suspect ${block.suspect}`,
     ]);
 }
