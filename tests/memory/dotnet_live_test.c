@@ -189,6 +189,18 @@ static void a_dump_through_a_core_leaves_no_core(const char *version)
 }
 TEST_EACH_RUNTIME(a_dump_through_a_core_leaves_no_core)
 
+TEST(a_process_in_other_namespaces_is_read_live_and_through_a_core)
+{
+    need_namespaces();
+    child *outer =
+        start_ready(WORDS("unshare", "--mount", "--pid", "--kill-child", "--mount-proc", "dotnet", ROOTED));
+    char *inner = expect_success(run_program("pgrep", "-P", outer->pid_text)).out;
+    *strchrnul(inner, '\n') = '\0';
+    check_planted(collect(&(child){.pid_text = inner}, "memory"), 0);
+    check_planted(collect(&(child){.pid_text = inner}, "core"), 0);
+    check_unharmed(outer);
+}
+
 TEST(an_unknown_runtime_is_refused_and_left_to_the_events)
 {
     child *program = start_dotnet("6", dotnet_program("ShopHeap"), SHOP_OBJECTS);
@@ -242,6 +254,7 @@ TEST_MAIN(ON_EACH_RUNTIME(an_idle_process_has_the_objects_and_statics_that_the_e
           ON_EACH_RUNTIME(the_server_gc_and_segments_give_the_same),
           CASE(a_single_file_app_is_read_live_and_through_a_core),
           ON_EACH_RUNTIME(a_dump_through_a_core_leaves_no_core),
+          CASE(a_process_in_other_namespaces_is_read_live_and_through_a_core),
           CASE(an_unknown_runtime_is_refused_and_left_to_the_events),
           CASE(a_suspended_process_is_dumped_and_stays_suspended),
           CASE(what_does_not_fit_in_memory_goes_to_the_disk_with_the_same_result),

@@ -1,5 +1,6 @@
 #include "tests/memory/rooted.h"
 
+#include "gcdump/heap/roots.h"
 #include "gcdump/sources/load.h"
 
 const char *take_core(const child *program, const char *kind)
@@ -43,6 +44,29 @@ gcd_node first_of_type(const gcd_heap *heap, const char *name)
     test_fail("the heap has no %s", name);
 }
 
+static bool is_dead(const gcd_graph *graph, gcd_node node)
+{
+    return strncmp(gcd_node_type(graph, node)->name, "Rooted.Dead", strlen("Rooted.Dead")) == 0;
+}
+
+/* A stale word on a stack may point to a dead object, or to their array. Nothing else may keep one. */
+static void check_dead(const gcd_graph *graph)
+{
+    bool *is_held = test_memory(graph->node_count * sizeof *is_held);
+    for (gcd_node node = 0; node < graph->node_count; node++) {
+        const gcd_type *holder = gcd_node_type(graph, node);
+        bool is_stale = holder->root == GCD_ROOT_LOCAL && (holder->traits & GCD_TRAIT_UNCERTAIN);
+        for (uint32_t edge = graph->first_edge[node]; edge < graph->first_edge[node + 1]; edge++) {
+            is_held[graph->edge_targets[edge]] = true;
+            if (is_dead(graph, graph->edge_targets[edge]) && !is_stale && !is_dead(graph, node))
+                test_fail("%s holds a dead object", holder->name);
+        }
+    }
+    for (gcd_node node = 0; node < graph->node_count; node++)
+        if (is_dead(graph, node) && !is_held[node])
+            test_fail("the dump has a dead object that nothing holds");
+}
+
 void check_planted(const gcd_heap *heap, uint64_t more_on_stack)
 {
     const struct {
@@ -58,7 +82,6 @@ void check_planted(const gcd_heap *heap, uint64_t more_on_stack)
         {"Rooted.OnStack", 700 + more_on_stack},
         {"Rooted.BehindInteriorPointer", 70},
         {"Rooted.InCollectibleStatic", 80},
-        {"Rooted.Dead", 0},
     };
     if (heap->facts.verdict.completeness != GCD_COMPLETE || heap->facts.verdict.unnamed_types)
         test_fail("the dump is not whole, or has types without names: %s", heap->facts.verdict.reason);
@@ -66,6 +89,7 @@ void check_planted(const gcd_heap *heap, uint64_t more_on_stack)
         if (count_nodes_named(heap, planted[i].type) != planted[i].count)
             test_fail("%ju of %s, not %ju", (uintmax_t)count_nodes_named(heap, planted[i].type),
                       planted[i].type, (uintmax_t)planted[i].count);
+    check_dead(&heap->graph);
 }
 
 void check_unharmed(child *program)

@@ -132,8 +132,7 @@ TEST(the_static_binary_names_a_single_file_program)
 
 TEST(a_process_in_other_namespaces_is_named)
 {
-    if (run_program("unshare", "--mount", "--pid", "--fork", "true").status != 0)
-        skip_because("we may not make namespaces");
+    need_namespaces();
     child *outer = start_ready(WORDS("unshare", "--mount", "--pid", "--kill-child", "--mount-proc", "dotnet",
                                      dotnet_program("Named")));
     char *inner = expect_success(run_program("pgrep", "-P", outer->pid_text)).out;
