@@ -205,7 +205,8 @@ EP_INLINE void ep_code_domain_module(ep_codec *codec, ep_domain_module *event)
 }
 
 enum {
-    EP_ASSEMBLY_DYNAMIC = 0x2
+    EP_ASSEMBLY_DYNAMIC = 0x2,
+    EP_ASSEMBLY_COLLECTIBLE = 0x8,
 };
 
 typedef struct ep_assembly {

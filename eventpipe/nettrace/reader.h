@@ -4,6 +4,8 @@
 #ifndef EP_NETTRACE_READER_H
 #define EP_NETTRACE_READER_H
 
+#include <string.h>
+
 #include "eventpipe/events/heap_events.h"
 
 typedef struct ep_trace_info {
@@ -66,6 +68,11 @@ uint64_t ep_trace_lost_since(const ep_trace_reader *reader, uint64_t timestamp);
  * and arrays are named "a.b" and "a[0]"; negative and real numbers, GUIDs and booleans come as text.
  * False if the payload does not fit the description. */
 bool ep_trace_list_fields(const ep_trace_metadata *metadata, ep_codec *payload);
+
+static inline bool ep_trace_event_is(const ep_trace_event *event, const ep_event_type *type)
+{
+    return event->metadata->event_id == type->id && strcmp(event->metadata->provider, type->provider) == 0;
+}
 
 static inline uint64_t ep_trace_frame(const ep_trace_info *info, const ep_trace_event *event, size_t index)
 {

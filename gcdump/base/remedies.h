@@ -9,6 +9,7 @@
 #define GCD_REMEDY_BUFFER "ask for a larger buffer"
 #define GCD_REMEDY_NO_BLOCKING "leave the buffering as it is by default"
 #define GCD_REMEDY_MEMORY_METHOD "take the dump by the memory method"
+#define GCD_REMEDY_CORE_METHOD "take the dump through a core"
 #define GCD_REMEDY_EVENTS_METHOD "take the dump by the events method"
 #define GCD_REMEDY_TRACE_ONLY "ask for the trace alone"
 #define GCD_REMEDY_TIMEOUT "raise the limit on the total time"

@@ -5,6 +5,7 @@
 #include "eventpipe/events/heap_events.h"
 #include "eventpipe/events/profiler_events.h"
 #include "gcdump/base/units.h"
+#include "gcdump/collect/rundown.h"
 #include "gcdump/sources/trace/allocation_samples.h"
 
 /* The modules and the methods, precompiled ones too, without the maps from IL. */
@@ -44,21 +45,6 @@ static bool receive(gcd_poller *poller, uint64_t *duration_ns, ep_error *error)
     return true;
 }
 
-static bool stop(gcd_target *target, uint64_t session, ep_error *error)
-{
-    gcd_poller *poller = &target->poller;
-    /* A session whose stream has ended is gone, and its id may be another's by now. */
-    if (poller->stream < 0)
-        return true;
-    poller->activity = "waiting for the names of methods";
-    poller->heard_ns = ep_now_ns();
-    int connection = ep_ipc_request_stop(&target->client, session, error);
-    bool ok = connection >= 0 && ep_ipc_await_stop(&target->client, connection, error);
-    while (ok && poller->stream >= 0 && !poller->progress.stream_ended)
-        ok = gcd_poller_step(poller, error);
-    return ok;
-}
-
 /* After a failure the session is left to end at its next write, as a dump's is. */
 static bool record(gcd_target *target, gcd_spool *spool, uint64_t *duration_ns, ep_error *error)
 {
@@ -74,7 +60,9 @@ static bool record(gcd_target *target, gcd_spool *spool, uint64_t *duration_ns, 
     poller->activity = "sampling allocations";
     if (gcd_poller_attach(poller, spool, error))
         poller->stream = ep_ipc_start_session(&target->client, &request, &session, error);
-    bool ok = poller->stream >= 0 && receive(poller, duration_ns, error) && stop(target, session, error);
+    bool ok = poller->stream >= 0 && receive(poller, duration_ns, error);
+    poller->activity = "waiting for the names of methods";
+    ok = ok && gcd_stop_with_rundown(target, session, error);
     target->had_other_clients |= !ok;
     gcd_poller_stop(poller);
     return ok;

@@ -6,9 +6,8 @@
 #include "eventpipe/base/thread.h"
 #include "eventpipe/events/heap_events.h"
 #include "gcdump/collect/earlier_sessions.h"
+#include "gcdump/collect/rundown.h"
 
-/* The modules, which type names need, without the methods. */
-#define RUNDOWN_OF_MODULES 0x108U
 /* Longer than any gap once the objects have begun to arrive. */
 #define QUIET_AFTER_DUMP (2 * EP_SECOND_NS)
 /* For the silent walk of a heap whose size we cannot see, as on a phone. */
@@ -17,7 +16,6 @@
 #define KEYWORD_THREAD_LIFETIME 0x800U
 /* For a runtime that does not report its threads. */
 #define PATIENCE_FOR_STREAMING EP_SECOND_NS
-#define PATIENCE_FOR_STOP (10 * EP_SECOND_NS)
 
 enum {
     PAUSE_ALLOWANCE = 10, /* Times the estimate. */
@@ -74,7 +72,7 @@ static bool start_sessions(gcd_target *target, const gcd_plan *plan, session *se
     poller->activity = "waiting for the heap walk";
     poller->allowance_ns = plan->pause_ns ? plan->pause_ns * PAUSE_ALLOWANCE : PATIENCE_FOR_WALK;
     ep_ipc_tracing receiver = {
-        .buffer_mb = plan->buffer_mb, .rundown_keywords = RUNDOWN_OF_MODULES, .blocking = plan->blocking};
+        .buffer_mb = plan->buffer_mb, .rundown_keywords = GCD_RUNDOWN_OF_MODULES, .blocking = plan->blocking};
     if (plan->sessions == 1)
         return start_session(target, receiver, EP_KEYWORDS_HEAP_SNAPSHOT, &sessions[RECEIVER],
                              &poller->stream, error);
@@ -142,16 +140,6 @@ static bool request_stops(gcd_target *target, session *sessions, ep_error *error
     return true;
 }
 
-static bool read_to_end(gcd_poller *poller, ep_error *error)
-{
-    /* Not only up to the hang-up: a child of the process may have inherited the socket. */
-    do {
-        if (!gcd_poller_step(poller, error))
-            return false;
-    } while (poller->stream >= 0 && !poller->progress.stream_ended);
-    return true;
-}
-
 static bool await_stops(gcd_target *target, session *sessions, ep_error *error)
 {
     for (size_t i = 0; i < SESSION_COUNT; i++) {
@@ -170,32 +158,19 @@ static bool finish(gcd_target *target, session *sessions, gcd_capture *capture, 
     /* A session whose stream has ended is gone, and its id may be another's by now. */
     if (target->poller.stream < 0)
         sessions[RECEIVER].running = false;
-    if (!request_stops(target, sessions, error) || !read_to_end(&target->poller, error))
+    if (!request_stops(target, sessions, error) || !gcd_poller_read_to_end(&target->poller, error))
         return false;
     bool stopped = await_stops(target, sessions, error);
     capture->stopping_ns = ep_now_ns() - start;
     return stopped;
 }
 
-/* .NET Core 3.1 stops answering for good if a stream breaks while its session is being stopped. */
-static void discard_rest_of_stream(gcd_poller *poller)
-{
-    const gcd_collect_options patience = {.idle_timeout_ns = PATIENCE_FOR_STOP};
-    gcd_poller discarding;
-    ep_error ignored;
-    gcd_poller_start(&discarding, &patience);
-    discarding.side_stream = poller->stream;
-    poller->stream = -1;
-    while (discarding.side_stream >= 0 && gcd_poller_step(&discarding, &ignored))
-        continue;
-    gcd_poller_stop(&discarding);
-}
-
-/* A session that is still running is not told to stop, for the same reason: it ends at its next write. */
+/* A session that is still running is not told to stop, as a stop may be fragile: it ends at its next write.
+ */
 static void leave(gcd_target *target, const session *sessions)
 {
     if (sessions[RECEIVER].stop_connection >= 0 && target->behaviour->has_fragile_stop)
-        discard_rest_of_stream(&target->poller);
+        gcd_poller_discard_rest(&target->poller);
     for (size_t i = 0; i < SESSION_COUNT; i++) {
         if (sessions[i].stop_connection >= 0)
             close(sessions[i].stop_connection);
@@ -207,7 +182,7 @@ static void leave(gcd_target *target, const session *sessions)
 static bool salvage(gcd_poller *poller)
 {
     ep_error ignored;
-    return read_to_end(poller, &ignored) && poller->progress.objects > 0;
+    return gcd_poller_read_to_end(poller, &ignored) && poller->progress.objects > 0;
 }
 
 bool gcd_capture_dump(gcd_target *target, const gcd_plan *plan, gcd_spool *spool, gcd_capture *capture,

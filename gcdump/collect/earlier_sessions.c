@@ -10,8 +10,6 @@
 #define SLOW_START (30 * EP_MILLISECOND_NS)
 /* A session's thread looks for work every 100 ms. */
 #define QUIET_TIME (300 * EP_MILLISECOND_NS)
-/* Naming the runtime's provider would force a collection while an abandoned trigger lives. */
-#define UNKNOWN_PROVIDER "Gcdump-Probe"
 
 enum {
     MAX_PROBES = 30
@@ -47,7 +45,7 @@ static bool await_quiet(gcd_target *target, ep_error *error)
     uint64_t quiet_since = ep_now_ns();
     for (int i = 0; i < MAX_PROBES; i++) {
         bool was_slow = false;
-        if (!probe(target, UNKNOWN_PROVIDER, &was_slow, error))
+        if (!probe(target, GCD_UNKNOWN_PROVIDER, &was_slow, error))
             return false;
         disturbed |= was_slow;
         if (was_slow)

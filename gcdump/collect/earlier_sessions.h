@@ -6,6 +6,10 @@
 
 #include "gcdump/collect/target.h"
 
+/* For a session that wants no event. Naming the runtime's provider would force a collection while an
+ * abandoned trigger lives. */
+#define GCD_UNKNOWN_PROVIDER "Gcdump-Probe"
+
 /* Pauses nothing. It also makes the runtime name every type afresh in the next dump. */
 bool gcd_await_earlier_sessions(gcd_target *target, ep_error *error);
 

@@ -7,6 +7,7 @@
 #include "gcdump/base/remedies.h"
 #include "gcdump/collect/counters.h"
 #include "gcdump/collect/memory_need.h"
+#include "gcdump/collect/rundown.h"
 
 /* The heap. */
 
@@ -129,6 +130,28 @@ static bool replan_by_counters(gcd_target *target, const gcd_collect_options *op
     return true;
 }
 
+/* Whoever asks for the events, or forces the dump, takes the risk. */
+static bool needs_assemblies(const gcd_target *target, const gcd_collect_options *options,
+                             const gcd_forecast *forecast)
+{
+    const gcd_situation *situation = &forecast->situation;
+    bool is_our_choice = options->method == GCD_COLLECT_AUTO && !gcd_options_imply_events(options);
+    bool has_none = situation->size.basis == GCD_BASIS_SURVEY && !situation->has_collectible_assemblies;
+    return target->behaviour->dies_on_unloading && is_our_choice && !options->force && !has_none &&
+           forecast->plan.method == GCD_COLLECT_EVENTS && forecast->plan.objection.status == EP_OK;
+}
+
+static bool replan_by_assemblies(gcd_target *target, const gcd_collect_options *options,
+                                 gcd_forecast *forecast, ep_error *error)
+{
+    if (!gcd_ask_for_assemblies(target, &forecast->plan, &forecast->situation, error)) {
+        gcd_target_explain(target, error);
+        return false;
+    }
+    plan_by_size(target, options, forecast);
+    return true;
+}
+
 bool gcd_forecast_dump(gcd_target *target, const gcd_collect_options *options, gcd_forecast *forecast,
                        ep_error *error)
 {
@@ -146,7 +169,9 @@ bool gcd_forecast_dump(gcd_target *target, const gcd_collect_options *options, g
     situation->spool = forecast->spool.system;
     situation->output = gcd_locate_output(options);
     plan_by_size(target, options, forecast);
-    if (!needs_counters(target, forecast) || replan_by_counters(target, options, forecast, error))
+    if ((!needs_counters(target, forecast) || replan_by_counters(target, options, forecast, error)) &&
+        (!needs_assemblies(target, options, forecast) ||
+         replan_by_assemblies(target, options, forecast, error)))
         return true;
     gcd_spool_close(&forecast->spool);
     return false;
@@ -164,9 +189,8 @@ static void announce_events(const gcd_target *target, const gcd_observer *observ
                    "in blocking mode the process waits for gcdump, and .NET 11 stays frozen for good if "
                    "gcdump is interrupted, times out or is killed during the dump");
     if (forecast->situation.has_collectible_assemblies)
-        gcd_notify(observer, GCD_WARNING,
-                   "the process has collectible assemblies, and the runtime's walk can crash it if one of "
-                   "them is being unloaded; to be safe, " GCD_REMEDY_MEMORY_METHOD);
+        gcd_notify(observer, GCD_WARNING, GCD_UNLOADING_RISK "%s",
+                   gcd_way_round_unloading(&forecast->situation));
     if (forecast->situation.room.limit_hidden)
         gcd_notify(observer, GCD_NOTICE,
                    "the process's cgroup is out of sight, so its memory limit cannot be taken into account");

@@ -118,6 +118,16 @@ static void prefer_memory(const gcd_situation *situation, const char *reason, gc
         plan->method_reason = "gcdump has too little memory here to read the heap itself";
 }
 
+/* A core is never our own choice, since it puts the process's secrets on a disk. */
+const char *gcd_way_round_unloading(const gcd_situation *situation)
+{
+    if (situation->readable)
+        return "; to be safe, " GCD_REMEDY_MEMORY_METHOD;
+    return gcd_behaviour_of(&situation->runtime)->has_known_heap
+               ? "; to be safe, " GCD_REMEDY_CORE_METHOD ", or run gcdump as root or with SYS_PTRACE"
+               : "";
+}
+
 void gcd_make_plan(const gcd_situation *situation, const gcd_collect_options *options, gcd_plan *plan)
 {
     if (options->method == GCD_COLLECT_MEMORY || options->method == GCD_COLLECT_CORE) {
@@ -128,7 +138,7 @@ void gcd_make_plan(const gcd_situation *situation, const gcd_collect_options *op
     const char *against = reason_against_events(situation, options, plan);
     if (options->method == GCD_COLLECT_EVENTS)
         plan->method_reason = "as asked";
-    else if (gcd_options_concern_trace(options) && !options->follows_events)
+    else if (gcd_options_imply_events(options))
         plan->method_reason = "an option concerns the trace";
     else if (situation->runtime.kind != GCD_RUNTIME_DOTNET)
         plan->method_reason = "this runtime's heap cannot be read from outside";
@@ -139,4 +149,8 @@ void gcd_make_plan(const gcd_situation *situation, const gcd_collect_options *op
         plan->method_reason = "the process's memory cannot be read";
     else
         prefer_memory(situation, against, plan);
+    if (situation->may_unload && plan->method == GCD_COLLECT_EVENTS && plan->objection.status == EP_OK)
+        ep_error_set(&plan->objection, EP_E_UNSUPPORTED,
+                     GCD_UNLOADING_RISK "%s; to take the risk, " GCD_REMEDY_EVENTS_METHOD,
+                     gcd_way_round_unloading(situation));
 }

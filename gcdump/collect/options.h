@@ -58,7 +58,12 @@ typedef struct gcd_collect_options {
     const gcd_observer *observer;
 } gcd_collect_options;
 
-/* Such options imply the events method. */
 bool gcd_options_concern_trace(const gcd_collect_options *options);
+
+/* A series sets such an option itself, to carry names on. */
+static inline bool gcd_options_imply_events(const gcd_collect_options *options)
+{
+    return gcd_options_concern_trace(options) && !options->follows_events;
+}
 
 #endif

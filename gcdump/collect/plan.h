@@ -7,6 +7,10 @@
 #include "gcdump/collect/spool.h"
 #include "gcdump/process/memory_room.h"
 
+#define GCD_UNLOADING_RISK                                                                                 \
+    "the process has collectible assemblies, and the runtime's walk can crash it if one of them is being " \
+    "unloaded"
+
 typedef struct gcd_situation {
     gcd_runtime runtime;
     gcd_heap_size size;
@@ -19,6 +23,7 @@ typedef struct gcd_situation {
     gcd_output_place output;
     bool host_spool_in_memory;
     bool has_collectible_assemblies;
+    bool may_unload;       /* The runtime has listed some that are likely meant to be unloaded. */
     bool readable;         /* The memory method would work. */
     ep_error unreadable;   /* Why not, if it was tried. */
     bool blocking_refused; /* The runtime has said that it lacks blocking mode. */
@@ -50,6 +55,9 @@ typedef struct gcd_plan {
 void gcd_plan_events(const gcd_situation *situation, const gcd_collect_options *options, gcd_plan *plan);
 /* Chooses the method too. */
 void gcd_make_plan(const gcd_situation *situation, const gcd_collect_options *options, gcd_plan *plan);
+
+/* The end of a message that begins with GCD_UNLOADING_RISK; it may be empty. */
+const char *gcd_way_round_unloading(const gcd_situation *situation);
 
 /* Objects if the dump would not fit where it is to go, along with `spooled` bytes in the spool. */
 void gcd_check_places(const gcd_situation *situation, uint64_t spooled, uint64_t spool_free, gcd_plan *plan);

@@ -10,6 +10,7 @@
 #include "gcdump/base/units.h"
 
 #define DEFAULT_IDLE_TIMEOUT (30 * EP_SECOND_NS)
+#define PATIENCE_FOR_STOP (10 * EP_SECOND_NS)
 #define REPORT_INTERVAL (200 * EP_MILLISECOND_NS)
 
 enum {
@@ -151,4 +152,27 @@ bool gcd_poller_step(gcd_poller *poller, ep_error *error)
 {
     bool has_stream = poller->stream >= 0 || !poller->spool;
     return (!has_stream || wait_for(poller, -1, 0, error)) && follow(poller, error);
+}
+
+bool gcd_poller_read_to_end(gcd_poller *poller, ep_error *error)
+{
+    /* Not only up to the hang-up: a child of the process may have inherited the socket. */
+    do {
+        if (!gcd_poller_step(poller, error))
+            return false;
+    } while (poller->stream >= 0 && !poller->progress.stream_ended);
+    return true;
+}
+
+void gcd_poller_discard_rest(gcd_poller *poller)
+{
+    const gcd_collect_options patience = {.idle_timeout_ns = PATIENCE_FOR_STOP};
+    gcd_poller discarding;
+    ep_error ignored;
+    gcd_poller_start(&discarding, &patience);
+    discarding.side_stream = poller->stream;
+    poller->stream = -1;
+    while (discarding.side_stream >= 0 && gcd_poller_step(&discarding, &ignored))
+        continue;
+    gcd_poller_stop(&discarding);
 }

@@ -28,5 +28,8 @@ ep_ipc_waiter gcd_poller_waiter(gcd_poller *poller);
 bool gcd_poller_attach(gcd_poller *poller, gcd_spool *spool, ep_error *error);
 /* Waits until something arrives, but only a moment, and brings poller->progress up to date. */
 bool gcd_poller_step(gcd_poller *poller, ep_error *error);
+bool gcd_poller_read_to_end(gcd_poller *poller, ep_error *error);
+/* Reads the stream until it closes, even after an interruption: for a runtime whose stop is fragile. */
+void gcd_poller_discard_rest(gcd_poller *poller);
 
 #endif

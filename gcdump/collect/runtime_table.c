@@ -8,7 +8,7 @@ enum {
     CRASH_SEEN_PATCH = 12,
 };
 
-#define CORECLR .copies_references = true, .remembers_types = true
+#define CORECLR .copies_references = true, .remembers_types = true, .dies_on_unloading = true
 #define MODERN_CORECLR CORECLR, .has_safe_counters = true, .has_known_heap = true
 
 /* The first row that fits counts. A runtime that we cannot identify is most likely CoreCLR. */

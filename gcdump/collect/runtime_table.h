@@ -26,6 +26,7 @@ typedef struct gcd_behaviour {
     bool has_fragile_stop;  /* It stops answering for good if a stream breaks while it is being stopped. */
     bool sends_no_dump;     /* It accepts the request, and walks nothing. */
     bool dies_on_server_gc; /* The walk crashes it. */
+    bool dies_on_unloading; /* The walk reads the stale statics of a dead collectible assembly. */
 } gcd_behaviour;
 
 /* Never NULL. */

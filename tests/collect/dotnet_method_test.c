@@ -54,6 +54,46 @@ TEST(a_process_that_is_unloading_assemblies_is_spared_the_walk_that_can_crash_it
     assert_contains(collect_from(program, "--method", "events").err, "can crash it");
 }
 
+/* A debugger that holds the process stands in for the lack of the right to trace it. */
+static child *start_held(const char *version, const char *shape, const char *size)
+{
+    child *program = start_dotnet(version, dotnet_program("Heaps"), shape, size);
+    if (ptrace(PTRACE_SEIZE, program->pid, 0, 0) != 0)
+        skip_because("processes cannot be traced here");
+    return program;
+}
+
+TEST(where_memory_cannot_be_read_the_runtime_is_asked_for_its_assemblies)
+{
+    for (const char *const *version = WORDS("3.1", "6", "8", "9", "10", "11"); *version; version++) {
+        assert_lacks(expect_success(collect_from(start_held(*version, "listener", "0"), "-v")).err, "crash");
+        assert_string_equal(method_of_dump(), "events");
+        unlink(OUT);
+
+        child *program = start_held(*version, "unloading", "0");
+        bool has_cores = strtol(*version, NULL, 10) >= 8;
+        assert_contains(expect_status(collect_from(program, "-v"), 1).err,
+                        has_cores ? "unloaded; to be safe, use --method core" : "unloaded; to take the risk");
+        assert_false(file_exists(OUT));
+        child_say(program, "");
+        assert_contains(child_await(program, "collections="), "collections=20 ");
+    }
+}
+
+TEST(a_few_emitted_assemblies_get_a_warning_and_more_get_a_refusal)
+{
+    child *program = start_held("10", "emitting", "4");
+    assert_contains(expect_success(collect_from(program, "-v")).err, "can crash it");
+    unlink(OUT);
+
+    program = start_held("10", "emitting", "5");
+    assert_contains(expect_status(collect_from(program, "-v"), 1).err, "can crash it");
+    assert_false(file_exists(OUT));
+    expect_success(collect_from(program, "--force"));
+    expect_success(collect_from(program, "--method", "events"));
+    expect_success(collect_from(program, "--sessions", "1"));
+}
+
 TEST(a_watch_leaves_the_events_once_its_process_starts_to_unload_assemblies)
 {
     child *program = start_dotnet("10", dotnet_program("Heaps"), "listener", "0");
@@ -145,6 +185,8 @@ TEST(where_values_cannot_be_read_the_dump_is_written_without_them)
 TEST_MAIN(CASE(a_small_heap_is_dumped_by_events_unless_another_method_is_asked_for),
           CASE(a_large_heap_is_read_from_memory_unless_an_option_concerns_the_trace_or_a_debugger_holds_it),
           CASE(a_process_that_is_unloading_assemblies_is_spared_the_walk_that_can_crash_it),
+          CASE(where_memory_cannot_be_read_the_runtime_is_asked_for_its_assemblies),
+          CASE(a_few_emitted_assemblies_get_a_warning_and_more_get_a_refusal),
           CASE(a_watch_leaves_the_events_once_its_process_starts_to_unload_assemblies),
           CASE(memory_can_be_read_without_a_socket_which_the_error_says),
           CASE(a_runtime_whose_heap_cannot_be_read_is_left_to_the_events),

@@ -14,6 +14,7 @@ static const struct {
     {GCD_REMEDY_BUFFER, "raise --buffer-size"},
     {GCD_REMEDY_NO_BLOCKING, "leave out --buffering"},
     {GCD_REMEDY_MEMORY_METHOD, "use --method memory"},
+    {GCD_REMEDY_CORE_METHOD, "use --method core"},
     {GCD_REMEDY_EVENTS_METHOD, "use --method events"},
     {GCD_REMEDY_TRACE_ONLY, "pass --trace-only"},
     {GCD_REMEDY_TIMEOUT, "raise -t"},

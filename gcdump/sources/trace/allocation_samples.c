@@ -85,9 +85,10 @@ static void decode_profiled(const sampling *sampling, ep_codec *payload, sample 
 
 static bool decode_sample(const sampling *sampling, const ep_trace_event *event, sample *sample)
 {
-    bool is_tick = gcd_event_is(event, &allocation_tick);
-    bool is_sampled = gcd_event_is(event, &allocation_sampled);
-    if (!is_tick && !is_sampled && !gcd_event_is(event, &ep_profiler_events[EP_PROFILER_ALLOCATION_SAMPLE]))
+    bool is_tick = ep_trace_event_is(event, &allocation_tick);
+    bool is_sampled = ep_trace_event_is(event, &allocation_sampled);
+    if (!is_tick && !is_sampled &&
+        !ep_trace_event_is(event, &ep_profiler_events[EP_PROFILER_ALLOCATION_SAMPLE]))
         return false;
     ep_codec payload = ep_trace_payload(sampling->reader, event, SIZE_MAX);
     if (is_tick)
@@ -117,13 +118,13 @@ static bool name_type(sampling *sampling, uint64_t id, ep_text name)
 
 static bool note_names(sampling *sampling, const ep_trace_event *event)
 {
-    if (gcd_event_is(event, &ep_profiler_events[EP_PROFILER_CLASS_LOADED])) {
+    if (ep_trace_event_is(event, &ep_profiler_events[EP_PROFILER_CLASS_LOADED])) {
         ep_codec payload = ep_trace_payload(sampling->reader, event, SIZE_MAX);
         ep_class_loaded class = {0};
         ep_code_class_loaded(&payload, &class);
         return name_type(sampling, class.class_id, class.name);
     }
-    if (gcd_event_is(event, &ep_profiler_events[EP_PROFILER_VTABLE_LOADED])) {
+    if (ep_trace_event_is(event, &ep_profiler_events[EP_PROFILER_VTABLE_LOADED])) {
         ep_codec payload = ep_trace_payload(sampling->reader, event, SIZE_MAX);
         ep_vtable_loaded vtable = {0};
         ep_code_vtable_loaded(&payload, &vtable);

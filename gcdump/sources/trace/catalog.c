@@ -79,8 +79,7 @@ bool gcd_entry_of(ep_trace_reader *reader, const ep_trace_event *event, gcd_entr
 
 static bool is_event(const ep_trace_event *event, ep_code_event which)
 {
-    const ep_event_type *type = &ep_code_events[which];
-    return event->metadata->event_id == type->id && strcmp(event->metadata->provider, type->provider) == 0;
+    return ep_trace_event_is(event, &ep_code_events[which]);
 }
 
 static bool note_module(gcd_catalog *catalog, ep_codec payload)

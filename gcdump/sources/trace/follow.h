@@ -9,7 +9,8 @@
 
 typedef struct gcd_trace_progress {
     uint64_t objects, references, lost_events;
-    uint64_t walked;   /* The objects that a forked copy has walked, before any is sent. */
+    uint64_t walked; /* The objects that a forked copy has walked, before any is sent. */
+    uint64_t collectible_loaded, collectible_emitted; /* Assemblies in the rundown. */
     bool gc_started;   /* An induced full GC has begun; it need not be the dump's. */
     bool gc_ended;     /* One has ended, with or without a dump in it. */
     bool dump_ended;   /* One has ended that held a dump. */

@@ -64,7 +64,7 @@ static bool note_module(gcd_frame_names *names, ep_codec payload)
 
 bool gcd_frame_names_note(gcd_frame_names *names, ep_trace_reader *reader, const ep_trace_event *event)
 {
-    if (gcd_event_is(event, &ep_code_events[EP_RUNDOWN_MODULE]))
+    if (ep_trace_event_is(event, &ep_code_events[EP_RUNDOWN_MODULE]))
         return note_module(names, ep_trace_payload(reader, event, SIZE_MAX));
     return gcd_methods_note(&names->methods, reader, event);
 }

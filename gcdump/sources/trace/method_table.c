@@ -90,18 +90,13 @@ static bool note_jit_memory(gcd_method_table *table, ep_codec *payload)
     return true;
 }
 
-bool gcd_event_is(const ep_trace_event *event, const ep_event_type *type)
-{
-    return event->metadata->event_id == type->id && strcmp(event->metadata->provider, type->provider) == 0;
-}
-
 bool gcd_methods_note(gcd_method_table *table, ep_trace_reader *reader, const ep_trace_event *event)
 {
     static const ep_code_event about_methods[] = {EP_JIT_STARTED, EP_JIT_MEMORY, EP_METHOD_LOAD,
                                                   EP_METHOD_UNLOAD, EP_RUNDOWN_METHOD};
     for (size_t i = 0; i < EP_COUNT_OF(about_methods); i++) {
         ep_code_event which = about_methods[i];
-        if (!gcd_event_is(event, &ep_code_events[which]))
+        if (!ep_trace_event_is(event, &ep_code_events[which]))
             continue;
         ep_codec payload = ep_trace_payload(reader, event, SIZE_MAX);
         if (which == EP_JIT_STARTED)

@@ -28,8 +28,6 @@ typedef struct gcd_method_table {
     ep_id_map by_id, by_start; /* To indexes of methods. */
 } gcd_method_table;
 
-bool gcd_event_is(const ep_trace_event *event, const ep_event_type *type);
-
 /* Takes in the reader's current event, if it is about a method. False when out of memory. */
 bool gcd_methods_note(gcd_method_table *table, ep_trace_reader *reader, const ep_trace_event *event);
 /* NULL for an address in no method's code. Valid until the table next changes. */

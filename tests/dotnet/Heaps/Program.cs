@@ -1,12 +1,14 @@
 // Heaps SHAPE MEGABYTES fills memory in one shape until the process's anonymous memory has that size.
 // It prints "ready", answers each line of input with its number of full collections, and ends with its
 // input. The shapes "listener", "no-gc" and "unloading" set up a state of the runtime instead, and
-// the line "unload" sets up the last of them later.
+// the line "unload" sets up the last of them later. For "emitting" the size counts collectible assemblies.
 using System;
 using System.Collections.Generic;
 using System.Diagnostics.Tracing;
 using System.IO;
 using System.Linq;
+using System.Reflection;
+using System.Reflection.Emit;
 using System.Runtime;
 using System.Runtime.CompilerServices;
 using System.Runtime.InteropServices;
@@ -74,6 +76,7 @@ internal static class Program
             case "listener": Kept.AddRange(new object[] { new GcListener(), Chain(1000) }); break;
             case "no-gc": GC.TryStartNoGCRegion(size); break;
             case "unloading": Unload(); break;
+            case "emitting": Kept.AddRange(Enumerable.Range(0, (int)(size / Megabyte)).Select(Emit)); break;
             default: throw new ArgumentException($"there is no shape {shape}");
         }
     }
@@ -111,6 +114,9 @@ internal static class Program
             .GetType(typeof(Plugin).FullName).GetMethod(nameof(Plugin.Start)).Invoke(null, null);
         context.Unload();
     }
+
+    private static object Emit(int number) =>
+        AssemblyBuilder.DefineDynamicAssembly(new AssemblyName($"Emitted{number}"), AssemblyBuilderAccess.RunAndCollect);
 
     private static long AnonymousBytes()
     {
