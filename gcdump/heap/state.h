@@ -1,0 +1,59 @@
+/* The state of objects: which are disposed, completed or cancelled, and how full each collection is. It holds
+ * flags and counts, never contents. Only a dump from memory or from a core has it. */
+#ifndef GCD_HEAP_STATE_H
+#define GCD_HEAP_STATE_H
+
+#include "eventpipe/base/cursor.h"
+#include "gcdump/heap/graph.h"
+
+#define GCD_STATE_ATTACHMENT "state"
+
+/* Files hold these values. */
+enum {
+    GCD_STATE_DISPOSABLE = 0x01, /* It notes its disposal, so without the next flag it is still open. */
+    GCD_STATE_DISPOSED = 0x02,
+    GCD_STATE_COMPLETABLE = 0x04, /* A task, a token source or the like: without the next two, pending. */
+    GCD_STATE_COMPLETED = 0x08,   /* With a result or a fault. Never together with the next. */
+    GCD_STATE_CANCELLED = 0x10,
+    GCD_STATE_HAS_ITEMS = 0x20,   /* `items` and `capacity` are known. */
+    GCD_STATE_HAS_WAITERS = 0x40, /* `waiters` and `cancelled_waiters` are known. */
+};
+
+typedef struct gcd_state {
+    gcd_node node;
+    uint32_t flags;
+    /* A stream's items are bytes, and a builder's are characters. The capacity is what is allocated, and
+     * equals the items where each has a node of its own. */
+    uint32_t items, capacity;
+    uint32_t waiters, cancelled_waiters; /* The second are among the first. */
+} gcd_state;
+
+/* Goes through the objects that have a state, by rising node. */
+typedef struct gcd_state_reader {
+    ep_cursor in;
+    uint32_t node_count, next_node;
+} gcd_state_reader;
+
+/* Whether the dump recorded states. If so, an object without one has nothing to tell. */
+bool gcd_has_states(const gcd_graph *graph);
+/* The reader borrows from the graph. */
+gcd_state_reader gcd_read_states(const gcd_graph *graph);
+/* False after the last, and at a damaged record. */
+bool gcd_next_state(gcd_state_reader *reader, gcd_state *state);
+/* Its flags are 0 if the node has none. This reads all states before it, so sum many with a reader. */
+gcd_state gcd_state_of(const gcd_graph *graph, gcd_node node);
+
+/* Sums over some objects. All zero is none. */
+typedef struct gcd_state_counts {
+    uint64_t disposable, disposed;
+    uint64_t completable, completed, cancelled;
+    uint64_t collections, empty, items, capacity;
+    uint64_t waiters, cancelled_waiters;
+} gcd_state_counts;
+
+void gcd_count_state(gcd_state_counts *counts, const gcd_state *state);
+
+/* Appends to the attachment. Nodes must rise: `next_node` starts at 0, and is kept between calls. */
+void gcd_put_state(ep_buffer *out, const gcd_state *state, gcd_node *next_node);
+
+#endif
