@@ -263,6 +263,7 @@ bool gcd_leaks_find(const gcd_summary *summaries, size_t count, const gcd_leaks_
     ok = ok && (leaks->suspect_count > 0 || list_largest(&summaries[count - 1], options, leaks)) &&
          (leaks->verdict = gcd_word_verdict(leaks, s.ignored_count, options)) &&
          (leaks->limits = gcd_word_limits(count, options));
+    leaks->gated_growth = leaks->growth;
     leaks->caveat = gcd_word_caveat(leaks);
     if (ok)
         return true;

@@ -36,6 +36,19 @@ typedef struct gcd_suspect_site {
     size_t frame_count, own_count;
 } gcd_suspect_site;
 
+/* How many of a finding's objects are in some state, or a figure of the collection that holds them. */
+typedef struct gcd_suspect_state {
+    const char *name; /* Static: "disposed", "completed", "cancelled", "items", "capacity" or "waiters". */
+    uint64_t count;
+} gcd_suspect_state;
+
+/* The field that holds a finding. Each text may be NULL, and is borrowed. */
+typedef struct gcd_holding_field {
+    const char *owner, *module; /* The class that the holder is of, or that declares the static. */
+    const char *name;           /* As the dump has it, such as "<Items>k__BackingField". */
+} gcd_holding_field;
+
+#define GCD_SUSPECT_STATES 6
 #define GCD_SUSPECT_PARTS 3
 #define GCD_SUSPECT_OTHER_PATHS 7
 #define GCD_SUSPECT_SAMPLES 3
@@ -51,6 +64,11 @@ typedef struct gcd_suspect {
     uint64_t retained;
     int64_t growth;           /* In bytes, from the first dump to the last; 0 with one dump. */
     uint64_t *counts, *sizes; /* For each dump: objects of the type, and the bytes of the whole leak. */
+    uint64_t native_bytes;    /* Of native memory that its objects own; 0 if none is known. */
+    int64_t native_growth;
+    /* Equal for one finding in any dump or process: a hash of its holder's class and field, and its type. */
+    uint64_t identity;
+    gcd_holding_field field;
     gcd_path path;
     size_t holder; /* The step of the path that holds the leak: the root, or an object that is not leaked. */
     size_t look_here; /* The same if `held_by` names that step, otherwise GCD_NO_STEP. */
@@ -65,9 +83,15 @@ typedef struct gcd_suspect {
     char *held_by; /* "Shop.PriceFeed.ticks, a singleton" */
     char *reason;  /* The evidence for a suspect; for any other finding, why it is none. A clause. */
     /* Each of these three may be NULL. */
-    char *detail;  /* A sentence: what the methods await, which handler was subscribed, and so on. */
-    char *method;  /* The async method or the handler. */
-    char *library; /* The module that owns the structure, unless the application does. */
+    char *detail;          /* A sentence: what the methods await, which handler was subscribed, and so on. */
+    char *method;          /* The async method or the handler. */
+    char *library;         /* The module that owns the structure, unless the application does. */
+    char *library_version; /* Of that module; NULL if it is not known. */
+
+    gcd_suspect_state states[GCD_SUSPECT_STATES]; /* Only those that the dump records. */
+    size_t state_count;
+    char *state;     /* The same as a sentence, or NULL: "All 1,800 are already disposed." */
+    double fullness; /* Of a bounded structure, from 0 to 1; negative if it cannot be told. */
 
     const char *samples[GCD_SUSPECT_SAMPLES]; /* Values, if the dump has any. */
     size_t sample_count;
@@ -94,12 +118,19 @@ typedef struct gcd_leaks_options {
 /* It borrows from the last summary. Each list has the largest first. */
 typedef struct gcd_leaks {
     gcd_suspect *suspects; /* Most likely first. */
-    gcd_suspect *minor;    /* Growth that is too small or too erratic to blame. */
+    gcd_suspect *bounded;  /* Growth that has a limit: in a pool, or in an array that never grows. */
+    gcd_suspect *minor;    /* Growth that is too small to blame. */
     gcd_suspect *dropped;  /* What was ignored, and with `explain` every other candidate. */
     gcd_suspect *largest;  /* For a series with no suspect: the last dump's largest structures. */
-    size_t suspect_count, minor_count, dropped_count, largest_count;
+    size_t suspect_count, bounded_count, minor_count, dropped_count, largest_count;
     size_t dump_count;
-    int64_t growth;                 /* Of the suspects together. */
+    /* In bytes, from the first dump to the last. The live heap's growth is the sum of the other five. */
+    int64_t heap_growth;
+    int64_t growth, bounded_growth, minor_growth, ignored_growth; /* `growth` is that of the suspects. */
+    int64_t unexplained; /* In no table. Negative if more has shrunk elsewhere than has grown. */
+    /* What a limit on growth is compared with: the gain of the suspects together or, if that is more, of any
+     * one structure that is not ignored. It includes the native memory that they own. */
+    int64_t gated_growth;
     uint32_t *suspect_of_type_path; /* For each of the last summary's type paths, or GCD_NO_SUSPECT. */
     bool is_explained;              /* `dropped` has every candidate. */
     bool lacks_application;         /* No type fits the options' `applications`. */
