@@ -3,40 +3,66 @@
 
 #include <elf.h>
 
-#define SINCE_9                                                                                          \
-    .assembly_module = 16, .module_type_refs = 8, .file_image = 8, .class_fields = 24, .class_kind = 48, \
-    .class_instance_fields = 50, .class_static_fields = 54, .dynamic_method_name = 32,                   \
-    .code_header_method = 24, .delegate_code = 24, .delegate_other_code = 32, .type_row_shift = 8,       \
-    .collectible_flag = 0x200000
-
-#define SINCE_10                                                                                    \
-    SINCE_9, .first_thread_link = 88, .assembly_list = 576, .module_base = 224, .module_path = 200, \
-             .module_allocator = 176, .module_file = 216, .module_emitted_metadata = 840,           \
-             .module_type_defs = 416, .module_instantiations = 600, .module_ready_to_run = 704
-
-#define IN_11                                                                                           \
-    SINCE_10, .entry_point_map = 376, .file_importer = 24, .importer_store = 16, .store_schema = 8,     \
-              .store_all_wide = 6228, .store_tables = 1368, .store_strings = 5328, .store_blobs = 5456, \
-              .table_size = 80
-
 /* clang-format off */
+
+/* What is the same on both architectures. The rest moves because arm64's mutexes are larger. */
+#define ALWAYS \
+    .module_type_refs = 8, .file_image = 8, .class_fields = 24, .class_kind = 48, .code_header_method = 24, \
+    .delegate_code = 24, .delegate_other_code = 32
+
+#define IN_8 \
+    ALWAYS, .thread_context = 88, .assembly_module = 24, .image_layout = 120, .layout_base = 8, \
+    .dynamic_method_name = 24, .type_row_shift = 16, .collectible_flag = 0x10000000
+
+#define SINCE_9 \
+    ALWAYS, .thread_locals = 32, .assembly_module = 16, .class_instance_fields = 50, \
+    .class_static_fields = 54, .dynamic_method_name = 32, .type_row_shift = 8, .collectible_flag = 0x200000
+
+#define SINCE_10 \
+    SINCE_9, .thread_context = 8, .first_thread_link = 88, .assembly_list = 576, .module_base = 224, \
+    .module_path = 200, .module_allocator = 176, .module_file = 216, .module_emitted_metadata = 840, \
+    .module_type_defs = 416, .module_instantiations = 600, .module_ready_to_run = 704
+
+#define IN_10 SINCE_10, .entry_point_map = 360
+
+#define IN_11 \
+    SINCE_10, .entry_point_map = 376, .file_importer = 24, .importer_store = 16, .store_schema = 8, \
+    .store_all_wide = 6228, .store_tables = 1368, .store_strings = 5328, .store_blobs = 5456, .table_size = 80
+
 static const gcd_clr_profile profiles[] = {
-    {11, EM_X86_64, IN_11, .thread_link = 112, .thread_os_id = 224, .thread_local_data = 496},
-    {10, EM_X86_64, SINCE_10, .thread_link = 112, .thread_os_id = 296, .thread_local_data = 568,
-     .entry_point_map = 360},
-    {9, EM_X86_64, SINCE_9, .first_thread_link = 160, .thread_link = 112, .thread_os_id = 296,
-     .thread_local_data = 928, .assembly_list = 1824, .module_base = 288, .module_path = 272,
-     .module_allocator = 248, .module_emitted_metadata = 1120, .module_type_defs = 624,
-     .module_instantiations = 808, .module_ready_to_run = 984, .entry_point_map = 432},
-    {8, EM_X86_64, .first_thread_link = 160, .thread_link = 232, .thread_os_id = 424,
-     .assembly_list = 2544, .assembly_module = 24, .module_allocator = 248,
-     .module_file = 272, .module_type_defs = 752, .module_type_refs = 8, .module_instantiations = 968,
-     .file_image = 8, .image_layout = 120, .layout_base = 8, .class_fields = 24, .class_kind = 48,
-     .dynamic_method_name = 24, .code_header_method = 24, .delegate_code = 24, .delegate_other_code = 32,
-     .module_emitted_metadata = 1688, .module_ready_to_run = 1152, .entry_point_map = 432,
-     .type_row_shift = 16, .collectible_flag = 0x10000000},
-    {11, EM_AARCH64, IN_11, .thread_link = 152, .thread_os_id = 264, .thread_local_data = 536},
-    {10, EM_AARCH64, SINCE_10, .thread_link = 152, .thread_os_id = 336, .thread_local_data = 608},
+    {11, EM_X86_64, IN_11,
+     .thread_link = 112, .thread_stack_top = 120, .thread_os_id = 224, .thread_local_data = 496},
+    {11, EM_AARCH64, IN_11,
+     .thread_link = 152, .thread_stack_top = 160, .thread_os_id = 272, .thread_local_data = 544},
+
+    {10, EM_X86_64, IN_10,
+     .thread_link = 112, .thread_stack_top = 120, .thread_os_id = 296, .thread_local_data = 568},
+    {10, EM_AARCH64, IN_10,
+     .thread_link = 152, .thread_stack_top = 160, .thread_os_id = 336, .thread_local_data = 608},
+
+    {9, EM_X86_64, SINCE_9, .first_thread_link = 160,
+     .thread_link = 112, .thread_stack_top = 120, .thread_os_id = 296, .thread_local_data = 928,
+     .assembly_list = 1824, .module_allocator = 248, .module_path = 272, .module_base = 288,
+     .module_type_defs = 624, .module_instantiations = 808, .module_ready_to_run = 984,
+     .module_emitted_metadata = 1120, .entry_point_map = 432},
+    {9, EM_AARCH64, SINCE_9, .first_thread_link = 168,
+     .thread_link = 152, .thread_stack_top = 160, .thread_os_id = 336, .thread_local_data = 968,
+     .assembly_list = 1912, .module_allocator = 256, .module_path = 280, .module_base = 296,
+     .module_type_defs = 648, .module_instantiations = 832, .module_ready_to_run = 1016,
+     .module_emitted_metadata = 1152, .entry_point_map = 440},
+
+    {8, EM_X86_64, IN_8, .first_thread_link = 160,
+     .thread_link = 232, .thread_stack_top = 248, .thread_os_id = 424, .thread_modules = 1080,
+     .assembly_list = 2544, .module_allocator = 248, .module_file = 272,
+     .module_type_defs = 752, .module_instantiations = 968, .module_ready_to_run = 1152,
+     .module_statics = 1224, .module_index = 1232, .module_emitted_metadata = 1688,
+     .allocator_handle = 976, .entry_point_map = 432},
+    {8, EM_AARCH64, IN_8, .first_thread_link = 168,
+     .thread_link = 272, .thread_stack_top = 288, .thread_os_id = 464, .thread_modules = 1120,
+     .assembly_list = 2656, .module_allocator = 256, .module_file = 280,
+     .module_type_defs = 784, .module_instantiations = 1000, .module_ready_to_run = 1192,
+     .module_statics = 1264, .module_index = 1272, .module_emitted_metadata = 1744,
+     .allocator_handle = 984, .entry_point_map = 440},
 };
 /* clang-format on */
 
@@ -51,6 +77,8 @@ static const struct {
 } described[] = {
     DESCRIBED("ThreadStore", "FirstThreadLink", first_thread_link),
     DESCRIBED("Thread", "LinkNext", thread_link),
+    DESCRIBED("Thread", "CachedStackBase", thread_stack_top),
+    DESCRIBED("Thread", "RuntimeThreadLocals", thread_locals),
     DESCRIBED("Thread", "OSId", thread_os_id),
     DESCRIBED("Thread", "ThreadLocalDataPtr", thread_local_data),
     DESCRIBED("AppDomain", "DomainAssemblyList", assembly_list),

@@ -6,11 +6,20 @@
 
 #include "gcdump/sources/coreclr/descriptor.h"
 
+enum {
+    GCD_CLR_OLDEST_MAJOR = 8,
+    GCD_CLR_NEWEST_MAJOR = 11, /* Each version moves things, so a later one cannot be read. */
+};
+
 typedef struct gcd_clr_profile {
     unsigned major;
     uint16_t machine;
 
     uint32_t first_thread_link, thread_link, thread_os_id, thread_local_data;
+    uint32_t thread_stack_top; /* Its bottom follows. */
+    uint32_t thread_locals;    /* A pointer to what holds the allocation context; 0 if the Thread does. */
+    uint32_t thread_context;   /* Within that holder. */
+    uint32_t thread_modules, module_statics, module_index, allocator_handle; /* The statics of .NET 8. */
     uint32_t assembly_list, assembly_module;
     uint32_t module_base, module_path, module_allocator, module_file, module_emitted_metadata;
     uint32_t module_type_defs, module_type_refs, module_instantiations, module_ready_to_run;
