@@ -65,7 +65,14 @@ void ep_error_prefix(ep_error *error, const char *format, ...)
     append_formatted(&fresh, format, arguments);
     va_end(arguments);
     append(&fresh, ": ");
+    size_t shift = strlen(fresh.message);
     append(&fresh, error->message);
+    for (size_t i = 0; i < EP_MOST_REMEDIES; i++) {
+        ep_remedy remedy = error->remedies[i];
+        remedy.start = (unsigned short)(remedy.start + shift);
+        if (remedy.code != 0 && remedy.start + remedy.length < (int)sizeof fresh.message)
+            fresh.remedies[i] = remedy;
+    }
     *error = fresh;
 }
 

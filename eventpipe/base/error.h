@@ -20,12 +20,21 @@ typedef enum ep_status {
     EP_E_ARGUMENT, /* The caller asked for something that makes no sense. */
 } ep_status;
 
+#define EP_MOST_REMEDIES 6
+
+/* A way out that takes an option of the caller's, and where the message words it. */
+typedef struct ep_remedy {
+    unsigned short code; /* The library's own; 0 ends a list. */
+    unsigned short start, length;
+} ep_remedy;
+
 /* The message is for a person: lower-case start, the cause, then the next step. It may quote
  * untrusted text, so whoever prints it escapes it. */
 typedef struct ep_error {
     ep_status status;
     int system_error; /* errno, or 0. */
     char message[1024];
+    ep_remedy remedies[EP_MOST_REMEDIES]; /* In the message's order. */
 } ep_error;
 
 /* All of these accept a NULL error and allocate nothing. */

@@ -15,6 +15,7 @@ typedef struct gcd_observer {
     /* The text is borrowed for the call, and may quote untrusted text. */
     void (*notice)(void *context, gcd_notice_level level, const char *text);
     void *context;
+    const char *const *remedies; /* The caller's own words for each gcd_remedy; or NULL. */
 } gcd_observer;
 
 /* Accepts a NULL observer. */

@@ -98,7 +98,7 @@ static void notice(void *context, gcd_notice_level level, const char *text)
         print_escaped(level == GCD_PROGRESS ? NULL : level == GCD_WARNING ? "warning: " : "", text);
 }
 
-const gcd_observer console = {.notice = notice};
+const gcd_observer console = {.notice = notice, .remedies = remedy_flags};
 
 void console_set_verbose(bool wanted)
 {
@@ -114,7 +114,7 @@ void console_clear_progress(void)
 
 exit_status fail_with(const ep_error *error)
 {
-    print_escaped("gcdump: ", error->message);
+    print_escaped("gcdump: ", gcd_message_for(&console, error).text);
     return error->status == EP_E_ARGUMENT ? EXIT_USAGE : EXIT_FAILED;
 }
 
