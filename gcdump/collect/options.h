@@ -10,6 +10,7 @@
 #include "gcdump/heap/columns.h"
 
 #define GCD_MB (UINT64_C(1) << 20)
+#define GCD_USUAL_MAX_PAUSE UINT64_C(10000000000)
 
 typedef enum gcd_buffering {
     GCD_BUFFERING_AUTO,
@@ -52,11 +53,17 @@ typedef struct gcd_collect_options {
     bool trace_only;        /* The output is the trace itself. */
     const char *names_from;
 
-    uint64_t timeout_ns; /* For the whole of one collection. */
+    uint64_t max_pause_ns; /* For all the stops of one collection together. 0: GCD_USUAL_MAX_PAUSE. */
+    uint64_t timeout_ns;   /* For the whole of one collection. */
     uint64_t idle_timeout_ns;
     const volatile sig_atomic_t *cancelled; /* The collection ends soon after this turns non-zero. */
     const gcd_observer *observer;
 } gcd_collect_options;
+
+static inline uint64_t gcd_max_pause(const gcd_collect_options *options)
+{
+    return options->max_pause_ns ? options->max_pause_ns : GCD_USUAL_MAX_PAUSE;
+}
 
 bool gcd_options_concern_trace(const gcd_collect_options *options);
 

@@ -35,6 +35,9 @@ const option sparing_options[] = {
      "How to get the heap: from the runtime's events; from the process's memory, with a far shorter pause "
      "and no growth, which takes the right to trace it; or from a core that the runtime writes. By default, "
      "events while they are harmless and otherwise memory."},
+    {"max-pause", 0, OPTION_DURATION, "TIME",
+     "The longest that the process may be paused for one dump. A pause that cannot be cut short is refused "
+     "if it would likely take longer; any other is ended in time. The default is 10s."},
     {"no-names", 0, OPTION_FLAG, NULL,
      "Do not read the names of fields, classes and methods from the process's memory. With --method events, "
      "its memory is then not read at all."},
@@ -157,12 +160,15 @@ exit_status read_collect_options(const arguments *arguments, gcd_collect_options
         .force = option_flag(arguments, "force"),
         .retries = retries < INT_MAX ? (unsigned)retries : INT_MAX,
         .spool_folder = option_text(arguments, "spool-dir"),
+        .max_pause_ns = option_number(arguments, "max-pause", 0),
         .idle_timeout_ns = option_number(arguments, "idle-timeout", 0),
         .cancelled = &interrupted,
         .observer = &console,
     };
     if (option_number(arguments, "buffer-size", GCD_MB) < GCD_MB)
         return fail_usage(arguments, "--buffer-size must be 1MB at least; write the unit, as in 512MB");
+    if (option_number(arguments, "max-pause", 1) == 0)
+        return fail_usage(arguments, "--max-pause must be more than 0; write the unit, as in 500ms");
     exit_status status = check_target(arguments);
     if (status == EXIT_DONE)
         status = check_method(arguments, options);
