@@ -141,18 +141,6 @@ static bool add_to_series(watch *w, const gcd_watch_round *round, ep_error *erro
     return added;
 }
 
-static bool search_series(const watch *w, gcd_process_trend *trend, gcd_leaks *leaks, ep_error *error)
-{
-    if (!gcd_process_trend_build(&w->series, trend, error))
-        return false;
-    gcd_leaks_options options = w->options->leaks;
-    options.native_growth = trend->native_growth;
-    if (gcd_leaks_find(w->series.summaries, w->series.count, &options, leaks, error))
-        return true;
-    gcd_process_trend_free(trend);
-    return false;
-}
-
 /* The same for the same types in any order. */
 static uint64_t hash_suspects(const gcd_leaks *leaks)
 {
@@ -166,9 +154,9 @@ static uint64_t hash_suspects(const gcd_leaks *leaks)
     return sum;
 }
 
-/* True if `trend` and `leaks` were filled. Objects that a dump lost would look like a heap that shrank and
+/* True if `found` was filled. Objects that a dump lost would look like a heap that shrank and
  * grew, so it is left out. One dump is worth searching only when its size raised the alarm. */
-static bool find_leaks(watch *w, const gcd_watch_round *round, gcd_process_trend *trend, gcd_leaks *leaks)
+static bool find_leaks(watch *w, const gcd_watch_round *round, gcd_judgement *found)
 {
     if (round->facts->verdict.completeness == GCD_INCOMPLETE)
         return false;
@@ -176,7 +164,7 @@ static bool find_leaks(watch *w, const gcd_watch_round *round, gcd_process_trend
     bool added = add_to_series(w, round, &error);
     if (added && w->series.count == 1 && round->occasion != GCD_DUE_BY_RSS)
         return false;
-    if (added && search_series(w, trend, leaks, &error))
+    if (added && gcd_judge_series(&w->series, &w->options->leaks, found, &error))
         return true;
     gcd_notify(w->collecting->observer, GCD_WARNING, "%s was not searched for leaks: %s", round->path,
                error.message);
@@ -190,20 +178,16 @@ static bool report_dump(watch *w, gcd_occasion occasion, const gcd_facts *facts,
     gcd_warn_of_verdict(w->collecting->observer, round.path, &facts->verdict);
     if (*facts->process.remark)
         gcd_notify(w->collecting->observer, GCD_WARNING, "%s", facts->process.remark);
-    gcd_leaks leaks;
-    gcd_process_trend trend;
-    if (find_leaks(w, &round, &trend, &leaks)) {
-        round.leaks = &leaks;
-        round.trend = &trend;
-        round.suspects_changed = !w->has_compared || w->suspects_hash != hash_suspects(&leaks);
+    gcd_judgement found = {0};
+    if (find_leaks(w, &round, &found)) {
+        round.leaks = &found.leaks;
+        round.trend = &found.trend;
+        round.suspects_changed = !w->has_compared || w->suspects_hash != hash_suspects(&found.leaks);
         w->has_compared = true;
-        w->suspects_hash = hash_suspects(&leaks);
+        w->suspects_hash = hash_suspects(&found.leaks);
     }
     bool reported = w->options->report(w->options->context, &round, error);
-    if (round.leaks) {
-        gcd_leaks_free(&leaks);
-        gcd_process_trend_free(&trend);
-    }
+    gcd_judgement_free(&found);
     return reported;
 }
 

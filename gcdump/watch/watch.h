@@ -2,8 +2,7 @@
 #ifndef GCD_WATCH_H
 #define GCD_WATCH_H
 
-#include "gcdump/analysis/compare/process_trend.h"
-#include "gcdump/analysis/leaks/leaks.h"
+#include "gcdump/analysis/fleet/judgement.h"
 #include "gcdump/collect/collect.h"
 #include "gcdump/watch/schedule.h"
 

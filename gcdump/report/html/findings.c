@@ -7,15 +7,6 @@
 #define TREE_CHILDREN 400
 #define TREE_RESOLUTION 1000000
 
-static bool find_leaks(gcd_findings *findings, ep_error *error)
-{
-    const gcd_series *series = findings->series;
-    if (!gcd_process_trend_build(series, &findings->trend, error))
-        return false;
-    findings->options.native_growth = findings->trend.native_growth;
-    return gcd_leaks_find(series->summaries, series->count, &findings->options, &findings->leaks, error);
-}
-
 static bool align_paths(gcd_findings *findings, ep_error *error)
 {
     const gcd_series *series = findings->series;
@@ -69,8 +60,9 @@ bool gcd_findings_gather(const gcd_series *series, gcd_heap *last, const gcd_lea
                                .summary = &series->summaries[series->count - 1],
                                .heap = last,
                                .options = *options};
-    return find_leaks(findings, error) && align_paths(findings, error) && study_retention(findings, error) &&
-           study_types(findings, error) && read_duplicates(findings, error);
+    return gcd_judge_series(series, options, &findings->judgement, error) && align_paths(findings, error) &&
+           study_retention(findings, error) && study_types(findings, error) &&
+           read_duplicates(findings, error);
 }
 
 void gcd_findings_free(gcd_findings *findings)
@@ -82,7 +74,6 @@ void gcd_findings_free(gcd_findings *findings)
     gcd_async_stacks_free(&findings->stacks);
     gcd_tree_free(&findings->tree);
     gcd_alignment_free(&findings->aligned);
-    gcd_leaks_free(&findings->leaks);
-    gcd_process_trend_free(&findings->trend);
+    gcd_judgement_free(&findings->judgement);
     *findings = (gcd_findings){0};
 }

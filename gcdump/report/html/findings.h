@@ -4,8 +4,7 @@
 
 #include "gcdump/analysis/async/stacks.h"
 #include "gcdump/analysis/compare/alignment.h"
-#include "gcdump/analysis/compare/process_trend.h"
-#include "gcdump/analysis/leaks/leaks.h"
+#include "gcdump/analysis/fleet/judgement.h"
 #include "gcdump/analysis/paths/tree.h"
 #include "gcdump/analysis/values/duplicates.h"
 #include "gcdump/report/html/contents.h"
@@ -19,8 +18,7 @@ typedef struct gcd_findings {
     const gcd_summary *summary;
     gcd_heap *heap;
     gcd_leaks_options options;
-    gcd_process_trend trend;
-    gcd_leaks leaks;
+    gcd_judgement judgement;
     gcd_alignment aligned; /* Empty with one dump. */
     gcd_tree tree;
     gcd_async_stacks stacks;

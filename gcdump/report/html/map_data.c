@@ -29,7 +29,7 @@ static uint64_t tree_threshold(const gcd_tree *tree, size_t max_rows)
 static json_int_t suspect_of(const gcd_findings *findings, const gcd_tree_row *row)
 {
     const uint32_t *type_paths = findings->summary->node_type_paths;
-    uint32_t suspect = findings->leaks.suspect_of_type_path[type_paths[row->largest]];
+    uint32_t suspect = findings->judgement.leaks.suspect_of_type_path[type_paths[row->largest]];
     return suspect == GCD_NO_SUSPECT ? 0 : (json_int_t)suspect + 1;
 }
 

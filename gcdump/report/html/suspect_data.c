@@ -72,7 +72,7 @@ static json_t *finding_json(gcd_encoder *encoder, const gcd_suspect *suspect, si
 
 static json_t *findings_json(gcd_encoder *encoder, const gcd_suspect *list, size_t count)
 {
-    const gcd_leaks *leaks = &encoder->findings->leaks;
+    const gcd_leaks *leaks = &encoder->findings->judgement.leaks;
     size_t dump_count = list == leaks->largest ? 1 : leaks->dump_count;
     json_t *findings = json_array();
     for (size_t i = 0; i < gcd_at_most(count, encoder->limits->findings); i++)
@@ -82,7 +82,7 @@ static json_t *findings_json(gcd_encoder *encoder, const gcd_suspect *list, size
 
 json_t *gcd_suspect_data(gcd_encoder *encoder)
 {
-    const gcd_leaks *leaks = &encoder->findings->leaks;
+    const gcd_leaks *leaks = &encoder->findings->judgement.leaks;
     const gcd_leaks_options *options = &encoder->findings->options;
     const gcd_member members[] = {
         {"suspects", findings_json(encoder, leaks->suspects, leaks->suspect_count)},

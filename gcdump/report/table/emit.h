@@ -84,6 +84,7 @@ typedef struct gcd_emit_options {
     gcd_format format;
     size_t row_limit; /* Rows past it are dropped from each table, and the text says how many. 0: none. */
     size_t width;     /* Of a line of text; the last column is shortened to fit. 0: no limit. */
+    bool whole_names; /* Lines wrap at the width, but a name that is wider stays whole. */
     bool colour, bars;
 } gcd_emit_options;
 
@@ -95,6 +96,9 @@ gcd_emitter *gcd_emit_open(FILE *stream, const gcd_emit_options *options, ep_err
 bool gcd_emit_close(gcd_emitter *emitter, ep_error *error);
 /* They may be changed between tables. */
 gcd_emit_options *gcd_emit_settings(gcd_emitter *emitter);
+
+/* The width of the line that a name must fit in, or 0 if it stays whole. */
+size_t gcd_emit_name_width(const gcd_emitter *emitter);
 
 /* As for a column, a NULL key or title leaves the fact out of those formats. */
 void gcd_emit_fact(gcd_emitter *emitter, const char *key, const char *title, gcd_value value);

@@ -14,6 +14,7 @@ enum {
     BAR_WIDTH = 8,
     INDENT_STEP = 2,
     NARROWEST_TEXT = 12,
+    WIDEST_PADDING = 60, /* Where names stay whole, a longer one sticks out and does not widen its column. */
 };
 
 typedef struct cell {
@@ -162,7 +163,8 @@ static void measure_row(gcd_emitter *emitter, const cell *row)
     for (size_t i = 0; i < emitter->column_count; i++) {
         column_layout *layout = &state->layout[i];
         size_t width = gcd_display_width(row[i].text) + (i == last ? indent_of(emitter, row) : 0);
-        if (width > layout->width)
+        bool sticks_out = gcd_emit_name_width(emitter) == 0 && width > WIDEST_PADDING;
+        if (width > layout->width && !sticks_out)
             layout->width = width;
         layout->largest = fmax(layout->largest, row[i].amount);
         layout->holds_text |= row[i].kind >= GCD_VALUE_TEXT || row[i].kind == GCD_VALUE_BOOL;
@@ -174,7 +176,7 @@ static void measure_row(gcd_emitter *emitter, const cell *row)
 static void fit_columns(gcd_emitter *emitter)
 {
     table_state *state = emitter->state;
-    size_t line_width = emitter->options.width, last = last_shown_column(emitter), total = 0;
+    size_t line_width = gcd_emit_name_width(emitter), last = last_shown_column(emitter), total = 0;
     for (size_t i = 0; line_width && i < emitter->column_count; i++) {
         if (state->layout[i].holds_text && state->layout[i].width > line_width)
             state->layout[i].width = line_width;
@@ -242,10 +244,12 @@ static void write_row(gcd_emitter *emitter, const cell *row, gcd_style style)
         if (!is_shown(&emitter->columns[i]))
             continue;
         size_t indent = i == last ? indent_of(emitter, row) : 0;
-        if (indent + gcd_display_width(row[i].text) > layout->width && indent > layout->width / 2)
-            indent = layout->width / 2;
+        size_t needed = indent + gcd_display_width(row[i].text);
+        size_t width = needed > layout->width && gcd_emit_name_width(emitter) == 0 ? needed : layout->width;
+        if (needed > width && indent > width / 2)
+            indent = width / 2;
         pad(&emitter->out, indent);
-        write_cell(&emitter->out, &row[i], layout->width - indent, layout->holds_text);
+        write_cell(&emitter->out, &row[i], width - indent, layout->holds_text);
         if (has_bar(emitter, i))
             write_bar(&emitter->out, row[i].amount, layout->largest);
         pad(&emitter->out, GAP);

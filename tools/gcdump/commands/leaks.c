@@ -1,3 +1,4 @@
+#include "gcdump/analysis/fleet/judgement.h"
 #include "gcdump/report/overview.h"
 #include "gcdump/report/process_rows.h"
 #include "tools/gcdump/console.h"
@@ -36,17 +37,13 @@ static exit_status print_leaks(const arguments *arguments, const gcd_series *ser
 static exit_status search(const arguments *arguments, const gcd_series *series, gcd_leaks_options *options)
 {
     ep_error error;
-    gcd_process_trend trend;
-    if (!gcd_process_trend_build(series, &trend, &error))
+    gcd_judgement found;
+    if (!gcd_judge_series(series, options, &found, &error))
         return fail_with(&error);
-    options->native_growth = trend.native_growth;
-    gcd_leaks leaks;
-    bool ok = gcd_leaks_find(series->summaries, series->count, options, &leaks, &error);
-    if (ok && leaks.lacks_application)
+    if (found.leaks.lacks_application)
         gcd_notify(&console, GCD_WARNING, "--app matches no module or namespace of the dump");
-    exit_status status = ok ? print_leaks(arguments, series, &trend, &leaks) : fail_with(&error);
-    gcd_leaks_free(&leaks);
-    gcd_process_trend_free(&trend);
+    exit_status status = print_leaks(arguments, series, &found.trend, &found.leaks);
+    gcd_judgement_free(&found);
     return status;
 }
 
