@@ -19,7 +19,7 @@ typedef struct gcd_descriptor {
 bool gcd_descriptor_read(gcd_address_space *space, uint64_t address, gcd_descriptor *descriptor);
 void gcd_descriptor_free(gcd_descriptor *descriptor);
 
-/* As gcd_clr_described_offset and its companions in runtime.h. */
+/* False, with the result unchanged, if the entry is missing. The field "!" is the size of the type. */
 bool gcd_descriptor_offset(const gcd_descriptor *descriptor, const char *type, const char *field,
                            uint32_t *offset);
 bool gcd_descriptor_global(const gcd_descriptor *descriptor, const char *name, uint64_t *value);

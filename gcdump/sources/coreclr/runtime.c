@@ -155,8 +155,8 @@ static bool choose_profile(gcd_clr *clr, ep_error *error)
         gcd_clr_drop_all(clr);
     }
     return ep_fail(error, EP_E_UNSUPPORTED,
-                   "the layout of this runtime (%s) is unknown; .NET 8 to 11 on x64 are known",
-                   clr->runtime.path);
+                   "the layout of this runtime (%s) is unknown; .NET %d to %d on x64 and arm64 are known",
+                   clr->runtime.path, GCD_CLR_OLDEST_MAJOR, GCD_CLR_NEWEST_MAJOR);
 }
 
 gcd_clr *gcd_clr_open(const gcd_memory_source *source, ep_error *error)
@@ -202,9 +202,9 @@ const gcd_clr_runtime *gcd_clr_runtime_of(const gcd_clr *clr)
     return &clr->runtime;
 }
 
-bool gcd_clr_described_offset(const gcd_clr *clr, const char *type, const char *field, uint32_t *offset)
+const gcd_clr_profile *gcd_clr_profile_of(const gcd_clr *clr)
 {
-    return gcd_descriptor_offset(&clr->descriptor, type, field, offset);
+    return &clr->profile;
 }
 
 bool gcd_clr_described_global(const gcd_clr *clr, const char *name, uint64_t *value)

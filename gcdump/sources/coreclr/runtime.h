@@ -5,6 +5,7 @@
 #define GCD_CORECLR_RUNTIME_H
 
 #include "gcdump/sources/coreclr/address_space.h"
+#include "gcdump/sources/coreclr/profile.h"
 
 typedef struct gcd_clr gcd_clr;
 
@@ -29,15 +30,15 @@ void gcd_clr_close(gcd_clr *clr);
 
 gcd_address_space *gcd_clr_space(const gcd_clr *clr);
 const gcd_clr_runtime *gcd_clr_runtime_of(const gcd_clr *clr);
+const gcd_clr_profile *gcd_clr_profile_of(const gcd_clr *clr);
 
 /* Look-ups give NULL or less for what cannot be read, and also when memory runs out. This tells the two
  * apart: it fails if any allocation has failed since the runtime was opened. */
 bool gcd_clr_check(const gcd_clr *clr, ep_error *error);
 
 /* The runtime's contract descriptor and its sub-descriptors, such as the GC's. False, with the result
- * unchanged, if they lack the entry; .NET 8 and some cores have none. The field "!" is the type's size.
+ * unchanged, if they lack the entry; .NET 8 and some cores have none.
  * A global that is given through the pointer array comes back as that entry. */
-bool gcd_clr_described_offset(const gcd_clr *clr, const char *type, const char *field, uint32_t *offset);
 bool gcd_clr_described_global(const gcd_clr *clr, const char *name, uint64_t *value);
 
 typedef struct gcd_clr_thread {

@@ -30,13 +30,9 @@ enum {
     OPTIONAL_WORDS_8 = 0x1F,
     CLASS_OPTIONAL_FIELDS_8 = 8,
     OPTIONAL_FIELDS_INDEX_8 = 16,
-    MODULE_STATICS_8 = 1224,
-    MODULE_INDEX_8 = 1232,
     STATICS_TABLE_8 = 8,
     STATICS_BASE_8 = 32,
-    THREAD_MODULES_8 = 1080,
     THREAD_MODULE_HANDLE_8 = 16,
-    ALLOCATOR_HANDLE_8 = 976,
 };
 
 typedef struct search {
@@ -66,7 +62,7 @@ static uint64_t loader_handle_8(gcd_clr *clr, const gcd_clr_type *type, uint64_t
     if (handle == 0 || handle & 1)
         return handle ? word_at(clr, handle - 1) : 0;
     uint64_t allocator =
-        word_at(clr, word_at(clr, type->loader_module->loader_allocator + ALLOCATOR_HANDLE_8));
+        word_at(clr, word_at(clr, type->loader_module->loader_allocator + clr->profile.allocator_handle));
     const gcd_clr_type *its_type = gcd_clr_type_of_object(clr, allocator);
     const gcd_clr_field *field = its_type ? gcd_clr_field_named(clr, its_type, "m_slots") : NULL;
     uint64_t slots = field ? word_at(clr, allocator + 8 + field->offset) : 0, index = handle / 2 - 1;
@@ -95,7 +91,7 @@ static bool is_in_table_8(const gcd_type_entry *entry)
 
 static uint64_t statics_8(gcd_clr *clr, const gcd_type_entry *entry)
 {
-    uint64_t block = word_at(clr, entry->type.loader_module->address + MODULE_STATICS_8);
+    uint64_t block = word_at(clr, entry->type.loader_module->address + clr->profile.module_statics);
     if (!is_in_table_8(entry))
         return word_at(clr, block + STATICS_BASE_8);
     uint64_t word = table_entry_8(clr, entry, block + STATICS_TABLE_8);
@@ -104,8 +100,8 @@ static uint64_t statics_8(gcd_clr *clr, const gcd_type_entry *entry)
 
 static uint64_t thread_statics_8(gcd_clr *clr, const gcd_type_entry *entry, const gcd_clr_thread *thread)
 {
-    uint64_t modules = thread->address + THREAD_MODULES_8;
-    uint64_t index = word_at(clr, entry->type.loader_module->address + MODULE_INDEX_8);
+    uint64_t modules = thread->address + clr->profile.thread_modules;
+    uint64_t index = word_at(clr, entry->type.loader_module->address + clr->profile.module_index);
     uint64_t block = index < word_at(clr, modules + 8) ? word_at(clr, word_at(clr, modules) + index * 8) : 0;
     if (!block)
         return 0;

@@ -13,13 +13,6 @@
 #define SIGNAL_STACK_SIZE ((uint64_t)64 << 10)
 #define MAX_STACK_SIZE ((uint64_t)1 << 30)
 
-/* Offsets in the runtime's Thread. */
-typedef struct thread_layout {
-    uint32_t stack_top; /* Its bottom follows. */
-    uint32_t locals;    /* A pointer to where the context is; 0 if it is in the Thread itself. */
-    uint32_t context;
-} thread_layout;
-
 typedef struct stack_bounds {
     uint64_t top, bottom;
 } stack_bounds;
@@ -27,31 +20,23 @@ typedef struct stack_bounds {
 typedef struct scanning {
     gcd_clr_snapshot *snapshot;
     gcd_address_space *space;
-    thread_layout layout;
+    const gcd_clr_profile *profile;
     gcd_registers *registers; /* By stack pointer. A thread_id of 0 marks those that have been scanned. */
     size_t register_count;
     ep_id_map by_id;
     size_t stack_count; /* That were found with their stack pointer in them. */
 } scanning;
 
-static thread_layout layout_of(const gcd_clr *clr)
-{
-    const gcd_clr_runtime *runtime = gcd_clr_runtime_of(clr);
-    thread_layout layout = {.stack_top = 120, .locals = 32, .context = runtime->major >= 10 ? 8 : 0};
-    if (runtime->major == 8)
-        layout = (thread_layout){.stack_top = 248, .context = 88};
-    gcd_clr_described_offset(clr, "Thread", "CachedStackBase", &layout.stack_top);
-    gcd_clr_described_offset(clr, "Thread", "RuntimeThreadLocals", &layout.locals);
-    return layout;
-}
-
 /* The GC keeps room for one more object after a context's limit. */
 static void read_context(const scanning *scan, uint64_t thread)
 {
     gcd_clr_snapshot *snapshot = scan->snapshot;
-    uint64_t holder = scan->layout.locals ? gcd_space_u64(scan->space, thread + scan->layout.locals) : thread;
+    uint64_t holder = scan->profile->thread_locals
+                          ? gcd_space_u64(scan->space, thread + scan->profile->thread_locals)
+                          : thread;
     gcd_clr_context context;
-    if (!holder || !gcd_space_read(scan->space, holder + scan->layout.context, &context, sizeof context) ||
+    if (!holder ||
+        !gcd_space_read(scan->space, holder + scan->profile->thread_context, &context, sizeof context) ||
         context.start > context.end || (context.start | context.end) % 8)
         return;
     const gcd_clr_region *region = gcd_clr_gc_region_at(&snapshot->gc, context.start);
@@ -120,7 +105,7 @@ static gcd_registers *registers_of(const scanning *scan, const gcd_clr_thread *t
 static void scan_stack(scanning *scan, const gcd_clr_thread *thread)
 {
     stack_bounds stack;
-    gcd_space_read(scan->space, thread->address + scan->layout.stack_top, &stack, sizeof stack);
+    gcd_space_read(scan->space, thread->address + scan->profile->thread_stack_top, &stack, sizeof stack);
     gcd_registers *registers = stack.bottom < stack.top ? registers_of(scan, thread, stack) : NULL;
     if (!registers || registers->thread_id == 0)
         return;
@@ -170,7 +155,7 @@ bool gcd_clr_snapshot_threads(gcd_clr_snapshot *snapshot, gcd_clr *clr, const gc
     size_t count;
     if (!gcd_clr_threads(clr, &managed, &count, error))
         return false;
-    scanning scan = {.snapshot = snapshot, .space = gcd_clr_space(clr), .layout = layout_of(clr)};
+    scanning scan = {.snapshot = snapshot, .space = gcd_clr_space(clr), .profile = gcd_clr_profile_of(clr)};
     snapshot->failed |= !index_registers(&scan, threads, thread_count);
     for (size_t i = 0; i < count && !snapshot->failed; i++) {
         if (managed[i].os_id == 0)
