@@ -7,7 +7,7 @@ GCDUMP_OBJECTS := $(call objects_of,$(call c_files_under,gcdump))
 
 # msgpack-c's package and library were renamed in its version 6.
 MSGPACK_PACKAGE := $(shell $(PKG_CONFIG) --exists msgpack-c && echo msgpack-c || echo msgpack)
-GCDUMP_PACKAGES := $(MSGPACK_PACKAGE) libarchive zlib libelf sqlite3 libxxhash jansson
+GCDUMP_PACKAGES := $(MSGPACK_PACKAGE) libarchive zlib libzstd liblzma liblz4 libelf sqlite3 libxxhash jansson nettle
 GCDUMP_LIBS := $(shell $(PKG_CONFIG) --libs $(GCDUMP_PACKAGES)) -lm
 # After libc, or jemalloc would take over malloc.
 HEAP_LIBS := -lc -ljemalloc

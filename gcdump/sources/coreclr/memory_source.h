@@ -19,22 +19,28 @@ typedef struct gcd_memory_options {
     uint64_t memory_bytes;
     const char *overflow_folder;
     uint64_t deadline_ns; /* On the clock of ep_now_ns. */
+    /* The most that all stops of the process may take together, or 0. It is let go in time, and the call then
+     * fails with EP_E_LIMIT. `paused_ns` is optional: it holds what earlier stops took, and gains these. */
+    uint64_t max_pause_ns, *paused_ns;
     const volatile sig_atomic_t *cancelled;
+    /* Optional. It is asked every megabyte or so, from any thread, and can end the reading. */
+    bool (*may_go_on)(void *context, ep_error *error);
     const gcd_observer *observer;
     unsigned threads;
 
     const gcd_process_facts *process; /* What is set here overrides what the memory says. */
     const gcd_columns *attachments;   /* Copied into the file. */
-    /* May add columns to the heap. Of a large array of numbers or a long string in a running process, the
-     * heap's reader has only the first few thousand bytes. */
+    bool values;                      /* A leaked native block may be described by its contents. */
+    /* May add columns to the heap. */
     bool (*before_writing)(void *context, gcd_heap *heap, ep_error *error);
-    void *context;
+    void *context; /* For both callbacks. */
 } gcd_memory_options;
 
 typedef struct gcd_heap_survey {
     uint64_t generation_bytes[5]; /* 0, 1, 2, large and pinned. */
     uint64_t heap_bytes;
     uint64_t copied_bytes; /* What a dump would copy while the process is stopped. */
+    uint64_t native_bytes; /* What it would read meanwhile for malloc's blocks, if the pause leaves time. */
     /* Upper bounds on the reference slots of large and pinned objects: the most in one, and their sum. */
     uint64_t largest_reference_count, large_reference_count;
     bool has_collectible_assemblies;
@@ -46,7 +52,8 @@ typedef struct gcd_heap_survey {
 bool gcd_memory_survey(pid_t pid, gcd_heap_survey *survey, ep_error *error);
 
 /* These two stop the process while they copy its heap. The heap that is handed back reads objects from that
- * copy. On failure it is all zero. */
+ * copy, but for the bulk of a large array of numbers or of a long string, which it reads from the process. On
+ * failure it is all zero. */
 bool gcd_memory_read(pid_t pid, const gcd_memory_options *options, gcd_heap *heap, ep_error *error);
 bool gcd_memory_dump(pid_t pid, const gcd_memory_options *options, const char *output, gcd_conversion *result,
                      ep_error *error);

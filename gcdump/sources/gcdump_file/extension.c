@@ -58,6 +58,7 @@ static const key keys[] = {
     KEY("memory_limit_bytes", KEY_NUMBER, process.memory_limit_bytes),
     KEY("pause_ns", KEY_NUMBER, process.pause_ns),
     KEY("start_ticks", KEY_NUMBER, process.start_ticks),
+    KEY("age_ms", KEY_NUMBER, process.age_ms),
     KEY("file_rss_bytes", KEY_NUMBER, process.file_rss_bytes),
     KEY("family", KEY_NUMBER, process.family),
     KEY("threads", KEY_NUMBER, process.threads),
@@ -108,30 +109,6 @@ void gcd_extras_free(gcd_extras *extras)
     ep_buffer_free(&extras->type_facts);
     ep_buffer_free(&extras->variant_nodes);
     ep_buffer_free(&extras->columns);
-}
-
-static bool is_valid(ep_text text)
-{
-    while (text.size) {
-        size_t plain = ep_plain_ascii_length(text.bytes, text.size);
-        text.bytes += plain;
-        text.size -= plain;
-        ep_text before = text;
-        if (text.size && ep_text_next(&text) == EP_REPLACEMENT_CHARACTER &&
-            (before.size < 3 || memcmp(before.bytes, "\xEF\xBF\xBD", 3) != 0))
-            return false;
-    }
-    return true;
-}
-
-const char *gcd_get_text(ep_cursor *in)
-{
-    size_t left = ep_cursor_left(in), size = left ? strnlen((const char *)in->bytes + in->position, left) : 0;
-    const uint8_t *bytes = ep_cursor_take(in, size + 1, "text");
-    if (bytes && is_valid((ep_text){.bytes = bytes, .size = size}))
-        return (const char *)bytes;
-    ep_cursor_reject(in, "text");
-    return "";
 }
 
 static void pack_generations(ep_buffer *out, const gcd_generation *generations)

@@ -4,6 +4,7 @@
 #define GCD_EXTENSION_H
 
 #include "gcdump/heap/facts.h"
+#include "gcdump/heap/packing.h"
 
 /* The bulk data, packed as varints. A reader's buffers point into the blob. */
 typedef struct gcd_extras {
@@ -17,22 +18,6 @@ typedef struct gcd_extras {
     ep_buffer columns;       /* See packed_columns.h. */
     ep_buffer checksum;      /* See checksum.h. It is written as zeros, which end the blob. */
 } gcd_extras;
-
-static inline void gcd_put_pair(ep_buffer *out, uint64_t first, uint64_t second)
-{
-    ep_buffer_varint(out, first);
-    ep_buffer_varint(out, second);
-}
-
-/* With a NUL. NULL is written as "". */
-static inline void gcd_put_text(ep_buffer *out, const char *text)
-{
-    ep_buffer_string(out, text ? text : "");
-    ep_buffer_u8(out, 0);
-}
-
-/* It points into the input. Unless it is valid UTF-8, the cursor fails and it is "". */
-const char *gcd_get_text(ep_cursor *in);
 
 /* Appends the parts that go with node records to their likes, and empties them. False if memory ran out. */
 bool gcd_extras_move(gcd_extras *from, gcd_extras *to);
