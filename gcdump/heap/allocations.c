@@ -7,17 +7,12 @@
 
 #include <stdlib.h>
 
-#include "eventpipe/base/cursor.h"
+#include "gcdump/heap/packed_tables.h"
 
 enum {
     VERSION = 1,
     MAX_ITEMS = 1 << 18, /* Of each kind. Far more than we write. */
 };
-
-static void put_text(ep_buffer *out, const char *text)
-{
-    ep_buffer_put(out, text, strlen(text) + 1);
-}
 
 static void put_stack(ep_buffer *out, const gcd_allocation_stack *stack)
 {
@@ -35,13 +30,13 @@ void gcd_allocations_pack(const gcd_allocations *allocations, ep_buffer *out)
     ep_buffer_varint(out, allocations->lost_events);
     ep_buffer_varint(out, allocations->frame_count);
     for (size_t i = 0; i < allocations->frame_count; i++) {
-        put_text(out, allocations->frames[i].method);
-        put_text(out, allocations->frames[i].module);
+        gcd_put_text(out, allocations->frames[i].method);
+        gcd_put_text(out, allocations->frames[i].module);
     }
     ep_buffer_varint(out, allocations->type_count);
     for (size_t i = 0; i < allocations->type_count; i++) {
         const gcd_allocated_type *type = &allocations->types[i];
-        put_text(out, type->name);
+        gcd_put_text(out, type->name);
         ep_buffer_varint(out, type->samples);
         ep_buffer_varint(out, type->bytes);
         ep_buffer_varint(out, type->stack_count);
@@ -50,35 +45,13 @@ void gcd_allocations_pack(const gcd_allocations *allocations, ep_buffer *out)
     }
 }
 
-static const char *take_text(ep_cursor *in, const char *field)
-{
-    const char *start = (const char *)in->bytes + in->position;
-    const uint8_t *text = ep_cursor_take(in, strnlen(start, ep_cursor_left(in)) + 1, field);
-    return text ? start : "";
-}
-
-/* 0 after a failure. */
-static uint64_t take_at_most(ep_cursor *in, uint64_t limit, const char *field)
-{
-    uint64_t value = ep_cursor_varint(in, field);
-    if (value > limit)
-        ep_cursor_reject(in, field);
-    return ep_cursor_ok(in) ? value : 0;
-}
-
-/* Each item takes a byte at least. */
-static size_t take_count(ep_cursor *in, size_t limit, const char *field)
-{
-    return take_at_most(in, ep_cursor_left(in) < limit ? ep_cursor_left(in) : limit, field);
-}
-
 static bool take_frames(ep_cursor *in, gcd_allocations *allocations)
 {
-    allocations->frame_count = take_count(in, MAX_ITEMS, "frame count");
+    allocations->frame_count = gcd_get_count(in, MAX_ITEMS, "frame count");
     allocations->frames = calloc(allocations->frame_count + 1, sizeof *allocations->frames);
     for (size_t i = 0; allocations->frames && i < allocations->frame_count; i++) {
-        allocations->frames[i].method = take_text(in, "method");
-        allocations->frames[i].module = take_text(in, "module");
+        allocations->frames[i].method = gcd_get_text(in);
+        allocations->frames[i].module = gcd_get_text(in);
     }
     return allocations->frames != NULL;
 }
@@ -87,27 +60,28 @@ static bool take_frames(ep_cursor *in, gcd_allocations *allocations)
 static void take_stack(ep_cursor *in, size_t frame_count, gcd_allocated_type *left,
                        gcd_allocation_stack *stack)
 {
-    stack->samples = take_at_most(in, left->samples, "stack's samples");
-    stack->bytes = take_at_most(in, left->bytes, "stack's bytes");
+    stack->samples = gcd_get_at_most(in, left->samples, "stack's samples");
+    stack->bytes = gcd_get_at_most(in, left->bytes, "stack's bytes");
     left->samples -= stack->samples;
     left->bytes -= stack->bytes;
-    stack->frame_count = (uint32_t)take_at_most(in, frame_count ? GCD_MAX_SITE_FRAMES : 0, "stack's depth");
+    stack->frame_count =
+        (uint32_t)gcd_get_at_most(in, frame_count ? GCD_MAX_SITE_FRAMES : 0, "stack's depth");
     for (uint32_t i = 0; i < stack->frame_count; i++)
-        stack->frames[i] = (uint32_t)take_at_most(in, frame_count - 1, "frame index");
+        stack->frames[i] = (uint32_t)gcd_get_at_most(in, frame_count - 1, "frame index");
 }
 
 static bool take_types(ep_cursor *in, gcd_allocations *allocations)
 {
     size_t capacity = 0;
-    allocations->type_count = take_count(in, MAX_ITEMS, "type count");
+    allocations->type_count = gcd_get_count(in, MAX_ITEMS, "type count");
     allocations->types = calloc(allocations->type_count + 1, sizeof *allocations->types);
     for (size_t i = 0; allocations->types && i < allocations->type_count; i++) {
         gcd_allocated_type *type = &allocations->types[i];
-        type->name = take_text(in, "type");
+        type->name = gcd_get_text(in);
         type->samples = ep_cursor_varint(in, "type's samples");
         type->bytes = ep_cursor_varint(in, "type's bytes");
         type->first_stack = allocations->stack_count;
-        type->stack_count = take_count(in, MAX_ITEMS - allocations->stack_count, "stack count");
+        type->stack_count = gcd_get_count(in, MAX_ITEMS - allocations->stack_count, "stack count");
         allocations->stack_count += type->stack_count;
         if (!ep_array_reserve(&allocations->stacks, &capacity, allocations->stack_count + 1,
                               sizeof *allocations->stacks))

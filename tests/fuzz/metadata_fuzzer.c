@@ -1,7 +1,7 @@
 /* The reader of ECMA-335 metadata, given a PE image or a bare root. */
 #include <stdlib.h>
 
-#include "gcdump/sources/coreclr/metadata.h"
+#include "gcdump/sources/assemblies/metadata.h"
 
 #define BASE 0x10000U
 

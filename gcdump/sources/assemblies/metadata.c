@@ -1,6 +1,6 @@
 /* Nothing is copied ahead: a cell is read when it is asked for, so only the pages that hold the names in use
  * are touched. A table's place depends on the row sizes of all before it, hence the schema. */
-#include "gcdump/sources/coreclr/metadata.h"
+#include "gcdump/sources/assemblies/metadata.h"
 
 #include "eventpipe/base/text.h"
 
