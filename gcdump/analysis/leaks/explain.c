@@ -61,6 +61,9 @@ bool gcd_explain(const gcd_case *leak, gcd_suspect *suspect)
     if (!suspect->counts || !suspect->sizes)
         return false;
     suspect->type = gcd_type_at(matched, candidate->named);
+    suspect->dump_count = matched->dump_count;
+    suspect->heap_bytes = matched->last->census.bytes;
+    suspect->processes = 1;
     suspect->confidence = leak->ruling.confidence;
     double retained = fmax(candidate->retained, leak->groups->items[candidate - leak->blame->items].retained);
     suspect->retained = (uint64_t)fmin(retained, (double)matched->last->census.bytes);

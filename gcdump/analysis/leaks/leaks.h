@@ -5,7 +5,7 @@
 #define GCD_LEAKS_H
 
 #include "gcdump/analysis/compare/summary.h"
-#include "gcdump/analysis/runtimes/ownership.h"
+#include "gcdump/analysis/sites/sites.h"
 
 /* Static, so it outlives the result. */
 typedef struct gcd_pattern {
@@ -97,6 +97,14 @@ typedef struct gcd_suspect {
     size_t sample_count;
     gcd_suspect_site sites[GCD_SUSPECT_SITES]; /* Largest share first. */
     size_t site_count;
+    gcd_sites code; /* The lines that add to it. */
+
+    size_t dump_count;      /* The length of `counts` and `sizes`. */
+    uint64_t heap_bytes;    /* Of the last dump. */
+    double growth_per_hour; /* In bytes, native ones included; 0 without times. */
+    /* For whoever merges the findings of several processes. */
+    size_t processes;   /* In how many it grows; 1 from the search. */
+    const char *spread; /* NULL, or a borrowed clause: "in 17 of 20 processes". */
 } gcd_suspect;
 
 typedef struct gcd_leaks_options {
@@ -107,7 +115,8 @@ typedef struct gcd_leaks_options {
     /* A finding is dropped if its type, holder, library or pattern holds one of these. */
     const char *const *ignored;
     size_t ignored_count;
-    bool explain; /* Put every rejected candidate in `dropped`. */
+    const char *sysroot; /* Optional: where the assemblies, or their PDBs, lie. */
+    bool explain;        /* Put every rejected candidate in `dropped`. */
     /* How much memory outside the GC has grown, if it keeps growing; otherwise 0. The objects that own
      * native memory and grow with it are then suspects, however small they are. */
     uint64_t native_growth;
@@ -124,13 +133,15 @@ typedef struct gcd_leaks {
     gcd_suspect *largest;  /* For a series with no suspect: the last dump's largest structures. */
     size_t suspect_count, bounded_count, minor_count, dropped_count, largest_count;
     size_t dump_count;
-    /* In bytes, from the first dump to the last. The live heap's growth is the sum of the other five. */
+    /* In bytes, from the first dump to the last. The live heap's growth is the sum of the next four. */
     int64_t heap_growth;
-    int64_t growth, bounded_growth, minor_growth, ignored_growth; /* `growth` is that of the suspects. */
-    int64_t unexplained; /* In no table. Negative if more has shrunk elsewhere than has grown. */
+    int64_t growth, bounded_growth, minor_growth; /* `growth` is that of the suspects. */
+    int64_t unexplained;    /* The rest. Negative if more has shrunk elsewhere than has grown. */
+    int64_t ignored_growth; /* A part of the rest. */
     /* What a limit on growth is compared with: the gain of the suspects together or, if that is more, of any
      * one structure that is not ignored. It includes the native memory that they own. */
     int64_t gated_growth;
+    char *gated_by; /* NULL for the suspects; else "Shop.Order, held by static Shop.Queue.Pending". */
     uint32_t *suspect_of_type_path; /* For each of the last summary's type paths, or GCD_NO_SUSPECT. */
     bool is_explained;              /* `dropped` has every candidate. */
     bool lacks_application;         /* No type fits the options' `applications`. */
