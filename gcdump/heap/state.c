@@ -2,6 +2,8 @@
  * say so, the items and the spare capacity; then the waiters and how many of those are cancelled. */
 #include "gcdump/heap/state.h"
 
+#include "gcdump/heap/packing.h"
+
 bool gcd_has_states(const gcd_graph *graph)
 {
     return gcd_find_attachment(&graph->columns, GCD_STATE_ATTACHMENT) != NULL;
@@ -16,10 +18,7 @@ gcd_state_reader gcd_read_states(const gcd_graph *graph)
 
 static uint32_t take_at_most(ep_cursor *in, uint32_t limit)
 {
-    uint64_t value = ep_cursor_varint(in, "state");
-    if (value > limit)
-        ep_cursor_reject(in, "state");
-    return ep_cursor_ok(in) ? (uint32_t)value : 0;
+    return (uint32_t)gcd_get_at_most(in, limit, "state");
 }
 
 bool gcd_next_state(gcd_state_reader *reader, gcd_state *state)

@@ -16,7 +16,7 @@ enum {
     GCD_STATE_COMPLETED = 0x08,   /* With a result or a fault. Never together with the next. */
     GCD_STATE_CANCELLED = 0x10,
     GCD_STATE_HAS_ITEMS = 0x20,   /* `items` and `capacity` are known. */
-    GCD_STATE_HAS_WAITERS = 0x40, /* `waiters` and `cancelled_waiters` are known. */
+    GCD_STATE_HAS_WAITERS = 0x40, /* Some callers or callbacks wait for it. */
 };
 
 typedef struct gcd_state {

@@ -1,25 +1,11 @@
 /* Dumps of running .NET processes, taken from their memory or through a core. */
 #include <signal.h>
-#include <unistd.h>
 
 #include "gcdump/heap/roots.h"
 #include "gcdump/sources/coreclr/memory_source.h"
 #include "tests/collect/cgroups.h"
 #include "tests/collect/targets.h"
 #include "tests/memory/rooted.h"
-
-#define OUT scratch("out.gcdump")
-#define COLLECT(program, method) \
-    built("gcdump"), "collect", "-p", (program)->pid_text, "-o", OUT, "--method", method
-
-static gcd_heap *collect(const child *program, const char *method)
-{
-    unlink(OUT);
-    expect_success(run_program(COLLECT(program, method)));
-    gcd_heap *heap = load_heap(OUT);
-    assert_string_equal(heap->facts.process.method, method);
-    return heap;
-}
 
 /* For each type, by its names and module: its objects, their bytes and their references. For each static:
  * its name. The events' GC finds the scouts of dead dynamic methods awaiting their finalizer, and we do not.
@@ -64,9 +50,9 @@ static size_t show_differences(json_t *one, const json_t *other, const char *lab
 static void an_idle_process_has_the_objects_and_statics_that_the_events_give(const char *version)
 {
     child *program = start_dotnet(version, ROOTED);
-    collect(program, "events"); /* The first session makes the runtime allocate. */
-    json_t *by_events = census_of(collect(program, "events"));
-    const gcd_heap *heap = collect(program, "memory");
+    collect_heap(program, "events"); /* The first session makes the runtime allocate. */
+    json_t *by_events = census_of(collect_heap(program, "events"));
+    const gcd_heap *heap = collect_heap(program, "memory");
     json_t *by_memory = census_of(heap);
     check_planted(heap, 0);
     assert_true(json_object_size(by_memory) > 200);
@@ -126,7 +112,7 @@ static void check_roots(const gcd_heap *heap, const child *program)
 static void roots_fields_methods_and_generations_are_recorded(const char *version)
 {
     child *program = start_dotnet(version, ROOTED, "finalizers");
-    const gcd_heap *heap = collect(program, "memory");
+    const gcd_heap *heap = collect_heap(program, "memory");
     char *const *fields = heap->graph.field_names;
     check_planted(heap, 0);
     check_roots(heap, program);
@@ -159,7 +145,7 @@ static void the_server_gc_and_segments_give_the_same(const char *version)
     };
     for (size_t i = 0; i < EP_COUNT_OF(settings); i++) {
         child *program = start_dotnet(version, settings[i][0], settings[i][1], ROOTED);
-        const gcd_heap *heap = collect(program, "memory");
+        const gcd_heap *heap = collect_heap(program, "memory");
         check_planted(heap, 0);
         assert_string_equal(generation_of(heap, "Rooted.InStatic", 32), "gen1");
         child_finish(program);
@@ -172,7 +158,7 @@ TEST(a_single_file_app_is_read_live_and_through_a_core)
     if (!file_exists("build/dotnet/Named-single/Named"))
         missing_tool("the .NET SDK");
     child *program = start_ready(WORDS("build/dotnet/Named-single/Named"));
-    const gcd_heap *live = collect(program, "memory"), *from_core = collect(program, "core");
+    const gcd_heap *live = collect_heap(program, "memory"), *from_core = collect_heap(program, "core");
     assert_int_equal(live->facts.verdict.completeness, GCD_COMPLETE);
     assert_int_equal(live->facts.verdict.unnamed_types, 0);
     assert_true(live->facts.totals.objects > 500);
@@ -182,7 +168,7 @@ TEST(a_single_file_app_is_read_live_and_through_a_core)
 static void a_dump_through_a_core_leaves_no_core(const char *version)
 {
     child *program = start_dotnet(version, ROOTED);
-    check_planted(collect(program, "core"), 0);
+    check_planted(collect_heap(program, "core"), 0);
     assert_string_equal(expect_success(run_shell("find '%s' -mindepth 1 -type d,f", scratch_folder())).out,
                         text_of("%s\n", OUT));
     check_unharmed(program);
@@ -196,8 +182,8 @@ TEST(a_process_in_other_namespaces_is_read_live_and_through_a_core)
         start_ready(WORDS("unshare", "--mount", "--pid", "--kill-child", "--mount-proc", "dotnet", ROOTED));
     char *inner = expect_success(run_program("pgrep", "-P", outer->pid_text)).out;
     *strchrnul(inner, '\n') = '\0';
-    check_planted(collect(&(child){.pid_text = inner}, "memory"), 0);
-    check_planted(collect(&(child){.pid_text = inner}, "core"), 0);
+    check_planted(collect_heap(&(child){.pid_text = inner}, "memory"), 0);
+    check_planted(collect_heap(&(child){.pid_text = inner}, "core"), 0);
     check_unharmed(outer);
 }
 
@@ -214,7 +200,7 @@ TEST(a_suspended_process_is_dumped_and_stays_suspended)
 {
     child *program = start_dotnet("10", ROOTED);
     kill(program->pid, SIGSTOP);
-    check_planted(collect(program, "memory"), 0);
+    check_planted(collect_heap(program, "memory"), 0);
     expect_success(run_shell("until grep -q '^State:.T' /proc/%d/status; do sleep 0.01; done", program->pid));
     kill(program->pid, SIGCONT);
     check_unharmed(program);
@@ -229,7 +215,7 @@ TEST(what_does_not_fit_in_memory_goes_to_the_disk_with_the_same_result)
     require_ok(gcd_memory_dump(program->pid, &options, scratch("disk.gcdump"), &result, &error), error);
     const gcd_heap *heap = load_heap(scratch("disk.gcdump"));
     check_planted(heap, 0);
-    assert_true(json_equal(census_of(heap), census_of(collect(program, "memory"))));
+    assert_true(json_equal(census_of(heap), census_of(collect_heap(program, "memory"))));
 
     options.overflow_folder = scratch("missing");
     assert_false(gcd_memory_dump(program->pid, &options, scratch("none.gcdump"), &result, &error));

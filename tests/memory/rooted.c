@@ -1,5 +1,7 @@
 #include "tests/memory/rooted.h"
 
+#include <unistd.h>
+
 #include "gcdump/heap/roots.h"
 #include "gcdump/sources/load.h"
 
@@ -26,6 +28,15 @@ gcd_heap *load_heap(const char *path)
     require_ok(gcd_heap_load(heap, path, &(gcd_load_options){.addresses = true, .fields = true}, &error),
                error);
     return at_test_end(free_heap, heap);
+}
+
+gcd_heap *collect_heap(const child *program, const char *method)
+{
+    unlink(OUT);
+    expect_success(run_program(COLLECT(program, method)));
+    gcd_heap *heap = load_heap(OUT);
+    assert_string_equal(heap->facts.process.method, method);
+    return heap;
 }
 
 uint64_t count_nodes_named(const gcd_heap *heap, const char *name)

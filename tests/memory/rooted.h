@@ -16,12 +16,19 @@
 
 #define ROOTED dotnet_program("Rooted")
 #define ROOTED_CHAIN 10000
+#define EXACT dotnet_program("Exact")
+
+#define OUT scratch("out.gcdump")
+#define COLLECT(program, method) \
+    built("gcdump"), "collect", "-p", (program)->pid_text, "-o", OUT, "--method", method
 
 /* `kind` is an option of createdump's, such as "--withheap". */
 const char *take_core(const child *program, const char *kind);
 
 /* With addresses and fields. It is freed when the test ends. */
 gcd_heap *load_heap(const char *path);
+/* Collects into OUT by that method, and loads it. */
+gcd_heap *collect_heap(const child *program, const char *method);
 uint64_t count_nodes_named(const gcd_heap *heap, const char *name);
 gcd_node first_of_type(const gcd_heap *heap, const char *name);
 

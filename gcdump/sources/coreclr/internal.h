@@ -3,8 +3,8 @@
 #define GCD_CORECLR_INTERNAL_H
 
 #include "eventpipe/base/id_map.h"
+#include "gcdump/sources/assemblies/metadata.h"
 #include "gcdump/sources/coreclr/fields.h"
-#include "gcdump/sources/coreclr/metadata.h"
 #include "gcdump/sources/coreclr/profile.h"
 
 /* A method table, which is laid out alike in every version. */

@@ -72,6 +72,7 @@ void gcd_shapes_free(gcd_shapes *shapes)
 {
     for (size_t i = 0; i < shapes->count; i++) {
         free(shapes->all[i]->fields);
+        free(shapes->all[i]->state_plan);
         free(shapes->all[i]);
     }
     free(shapes->all);

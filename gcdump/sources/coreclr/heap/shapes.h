@@ -25,7 +25,8 @@ typedef struct gcd_shape {
     /* Set for the graph. */
     bool is_delegate;
     uint32_t graph_type;
-    uint32_t *fields; /* For each slot. */
+    uint32_t *fields;                  /* For each slot. */
+    struct gcd_state_plan *state_plan; /* See states.c. */
 
     uint32_t offsets[]; /* Of the slots, from the object's address. Each lies inside the object. */
 } gcd_shape;
