@@ -58,6 +58,7 @@ bool gcd_heap_load_input(gcd_heap *heap, const gcd_input *input, const gcd_load_
     *heap = (gcd_heap){0};
     gcd_load_options options = given ? *given : (gcd_load_options){0};
     gcd_type_names names = {0};
+    gcd_input_tell_choice(input, options.observer);
     bool ok = read_known_names(options.names_from, &names, &options.known_names, error) &&
               (sources[input->kind]->load(input->fd, &options, heap, error) || fail_in(input->name, error)) &&
               (!options.symbols || gcd_name_from_symbols(heap, options.symbols, options.observer, error));
@@ -112,6 +113,7 @@ static bool convert(const gcd_input *input, const char *output, const gcd_conver
     if (options.symbols)
         return convert_with_symbols(input, output, &options, result, error);
     gcd_type_names names = {0};
+    gcd_input_tell_choice(input, options.observer);
     bool ok = read_known_names(options.names_from, &names, &options.known_names, error) &&
               (sources[input->kind]->convert(input->fd, output, &options, result, error) ||
                fail_in(result->has_read_input ? NULL : input->name, error));

@@ -1,4 +1,6 @@
 /* Files as users bring them, through the command. */
+#include <sys/stat.h>
+
 #include "tests/files/checks.h"
 
 /* Runs in the scratch folder, with $G as the command. */
@@ -14,11 +16,15 @@ TEST(a_dump_is_known_by_its_content_plain_or_packed_by_any_name_or_on_a_pipe)
 {
     tool_path("zstd");
     tool_path("zip");
+    tool_path("xz");
+    tool_path("lz4");
     expect_success(run_gcdump("convert", save_sample("d.nettrace")));
     for (const char *const *file = WORDS("d.nettrace", "d.gcdump"); *file; file++) {
         for (const char *const *pack =
-                 WORDS("cat $F", "gzip -c $F", "zstd -qc $F", "zip -q - $F", "tar cz notes $F",
-                       "zip -q x.zip notes $F && cat x.zip && rm x.zip",
+                 WORDS("cat $F", "gzip -c $F", "zstd -qc $F", "zip -q - $F", "tar cz notes $F", "xz -0c $F",
+                       "lz4 -qc $F", "lz4 -qc -BD -B5 --no-frame-crc $F", "cat $F | zstd -q --long=31",
+                       "tar c notes $F", "tar c notes $F | xz -0", "lz4 -qf $F inner && tar cz notes inner",
+                       "gzip -c $F; head -c 600 /dev/zero", "zip -q x.zip notes $F && cat x.zip && rm x.zip",
                        "{ head -c 99 $F | gzip; tail -c +100 $F | gzip; }");
              *pack; pack++) {
             expect_success(
@@ -114,8 +120,9 @@ TEST(a_walk_in_an_ordinary_collection_does_not_hide_the_dump_that_follows_it)
 TEST(a_trace_whose_end_is_cut_off_gives_an_incomplete_dump_packed_or_not)
 {
     expect_success(run_program(built("bench/make-trace"), "shop", "50000", scratch("t")));
-    for (const char *const *cut =
-             WORDS("head -c 2000000 t", "gzip -1 -c t | head -c 300000", "zstd -qc t | head -c 150000");
+    for (const char *const *cut = WORDS("head -c 2000000 t", "gzip -1 -c t | head -c 300000",
+                                        "zstd -qc t | head -c 150000", "xz -0c t | head -c 100000",
+                                        "lz4 -qc -B4 t | head -c 500000", "tar c t | head -c 2000000");
          *cut; cut++) {
         outcome result = expect_status(in_scratch("{ %s; } > cut; $G convert cut", *cut), 3);
         assert_contains(result.err, "cut off at byte");
@@ -128,15 +135,79 @@ TEST(a_trace_whose_end_is_cut_off_gives_an_incomplete_dump_packed_or_not)
 TEST(packed_bytes_that_fail_their_checksum_are_refused)
 {
     save_sample("t");
-    expect_success(in_scratch("zip -q0 t.zip t && zstd -q t && gzip -k t && head -c 999999 /dev/zero > later "
-                              "&& tar czf t.tgz t later"));
-    for (const char *const *name = WORDS("t.zip", "t.zst", "t.gz", "t.tgz"); *name; name++) {
+    expect_success(in_scratch(
+        "zip -q0 t.zip t && zstd -q t && gzip -k t && head -c 999999 /dev/zero > later "
+        "&& tar czf t.tgz t later && xz -0k t && lz4 -q t t.lz4 && tar c t later | lz4 -q > t.tar.lz4"));
+    for (const char *const *name = WORDS("t.zip", "t.zst", "t.gz", "t.tgz", "t.xz", "t.lz4", "t.tar.lz4");
+         *name; name++) {
         size_t size;
         char *bytes = read_whole_file(scratch(*name), &size);
         bytes[strcmp(*name, "t.zip") == 0 ? size / 2 : size - (strstr(*name, "gz") ? 6 : 2)] ^= 1;
         write_whole_file(scratch("bad"), bytes, size);
         assert_contains(load_failure(scratch("bad")), "compression is damaged");
     }
+}
+
+/* Three dumps, of 8, 6 and 8 objects, among what else people pack. */
+static void pack_series(void)
+{
+    script *smaller = new_script();
+    script_sample_dump(smaller, false);
+    save_script("2.nettrace", smaller);
+    save_sample("1.nettrace");
+    expect_success(in_scratch(
+        "mkdir d && $G convert 1.nettrace -o d/1 && $G convert 2.nettrace -o d/2 && cp d/1.gcdump "
+        "d/10.gcdump && "
+        "gzip d/10.gcdump && echo x > d/._1.gcdump && cp 1.nettrace d && touch -d @1000000000 d/2.gcdump && "
+        "set -- d/2.gcdump d/._1.gcdump d/10.gcdump.gz d/1.nettrace d/1.gcdump && zip -q s.zip \"$@\" && "
+        "tar cf s.tar \"$@\" && xz -0k s.tar"));
+}
+
+TEST(an_archive_gives_its_dumps_in_the_order_of_their_names)
+{
+    pack_series();
+    for (const char *const *name = WORDS("s.zip", "s.tar", "s.tar.xz"); *name; name++) {
+        gcd_inputs inputs;
+        ep_error error;
+        require_ok(gcd_inputs_open(&inputs, scratch(*name), &error), error);
+        assert_int_equal(inputs.count, 3);
+        for (size_t i = 0; i < 3; i++)
+            assert_string_equal(
+                inputs.items[i].name,
+                text_of("%s/d/%s", scratch(*name), WORDS("1.gcdump", "2.gcdump", "10.gcdump.gz")[i]));
+        struct stat status;
+        assert_int_equal(fstat(inputs.items[1].fd, &status), 0);
+        assert_int_equal(status.st_mtime, 1000000000);
+        gcd_inputs_close(&inputs);
+    }
+}
+
+TEST(a_series_in_an_archive_never_loses_a_dump_in_silence)
+{
+    pack_series();
+    expect_success(in_scratch("head -c 9000 s.tar > cut.tar && : > d/3.gcdump && zip -qr empty.zip d"));
+    gcd_inputs inputs;
+    ep_error error;
+    assert_false(gcd_inputs_open(&inputs, scratch("cut.tar"), &error));
+    assert_contains(error.message, "dumps may be missing");
+    assert_false(gcd_inputs_open(&inputs, scratch("empty.zip"), &error));
+    assert_contains(error.message, "d/3.gcdump: it is empty");
+}
+
+TEST(a_command_that_takes_one_dump_of_an_archive_says_which_and_can_be_given_another)
+{
+    pack_series();
+    outcome first = expect_success(in_scratch("$G info s.zip --format json"));
+    assert_int_equal(integer_member(parse_json(first.out), "objects"), 6);
+    assert_contains(first.err, "holds 4 dumps, and this is its first, s.zip/d/2.gcdump");
+    outcome named = in_scratch("$G info s.tar.xz/d/10.gcdump.gz --format json");
+    check_sample(named);
+    assert_null(strstr(named.err, "archive holds"));
+    expect_success(in_scratch("$G convert s.zip/d/1.nettrace && cmp 1.gcdump d/1.gcdump"));
+    assert_contains(expect_status(in_scratch("$G info s.zip/4.gcdump"), 1).err,
+                    "s.zip: it holds no file 4.gcdump");
+    assert_contains(expect_status(in_scratch("$G info 1.gcdump/x"), 1).err,
+                    "neither a folder nor an archive");
 }
 
 TEST(convert_names_its_output_as_dotnet_gcdump_does)
@@ -160,4 +231,7 @@ TEST_MAIN(CASE(a_dump_is_known_by_its_content_plain_or_packed_by_any_name_or_on_
           CASE(a_walk_in_an_ordinary_collection_does_not_hide_the_dump_that_follows_it),
           CASE(a_trace_whose_end_is_cut_off_gives_an_incomplete_dump_packed_or_not),
           CASE(packed_bytes_that_fail_their_checksum_are_refused),
+          CASE(an_archive_gives_its_dumps_in_the_order_of_their_names),
+          CASE(a_series_in_an_archive_never_loses_a_dump_in_silence),
+          CASE(a_command_that_takes_one_dump_of_an_archive_says_which_and_can_be_given_another),
           CASE(convert_names_its_output_as_dotnet_gcdump_does))

@@ -3,24 +3,27 @@
 #include <archive.h>
 #include <archive_entry.h>
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "eventpipe/base/buffer.h"
 #include "eventpipe/base/io.h"
 #include "gcdump/base/files.h"
 #include "gcdump/base/units.h"
-#include "gcdump/sources/unpack/gzip.h"
+#include "gcdump/sources/unpack/decoder.h"
 #include "gcdump/sources/unpack/identify.h"
 
 #define PART_SIZE ((size_t)256 << 10)
 #define MAX_ARCHIVE_ENTRIES 10000U
+/* Dumps of one process are much alike, so several shrink further than one does. */
+#define MAX_RATIO_FACTOR 8U
 
 typedef struct copy {
     gcd_temporary file;
     uint64_t size, likely_size;
-    uint64_t holes; /* The bytes that are zeros, and take no room. */
     uint8_t part[PART_SIZE];
 } copy;
 
@@ -28,6 +31,11 @@ static bool open_copy(copy *target, ep_error *error)
 {
     target->file = gcd_temporary_anywhere(NULL, target->likely_size);
     return target->file.fd >= 0 || ep_fail_errno(error, "cannot make a temporary file");
+}
+
+static bool is_zeros(const uint8_t *part, size_t size)
+{
+    return size == PART_SIZE && part[0] == 0 && memcmp(part, part + 1, size - 1) == 0;
 }
 
 static bool append(copy *target, size_t size, ep_error *error)
@@ -38,11 +46,9 @@ static bool append(copy *target, size_t size, ep_error *error)
                        gcd_bytes_text(GCD_MAX_COPY_SIZE).text);
     if (target->file.fd < 0 && !open_copy(target, error))
         return false;
-    bool is_hole =
-        size == PART_SIZE && target->part[0] == 0 && memcmp(target->part, target->part + 1, size - 1) == 0;
-    target->holes += is_hole ? size : 0;
-    if (is_hole ? ftruncate(target->file.fd, (off_t)target->size) == 0
-                : ep_pwrite_whole(target->file.fd, target->part, size, target->size - size))
+    if (is_zeros(target->part, size)
+            ? ftruncate(target->file.fd, (off_t)target->size) == 0
+            : ep_pwrite_whole(target->file.fd, target->part, size, target->size - size))
         return true;
     ep_error_set_errno(error, "cannot make a plain copy in %s",
                        *target->file.folder ? target->file.folder : "memory");
@@ -60,7 +66,7 @@ static copy *begin(int source, ep_error *error)
         return NULL;
     }
     target->file.fd = -1;
-    target->size = target->holes = 0;
+    target->size = 0;
     target->likely_size = fstat(source, &status) == 0 ? (uint64_t)status.st_size * usual_ratio : 0;
     return target;
 }
@@ -97,154 +103,266 @@ int gcd_copy_stream(int fd, ep_error *error)
     return finish(target, target && copy_stream(fd, target, error));
 }
 
+/* The bytes flow from the file through `outer`, libarchive and, for each member, a decoder of its own. */
 typedef struct unpacking {
+    const gcd_input *packed;
+    gcd_member_choice choice;
+    gcd_inputs *copies;
+    gcd_decoder *outer; /* NULL for a zip, in which libarchive seeks. */
     struct archive *archive;
-    gcd_gzip *gzip;    /* NULL for the other kinds. */
-    uint64_t unpacked; /* Of all entries, those passed over too. */
+    ep_error outer_error;
+    ep_error other;    /* Why a member is no dump. A kind that we know outranks the rest. */
+    uint32_t dumps;    /* Chosen or not. */
+    uint64_t unpacked; /* Of all members, those passed over too. */
     uint64_t excused;  /* A core may be nearly all zeros. */
-    bool is_broken;
+    bool is_cut;
+    uint8_t part[PART_SIZE];
 } unpacking;
+
+static ssize_t read_file(void *context, uint8_t *bytes, size_t size, ep_error *error)
+{
+    ssize_t count = ep_read_whole(((const unpacking *)context)->packed->fd, bytes, size);
+    if (count < 0)
+        ep_error_set_errno(error, "cannot read it");
+    return count;
+}
+
+static la_ssize_t read_outer(struct archive *archive, void *context, const void **bytes)
+{
+    (void)archive;
+    unpacking *source = context;
+    *bytes = source->part;
+    return gcd_decoder_read(source->outer, source->part, PART_SIZE, &source->outer_error);
+}
 
 static uint64_t consumed(const unpacking *source)
 {
-    return source->gzip ? gcd_gzip_consumed(source->gzip)
-                        : (uint64_t)archive_filter_bytes(source->archive, -1);
+    return source->outer ? gcd_decoder_consumed(source->outer)
+                         : (uint64_t)archive_filter_bytes(source->archive, -1);
 }
 
 static bool fail_unpacking(const unpacking *source, ep_error *error)
 {
-    const char *cause = archive_error_string(source->archive);
+    if (source->outer_error.status != EP_OK)
+        return ep_fail(error, source->outer_error.status, "%s", source->outer_error.message);
     if (archive_errno(source->archive) == ENOMEM)
         return ep_fail_memory(error, "unpacking it");
-    return ep_fail(error, EP_E_MALFORMED,
-                   "its compression is damaged or cut off near byte %lld (%s); copy it again",
-                   (long long)consumed(source), cause && *cause ? cause : "no cause given");
+    return gcd_fail_unpacking(error, consumed(source), archive_error_string(source->archive));
 }
 
-/* Gives less than `size` only at the entry's end, or where it is broken. */
-static size_t read_part(unpacking *source, uint8_t *bytes, size_t size)
+/* After a failure of libarchive, which tells a cut from damage only in its message. What came before a cut
+ * is sound, and the readers will find that its end is missing. */
+static bool note_cut(unpacking *source, ep_error *error)
 {
+    const char *cause = archive_error_string(source->archive);
+    source->is_cut = source->outer_error.status == EP_OK && cause && strcasestr(cause, "truncated");
+    return source->is_cut || fail_unpacking(source, error);
+}
+
+static ssize_t read_member(void *context, uint8_t *bytes, size_t size, ep_error *error)
+{
+    unpacking *source = context;
     size_t done = 0;
-    while (done < size && !source->is_broken) {
+    while (done < size && !source->is_cut) {
         la_ssize_t count = archive_read_data(source->archive, bytes + done, size - done);
-        source->is_broken = count < 0;
+        if (count < 0 && !note_cut(source, error))
+            return -1;
         if (count <= 0)
             break;
         done += (size_t)count;
     }
-    source->unpacked += done;
-    return done;
+    return (ssize_t)done;
 }
 
 /* It goes by the bytes consumed so far, so a bomb is stopped early however large it is. */
-static bool check_ratio(const unpacking *source, ep_error *error)
+static bool count_unpacked(unpacking *source, ssize_t size, ep_error *error)
 {
-    return source->unpacked - source->excused <=
-               GCD_FREE_UNPACKED_SIZE + consumed(source) * GCD_MAX_UNPACKED_RATIO ||
+    if (size < 0)
+        return false;
+    source->unpacked += (uint64_t)size;
+    uint64_t factor = source->dumps < MAX_RATIO_FACTOR ? source->dumps : MAX_RATIO_FACTOR;
+    uint64_t ratio = GCD_MAX_UNPACKED_RATIO * (factor ? factor : 1);
+    return source->unpacked - source->excused <= GCD_FREE_UNPACKED_SIZE + consumed(source) * ratio ||
            ep_fail(error, EP_E_LIMIT,
                    "it unpacks to more than the limit of %u times its size, which no real dump does; if you "
                    "trust it, unpack it yourself",
-                   GCD_MAX_UNPACKED_RATIO);
+                   (unsigned)ratio);
 }
 
-/* What came before a cut is sound, and the readers will find that its end is missing. libarchive tells a
- * cut from damage only in its message. */
-static bool is_cut(const unpacking *source)
+static bool is_archive(const unpacking *source)
 {
-    const char *cause = archive_error_string(source->archive);
-    return cause && strcasestr(cause, "truncated");
+    return archive_format(source->archive) != ARCHIVE_FORMAT_RAW;
 }
 
-/* Leaves the target empty if the entry is of another kind, and then says which in *other, unless that already
- * names a kind that we know. */
-static bool copy_entry(unpacking *source, copy *target, ep_error *other, ep_error *error)
+static bool is_chosen(const unpacking *source, const char *name)
+{
+    return (!source->choice.only_first || source->copies->count == 0) &&
+           (!source->choice.name || (is_archive(source) && strcmp(name, source->choice.name) == 0));
+}
+
+/* Leaving such a member out would shorten a series in silence. macOS adds a "._" twin of each file. */
+static bool is_named_as_dump(const char *name)
+{
+    const char *slash = strrchr(name, '/'), *dot = strrchr(name, '.');
+    return *(slash ? slash + 1 : name) != '.' && dot && strcasecmp(dot, ".gcdump") == 0;
+}
+
+/* Takes over the target's file. */
+static bool keep_copy(unpacking *source, copy *target, const char *name, struct archive_entry *entry,
+                      ep_error *error)
+{
+    gcd_inputs *copies = source->copies;
+    gcd_input input = {.fd = target->file.fd, .name = source->packed->name};
+    if (!ep_array_reserve(&copies->items, &copies->capacity, copies->count + 1, sizeof input) ||
+        (is_archive(source) && asprintf(&input.member_path, "%s/%s", input.name, name) < 0))
+        return ep_fail_memory(error, "unpacking it");
+    if (input.member_path)
+        input.name = input.member_path;
+    copies->items[copies->count++] = input;
+    target->file.fd = -1;
+    /* A core has no time but its file's. */
+    struct stat packed = {0};
+    (void)fstat(source->packed->fd, &packed);
+    if (archive_entry_mtime_is_set(entry))
+        packed.st_mtim = (struct timespec){archive_entry_mtime(entry), archive_entry_mtime_nsec(entry)};
+    (void)futimens(input.fd, (const struct timespec[]){packed.st_atim, packed.st_mtim});
+    return true;
+}
+
+static bool copy_member(unpacking *source, gcd_decoder *member, const char *name, copy *target,
+                        ep_error *error)
 {
     gcd_input_kind kind;
-    size_t size = read_part(source, target->part, PART_SIZE);
-    bool is_wanted =
-        gcd_identify(target->part, size, &kind, other->status == EP_E_UNSUPPORTED ? NULL : other);
-    if (!is_wanted && archive_format(source->archive) == ARCHIVE_FORMAT_RAW && !source->is_broken)
+    ep_error other;
+    ssize_t size = gcd_decoder_read(member, target->part, PART_SIZE, error);
+    if (size < 0)
+        return false;
+    bool is_dump = gcd_identify(target->part, (size_t)size, &kind, &other);
+    bool is_wanted = is_chosen(source, name);
+    if (!is_dump && is_wanted &&
+        (source->choice.name || (!source->choice.only_first && is_named_as_dump(name))))
+        return ep_fail(error, other.status, "%s: %s", name, other.message);
+    if (!is_dump && source->other.status != EP_E_UNSUPPORTED)
+        source->other = other;
+    if (!is_dump && !is_archive(source))
         return true;
-    for (; size > 0; size = read_part(source, target->part, PART_SIZE)) {
-        if (!check_ratio(source, error) || (is_wanted && !append(target, size, error)))
+    source->dumps += is_dump;
+    while (size != 0) {
+        if (!count_unpacked(source, size, error) ||
+            (is_dump && is_wanted && !append(target, (size_t)size, error)))
             return false;
-        source->excused = is_wanted && kind == GCD_INPUT_CORE ? target->holes : 0;
-    }
-    return !source->is_broken || (is_wanted && is_cut(source)) || fail_unpacking(source, error);
-}
-
-/* gzip's checksum comes last, after whatever else a tar holds. */
-static bool check_to_the_end(unpacking *source, ep_error *error)
-{
-    const void *bytes;
-    for (la_ssize_t count; source->gzip && (count = gcd_gzip_read(source->archive, source->gzip, &bytes));) {
-        if (count < 0)
-            return is_cut(source) || fail_unpacking(source, error);
-        source->unpacked += (uint64_t)count;
-        if (!check_ratio(source, error))
-            return false;
+        if (is_dump && kind == GCD_INPUT_CORE && is_zeros(target->part, (size_t)size))
+            source->excused += (uint64_t)size;
+        size = is_dump ? gcd_decoder_read(member, target->part, PART_SIZE, error)
+                       : read_member(source, target->part, PART_SIZE, error);
     }
     return true;
 }
 
-static bool unpack(unpacking *source, copy *target, ep_error *error)
+static bool unpack_member(unpacking *source, struct archive_entry *entry, unsigned number, ep_error *error)
 {
-    ep_error other = {.status = EP_E_MALFORMED,
-                      .message = "it is empty; check that the collection or the copy finished"};
-    struct archive_entry *entry;
-    unsigned entries = 0;
-    for (int status; entries < MAX_ARCHIVE_ENTRIES && target->size == 0; entries++) {
-        status = archive_read_next_header(source->archive, &entry);
-        if (status == ARCHIVE_EOF)
-            break;
-        if (status < ARCHIVE_WARN)
-            return fail_unpacking(source, error);
-        if (!copy_entry(source, target, &other, error))
-            return false;
-        if (archive_format(source->archive) == ARCHIVE_FORMAT_RAW)
-            break;
-    }
-    if (target->size > 0)
-        return check_to_the_end(source, error);
-    if (entries > 1 && other.status != EP_E_UNSUPPORTED)
-        return ep_fail(error, EP_E_NOT_FOUND, "none of the archive's %u files is a .gcdump or a .nettrace",
-                       entries);
-    return ep_fail(error, other.status, "once unpacked, %s", other.message);
+    char numbered[16];
+    (void)snprintf(numbered, sizeof numbered, "#%u", number);
+    /* libarchive gives no name that it cannot spell in the locale. */
+    const char *name = archive_entry_pathname(entry) ? archive_entry_pathname(entry) : numbered;
+    name += strncmp(name, "./", 2) == 0 ? 2 : 0;
+    if (archive_entry_filetype(entry) != AE_IFREG || archive_entry_hardlink(entry))
+        return true;
+    copy *target = begin(source->packed->fd, error);
+    gcd_decoder *member = target ? gcd_decoder_open(read_member, source, error) : NULL;
+    bool ok = member && copy_member(source, member, name, target, error) &&
+              (target->size == 0 || keep_copy(source, target, name, entry, error));
+    gcd_decoder_close(member);
+    finish(target, false);
+    return ok;
 }
 
-static bool open_archive(unpacking *source, int fd, ep_error *error)
+/* The checksum comes last, after whatever else a tar holds. */
+static bool check_to_the_end(unpacking *source, ep_error *error)
+{
+    for (ssize_t size;
+         source->outer && (size = gcd_decoder_read(source->outer, source->part, PART_SIZE, error));)
+        if (!count_unpacked(source, size, error))
+            return false;
+    return true;
+}
+
+static bool fail_for_none(const unpacking *source, unsigned entries, ep_error *error)
+{
+    if (source->is_cut)
+        return gcd_fail_unpacking(error, consumed(source), "its end is missing");
+    if (source->choice.name)
+        return ep_fail(error, EP_E_NOT_FOUND, "it holds no file %s; 'tar -tf' or 'unzip -l' lists its files",
+                       source->choice.name);
+    if (entries > 1 && source->other.status != EP_E_UNSUPPORTED)
+        return ep_fail(error, EP_E_NOT_FOUND, "none of the archive's %u files is a .gcdump or a .nettrace",
+                       entries);
+    return ep_fail(error, source->other.status, "once unpacked, %s", source->other.message);
+}
+
+static bool unpack(unpacking *source, ep_error *error)
+{
+    unsigned entries = 0;
+    for (struct archive_entry *entry; !source->is_cut;) {
+        int status = archive_read_next_header(source->archive, &entry);
+        if (status < ARCHIVE_WARN && !note_cut(source, error))
+            return false;
+        if (status == ARCHIVE_EOF || source->is_cut)
+            break;
+        if (++entries > MAX_ARCHIVE_ENTRIES) {
+            if (source->choice.only_first && source->copies->count > 0)
+                break;
+            return ep_fail(error, EP_E_LIMIT, "it passes the limit of %u files; extract the dumps from it",
+                           MAX_ARCHIVE_ENTRIES);
+        }
+        if (!unpack_member(source, entry, entries, error))
+            return false;
+        if (!is_archive(source))
+            break;
+    }
+    if (source->copies->count > 0 && !check_to_the_end(source, error))
+        return false;
+    source->is_cut |= source->outer && gcd_decoder_is_cut(source->outer);
+    if (source->copies->count == 0)
+        return fail_for_none(source, entries, error);
+    source->copies->items->archived_dumps = source->dumps;
+    return !source->is_cut || source->choice.only_first || !is_archive(source) ||
+           gcd_fail_unpacking(error, consumed(source), "dumps may be missing from its end");
+}
+
+static bool open_archive(unpacking *source, ep_error *error)
 {
     struct archive *archive = source->archive = archive_read_new();
     if (!archive)
         return ep_fail_memory(error, "unpacking it");
-    uint8_t first = 0;
-    if (ep_pread_whole(fd, &first, 1, 0) < 0 || lseek(fd, 0, SEEK_SET) != 0)
+    int fd = source->packed->fd;
+    uint8_t start[4] = {0};
+    if (ep_pread_whole(fd, start, sizeof start, 0) < 0 || lseek(fd, 0, SEEK_SET) != 0)
         return ep_fail_errno(error, "cannot read it");
-    bool is_gzip = first == 0x1F, is_zip = first == 'P';
-    if (is_gzip && !(source->gzip = gcd_gzip_open(fd)))
-        return ep_fail_memory(error, "unpacking it");
-    /* A filter that libarchive was built without would start a program, and says so with a warning. */
-    if (!is_gzip && !is_zip && archive_read_support_filter_zstd(archive) != ARCHIVE_OK)
-        return ep_fail(error, EP_E_UNSUPPORTED, "this libarchive lacks zstd; unpack it yourself");
+    if (!gcd_is_zip(start, sizeof start) && !(source->outer = gcd_decoder_open(read_file, source, error)))
+        return false;
     archive_read_support_format_zip(archive);
     archive_read_support_format_tar(archive);
     archive_read_support_format_raw(archive);
     archive_read_support_format_empty(archive);
-    int status = is_gzip ? archive_read_open(archive, source->gzip, NULL, gcd_gzip_read, NULL)
-                         : archive_read_open_fd(archive, fd, (size_t)64 << 10);
+    int status = source->outer ? archive_read_open(archive, source, NULL, read_outer, NULL)
+                               : archive_read_open_fd(archive, fd, (size_t)64 << 10);
     return status == ARCHIVE_OK || fail_unpacking(source, error);
 }
 
-int gcd_copy_unpacked(int fd, ep_error *error)
+bool gcd_copy_unpacked(const gcd_input *packed, gcd_member_choice choice, gcd_inputs *copies, ep_error *error)
 {
-    copy *target = begin(fd, error);
-    unpacking source = {0};
-    bool ok = target && open_archive(&source, fd, error) && unpack(&source, target, error);
-    /* A core has no time but its file's. */
-    struct stat packed;
-    if (ok && fstat(fd, &packed) == 0)
-        (void)futimens(target->file.fd, (const struct timespec[]){packed.st_atim, packed.st_mtim});
-    archive_read_free(source.archive);
-    gcd_gzip_close(source.gzip);
-    return finish(target, ok);
+    unpacking *source = calloc(1, sizeof *source);
+    if (!source)
+        return ep_fail_memory(error, "unpacking it");
+    source->packed = packed;
+    source->choice = choice;
+    source->copies = copies;
+    gcd_input_kind kind;
+    gcd_identify(source->part, 0, &kind, &source->other);
+    bool ok = open_archive(source, error) && unpack(source, error);
+    archive_read_free(source->archive);
+    gcd_decoder_close(source->outer);
+    free(source);
+    return ok;
 }

@@ -1,4 +1,4 @@
-/* Unnamed plain copies of input that cannot be read in place. Each call returns a descriptor, or -1. */
+/* Unnamed plain copies of input that cannot be read in place. */
 #ifndef GCD_COPY_H
 #define GCD_COPY_H
 
@@ -9,9 +9,17 @@
 #define GCD_MAX_UNPACKED_RATIO 200U
 #define GCD_MAX_COPY_SIZE ((uint64_t)256 << 30)
 
-/* What is left of a pipe, if it starts like a dump, a trace or a packed file. */
+/* What is left of a pipe, if it starts like a dump, a trace or a packed file. Returns a descriptor, or -1. */
 int gcd_copy_stream(int fd, ep_error *error);
-/* The dump or trace inside a regular file that is gzip, zstd or zip; of an archive, the first. */
-int gcd_copy_unpacked(int fd, ep_error *error);
+
+typedef struct gcd_member_choice {
+    const char *name; /* Only the first member of this name; or NULL. */
+    bool only_first;
+} gcd_member_choice;
+
+/* Adds the chosen dumps, traces and cores inside `packed`, a regular file, in the order in which it holds
+ * them. They have a descriptor and, if it is an archive, a name. Fails if there is none. */
+bool gcd_copy_unpacked(const gcd_input *packed, gcd_member_choice choice, gcd_inputs *copies,
+                       ep_error *error);
 
 #endif

@@ -4,6 +4,7 @@
 
 #include "eventpipe/nettrace/format.h"
 #include "gcdump/sources/gcdump_file/primitives.h"
+#include "gcdump/sources/unpack/decoder.h"
 
 #define COLLECT_ADVICE "take one from the running process with 'gcdump collect -p PID'"
 #define CORE_ADVICE "open it with dotnet-dump, or " COLLECT_ADVICE
@@ -40,13 +41,11 @@ static const other_kind other_kinds[] = {
      "'mono --profile=gcdump' and " COLLECT_ADVICE},
     {{MARK(0, "JAVA PROFILE")}, "a Java heap dump; open it in Eclipse MAT"},
     {{MARK(0, "{\"snapshot\"")}, "a V8 heap snapshot; open it in Chrome DevTools"},
-    {{MARK(0, "\xFD"
-              "7zXZ")},
-     "compressed with xz; pipe it in with 'xz -dc FILE | gcdump COMMAND -'"},
-    {{MARK(0, "\x04\x22\x4D\x18")}, "compressed with lz4; pipe it in with 'lz4 -dc FILE | gcdump COMMAND -'"},
+    {{MARK(0, "\x02\x21\x4C\x18")},
+     "in lz4's legacy format; pipe it in with 'lz4 -dc FILE | gcdump COMMAND -'"},
     {{MARK(0, "BZh")}, "compressed with bzip2; pipe it in with 'bzip2 -dc FILE | gcdump COMMAND -'"},
     {{MARK(0, "7z\xBC\xAF")}, "a 7-Zip archive; extract the dump from it first"},
-    {{MARK(257, "ustar")}, "a tar archive; extract the dump from it first"},
+    {{MARK(257, "ustar")}, "an archive inside an archive; extract it first"},
     {{MARK(0, "version https://git-lfs")}, "a Git LFS pointer; fetch the file itself with 'git lfs pull'"},
 };
 
@@ -56,15 +55,16 @@ static bool has_mark(const uint8_t *start, size_t size, mark wanted)
                                 memcmp(start + wanted.offset, wanted.bytes, wanted.size) == 0);
 }
 
+bool gcd_is_zip(const uint8_t *start, size_t size)
+{
+    static const mark first_file = MARK(0, "PK\3\4"), empty = MARK(0, "PK\5\6");
+    return has_mark(start, size, first_file) || has_mark(start, size, empty);
+}
+
 bool gcd_is_packed(const uint8_t *start, size_t size)
 {
-    /* The last is a frame that zstd skips, with which pzstd begins. */
-    static const mark marks[] = {MARK(0, "\x1F\x8B"), MARK(0, "\x28\xB5\x2F\xFD"), MARK(0, "PK\3\4"),
-                                 MARK(0, "PK\5\6"), MARK(0, "\x50\x2A\x4D\x18")};
-    for (size_t i = 0; i < EP_COUNT_OF(marks); i++)
-        if (has_mark(start, size, marks[i]))
-            return true;
-    return false;
+    static const mark tar = MARK(257, "ustar");
+    return gcd_is_compressed(start, size) || gcd_is_zip(start, size) || has_mark(start, size, tar);
 }
 
 static bool is_core(const uint8_t *start, size_t size)

@@ -18,7 +18,8 @@
 
 /* Whether every line feed has had a carriage return put before it. Pass some kilobytes at least. */
 bool gcd_looks_translated(const uint8_t *bytes, size_t size);
-/* Whether it is gzip, zstd or zip. */
+bool gcd_is_zip(const uint8_t *start, size_t size);
+/* Whether it is compressed, or an archive. */
 bool gcd_is_packed(const uint8_t *start, size_t size);
 /* Fails for anything but a plain dump, trace or core, saying what it is and what to do instead. The status is
  * EP_E_UNSUPPORTED for a kind that we know. */

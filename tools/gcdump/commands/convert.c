@@ -1,4 +1,5 @@
 #include <ctype.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <strings.h>
 #include <unistd.h>
@@ -17,10 +18,13 @@ static size_t without_suffix(const char *path, size_t length, const char *suffix
     return length > size && strncasecmp(path + length - size, suffix, size) == 0 ? length - size : length;
 }
 
-/* The trace's own path with another extension, as dotnet-gcdump has it. The pid in "core.1234" is none. */
+/* The trace's own path with another extension, as dotnet-gcdump has it. The pid in "core.1234" is none. For a
+ * member of an archive, it is in the current folder. */
 static char *path_beside(const char *trace)
 {
-    static const char *const packings[] = {".gz", ".zst", ".zip"};
+    static const char *const packings[] = {".gz", ".zst", ".xz", ".lz4", ".tar", ".zip"};
+    if (access(trace, F_OK) != 0 && errno == ENOTDIR)
+        trace = strrchr(trace, '/') + 1;
     size_t length = strlen(trace);
     for (size_t i = 0; i < EP_COUNT_OF(packings); i++)
         length = without_suffix(trace, length, packings[i]);
@@ -110,8 +114,7 @@ const command convert_command = {
         "Writes a .gcdump that PerfView, Visual Studio and dotnet-gcdump can open. The other commands "
         "read a trace or a core as it is, but the .gcdump is far smaller, and holds none of a core's "
         "values unless you ask.\n"
-        "The input is a .nettrace or a .NET core, plain or in gzip, zstd or zip, or - for standard input. If "
-        "part "
+        "The input is a .nettrace or a .NET core, plain or packed, or - for standard input. If part "
         "of the heap is missing, what is sound is still written, the file is marked incomplete, and the exit "
         "status is 3.",
     .min_operands = 1,

@@ -81,12 +81,13 @@ static exit_status run(const arguments *arguments)
                                .thread_id = option_number(arguments, "thread", 0),
                                .from_ns = option_number(arguments, "from", 0),
                                .to_ns = option_number(arguments, "to", 0)};
-    const char *name = gcd_input_name(arguments->operands[0]);
     gcd_input input;
     gcd_trace_walk walk = {0};
     ep_error error;
     if (!gcd_input_open(&input, arguments->operands[0], &error))
         return fail_with(&error);
+    gcd_input_tell_choice(&input, &console);
+    const char *name = input.name;
     bool opened =
         input.kind == GCD_INPUT_NETTRACE
             ? gcd_walk_open(&walk, input.fd, &filter, &error)
