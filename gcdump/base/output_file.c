@@ -48,7 +48,7 @@ bool gcd_output_fail(const gcd_output_file *file, ep_error *error)
                        gcd_output_descriptor(file->path) == STDOUT_FILENO ? "to standard output"
                                                                           : file->path);
     if (cause == ENOSPC || cause == EDQUOT || cause == EFBIG)
-        ep_error_advise(error, "free some space, or " GCD_REMEDY_OTHER_PLACE);
+        gcd_advise(error, GCD_TRY_OTHER_PLACE, "free some space, or {}");
     else if (cause == EISDIR)
         ep_error_advise(error, "give the name of a file");
     else if (cause != EPIPE)
@@ -56,19 +56,50 @@ bool gcd_output_fail(const gcd_output_file *file, ep_error *error)
     return false;
 }
 
+/* The kernel follows the link, since it may forbid that, as it does for another user's link in /tmp. Our own
+ * reading of the link only finds the name of the file that the kernel came to. False if it has none. */
+static bool name_linked_file(const char *link, gcd_path_text *name)
+{
+    int fd = open(link, O_PATH | O_CLOEXEC);
+    bool dangles = fd < 0 && errno == ENOENT;
+    if (dangles)
+        fd = open(link, O_WRONLY | O_CREAT | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    if (fd < 0)
+        return false;
+    gcd_path_text followed = gcd_follow_links(link);
+    struct stat reached, named;
+    bool found = fstat(fd, &reached) == 0 && S_ISREG(reached.st_mode) && lstat(followed.text, &named) == 0 &&
+                 named.st_dev == reached.st_dev && named.st_ino == reached.st_ino;
+    close(fd);
+    if (found && dangles && reached.st_size == 0)
+        unlink(followed.text);
+    if (found)
+        *name = followed;
+    return found;
+}
+
+/* False for what can only be written in place. */
+static bool name_file_to_replace(const char *path, gcd_path_text *name)
+{
+    struct stat existing;
+    (void)snprintf(name->text, sizeof name->text, "%s", path);
+    if (lstat(path, &existing) != 0)
+        return *path && errno == ENOENT;
+    return S_ISREG(existing.st_mode) || (S_ISLNK(existing.st_mode) && name_linked_file(path, name));
+}
+
 bool gcd_output_open(gcd_output_file *file, const char *path, ep_error *error)
 {
     int inherited = gcd_output_descriptor(path);
-    struct stat existing;
-    bool found = stat(path, &existing) == 0;
-    bool in_place = inherited >= 0 || !*path || (found ? !S_ISREG(existing.st_mode) : errno != ENOENT);
-    *file = (gcd_output_file){.fd = -1, .path = strdup(in_place ? path : gcd_follow_links(path).text)};
+    gcd_path_text name;
+    bool in_place = inherited >= 0 || !name_file_to_replace(path, &name);
+    *file = (gcd_output_file){.fd = -1, .path = strdup(in_place ? path : name.text)};
     if (!file->path)
         return ep_fail_memory(error, "a file's name");
     if (inherited >= 0) {
         file->fd = fcntl(inherited, F_DUPFD_CLOEXEC, 0);
     } else if (in_place) {
-        file->fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+        file->fd = open(path, O_WRONLY | O_TRUNC | O_CLOEXEC | O_NOCTTY);
     } else {
         file->fd = open_beside(file);
         file->seekable = true;

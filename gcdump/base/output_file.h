@@ -1,5 +1,5 @@
 /* A file that appears whole or not at all, with mode 0600. What was at its path survives a failure.
- * A symbolic link stays, and the file that it points to is replaced. */
+ * A symbolic link stays, and the file that the kernel follows it to is replaced. */
 #ifndef GCD_OUTPUT_FILE_H
 #define GCD_OUTPUT_FILE_H
 

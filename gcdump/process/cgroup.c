@@ -1,11 +1,13 @@
 #include "gcdump/process/cgroup.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "gcdump/process/procfs.h"
+#include "gcdump/process/root.h"
 
 static bool lists(char *names, const char *controller)
 {
@@ -58,7 +60,7 @@ static char *unescape(char *text)
     return text;
 }
 
-static bool use_mount(char *line, const char *root, const char *controller, gcd_cgroup *group)
+static bool use_mount(char *line, const char *controller, gcd_cgroup *group)
 {
     enum {
         MOUNTED_PART = 3,
@@ -81,9 +83,13 @@ static bool use_mount(char *line, const char *root, const char *controller, gcd_
         return false;
     const char *top = without_lone_slash(unescape(mount[MOUNTED_PART]));
     group->mount_depth = strlen(top);
-    return lies_within(group->path, top) &&
-           snprintf(group->mount, PATH_MAX, "%s%s", root, unescape(mount[MOUNT_POINT])) < PATH_MAX &&
-           access(group->mount, F_OK) == 0;
+    if (!lies_within(group->path, top) ||
+        snprintf(group->mount, PATH_MAX, "%s", unescape(mount[MOUNT_POINT])) >= PATH_MAX)
+        return false;
+    int folder = gcd_open_in_root(group->root, group->mount, O_PATH | O_DIRECTORY, NULL);
+    if (folder >= 0)
+        close(folder);
+    return folder >= 0;
 }
 
 /* Looks among the mounts of one process, whose files lie below `root`. */
@@ -92,8 +98,9 @@ static bool find_mount(const char *process_folder, const char *root, const char 
 {
     char *lines = gcd_read_text(NULL, "%s/mountinfo", process_folder);
     bool found = false;
+    (void)snprintf(group->root, sizeof group->root, "%s", root);
     for (char *rest = lines, *line; !found && (line = strsep(&rest, "\n"));)
-        found = use_mount(line, root, controller, group);
+        found = use_mount(line, controller, group);
     free(lines);
     return found;
 }
@@ -108,7 +115,7 @@ bool gcd_cgroup_find(const char *proc, pid_t pid, const char *controller, gcd_cg
     (void)snprintf(root, sizeof root, "%s/root", folder);
     /* From a container beside the process's own, its cgroup shows only among its own mounts. */
     return read_membership(folder, controller, group) &&
-           (find_mount(our_folder, "", controller, group) || find_mount(folder, root, controller, group));
+           (find_mount(our_folder, "/", controller, group) || find_mount(folder, root, controller, group));
 }
 
 bool gcd_cgroup_go_up(gcd_cgroup *group)
@@ -126,7 +133,9 @@ bool gcd_cgroup_contains(const gcd_cgroup *group, const gcd_cgroup *member)
 
 char *gcd_cgroup_text(const gcd_cgroup *group, const char *file)
 {
-    return gcd_read_text(NULL, "%s%s/%s", group->mount, group->path + group->mount_depth, file);
+    char path[3 * PATH_MAX];
+    (void)snprintf(path, sizeof path, "%s%s/%s", group->mount, group->path + group->mount_depth, file);
+    return gcd_take_text(gcd_open_in_root(group->root, path, O_RDONLY, NULL), NULL);
 }
 
 uint64_t gcd_cgroup_number(const gcd_cgroup *group, const char *file)

@@ -10,7 +10,8 @@
 typedef struct gcd_cgroup {
     int version;          /* 0 if the process's membership cannot be read. */
     char path[PATH_MAX];  /* Within the hierarchy. The top is "". */
-    char mount[PATH_MAX]; /* The folder that stands for the first `mount_depth` bytes of the path. */
+    char root[PATH_MAX];  /* Of the process among whose mounts it was found. */
+    char mount[PATH_MAX]; /* The folder in there that stands for the first `mount_depth` bytes of the path. */
     size_t mount_depth;
 } gcd_cgroup;
 

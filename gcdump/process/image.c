@@ -69,9 +69,8 @@ static gcd_image_marks inspect_sections(Elf *elf)
     return marks;
 }
 
-gcd_image_marks gcd_inspect_image(const char *path)
+gcd_image_marks gcd_inspect_image_file(int fd)
 {
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     if (fd < 0)
         return (gcd_image_marks){0};
     (void)elf_version(EV_CURRENT);
@@ -80,4 +79,9 @@ gcd_image_marks gcd_inspect_image(const char *path)
     (void)elf_end(elf);
     close(fd);
     return marks;
+}
+
+gcd_image_marks gcd_inspect_image(const char *path)
+{
+    return gcd_inspect_image_file(open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
 }

@@ -11,5 +11,7 @@ typedef struct gcd_image_marks {
 
 /* All zero for a file that cannot be read. */
 gcd_image_marks gcd_inspect_image(const char *path);
+/* The same for a descriptor, which it closes. It accepts -1. */
+gcd_image_marks gcd_inspect_image_file(int fd);
 
 #endif

@@ -106,7 +106,7 @@ static void explain_ambiguity(const gcd_process *matches, size_t count, const ch
         gcd_process_program(&matches[i], &program);
         ep_error_advise(error, "%d is %.*s", matches[i].pid, SHOWN_COMMAND_LENGTH, program.command_line);
     }
-    ep_error_advise(error, GCD_REMEDY_CHOOSE_PID " (`gcdump ps` lists them all)");
+    gcd_advise(error, GCD_TRY_CHOOSE_PID, "{} (`gcdump ps` lists them all)");
 }
 
 bool gcd_find_named(const char *name, pid_t *pid, ep_error *error)

@@ -12,12 +12,15 @@
 #include "gcdump/process/procfs.h"
 
 /* The line holds one number for each PID namespace, the innermost last. */
-static pid_t innermost_pid(const char *status, pid_t pid)
+static void read_namespaces(const char *status, gcd_process *process)
 {
     const char *numbers = gcd_keyed_text(status, "NSpid");
-    for (char *end = NULL; numbers && *numbers >= '0' && *numbers <= '9'; numbers = end + strspn(end, "\t "))
-        pid = (pid_t)strtol(numbers, &end, 10);
-    return pid;
+    unsigned depth = 0;
+    for (char *end = NULL; numbers && *numbers >= '0' && *numbers <= '9';
+         numbers = end + strspn(end, "\t ")) {
+        process->inner_pid = (pid_t)strtol(numbers, &end, 10);
+        process->namespace_depth = depth++;
+    }
 }
 
 bool gcd_process_read(pid_t pid, gcd_process *process)
@@ -27,19 +30,24 @@ bool gcd_process_read(pid_t pid, gcd_process *process)
         return false;
     const char *state = gcd_keyed_text(status, "State");
     const char *name = gcd_keyed_text(status, "Name");
+    const char *capabilities = gcd_keyed_text(status, "CapEff");
     uint64_t rss_kb = gcd_keyed_number(status, "VmRSS");
     uint64_t anonymous_kb = gcd_keyed_text(status, "RssAnon") ? gcd_keyed_number(status, "RssAnon") : rss_kb;
     *process = (gcd_process){
         .pid = pid,
-        .inner_pid = innermost_pid(status, pid),
+        .inner_pid = pid,
         .leader = (pid_t)gcd_keyed_number(status, "Tgid"),
         .parent = (pid_t)gcd_keyed_number(status, "PPid"),
         .user = (uid_t)gcd_keyed_number(status, "Uid"),
+        .group = (gid_t)gcd_keyed_number(status, "Gid"),
+        .capabilities = capabilities ? strtoull(capabilities, NULL, 16) : 0,
+        .tracer = (pid_t)gcd_keyed_number(status, "TracerPid"),
         .thread_count = (uint32_t)gcd_keyed_number(status, "Threads"),
         .rss_bytes = rss_kb * 1024,
         .file_rss_bytes = gcd_keyed_number(status, "RssFile") * 1024,
         .private_bytes = (anonymous_kb + gcd_keyed_number(status, "VmSwap")) * 1024,
     };
+    read_namespaces(status, process);
     if (state)
         process->state = *state;
     if (name)
@@ -53,9 +61,10 @@ bool gcd_process_list(gcd_process **processes, size_t *count, ep_error *error)
     *processes = NULL;
     *count = 0;
     DIR *folder = access("/proc/self", F_OK) == 0 ? opendir("/proc") : NULL;
-    if (!folder)
-        return ep_fail(error, EP_E_NOT_FOUND,
-                       "cannot list processes, because /proc is not mounted; mount it, or " GCD_REMEDY_PORT);
+    if (!folder) {
+        ep_error_set(error, EP_E_NOT_FOUND, "cannot list processes, because /proc is not mounted");
+        return gcd_advise(error, GCD_TRY_PORT, "mount it, or {}");
+    }
     size_t capacity = 0;
     bool fits = true;
     for (const struct dirent *entry; fits && (entry = readdir(folder));) {

@@ -13,8 +13,12 @@ typedef struct gcd_process {
     pid_t inner_pid; /* As the process sees itself. */
     pid_t leader;    /* Differs from pid when that is only a thread's id. */
     pid_t parent;
+    pid_t tracer;             /* Or 0. */
+    unsigned namespace_depth; /* How many PID namespaces it lies below that of /proc. */
     uid_t user;
-    char state; /* As ps(1) shows it: 'T' is stopped, 'Z' has ended. */
+    gid_t group;
+    uint64_t capabilities; /* The effective ones. */
+    char state;            /* As ps(1) shows it: 'T' is stopped, 'Z' has ended. */
     uint32_t thread_count;
     uint64_t rss_bytes, file_rss_bytes;
     uint64_t private_bytes; /* Anonymous memory, resident or swapped out: where a managed heap lies. */

@@ -40,8 +40,11 @@ char *gcd_read_text(size_t *size, const char *path_format, ...)
     (void)vsnprintf(path, sizeof path, path_format, arguments);
     va_end(arguments);
 
-    /* A container can put a pipe where one of these files should be. */
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    return gcd_take_text(open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK), size);
+}
+
+char *gcd_take_text(int fd, size_t *size)
+{
     if (fd < 0)
         return NULL;
     char *text = read_to_end(fd, size);

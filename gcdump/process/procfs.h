@@ -9,6 +9,8 @@
 
 /* The whole file with a NUL added, which the caller frees; or NULL with errno set. `size` may be NULL. */
 char *gcd_read_text(size_t *size, const char *path_format, ...) EP_PRINTF(2, 3);
+/* The same for a descriptor, which it closes. It accepts -1. */
+char *gcd_take_text(int fd, size_t *size);
 
 /* In lines of the form "key value" or "key: value", where the key's value starts; or NULL. */
 const char *gcd_keyed_text(const char *lines, const char *key);

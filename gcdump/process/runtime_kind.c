@@ -1,14 +1,18 @@
 #include "gcdump/process/runtime_kind.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "eventpipe/base/text.h"
 #include "eventpipe/ipc/message.h"
 #include "gcdump/process/image.h"
 #include "gcdump/process/procfs.h"
+#include "gcdump/process/root.h"
 
 static void set_runtime(gcd_runtime *runtime, gcd_runtime_kind kind, const char *label)
 {
@@ -44,12 +48,31 @@ static gcd_image_marks inspect_mapped_files(pid_t pid, const char *maps, const c
     for (const char *code = maps; !marks.kind && code && (code = strstr(code + 1, " r-xp "));) {
         const char *name = code + strcspn(code, "/\n");
         char path[PATH_MAX];
-        int start = snprintf(path, sizeof path, "/proc/%d/root", pid);
-        (void)snprintf(path + start, sizeof path - (size_t)start, "%.*s", (int)strcspn(name, "\n"), name);
-        if (*name == '/' && strstr(path + start, part))
-            marks = gcd_inspect_image(path);
+        (void)snprintf(path, sizeof path, "%.*s", (int)strcspn(name, "\n"), name);
+        if (*name == '/' && strstr(path, part))
+            marks = gcd_inspect_image_file(gcd_open_in_process(pid, path, O_RDONLY, NULL));
     }
     return marks;
+}
+
+/* The runtime looks for it beside its own library. Of a library that is gone we cannot tell. */
+static bool lacks_createdump(pid_t pid, const char *maps)
+{
+    const char *end = strstr(maps, "/libcoreclr.so\n"), *line = end;
+    while (line && line > maps && line[-1] != '\n')
+        line--;
+    if (!line)
+        return false;
+    char path[PATH_MAX];
+    const char *folder = strchr(line, '/');
+    (void)snprintf(path, sizeof path, "%.*s", (int)(end - folder), folder);
+    int fd = gcd_open_in_process(pid, path, O_PATH | O_DIRECTORY, NULL);
+    struct stat program;
+    bool lacks = fd >= 0 && (fstatat(fd, "createdump", &program, AT_SYMLINK_NOFOLLOW) != 0 ||
+                             !(program.st_mode & (S_IXUSR | S_IXGRP | S_IXOTH)));
+    if (fd >= 0)
+        close(fd);
+    return lacks;
 }
 
 /* .NET's Mono is shipped under CoreCLR's file name too. */
@@ -58,6 +81,7 @@ static void inspect_coreclr_library(pid_t pid, const char *maps, gcd_runtime *ru
     static const char framework_folder[] = "/Microsoft.NETCore.App/";
     bool is_mono = inspect_mapped_files(pid, maps, "/libcoreclr.so").kind == GCD_RUNTIME_DOTNET_MONO;
     set_dotnet(runtime, (gcd_image_marks){.kind = is_mono ? GCD_RUNTIME_DOTNET_MONO : GCD_RUNTIME_DOTNET});
+    runtime->lacks_createdump = lacks_createdump(pid, maps);
     const char *framework = strstr(maps, framework_folder);
     if (framework)
         set_dotnet_version(runtime, framework + strlen(framework_folder));

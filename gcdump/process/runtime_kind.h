@@ -19,7 +19,7 @@ typedef struct gcd_runtime {
     unsigned major, patch; /* Of .NET; 0 if not known. */
     bool server_gc;        /* Known for NativeAOT only. */
     bool guessed;          /* Its files are out of sight, so the kind and the GC are only likely. */
-    bool lacks_eventpipe;
+    bool lacks_eventpipe, lacks_createdump;
     char label[128]; /* ".NET 8.0.15" */
 } gcd_runtime;
 

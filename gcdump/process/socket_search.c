@@ -3,17 +3,16 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "eventpipe/base/buffer.h"
 #include "eventpipe/ipc/socket.h"
 #include "gcdump/base/files.h"
 #include "gcdump/process/procfs.h"
+#include "gcdump/process/root.h"
 
 #define LISTENING_FLAGS "00010000"
 
@@ -36,41 +35,20 @@ static bool is_socket(const char *path)
     return lstat(path, &status) == 0 && S_ISSOCK(status.st_mode);
 }
 
-/* Below /proc/<pid>/root an absolute symbolic link would lead back into our own tree, so the kernel is
- * asked for the path that has no links. */
-static bool resolve_in_root(const char *root, const char *inner_path, char resolved[PATH_MAX])
-{
-    int root_fd = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (root_fd < 0)
-        return false;
-    struct open_how how = {.flags = O_PATH | O_NOFOLLOW | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
-    int fd = (int)syscall(SYS_openat2, root_fd, inner_path, &how, sizeof how);
-    close(root_fd);
-    if (fd < 0)
-        return false;
-    char link[32];
-    (void)snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
-    ssize_t length = readlink(link, resolved, PATH_MAX - 1);
-    close(fd);
-    resolved[length > 0 ? length : 0] = '\0';
-    return length > 0;
-}
-
 /* Sets place->path from place->inner_path. True if a socket lies there. */
 static bool locate(pid_t pid, gcd_socket_place *place)
 {
     const char *inner = place->inner_path;
-    char root[32];
-    (void)snprintf(root, sizeof root, "/proc/%d/%s", pid, *inner == '/' ? "root" : "cwd/");
-    if (join_path(place->path, root, "", inner) && is_socket(place->path)) {
+    gcd_path_text resolved;
+    int fd = gcd_open_in_process(pid, inner, O_PATH, &resolved);
+    if (fd >= 0)
+        close(fd);
+    if (fd >= 0 && join_path(place->path, gcd_root_of(pid).text, "", resolved.text) &&
+        is_socket(place->path)) {
         if (*inner == '/' && gcd_same_file(place->path, inner))
             memcpy(place->path, inner, sizeof place->path);
         return true;
     }
-    char resolved[PATH_MAX];
-    if (*inner == '/' && resolve_in_root(root, inner, resolved) &&
-        join_path(place->path, root, "", resolved) && is_socket(place->path))
-        return true;
     /* Its root may be closed to us, though we share the folder. */
     memcpy(place->path, inner, sizeof place->path);
     return is_socket(place->path);
@@ -209,17 +187,31 @@ bool gcd_socket_find_by_name(pid_t pid, gcd_socket_place *place)
     return found;
 }
 
-/* A connection that a server has accepted is listed under the server's path. */
-bool gcd_socket_has_clients(pid_t pid, const char *path)
+/* The first socket of that file name that is listening, or else that is not: a connection that a server has
+ * accepted is listed under the server's path. `bound` may be NULL. */
+static bool find_namesake(pid_t pid, const char *path, bool listening, char bound[PATH_MAX])
 {
     char *all = gcd_read_text(NULL, pid ? "/proc/%d/net/unix" : "/proc/self/net/unix", pid);
     bool found = false;
     for (char *rest = all, *line; !found && (line = strsep(&rest, "\n"));) {
         char *fields[FIELD_COUNT];
         found = gcd_split_fields(line, fields, FIELD_COUNT) == FIELD_COUNT &&
-                strcmp(fields[FLAGS], LISTENING_FLAGS) != 0 &&
+                (strcmp(fields[FLAGS], LISTENING_FLAGS) == 0) == listening &&
                 strcmp(basename(fields[PATH]), basename(path)) == 0;
+        if (found && bound)
+            (void)snprintf(bound, PATH_MAX, "%s", fields[PATH]);
     }
     free(all);
     return found;
+}
+
+bool gcd_socket_has_clients(pid_t pid, const char *path)
+{
+    return find_namesake(pid, path, false, NULL);
+}
+
+void gcd_socket_find_inner_path(pid_t pid, gcd_socket_place *place)
+{
+    if (!find_namesake(pid, place->path, true, place->inner_path))
+        memcpy(place->inner_path, place->path, sizeof place->path);
 }

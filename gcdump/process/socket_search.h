@@ -34,5 +34,8 @@ bool gcd_socket_find_by_name(pid_t pid, gcd_socket_place *place);
 
 /* Whether the server at this path holds connections open. Pid 0 looks in our own network namespace. */
 bool gcd_socket_has_clients(pid_t pid, const char *path);
+/* Sets place->inner_path from place->path. The containers of a pod share the kernel's table of sockets, which
+ * has the path that was bound. Failing that, it is taken to be the same. */
+void gcd_socket_find_inner_path(pid_t pid, gcd_socket_place *place);
 
 #endif
