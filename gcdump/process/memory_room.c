@@ -1,22 +1,42 @@
 #include "gcdump/process/memory_room.h"
 
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
-#include "gcdump/process/cgroup.h"
 #include "gcdump/process/procfs.h"
 
 /* Version 1 writes "no limit" as a number near 2^63. */
 #define NO_LIMIT (UINT64_C(1) << 60)
+/* The kernel's fixed number for the cgroup namespace that hides nothing. */
+#define FIRST_CGROUP_NAMESPACE 0xEFFFFFFBU
+#define TRIAL_STEP ((size_t)1 << 20)
+
+enum {
+    MOST_NEIGHBOURS = 256,
+    SPARE_PART = 2,
+    SPARE_PART_IF_ALL_DIE = 4,
+};
 
 typedef struct file_names {
-    const char *limit, *usage;
+    const char *limit, *usage, *peak;
     const char *inactive_key, *active_key, *mapped_key; /* Of file cache, in memory.stat. */
 } file_names;
 
-static const file_names VERSION_1 = {"memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file",
-                                     "total_active_file", "total_mapped_file"};
-static const file_names VERSION_2 = {"memory.max", "memory.current", "inactive_file", "active_file",
-                                     "file_mapped"};
+static const file_names VERSION_1 = {"memory.limit_in_bytes",     "memory.usage_in_bytes",
+                                     "memory.max_usage_in_bytes", "total_inactive_file",
+                                     "total_active_file",         "total_mapped_file"};
+static const file_names VERSION_2 = {"memory.max",    "memory.current", "memory.peak",
+                                     "inactive_file", "active_file",    "file_mapped"};
+
+static const file_names *names_for(const gcd_cgroup *group)
+{
+    return group->version == 1 ? &VERSION_1 : &VERSION_2;
+}
 
 static uint64_t minus(uint64_t from, uint64_t taken)
 {
@@ -28,28 +48,75 @@ static uint64_t lower_limit(uint64_t one, uint64_t other)
     return one == 0 || (other != 0 && other < one) ? other : one;
 }
 
+/* Measuring. */
+
+typedef struct usage {
+    uint64_t all, cache, peak;
+    uint64_t inherited_limit;
+} usage;
+
+static usage read_usage(const gcd_cgroup *group)
+{
+    const file_names *names = names_for(group);
+    char *statistics = gcd_cgroup_text(group, "memory.stat");
+    /* Mapped files are mostly running code, which the process cannot do without. */
+    usage used = {.all = gcd_cgroup_number(group, names->usage),
+                  .cache = gcd_keyed_number(statistics, names->inactive_key) +
+                           minus(gcd_keyed_number(statistics, names->active_key),
+                                 gcd_keyed_number(statistics, names->mapped_key)),
+                  .peak = gcd_cgroup_number(group, names->peak),
+                  .inherited_limit = gcd_keyed_number(statistics, "hierarchical_memory_limit")};
+    free(statistics);
+    return used;
+}
+
+static uint64_t held_bytes(usage used)
+{
+    return minus(used.all, used.cache);
+}
+
+/* The cgroup's peak alone is mostly cache that is long gone, or an earlier dump of ours. So it only bounds
+ * what its processes' own peaks add up to. */
+static uint64_t measure_burst(const char *proc, const gcd_cgroup *group)
+{
+    char *members = gcd_cgroup_text(group, "cgroup.procs"), *rest = members;
+    uint64_t burst = 0;
+    for (int i = 0; i < MOST_NEIGHBOURS && rest; i++) {
+        long pid = strtol(strsep(&rest, "\n"), NULL, 10);
+        char *status = pid > 0 && pid != getpid() ? gcd_read_text(NULL, "%s/%ld/status", proc, pid) : NULL;
+        burst += minus(gcd_keyed_number(status, "VmHWM"), gcd_keyed_number(status, "VmRSS")) * 1024;
+        free(status);
+    }
+    free(members);
+    usage used = read_usage(group);
+    return used.peak ? MIN(burst, minus(used.peak, held_bytes(used))) : burst;
+}
+
+static uint64_t spare_part(const gcd_memory_room *room, uint64_t bytes)
+{
+    return bytes / (room->kills_group ? SPARE_PART_IF_ALL_DIE : SPARE_PART);
+}
+
 static void apply_limits(const gcd_cgroup *group, const gcd_cgroup *ours, gcd_memory_room *room)
 {
-    const file_names *names = group->version == 1 ? &VERSION_1 : &VERSION_2;
-    char *statistics = gcd_cgroup_text(group, "memory.stat");
-    uint64_t limit = lower_limit(gcd_cgroup_number(group, names->limit),
-                                 gcd_keyed_number(statistics, "hierarchical_memory_limit"));
-    /* Mapped files are mostly running code, which the process cannot do without. */
-    uint64_t cache = gcd_keyed_number(statistics, names->inactive_key) +
-                     minus(gcd_keyed_number(statistics, names->active_key),
-                           gcd_keyed_number(statistics, names->mapped_key));
-    free(statistics);
+    usage used = read_usage(group);
+    uint64_t limit = lower_limit(gcd_cgroup_number(group, names_for(group)->limit), used.inherited_limit);
     uint64_t bound = lower_limit(limit, gcd_cgroup_number(group, "memory.high"));
+    room->kills_group |= gcd_cgroup_number(group, "memory.oom.group") != 0;
     if (bound == 0 || bound >= NO_LIMIT)
         return;
 
     room->limit_bytes = lower_limit(room->limit_bytes, bound);
-    uint64_t free_bytes = minus(bound, minus(gcd_cgroup_number(group, names->usage), cache));
+    uint64_t free_now = minus(bound, held_bytes(used));
+    uint64_t free_bytes = minus(free_now, room->burst_bytes);
+    uint64_t above_peak = MIN(free_bytes, minus(free_now, minus(used.peak, used.all)));
+    room->spare_bytes = MIN(room->spare_bytes, spare_part(room, above_peak));
     if (room->known && free_bytes >= room->free_bytes)
         return;
     room->known = true;
     room->free_bytes = free_bytes;
     room->bound_bytes = bound;
+    room->bounding = *group;
     room->throttles = bound != limit;
     room->shared = gcd_cgroup_contains(group, ours);
 }
@@ -60,8 +127,27 @@ static gcd_memory_room machine_room(const char *proc)
     gcd_memory_room room = {.known = gcd_keyed_text(figures, "MemAvailable") != NULL,
                             .free_bytes = gcd_keyed_number(figures, "MemAvailable") * 1024,
                             .shared = true};
+    room.spare_bytes = room.known ? spare_part(&room, room.free_bytes) : UINT64_MAX;
     free(figures);
     return room;
+}
+
+/* Only the true top lacks this file. Version 1 tells of the limits above, in memory.stat. */
+static bool has_groups_above(const gcd_cgroup *highest)
+{
+    char *type = highest->version == 2 ? gcd_cgroup_text(highest, "cgroup.type") : NULL;
+    bool has_type = type != NULL;
+    free(type);
+    return has_type;
+}
+
+static bool may_be_limited(const char *proc, const gcd_cgroup *group)
+{
+    char path[PATH_MAX];
+    struct stat namespace;
+    (void)snprintf(path, sizeof path, "%s/self/ns/cgroup", proc);
+    return *group->path ||
+           (group->version != 0 && stat(path, &namespace) == 0 && namespace.st_ino != FIRST_CGROUP_NAMESPACE);
 }
 
 gcd_memory_room gcd_measure_memory_room(const char *proc, pid_t pid)
@@ -70,9 +156,111 @@ gcd_memory_room gcd_measure_memory_room(const char *proc, pid_t pid)
     gcd_cgroup group;
     gcd_cgroup ours;
     (void)gcd_cgroup_find(proc, 0, "memory", &ours);
-    bool found = gcd_cgroup_find(proc, pid, "memory", &group);
-    room.limit_hidden = !found && *group.path;
-    for (bool more = found; more; more = gcd_cgroup_go_up(&group))
+    if (!gcd_cgroup_find(proc, pid, "memory", &group)) {
+        bool is_ours = strcmp(group.path, ours.path) == 0;
+        room.top_hidden = is_ours && may_be_limited(proc, &group);
+        room.limit_hidden = !is_ours && may_be_limited(proc, &group);
+        return room;
+    }
+    room.bounding = group;
+    room.burst_bytes = measure_burst(proc, &group);
+    do
         apply_limits(&group, &ours, &room);
+    while (gcd_cgroup_go_up(&group));
+    room.top_hidden = has_groups_above(&group);
     return room;
+}
+
+bool gcd_room_is_short(const gcd_memory_room *room, uint64_t reserve)
+{
+    const gcd_cgroup *group = &room->bounding;
+    return room->bound_bytes != 0 && group->version != 0 &&
+           minus(room->bound_bytes, gcd_cgroup_number(group, names_for(group)->usage)) < reserve &&
+           minus(room->bound_bytes, held_bytes(read_usage(group))) < reserve;
+}
+
+/* Trying. A page that was given MADV_FREE counts against every limit, but at a limit the kernel drops it as
+ * it does clean cache. So the pages that stay are room that is really there, and no more than one step of
+ * them is ever needed. */
+
+static size_t resident_bytes(uint8_t *pages, size_t size, size_t page)
+{
+    unsigned char flags[4096];
+    size_t resident = 0;
+    for (size_t at = 0; at < size; at += sizeof flags * page) {
+        size_t count = MIN(sizeof flags, (size - at) / page);
+        if (mincore(pages + at, count * page, flags) != 0)
+            break;
+        for (size_t i = 0; i < count; i++)
+            resident += (flags[i] & 1) * page;
+    }
+    return resident;
+}
+
+/* False if the kernel has no such pages. */
+static bool hold_pages(size_t size, uint64_t *held)
+{
+    uint8_t *pages =
+        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (pages == MAP_FAILED)
+        return false;
+    (void)madvise(pages, size, MADV_NOHUGEPAGE);
+    size_t page = (size_t)getpagesize(), touched = 0;
+    bool works = true;
+    for (*held = 0; works && *held == touched && touched < size;) {
+        /* Counting takes longer as there are more. */
+        size_t goal = MIN(size, touched + touched / 8 + 1);
+        for (; works && touched < goal; touched += TRIAL_STEP) {
+            for (size_t at = 0; at < TRIAL_STEP; at += page)
+                pages[touched + at] = 1;
+            works = madvise(pages + touched, TRIAL_STEP, MADV_FREE) == 0;
+        }
+        *held = resident_bytes(pages, touched, page);
+    }
+    munmap(pages, size);
+    return works;
+}
+
+static void lower_room(gcd_memory_room *room, uint64_t free_bytes)
+{
+    room->known = true;
+    room->free_bytes = free_bytes;
+    room->spare_bytes = MIN(room->spare_bytes, spare_part(room, free_bytes));
+    room->throttles = false;
+    room->shared = true;
+}
+
+void gcd_try_room(gcd_memory_room *room, uint64_t needed)
+{
+    if (!room->top_hidden || room->found_by_trial || room->limit_hidden || needed == 0)
+        return;
+    /* With no limit in sight, the margins that a caller keeps must be tried too. */
+    uint64_t wanted = room->limit_bytes ? needed + needed / 4 : 2 * needed;
+    if (room->known)
+        wanted = MIN(wanted, room->free_bytes - room->free_bytes / 8);
+    uint64_t size = roundup(wanted + room->burst_bytes + 1, TRIAL_STEP), held = 0;
+    if (!hold_pages(size, &held)) {
+        room->limit_hidden = room->limit_bytes == 0;
+        if (room->limit_hidden)
+            lower_room(room, MIN(room->free_bytes, GCD_BLIND_ROOM));
+    } else if (held < size) {
+        room->found_by_trial = true;
+        lower_room(room, minus(held, room->burst_bytes));
+        room->bound_bytes = room->bounding.version ? held_bytes(read_usage(&room->bounding)) + held : 0;
+    }
+}
+
+void gcd_share_trial(gcd_memory_room *room, const gcd_memory_room *ours)
+{
+    if (!room->top_hidden)
+        return;
+    room->limit_hidden = ours->limit_hidden && room->limit_bytes == 0;
+    bool is_beside = strcmp(room->bounding.path, ours->bounding.path) != 0;
+    uint64_t free_bytes = minus(ours->free_bytes, is_beside ? room->burst_bytes : 0);
+    if (!ours->found_by_trial || free_bytes >= room->free_bytes)
+        return;
+    lower_room(room, free_bytes);
+    room->found_by_trial = true;
+    room->bound_bytes = ours->bound_bytes;
+    room->bounding = ours->bounding;
 }
