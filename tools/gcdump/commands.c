@@ -4,12 +4,12 @@
 
 extern const command ps_command, collect_command, convert_command, info_command, report_command, tree_command,
     paths_command, diff_command, leaks_command, watch_command, html_command, export_command, events_command,
-    inspect_command, strings_command, async_command, query_command;
+    inspect_command, strings_command, async_command, query_command, run_command;
 
 static const command *const commands[] = {
     &ps_command,    &collect_command, &convert_command, &info_command,   &report_command,  &tree_command,
     &paths_command, &diff_command,    &leaks_command,   &watch_command,  &inspect_command, &strings_command,
-    &async_command, &query_command,   &html_command,    &export_command, &events_command,
+    &async_command, &query_command,   &html_command,    &export_command, &events_command,  &run_command,
 };
 
 const command *command_at(size_t index)
