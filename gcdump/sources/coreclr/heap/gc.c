@@ -20,6 +20,7 @@ enum {
     HANDLE_TABLE_MAP = 29,
     HEAP_OFFSETS = 30,
     GENERATION_OFFSETS = 31,
+    BOOKKEEPING = 32,
     REGIONS_TO_DECOMMIT = 33,
     FREE_HUGE_REGIONS = 34,
 };
@@ -182,6 +183,20 @@ static void read_out_of_memory(reading *from)
                    gcd_count_text(record.gc_number).text, reasons[record.reason - 1]);
 }
 
+/* The card table starts with a record of its own size and of the addresses that it covers. */
+static void read_reservation(const reading *from, bool has_regions)
+{
+    struct {
+        uint64_t references, size, next, lowest, highest;
+    } table;
+    uint64_t address = gcd_space_u64(from->space, block_word(from, BOOKKEEPING));
+    gcd_space_read(from->space, address, &table, sizeof table);
+    from->gc->tables_start = address;
+    from->gc->tables_end = address + table.size;
+    from->gc->reserved_start = has_regions ? table.lowest : 0;
+    from->gc->reserved_end = has_regions ? table.highest : 0;
+}
+
 static bool read_heap(reading *from, uint32_t number)
 {
     uint32_t start_offset = listed_offset(from, GENERATION_OFFSETS, 2);
@@ -191,6 +206,7 @@ static bool read_heap(reading *from, uint32_t number)
             return false;
     from->gc->finalizer_queues[number] = gcd_space_u64(from->space, address_of(from, FINALIZER_QUEUE));
     read_out_of_memory(from);
+    read_reservation(from, has_regions);
     if (has_regions)
         count_free_regions(from, address_of(from, FREE_REGIONS), FREE_LIST_KINDS);
     if (has_regions && number == 0) {

@@ -46,6 +46,8 @@ typedef struct gcd_clr_gc {
     size_t region_count, region_capacity;
     uint64_t heap_bytes;           /* Of all regions. */
     uint64_t idle_committed_bytes; /* Of the free regions, which the GC keeps for later. */
+    /* The addresses that are the GC's alone: for regions, or 0 with segments; and for its card tables. */
+    uint64_t reserved_start, reserved_end, tables_start, tables_end;
     uint32_t heap_count;
     uint64_t finalizer_queues[GCD_CLR_MAX_HEAPS];
     uint64_t handle_table_map;
