@@ -44,10 +44,11 @@ void gcd_warn_of_verdict(const gcd_observer *observer, const char *name, const g
         gcd_notify(
             observer, GCD_WARNING,
             "%s has %s %s no name. While another tracing session holds the Type keyword, .NET sends each "
-            "name only once: stop that session, or " GCD_REMEDY_EARLIER_NAMES ". Names are also "
-            "lost with lost events. For a NativeAOT program, " GCD_REMEDY_SYMBOLS,
+            "name only once: stop that session, or %s. Names are also "
+            "lost with lost events. For a NativeAOT program, %s",
             name, gcd_count_text(verdict->unnamed_types).text,
-            verdict->unnamed_types == 1 ? "type with" : "types with");
+            verdict->unnamed_types == 1 ? "type with" : "types with",
+            gcd_remedy_for(observer, GCD_TRY_EARLIER_NAMES), gcd_remedy_for(observer, GCD_TRY_SYMBOLS));
 }
 
 static void overlay_text(char *fact, const char *known, size_t size)

@@ -1,7 +1,7 @@
 /* The attachment's layout, in varints and texts that end in NUL:
  *   version, detail, remark, whether there is residency, then the other totals in their order
- *   group count, then for each: kind, name, blocks, bytes, objects, least size, largest size, sample
- *   owner count, then for each: nodes skipped, bytes */
+ *   group count, then for each: kind, name, blocks, bytes, resident bytes, objects, least size, largest size,
+ * sample the owners' resident bytes, their count, then for each: nodes skipped, bytes */
 #include "gcdump/heap/native.h"
 
 #include <stdlib.h>
@@ -36,11 +36,11 @@ void gcd_native_pack(const gcd_native *native, ep_buffer *out)
         ep_buffer_varint(out, group->kind);
         gcd_put_text(out, group->name);
         gcd_put_pair(out, group->blocks, group->bytes);
-        ep_buffer_varint(out, group->objects);
+        gcd_put_pair(out, group->resident_bytes, group->objects);
         gcd_put_pair(out, group->least_size, group->largest_size);
         gcd_put_text(out, group->sample);
     }
-    ep_buffer_varint(out, native->owner_count);
+    gcd_put_pair(out, native->owned_resident_bytes, native->owner_count);
     gcd_node next = 0;
     for (size_t i = 0; i < native->owner_count; i++) {
         gcd_put_pair(out, native->owners[i].node - next, native->owners[i].bytes);
@@ -66,6 +66,7 @@ static bool take_groups(ep_cursor *in, gcd_native *native, uint64_t *left)
         group->name = gcd_get_text(in);
         group->blocks = gcd_get_at_most(in, *left, "blocks");
         group->bytes = take_share(in, left);
+        group->resident_bytes = gcd_get_at_most(in, group->bytes, "resident bytes");
         group->objects = gcd_get_at_most(in, group->blocks, "objects");
         group->least_size = gcd_get_at_most(in, group->bytes, "least size");
         group->largest_size = gcd_get_at_most(in, group->bytes, "largest size");
@@ -76,6 +77,7 @@ static bool take_groups(ep_cursor *in, gcd_native *native, uint64_t *left)
 
 static bool take_owners(ep_cursor *in, uint32_t node_count, gcd_native *native, uint64_t *left)
 {
+    native->owned_resident_bytes = gcd_get_at_most(in, *left, "resident bytes");
     size_t count = gcd_get_at_most(in, ep_cursor_left(in) / 2, "owner count");
     native->owners = calloc(count + 1, sizeof *native->owners);
     for (uint64_t next = 0; native->owners && native->owner_count < count; native->owner_count++) {

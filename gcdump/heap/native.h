@@ -20,7 +20,7 @@ typedef struct gcd_malloc_totals {
     uint64_t arenas;
     uint64_t used_bytes, free_bytes; /* In the arenas. They add up to mallinfo2's `arena`. */
     uint64_t mapped_bytes;           /* Large blocks in use, each with a mapping of its own. */
-    uint64_t cached_bytes;           /* Of used_bytes: freed, but kept in the threads' caches. */
+    uint64_t cached_bytes;           /* Of used_bytes: in the caches of threads, and the headers of heaps. */
     /* Parts of RSS, which a core does not tell. The first three do not overlap. */
     bool has_residency;
     uint64_t resident_used_bytes, resident_free_bytes, resident_mapped_bytes;
@@ -44,6 +44,7 @@ typedef struct gcd_native_group {
     gcd_native_kind kind;
     const char *name;
     uint64_t blocks, bytes;
+    uint64_t resident_bytes;           /* If the totals have residency. */
     uint64_t objects;                  /* Of dead objects: how many own something. */
     uint64_t least_size, largest_size; /* Of a leak's blocks, as they could have been asked of malloc. */
     const char *sample;                /* The start of a leaked block if the user asked for values, or "". */
@@ -64,7 +65,7 @@ typedef struct gcd_native {
     gcd_native_group *groups; /* Largest first. */
     gcd_native_owner *owners; /* Live objects, by rising node. */
     size_t group_count, owner_count;
-    uint64_t owned_bytes; /* The sum over the owners. */
+    uint64_t owned_bytes, owned_resident_bytes; /* The sums over the owners. */
 } gcd_native;
 
 void gcd_native_pack(const gcd_native *native, ep_buffer *out);

@@ -1,6 +1,7 @@
 /* Stopping a process never leaves it stopped and never costs it a signal, whatever happens to us. */
 #include <errno.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
@@ -115,7 +116,7 @@ TEST(no_thread_runs_during_a_stop_even_while_threads_come_and_go)
     for (int round = 0; round < 200; round++) {
         gcd_stop stop;
         ep_error error;
-        require_ok(gcd_stop_begin(&stop, target, &error), error);
+        require_ok(gcd_stop_begin(&stop, target, 0, &error), error);
         uint64_t before = shared->taken + shared->threads_made;
         assert_between(stop.thread_count, WORKERS + 1, WORKERS + 100);
         assert_int_equal(stop.threads[0].thread_id, target);
@@ -133,7 +134,7 @@ TEST(a_stop_lasts_while_it_is_renewed_and_ends_by_itself_otherwise)
 {
     gcd_stop stop;
     ep_error error;
-    require_ok(gcd_stop_begin(&stop, start_target(), &error), error);
+    require_ok(gcd_stop_begin(&stop, start_target(), 0, &error), error);
     uint64_t before = shared->taken;
     for (int i = 0; i < GCD_STOP_LEASE_MS * 13 / 100; i++) {
         assert_true(gcd_stop_renew(&stop));
@@ -145,6 +146,57 @@ TEST(a_stop_lasts_while_it_is_renewed_and_ends_by_itself_otherwise)
     check_no_signal_is_lost();
 }
 
+TEST(a_stop_ends_at_its_limit_however_it_is_renewed_and_tells_its_pause)
+{
+    const uint64_t limit = 300000000;
+    gcd_stop stop;
+    ep_error error;
+    pid_t target = start_target();
+    if (gcd_stop_begin(&stop, target, limit, &error)) {
+        for (uint64_t before = shared->taken, start = ep_now_ns(); shared->taken == before; usleep(10000)) {
+            gcd_stop_renew(&stop);
+            require(ep_now_ns() - start < PATIENCE_NS);
+        }
+        assert_false(gcd_stop_end(&stop));
+    }
+    assert_int_equal(stop.pause_ns, limit);
+    check_no_signal_is_lost();
+}
+
+static int outlast_test(void *unused)
+{
+    (void)unused;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    shared->taken++;
+    return pause();
+}
+
+/* The parent of a vfork sleeps in state D until its child ends. */
+TEST(a_thread_that_cannot_be_woken_keeps_nobody_waiting_and_its_stack_is_found)
+{
+    static char stack[65536];
+    shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    require(shared != MAP_FAILED);
+    pid_t target = fork();
+    if (target == 0) {
+        prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+        _exit(clone(outlast_test, stack + sizeof stack, CLONE_VFORK | CLONE_VM, NULL));
+    }
+    shared->target = target;
+    at_test_end(end_target, NULL);
+    while (!shared->taken || !strstr(read_whole_file(text_of("/proc/%d/stat", target), NULL), ") D "))
+        usleep(1000);
+    gcd_stop stop;
+    ep_error error;
+    if (!gcd_stop_is_allowed(target, &error))
+        skip_because(text_of("%s", error.message));
+    require_ok(gcd_stop_begin(&stop, target, 0, &error), error);
+    uintptr_t frame = (uintptr_t)__builtin_frame_address(0);
+    assert_between(gcd_stack_pointer(&stop.threads[0]), frame - 65536, frame);
+    assert_true(gcd_stop_end(&stop));
+    assert_true(gcd_stop_is_allowed(target, &error));
+}
+
 /* A process of its own that stops the target again and again. */
 static pid_t start_stopper(pid_t target)
 {
@@ -153,7 +205,7 @@ static pid_t start_stopper(pid_t target)
     if (stopper > 0)
         return stopper;
     for (gcd_stop stop;;) {
-        if (!gcd_stop_begin(&stop, target, NULL))
+        if (!gcd_stop_begin(&stop, target, 0, NULL))
             continue;
         usleep(200);
         gcd_stop_end(&stop);
@@ -180,7 +232,7 @@ TEST(killing_the_tracer_lets_go_and_loses_no_signal)
     for (int round = 0; round < 300; round++) {
         gcd_stop stop;
         ep_error error;
-        require_ok(gcd_stop_begin(&stop, target, &error), error);
+        require_ok(gcd_stop_begin(&stop, target, 0, &error), error);
         kill(stop.tracer, SIGKILL);
         await_change(&shared->taken);
         assert_false(gcd_stop_end(&stop));
@@ -194,7 +246,7 @@ TEST(suspending_the_caller_or_the_tracer_lets_go)
     pid_t target = start_target();
     gcd_stop stop;
     ep_error error;
-    require_ok(gcd_stop_begin(&stop, target, &error), error);
+    require_ok(gcd_stop_begin(&stop, target, 0, &error), error);
     kill(stop.tracer, SIGSTOP);
     check_all_threads_run();
     assert_false(gcd_stop_end(&stop));
@@ -217,7 +269,7 @@ TEST(a_process_that_is_traced_or_gone_is_refused_with_the_cause)
     gcd_stop stop;
     ep_error error;
     pid_t target = start_target();
-    require_ok(gcd_stop_begin(&stop, target, &error), error);
+    require_ok(gcd_stop_begin(&stop, target, 0, &error), error);
     assert_false(gcd_stop_is_allowed(target, &error));
     assert_contains(error.message, text_of("being traced by process %d", stop.tracer));
     gcd_stop_end(&stop);
@@ -227,13 +279,15 @@ TEST(a_process_that_is_traced_or_gone_is_refused_with_the_cause)
         _exit(0);
     siginfo_t ended;
     waitid(P_PID, (id_t)gone, &ended, WEXITED | WNOWAIT);
-    assert_false(gcd_stop_begin(&stop, gone, &error));
+    assert_false(gcd_stop_begin(&stop, gone, 0, &error));
     assert_int_equal(error.system_error, ESRCH);
     waitpid(gone, NULL, 0);
 }
 
 TEST_MAIN(CASE(no_thread_runs_during_a_stop_even_while_threads_come_and_go),
           CASE(a_stop_lasts_while_it_is_renewed_and_ends_by_itself_otherwise),
+          CASE(a_stop_ends_at_its_limit_however_it_is_renewed_and_tells_its_pause),
+          CASE(a_thread_that_cannot_be_woken_keeps_nobody_waiting_and_its_stack_is_found),
           CASE(killing_the_caller_at_any_moment_lets_go_and_loses_no_signal),
           CASE(killing_the_tracer_lets_go_and_loses_no_signal),
           CASE(suspending_the_caller_or_the_tracer_lets_go),

@@ -31,9 +31,12 @@ typedef struct gcd_memory_options {
     const gcd_process_facts *process; /* What is set here overrides what the memory says. */
     const gcd_columns *attachments;   /* Copied into the file. */
     bool values;                      /* A leaked native block may be described by its contents. */
+    /* Optional. It is called as soon as the process runs again with its heap copied, once for each attempt.
+     */
+    void (*after_copy)(void *context);
     /* May add columns to the heap. */
     bool (*before_writing)(void *context, gcd_heap *heap, ep_error *error);
-    void *context; /* For both callbacks. */
+    void *context; /* For the callbacks. */
 } gcd_memory_options;
 
 typedef struct gcd_heap_survey {
@@ -50,6 +53,9 @@ typedef struct gcd_heap_survey {
  * memory: with a system_error of EPERM or EACCES if it may not be traced, and with EP_E_NOT_FOUND or
  * EP_E_UNSUPPORTED for its runtime. */
 bool gcd_memory_survey(pid_t pid, gcd_heap_survey *survey, ep_error *error);
+
+/* How much of the heap would be written to a disk while the process is stopped, within that much memory. */
+uint64_t gcd_spilled_bytes(const gcd_heap_survey *survey, uint64_t memory_bytes);
 
 /* These two stop the process while they copy its heap. The heap that is handed back reads objects from that
  * copy, but for the bulk of a large array of numbers or of a long string, which it reads from the process. On

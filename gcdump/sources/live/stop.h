@@ -15,7 +15,7 @@
 typedef struct gcd_stop {
     const gcd_registers *threads; /* Valid until the end of the stop. */
     size_t thread_count;
-    uint64_t pause_ns; /* Set by the end. */
+    uint64_t pause_ns; /* Set by the end, and by a failure to begin. */
 
     pid_t tracer;
     int channel;
@@ -25,10 +25,10 @@ typedef struct gcd_stop {
 /* Whether the process may be traced. It stops no thread. */
 bool gcd_stop_is_allowed(pid_t pid, ep_error *error);
 
-/* Forks, so keep large memory out of the child with MADV_DONTFORK. EP_E_TIMEOUT says that a thread did not
- * stop in time, and another try may succeed. After a failure the process runs, and there is nothing to end.
- */
-bool gcd_stop_begin(gcd_stop *stop, pid_t pid, ep_error *error);
+/* Forks, so keep large memory out of the child with MADV_DONTFORK. The process runs on after `most_ns`,
+ * however often the stop is renewed; 0 is no limit. EP_E_TIMEOUT says that a thread did not stop in time, and
+ * another try may succeed. After a failure the process runs, and there is nothing to end. */
+bool gcd_stop_begin(gcd_stop *stop, pid_t pid, uint64_t most_ns, ep_error *error);
 /* Any thread may call it. False if the process is running again. */
 bool gcd_stop_renew(const gcd_stop *stop);
 /* Lets the process run. False if it did so earlier, in which case nothing that was read is consistent. */

@@ -48,10 +48,9 @@ typedef struct layout {
 static bool plan_region(gcd_copy *copy, const gcd_clr_gc *gc, size_t index, uint64_t pool_room, layout *plan)
 {
     const gcd_clr_region *region = &gc->regions[index];
-    uint64_t size = gcd_clr_region_size(region), needed = copy->whole_objects ? size : 0;
+    uint64_t size = gcd_clr_region_size(region), needed = 0;
     size_t first = copy->piece_count;
-    for (gcd_large_object object = {0};
-         !copy->whole_objects && gcd_next_large_object(copy->image->clr, region, &object);) {
+    for (gcd_large_object object = {0}; gcd_next_large_object(copy->image->clr, region, &object);) {
         if (!add_range(copy, index, object.address, object.needed_size))
             return false;
         needed += object.needed_size;
@@ -93,16 +92,32 @@ static bool touch(void *context, void *scratch, size_t job, ep_error *error)
     return gcd_memory_may_go_on(copy->options, error);
 }
 
+/* What does not all fit shares its room between the pool and the cache of the rest. */
+static uint64_t size_of_pool(uint64_t dense_bytes, uint64_t heap_bytes, uint64_t free_bytes)
+{
+    uint64_t index_size = heap_bytes / HEAP_BYTES_PER_INDEX_BYTE;
+    uint64_t room = free_bytes > index_size ? free_bytes - index_size : 0;
+    uint64_t wanted = dense_bytes + dense_bytes / 32 + 4 * PIECE_SIZE;
+    return wanted <= room ? wanted : room / 2;
+}
+
+uint64_t gcd_spilled_bytes(const gcd_heap_survey *survey, uint64_t memory_bytes)
+{
+    gcd_image trial = {0};
+    gcd_image_start(&trial, &(gcd_memory_options){.memory_bytes = memory_bytes}, NULL);
+    gcd_image_reserve(&trial, survey->heap_bytes);
+    uint64_t pool = size_of_pool(survey->copied_bytes, survey->heap_bytes, trial.store.free_bytes);
+    return survey->copied_bytes <= trial.store.free_bytes ? 0 : survey->copied_bytes - pool;
+}
+
 bool gcd_copy_prepare(gcd_copy *copy, const gcd_clr_gc *gc, ep_error *error)
 {
     gcd_store *store = &copy->image->store;
-    uint64_t index_size = gc->heap_bytes / HEAP_BYTES_PER_INDEX_BYTE;
-    uint64_t room = store->free_bytes > index_size ? store->free_bytes - index_size : 0;
     layout plan;
     if (!plan_copy(copy, gc, UINT64_MAX, &plan, error))
         return false;
-    uint64_t wanted = plan.pool_size + plan.pool_size / 32 + 4 * PIECE_SIZE;
-    uint64_t size = wanted < room ? wanted : room;
+    uint64_t size = size_of_pool(plan.pool_size, gc->heap_bytes, store->free_bytes);
+    copy->cache_size = size;
     copy->pool = gcd_store_take(store, size, size, error);
     gcd_pipeline touching = {.job_count = (size + TOUCH_SIZE - 1) / TOUCH_SIZE,
                              .threads = copy->options->threads,
@@ -138,7 +153,7 @@ bool gcd_copy_regions(gcd_copy *copy, ep_error *error)
     gcd_store_release(store, copy->rest);
     copy->rest = NULL;
     if (!plan_copy(copy, gc, copy->pool->size, &plan, error) ||
-        !(copy->rest = gcd_store_take(store, plan.rest_size, plan.rest_used, error)))
+        !(copy->rest = gcd_store_take_secret(store, plan.rest_size, plan.rest_used, copy->cache_size, error)))
         return false;
     for (size_t i = 0; i < copy->piece_count; i++) {
         const gcd_piece *piece = &copy->pieces[i];
@@ -152,6 +167,58 @@ bool gcd_copy_regions(gcd_copy *copy, ep_error *error)
                             .scratch_size = copy->rest->fd < 0 ? 1 : PIECE_SIZE,
                             .prepare = copy_piece};
     return gcd_pipeline_run(&copying, error);
+}
+
+/* The index of the first piece that ends above the address, or the count. */
+static size_t piece_from(const gcd_copy *copy, uint64_t address)
+{
+    size_t low = 0, high = copy->piece_count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (copy->pieces[middle].address + copy->pieces[middle].size <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* A piece that is followed by a gap in its region ends with the start of the object that fills the gap. */
+static bool is_bulk_still_there(const gcd_clr_region *region, const gcd_piece *before,
+                                const gcd_memory_source *process)
+{
+    uint64_t object = before->address + before->size - GCD_KEPT_START;
+    uint8_t now[GCD_CLR_LENGTH_OFFSET + 4];
+    const uint8_t *then = region->bytes + (object - region->start);
+    return process->read(process->context, object, now, sizeof now) == sizeof now &&
+           (gcd_word_at(now) ^ gcd_word_at(then)) < 8 &&
+           memcmp(now + GCD_CLR_LENGTH_OFFSET, then + GCD_CLR_LENGTH_OFFSET, 4) == 0;
+}
+
+size_t gcd_copy_read(const gcd_copy *copy, const gcd_memory_source *process, uint64_t address, void *bytes,
+                     size_t size)
+{
+    size_t done = 0;
+    while (done < size) {
+        uint64_t at = address + done;
+        size_t index = piece_from(copy, at), part = size - done;
+        const gcd_piece *piece = index < copy->piece_count ? &copy->pieces[index] : NULL;
+        const gcd_clr_region *region = gcd_clr_gc_region_at(&copy->image->snapshot.gc, at);
+        bool is_copied = region && piece && piece->address <= at;
+        uint64_t left = !piece ? part : is_copied ? piece->address + piece->size - at : piece->address - at;
+        part = left < part ? (size_t)left : part;
+        if (is_copied) {
+            memcpy((uint8_t *)bytes + done, region->bytes + (at - region->start), part);
+        } else {
+            if (region && !is_bulk_still_there(region, &copy->pieces[index - 1], process))
+                break;
+            size_t read = process->read(process->context, at, (uint8_t *)bytes + done, part);
+            if (read < part)
+                return done + read;
+        }
+        done += part;
+    }
+    return done;
 }
 
 void gcd_copy_free(gcd_copy *copy)

@@ -4,14 +4,15 @@
 
 #include "gcdump/sources/coreclr/heap/image.h"
 
-/* Set the first three, and zero the rest. The image's store owns the blocks. */
+/* Set the first two, and zero the rest. The image's store owns the blocks. The bulk of a large object without
+ * references is left out, and reads as zeros through its region. */
 typedef struct gcd_copy {
     gcd_image *image;
     const gcd_memory_options *options;
-    bool whole_objects; /* Otherwise the bulk of a large object without references is left as zeros. */
 
-    gcd_block *pool; /* Memory that was touched before the stop, so that the copy meets no page fault. */
-    gcd_block *rest; /* For regions that do not fit there, or are mostly left out. */
+    uint64_t cache_size; /* For `rest`, if that goes to disk. */
+    gcd_block *pool;     /* Memory that was touched before the stop, so that the copy meets no page fault. */
+    gcd_block *rest;     /* For regions that do not fit there, or are mostly left out. */
     struct gcd_piece *pieces;
     size_t piece_count, piece_capacity;
 } gcd_copy;
@@ -20,6 +21,10 @@ typedef struct gcd_copy {
 bool gcd_copy_prepare(gcd_copy *copy, const gcd_clr_gc *gc, ep_error *error);
 /* Gives the regions of the image's snapshot their bytes. It may be called again for another snapshot. */
 bool gcd_copy_regions(gcd_copy *copy, ep_error *error);
+/* Reads the process as it was copied. What the copy lacks comes from `process`, and the bulk of a large
+ * object only if that object is still there. Returns how many bytes from the start could be read. */
+size_t gcd_copy_read(const gcd_copy *copy, const gcd_memory_source *process, uint64_t address, void *bytes,
+                     size_t size);
 void gcd_copy_free(gcd_copy *copy);
 
 #endif

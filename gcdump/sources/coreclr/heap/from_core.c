@@ -11,7 +11,7 @@
 #include "gcdump/sources/coreclr/heap/image.h"
 
 #define RUNTIME_LIBRARY "/libcoreclr.so"
-#define ADVICE_SYSROOT "copy them from where the process ran, and " GCD_REMEDY_SYSROOT
+#define ADVICE_SYSROOT "copy them from where the process ran, and "
 #define ADVICE_HEAP_CORE \
     "take one that does, with 'dotnet-dump collect --type Heap', or DOTNET_DbgMiniDumpType=2 for a crash"
 /* createdump can leave out pages that were never touched. A heap that is this much larger is not there. */
@@ -138,18 +138,18 @@ static bool explain_failure(const core_image *from, ep_error *error)
         ep_error_set(error, EP_E_UNSUPPORTED, "this is the core of '%s', which does not run .NET's CoreCLR",
                      name);
         if (core->files[0].state == GCD_FILE_MISSING || core->files[0].state == GCD_FILE_MISMATCHED)
-            ep_error_advise(error,
-                            "if it is a single-file app, it needs that build of %s: " GCD_REMEDY_SYSROOT,
-                            core->files[0].path);
+            gcd_advise(error, GCD_TRY_SYSROOT, "if it is a single-file app, it needs that build of %s: {}",
+                       core->files[0].path);
         else
             ep_error_advise(error, "open it with a native debugger");
         return false;
     }
     if (is_mini_dump(core, library))
         return fail_without_heap(error);
-    if (!from->image.clr && gcd_core_describe_missing(core, library, missing, sizeof missing))
-        return ep_fail(error, EP_E_NOT_FOUND,
-                       "the core needs files that it does not hold: %s; " ADVICE_SYSROOT, missing);
+    if (!from->image.clr && gcd_core_describe_missing(core, library, missing, sizeof missing)) {
+        ep_error_set(error, EP_E_NOT_FOUND, "the core needs files that it does not hold: %s", missing);
+        gcd_advise(error, GCD_TRY_SYSROOT, ADVICE_SYSROOT "{}");
+    }
     return false;
 }
 
@@ -232,7 +232,8 @@ static void add_facts(const core_image *from, uint64_t absent_bytes, const gcd_m
     }
     if (found.unnamed_types && gcd_core_describe_missing(core, NULL, missing, sizeof missing))
         gcd_notify(options->observer, GCD_WARNING,
-                   "some names are in files that the core does not hold: %s; " ADVICE_SYSROOT, missing);
+                   "some names are in files that the core does not hold: %s; " ADVICE_SYSROOT "%s", missing,
+                   gcd_remedy_for(options->observer, GCD_TRY_SYSROOT));
     if (options->process)
         gcd_process_facts_overlay(process, options->process);
 }

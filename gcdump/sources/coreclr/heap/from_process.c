@@ -8,6 +8,7 @@
 
 #include "eventpipe/base/io.h"
 #include "eventpipe/base/thread.h"
+#include "gcdump/base/remedies.h"
 #include "gcdump/base/units.h"
 #include "gcdump/process/process.h"
 #include "gcdump/sources/coreclr/heap/copy.h"
@@ -30,28 +31,10 @@ typedef struct process_image {
     const gcd_stop *stop; /* While the process is stopped. */
     _Atomic uint64_t renewed_ns;
     atomic_bool stop_is_lost;
+    gcd_copy copy;
     bool is_copied; /* Reads of the regions are then answered from the copy. */
-    uint64_t pause_ns, time_unix_ms;
+    uint64_t time_unix_ms;
 } process_image;
-
-static size_t overlay_copy(const process_image *from, uint64_t address, uint8_t *bytes, size_t size,
-                           size_t count)
-{
-    const gcd_clr_gc *gc = &from->image.snapshot.gc;
-    for (size_t i = gcd_clr_gc_region_from(gc, address); i < gc->region_count; i++) {
-        const gcd_clr_region *region = &gc->regions[i];
-        uint64_t start = region->start > address ? region->start : address;
-        uint64_t end = region->end < address + size ? region->end : address + size;
-        if (start >= address + size)
-            break;
-        if (start == end)
-            continue;
-        memset(bytes + count, 0, size - count);
-        memcpy(bytes + (start - address), region->bytes + (start - region->start), end - start);
-        count = size;
-    }
-    return count;
-}
 
 /* process_vm_readv copies once where /proc/PID/mem copies twice. Only a stopped process is sure to be the
  * one that still has the pid. */
@@ -76,16 +59,14 @@ static size_t read_process(void *context, uint64_t address, void *bytes, size_t 
     }
     if (from->stop && from->stop_is_lost)
         return 0;
-    const gcd_clr_region *region =
-        from->is_copied ? gcd_clr_gc_region_at(&from->image.snapshot.gc, address) : NULL;
-    bool is_in_copy = region && size <= region->end - address;
-    size_t count = is_in_copy ? size : read_live(from, address, bytes, size);
-    return from->is_copied ? overlay_copy(from, address, bytes, size, count) : count;
+    return from->is_copied ? gcd_copy_read(&from->copy, &from->memory, address, bytes, size)
+                           : read_live(from, address, bytes, size);
 }
 
 static void close_process(gcd_image *image)
 {
     process_image *from = (process_image *)image;
+    gcd_copy_free(&from->copy);
     if (from->memory.close)
         from->memory.close(from->memory.context);
 }
@@ -187,14 +168,34 @@ static bool gc_is_under_way(const process_image *from, gcd_clr_activity tolerate
     return gcd_clr_gc_activity(from->image.clr) > tolerated;
 }
 
-static outcome try_stop(process_image *from, gcd_copy *copy, gcd_clr_activity tolerated, ep_error *error)
+/* Waking the threads takes a moment too. */
+static uint64_t pause_left(const gcd_memory_options *options)
+{
+    uint64_t most = options->max_pause_ns - options->max_pause_ns / 32;
+    return !most ? UINT64_MAX : most > *options->paused_ns ? most - *options->paused_ns : 0;
+}
+
+static bool fail_pause(const process_image *from, const gcd_memory_options *options, ep_error *error)
+{
+    ep_error_set(error, EP_E_LIMIT,
+                 "process %d was let go after a pause of %s, before its %s of heap had been copied",
+                 from->pid, gcd_duration_text(*options->paused_ns).text,
+                 gcd_bytes_text(from->image.snapshot.gc.heap_bytes).text);
+    return gcd_advise(error, GCD_TRY_MAX_PAUSE, "{}");
+}
+
+static outcome try_stop(process_image *from, gcd_clr_activity tolerated, ep_error *error)
 {
     gcd_image *image = &from->image;
+    gcd_copy *copy = &from->copy;
+    const gcd_memory_options *options = copy->options;
     gcd_stop stop;
     if (gc_is_under_way(from, tolerated))
         return GC_UNDER_WAY;
-    if (!gcd_stop_begin(&stop, from->pid, error))
+    if (!gcd_stop_begin(&stop, from->pid, options->max_pause_ns ? pause_left(options) : 0, error)) {
+        *options->paused_ns += stop.pause_ns;
         return error->status == EP_E_TIMEOUT ? STOP_LOST : FAILED;
+    }
     from->stop = &stop;
     from->stop_is_lost = false;
     bool in_gc = gc_is_under_way(from, tolerated);
@@ -202,23 +203,27 @@ static outcome try_stop(process_image *from, gcd_copy *copy, gcd_clr_activity to
               (gcd_clr_snapshot_take(&image->snapshot, image->clr, stop.threads, stop.thread_count, error) &&
                gcd_copy_regions(copy, error));
     from->stop = NULL;
-    if (!gcd_stop_end(&stop)) {
+    bool held = gcd_stop_end(&stop);
+    *options->paused_ns += stop.pause_ns;
+    if (!held) {
         ep_error_set(error, EP_E_TIMEOUT, "process %d was let go because reading it stalled for %d ms",
                      from->pid, GCD_STOP_LEASE_MS);
         return STOP_LOST;
     }
-    from->pause_ns = stop.pause_ns;
     return in_gc ? GC_UNDER_WAY : ok ? TAKEN : error->status == EP_E_MALFORMED ? STOP_LOST : FAILED;
 }
 
-static bool stop_and_copy(process_image *from, gcd_copy *copy, ep_error *error)
+static bool stop_and_copy(process_image *from, ep_error *error)
 {
+    const gcd_memory_options *options = from->copy.options;
     gcd_process process;
     uint64_t start = ep_now_ns();
-    for (unsigned lost = 0; gcd_memory_may_go_on(copy->options, error); ep_sleep_ns(EP_MILLISECOND_NS)) {
+    for (unsigned lost = 0; gcd_memory_may_go_on(options, error); ep_sleep_ns(EP_MILLISECOND_NS)) {
+        if (pause_left(options) == 0)
+            return fail_pause(from, options, error);
         uint64_t waited = ep_now_ns() - start;
         outcome result =
-            try_stop(from, copy, waited < SWEEP_WAIT_NS ? GCD_CLR_GC_IDLE : GCD_CLR_GC_SUSPENDING, error);
+            try_stop(from, waited < SWEEP_WAIT_NS ? GCD_CLR_GC_IDLE : GCD_CLR_GC_SUSPENDING, error);
         if (result == TAKEN)
             return true;
         if (!is_running(from->pid, &process, error) || result == FAILED ||
@@ -235,18 +240,19 @@ static bool stop_and_copy(process_image *from, gcd_copy *copy, ep_error *error)
 }
 
 /* Reading the statics once beforehand leaves only their slots for the stop. */
-static bool take_snapshot(process_image *from, const gcd_memory_options *options, bool whole_objects,
-                          ep_error *error)
+static bool take_snapshot(process_image *from, const gcd_memory_options *options, ep_error *error)
 {
     gcd_image *image = &from->image;
-    gcd_copy copy = {.image = image, .options = options, .whole_objects = whole_objects};
+    from->copy = (gcd_copy){.image = image, .options = options};
     gcd_notify(options->observer, GCD_PROGRESS, "copying %s of heap",
                gcd_bytes_text(image->snapshot.gc.heap_bytes).text);
     gcd_clr_statics(image->clr, &image->snapshot.statics, &image->snapshot.static_count, NULL);
     gcd_image_reserve(image, image->snapshot.gc.heap_bytes);
-    bool ok = gcd_copy_prepare(&copy, &image->snapshot.gc, error) && stop_and_copy(from, &copy, error);
-    gcd_copy_free(&copy);
+    bool ok = gcd_copy_prepare(&from->copy, &image->snapshot.gc, error) && stop_and_copy(from, error);
+    from->copy.options = NULL;
     from->is_copied = ok;
+    if (ok && options->after_copy)
+        options->after_copy(options->context);
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     from->time_unix_ms = (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / EP_MILLISECOND_NS;
@@ -264,7 +270,6 @@ static void add_facts(const process_image *from, const gcd_process *process, gcd
     facts->runtime_pid = (uint64_t)process->inner_pid;
     facts->rss_bytes = process->rss_bytes;
     facts->threads = process->thread_count;
-    facts->pause_ns = from->pause_ns;
     facts->time_unix_ms = from->time_unix_ms;
 }
 
@@ -276,7 +281,7 @@ static bool read_once(pid_t pid, const gcd_memory_options *options, bool for_wri
     process_image *from = open_process(pid, options, error);
     if (!from)
         return false;
-    if (!take_snapshot(from, options, !for_writing, error)) {
+    if (!take_snapshot(from, options, error)) {
         gcd_image_close(&from->image);
         return false;
     }
@@ -288,6 +293,7 @@ static bool read_once(pid_t pid, const gcd_memory_options *options, bool for_wri
     add_facts(from, &process, &heap->facts.process);
     if (options->process)
         gcd_process_facts_overlay(&heap->facts.process, options->process);
+    heap->facts.process.pause_ns = *options->paused_ns;
     return true;
 }
 
@@ -296,10 +302,14 @@ static bool read_heap(pid_t pid, const gcd_memory_options *options, bool for_wri
                       ep_error *error)
 {
     ep_error ignored;
+    uint64_t paused_ns = 0;
+    gcd_memory_options counting = *options;
+    counting.paused_ns = options->paused_ns ? options->paused_ns : &paused_ns;
     *heap = (gcd_heap){0};
-    for (unsigned attempt = 1; read_once(pid, options, for_writing, heap, error ? error : &ignored);
+    for (unsigned attempt = 1; read_once(pid, &counting, for_writing, heap, error ? error : &ignored);
          attempt++) {
-        if (heap->facts.verdict.completeness == GCD_COMPLETE || attempt == MOST_ATTEMPTS)
+        bool has_time = pause_left(&counting) / 2 > *counting.paused_ns / attempt;
+        if (heap->facts.verdict.completeness == GCD_COMPLETE || attempt == MOST_ATTEMPTS || !has_time)
             return true;
         gcd_notify(options->observer, GCD_NOTICE, "%s; reading the heap again", heap->facts.verdict.reason);
         gcd_image_free_heap(heap);

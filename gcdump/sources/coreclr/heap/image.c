@@ -106,6 +106,7 @@ bool gcd_image_to_heap(gcd_image *image, const gcd_memory_options *options, bool
     if (ok && for_writing)
         affordable.fields = has_room_for_fields(image, &objects);
     ok = ok && gcd_objects_to_heap(&objects, for_writing, heap, error);
+    ok = gcd_store_check(&image->store, error) && ok;
     gcd_objects_free(&objects);
     describe_runtime(gcd_clr_runtime_of(image->clr), &heap->facts.process);
     return ok;

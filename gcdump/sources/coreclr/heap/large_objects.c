@@ -2,7 +2,6 @@
 
 #include "gcdump/sources/coreclr/heap/shapes.h"
 
-#define KEPT_START 8192U /* Enough for a sample of a long string. */
 #define LEAST_SKIPPED 65536U
 
 bool gcd_next_large_object(gcd_clr *clr, const gcd_clr_region *region, gcd_large_object *object)
@@ -24,6 +23,7 @@ bool gcd_next_large_object(gcd_clr *clr, const gcd_clr_region *region, gcd_large
     for (uint32_t i = 0; i < type->run_count; i++)
         object->slot_count += type->runs[i].count * length;
     object->size = size;
-    object->needed_size = object->slot_count == 0 && size >= KEPT_START + LEAST_SKIPPED ? KEPT_START : size;
+    object->needed_size =
+        object->slot_count == 0 && size >= GCD_KEPT_START + LEAST_SKIPPED ? GCD_KEPT_START : size;
     return true;
 }

@@ -4,6 +4,8 @@
 
 #include "gcdump/sources/coreclr/heap/gc.h"
 
+#define GCD_KEPT_START 8192U /* Enough for a sample of a long string. */
+
 typedef struct gcd_large_object {
     uint64_t address, size; /* The size is a multiple of 8. */
     uint64_t slot_count;

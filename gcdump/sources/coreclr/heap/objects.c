@@ -9,10 +9,11 @@ bool gcd_memory_may_go_on(const gcd_memory_options *options, ep_error *error)
 {
     if (options->cancelled && *options->cancelled)
         return ep_fail(error, EP_E_CANCELLED, "interrupted");
-    if (options->deadline_ns && ep_now_ns() >= options->deadline_ns)
-        return ep_fail(error, EP_E_TIMEOUT,
-                       "the time ran out while the heap was being read; " GCD_REMEDY_TIMEOUT);
-    return true;
+    if (options->deadline_ns && ep_now_ns() >= options->deadline_ns) {
+        ep_error_set(error, EP_E_TIMEOUT, "the time ran out while the heap was being read");
+        return gcd_advise(error, GCD_TRY_TIMEOUT, "{}");
+    }
+    return !options->may_go_on || options->may_go_on(options->context, error);
 }
 
 const gcd_clr_span *gcd_search_spans(const gcd_objects *objects, uint64_t address)

@@ -1,21 +1,22 @@
 /* Large arrays within a budget of memory. Those that do not fit are mapped from unnamed files, whose pages
- * the kernel can take back. */
+ * the kernel can take back. The contents of objects reach such a file only through a vault. */
 #ifndef GCD_CORECLR_STORE_H
 #define GCD_CORECLR_STORE_H
 
 #include <stddef.h>
 #include <stdint.h>
 
-#include "eventpipe/base/error.h"
+#include "gcdump/base/vault.h"
 
 #define GCD_STORE_BLOCKS 16
 
 typedef struct gcd_block {
     uint8_t *bytes; /* Zeroed at first. NULL marks a free entry. */
     size_t size;
-    uint64_t charge; /* Against the budget. */
-    int fd;          /* -1 if it is in memory. */
-    void *owner;     /* The address of the pointer that gcd_store_adopt replaced, or NULL. */
+    uint64_t charge;  /* Against the budget. */
+    int fd;           /* -1 if it is in memory. */
+    gcd_vault *vault; /* If it is enciphered. */
+    void *owner;      /* The address of the pointer that gcd_store_adopt replaced, or NULL. */
 } gcd_block;
 
 /* Set the first two, and zero the rest. */
@@ -25,9 +26,12 @@ typedef struct gcd_store {
     gcd_block blocks[GCD_STORE_BLOCKS];
 } gcd_store;
 
-/* For an array of which `used` bytes at most will be touched. If that is less than the size and the block
- * is a file, fill it with gcd_store_write, as the disk may be full. The store owns the block. */
+/* For an array of which `used` bytes at most will be touched. The store owns the block. */
 gcd_block *gcd_store_take(gcd_store *store, size_t size, uint64_t used, ep_error *error);
+/* The same for the contents of objects. If the block is a vault, it has a cache of that size, and is filled
+ * with gcd_store_write alone. */
+gcd_block *gcd_store_take_secret(gcd_store *store, size_t size, uint64_t used, uint64_t cache_size,
+                                 ep_error *error);
 /* Accepts NULL. */
 void gcd_store_release(gcd_store *store, gcd_block *block);
 /* Counts an untouched malloc'ed array against the budget. If it does not fit, frees it and puts a file in
@@ -39,7 +43,10 @@ void gcd_store_close(gcd_store *store);
 /* Waits until what has been written to the files is on disk. Only then can the kernel take the pages back,
  * so call it every few megabytes. Any thread may. */
 void gcd_store_flush(const gcd_store *store);
-bool gcd_store_write(const gcd_store *store, const gcd_block *block, uint64_t offset, const void *bytes,
+/* Leaves the caller's bytes enciphered. */
+bool gcd_store_write(const gcd_store *store, const gcd_block *block, uint64_t offset, void *bytes,
                      size_t size, ep_error *error);
+/* Fails if a vault has shown zeros in place of what it could not read back. */
+bool gcd_store_check(const gcd_store *store, ep_error *error);
 
 #endif

@@ -5,6 +5,7 @@
 #include "eventpipe/base/codec.h"
 #include "gcdump/base/pipeline.h"
 #include "gcdump/sources/coreclr/heap/naming.h"
+#include "gcdump/sources/coreclr/heap/states.h"
 #include "gcdump/sources/coreclr/methods.h"
 
 #define CHUNK_CELLS ((size_t)1 << (GCD_CHUNK_BITS - 6))
@@ -345,6 +346,7 @@ bool gcd_objects_to_heap(gcd_objects *objects, bool may_overflow, gcd_heap *heap
     filling fill = {.objects = objects, .graph = &heap->graph};
     bool ok = gcd_name_shapes(&naming, objects, error) && gcd_name_roots(&naming, objects, error) &&
               allocate(&fill, &naming, may_overflow, error) && fill_graph(&fill, &naming, error) &&
+              (!objects->options->fields || gcd_record_states(objects, &heap->graph, error)) &&
               gcd_clr_check(objects->clr, error);
     if (ok) {
         gcd_objects_facts(objects, fill.live_bytes, &heap->facts);
