@@ -1,0 +1,147 @@
+/* Where a process's memory is: trees of named sizes, in which a part's children add up to it. A part may also
+ * list its largest members, such as files or types, which need not add up. A plain value that owns no memory.
+ *
+ * The container and the RSS are two trees, because the RSS counts pages of files that another container may
+ * be charged for. */
+#ifndef GCD_PARTS_H
+#define GCD_PARTS_H
+
+#include "gcdump/heap/columns.h"
+
+/* What /proc and the cgroup showed before the dump, and what the GC's own records add. */
+#define GCD_PARTS_ATTACHMENT "parts"
+#define GCD_GC_PARTS_ATTACHMENT "gc_parts"
+
+/* The parts that the code refers to. A file may hold others. */
+#define GCD_PART_CONTAINER "container"
+#define GCD_PART_PROCESS "this_process"
+#define GCD_PART_PAGE_CACHE "page_cache"
+#define GCD_PART_TMPFS "tmpfs"
+#define GCD_PART_UNLOADED_CODE "unloaded_code"
+#define GCD_PART_KERNEL "kernel"
+#define GCD_PART_KERNEL_CACHES "kernel_caches"
+#define GCD_PART_OTHER_PROCESSES "other_processes"
+#define GCD_PART_GCDUMP "gcdump"
+#define GCD_PART_CONTAINER_OTHER "container_other"
+
+#define GCD_PART_RSS "rss"
+#define GCD_PART_CORE "core"
+#define GCD_PART_CORE_OTHER "core_other"
+#define GCD_PART_SWAP "swap"
+#define GCD_PART_MAPPED_FILES "mapped_files"
+#define GCD_PART_LIBRARIES "libraries"
+#define GCD_PART_DATA_FILES "data_files"
+#define GCD_PART_SHARED_MEMORY "shared_memory"
+#define GCD_PART_LIBRARY_DATA "library_data"
+#define GCD_PART_CODE "code"
+#define GCD_PART_LOADER_HEAPS "loader_heaps"
+#define GCD_PART_STACKS "stacks"
+#define GCD_PART_HANDLE_TABLE "handle_table"
+#define GCD_PART_OTHER "other"
+#define GCD_PART_UNSPLIT "unsplit"
+
+#define GCD_PART_MALLOC "malloc"
+#define GCD_PART_MALLOC_FREE "malloc_free"
+#define GCD_PART_MALLOC_USED "malloc_used"
+#define GCD_PART_NATIVE_OWNED "native_owned"
+#define GCD_PART_NATIVE_OF_DEAD "native_of_dead"
+#define GCD_PART_NATIVE_OF_RUNTIME "native_of_runtime"
+#define GCD_PART_NATIVE_OF_LIBRARIES "native_of_libraries"
+#define GCD_PART_NATIVE_SCRATCH "native_scratch"
+#define GCD_PART_NATIVE_UNKNOWN "native_unknown"
+#define GCD_PART_NATIVE_UNREFERENCED "native_unreferenced"
+
+#define GCD_PART_GC "gc_heap"
+#define GCD_PART_LIVE "live_heap"
+#define GCD_PART_DEAD "dead_objects"
+#define GCD_PART_DEAD_YOUNG "dead_young"
+#define GCD_PART_DEAD_OLD "dead_old"
+#define GCD_PART_DEAD_LARGE "dead_large"
+#define GCD_PART_GC_FREE "gc_free"
+#define GCD_PART_PINNED_HOLES "pinned_holes"
+#define GCD_PART_OTHER_HOLES "other_holes"
+#define GCD_PART_GC_SPARE "gc_spare"
+
+#define GCD_MAX_PARTS 56U
+#define GCD_MEMBERS_OF_PART 8U
+
+/* A flag: the container holds much else besides the process and those that it started. */
+#define GCD_PART_IS_SHARED 0x1U
+
+typedef struct gcd_part_member {
+    char name[160];
+    uint64_t bytes, count;
+} gcd_part_member;
+
+/* Texts are valid UTF-8, otherwise untrusted. */
+typedef struct gcd_part {
+    char name[24];
+    char parent[24]; /* An earlier part, or "". */
+    uint64_t bytes;  /* Resident. */
+    /* 0 where they are not known. */
+    uint64_t allocated_bytes; /* With the pages that were never touched. */
+    uint64_t count;           /* Of threads, arenas, server heaps, pins, blocks or processes. */
+    uint64_t flags;
+    char note[200]; /* Its settings, why it is not split further, or the like. */
+    gcd_part_member members[GCD_MEMBERS_OF_PART]; /* Largest first, up to the first with no name. */
+} gcd_part;
+
+/* All zero is empty. It is too large for a small stack. */
+typedef struct gcd_parts {
+    gcd_part rows[GCD_MAX_PARTS];
+    size_t count;
+    gcd_part overflow; /* What gcd_parts_put hands out when there is no room. */
+} gcd_parts;
+
+/* Sets the size of the part of that name, which is added if it is new. `parent` may be NULL. Never NULL. */
+gcd_part *gcd_parts_put(gcd_parts *parts, const char *name, const char *parent, uint64_t bytes);
+/* NULL if there is none. */
+const gcd_part *gcd_parts_find(const gcd_parts *parts, const char *name);
+/* 0 if there is none. */
+uint64_t gcd_parts_bytes(const gcd_parts *parts, const char *name);
+bool gcd_parts_has_children(const gcd_parts *parts, const char *name);
+
+/* Keeps the member if it is among the largest. One of the same name grows by it instead. */
+void gcd_part_add_member(gcd_part *part, const char *name, uint64_t bytes, uint64_t count);
+size_t gcd_part_member_count(const gcd_part *part);
+/* NULL if there is none. The part may be NULL. */
+const gcd_part_member *gcd_part_find_member(const gcd_part *part, const char *name);
+
+/* Replaces the attachment. False when out of memory. */
+bool gcd_parts_attach(const gcd_parts *parts, gcd_columns *columns, const char *attachment);
+/* For a core, which tells nothing of the RSS. False when out of memory. */
+bool gcd_parts_attach_core(gcd_columns *columns, uint64_t core_bytes);
+/* Leaves no parts if the attachment is missing, damaged or of a later version. */
+void gcd_parts_unpack(gcd_parts *parts, const gcd_columns *columns, const char *attachment);
+
+/* What counts towards the limit and the kernel cannot take back: of the container, or failing that of the
+ * RSS. 0 if neither is known. */
+uint64_t gcd_parts_unreclaimable(const gcd_parts *parts);
+
+static inline uint64_t gcd_excess(uint64_t amount, uint64_t other)
+{
+    return amount > other ? amount - other : 0;
+}
+
+/* Takes what is wanted, or all that there is. */
+static inline uint64_t gcd_take_bytes(uint64_t *from, uint64_t wanted)
+{
+    uint64_t taken = *from < wanted ? *from : wanted;
+    *from -= taken;
+    return taken;
+}
+
+/* Dead objects are young, old or large. The argument is the number of one of .NET's generations. */
+#define GCD_DEAD_PARTS 3U
+extern const char *const gcd_dead_parts[GCD_DEAD_PARTS];
+size_t gcd_dead_part_of(size_t generation);
+/* "the large-object heap" for "large"; most names stay as they are. */
+const char *gcd_generation_title(const char *name);
+
+/* .NET keeps 7,680 handles in each 64 KB. */
+static inline uint64_t gcd_handle_table_bytes(uint64_t handles)
+{
+    return handles * 65536 / 7680;
+}
+
+#endif
