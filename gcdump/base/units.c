@@ -71,6 +71,27 @@ gcd_short_text gcd_share_text(double fraction)
     return short_text("%.1f%%", fraction * 100);
 }
 
+gcd_short_text gcd_rate_text(double bytes_per_hour)
+{
+    const char *const units[] = {"B", "KB", "MB", "GB", "TB", "PB", "EB"};
+    size_t unit = 0;
+    double amount = (double)gcd_whole_amount(bytes_per_hour);
+    for (; amount >= 995; unit++)
+        amount /= 1024;
+    return short_text("%g %s an hour", strtod(short_text("%.2g", amount).text, NULL), units[unit]);
+}
+
+gcd_short_text gcd_rough_time_text(uint64_t milliseconds)
+{
+    double seconds = (double)milliseconds / 1000;
+    if (seconds < 120)
+        return short_text("%.0f s", seconds < 1 ? 1 : seconds);
+    if (seconds < 2 * 3600)
+        return short_text("%.0f min", seconds / 60);
+    return seconds < 48 * 3600 ? short_text("%.0f h", seconds / 3600)
+                               : short_text("%.0f days", seconds / (24 * 3600));
+}
+
 typedef struct unit {
     const char *spellings; /* Each followed by a space. NULL ends an array of units. */
     uint64_t factor;
@@ -246,4 +267,14 @@ bool gcd_parse_count(const char *text, uint64_t *count, ep_error *error)
     const char *start = skip_spaces(text);
     return (strncasecmp(start, "0x", 2) == 0 ? parse_hex(start + 2, count) : parse_decimal(start, count)) ||
            ep_fail(error, EP_E_ARGUMENT, "'%s' is not a whole number", text);
+}
+
+bool gcd_parse_share(const char *text, double *fraction, ep_error *error)
+{
+    const char *at = skip_spaces(text);
+    long double percent = 0;
+    bool is_share = take_number(&at, &percent) && *(at = skip_spaces(at)) == '%' && !*skip_spaces(at + 1);
+    *fraction = (double)(percent / 100);
+    return (is_share && percent > 0 && percent <= 100) ||
+           ep_fail(error, EP_E_ARGUMENT, "'%s' is not a share above 0%% and up to 100%%, such as 85%%", text);
 }

@@ -1,52 +1,98 @@
 #include "gcdump/watch/watch.h"
 
-#include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/param.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "eventpipe/base/io.h"
+#include "eventpipe/base/thread.h"
 #include "gcdump/base/remedies.h"
+#include "gcdump/base/units.h"
 #include "gcdump/collect/dated_name.h"
+#include "gcdump/process/memory_room.h"
+#include "gcdump/watch/shelf.h"
+
+/* A runtime that has only just started has nothing to compare with. */
+#define START_UP_MS 3000
+/* A sidecar may start before its service. */
+#define FIRST_PATIENCE (30 * EP_SECOND_NS)
 
 enum {
     COMPARED_DUMPS = 8,
     FAILURES_IN_A_ROW = 3,
     CHECK_INTERVAL_MS = 100,
+    SEARCH_INTERVAL_MS = 500,
+    RATE_DUMPS = 4, /* The rate of growth is taken over the latest so many. */
 };
 
-typedef struct watch {
+typedef struct reading {
+    uint64_t time_ns, charge;
+} reading;
+
+/* One process, from when it is found to its end. */
+typedef struct run {
     gcd_target *target;
+    gcd_schedule schedule;
+    uint64_t met_ns, dump_count;
+    uint64_t charge, level;       /* As they were last read. */
+    reading readings[RATE_DUMPS]; /* At the latest dumps, newest first. */
+    gcd_collect_method method;    /* That of the last dump. */
+    gcd_columns samples;          /* Of allocations since the last dump, for the next. */
+    gcd_series series;            /* The latest whole dumps. */
+    bool has_compared;
+    uint64_t findings_hash;
+} run;
+
+typedef struct watch {
     const gcd_collect_options *collecting;
     const gcd_watch_options *options;
-    gcd_schedule schedule;
+    gcd_shelf shelf;
     uint64_t dump_count;
-    char **paths; /* The files that are kept, oldest first. */
-    size_t path_count, path_capacity;
-    gcd_collect_method method; /* That of the last dump. */
-    gcd_columns samples;       /* Of allocations since the last dump, for the next. */
-    gcd_series series;         /* The latest whole dumps. */
-    bool has_compared;
-    uint64_t suspects_hash;
+    unsigned run_number;
+    run now;
 } watch;
 
-static bool is_cancelled(const watch *w)
+static bool is_over(const watch *w)
 {
-    return w->collecting->cancelled && *w->collecting->cancelled;
+    return (w->collecting->cancelled && *w->collecting->cancelled) ||
+           (w->options->dump_limit != 0 && w->dump_count >= w->options->dump_limit);
 }
 
-/* GCD_NOT_DUE means that the watch is over. */
+static bool is_by_share(const watch *w)
+{
+    return w->options->schedule.limit_share > 0;
+}
+
+/* Waiting for the next dump. */
+
+/* The limit is read each time, since a pod can be resized in place. */
+static void read_charge(run *now)
+{
+    if (now->target->process.pid == 0)
+        return;
+    gcd_memory_room room = gcd_measure_memory_room("/proc", now->target->process.pid);
+    now->schedule.limit_bytes = room.limit_bytes;
+    now->charge = room.bound_bytes - MIN(room.free_bytes, room.bound_bytes);
+}
+
+static bool has_started_up(const run *now)
+{
+    return now->target->facts.age_ms + (ep_now_ns() - now->met_ns) / EP_MILLISECOND_NS >= START_UP_MS ||
+           (double)now->charge > now->schedule.limit_share * (double)now->schedule.limit_bytes / 2;
+}
+
+/* GCD_NOT_DUE means that the process has ended, or the watch is over. */
 static gcd_occasion await_occasion(watch *w)
 {
-    while (!is_cancelled(w)) {
-        if (!gcd_target_refresh(w->target)) {
-            gcd_notify(w->collecting->observer, GCD_NOTICE, "process %d has ended: %s",
-                       w->target->process.pid, gcd_describe_ending(&w->target->exit_watch).text);
-            break;
-        }
-        gcd_occasion occasion = gcd_schedule_due(&w->schedule, ep_now_ns(), w->target->process.rss_bytes);
+    run *now = &w->now;
+    while (!is_over(w) && gcd_target_refresh(now->target)) {
+        if (is_by_share(w))
+            read_charge(now);
+        now->level = is_by_share(w) ? now->charge : now->target->process.rss_bytes;
+        /* The last dump that was asked for is left for the threshold. */
+        now->schedule.may_dump_early = has_started_up(now) && w->dump_count + 1 != w->options->dump_limit;
+        gcd_occasion occasion = gcd_schedule_due(&now->schedule, ep_now_ns(), now->level);
         if (occasion != GCD_NOT_DUE)
             return occasion;
         (void)poll(NULL, 0, CHECK_INTERVAL_MS);
@@ -57,196 +103,288 @@ static gcd_occasion await_occasion(watch *w)
 /* Between dumps only, and for no longer than the interval. */
 static void sample_allocations(watch *w)
 {
+    run *now = &w->now;
     uint64_t duration = w->collecting->allocations_ns;
-    if (duration == 0 || w->dump_count == 0 || is_cancelled(w))
+    if (duration == 0 || now->dump_count == 0)
         return;
-    if (w->schedule.interval_ns != 0)
-        duration = MIN(duration, MAX(w->schedule.interval_ns, w->schedule.min_interval_ns));
+    if (now->schedule.interval_ns != 0)
+        duration = MIN(duration, MAX(now->schedule.interval_ns, now->schedule.min_interval_ns));
     ep_error error;
-    if (!gcd_attach_allocations(w->target, w->collecting, duration, &w->samples, &error) &&
-        !is_cancelled(w) && gcd_target_refresh(w->target))
-        gcd_notify(w->collecting->observer, GCD_WARNING, "no allocation sites this time: %s", error.message);
+    if (!gcd_attach_allocations(now->target, w->collecting, duration, &now->samples, &error) && !is_over(w) &&
+        gcd_target_refresh(now->target))
+        gcd_notify(w->collecting->observer, GCD_WARNING, "no allocation sites this time: %s",
+                   gcd_message_for(w->collecting->observer, &error).text);
 }
 
-static void drop_surplus_file(watch *w)
-{
-    if (w->path_count <= w->options->kept_files || w->path_count < 2)
-        return;
-    size_t dropped = w->options->kept_files > 1 ? 1 : 0;
-    (void)unlink(w->paths[dropped]);
-    free(w->paths[dropped]);
-    w->path_count--;
-    memmove(&w->paths[dropped], &w->paths[dropped + 1], (w->path_count - dropped) * sizeof *w->paths);
-}
+/* Taking a dump. */
 
-/* Adds the dump's file to the paths. */
-static bool take_dump(watch *w, gcd_collection *result, ep_error *error)
+static bool collect(watch *w, const char *path, gcd_collection *result, ep_error *error)
 {
-    char ending[40];
-    (void)snprintf(ending, sizeof ending, "_%03llu.gcdump", (unsigned long long)w->dump_count + 1);
-    char *path = gcd_dated_name(w->options->folder, w->target->facts.pid, ending);
-    if (!path || !ep_array_reserve(&w->paths, &w->path_capacity, w->path_count + 1, sizeof *w->paths)) {
-        free(path);
-        return ep_fail_memory(error, "a file's name");
-    }
+    run *now = &w->now;
     gcd_collect_options collecting = *w->collecting;
     collecting.output = path;
     /* Dumps by one method compare best, but not at the process's peril. */
-    collecting.follows_events = w->method == GCD_COLLECT_EVENTS && collecting.method == GCD_COLLECT_AUTO &&
+    collecting.follows_events = now->method == GCD_COLLECT_EVENTS && collecting.method == GCD_COLLECT_AUTO &&
                                 !gcd_options_concern_trace(&collecting);
     if (!collecting.follows_events)
-        collecting.method = w->method;
-    collecting.first_of_series = w->dump_count == 0;
+        collecting.method = now->method;
+    collecting.first_of_series = now->dump_count == 0;
     collecting.allocations_ns = 0;
-    collecting.attachments = &w->samples;
+    collecting.attachments = &now->samples;
     /* Each file carries on every name that the series has learnt. The user may have moved it. */
-    if (w->method == GCD_COLLECT_EVENTS && w->path_count > 0 &&
-        access(w->paths[w->path_count - 1], R_OK) == 0)
-        collecting.names_from = w->paths[w->path_count - 1];
+    const gcd_shelved *newest = gcd_shelf_newest(&w->shelf, w->run_number);
+    if (now->method == GCD_COLLECT_EVENTS && newest && access(newest->path, R_OK) == 0)
+        collecting.names_from = newest->path;
 
-    gcd_poller_start(&w->target->poller, w->collecting);
-    w->schedule.started_ns = ep_now_ns();
-    bool taken = gcd_collect_to_file(w->target, &collecting, result, error);
-    w->schedule.ended_ns = ep_now_ns();
-    gcd_columns_free(&w->samples);
-    w->schedule.pause_ns = taken ? result->facts.process.pause_ns + result->later_pause_ns : 0;
-    if (!taken) {
-        free(path);
+    gcd_poller_start(&now->target->poller, w->collecting);
+    now->schedule.started_ns = ep_now_ns();
+    bool taken = gcd_collect_to_file(now->target, &collecting, result, error);
+    now->schedule.ended_ns = ep_now_ns();
+    gcd_columns_free(&now->samples);
+    now->schedule.pause_ns = taken ? result->facts.process.pause_ns + result->later_pause_ns : 0;
+    if (!taken)
         return false;
-    }
     if (collecting.follows_events && result->method != GCD_COLLECT_EVENTS)
         gcd_notify(
             collecting.observer, GCD_NOTICE,
             "the runtime's events are no longer safe for this process, so its memory is read from now on");
-    w->method = result->method;
-    (void)gcd_target_refresh(w->target);
-    w->schedule.rss_after = w->target->process.rss_bytes;
-    w->paths[w->path_count++] = path;
-    w->dump_count++;
-    drop_surplus_file(w);
+    now->method = result->method;
     return true;
 }
+
+/* A heap may have grown by all that the process has. */
+static uint64_t likely_size(const watch *w)
+{
+    const gcd_shelved *newest = gcd_shelf_newest(&w->shelf, w->run_number);
+    double growth = (double)w->now.target->process.rss_bytes / (double)MAX(w->now.schedule.rss_after, 1);
+    return newest ? gcd_whole_amount((double)newest->size * MAX(growth, 1)) : 0;
+}
+
+/* Its file becomes the newest on the shelf. */
+static bool take_dump(watch *w, gcd_collection *result, ep_error *error)
+{
+    run *now = &w->now;
+    char ending[40];
+    (void)snprintf(ending, sizeof ending, "_%03llu.gcdump", (unsigned long long)w->dump_count + 1);
+    char *path = gcd_dated_name(w->options->folder, now->target->facts.pid, ending);
+    gcd_shelf_make_room(&w->shelf, w->run_number, likely_size(w));
+    bool taken = path ? collect(w, path, result, error) : ep_fail_memory(error, "a file's name");
+    if (!taken || !gcd_shelf_add(&w->shelf, (gcd_shelved){path, result->file_size, w->run_number})) {
+        free(path);
+        return taken && ep_fail_memory(error, "a file's name");
+    }
+    if (w->shelf.count == 1 &&
+        (result->file_size > w->shelf.budget || (now->dump_count > 0 && w->shelf.files_per_run > 1)))
+        gcd_notify(
+            w->collecting->observer, GCD_WARNING,
+            "only the newest dump is kept: it takes %s, and the budget on disk leaves %s for all of them",
+            gcd_bytes_text(result->file_size).text, gcd_bytes_text(w->shelf.budget).text);
+    (void)gcd_target_refresh(now->target);
+    now->schedule.rss_after = now->target->process.rss_bytes;
+    now->schedule.level_before = MAX(now->schedule.level_before, MAX(now->level, 1));
+    now->dump_count++;
+    w->dump_count++;
+    return true;
+}
+
+/* Judging it. */
 
 static bool add_to_series(watch *w, const gcd_watch_round *round, ep_error *error)
 {
     gcd_heap heap;
+    gcd_series *series = &w->now.series;
     if (!gcd_check_our_room(gcd_estimate_analysis(round->facts->totals.objects), error) ||
         !gcd_heap_load(&heap, round->path, &(gcd_load_options){.addresses = true, .fields = true}, error))
         return false;
-    bool added =
-        gcd_series_add(&w->series, &heap, round->path, GCD_SUMMARY_FULL, w->collecting->observer, error);
+    bool added = gcd_series_add(series, &heap, round->path, GCD_SUMMARY_FULL, w->collecting->observer, error);
     gcd_heap_free(&heap);
-    if (w->series.count > COMPARED_DUMPS)
-        gcd_series_drop_oldest(&w->series);
+    if (series->count > COMPARED_DUMPS)
+        gcd_series_drop_oldest(series);
     return added;
 }
 
-/* The same for the same types in any order. */
-static uint64_t hash_suspects(const gcd_leaks *leaks)
+/* The same for the same suspects in any order. The cause's name is static. */
+static uint64_t hash_findings(const gcd_judgement *found)
 {
-    uint64_t sum = 0;
-    for (size_t i = 0; i < leaks->suspect_count; i++) {
-        uint64_t hash = 1;
-        for (const char *letter = leaks->suspects[i].type->name; *letter; letter++)
-            hash = hash * 131 + (uint8_t)*letter;
-        sum += hash;
-    }
+    uint64_t sum = (uintptr_t)found->pace.cause + found->leaks.suspect_count;
+    for (size_t i = 0; i < found->leaks.suspect_count; i++)
+        sum += found->leaks.suspects[i].identity;
     return sum;
 }
 
-/* True if `found` was filled. Objects that a dump lost would look like a heap that shrank and
- * grew, so it is left out. One dump is worth searching only when its size raised the alarm. */
-static bool find_leaks(watch *w, const gcd_watch_round *round, gcd_judgement *found)
+/* True if `found` was filled. Objects that a dump lost would look like a heap that shrank and grew, so it is
+ * left out. One dump is worth searching only when its size raised the alarm. */
+static bool judge(watch *w, const gcd_watch_round *round, gcd_judgement *found)
 {
     if (round->facts->verdict.completeness == GCD_INCOMPLETE)
         return false;
     ep_error error;
     bool added = add_to_series(w, round, &error);
-    if (added && w->series.count == 1 && round->occasion != GCD_DUE_BY_RSS)
+    if (added && w->now.series.count == 1 && round->occasion != GCD_DUE_BY_RSS)
         return false;
-    if (added && gcd_judge_series(&w->series, &w->options->leaks, found, &error))
+    if (added && gcd_judge_series(&w->now.series, &w->options->leaks, found, &error))
         return true;
     gcd_notify(w->collecting->observer, GCD_WARNING, "%s was not searched for leaks: %s", round->path,
-               error.message);
+               gcd_message_for(w->collecting->observer, &error).text);
     return false;
+}
+
+static gcd_outlook note_reading(run *now)
+{
+    memmove(now->readings + 1, now->readings, sizeof now->readings - sizeof *now->readings);
+    now->readings[0] = (reading){now->schedule.started_ns, now->charge};
+    const reading *oldest = &now->readings[MIN(now->dump_count, RATE_DUMPS) - 1];
+    return gcd_outlook_of(now->schedule.limit_bytes, oldest->charge, now->charge,
+                          (now->readings->time_ns - oldest->time_ns) / EP_MILLISECOND_NS);
 }
 
 static bool report_dump(watch *w, gcd_occasion occasion, const gcd_facts *facts, ep_error *error)
 {
-    gcd_watch_round round = {
-        .number = w->dump_count, .occasion = occasion, .path = w->paths[w->path_count - 1], .facts = facts};
+    run *now = &w->now;
+    gcd_watch_round round = {.number = w->dump_count,
+                             .occasion = occasion,
+                             .path = w->shelf.items[w->shelf.count - 1].path,
+                             .facts = facts,
+                             .outlook = note_reading(now)};
     gcd_warn_of_verdict(w->collecting->observer, round.path, &facts->verdict);
     if (*facts->process.remark)
         gcd_notify(w->collecting->observer, GCD_WARNING, "%s", facts->process.remark);
     gcd_judgement found = {0};
-    if (find_leaks(w, &round, &found)) {
-        round.leaks = &found.leaks;
-        round.trend = &found.trend;
-        round.suspects_changed = !w->has_compared || w->suspects_hash != hash_suspects(&found.leaks);
-        w->has_compared = true;
-        w->suspects_hash = hash_suspects(&found.leaks);
+    if (judge(w, &round, &found)) {
+        round.found = &found;
+        round.findings_changed = !now->has_compared || now->findings_hash != hash_findings(&found);
+        now->has_compared = true;
+        now->findings_hash = hash_findings(&found);
     }
     bool reported = w->options->report(w->options->context, &round, error);
     gcd_judgement_free(&found);
     return reported;
 }
 
-static bool run_rounds(watch *w, ep_error *error)
+/* Following a process, and the next. */
+
+static bool gives_up(const watch *w)
 {
-    unsigned failures = 0;
-    while (w->options->dump_limit == 0 || w->dump_count < w->options->dump_limit) {
+    bool is_third = w->now.schedule.failures == FAILURES_IN_A_ROW;
+    return is_by_share(w) ? w->dump_count == 0 && is_third : w->dump_count == 0 || is_third;
+}
+
+static bool follow_process(watch *w, ep_error *error)
+{
+    run *now = &w->now;
+    while (!is_over(w)) {
         sample_allocations(w);
         gcd_occasion occasion = await_occasion(w);
         if (occasion == GCD_NOT_DUE)
             break;
+        read_charge(now);
         gcd_collection result;
         if (take_dump(w, &result, error)) {
-            failures = 0;
+            now->schedule.failures = 0;
             if (!report_dump(w, occasion, &result.facts, error))
                 return false;
         } else if (error->status != EP_E_CANCELLED) {
-            if (w->dump_count == 0 || ++failures == FAILURES_IN_A_ROW)
+            /* Where /proc does not show the process, only a dump finds out that it is gone. */
+            if (now->target->process.pid == 0 && error->status == EP_E_NOT_FOUND && w->dump_count > 0)
+                break;
+            now->schedule.failures++;
+            bool will_return = w->collecting->pid == 0 && !gcd_target_refresh(now->target);
+            if (gives_up(w) && !will_return)
                 return false;
-            gcd_notify(w->collecting->observer, GCD_WARNING, "no dump this time: %s", error->message);
+            gcd_notify(w->collecting->observer, GCD_WARNING, "no dump this time: %s",
+                       gcd_message_for(w->collecting->observer, error).text);
         }
     }
     return true;
 }
 
-/* The first dump may be hours away. */
-static bool check_folder(const char *folder, ep_error *error)
+static void announce(const watch *w)
 {
-    if (!*folder)
-        folder = ".";
-    int trial = mkdir(folder, S_IRWXU) == 0 || errno == EEXIST ? gcd_temporary_file(folder) : -1;
-    if (trial < 0) {
-        ep_error_set_errno(error, "cannot write dumps in %s", folder);
-        ep_error_advise(error, "choose another folder");
-        return false;
+    const gcd_schedule *schedule = &w->now.schedule;
+    char when[256] = "";
+    ep_buffer out = ep_buffer_over(when, sizeof when - 1);
+    if (schedule->interval_ns)
+        ep_buffer_printf(&out, " every %s%s", gcd_duration_text(schedule->interval_ns).text,
+                         schedule->rss_threshold || is_by_share(w) ? " and" : "");
+    if (schedule->rss_threshold)
+        ep_buffer_printf(&out, " when its RSS passes %s", gcd_bytes_text(schedule->rss_threshold).text);
+    if (is_by_share(w))
+        ep_buffer_printf(&out, " early, and as its container passes %g%% of the %s limit (%s now)",
+                         100 * schedule->limit_share, gcd_bytes_text(schedule->limit_bytes).text,
+                         gcd_share_text((double)w->now.charge / (double)schedule->limit_bytes).text);
+    gcd_notify(w->collecting->observer, GCD_NOTICE,
+               "watching process %llu (%s), to dump it%s; Ctrl-C ends the watch",
+               (unsigned long long)w->now.target->facts.pid, w->now.target->facts.name, when);
+}
+
+static bool check_level_shows(const watch *w, ep_error *error)
+{
+    const run *now = &w->now;
+    if ((now->schedule.rss_threshold != 0 || is_by_share(w)) && now->target->process.pid == 0) {
+        ep_error_set(error, EP_E_UNSUPPORTED,
+                     "the process does not show in /proc, so its RSS cannot be watched");
+        return gcd_advise(error, GCD_TRY_INTERVAL, "share its pid namespace, or {}");
     }
-    close(trial);
+    if (is_by_share(w) && now->schedule.limit_bytes == 0) {
+        ep_error_set(error, EP_E_UNSUPPORTED, "process %d has no memory limit that can be seen from here",
+                     now->target->process.pid);
+        return gcd_advise(error, GCD_TRY_INTERVAL, "give a size in place of the share, or {}");
+    }
     return true;
 }
 
-bool gcd_watch(gcd_target *target, const gcd_collect_options *collecting, const gcd_watch_options *options,
-               ep_error *error)
+/* After a restart any failure may pass: the process is missing, or starting, or its predecessor lingers. */
+static gcd_target *find_process(const watch *w, ep_error *error)
 {
-    if (options->schedule.rss_threshold != 0 && target->process.pid == 0)
-        return ep_fail(
-            error, EP_E_UNSUPPORTED,
-            "the process does not show in /proc, so its RSS cannot be watched; " GCD_REMEDY_INTERVAL);
-    if (!check_folder(options->folder, error))
-        return false;
-    watch w = {.target = target,
-               .collecting = collecting,
-               .options = options,
-               .schedule = options->schedule,
-               .method = collecting->method};
-    bool watched = run_rounds(&w, error);
-    gcd_series_free(&w.series);
-    gcd_columns_free(&w.samples);
-    for (size_t i = 0; i < w.path_count; i++)
-        free(w.paths[i]);
-    free(w.paths);
-    return watched;
+    uint64_t deadline = ep_now_ns() + (is_by_share(w) && w->collecting->pid == 0 ? FIRST_PATIENCE : 0);
+    ep_status said = w->run_number > 0 ? EP_E_NOT_FOUND : EP_OK;
+    for (;;) {
+        gcd_target *target = gcd_target_open(w->collecting, error);
+        if (target || is_over(w) ||
+            (w->run_number == 0 && (error->status != EP_E_NOT_FOUND || ep_now_ns() >= deadline)))
+            return target;
+        if (error->status != said)
+            gcd_notify(w->collecting->observer, GCD_NOTICE, "still waiting: %s",
+                       gcd_message_for(w->collecting->observer, error).text);
+        said = error->status;
+        (void)poll(NULL, 0, SEARCH_INTERVAL_MS);
+    }
+}
+
+static bool watch_run(watch *w, ep_error *error)
+{
+    run *now = &w->now;
+    *now = (run){
+        .target = find_process(w, error), .schedule = w->options->schedule, .method = w->collecting->method};
+    if (!now->target)
+        return is_over(w);
+    now->met_ns = ep_now_ns();
+    read_charge(now);
+    bool ok = (w->run_number > 0 && !gcd_target_refresh(now->target)) || check_level_shows(w, error);
+    if (ok) {
+        announce(w);
+        ok = follow_process(w, error);
+    }
+    if (ok && !is_over(w))
+        gcd_notify(w->collecting->observer, GCD_NOTICE, "process %llu has ended: %s%s",
+                   (unsigned long long)now->target->facts.pid,
+                   now->target->process.pid ? gcd_describe_ending(&now->target->exit_watch).text
+                                            : "its port is closed",
+                   w->collecting->pid == 0 ? "; waiting for it to start again" : "");
+    gcd_target_close(now->target);
+    gcd_series_free(&now->series);
+    gcd_columns_free(&now->samples);
+    w->run_number++;
+    return ok;
+}
+
+bool gcd_watch(const gcd_collect_options *collecting, const gcd_watch_options *options, ep_error *error)
+{
+    watch w = {.collecting = collecting, .options = options};
+    /* The first dump may be hours away. */
+    bool ok = gcd_shelf_open(&w.shelf, options->folder, options->kept_files, options->disk_budget, error);
+    while (ok && !is_over(&w) && (w.run_number == 0 || collecting->pid == 0))
+        ok = watch_run(&w, error);
+    gcd_shelf_close(&w.shelf);
+    return ok;
 }

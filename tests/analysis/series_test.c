@@ -46,15 +46,15 @@ TEST(the_gate_fails_however_the_dumps_of_one_process_are_given)
     assert_contains(expect_status(gate("empty"), 1).err, "holds no .gcdump");
 }
 
-TEST(diff_keeps_its_order_and_so_do_dumps_of_different_processes)
+TEST(diff_keeps_its_order_and_warns_of_different_processes)
 {
     const char *early = leaking_dump("a", 1, 7), *late = leaking_dump("b", 2, 7),
                *other = leaking_dump("c", 1, 8);
     outcome reversed = expect_success(run_gcdump("diff", late, early, "--format", "json"));
     assert_true(integer_member(parse_json(reversed.out), "growth") < 0);
     assert_contains(reversed.err, "was taken earlier");
-    outcome mixed = expect_success(gate("b c"));
-    assert_contains(mixed.err, text_of("%s is of process 8", strrchr(other, '/') + 1));
+    assert_contains(expect_success(run_gcdump("diff", late, other)).err,
+                    text_of("%s is of process 8", other));
 }
 
 static const char *trace_of_one_object(const char *name, bool is_named, uint64_t seconds)
@@ -145,7 +145,7 @@ TEST(one_dump_tells_free_space_from_native_memory_and_is_silent_when_healthy)
 }
 
 TEST_MAIN(CASE(the_gate_fails_however_the_dumps_of_one_process_are_given),
-          CASE(diff_keeps_its_order_and_so_do_dumps_of_different_processes),
+          CASE(diff_keeps_its_order_and_warns_of_different_processes),
           CASE(a_dump_without_names_takes_them_from_any_other_of_its_series),
           CASE(one_sentence_says_where_the_growth_is), CASE(warming_up_and_a_single_step_are_no_growth),
           CASE(one_dump_tells_free_space_from_native_memory_and_is_silent_when_healthy))

@@ -91,8 +91,8 @@ static bool serve_a_round(void *context, const gcd_watch_round *round,
                           __attribute__((unused)) ep_error *error)
 {
     leak_hunt *hunt = context;
-    if (round->leaks && round->leaks->suspect_count > 0)
-        hunt->top_suspect = text_of("%s", round->leaks->suspects[0].type->name);
+    if (round->found && round->found->leaks.suspect_count > 0)
+        hunt->top_suspect = text_of("%s", round->found->leaks.suspects[0].type->name);
     child_say(hunt->service, "");
     child_await(hunt->service, "done");
     return true;
@@ -110,9 +110,7 @@ TEST(a_leak_in_real_dotnet_is_named)
                                  .report = serve_a_round,
                                  .context = &hunt};
     ep_error error;
-    gcd_target *target = gcd_target_open(&collecting, &error);
-    require_ok(target && gcd_watch(target, &collecting, &options, &error), error);
-    gcd_target_close(target);
+    require_ok(gcd_watch(&collecting, &options, &error), error);
     assert_string_equal(hunt.top_suspect, "Leaks.PriceWidget");
 }
 

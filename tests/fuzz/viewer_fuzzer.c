@@ -19,16 +19,13 @@ static void view(const char *path, gcd_heap *dump)
     for (gcd_export_format format = 0; format <= GCD_EXPORT_MSGPACK; format++)
         if (!gcd_export(dump, format, &(gcd_output_file){.fd = fileno(sink), .path = "-"}, NULL))
             abort();
-    gcd_series series;
-    gcd_heap last;
-    gcd_series_options options = GCD_HTML_SERIES_OPTIONS;
-    options.keep_order = true;
-    if (!gcd_series_load(&series, (const char *[]){path, path}, 1 + dump->graph.node_count % 2, &options,
-                         &last, NULL) ||
-        !gcd_html_report(&series, &last, &(gcd_leaks_options){0}, sink, NULL))
+    gcd_dump_files files;
+    const gcd_series_options options = {.keep_order = true};
+    if (!gcd_dump_files_list(&files, (const char *[]){path, path}, 1 + dump->graph.node_count % 2, &options,
+                             NULL) ||
+        !gcd_html_report(&files, &options.load, &(gcd_leaks_options){0}, sink, NULL))
         abort();
-    gcd_heap_free(&last);
-    gcd_series_free(&series);
+    gcd_dump_files_free(&files);
     (void)fclose(sink);
 }
 

@@ -1,5 +1,51 @@
 #include "gcdump/analysis/fleet/judgement.h"
 
+#include <math.h>
+#include <stdio.h>
+
+#include "gcdump/base/units.h"
+
+/* A smaller rise is the GC's own ebb and flow, and a later time is no forecast. */
+#define LEAST_RISE 0.005
+#define HORIZON_MS (365.0 * 24 * GCD_HOUR_MS)
+
+gcd_outlook gcd_outlook_of(uint64_t limit_bytes, uint64_t earlier_charge, uint64_t charge, uint64_t span_ms)
+{
+    gcd_outlook outlook = {.limit_bytes = limit_bytes, .charged_bytes = limit_bytes ? charge : 0};
+    double limit = (double)limit_bytes, rise = (double)charge - (double)earlier_charge;
+    if (limit_bytes == 0 || span_ms == 0 || earlier_charge == 0 || rise < LEAST_RISE * limit)
+        return outlook;
+    outlook.per_hour = rise * GCD_HOUR_MS / (double)span_ms;
+    double remaining = fmax((limit - (double)charge) * (double)span_ms / rise, 1);
+    outlook.remaining_ms = remaining < HORIZON_MS ? (uint64_t)remaining : 0;
+    return outlook;
+}
+
+gcd_outlook_sentence gcd_outlook_text(const gcd_outlook *outlook)
+{
+    gcd_outlook_sentence sentence = {""};
+    if (outlook->remaining_ms > 0)
+        (void)snprintf(
+            sentence.text, sizeof sentence.text,
+            "At this rate, about %s, the limit of %s will be reached in about %s; %s of it is used.",
+            gcd_rate_text(outlook->per_hour).text, gcd_bytes_text(outlook->limit_bytes).text,
+            gcd_rough_time_text(outlook->remaining_ms).text,
+            gcd_share_text((double)outlook->charged_bytes / (double)outlook->limit_bytes).text);
+    return sentence;
+}
+
+static gcd_pace pace_of(const gcd_series *series, const gcd_judgement *judgement)
+{
+    const gcd_facts *first = &series->dumps->facts, *last = &series->dumps[series->count - 1].facts;
+    gcd_pace pace = {.heap_growth = (int64_t)(last->totals.bytes - first->totals.bytes)};
+    if (first->process.time_unix_ms && last->process.time_unix_ms > first->process.time_unix_ms)
+        pace.span_ms = last->process.time_unix_ms - first->process.time_unix_ms;
+    bool grows = pace.cause || judgement->leaks.suspect_count > 0;
+    pace.outlook = gcd_outlook_of(last->process.memory_limit_bytes, first->process.rss_bytes,
+                                  last->process.rss_bytes, grows ? pace.span_ms : 0);
+    return pace;
+}
+
 bool gcd_judge_series(const gcd_series *series, const gcd_leaks_options *options, gcd_judgement *judgement,
                       ep_error *error)
 {
@@ -8,10 +54,12 @@ bool gcd_judge_series(const gcd_series *series, const gcd_leaks_options *options
         return false;
     gcd_leaks_options informed = *options;
     informed.native_growth = judgement->trend.native_growth;
-    if (gcd_leaks_find(series->summaries, series->count, &informed, &judgement->leaks, error))
-        return true;
-    gcd_judgement_free(judgement);
-    return false;
+    if (!gcd_leaks_find(series->summaries, series->count, &informed, &judgement->leaks, error)) {
+        gcd_judgement_free(judgement);
+        return false;
+    }
+    judgement->pace = pace_of(series, judgement);
+    return true;
 }
 
 void gcd_judgement_free(gcd_judgement *judgement)

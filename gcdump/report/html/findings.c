@@ -53,10 +53,12 @@ static bool read_duplicates(gcd_findings *findings, ep_error *error)
     return reason.status != EP_E_MEMORY || ep_fail_memory(error, "the duplicated strings");
 }
 
-bool gcd_findings_gather(const gcd_series *series, gcd_heap *last, const gcd_leaks_options *options,
-                         gcd_findings *findings, ep_error *error)
+bool gcd_findings_gather(const gcd_fleet *fleet, const gcd_series *series, gcd_heap *last,
+                         const gcd_leaks_options *options, gcd_findings *findings, ep_error *error)
 {
-    *findings = (gcd_findings){.series = series,
+    *findings = (gcd_findings){.fleet = fleet,
+                               .leaks = fleet ? &fleet->leaks : &findings->judgement.leaks,
+                               .series = series,
                                .summary = &series->summaries[series->count - 1],
                                .heap = last,
                                .options = *options};

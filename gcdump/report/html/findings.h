@@ -4,7 +4,7 @@
 
 #include "gcdump/analysis/async/stacks.h"
 #include "gcdump/analysis/compare/alignment.h"
-#include "gcdump/analysis/fleet/judgement.h"
+#include "gcdump/analysis/fleet/fleet.h"
 #include "gcdump/analysis/paths/tree.h"
 #include "gcdump/analysis/values/duplicates.h"
 #include "gcdump/report/html/contents.h"
@@ -14,12 +14,14 @@
 
 /* What does not name the series is of its last dump. */
 typedef struct gcd_findings {
+    const gcd_fleet *fleet; /* NULL for one process. Otherwise the series is its lead's. */
     const gcd_series *series;
     const gcd_summary *summary;
     gcd_heap *heap;
     gcd_leaks_options options;
     gcd_judgement judgement;
-    gcd_alignment aligned; /* Empty with one dump. */
+    const gcd_leaks *leaks; /* The fleet's, or else the judgement's. */
+    gcd_alignment aligned;  /* Empty with one dump. */
     gcd_tree tree;
     gcd_async_stacks stacks;
     gcd_duplicates duplicates; /* Empty unless the dump has values. */
@@ -29,8 +31,8 @@ typedef struct gcd_findings {
 } gcd_findings;
 
 /* It borrows all that it is given. Free the findings whatever the result. */
-bool gcd_findings_gather(const gcd_series *series, gcd_heap *last, const gcd_leaks_options *options,
-                         gcd_findings *findings, ep_error *error);
+bool gcd_findings_gather(const gcd_fleet *fleet, const gcd_series *series, gcd_heap *last,
+                         const gcd_leaks_options *options, gcd_findings *findings, ep_error *error);
 void gcd_findings_free(gcd_findings *findings);
 
 #endif

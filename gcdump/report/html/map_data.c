@@ -29,8 +29,14 @@ static uint64_t tree_threshold(const gcd_tree *tree, size_t max_rows)
 static json_int_t suspect_of(const gcd_findings *findings, const gcd_tree_row *row)
 {
     const uint32_t *type_paths = findings->summary->node_type_paths;
-    uint32_t suspect = findings->judgement.leaks.suspect_of_type_path[type_paths[row->largest]];
-    return suspect == GCD_NO_SUSPECT ? 0 : (json_int_t)suspect + 1;
+    const gcd_leaks *own = &findings->judgement.leaks, *shown = findings->leaks;
+    uint32_t suspect = own->suspect_of_type_path[type_paths[row->largest]];
+    if (suspect == GCD_NO_SUSPECT || own == shown)
+        return suspect == GCD_NO_SUSPECT ? 0 : (json_int_t)suspect + 1;
+    for (size_t i = 0; i < shown->suspect_count; i++)
+        if (shown->suspects[i].identity == own->suspects[suspect].identity)
+            return (json_int_t)i + 1;
+    return 0;
 }
 
 static json_t *fields_json(gcd_encoder *encoder, const gcd_row_fields *fields)

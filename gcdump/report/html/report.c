@@ -31,21 +31,22 @@ static void write_data_that_fits(const gcd_findings *findings, ep_buffer *data)
     }
 }
 
-bool gcd_html_check_dump_count(size_t count, ep_error *error)
+static bool check_dump_counts(const gcd_dump_files *files, ep_error *error)
 {
-    return (count > 0 && count <= GCD_HTML_MAX_DUMPS) ||
-           ep_fail(error, EP_E_ARGUMENT, "a report takes 1 to %d dumps, not %zu; leave some out",
-                   GCD_HTML_MAX_DUMPS, count);
+    for (size_t i = 0; i < files->series_count; i++)
+        if (files->series[i].count > GCD_HTML_MAX_DUMPS)
+            return ep_fail(error, EP_E_ARGUMENT,
+                           "a report takes 1 to %d dumps of a process, not %zu; leave some out",
+                           GCD_HTML_MAX_DUMPS, files->series[i].count);
+    return true;
 }
 
-bool gcd_html_report(const gcd_series *series, gcd_heap *last, const gcd_leaks_options *options, FILE *stream,
-                     ep_error *error)
+static bool write_page(const gcd_fleet *fleet, const gcd_series *series, gcd_heap *last,
+                       const gcd_leaks_options *options, FILE *stream, ep_error *error)
 {
-    if (!gcd_html_check_dump_count(series->count, error))
-        return false;
     gcd_findings findings;
     ep_buffer data = {0};
-    bool done = gcd_findings_gather(series, last, options, &findings, error);
+    bool done = gcd_findings_gather(fleet, series, last, options, &findings, error);
     if (done) {
         write_data_that_fits(&findings, &data);
         done = !data.failed || ep_fail_memory(error, "the report");
@@ -58,4 +59,25 @@ bool gcd_html_report(const gcd_series *series, gcd_heap *last, const gcd_leaks_o
     }
     ep_buffer_free(&data);
     return done;
+}
+
+bool gcd_html_report(const gcd_dump_files *files, const gcd_load_options *loading,
+                     const gcd_leaks_options *options, FILE *stream, ep_error *error)
+{
+    gcd_series_options how = {
+        .load = *loading, .earlier_detail = GCD_SUMMARY_COUNTS, .last_detail = GCD_SUMMARY_NODES};
+    gcd_fleet fleet = {0};
+    gcd_series series = {0};
+    gcd_heap last = {0};
+    bool ok = check_dump_counts(files, error) &&
+              (files->series_count == 1 || gcd_fleet_study(&fleet, files, loading, options, error));
+    if (fleet.lead)
+        how.load.observer = NULL; /* It has been heard on these files. */
+    ok = ok &&
+         gcd_series_load_files(&series, fleet.lead ? fleet.lead->files : files->series, &how, &last, error) &&
+         write_page(fleet.lead ? &fleet : NULL, &series, &last, options, stream, error);
+    gcd_heap_free(&last);
+    gcd_series_free(&series);
+    gcd_fleet_free(&fleet);
+    return ok;
 }

@@ -32,19 +32,29 @@ static json_t *parts_json(gcd_encoder *encoder, const gcd_suspect *suspect)
     return parts;
 }
 
-static json_t *sites_json(const gcd_suspect *suspect)
+static json_t *remarks_json(const gcd_sites *code)
 {
-    json_t *sites = json_array();
-    for (size_t i = 0; i < suspect->site_count; i++) {
-        const gcd_suspect_site *site = &suspect->sites[i];
-        json_t *frames = gcd_encode_texts(site->frames, gcd_at_most(site->frame_count, MOST_FRAMES));
-        gcd_encode_append(&sites, json_pack("{sf so sI}", "share", site->share, "frames", frames, "ownCount",
-                                            gcd_encode_number(site->own_count)));
-    }
-    return sites;
+    json_t *remarks = json_array();
+    for (const gcd_site_remark *remark = code->remarks; remark < code->remarks + code->remark_count; remark++)
+        gcd_encode_append(&remarks, json_pack("[so]", remark->caption, gcd_encode_text(remark->text)));
+    return remarks;
 }
 
-static json_t *finding_json(gcd_encoder *encoder, const gcd_suspect *suspect, size_t dump_count)
+static json_t *stacks_json(const gcd_sites *code)
+{
+    json_t *stacks = json_array();
+    for (const gcd_code_site *site = code->sites; site < code->sites + code->site_count; site++) {
+        if (site->frame_count == 0)
+            continue;
+        json_t *frames =
+            gcd_encode_texts((const char *const *)site->frames, gcd_at_most(site->frame_count, MOST_FRAMES));
+        gcd_encode_append(&stacks, json_pack("{so sI so}", "method", gcd_encode_text(site->method), "samples",
+                                             gcd_encode_number(site->samples), "frames", frames));
+    }
+    return stacks;
+}
+
+static json_t *finding_json(gcd_encoder *encoder, const gcd_suspect *suspect)
 {
     bool is_named_by_type = strcmp(suspect->heading, suspect->type->name) == 0;
     const gcd_member members[] = {
@@ -59,12 +69,13 @@ static json_t *finding_json(gcd_encoder *encoder, const gcd_suspect *suspect, si
         {"count", gcd_encode_integer(suspect->count)},
         {"retained", gcd_encode_integer(suspect->retained)},
         {"growth", json_integer(suspect->growth)},
-        {"counts", gcd_encode_series(suspect->counts, dump_count)},
-        {"sizes", gcd_encode_series(suspect->sizes, dump_count)},
+        {"counts", gcd_encode_series(suspect->counts, suspect->dump_count)},
+        {"sizes", gcd_encode_series(suspect->sizes, suspect->dump_count)},
         {"paths", paths_json(encoder, suspect)},
         {"parts", parts_json(encoder, suspect)},
         {"samples", gcd_encode_texts(suspect->samples, suspect->sample_count)},
-        {"sites", sites_json(suspect)},
+        {"sites", remarks_json(&suspect->code)},
+        {"stacks", stacks_json(&suspect->code)},
         {0},
     };
     return gcd_encode_object(members);
@@ -72,17 +83,15 @@ static json_t *finding_json(gcd_encoder *encoder, const gcd_suspect *suspect, si
 
 static json_t *findings_json(gcd_encoder *encoder, const gcd_suspect *list, size_t count)
 {
-    const gcd_leaks *leaks = &encoder->findings->judgement.leaks;
-    size_t dump_count = list == leaks->largest ? 1 : leaks->dump_count;
     json_t *findings = json_array();
     for (size_t i = 0; i < gcd_at_most(count, encoder->limits->findings); i++)
-        gcd_encode_append(&findings, finding_json(encoder, &list[i], dump_count));
+        gcd_encode_append(&findings, finding_json(encoder, &list[i]));
     return findings;
 }
 
 json_t *gcd_suspect_data(gcd_encoder *encoder)
 {
-    const gcd_leaks *leaks = &encoder->findings->judgement.leaks;
+    const gcd_leaks *leaks = encoder->findings->leaks;
     const gcd_leaks_options *options = &encoder->findings->options;
     const gcd_member members[] = {
         {"suspects", findings_json(encoder, leaks->suspects, leaks->suspect_count)},

@@ -8,17 +8,17 @@
 static exit_status write_report(const arguments *arguments, const gcd_leaks_options *options,
                                 gcd_output_file *file)
 {
-    gcd_series series;
-    gcd_heap last;
-    exit_status status = read_series(arguments, GCD_HTML_SERIES_OPTIONS, &series, &last);
+    gcd_series_options how = {0};
+    gcd_dump_files files;
+    exit_status status = list_dumps(arguments, &how, &files);
     if (status == EXIT_DONE) {
         ep_error error;
         FILE *stream = gcd_output_stream(file, &error);
-        if (!stream || !gcd_html_report(&series, &last, options, stream, &error))
+        if (!stream || !gcd_html_report(&files, &how.load, options, stream, &error))
             status = fail_with(&error);
     }
-    gcd_heap_free(&last);
-    gcd_series_free(&series);
+    console_clear_progress();
+    gcd_dump_files_free(&files);
     return status;
 }
 
@@ -38,9 +38,6 @@ static exit_status make_report(const arguments *arguments, const gcd_leaks_optio
 
 static exit_status run(const arguments *arguments)
 {
-    ep_error error;
-    if (!gcd_html_check_dump_count(arguments->operand_count, &error))
-        return fail_with(&error);
     gcd_leaks_options options;
     exit_status status = leaks_options_read(arguments, &options);
     if (status == EXIT_DONE)

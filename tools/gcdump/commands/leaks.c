@@ -1,8 +1,8 @@
-#include "gcdump/analysis/fleet/judgement.h"
 #include "gcdump/report/overview.h"
 #include "gcdump/report/process_rows.h"
 #include "tools/gcdump/console.h"
 #include "tools/gcdump/dump_input.h"
+#include "tools/gcdump/fleet_output.h"
 #include "tools/gcdump/leaks_options.h"
 #include "tools/gcdump/leaks_output.h"
 #include "tools/gcdump/path_output.h"
@@ -10,56 +10,84 @@
 
 #define TABLE_SUSPECTS 3
 
-static exit_status print_leaks(const arguments *arguments, const gcd_series *series,
-                               const gcd_process_trend *trend, const gcd_leaks *leaks)
+static void emit_totals(gcd_emitter *emitter, const gcd_fleet *fleet)
+{
+    const gcd_census *last = &fleet->lead->series.summaries[fleet->lead->series.count - 1].census;
+    gcd_emit_fact(emitter, "dumps", NULL, GCD_COUNT(fleet->dump_count));
+    gcd_emit_fact(emitter, "processes", NULL, GCD_COUNT(fleet->count));
+    gcd_emit_fact(emitter, "objects", NULL, GCD_COUNT(last->objects));
+    gcd_emit_fact(emitter, "bytes", NULL, GCD_BYTES(last->bytes));
+    gcd_emit_fact(emitter, "growth", NULL,
+                  fleet->judged_count > 0 ? GCD_BYTES_CHANGE(fleet->leaks.growth) : GCD_NULL);
+    gcd_emit_fact(emitter, "complete", NULL, gcd_completeness_value(fleet->completeness));
+}
+
+/* The memory of one process stands for all. Where each has one dump, it would only mislead people. */
+static bool emit_memory(gcd_emitter *emitter, const gcd_fleet *fleet, ep_error *error)
+{
+    const gcd_fleet_process *lead = fleet->lead;
+    if (fleet->count > 1 && fleet->judged_count == 0 &&
+        gcd_emit_settings(emitter)->format == GCD_FORMAT_TABLE)
+        return true;
+    if (fleet->cause)
+        gcd_emit_line(emitter, GCD_STRONG, "%s", fleet->cause);
+    gcd_emit_blank_line(emitter);
+    if (fleet->count > 1)
+        gcd_emit_line(emitter, GCD_PLAIN, "In %s, %s:", lead->name,
+                      fleet->judged_count > 1 ? "which grew most" : "which has several dumps");
+    if (!gcd_emit_process_trend(emitter, &lead->found.trend, error))
+        return false;
+    emit_outlook(emitter, &lead->pace.outlook, "");
+    return true;
+}
+
+static exit_status print_leaks(const arguments *arguments, const gcd_fleet *fleet)
 {
     gcd_emitter *emitter = prose_open(arguments, TABLE_SUSPECTS);
     if (!emitter)
         return EXIT_FAILED;
-    const gcd_census *last = &series->summaries[series->count - 1].census;
-    gcd_emit_fact(emitter, "dumps", NULL, GCD_COUNT(series->count));
-    gcd_emit_fact(emitter, "objects", NULL, GCD_COUNT(last->objects));
-    gcd_emit_fact(emitter, "bytes", NULL, GCD_BYTES(last->bytes));
-    gcd_emit_fact(emitter, "growth", NULL, series->count > 1 ? GCD_BYTES_CHANGE(leaks->growth) : GCD_NULL);
-    gcd_emit_fact(emitter, "complete", NULL,
-                  gcd_complete_value(&(gcd_verdict){.completeness = gcd_series_completeness(series)}));
+    emit_totals(emitter, fleet);
     ep_error error;
-    bool ok =
-        gcd_emit_process_trend(emitter, trend, &error) && emit_suspects(emitter, leaks, last->bytes, &error);
-    if (leaks->caveat) {
+    bool ok = emit_memory(emitter, fleet, &error) &&
+              emit_suspects(emitter, &fleet->leaks, fleet->lead->last.facts.totals.bytes, &error);
+    if (ok && fleet->leaks.caveat) {
         gcd_emit_blank_line(emitter);
-        gcd_emit_line(emitter, GCD_FAINT, "%s", leaks->caveat);
+        gcd_emit_line(emitter, GCD_FAINT, "%s", fleet->leaks.caveat);
     }
-    exit_status status = result_close(emitter, ok ? EXIT_DONE : fail_with(&error));
-    return status == EXIT_DONE ? check_growth(arguments, series, leaks->growth) : status;
+    ok = ok && (emit_fleet(emitter, fleet) || ep_fail_memory(&error, "the result"));
+    return result_close(emitter, ok ? EXIT_DONE : fail_with(&error));
 }
 
-static exit_status search(const arguments *arguments, const gcd_series *series, gcd_leaks_options *options)
+static exit_status search(const arguments *arguments, const gcd_dump_files *files,
+                          const gcd_load_options *loading, const gcd_leaks_options *options)
 {
+    if (files->count < 2 && option_given(arguments, "max-growth"))
+        return fail_usage(arguments, "--max-growth needs two dumps or more");
     ep_error error;
-    gcd_judgement found;
-    if (!gcd_judge_series(series, options, &found, &error))
-        return fail_with(&error);
-    if (found.leaks.lacks_application)
+    gcd_fleet fleet;
+    exit_status status =
+        gcd_fleet_study(&fleet, files, loading, options, &error) ? EXIT_DONE : fail_with(&error);
+    if (status == EXIT_DONE && fleet.leaks.lacks_application)
         gcd_notify(&console, GCD_WARNING, "--app matches no module or namespace of the dump");
-    exit_status status = print_leaks(arguments, series, &found.trend, &found.leaks);
-    gcd_judgement_free(&found);
+    if (status == EXIT_DONE)
+        status = print_leaks(arguments, &fleet);
+    if (status == EXIT_DONE)
+        status = check_fleet_growth(arguments, &fleet);
+    gcd_fleet_free(&fleet);
     return status;
 }
 
 static exit_status run(const arguments *arguments)
 {
     gcd_leaks_options options;
-    gcd_series series = {0};
+    gcd_series_options how = {0};
+    gcd_dump_files files = {0};
     exit_status status = leaks_options_read(arguments, &options);
     if (status == EXIT_DONE)
-        status = read_series(arguments, (gcd_series_options){.earlier_detail = GCD_SUMMARY_PROFILE}, &series,
-                             NULL);
-    if (status == EXIT_DONE && series.count < 2)
-        status = check_growth(arguments, &series, 0);
+        status = list_dumps(arguments, &how, &files);
     if (status == EXIT_DONE)
-        status = search(arguments, &series, &options);
-    gcd_series_free(&series);
+        status = search(arguments, &files, &how.load, &options);
+    gcd_dump_files_free(&files);
     leaks_options_free(&options);
     return status;
 }
@@ -73,6 +101,7 @@ static const example examples[] = {
     {"gcdump leaks 1.gcdump 2.gcdump 3.gcdump", "What keeps growing, and who holds it."},
     {"gcdump leaks dumps/ --explain",
      "The same for a folder that `watch` filled, with why the rest was dropped."},
+    {"gcdump leaks pods.zip", "What leaks in how many pods, and how fast."},
     {"gcdump leaks app.gcdump", "Where most of the memory is."},
     {"gcdump leaks 1.gcdump 2.gcdump 3.gcdump --max-growth 1MB", "Fail a CI job on a leak."},
     {0},
@@ -80,12 +109,15 @@ static const example examples[] = {
 
 const command leaks_command = {
     .name = "leaks",
-    .synopsis = "DUMP...|FOLDER",
+    .synopsis = "DUMP|FOLDER|ARCHIVE...",
     .summary = "Name what is leaking, who holds it, and the usual fix",
     .description =
         "Give dumps of one process, or their folder, with some work done between them. With three or more, "
         "only what keeps growing is blamed, and not a large table or a cache that has filled. With one, "
-        "it shows where memory has accumulated.",
+        "it shows where memory has accumulated.\n"
+        "Dumps of several processes may be mixed. Each process is judged by itself, and equal findings are "
+        "merged. "
+        "With one dump of each, it shows what follows their age, and which differ from the rest.",
     .min_operands = 1,
     .max_operands = ANY_NUMBER,
     .options = {options, leaks_options, top_options, format_options, dump_options},

@@ -6,6 +6,7 @@
 #include "gcdump/report/process_rows.h"
 #include "gcdump/watch/watch.h"
 #include "tools/gcdump/console.h"
+#include "tools/gcdump/fleet_output.h"
 #include "tools/gcdump/leaks_options.h"
 #include "tools/gcdump/leaks_output.h"
 #include "tools/gcdump/target_input.h"
@@ -19,20 +20,29 @@ enum {
 static const option OPTIONS[] = {
     {"interval", 'i', OPTION_DURATION, "TIME",
      "Take a dump now and then at this interval. The default is 5m, unless --rss is given."},
-    {"rss", 0, OPTION_BYTES, "SIZE",
-     "Take a dump when the process's RSS passes this, and again each time it has grown by a tenth."},
+    {"rss", 0, OPTION_TEXT, "SIZE|N%",
+     "Take a dump when the process's RSS passes this size, and again each time it has grown by a tenth. A "
+     "share is of "
+     "the memory limit, and follows what the container is charged that cannot be reclaimed; early dumps are "
+     "then taken too, to compare with."},
     {"min-interval", 0, OPTION_DURATION, "TIME",
      "Rest at least this long after a dump. By default dumps are 1m apart, or --interval if that is less, "
      "and the process is never paused for more than a tenth of the time."},
     {"output", 'o', OPTION_TEXT, "FOLDER", "Where the dumps go. The default is the current folder."},
-    {"keep", 0, OPTION_COUNT, "N", "Keep N files: the first and the newest. The default is 5."},
-    {"count", 0, OPTION_COUNT, "N", "End after N dumps. By default, end with the process or at Ctrl-C."},
+    {"keep", 0, OPTION_COUNT, "N", "Keep N files of a process: the first and the newest. The default is 5."},
+    {"max-disk", 0, OPTION_BYTES, "SIZE",
+     "Keep the dumps in the folder within this, by deleting the least telling of those that this watch took. "
+     "The default is half of the free space."},
+    {"count", 0, OPTION_COUNT, "N",
+     "End after N dumps. By default, end at Ctrl-C, or with a process that was given by its pid."},
     {"verbose", 'v', OPTION_FLAG, NULL, "Say how each dump is taken."},
     {0},
 };
 
 static void emit_dump(gcd_emitter *out, const gcd_watch_round *round)
 {
+    static const char *const triggers[] = {
+        [GCD_DUE_BY_CLOCK] = "interval", [GCD_DUE_BY_RSS] = "rss", [GCD_DUE_EARLY] = "early"};
     const gcd_facts *facts = round->facts;
     time_t now = time(NULL);
     struct tm local = {0};
@@ -46,7 +56,8 @@ static void emit_dump(gcd_emitter *out, const gcd_watch_round *round)
     gcd_emit_line(out, GCD_FAINT, "          %s", round->path);
     gcd_emit_fact(out, "dump", NULL, GCD_NUMBER(round->number));
     gcd_emit_fact(out, "file", NULL, GCD_TEXT(round->path));
-    gcd_emit_fact(out, "trigger", NULL, GCD_TEXT(round->occasion == GCD_DUE_BY_RSS ? "rss" : "interval"));
+    gcd_emit_fact(out, "trigger", NULL, GCD_TEXT(triggers[round->occasion]));
+    gcd_emit_fact(out, "pid", NULL, GCD_NUMBER(facts->process.pid));
     gcd_emit_fact(out, "method", NULL, GCD_TEXT(*facts->process.method ? facts->process.method : NULL));
     gcd_emit_fact(out, "objects", NULL, GCD_COUNT(facts->totals.objects));
     gcd_emit_fact(out, "bytes", NULL, GCD_BYTES(facts->totals.bytes));
@@ -69,20 +80,22 @@ static bool has_growing_figure(const gcd_process_trend *trend)
 /* People get a suspect's paragraph when the suspects change, and a line for each in between. */
 static bool emit_findings(gcd_emitter *out, const gcd_watch_round *round, bool explain, ep_error *error)
 {
-    const gcd_leaks *leaks = round->leaks ? round->leaks : &(const gcd_leaks){0};
+    const gcd_judgement *found = round->found;
+    const gcd_leaks *leaks = found ? &found->leaks : &(const gcd_leaks){0};
     bool for_people = gcd_emit_settings(out)->format == GCD_FORMAT_TABLE;
     gcd_emit_fact(out, "compared_dumps", NULL, GCD_NUMBER(leaks->dump_count));
-    if (!for_people && round->trend && !gcd_emit_process_trend(out, round->trend, error))
+    if (!for_people && found && !gcd_emit_process_trend(out, &found->trend, error))
         return false;
-    if (for_people && round->trend && leaks->suspect_count == 0 && has_growing_figure(round->trend))
-        gcd_emit_line(out, GCD_PLAIN, "          %s", round->trend->sentence);
-    if (!for_people || (explain && round->leaks) || (round->suspects_changed && leaks->suspect_count > 0)) {
+    if (found && leaks->suspect_count == 0 && has_growing_figure(&found->trend))
+        gcd_emit_line(out, GCD_PLAIN, "          %s", found->trend.sentence);
+    emit_outlook(out, &round->outlook, "          ");
+    if (!for_people || (explain && found) || (round->findings_changed && leaks->suspect_count > 0)) {
         gcd_emit_blank_line(out);
         bool emitted = emit_suspects(out, leaks, round->facts->totals.bytes, error);
         gcd_emit_blank_line(out);
         return emitted;
     }
-    if (round->leaks && leaks->suspect_count == 0)
+    if (found && leaks->suspect_count == 0)
         gcd_emit_line(out, GCD_PLAIN, "          no suspects");
     for (size_t i = 0; i < leaks->suspect_count; i++) {
         const gcd_suspect *suspect = &leaks->suspects[i];
@@ -103,26 +116,28 @@ static bool report(void *context, const gcd_watch_round *round, ep_error *error)
     return gcd_emit_close(out, emitted ? error : NULL) && emitted;
 }
 
-static void announce(const gcd_target *target, const gcd_schedule *schedule)
-{
-    gcd_notify(&console, GCD_NOTICE, "watching process %llu (%s), to dump it%s%s%s%s; Ctrl-C ends the watch",
-               (unsigned long long)target->facts.pid, target->facts.name,
-               schedule->interval_ns ? " every " : "",
-               schedule->interval_ns ? gcd_duration_text(schedule->interval_ns).text : "",
-               !schedule->rss_threshold ? ""
-               : schedule->interval_ns  ? " and when its RSS passes "
-                                        : " when its RSS passes ",
-               schedule->rss_threshold ? gcd_bytes_text(schedule->rss_threshold).text : "");
-}
-
 static exit_status check_figures(const arguments *arguments)
 {
-    static const char *const positive[] = {"interval", "rss", "min-interval", "keep", "count"};
+    static const char *const positive[] = {"interval", "min-interval", "keep", "max-disk", "count"};
     for (size_t i = 0; i < EP_COUNT_OF(positive); i++) {
         if (option_number(arguments, positive[i], 1) == 0)
             return fail_usage(arguments, "--%s must be more than 0", positive[i]);
     }
     return EXIT_DONE;
+}
+
+static exit_status read_threshold(const arguments *arguments, gcd_schedule *schedule)
+{
+    const char *text = option_text(arguments, "rss");
+    ep_error error;
+    if (!text)
+        return EXIT_DONE;
+    if (strchr(text, '%') ? !gcd_parse_share(text, &schedule->limit_share, &error)
+                          : !gcd_parse_bytes(text, 1, &schedule->rss_threshold, &error))
+        return fail_usage(arguments, "--rss: %s", error.message);
+    return schedule->limit_share > 0 || schedule->rss_threshold > 0
+               ? EXIT_DONE
+               : fail_usage(arguments, "--rss must be more than 0");
 }
 
 static exit_status watch(const arguments *arguments, const gcd_collect_options *collecting,
@@ -132,22 +147,18 @@ static exit_status watch(const arguments *arguments, const gcd_collect_options *
     gcd_watch_options options = {
         .schedule = {.interval_ns = option_number(arguments, "interval",
                                                   option_given(arguments, "rss") ? 0 : DEFAULT_INTERVAL),
-                     .rss_threshold = option_number(arguments, "rss", 0),
                      .min_interval_ns = option_number(arguments, "min-interval", 0)},
         .leaks = *leaks,
         .folder = option_given(arguments, "output") ? option_text(arguments, "output") : "",
         .kept_files = option_number(arguments, "keep", DEFAULT_KEPT_FILES),
+        .disk_budget = option_number(arguments, "max-disk", 0),
         .dump_limit = option_number(arguments, "count", 0),
         .report = report,
         .context = &context,
     };
+    exit_status status = read_threshold(arguments, &options.schedule);
     ep_error error;
-    gcd_target *target = gcd_target_open(collecting, &error);
-    if (target)
-        announce(target, &options.schedule);
-    bool watched = target && gcd_watch(target, collecting, &options, &error);
-    gcd_target_close(target);
-    return watched ? EXIT_DONE : fail_with(&error);
+    return status != EXIT_DONE || gcd_watch(collecting, &options, &error) ? status : fail_with(&error);
 }
 
 static exit_status run(const arguments *arguments)
@@ -174,11 +185,15 @@ const command watch_command = {
                    "searches the last eight for sustained growth, as `gcdump leaks` does, and prints the "
                    "suspects when they change. "
                    "Type names are carried from dump to dump. An incomplete dump is kept but not compared.\n"
+                   "A process that is given by name or port is awaited when it ends, and its next run is "
+                   "judged by itself.\n"
                    "With --format, each dump gives one whole result: for JSON, a stream of objects.",
     .options = {target_options, OPTIONS, leaks_options, content_options, sparing_options, format_options},
     .examples = (const example[]){{"gcdump watch -p 4242 --interval 10m -o dumps", "Dump every ten minutes."},
                                   {"gcdump watch -n Shop --rss 1.5g --count 3",
                                    "Wait until it has grown to 1.5 GB, and take three dumps as it grows on."},
+                                  {"gcdump watch -n Shop --rss 85% -o /dumps --max-disk 1GB",
+                                   "As a sidecar: have dumps to compare when the container is killed."},
                                   {0}},
     .run = run,
 };

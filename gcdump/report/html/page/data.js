@@ -48,7 +48,7 @@
  * @property {number} references
  * @property {string} method
  *
- * @typedef {{share: number, frames: string[], ownCount: number}} Site The application's frames are first.
+ * @typedef {{method: string, samples: number, frames: string[]}} Stack The innermost frame is first.
  * @typedef {{text: string, holder: string, copies: number, wasted: number}} Duplicate
  *
  * @typedef {object} Finding A suspect, or something less. Any text may be empty.
@@ -68,7 +68,8 @@
  * @property {[path: number, holder: number][]} paths The main one first, each with the step to look at or -1.
  * @property {[type: RawTypeName, bytes: number][]} parts
  * @property {string[]} samples
- * @property {Site[]} sites
+ * @property {[caption: string, text: string][]} sites An empty caption goes on from the line before.
+ * @property {Stack[]} stacks
  *
  * @typedef {object} Report Counts include what was left out of the lists.
  * @property {string} version

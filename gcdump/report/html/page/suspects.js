@@ -3,7 +3,7 @@
 
 import { lastDump, report } from "./data.js";
 import { byId, element, fill } from "./dom.js";
-import { bytesText, changeText, countText, sentence, shareText } from "./format.js";
+import { bytesText, changeText, countText, plural, sentence, shareText } from "./format.js";
 import { zoomToSuspect } from "./map_layout.js";
 import { typeLink, typeWithNamespace } from "./names.js";
 import { drawPath, pathLine } from "./paths.js";
@@ -12,7 +12,7 @@ import { foldable, follow, viewLink } from "./view.js";
 
 /**
  * @import { Child } from "./dom.js"
- * @import { Finding, Site } from "./data.js"
+ * @import { Finding, Stack } from "./data.js"
  */
 
 const SUSPECTS_OPEN = 2;
@@ -48,6 +48,7 @@ function findingFacts(finding) {
         "dl",
         "facts",
         ...fact("Held by", element("strong", "", holder), aside),
+        ...finding.sites.flatMap(([caption, text]) => fact(caption, text)),
         ...fact("Values", ...finding.samples.map((value) => element("code", "value", value))),
         ...fact(
             "Its objects",
@@ -73,17 +74,17 @@ function findingStory(finding) {
 }
 
 /**
- * @param {Site} site
+ * @param {Stack} stack
  * @param {string} key
  */
-function siteStack({ share, frames, ownCount }, key) {
+function siteStack({ method, samples, frames }, key) {
     const summary = element(
         "summary",
         "",
-        element("span", "type", frames[0] ?? "(no stack)"),
-        element("span", "count faint", shareText(share, 1)),
+        element("span", "type", method),
+        element("span", "count faint", plural(samples, "sample")),
     );
-    const items = frames.map((frame, i) => element("li", i < ownCount ? "type own" : "type faint", frame));
+    const items = frames.map((frame) => element("li", "type", frame));
     return foldable(key, "frames", false, summary, element("ol", "", ...items));
 }
 
@@ -92,9 +93,8 @@ function siteStack({ share, frames, ownCount }, key) {
  * @param {string} key
  * @param {string} zoom Where the map shows it, if anywhere.
  */
-function findingEvidence({ paths: [main, ...others], sites }, key, zoom) {
+function findingEvidence({ paths: [main, ...others], stacks }, key, zoom) {
     const mapLink = zoom !== "" && viewLink("link", { section: "map", zoom }, "Show on the map");
-    const sitesTitle = "Allocated at (samples of all allocations of its types, leaked or not)";
     return element(
         "div",
         "evidence",
@@ -102,8 +102,8 @@ function findingEvidence({ paths: [main, ...others], sites }, key, zoom) {
         drawPath(...main),
         others.length > 0 && element("div", "label", "Also held by"),
         ...others.map((other) => element("p", "", pathLine(...other))),
-        sites.length > 0 && element("div", "label", sitesTitle),
-        ...sites.map((site, i) => siteStack(site, `${key}site${i}`)),
+        stacks.length > 0 && element("div", "label", "Sampled stacks"),
+        ...stacks.map((site, i) => siteStack(site, `${key}site${i}`)),
     );
 }
 

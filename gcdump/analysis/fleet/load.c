@@ -1,54 +1,55 @@
 /* Loads the files of a series one at a time. */
-#include "gcdump/analysis/compare/series_files.h"
 #include "gcdump/sources/load.h"
+#include "gcdump/analysis/fleet/files.h"
 
 typedef struct loading {
     gcd_series_files files;
     const gcd_series_options *options;
     /* Every name that any dump of one process has. They are gathered only once a dump lacks some. */
     gcd_type_names names;
-    const gcd_series_file *names_are_for;
+    const gcd_dump_file *names_are_for;
 } loading;
 
 /* Type ids hold only within one process, so this needs proof. */
-static bool share_type_ids(const gcd_series_file *one, const gcd_series_file *other)
+static bool share_type_ids(const gcd_dump_file *one, const gcd_dump_file *other)
 {
     return one && one->process.runtime_pid && one->process.runtime_pid == other->process.runtime_pid &&
            gcd_may_be_one_process(&one->process, &other->process);
 }
 
-static bool gather_names(loading *state, const gcd_series_file *needy, ep_error *error)
+static bool gather_names(loading *state, const gcd_dump_file *needy, ep_error *error)
 {
     gcd_type_names_free(&state->names);
     state->names_are_for = needy;
     bool ok = true;
     for (size_t i = 0; i < state->files.count && ok; i++) {
-        gcd_series_file *file = &state->files.items[i];
+        gcd_dump_file *file = &state->files.items[i];
         gcd_type_names names = {0};
         gcd_facts facts;
         if (!share_type_ids(needy, file))
             continue;
-        ok = gcd_series_file_open(file, error) &&
+        ok = gcd_dump_file_open(file, error) &&
              gcd_peek(&file->input, state->options->load.dump_number, &facts, &names, error) &&
              gcd_type_names_merge(&state->names, &names, error);
-        gcd_series_file_release(&state->files, file);
+        gcd_dump_file_release(file);
         gcd_type_names_free(&names);
     }
     return ok;
 }
 
-static bool load_file(loading *state, gcd_series_file *file, gcd_heap *heap, ep_error *error)
+static bool load_file(loading *state, gcd_dump_file *file, gcd_heap *heap, ep_error *error)
 {
     gcd_load_options options = state->options->load;
-    options.fields = options.addresses = true;
+    options.fields = true;
+    options.addresses = !state->options->without_addresses;
     if (share_type_ids(state->names_are_for, file))
         options.known_names = &state->names;
-    bool ok = gcd_series_file_open(file, error) && gcd_heap_load_input(heap, &file->input, &options, error);
-    gcd_series_file_release(&state->files, file);
+    bool ok = gcd_dump_file_open(file, error) && gcd_heap_load_input(heap, &file->input, &options, error);
+    gcd_dump_file_release(file);
     return ok;
 }
 
-static bool load_with_names(loading *state, gcd_series_file *file, gcd_heap *heap, ep_error *error)
+static bool load_with_names(loading *state, gcd_dump_file *file, gcd_heap *heap, ep_error *error)
 {
     if (!load_file(state, file, heap, error))
         return false;
@@ -59,17 +60,17 @@ static bool load_with_names(loading *state, gcd_series_file *file, gcd_heap *hea
     return gather_names(state, file, error) && load_file(state, file, heap, error);
 }
 
-bool gcd_series_load(gcd_series *series, const char *const *paths, size_t path_count,
-                     const gcd_series_options *options, gcd_heap *last, ep_error *error)
+bool gcd_series_load_files(gcd_series *series, const gcd_series_files *files,
+                           const gcd_series_options *options, gcd_heap *last, ep_error *error)
 {
     const gcd_observer *observer = options->load.observer;
-    loading state = {.options = options};
+    loading state = {.files = *files, .options = options};
     gcd_heap own = {0}, *heap = last ? last : &own;
     *heap = own;
     *series = (gcd_series){0};
-    bool ok = gcd_list_series_files(&state.files, paths, path_count, options, series, error);
+    bool ok = true;
     for (size_t i = 0; ok && i < state.files.count; i++) {
-        gcd_series_file *file = &state.files.items[i];
+        gcd_dump_file *file = &state.files.items[i];
         const char *name = gcd_input_name(file->path);
         gcd_heap_free(heap);
         gcd_notify(observer, GCD_PROGRESS, "analysing %s", name);
@@ -82,6 +83,21 @@ bool gcd_series_load(gcd_series *series, const char *const *paths, size_t path_c
     }
     gcd_heap_free(&own);
     gcd_type_names_free(&state.names);
-    gcd_series_files_free(&state.files);
+    return ok;
+}
+
+bool gcd_series_load(gcd_series *series, const char *const *paths, size_t path_count,
+                     const gcd_series_options *options, gcd_heap *last, ep_error *error)
+{
+    *series = (gcd_series){0};
+    if (last)
+        *last = (gcd_heap){0};
+    gcd_dump_files files;
+    bool ok =
+        gcd_dump_files_list(&files, paths, path_count, options, error) &&
+        (files.series_count == 1 ||
+         ep_fail(error, EP_E_ARGUMENT, "these dumps are of %zu processes, not of one", files.series_count)) &&
+        gcd_series_load_files(series, files.series, options, last, error);
+    gcd_dump_files_free(&files);
     return ok;
 }
