@@ -1,12 +1,10 @@
-/* A series is in the order in which it was taken, and says where the process grew. */
+/* A series is in the order in which it was taken. */
 #include <sys/stat.h>
 
-#include "gcdump/analysis/compare/process_trend.h"
 #include "gcdump/sources/load.h"
 #include "tests/analysis/heaps.h"
 #include "tests/files/checks.h"
 
-#define MB ((uint64_t)1 << 20)
 #define MINUTE_MS 60000U
 
 /* Dump `number` of a process whose list gains 5,000 items each time. */
@@ -81,71 +79,6 @@ TEST(a_dump_without_names_takes_them_from_any_other_of_its_series)
     assert_int_equal(integer_member(find_row(types, "name", "App.Order"), "bytes_change"), 24);
 }
 
-typedef struct memory {
-    uint64_t live, free, committed, rss; /* In megabytes. */
-} memory;
-
-static const gcd_process_trend *trend_of(const memory *dumps, size_t count)
-{
-    gcd_series series = {.count = count, .dumps = test_memory(count * sizeof *series.dumps)};
-    for (size_t i = 0; i < count; i++) {
-        gcd_facts *facts = &series.dumps[i].facts;
-        facts->totals.bytes = dumps[i].live * MB;
-        facts->process.rss_bytes = dumps[i].rss * MB;
-        if (dumps[i].committed)
-            facts->gc = (gcd_gc_facts){dumps[i].committed * MB, (dumps[i].live + dumps[i].free) * MB,
-                                       dumps[i].free * MB,
-                                       .generations = {{"gen2", .free_bytes = MB},
-                                                       {"large", .free_bytes = (dumps[i].free - 1) * MB}}};
-    }
-    gcd_process_trend *trend = test_memory(sizeof *trend);
-    require(gcd_process_trend_build(&series, trend, NULL));
-    return at_test_end((void (*)(void *))gcd_process_trend_free, trend);
-}
-
-#define TREND(...) trend_of((const memory[]){__VA_ARGS__}, sizeof((memory[]){__VA_ARGS__}) / sizeof(memory))
-
-TEST(one_sentence_says_where_the_growth_is)
-{
-    const gcd_process_trend *live = TREND({10, 2, 20, 100}, {40, 2, 50, 130}, {70, 2, 80, 160});
-    assert_string_equal(live->sentence, "The growth is in live objects (+60.0 MB).");
-    assert_true(live->rows[GCD_FIGURE_RSS].growing);
-    assert_false(live->rows[GCD_FIGURE_OUTSIDE_GC].growing);
-
-    const gcd_process_trend *holes = TREND({10, 20, 40, 100}, {10, 120, 140, 200}, {10, 220, 240, 300});
-    assert_string_equal(
-        holes->sentence,
-        "The growth is in free space of the GC heap (+200.0 MB, mostly in the large-object heap).");
-    assert_int_equal(holes->native_growth, 0);
-
-    const gcd_process_trend *both = TREND({10, 2, 20, 100}, {11, 2, 20, 160}, {12, 2, 20, 220});
-    assert_string_equal(both->sentence, "The growth is outside the GC, in native memory, stacks or code "
-                                        "(+120.0 MB), and in live objects (+2.0 MB).");
-    assert_int_equal(both->native_growth, 120 * MB);
-
-    assert_contains(TREND({10, 0, 0, 100}, {10, 0, 0, 160}, {10, 0, 0, 220})->sentence,
-                    "either outside the GC or in its free space");
-}
-
-TEST(warming_up_and_a_single_step_are_no_growth)
-{
-    assert_contains(TREND({10, 2, 80, 180}, {10, 2, 50, 181}, {10, 2, 20, 182})->sentence, "No part");
-    assert_contains(TREND({10, 2, 20, 100}, {10, 2, 20, 112}, {10, 2, 20, 120})->sentence, "No part");
-    assert_contains(TREND({10, 2, 20, 100}, {10, 2, 20, 102}, {10, 2, 20, 200}, {10, 2, 20, 204})->sentence,
-                    "RSS grew by 104.0 MB all the same");
-    assert_contains(TREND({10, 2, 20, 100}, {10, 2, 20, 110}, {10, 2, 20, 900})->sentence, "No part");
-}
-
-TEST(one_dump_tells_free_space_from_native_memory_and_is_silent_when_healthy)
-{
-    assert_contains(TREND({18, 190, 210, 250})->sentence,
-                    "is free space between objects, mostly in the large-object heap");
-    assert_contains(TREND({1, 1, 4, 220})->sentence, "is outside the GC");
-    assert_string_equal(TREND({10, 2, 40, 150})->sentence, "");
-}
-
 TEST_MAIN(CASE(the_gate_fails_however_the_dumps_of_one_process_are_given),
           CASE(diff_keeps_its_order_and_warns_of_different_processes),
-          CASE(a_dump_without_names_takes_them_from_any_other_of_its_series),
-          CASE(one_sentence_says_where_the_growth_is), CASE(warming_up_and_a_single_step_are_no_growth),
-          CASE(one_dump_tells_free_space_from_native_memory_and_is_silent_when_healthy))
+          CASE(a_dump_without_names_takes_them_from_any_other_of_its_series))

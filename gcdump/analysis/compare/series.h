@@ -4,12 +4,14 @@
 
 #include "gcdump/analysis/compare/summary.h"
 #include "gcdump/analysis/runtimes/process_counts.h"
+#include "gcdump/heap/parts.h"
 #include "gcdump/heap/source.h"
 
 typedef struct gcd_series_dump {
     char *name; /* Its path, or "standard input". */
     gcd_facts facts;
     gcd_process_counts counts;
+    gcd_parts *parts; /* Owned. */
     bool sampled;
     char version[64]; /* Of the program, or "". */
     uint32_t build;   /* The start of its module's id, or 0. */

@@ -51,6 +51,7 @@ static bool study_process(void *context, __attribute__((unused)) void *scratch, 
         return false;
     process->last = series->dumps[series->count - 1];
     process->last.name = NULL;
+    process->last.parts = NULL;
     process->completeness = gcd_series_completeness(series);
     process->is_borrowed = is_peer;
     if (is_peer)

@@ -15,7 +15,7 @@ typedef struct gcd_gated_growth {
 typedef struct gcd_fleet_process {
     char name[96]; /* What tells it from the others: "shop-7", "pid 4242", "shop-7, run 2". */
     const gcd_series_files *files;
-    gcd_series_dump last; /* Its name is NULL. */
+    gcd_series_dump last; /* Without its name and parts. */
     size_t version;       /* An index into the fleet's. */
     gcd_completeness completeness;
 
