@@ -21,7 +21,7 @@ enum {
 /* It borrows all that it points to. */
 typedef struct gcd_module {
     const char *name;    /* "Shop.Core" */
-    const char *path;    /* Of its file in the process: the program's, if it is bundled there. */
+    const char *path;    /* Of its file in the process; if it is bundled, as if beside the program. */
     const char *version; /* "2.38.0", or "". */
     uint32_t flags;
     uint8_t mvid[GCD_MVID_SIZE], pdb_id[GCD_PDB_ID_SIZE]; /* Each is all zero if it is not known. */

@@ -10,6 +10,7 @@ enum {
     MAX_SECTIONS = 96,
     MAX_STREAMS = 16,
     MAX_SEGMENTS = 4096,
+    CLI_DIRECTORY = 14 * 8,
     CLI_HEADER_SIZE = 72,
     ROOT_MAGIC = 0x424A5342,
     HAS_EXTRA_DATA = 0x40,
@@ -34,10 +35,11 @@ enum {
     IMPLEMENTATION,
     ATTRIBUTE_TYPE,
     RESOLUTION_SCOPE,
+    TYPE_OR_METHOD_DEF,
     FIRST_CODED = TYPE_DEF_OR_REF,
 };
 
-/* ECMA-335, II.22. No column points at table 0, so 0 ends a row. */
+/* ECMA-335, II.22, and the portable PDB format. No column points at table 0, so 0 ends a row. */
 static const uint8_t schema[GCD_TABLES_READ][GCD_MAX_COLUMNS] = {
     [0x00] = {U16, STRING, GUID, GUID, GUID},
     [0x01] = {RESOLUTION_SCOPE, STRING, STRING},
@@ -81,6 +83,11 @@ static const uint8_t schema[GCD_TABLES_READ][GCD_MAX_COLUMNS] = {
     [0x27] = {U32, U32, STRING, STRING, IMPLEMENTATION},
     [0x28] = {U32, U32, STRING, IMPLEMENTATION},
     [0x29] = {0x02, 0x02},
+    [0x2A] = {U16, U16, TYPE_OR_METHOD_DEF, STRING},
+    [0x2B] = {METHOD_DEF_OR_REF, BLOB},
+    [0x2C] = {0x2A, TYPE_DEF_OR_REF},
+    [0x30] = {BLOB, GUID, BLOB, GUID},
+    [0x31] = {0x30, BLOB},
 };
 
 /* ECMA-335, II.24.2.6, less table 0, which has one row. */
@@ -100,6 +107,7 @@ static const struct {
     [IMPLEMENTATION - FIRST_CODED] = {2, {0x26, 0x23, 0x27}},
     [ATTRIBUTE_TYPE - FIRST_CODED] = {3, {0x06, 0x0A}},
     [RESOLUTION_SCOPE - FIRST_CODED] = {2, {0x1A, 0x23, 0x01}},
+    [TYPE_OR_METHOD_DEF - FIRST_CODED] = {1, {0x02, 0x06}},
 };
 
 static bool is_wide(const gcd_metadata *metadata, uint8_t column, uint8_t heap_sizes)
@@ -173,6 +181,10 @@ bool gcd_metadata_of_root(gcd_address_space *space, uint64_t root, uint32_t size
             metadata->strings = stream;
         else if (strcmp(name, "#Blob") == 0)
             metadata->blobs = stream;
+        else if (strcmp(name, "#GUID") == 0)
+            metadata->guids = stream;
+        else if (strcmp(name, "#Pdb") == 0)
+            metadata->pdb = stream;
         all_wide |= strcmp(name, "#JTD") == 0;
         header += 8 + (strlen(name) + 4) / 4 * 4;
     }
@@ -192,21 +204,33 @@ static uint64_t file_offset(gcd_address_space *space, uint64_t pe_header, uint32
     return 0;
 }
 
+static uint64_t address_in(gcd_address_space *space, const gcd_pe_image *image, uint32_t relative)
+{
+    return image->base + (image->is_flat ? file_offset(space, image->header, relative) : relative);
+}
+
+uint64_t gcd_metadata_address(const gcd_metadata *metadata, uint32_t relative)
+{
+    return address_in(metadata->space, &metadata->image, relative);
+}
+
 bool gcd_metadata_of_image(gcd_address_space *space, uint64_t base, gcd_metadata *metadata)
 {
-    uint64_t pe_header = base + gcd_space_u32(space, base + 60);
-    if (gcd_space_u16(space, base) != 0x5A4D || gcd_space_u32(space, pe_header) != 0x4550)
+    gcd_pe_image image = {.base = base, .header = base + gcd_space_u32(space, base + 60)};
+    if (gcd_space_u16(space, base) != 0x5A4D || gcd_space_u32(space, image.header) != 0x4550)
         return false;
-    bool is_64_bit = gcd_space_u16(space, pe_header + 24) == 0x20B;
-    uint32_t cli_address = gcd_space_u32(space, pe_header + 24 + (is_64_bit ? 224 : 208));
+    bool is_64_bit = gcd_space_u16(space, image.header + 24) == 0x20B;
+    image.directories = image.header + 24 + (is_64_bit ? 112 : 96);
     for (int flat = 0; flat <= 1; flat++) {
-        uint64_t cli = base + (flat ? file_offset(space, pe_header, cli_address) : cli_address);
-        if (gcd_space_u32(space, cli) != CLI_HEADER_SIZE)
+        image.is_flat = flat;
+        image.cli_header = address_in(space, &image, gcd_space_u32(space, image.directories + CLI_DIRECTORY));
+        if (gcd_space_u32(space, image.cli_header) != CLI_HEADER_SIZE)
             continue;
-        uint32_t address = gcd_space_u32(space, cli + 8);
-        uint64_t root = base + (flat ? file_offset(space, pe_header, address) : address);
-        if (gcd_metadata_of_root(space, root, gcd_space_u32(space, cli + 12), metadata))
+        uint64_t root = address_in(space, &image, gcd_space_u32(space, image.cli_header + 8));
+        if (gcd_metadata_of_root(space, root, gcd_space_u32(space, image.cli_header + 12), metadata)) {
+            metadata->image = image;
             return true;
+        }
     }
     return false;
 }
@@ -268,15 +292,33 @@ bool gcd_metadata_text(const gcd_metadata *metadata, gcd_table table, uint32_t r
 ep_cursor gcd_metadata_blob(const gcd_metadata *metadata, gcd_table table, uint32_t row, unsigned column,
                             uint8_t *bytes, size_t capacity)
 {
-    gcd_pool place = locate(metadata, metadata->blobs, gcd_metadata_cell(metadata, table, row, column));
+    gcd_pool blob = gcd_metadata_blob_at(metadata, gcd_metadata_cell(metadata, table, row, column));
+    size_t size = blob.size < capacity ? blob.size : capacity;
+    return ep_cursor_over(bytes, gcd_space_read(metadata->space, blob.address, bytes, size) ? size : 0, 0);
+}
+
+gcd_pool gcd_metadata_blob_at(const gcd_metadata *metadata, uint32_t offset)
+{
+    gcd_pool place = locate(metadata, metadata->blobs, offset);
     uint8_t start[4];
     ep_cursor prefix = ep_cursor_over(start, place.size < sizeof start ? place.size : sizeof start, 0);
     (void)gcd_space_read(metadata->space, place.address, start, prefix.size);
-    size_t size = gcd_signature_number(&prefix);
-    bool fits = size <= place.size - prefix.position;
-    size = size < capacity ? size : capacity;
-    bool ok = fits && gcd_space_read(metadata->space, place.address + prefix.position, bytes, size);
-    return ep_cursor_over(bytes, ok ? size : 0, 0);
+    uint32_t size = gcd_signature_number(&prefix);
+    return (gcd_pool){.address = place.address + prefix.position,
+                      .size = size <= place.size - prefix.position ? size : 0};
+}
+
+uint32_t gcd_metadata_last_row(const gcd_metadata *metadata, gcd_table table, unsigned column, uint32_t value)
+{
+    uint32_t low = 0;
+    for (uint32_t high = metadata->row_counts[table]; low < high;) {
+        uint32_t middle = high - (high - low) / 2;
+        if (gcd_metadata_cell(metadata, table, middle, column) <= value)
+            low = middle;
+        else
+            high = middle - 1;
+    }
+    return low;
 }
 
 void gcd_metadata_members(const gcd_metadata *metadata, uint32_t type_row, gcd_table members, uint32_t *first,

@@ -1,1 +1,0 @@
-#include "gcdump/sources/assemblies/metadata.h"
