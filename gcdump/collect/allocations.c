@@ -1,11 +1,15 @@
 #include "gcdump/collect/allocations.h"
 
+#include <stdlib.h>
+
 #include "eventpipe/base/io.h"
 #include "eventpipe/base/thread.h"
 #include "eventpipe/events/heap_events.h"
 #include "eventpipe/events/profiler_events.h"
 #include "gcdump/base/units.h"
 #include "gcdump/collect/rundown.h"
+#include "gcdump/heap/allocations.h"
+#include "gcdump/sources/assemblies/loaded.h"
 #include "gcdump/sources/trace/allocation_samples.h"
 
 /* The modules and the methods, precompiled ones too, without the maps from IL. */
@@ -108,4 +112,54 @@ bool gcd_sample_allocations(gcd_target *target, uint64_t duration_ns, ep_buffer 
     if (!ok || counts.with_stacks == 0)
         ep_buffer_rewind(out, before);
     return ok;
+}
+
+struct gcd_sampler {
+    ep_buffer totals;
+};
+
+bool gcd_sampler_run(gcd_sampler **sampler, gcd_target *target, uint64_t duration_ns, ep_error *error)
+{
+    if (!*sampler && !(*sampler = calloc(1, sizeof **sampler)))
+        return ep_fail_memory(error, "the samples");
+    ep_buffer_rewind(&(*sampler)->totals, 0);
+    return gcd_sample_allocations(target, duration_ns, &(*sampler)->totals, error);
+}
+
+void gcd_sampler_close(gcd_sampler *sampler)
+{
+    if (sampler)
+        ep_buffer_free(&sampler->totals);
+    free(sampler);
+}
+
+static bool attach_code(const gcd_target *target, gcd_columns *columns)
+{
+    pid_t pid = target->process.pid;
+    if (pid == 0 || target->behind_router || target->runtime.kind == GCD_RUNTIME_NATIVE_AOT)
+        return true;
+    gcd_memory_source source;
+    bool may_read =
+        !target->poller.options->without_names && gcd_memory_source_of_process(pid, &source, NULL);
+    gcd_address_space *memory = may_read ? gcd_space_open(&source, NULL) : NULL;
+    bool ok = gcd_attach_code_of_process(pid, memory, columns);
+    gcd_space_close(memory);
+    return ok;
+}
+
+static bool attach_samples(gcd_sampler *sampler, gcd_columns *columns)
+{
+    if (!sampler || sampler->totals.size == 0)
+        return true;
+    ep_buffer *out = gcd_add_attachment(columns, GCD_ALLOCATIONS_ATTACHMENT);
+    if (out)
+        ep_buffer_put(out, sampler->totals.bytes, sampler->totals.size);
+    return out && !out->failed;
+}
+
+void gcd_attach_sites(gcd_sampler *sampler, const gcd_target *target, gcd_columns *columns)
+{
+    if (!attach_samples(sampler, columns) || !attach_code(target, columns))
+        gcd_notify(target->poller.options->observer, GCD_WARNING,
+                   "too little memory is free here to add lines of code to the dump");
 }
