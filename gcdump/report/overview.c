@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
-#include "gcdump/analysis/compare/process_trend.h"
 #include "gcdump/base/units.h"
 #include "gcdump/heap/large_array.h"
+#include "gcdump/report/process_rows.h"
 
 /* A whole dump has a few objects that no reported root reaches. */
 #define SUSPECT_UNROOTED_SHARE 0.1
@@ -187,11 +187,6 @@ static void emit_remarks(gcd_emitter *emitter, const gcd_heap *dump, const gcd_t
             emitter, GCD_STRONG,
             "No root reaches much of this heap. Roots or references may be missing from the dump, or it was "
             "taken without a collection.");
-    char where[256] = "";
-    ep_buffer sentence = ep_buffer_over(where, sizeof where - 1);
-    gcd_explain_memory(&sentence, facts);
-    if (*where)
-        gcd_emit_line(emitter, GCD_STRONG, "%s", where);
     if (*facts->gc.out_of_memory)
         gcd_emit_line(emitter, GCD_STRONG, "The GC's last out-of-memory record: %s", facts->gc.out_of_memory);
     if (has_values(dump))
@@ -205,7 +200,7 @@ static void emit_remarks(gcd_emitter *emitter, const gcd_heap *dump, const gcd_t
                       gcd_share_text(share(rss, limit)).text);
 }
 
-void gcd_emit_summary(gcd_emitter *emitter, const gcd_heap *dump, const gcd_totals *unrooted)
+bool gcd_emit_summary(gcd_emitter *emitter, const gcd_heap *dump, const gcd_totals *unrooted, ep_error *error)
 {
     const gcd_totals *totals = &dump->facts.totals;
     gcd_emit_fact(emitter, "objects", "Objects", GCD_COUNT(totals->objects));
@@ -215,4 +210,5 @@ void gcd_emit_summary(gcd_emitter *emitter, const gcd_heap *dump, const gcd_tota
     emit_gc_for_programs(emitter, &dump->facts);
     emit_for_people(emitter, &dump->facts, unrooted);
     emit_remarks(emitter, dump, unrooted);
+    return gcd_emit_memory(emitter, dump, error);
 }

@@ -19,6 +19,7 @@ bool gcd_count_unrooted(const gcd_graph *graph, gcd_totals *unrooted, ep_error *
 /* Emits the facts that `info` and `report` share: objects, bytes, references, complete, sampled,
  * unrooted_objects, unrooted_bytes, unrooted_share, rss_bytes, memory_limit_bytes,
  * live_share_of_rss, outside_gc_bytes and gc; then, for people, what they mean if something stands out. */
-void gcd_emit_summary(gcd_emitter *emitter, const gcd_heap *dump, const gcd_totals *unrooted);
+bool gcd_emit_summary(gcd_emitter *emitter, const gcd_heap *dump, const gcd_totals *unrooted,
+                      ep_error *error);
 
 #endif

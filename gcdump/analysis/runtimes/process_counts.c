@@ -8,6 +8,7 @@ enum {
     ASSEMBLY,
     LISTED_CONTEXT,
     COLLECTIBLE_CONTEXT,
+    DYNAMIC_METHOD,
     KIND_COUNT,
 };
 
@@ -16,6 +17,7 @@ static const char *const names[KIND_COUNT] = {
     [ASSEMBLY] = "System.Reflection.RuntimeAssembly",
     [LISTED_CONTEXT] = "System.WeakReference<System.Runtime.Loader.AssemblyLoadContext>",
     [COLLECTIBLE_CONTEXT] = "System.Reflection.LoaderAllocator",
+    [DYNAMIC_METHOD] = "System.Reflection.Emit.DynamicMethod",
 };
 
 bool gcd_count_process_objects(const gcd_graph *graph, gcd_process_counts *counts)
@@ -35,8 +37,8 @@ bool gcd_count_process_objects(const gcd_graph *graph, gcd_process_counts *count
     /* The runtime lists a context until it is told to unload, and keeps its allocator until it has. The
      * default context has no such allocator, and is listed only once the program asks for it. */
     uint64_t with_default = found[ASSEMBLY] ? found[COLLECTIBLE_CONTEXT] + 1 : 0;
-    *counts =
-        (gcd_process_counts){found[THREAD], found[ASSEMBLY],
-                             found[LISTED_CONTEXT] > with_default ? found[LISTED_CONTEXT] : with_default};
+    *counts = (gcd_process_counts){
+        found[THREAD], found[ASSEMBLY],
+        found[LISTED_CONTEXT] > with_default ? found[LISTED_CONTEXT] : with_default, found[DYNAMIC_METHOD]};
     return true;
 }

@@ -97,8 +97,8 @@ static exit_status show(const arguments *arguments, const gcd_heap *dump)
     gcd_emit_blank_line(emitter);
     emit_verdict(emitter, &dump->facts.verdict);
     gcd_emit_blank_line(emitter);
-    gcd_emit_summary(emitter, dump, &unrooted);
-    return result_close(emitter, EXIT_DONE);
+    bool ok = gcd_emit_summary(emitter, dump, &unrooted, &error);
+    return result_close(emitter, ok ? EXIT_DONE : fail_with(&error));
 }
 
 static exit_status run(const arguments *arguments)

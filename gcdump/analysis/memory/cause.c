@@ -1,0 +1,446 @@
+/* Picks, among the narrowest parts that the dumps measured, those that hold the growth, and words them. */
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "gcdump/analysis/memory/process_trend.h"
+#include "gcdump/analysis/memory/wording.h"
+#include "gcdump/base/units.h"
+
+#define MB ((uint64_t)1 << 20)
+
+#define LEAST_CODE_GROWTH (1 * MB) /* While assemblies or dynamic methods multiply. */
+#define LEAST_EMITTED_ASSEMBLIES 40U
+#define LEAST_UNSTEADY_GROWTH (48 * MB)
+#define LEAST_LARGE_BYTES (64 * MB)
+#define LEAST_LARGE_LEAK (8 * MB)
+#define SHOWN_MEMBERS 3U
+
+typedef struct candidate {
+    const gcd_part_wording *wording;
+    uint64_t bytes;
+    const gcd_process_row *driver; /* The count that the parts for code grow with, if they are one cause. */
+} candidate;
+
+typedef struct search {
+    const gcd_series *series;
+    const gcd_leaks *leaks;
+    gcd_process_trend *trend;
+    const gcd_series_dump *last;
+    uint64_t *sums; /* One for each dump. */
+    candidate found[GCD_MAX_CAUSES];
+    size_t found_count;
+} search;
+
+static uint64_t gain(const search *s, const char *name)
+{
+    const gcd_process_row *row = gcd_find_process_row(s->trend, name);
+    return row ? gcd_gain_of(row->values, s->series->count) : 0;
+}
+
+/* The part in the first dump that has it, or NULL. */
+static const gcd_part *first_part(const search *s, const char *name)
+{
+    const gcd_part *part = NULL;
+    for (size_t i = 0; !part && i < s->series->count; i++)
+        part = gcd_parts_find(s->series->dumps[i].parts, name);
+    return part;
+}
+
+static uint64_t allocated_gain(const search *s, const char *name)
+{
+    const gcd_part *last = gcd_parts_find(s->last->parts, name);
+    return last ? gcd_excess(last->allocated_bytes, first_part(s, name)->allocated_bytes) : 0;
+}
+
+static bool is_split(const search *s, const char *name)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < s->series->count; i++)
+        count += gcd_parts_has_children(s->series->dumps[i].parts, name);
+    return gcd_parts_has_children(s->last->parts, name) && count >= MIN(2, s->series->count);
+}
+
+static bool is_narrowest(const search *s, const gcd_part_wording *wording)
+{
+    const gcd_part *part = gcd_parts_find(s->last->parts, wording->name);
+    return wording->what && part && !is_split(s, part->name) && (!*part->parent || is_split(s, part->parent));
+}
+
+/* What happens in a container that holds much else is the process's concern only near a limit. */
+static bool is_of_others(const search *s, const gcd_part_wording *wording, uint64_t bytes)
+{
+    const gcd_part *parent =
+        gcd_parts_find(s->last->parts, gcd_parts_find(s->last->parts, wording->name)->parent);
+    uint64_t limit = s->last->facts.process.memory_limit_bytes;
+    return parent && parent->flags & GCD_PART_IS_SHARED && !(wording->flags & GCD_PART_IS_FOR_CODE) &&
+           (!limit || bytes < limit / 10);
+}
+
+static void consider(search *s, candidate one)
+{
+    if (!one.bytes || is_of_others(s, one.wording, one.bytes))
+        return;
+    size_t at = s->found_count;
+    for (; at > 0 && s->found[at - 1].bytes < one.bytes; at--)
+        if (at < GCD_MAX_CAUSES)
+            s->found[at] = s->found[at - 1];
+    if (at < GCD_MAX_CAUSES)
+        s->found[at] = one;
+    s->found_count = MIN(s->found_count + 1, GCD_MAX_CAUSES);
+}
+
+/* Sums the narrowest parts that have the flag, and returns the one that gained most. */
+static const gcd_part_wording *sum_group(const search *s, unsigned flag)
+{
+    const gcd_part_wording *largest = NULL;
+    memset(s->sums, 0, s->series->count * sizeof *s->sums);
+    for (const gcd_part_wording *one = gcd_part_wordings; one->name; one++) {
+        if (!(one->flags & flag) || !is_narrowest(s, one))
+            continue;
+        for (size_t i = 0; i < s->series->count; i++)
+            s->sums[i] += gcd_parts_bytes(s->series->dumps[i].parts, one->name);
+        largest = !largest || gain(s, one->name) > gain(s, largest->name) ? one : largest;
+    }
+    return largest;
+}
+
+/* The GC sizes its budgets by what survives, so some slack comes with every gain in live objects. */
+static void consider_gc_slack(search *s)
+{
+    const gcd_part_wording *largest = sum_group(s, GCD_PART_IS_GC_SLACK);
+    for (size_t i = 0; i < s->series->count; i++) {
+        const gcd_parts *parts = s->series->dumps[i].parts;
+        s->sums[i] = gcd_excess(gcd_parts_bytes(parts, GCD_PART_GC), gcd_parts_bytes(parts, GCD_PART_LIVE));
+    }
+    uint64_t bytes = gcd_gain_of(s->sums, s->series->count);
+    if (largest && gcd_is_lasting_growth(s->series, s->sums, largest->least + 2 * gain(s, GCD_PART_LIVE)) &&
+        (!gcd_parts_find(s->last->parts, GCD_PART_RSS) || gain(s, GCD_PART_RSS) >= bytes / 2))
+        consider(s, (candidate){largest, .bytes = MIN(bytes, gain(s, largest->name))});
+}
+
+/* Code grows as any process warms up, so a little counts only if it goes with what is emitted or loaded. */
+static bool consider_code(search *s)
+{
+    const gcd_process_row *assemblies = &s->trend->rows[GCD_FIGURE_ASSEMBLIES],
+                          *methods = &s->trend->rows[GCD_FIGURE_DYNAMIC_METHODS];
+    const gcd_process_row *driver = assemblies->growth >= LEAST_EMITTED_ASSEMBLIES ? assemblies : methods;
+    if (!driver->growing || !s->leaks || (!s->leaks->suspect_count && driver == methods) ||
+        !gcd_parts_find(s->last->parts, GCD_PART_CODE))
+        return false;
+    sum_group(s, GCD_PART_IS_FOR_CODE);
+    if (!gcd_is_lasting_growth(s->series, s->sums, LEAST_CODE_GROWTH))
+        return false;
+    const char *name =
+        gain(s, GCD_PART_LOADER_HEAPS) > gain(s, GCD_PART_CODE) ? GCD_PART_LOADER_HEAPS : GCD_PART_CODE;
+    if (!gcd_parts_find(s->last->parts, name))
+        return false;
+    consider(s, (candidate){gcd_wording_of(name), gcd_gain_of(s->sums, s->series->count), driver});
+    return true;
+}
+
+static int64_t native_growth_of(const gcd_suspect *findings, size_t count)
+{
+    int64_t sum = 0;
+    for (size_t i = 0; i < count; i++)
+        sum += findings[i].native_growth;
+    return sum;
+}
+
+/* Caches and pools fill as a process warms up, and only the search for leaks tells those from a leak. */
+static uint64_t growth_of(const search *s, const gcd_part_wording *wording)
+{
+    const gcd_leaks *leaks = s->leaks ? s->leaks : &(const gcd_leaks){0};
+    uint64_t growth = gcd_find_process_row(s->trend, wording->name)->growth, gained = gain(s, wording->name);
+    int64_t of_suspects = 0, harmless = 0;
+    if (strcmp(wording->name, GCD_PART_LIVE) == 0) {
+        of_suspects = leaks->growth;
+        harmless = leaks->bounded_growth + leaks->ignored_growth;
+    } else if (strcmp(wording->name, GCD_PART_NATIVE_OWNED) == 0) {
+        of_suspects = MIN(native_growth_of(leaks->suspects, leaks->suspect_count), (int64_t)gained);
+        harmless = native_growth_of(leaks->bounded, leaks->bounded_count) +
+                   native_growth_of(leaks->dropped, leaks->is_explained ? 0 : leaks->dropped_count);
+    } else {
+        return growth;
+    }
+    if (of_suspects > 0)
+        return MAX(gained, (uint64_t)of_suspects);
+    return gcd_excess(growth, (uint64_t)MAX(harmless, 0)) >= wording->least ? growth : 0;
+}
+
+/* Without the GC's figures, what is not live objects may still be the GC's. */
+static bool may_be_of_gc(const search *s, const gcd_part_wording *wording)
+{
+    return strcmp(wording->name, GCD_PART_UNSPLIT) == 0 && !gcd_memory_of_gc(&s->last->facts.gc);
+}
+
+static void find_growing(search *s)
+{
+    unsigned grouped = GCD_PART_IS_GC_SLACK | (consider_code(s) ? GCD_PART_IS_FOR_CODE : 0);
+    consider_gc_slack(s);
+    for (const gcd_part_wording *one = gcd_part_wordings; one->name; one++) {
+        if (one->flags & grouped || !is_narrowest(s, one) ||
+            (may_be_of_gc(s, one) && !s->trend->native_growth))
+            continue;
+        uint64_t growth = growth_of(s, one);
+        consider(s, (candidate){one, .bytes = growth});
+        if (growth && one->flags & GCD_PART_IS_GATED)
+            s->trend->gated_growth += MAX(growth, allocated_gain(s, one->name));
+    }
+}
+
+static uint64_t size_of_process(const gcd_parts *parts)
+{
+    uint64_t size = MAX(gcd_parts_bytes(parts, GCD_PART_RSS), gcd_parts_bytes(parts, GCD_PART_CORE));
+    return size ? size : gcd_parts_bytes(parts, GCD_PART_GC);
+}
+
+/* A leak is worth a word at any size that cannot be a mistake. In an incomplete dump, what seems dead or
+ * spare may be live. */
+static void find_large(search *s)
+{
+    const gcd_parts *parts = s->last->parts;
+    uint64_t least = MAX(LEAST_LARGE_BYTES, size_of_process(parts) / 5);
+    bool is_whole = s->last->facts.verdict.completeness != GCD_INCOMPLETE;
+    for (const gcd_part_wording *one = gcd_part_wordings; is_whole && one->name; one++) {
+        if (!is_narrowest(s, one) || strcmp(one->name, GCD_PART_LIVE) == 0)
+            continue;
+        uint64_t bytes = gcd_parts_bytes(parts, one->name);
+        bool is_vague = one->risk == GCD_RISK_RECLAIMED || !gcd_parts_find(parts, GCD_PART_OTHER);
+        if (strcmp(one->name, GCD_PART_NATIVE_UNREFERENCED) == 0
+                ? bytes >= LEAST_LARGE_LEAK
+                : bytes >= (is_vague ? MAX(least, LEAST_LARGE_BYTES * 3 / 2) : least) &&
+                      !(one->flags & GCD_PART_IS_LOOSE && bytes < gcd_parts_bytes(parts, GCD_PART_LIVE)))
+            consider(s, (candidate){one, .bytes = bytes});
+    }
+}
+
+static void start_sentence(ep_buffer *out)
+{
+    ep_buffer_string(out, out->size ? " " : "");
+}
+
+static int largest_member_first(const void *left, const void *right)
+{
+    const gcd_part_member *a = left, *b = right;
+    return a->bytes != b->bytes ? (a->bytes < b->bytes) - (a->bytes > b->bytes) : strcmp(a->name, b->name);
+}
+
+/* With `earlier`, each figure is the gain since then. */
+static void put_members(ep_buffer *out, const char *title, const gcd_part *part, const gcd_part *earlier)
+{
+    gcd_part_member members[GCD_MEMBERS_OF_PART];
+    size_t count = gcd_part_member_count(part);
+    for (size_t i = 0; i < count; i++) {
+        const gcd_part_member *before = gcd_part_find_member(earlier, part->members[i].name);
+        members[i] = part->members[i];
+        members[i].bytes = gcd_excess(members[i].bytes, before ? before->bytes : 0);
+        members[i].count = gcd_excess(members[i].count, before ? before->count : 0);
+    }
+    qsort(members, count, sizeof *members, largest_member_first);
+    size_t shown = 0;
+    for (; shown < MIN(count, SHOWN_MEMBERS) && members[shown].bytes > members[0].bytes / 100; shown++) {
+        if (shown == 0)
+            start_sentence(out);
+        ep_buffer_printf(out, "%s%s", shown ? "" : title, shown ? "; " : ": ");
+        if (members[shown].count)
+            ep_buffer_printf(out, "%s %s", gcd_count_text(members[shown].count).text, earlier ? "more " : "");
+        ep_buffer_printf(out, "%s (%s%s)", members[shown].name, earlier ? "+" : "",
+                         gcd_bytes_text(members[shown].bytes).text);
+    }
+    ep_buffer_string(out, shown ? "." : "");
+}
+
+static void put_count(ep_buffer *out, const gcd_part *part, const gcd_part *earlier)
+{
+    const char *counted = gcd_wording_of(part->name)->counted;
+    if (!counted || !part->count)
+        return;
+    start_sentence(out);
+    ep_buffer_printf(out, "The count of %s is %s", counted, gcd_count_text(part->count).text);
+    if (earlier && earlier->count && earlier->count < part->count)
+        ep_buffer_printf(out, ", up from %s", gcd_count_text(earlier->count).text);
+    ep_buffer_string(out, ".");
+}
+
+static void put_note(ep_buffer *out, const char *introduction, const gcd_part *part)
+{
+    if (!introduction || !*part->note)
+        return;
+    start_sentence(out);
+    ep_buffer_printf(out, "%s%s.", introduction, part->note);
+}
+
+static void put_code_evidence(ep_buffer *out, const search *s, const gcd_process_row *driver)
+{
+    ep_buffer_printf(out, "It goes with %s more %s", gcd_count_text(driver->growth).text,
+                     driver == &s->trend->rows[GCD_FIGURE_ASSEMBLIES] ? "assemblies" : "dynamic methods");
+    const char *separator = ":";
+    for (const gcd_part_wording *one = gcd_part_wordings; one->name; one++) {
+        if (!(one->flags & GCD_PART_IS_FOR_CODE) || gain(s, one->name) < LEAST_CODE_GROWTH / 10)
+            continue;
+        ep_buffer_printf(out, "%s +%s in %s", separator, gcd_bytes_text(gain(s, one->name)).text, one->what);
+        separator = ";";
+    }
+    ep_buffer_string(out, ".");
+}
+
+static void put_evidence(ep_buffer *out, const search *s, const gcd_part_wording *wording, bool is_growth)
+{
+    const gcd_part *part = gcd_parts_find(s->last->parts, wording->name);
+    const gcd_part *earlier = is_growth ? first_part(s, wording->name) : NULL;
+    uint64_t allocated = is_growth ? allocated_gain(s, part->name) : part->allocated_bytes;
+    uint64_t resident = is_growth ? gain(s, part->name) : part->bytes;
+    if (wording->flags & GCD_PART_IS_BLOCKS && allocated > resident + resident / 10)
+        ep_buffer_printf(out, "That is the resident part of %s%s allocated.", is_growth ? "+" : "",
+                         gcd_bytes_text(allocated).text);
+    if (wording->members)
+        put_members(out, wording->members, part, earlier);
+    put_count(out, part, earlier);
+    put_note(out, wording->note, part);
+    const gcd_part *governor = wording->governor ? gcd_parts_find(s->last->parts, wording->governor) : NULL;
+    if (governor) {
+        put_count(out, governor, NULL);
+        put_note(out, "Set in the environment: ", governor);
+    }
+}
+
+static const char *what_it_is(const search *s, const candidate *one)
+{
+    if (one->driver)
+        return "the runtime's own memory for emitted and loaded code";
+    return may_be_of_gc(s, one->wording)
+               ? "RSS that live objects do not explain, either outside the GC or in its free space"
+               : one->wording->what;
+}
+
+static bool word(const search *s, size_t rank, bool is_growth, gcd_cause *cause)
+{
+    const candidate *one = &s->found[rank];
+    const gcd_part_wording *wording = one->wording;
+    ep_buffer finding = {0}, evidence = {0};
+    if (is_growth)
+        ep_buffer_printf(&finding, "%s in %s (+%s).", rank ? "It also grows" : "The growth is",
+                         what_it_is(s, one), gcd_bytes_text(one->bytes).text);
+    else
+        ep_buffer_printf(&finding, "%s is in %s.", gcd_bytes_text(one->bytes).text, what_it_is(s, one));
+    if (one->driver)
+        put_code_evidence(&evidence, s, one->driver);
+    else
+        put_evidence(&evidence, s, wording, is_growth);
+    *cause =
+        (gcd_cause){.name = wording->cause ? wording->cause : wording->name,
+                    .part = wording->name,
+                    .bytes = one->bytes,
+                    .can_kill = wording->risk != GCD_RISK_RECLAIMED && wording->risk != GCD_RISK_COLLECTED,
+                    .finding = ep_buffer_take_string(&finding),
+                    .evidence = ep_buffer_take_string(&evidence),
+                    .risk = gcd_risk_sentence(wording->risk),
+                    .advice = wording->advice};
+    if (may_be_of_gc(s, wording))
+        cause->name = GCD_PART_RSS;
+    return cause->finding && cause->evidence;
+}
+
+/* What is small beside the first is left out, unless it is a leak or the first is harmless. */
+static bool word_all(const search *s, bool is_growth, gcd_cause *causes, size_t *count)
+{
+    for (size_t i = 0; i < s->found_count; i++) {
+        const candidate *one = &s->found[i];
+        bool matters = one->bytes >= s->found[0].bytes / 10 || one->wording->flags & GCD_PART_IS_GATED ||
+                       (!causes[0].can_kill && one->bytes >= one->wording->least);
+        if (matters && !word(s, i, is_growth, &causes[(*count)++]))
+            return false;
+    }
+    return true;
+}
+
+static void explain_no_cause(ep_buffer *out, const search *s)
+{
+    const uint64_t *live = s->trend->rows[GCD_FIGURE_LIVE_HEAP].values;
+    uint64_t first = live[0], last = live[s->series->count - 1];
+    ep_buffer_printf(out, "No part of the memory%s shows large and steady growth; live objects ",
+                     gcd_parts_find(s->last->parts, GCD_PART_RSS) ? "" : " that the dumps measured");
+    if (last == first)
+        ep_buffer_string(out, "did not change");
+    else
+        ep_buffer_printf(out, "%s by %s", last > first ? "rose" : "fell",
+                         gcd_bytes_text(MAX(first, last) - MIN(first, last)).text);
+    const gcd_part_wording *most = NULL;
+    for (const gcd_part_wording *one = gcd_part_wordings; one->name; one++)
+        if (is_narrowest(s, one) && !is_of_others(s, one, 0) &&
+            (!most || gain(s, one->name) > gain(s, most->name)))
+            most = one;
+    uint64_t grown = gain(s, GCD_PART_RSS);
+    if (grown >= LEAST_UNSTEADY_GROWTH && most)
+        ep_buffer_printf(
+            out,
+            ". RSS grew by %s all the same, in steps that more dumps would tell from a leak; the "
+            "largest gain, %s, is in %s",
+            gcd_bytes_text(grown).text, gcd_bytes_text(gain(s, most->name)).text,
+            what_it_is(s, &(candidate){.wording = most}));
+    ep_buffer_string(out, ".");
+}
+
+static char *summary_sentence(const search *s)
+{
+    const gcd_process_trend *trend = s->trend;
+    ep_buffer out = {0};
+    for (size_t i = 0; i < trend->cause_count; i++)
+        ep_buffer_printf(&out, "%s%s", i ? " " : "", trend->causes[i].finding);
+    if (s->series->count > 1 && !trend->cause_count)
+        explain_no_cause(&out, s);
+    for (size_t i = 0; s->series->count == 1 && i < trend->large_count; i++)
+        ep_buffer_printf(&out, "%s%s", i ? " " : "", trend->large[i].finding);
+    return ep_buffer_take_string(&out);
+}
+
+static char *unmeasured_sentence(const search *s)
+{
+    const gcd_parts *parts = s->last->parts;
+    const gcd_part *used = gcd_parts_find(parts, GCD_PART_MALLOC_USED), *why = used;
+    const char *lacks[4];
+    size_t count = 0;
+    if (!gcd_parts_find(parts, GCD_PART_CONTAINER))
+        lacks[count++] = "the container";
+    if (!gcd_parts_find(parts, GCD_PART_RSS))
+        lacks[count++] =
+            gcd_parts_find(parts, GCD_PART_CORE) ? "which pages of the core were resident" : "the RSS";
+    else if (gcd_parts_find(parts, GCD_PART_UNSPLIT))
+        lacks[count++] = "the split of the RSS";
+    if (!is_split(s, GCD_PART_MALLOC))
+        lacks[count++] = "what malloc has in use and what it has free";
+    else if (!is_split(s, GCD_PART_MALLOC_USED))
+        lacks[count++] = "who owns malloc's blocks";
+    else if (!gcd_parts_find(parts, GCD_PART_NATIVE_UNREFERENCED))
+        lacks[count++] = "whether blocks have leaked";
+    for (const gcd_part *part = parts->rows; !used && part < parts->rows + parts->count; part++)
+        if (*part->note && (strstr(part->name, GCD_PART_OTHER) || strcmp(part->name, GCD_PART_UNSPLIT) == 0))
+            why = part;
+    ep_buffer out = {0};
+    for (size_t i = 0; i < count; i++)
+        ep_buffer_printf(&out, "%s%s", i ? "; " : "Not measured: ", lacks[i]);
+    if (count && why && *why->note)
+        ep_buffer_printf(&out, " (%s)", why->note);
+    ep_buffer_string(&out, count ? "." : "");
+    return ep_buffer_take_string(&out);
+}
+
+bool gcd_find_causes(const gcd_series *series, const gcd_leaks *leaks, gcd_process_trend *trend,
+                     ep_error *error)
+{
+    search s = {series, leaks, trend, &series->dumps[series->count - 1],
+                .sums = calloc(series->count, sizeof *s.sums)};
+    if (s.sums && series->count > 1)
+        find_growing(&s);
+    bool ok = s.sums && word_all(&s, true, trend->causes, &trend->cause_count);
+    if (ok && !trend->cause_count) {
+        find_large(&s);
+        ok = word_all(&s, false, trend->large, &trend->large_count);
+    }
+    free(s.sums);
+    free(trend->sentence);
+    free(trend->unmeasured);
+    trend->unmeasured = trend->sentence = NULL;
+    ok = ok && (trend->sentence = summary_sentence(&s)) && (trend->unmeasured = unmeasured_sentence(&s));
+    return ok || ep_fail_memory(error, "the cause");
+}

@@ -1,0 +1,81 @@
+// What the GC keeps.
+using System.Buffers;
+using System.Runtime.InteropServices;
+using static Memory.Program;
+
+namespace Memory;
+
+sealed class Ticket
+{
+    public readonly byte[] Body = new byte[400];
+}
+
+sealed class Receiver
+{
+    public MemoryHandle Window = GC.AllocateArray<byte>(128, pinned: Mended).AsMemory().Pin();
+}
+
+static class Managed
+{
+    static readonly List<Ticket> tickets = [];
+    static readonly List<Receiver> receivers = [];
+    static readonly List<byte[]> thumbnails = [];
+    static object latest;
+
+    public static void Healthy()
+    {
+        Repeat(50_000, () => latest = new Ticket());
+        Repeat(200, () => Marshal.FreeHGlobal(Native.Touched(50_000)));
+    }
+
+    public static void Live() => Repeat(10_000, () => tickets.Add(new Ticket()));
+
+    // It grows only under a large budget for gen0.
+    public static void YoungGarbage() => Repeat(160_000, () => latest = new Ticket());
+
+    public static void LargeGarbage()
+    {
+        Stream upload = Mended ? Stream.Null : new MemoryStream();
+        var chunk = new byte[32 << 10];
+        Repeat(32 * 60 * Step, () => upload.Write(chunk));
+        (upload as MemoryStream)?.ToArray();
+    }
+
+    // Each image is larger than the holes that those before it left.
+    public static void LargeHoles()
+    {
+        var images = new List<byte[]>();
+        Repeat(40, () =>
+        {
+            images.Add(new byte[(1 << 20) + (Step << 18)]);
+            Array.Fill(images[^1], (byte)1);
+            thumbnails.Add(new byte[Step == 1 ? 90_000 : 1]);
+        });
+        images.Clear();
+        GC.Collect();
+    }
+
+    public static void Pins()
+    {
+        var backlog = new List<Ticket>();
+        Repeat(14 * Step, () =>
+        {
+            Repeat(7_000, () => backlog.Add(new Ticket()));
+            receivers.Add(new Receiver());
+        });
+        backlog.Clear();
+        backlog.TrimExcess();
+        GC.Collect(2, GCCollectionMode.Aggressive, blocking: true, compacting: true);
+    }
+
+    public static void WeakHandles()
+    {
+        Repeat(1_000_000, () =>
+        {
+            var handle = GCHandle.Alloc(new object(), GCHandleType.Weak);
+            if (Mended)
+                handle.Free();
+        });
+        GC.Collect();
+    }
+}
