@@ -3,26 +3,33 @@
 
 static void record(const char *name, const char *dumps, const char *leak)
 {
-    expect_success(run_program(text_of("STORE=%s", dotnet_program("Store")), "ALLOCATIONS=2s",
-                               "tools/scorecard/record.sh", built("gcdump"), scratch(name), dumps, leak));
+    expect_success(run_program(text_of("STORE=%s", dotnet_program("Store")), "COLLECT_FLAGS=--method memory",
+                               "tools/scorecard/record.sh", built("gcdump"), scratch(name), dumps, "Store",
+                               leak));
 }
 
-static outcome score(void)
+static const char *score(void)
 {
-    return run_program(built("score"), built("gcdump"), "samples/dotnet/Store/answers.json",
-                       scratch_folder());
+    return run_program(built("score"), built("gcdump"), scratch_folder(), ".",
+                       "samples/dotnet/Store/answers.json")
+        .out;
 }
 
-TEST(leaks_under_load_get_the_right_suspect_and_advice)
+TEST(leaks_under_load_get_the_right_suspect_holder_and_advice)
 {
-    static const char *const leaks[] = {"quotes", "reservations", "search"};
-    for (size_t i = 0; i < EP_COUNT_OF(leaks); i++)
-        record(leaks[i], "3", leaks[i]);
-    assert_contains(expect_success(score()).out, "right first suspect 3, wrong advice 0");
+    record("memory/quotes", "3", "quotes");
+    record("memory/reservations", "3", "reservations");
+    record("memory/search", "3", "search");
+    const char *figures = score();
+    assert_contains(figures, "right suspect and holder: Store 3 of 3");
+    assert_contains(figures, "wrong advice: Store 0 of 3");
 
     /* The same dumps against another leak's answer. */
-    assert_int_equal(rename(scratch("quotes"), scratch("audit")), 0);
-    assert_contains(expect_status(score(), 1).out, "right first suspect 2, wrong advice 1");
+    assert_int_equal(rename(scratch("memory/quotes"), scratch("memory/audit")), 0);
+    figures = score();
+    assert_contains(figures, "right suspect and holder: Store 2 of 3");
+    assert_contains(figures, "wrong advice: Store 1 of 3");
+    assert_contains(figures, "A target is missed");
 }
 
 TEST(a_healthy_service_under_load_has_no_suspect)
@@ -31,5 +38,5 @@ TEST(a_healthy_service_under_load_has_no_suspect)
     assert_int_equal(json_array_size(member(gcdump_json("leaks", scratch("healthy")), "suspects")), 0);
 }
 
-TEST_MAIN(CASE(leaks_under_load_get_the_right_suspect_and_advice),
+TEST_MAIN(CASE(leaks_under_load_get_the_right_suspect_holder_and_advice),
           CASE(a_healthy_service_under_load_has_no_suspect))

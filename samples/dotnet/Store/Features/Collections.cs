@@ -16,7 +16,7 @@ static class AuditTrail
     {
         lock (Entries)
         {
-            Entries.Add(new AuditEntry(DateTime.UtcNow, $"user-{id}", $"viewed order {id}".PadRight(200)));
+            Entries.Add(new AuditEntry(DateTime.UtcNow, $"user-{id}", $"viewed order {id}".PadRight(200))); // leak: audit
             if (!Leak.In("audit") && Entries.Count > 10)
                 Entries.RemoveAt(0);
             return Entries.Count;
@@ -38,7 +38,7 @@ sealed class CartStore
     public int Visit(int id)
     {
         string session = $"session-{id}";
-        Cart cart = cartsBySession.GetOrAdd(session, _ => new Cart());
+        Cart cart = cartsBySession.GetOrAdd(session, _ => new Cart()); // leak: carts
         for (int line = 0; line < 3 + id % 5; line++)
             cart.Lines.Add(new CartLine(line, 1, $"gift wrap {line}"));
         if (!Leak.In("carts"))
@@ -61,7 +61,7 @@ sealed class LatencyLog
             if (!Leak.In("latencies"))
                 samples.Clear();
             for (int stage = 0; stage < 100; stage++)
-                samples.Add(new LatencySample(id, stage));
+                samples.Add(new LatencySample(id, stage)); // leak: latencies
             return samples.Count;
         }
     }
@@ -80,7 +80,7 @@ sealed class Outbox
     }
 
     public bool Post(int id) =>
-        unsent.Writer.TryWrite(new Email($"customer{id}@example.invalid", $"Order {id} has shipped".PadRight(400)));
+        unsent.Writer.TryWrite(new Email($"customer{id}@example.invalid", $"Order {id} has shipped".PadRight(400))); // leak: outbox
 
     async Task Deliver()
     {
@@ -95,8 +95,8 @@ sealed class StockLookup(IMemoryCache cache)
 {
     public string? Describe(int id)
     {
-        string key = Leak.In("stock") ? $"stock:{id % 10}:{DateTime.UtcNow.Ticks}" : $"stock:{id % 10}";
-        return cache.GetOrCreate(key, _ => $"{id % 7} left in the warehouse".PadRight(300));
+        string key = Leak.In("stock") ? $"stock:{id % 10}:{DateTime.UtcNow.Ticks}" : $"stock:{id % 10}"; // leak: stock
+        return cache.GetOrCreate(key, _ => $"{id % 7} left in the warehouse".PadRight(300)); // leak: stock
     }
 }
 
@@ -113,7 +113,7 @@ sealed class OrderValidator(object? table)
     public static int Check(int id)
     {
         var validators = new ConditionalWeakTable<OrderSchema, OrderValidator>();
-        validators.Add(Schema, new OrderValidator(validators));
+        validators.Add(Schema, new OrderValidator(validators)); // leak: validators
         if (!Leak.In("validators"))
             validators.Remove(Schema);
         return id;
@@ -127,6 +127,6 @@ static class Coupons
     static string Normalize(string code)
     {
         string padded = code.PadRight(80, '0');
-        return Leak.In("coupons") ? string.Intern(padded) : padded;
+        return Leak.In("coupons") ? string.Intern(padded) : padded; // leak: coupons
     }
 }

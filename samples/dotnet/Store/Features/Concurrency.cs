@@ -23,7 +23,7 @@ sealed class Warehouse(IServiceScopeFactory scopes)
     {
         using IServiceScope scope = scopes.CreateScope();
         ProductPages pages = scope.ServiceProvider.GetRequiredService<ProductPages>();
-        await shelves.WaitAsync();
+        await shelves.WaitAsync(); // leak: reservations
         if (Leak.In("reservations"))
             return;
         reservation.Items[0] = (await pages.Show(id))!.Id;
@@ -45,7 +45,7 @@ sealed class UploadService
     public int Receive(int id)
     {
         using var finished = new CancellationTokenSource();
-        stopping.Task.ContinueWith(new Upload().Discard, Leak.In("uploads") ? default : finished.Token);
+        stopping.Task.ContinueWith(new Upload().Discard, Leak.In("uploads") ? default : finished.Token); // leak: uploads
         finished.Cancel();
         return id;
     }
@@ -66,14 +66,14 @@ sealed class RateRefresher
     public int Refresh(int id)
     {
         TenantContext.Current.Value = new TenantContext();
-        Interlocked.Exchange(ref timers[id % timers.Length], StartTimer(Leak.In("rates"))).Dispose();
+        Interlocked.Exchange(ref timers[id % timers.Length], StartTimer(Leak.In("rates"))).Dispose(); // leak: rates
         return id;
     }
 
     static Timer StartTimer(bool captureContext)
     {
         using (captureContext ? default(IDisposable) : ExecutionContext.SuppressFlow())
-            return new Timer(_ => { }, null, TimeSpan.FromHours(1), TimeSpan.FromHours(1));
+            return new Timer(_ => { }, null, TimeSpan.FromHours(1), TimeSpan.FromHours(1)); // leak: rates
     }
 }
 
@@ -87,7 +87,7 @@ sealed class PrinterPoller
         if (id % 15 != 0)
             return 0;
         var poller = new PrinterPoller();
-        new Thread(poller.Poll) { IsBackground = true, Name = "printer poller" }.Start();
+        new Thread(poller.Poll) { IsBackground = true, Name = "printer poller" }.Start(); // leak: printers
         if (!Leak.In("printers"))
             poller.finished.Set();
         return id;
@@ -107,7 +107,7 @@ sealed class ReceiptFormatter
 
     readonly ThreadLocal<Scratch> scratch;
 
-    ReceiptFormatter() => scratch = new(() => new Scratch(this, new StringBuilder(800)));
+    ReceiptFormatter() => scratch = new(() => new Scratch(this, new StringBuilder(800))); // leak: receipts
 
     public static string Format(int id)
     {

@@ -15,8 +15,8 @@ sealed class RefundGateway
 {
     readonly ResiliencePipelineRegistry<string> pipelines = new();
 
-    public int Refund(int id) => pipelines
-        .GetOrAddPipeline(Leak.In("refunds") ? $"refund-{id}" : "refund", builder => builder.AddRetry(new()))
+    public int Refund(int id) => pipelines // leak: refunds
+        .GetOrAddPipeline(Leak.In("refunds") ? $"refund-{id}" : "refund", builder => builder.AddRetry(new())) // leak: refunds
         .Execute(() => id);
 }
 
@@ -25,11 +25,11 @@ sealed record OrderEvent(int Order, string Summary);
 /// <summary>A ReplaySubject with no limit keeps all that it has published.</summary>
 sealed class OrderTimeline
 {
-    readonly ReplaySubject<OrderEvent> history = Leak.In("timelines") ? new() : new(bufferSize: 10);
+    readonly ReplaySubject<OrderEvent> history = Leak.In("timelines") ? new() : new(bufferSize: 10); // leak: timelines
 
     public int Publish(int id)
     {
-        history.OnNext(new OrderEvent(id, $"order {id} was packed".PadRight(300)));
+        history.OnNext(new OrderEvent(id, $"order {id} was packed".PadRight(300))); // leak: timelines
         return id;
     }
 }
@@ -42,7 +42,7 @@ sealed class BasketGauge
     public static int Observe(int id)
     {
         var gauge = new BasketGauge();
-        var meter = new Meter("Store.Baskets");
+        var meter = new Meter("Store.Baskets"); // leak: baskets
         meter.CreateObservableGauge("basket_size", gauge.Largest);
         if (!Leak.In("baskets"))
             meter.Dispose();
@@ -59,7 +59,7 @@ sealed class ThemeRenderer
     public static int Render(IConfiguration configuration, int id)
     {
         var renderer = new ThemeRenderer();
-        IDisposable listener = ChangeToken.OnChange(configuration.GetReloadToken, renderer.Reload);
+        IDisposable listener = ChangeToken.OnChange(configuration.GetReloadToken, renderer.Reload); // leak: themes
         if (!Leak.In("themes"))
             listener.Dispose();
         return id;
@@ -76,7 +76,7 @@ sealed class ChatRoom
     public int Join(int id)
     {
         var inbox = Channel.CreateUnbounded<string>();
-        members[id] = inbox.Writer;
+        members[id] = inbox.Writer; // leak: chats
         _ = Forward(inbox.Reader);
         if (!Leak.In("chats") && members.TryRemove(id, out ChannelWriter<string>? writer))
             writer.Complete();
@@ -100,7 +100,7 @@ sealed class CatalogEditor
 
     public int Edit(int id)
     {
-        current = new CatalogVersion(id, new byte[900], Leak.In("versions") ? current : null);
+        current = new CatalogVersion(id, new byte[900], Leak.In("versions") ? current : null); // leak: versions
         return id;
     }
 }
@@ -117,8 +117,8 @@ static class ShippingRates
     static readonly ShippingKey Domestic = new("domestic", 0);
     static ImmutableDictionary<ShippingKey, decimal[]> known = ImmutableDictionary<ShippingKey, decimal[]>.Empty;
 
-    public static int Quote(int id) => ImmutableInterlocked
-        .GetOrAdd(ref known, Leak.In("shipping") ? new ShippingKey("domestic", 0) : Domestic, _ => new decimal[40])
+    public static int Quote(int id) => ImmutableInterlocked // leak: shipping
+        .GetOrAdd(ref known, Leak.In("shipping") ? new ShippingKey("domestic", 0) : Domestic, _ => new decimal[40]) // leak: shipping
         .Length + id;
 }
 
@@ -131,7 +131,7 @@ sealed class SearchIndexJob
     {
         using var stop = new CancellationTokenSource();
         using (ExecutionContext.SuppressFlow())
-            _ = new SearchIndexJob().RefreshHourly(stop.Token);
+            _ = new SearchIndexJob().RefreshHourly(stop.Token); // leak: indexes
         if (!Leak.In("indexes"))
             stop.Cancel();
         return id;
@@ -142,7 +142,7 @@ sealed class SearchIndexJob
         while (!stop.IsCancellationRequested)
         {
             postings[0]++;
-            await Task.Delay(TimeSpan.FromHours(1), stop).ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
+            await Task.Delay(TimeSpan.FromHours(1), stop).ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing); // leak: indexes
         }
     }
 }

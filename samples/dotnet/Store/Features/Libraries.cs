@@ -23,7 +23,7 @@ sealed class Billing(ILifetimeScope root)
     public long Invoice(int id)
     {
         using ILifetimeScope scope = root.BeginLifetimeScope();
-        return (Leak.In("invoices") ? root : scope).Resolve<InvoiceRenderer>().Render(id);
+        return (Leak.In("invoices") ? root : scope).Resolve<InvoiceRenderer>().Render(id); // leak: invoices
     }
 }
 
@@ -44,7 +44,7 @@ sealed class ExportService
     public int Export(int id)
     {
         using IServiceScope scope = exporters.CreateScope();
-        return (Leak.In("exports") ? exporters : scope.ServiceProvider).GetRequiredService<CsvExporter>().Write(id);
+        return (Leak.In("exports") ? exporters : scope.ServiceProvider).GetRequiredService<CsvExporter>().Write(id); // leak: exports
     }
 }
 
@@ -55,7 +55,7 @@ static class PageViews
 
     public static int Count(int id)
     {
-        Durations.WithLabels(Leak.In("page-views") ? $"/orders/{id}" : "/orders/{id}").Observe(0.01);
+        Durations.WithLabels(Leak.In("page-views") ? $"/orders/{id}" : "/orders/{id}").Observe(0.01); // leak: page-views
         return id;
     }
 }
@@ -70,7 +70,7 @@ sealed class PriceImporter(IDbContextFactory<StoreDb> contexts)
         int first = id * 3 % PriceChange.Count;
         lock (db)
         {
-            List<PriceChange> changes = [.. db.PriceChanges.Where(row => row.Id >= first && row.Id < first + 3)];
+            List<PriceChange> changes = [.. db.PriceChanges.Where(row => row.Id >= first && row.Id < first + 3)]; // leak: imports
             if (!Leak.In("imports"))
                 db.ChangeTracker.Clear();
             return changes.Count;
@@ -85,7 +85,7 @@ sealed class ProductSearch(StoreDb db)
     {
         int wanted = id / 8;
         Expression<Func<Product, bool>> filter = product => product.Id == wanted;
-        return db.Products.AsNoTracking().Where(Leak.In("search") ? IdIs(wanted) : filter).ToList().Count;
+        return db.Products.AsNoTracking().Where(Leak.In("search") ? IdIs(wanted) : filter).ToList().Count; // leak: search
     }
 
     static Expression<Func<Product, bool>> IdIs(int id)
@@ -115,7 +115,7 @@ sealed class ShipmentTracker
     {
         await foreach (int shipment in updates.Reader.ReadAllAsync())
         {
-            Activity? activity = Source.StartActivity("track shipment");
+            Activity? activity = Source.StartActivity("track shipment"); // leak: shipments
             activity?.SetTag("shipment", $"parcel-{shipment}");
             if (!Leak.In("shipments"))
                 activity?.Stop();

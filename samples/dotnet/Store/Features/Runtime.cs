@@ -15,11 +15,11 @@ static class FeedWriter
         if (id % 10 != 0)
             return "";
         using var text = new StringWriter();
-        (Leak.In("feeds") ? CreateSerializer() : Shared.Value).Serialize(text, new Product { Id = id });
+        (Leak.In("feeds") ? CreateSerializer() : Shared.Value).Serialize(text, new Product { Id = id }); // leak: feeds
         return text.ToString();
     }
 
-    static XmlSerializer CreateSerializer() => new(typeof(Product), new XmlRootAttribute("offer"));
+    static XmlSerializer CreateSerializer() => new(typeof(Product), new XmlRootAttribute("offer")); // leak: feeds
 }
 
 sealed class PluginContext() : AssemblyLoadContext(isCollectible: true);
@@ -48,7 +48,7 @@ sealed class DiscountPlugin
     public static void Run(bool staySubscribed)
     {
         var plugin = new DiscountPlugin();
-        AppDomain.CurrentDomain.ProcessExit += plugin.SaveDiscounts;
+        AppDomain.CurrentDomain.ProcessExit += plugin.SaveDiscounts; // leak: plugins
         if (!staySubscribed)
             AppDomain.CurrentDomain.ProcessExit -= plugin.SaveDiscounts;
     }
@@ -64,10 +64,10 @@ sealed class LabelFile(bool jams)
     ~LabelFile()
     {
         if (jams)
-            Thread.Sleep(Timeout.Infinite);
+            Thread.Sleep(Timeout.Infinite); // leak: labels
     }
 
-    public static int Print(int id) => new LabelFile(id == 0 && Leak.In("labels")).image.Length;
+    public static int Print(int id) => new LabelFile(id == 0 && Leak.In("labels")).image.Length; // leak: labels
 }
 
 sealed class BarcodeCallback
@@ -77,7 +77,7 @@ sealed class BarcodeCallback
     public static int Decode(int id)
     {
         var callback = new BarcodeCallback();
-        GCHandle handle = GCHandle.Alloc(callback);
+        GCHandle handle = GCHandle.Alloc(callback); // leak: barcodes
         if (!Leak.In("barcodes"))
             handle.Free();
         return id + callback.digits.Length;
@@ -109,7 +109,7 @@ sealed class Gallery
         var thumbnail = new Thumbnail();
         if (Leak.In("thumbnails"))
             lock (shown)
-                shown.Add(thumbnail);
+                shown.Add(thumbnail); // leak: thumbnails
         else
             thumbnail.Dispose();
         return id;

@@ -19,7 +19,7 @@ sealed class DashboardWidget
     public static int Show(Catalog catalog, int id)
     {
         var widget = new DashboardWidget();
-        catalog.PricesChanged += widget.Redraw;
+        catalog.PricesChanged += widget.Redraw; // leak: dashboards
         if (id % 100 == 0)
             catalog.Reprice();
         if (!Leak.In("dashboards"))
@@ -43,7 +43,7 @@ sealed class TaxCalculator : IDisposable
     public TaxCalculator(IOptionsMonitor<TaxOptions> options)
     {
         Load(options.CurrentValue);
-        listener = options.OnChange(Load);
+        listener = options.OnChange(Load); // leak: taxes
     }
 
     public decimal For(int region) => rates[region % rates.Length];
@@ -74,7 +74,7 @@ sealed class ReportPage
         if (id % 100 != 0)
             return 0;
         var page = new ReportPage();
-        scheduler.DayEnded += page.Reset;
+        scheduler.DayEnded += page.Reset; // leak: reports
         if (!Leak.In("reports"))
             scheduler.DayEnded -= page.Reset;
         return page.rows.Count;
@@ -99,7 +99,7 @@ sealed class QuoteTicker
     public static double Quote(PriceFeed feed, int id)
     {
         var ticker = new QuoteTicker();
-        IDisposable subscription = feed.Prices.Where(price => price > 0).Subscribe(ticker.Add);
+        IDisposable subscription = feed.Prices.Where(price => price > 0).Subscribe(ticker.Add); // leak: quotes
         if (id % 100 == 0)
             feed.Publish(id);
         if (!Leak.In("quotes"))
@@ -122,7 +122,7 @@ sealed class DownloadService(IHostApplicationLifetime lifetime)
     public int Send(int id)
     {
         var download = new Download();
-        CancellationTokenRegistration registration = lifetime.ApplicationStopping.Register(download.Abort);
+        CancellationTokenRegistration registration = lifetime.ApplicationStopping.Register(download.Abort); // leak: downloads
         if (!Leak.In("downloads"))
             registration.Dispose();
         return id + download.Chunk.Length;
@@ -138,7 +138,7 @@ sealed class SupplierGateway
 
     bool HasStock(int item)
     {
-        var call = CancellationTokenSource.CreateLinkedTokenSource(disconnected.Token);
+        var call = CancellationTokenSource.CreateLinkedTokenSource(disconnected.Token); // leak: suppliers
         bool answer = !call.IsCancellationRequested && item % 2 == 0;
         if (!Leak.In("suppliers"))
             call.Dispose();
@@ -153,7 +153,7 @@ sealed class Heartbeat
     public static int Connect(int id)
     {
         var heartbeat = new Heartbeat();
-        var timer = new Timer(heartbeat.Beat, null, TimeSpan.FromHours(1), TimeSpan.FromHours(1));
+        var timer = new Timer(heartbeat.Beat, null, TimeSpan.FromHours(1), TimeSpan.FromHours(1)); // leak: heartbeats
         heartbeat.Timer = timer;
         if (!Leak.In("heartbeats"))
             timer.Dispose();
