@@ -125,7 +125,7 @@ bool gcd_parts_attach_core(gcd_columns *columns, uint64_t core_bytes)
     gcd_parts *parts = calloc(1, sizeof *parts);
     if (parts)
         gcd_parts_put(parts, GCD_PART_CORE, NULL, core_bytes);
-    bool ok = parts && gcd_parts_attach(parts, columns, GCD_PARTS_ATTACHMENT);
+    bool ok = parts && gcd_parts_attach(parts, columns, GCD_CORE_PARTS_ATTACHMENT);
     free(parts);
     return ok;
 }

@@ -11,6 +11,7 @@
 /* What /proc and the cgroup showed before the dump, and what the GC's own records add. */
 #define GCD_PARTS_ATTACHMENT "parts"
 #define GCD_GC_PARTS_ATTACHMENT "gc_parts"
+#define GCD_CORE_PARTS_ATTACHMENT "core_parts" /* Stands in for the first. */
 
 /* The parts that the code refers to. A file may hold others. */
 #define GCD_PART_CONTAINER "container"

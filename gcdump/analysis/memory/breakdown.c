@@ -284,6 +284,8 @@ gcd_parts *gcd_break_down(const gcd_heap *heap)
         b->heap = heap;
         b->parts = parts;
         gcd_parts_unpack(parts, &heap->graph.columns, GCD_PARTS_ATTACHMENT);
+        if (parts->count == 0)
+            gcd_parts_unpack(parts, &heap->graph.columns, GCD_CORE_PARTS_ATTACHMENT);
         gcd_parts_unpack(&b->of_gc, &heap->graph.columns, GCD_GC_PARTS_ATTACHMENT);
         find_root(b);
         add_gc(b);
