@@ -166,6 +166,12 @@ static void read_method(gcd_sql_view *view, gcd_node node, sqlite3_context *resu
     give_text(result, gcd_text_at(view->methods, node));
 }
 
+static void read_native_bytes(gcd_sql_view *view, gcd_node node, sqlite3_context *result)
+{
+    if (view->native.detail >= GCD_NATIVE_OWNERS)
+        give_number(result, gcd_native_bytes_of(&view->native, node));
+}
+
 #define ROW_KEY(finder)                                                                  \
     {                                                                                    \
         "id", "INTEGER", 0, read_row_number, GCD_SQL_UNIQUE | GCD_SQL_ORDERED, 0, finder \
@@ -182,6 +188,7 @@ static const gcd_sql_column object_columns[] = {
     {"address", "TEXT", 0, read_address, GCD_SQL_UNIQUE, GCD_NEEDS_ADDRESSES, find_by_address},
     {"generation", "TEXT", .read = read_generation},
     {"method", "TEXT", .read = read_method},
+    {"native_bytes", "INTEGER", GCD_NEEDS_NATIVE, .read = read_native_bytes},
     {0},
 };
 
@@ -411,6 +418,47 @@ static const gcd_sql_column value_columns[] = {
     {0},
 };
 
+/* memory: a row is a part. */
+
+static gcd_row_set scan_parts(const gcd_sql_view *view)
+{
+    return (gcd_row_set){.end = (uint32_t)view->parts->count};
+}
+
+static bool is_part(gcd_sql_view *view, uint32_t row)
+{
+    return row < view->parts->count;
+}
+
+static void read_part_name(gcd_sql_view *view, uint32_t row, sqlite3_context *result)
+{
+    give_text(result, view->parts->rows[row].name);
+}
+
+static void read_part_parent(gcd_sql_view *view, uint32_t row, sqlite3_context *result)
+{
+    give_text(result, view->parts->rows[row].parent);
+}
+
+static void read_part_bytes(gcd_sql_view *view, uint32_t row, sqlite3_context *result)
+{
+    give_number(result, view->parts->rows[row].bytes);
+}
+
+static void read_allocated_bytes(gcd_sql_view *view, uint32_t row, sqlite3_context *result)
+{
+    if (view->parts->rows[row].allocated_bytes)
+        give_number(result, view->parts->rows[row].allocated_bytes);
+}
+
+static const gcd_sql_column part_columns[] = {
+    {"name", "TEXT", .read = read_part_name},
+    {"parent", "TEXT", .read = read_part_parent},
+    {"bytes", "INTEGER", .read = read_part_bytes},
+    {"allocated_bytes", "INTEGER", .read = read_allocated_bytes},
+    {0},
+};
+
 /* dump: one row. */
 
 static gcd_row_set scan_once(const gcd_sql_view *view)
@@ -452,6 +500,7 @@ const gcd_sql_table gcd_sql_tables[] = {
     {"roots", root_columns, GCD_NEEDS_ROOTS, scan_roots, is_root, true},
     {"dominators", dominator_columns, GCD_NEEDS_DOMINATORS, scan_nodes, is_reached_object, false},
     {"object_values", value_columns, 0, scan_nodes, has_value, false},
+    {"memory", part_columns, GCD_NEEDS_PARTS, scan_parts, is_part, true},
     {"dump", dump_columns, 0, scan_once, is_first, true},
     {0},
 };

@@ -69,6 +69,15 @@ static bool find_roots(gcd_sql_view *view)
     return true;
 }
 
+/* A damaged record reads as none. */
+static bool read_native(gcd_sql_view *view)
+{
+    ep_error error;
+    view->has_read_native =
+        gcd_native_read(view->graph, &view->native, &error) || error.status != EP_E_MEMORY;
+    return view->has_read_native;
+}
+
 bool gcd_view_prepare(gcd_sql_view *view, unsigned needs)
 {
     gcd_heap *heap = view->heap;
@@ -80,13 +89,17 @@ bool gcd_view_prepare(gcd_sql_view *view, unsigned needs)
            (!(needs & GCD_NEEDS_REFERRERS) || (view->referrers = gcd_heap_referrers(heap, NULL))) &&
            (!(needs & GCD_NEEDS_ADDRESSES) || !view->graph->addresses ||
             (view->addresses = gcd_heap_addresses(heap, NULL))) &&
-           (!(needs & GCD_NEEDS_ROOTS) || view->root_edges || find_roots(view));
+           (!(needs & GCD_NEEDS_ROOTS) || view->root_edges || find_roots(view)) &&
+           (!(needs & GCD_NEEDS_NATIVE) || view->has_read_native || read_native(view)) &&
+           (!(needs & GCD_NEEDS_PARTS) || view->parts || (view->parts = gcd_break_down(heap)));
 }
 
 void gcd_view_free(gcd_sql_view *view)
 {
     free(view->types_by_name);
     free(view->root_edges);
+    free(view->parts);
+    gcd_native_free(&view->native);
     gcd_census_free(&view->totals);
     gcd_census_free(&view->retention);
     *view = (gcd_sql_view){0};

@@ -3,7 +3,9 @@
 #define GCD_QUERY_VIEW_H
 
 #include "gcdump/analysis/dominators/census.h"
+#include "gcdump/analysis/memory/breakdown.h"
 #include "gcdump/heap/indexes.h"
+#include "gcdump/heap/native.h"
 #include "gcdump/sources/coreclr/values/contents.h"
 
 enum {
@@ -14,6 +16,8 @@ enum {
     GCD_NEEDS_REFERRERS = 0x10,
     GCD_NEEDS_ADDRESSES = 0x20,
     GCD_NEEDS_ROOTS = 0x40,
+    GCD_NEEDS_NATIVE = 0x80,
+    GCD_NEEDS_PARTS = 0x100,
 };
 
 typedef struct gcd_sql_view {
@@ -31,6 +35,9 @@ typedef struct gcd_sql_view {
     uint32_t *types_by_name, *root_edges;
     uint32_t object_type_count, root_edge_count;
     gcd_node last_source;
+    gcd_native native;
+    bool has_read_native;
+    gcd_parts *parts;
 } gcd_sql_view;
 
 /* The heap is borrowed. */
