@@ -8,10 +8,14 @@ DOTNET_TOOLS_VERSION=10.0.750501
 tools=${GCDUMP_TEST_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/gcdump-test-tools}
 
 # "command:package" is met by that command from any source. "a|b" takes the first that apt knows.
-build=(cc:gcc libc6-dev pkg-config:pkg-config libjemalloc-dev 'libmsgpack-c-dev|libmsgpack-dev' libarchive-dev
-    zlib1g-dev libelf-dev libsqlite3-dev libxxhash-dev libjansson-dev libcmocka-dev)
+libraries=(libc6-dev libjemalloc-dev 'libmsgpack-c-dev|libmsgpack-dev' libarchive-dev zlib1g-dev libelf-dev libsqlite3-dev
+    libxxhash-dev libjansson-dev libzstd-dev liblz4-dev liblzma-dev nettle-dev)
+build=(cc:gcc pkg-config:pkg-config "${libraries[@]}" libcmocka-dev)
 mono=(mono:mono-runtime mcs:mono-mcs libmono-2.0-dev)
-static=(libzstd-dev liblz4-dev liblzma-dev libbz2-dev nettle-dev libacl1-dev)
+static=(libbz2-dev libacl1-dev)
+cross=(aarch64-linux-gnu-gcc:gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
+lab=("${static[@]}" "${cross[@]}" qemu-system-x86_64:qemu-system-x86 qemu-system-aarch64:qemu-system-arm cpio:cpio
+    xz:xz-utils e2fsprogs jq:jq)
 tests=(gcore:gdb dpkg-shlibdeps:dpkg-dev musl-gcc:musl-tools c++:g++ jq:jq git:git zstd:zstd zip:zip groff:groff-base)
 optional=('chromium:chromium|chromium-browser' firefox-esr:firefox-esr fonts-dejavu-core 'perf:linux-perf|linux-tools-generic')
 node=(node:nodejs npm:npm)
@@ -73,19 +77,34 @@ install_dotnet_tools() {
     done
 }
 
+install_arm64_libraries() {
+    local need packages=()
+    for need in "${libraries[@]}" "${static[@]}"; do
+        packages+=("$(package_for "$need")")
+    done
+    ARM64_PACKAGES=${packages[*]} tools/setup/arm64-libraries.sh "$tools"
+}
+
 needs=("${build[@]}")
 scripts=()
+wants_arm64=false
 wants_dotnet_tools=false
 for goal in "${@:-test}"; do
     case $goal in
     demo) ;;
     deb) needs+=("${mono[@]}" dpkg-shlibdeps:dpkg-dev) ;;
     static) needs+=("${static[@]}") ;;
+    static-arm64) needs+=("${cross[@]}") wants_arm64=true ;;
+    nupkg) needs+=("${static[@]}" "${cross[@]}" zip:zip) wants_arm64=true ;;
+    lab-*)
+        needs+=("${lab[@]}") scripts+=(tools/setup/lab.sh) wants_arm64=true wants_dotnet_tools=true
+        export WHOLE_LAB=1
+        ;;
     fuzz) needs+=("${fuzzing[@]}") ;;
     lint) needs+=("${mono[@]}" "${linters[@]}" "${node[@]}") scripts+=(tools/setup/npm.sh) ;;
     bench) needs+=("${mono[@]}" libmono-profiler) scripts+=(tools/setup/dotnet-dump.sh) wants_dotnet_tools=true ;;
     test) needs+=("${mono[@]}" "${static[@]}" "${tests[@]}") scripts+=(tools/setup/*.sh) wants_dotnet_tools=true ;;
-    ci) needs+=("${optional[@]}" "${node[@]}") ;;
+    ci) needs+=("${optional[@]}" "${node[@]}" "${lab[@]}") wants_arm64=true ;;
     *) needs+=("${mono[@]}") ;;
     esac
 done
@@ -94,6 +113,10 @@ install_packages "${needs[@]}"
 export DOTNET_CLI_TELEMETRY_OPTOUT=1 DOTNET_NOLOGO=1
 if $wants_dotnet_tools; then
     install_dotnet_tools
+fi
+if $wants_arm64; then
+    mkdir -p "$tools"
+    install_arm64_libraries
 fi
 for script in "${scripts[@]}"; do
     mkdir -p "$tools"

@@ -4,7 +4,7 @@
 
 FILES ?= $(shell find .ci eventpipe gcdump runtime samples tests tools -type f -not -path '*/node_modules/*' 2>/dev/null)
 C_FILES = $(filter %.c %.h,$(FILES))
-SHELL_FILES = $(filter %.sh %.bash .ci/run,$(FILES))
+SHELL_FILES = $(filter %.sh %.bash .ci/run tests/lab/bin/%,$(FILES))
 
 lint: lint-layers lint-format lint-tidy lint-shell
 

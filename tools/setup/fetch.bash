@@ -1,6 +1,7 @@
 # Functions that download, for the scripts beside this file. Their first argument is the folder of tools.
 # shellcheck shell=bash
 
+# shellcheck disable=SC2034 # Theirs to use.
 tools=$1
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
