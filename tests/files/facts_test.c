@@ -28,7 +28,7 @@ TEST(two_types_with_one_name_stay_two_but_share_an_entry_for_stock_readers)
 {
     assemble(script_of(script_coreclr_dump));
     const gcd_graph *graph = &through_file(script_of(script_coreclr_dump), NULL)->graph;
-    assert_ptr_equal(type_of(graph, 0x2000), type_of(graph, 0x2300));
+    assert_ptr_equal(type_of(graph, 0x2000), type_of(graph, 0x2A00));
     assert_ptr_equal(type_of(graph, 0x2100), type_of(graph, 0x2200));
     assert_int_equal(type_of(graph, 0x2000)->token, 5);
     assert_int_equal(type_of(graph, 0x2100)->token, 9);
@@ -76,7 +76,7 @@ static const gcd_static_slot *list_statics(void *context, size_t *count)
 {
     static const gcd_static_slot slots[] = {
         {0x1010, 0x2000, "App.Archive", "Items", false}, {0x1018, 0x2100, "App.Basket", "Items", false},
-        {0x1020, 0x2300, "App.Pool<T>", "Spare", true},  {0x1028, 0x4000, "App.Changed", "Since", false},
+        {0x1020, 0x2A00, "App.Pool<T>", "Spare", true},  {0x1028, 0x4000, "App.Changed", "Since", false},
         {0x3110, 0x2200, "App.Plugin", "Table", false},
     };
     (void)context;
@@ -132,7 +132,7 @@ TEST(a_namer_adds_classes_fields_and_methods_and_the_stock_names_stay)
     assert_string_equal(basket->owner, "App.Basket");
     assert_string_equal(
         edges_of(graph, group_at(graph, WORDS("[thread static vars]", "[static var App.Pool<T>.Spare]"))),
-        "0x2300");
+        "0x2a00");
     assert_string_equal(
         edges_of(graph, group_at(graph, WORDS("[local vars]", "[local vars of App.Program.Main]"))),
         "0x4000");

@@ -44,11 +44,11 @@ void script_coreclr_dump(script *trace)
     script_node(trace, 0x1000, 0x10, 56, 3);
     script_edge(trace, 0x2000, 0);
     script_edge(trace, 0x2100, 0);
-    script_edge(trace, 0x2300, 0);
+    script_edge(trace, 0x2A00, 0);
     script_node(trace, 0x2000, 0x20, 24, 0);
     script_node(trace, 0x2100, 0x30, 40, 0);
     script_node(trace, 0x2200, 0x30, 2000, 0);
-    script_node(trace, 0x2300, 0x20, 24, 0);
+    script_node(trace, 0x2A00, 0x20, 24, 0);
     script_node(trace, 0x3000, 0x40, 48, 1);
     script_edge(trace, 0x3100, 0);
     script_node(trace, 0x3100, 0x10, 32, 1);

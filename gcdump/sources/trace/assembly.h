@@ -64,6 +64,9 @@ typedef struct gcd_assembly {
     gcd_record_list nodes, edges;
     uint64_t usable_edges; /* The edge records, from the first, whose owners are certain. */
     gcd_address_index addresses;
+    /* Where the collector gave its figures: the bytes of objects that end where the next one starts, which
+     * proves their size; and how many objects cover the start of the next. */
+    uint64_t proven_bytes, overlaps;
 
     gcd_root_node *root_nodes;
     size_t root_node_count, root_node_capacity;

@@ -9,6 +9,7 @@
 typedef struct census {
     gcd_assembly *assembly;
     size_t runs_per_job;
+    uint64_t last_address, last_size;
 } census;
 
 typedef struct workspace {
@@ -82,9 +83,27 @@ static bool note_slot_arrays(gcd_static_slots *slots, const gcd_node_columns *co
     return !failed;
 }
 
+/* .NET walks each region of its heap in the order of addresses. */
+static void compare_neighbours(census *pass, const gcd_node_columns *columns)
+{
+    uint64_t address = pass->last_address, size = pass->last_size, proven = 0, overlaps = 0;
+    const uint64_t alignment = pass->assembly->catalog.pointer_size;
+    for (size_t i = 0; i < columns->count; i++) {
+        uint64_t distance = columns->addresses[i] - address;
+        proven += distance - size < alignment ? size : 0;
+        overlaps += distance > 0 && distance < size;
+        address = columns->addresses[i];
+        size = columns->sizes[i];
+    }
+    pass->last_address = address;
+    pass->last_size = size;
+    pass->assembly->proven_bytes += proven;
+    pass->assembly->overlaps += overlaps;
+}
+
 static bool count_job(void *context, void *scratch, size_t job, ep_error *error)
 {
-    const census *pass = context;
+    census *pass = context;
     const gcd_node_columns *columns = &((const workspace *)scratch)->columns;
     gcd_assembly *assembly = pass->assembly;
     gcd_run *runs = assembly->nodes.runs;
@@ -103,6 +122,8 @@ static bool count_job(void *context, void *scratch, size_t job, ep_error *error)
         runs[run + 1].first_edge = edges;
         assembly->facts.totals.bytes = bytes;
     }
+    if (assembly->facts.gc.heap_bytes)
+        compare_neighbours(pass, columns);
     if (assembly->statics.array_type_id &&
         !note_slot_arrays(&assembly->statics, columns, runs[first].first_edge))
         return ep_fail_memory(error, "the statics");

@@ -1,11 +1,11 @@
 /* Decides whether a dump is whole, and which of its edges can be trusted. */
 #include <stdlib.h>
 
-#include "gcdump/base/remedies.h"
 #include "gcdump/base/units.h"
 #include "gcdump/sources/trace/columns.h"
 
-#define ADVICE_BUFFER GCD_REMEDY_BUFFER " and collect it again, with the collector on an idle core"
+#define ADVICE_BUFFER "ask for a larger buffer and collect it again, with the collector on an idle core"
+#define ADVICE_DAMAGE "the trace is damaged, so copy it again or collect it again"
 #define ADVICE_CUT "copy the trace again, or collect again and let the collection finish"
 #define ADVICE_FAILED "remove that cause, and collect it again"
 #define ADVICE_PRODUCER "collect it again; if this repeats, the runtime reports its heap wrongly"
@@ -107,6 +107,23 @@ static void check_edges(gcd_assembly *assembly)
                           gcd_count_text(verdict->edges_dropped).text);
 }
 
+/* A trace has no checksum. The collector's figures leave out frozen objects, such as literals, which its walk
+ * reports: so only the sizes that no neighbour proves must fit its heap. Its count of free space is not
+ * exact, nor are sizes rounded up as it has them. */
+static void check_totals(gcd_assembly *assembly)
+{
+    const uint64_t slack = 1 << 20;
+    gcd_facts *facts = &assembly->facts;
+    uint64_t bytes = facts->totals.bytes, live = facts->gc.heap_bytes - facts->gc.free_bytes;
+    uint64_t rounded = bytes + assembly->nodes.record_count * assembly->catalog.pointer_size;
+    if (bytes - assembly->proven_bytes > facts->gc.heap_bytes + slack || rounded + slack < live - live / 8)
+        gcd_verdict_fault(&facts->verdict, ADVICE_DAMAGE, "its objects add up to %s, but the GC counted %s",
+                          gcd_bytes_text(bytes).text, gcd_bytes_text(live).text);
+    else if (assembly->overlaps)
+        gcd_verdict_fault(&facts->verdict, ADVICE_DAMAGE, "%s of its objects would cover their neighbours",
+                          gcd_count_text(assembly->overlaps).text);
+}
+
 /* The edges that are left out still show how much of the heap is missing. */
 static bool count_dropped_dangling(gcd_assembly *assembly, ep_error *error)
 {
@@ -167,6 +184,8 @@ bool gcd_assemble_verdict(gcd_assembly *assembly, ep_error *error)
         gcd_verdict_fault(verdict, ADVICE_PRODUCER,
                           "%s objects repeat the address of another, and were left out",
                           gcd_count_text(verdict->repeated_objects).text);
+    if (!counts.status && assembly->facts.gc.heap_bytes && verdict->completeness == GCD_COMPLETE)
+        check_totals(assembly);
 
     const gcd_type_table *types = &assembly->types.table;
     for (uint32_t type = 0; type < types->count; type++)
