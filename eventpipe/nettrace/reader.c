@@ -44,6 +44,11 @@ void ep_trace_close(ep_trace_reader *reader)
     free(reader);
 }
 
+uint64_t ep_trace_read_bytes(const ep_trace_reader *reader)
+{
+    return reader->ended ? reader->file.file_size : reader->position;
+}
+
 const ep_trace_info *ep_trace_about(const ep_trace_reader *reader)
 {
     return &reader->tables.info;

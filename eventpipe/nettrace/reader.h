@@ -57,6 +57,9 @@ ep_trace_step ep_trace_next(ep_trace_reader *reader, ep_trace_event *event, ep_e
  * until the next call on the reader. After a failed read it is empty, and ep_trace_next fails. */
 ep_codec ep_trace_payload(ep_trace_reader *reader, const ep_trace_event *event, size_t limit);
 
+/* After EP_TRACE_CUT or EP_TRACE_END: the offset before which it has given every event, and reads no more. */
+uint64_t ep_trace_read_bytes(const ep_trace_reader *reader);
+
 const ep_trace_info *ep_trace_about(const ep_trace_reader *reader);
 /* Events that the writer dropped, as far as the sequence numbers have shown. A loss can show long
  * after it happened, so the count is final only at the end mark. */

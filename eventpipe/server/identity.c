@@ -5,6 +5,7 @@
 #include <sys/random.h>
 #include <unistd.h>
 
+#include "eventpipe/base/command_line.h"
 #include "eventpipe/base/io.h"
 #include "eventpipe/base/thread.h"
 #include "eventpipe/events/code_events.h"
@@ -27,7 +28,7 @@ enum {
 };
 
 static ep_ipc_process_info identity;
-static char command_line[PATH_MAX + MAX_ARGUMENT_BYTES + 1];
+static char command_line[PATH_MAX + MAX_ARGUMENT_BYTES + 1], program[sizeof command_line];
 
 static size_t read_arguments(char *arguments)
 {
@@ -37,6 +38,12 @@ static size_t read_arguments(char *arguments)
     ssize_t size = ep_read_whole(fd, arguments, MAX_ARGUMENT_BYTES);
     close(fd);
     return size > 0 ? (size_t)size : 0;
+}
+
+static void join_words(char *words, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        words[i] = (char)(words[i] ? words[i] : ' ');
 }
 
 /* As .NET gives it: the executable's full path in place of the first argument, and spaces between. */
@@ -49,8 +56,11 @@ static void read_command_line(void)
     if (size > 0 && arguments[size - 1] == '\0')
         size--;
     for (size_t i = length > 0 ? strnlen(arguments, size) : 0; i < size; i++)
-        command_line[length++] = (char)(arguments[i] ? arguments[i] : ' ');
+        command_line[length++] = arguments[i];
     command_line[length] = '\0';
+    memcpy(program, command_line, length + 1);
+    join_words(program, ep_cut_arguments(program, length, '\0'));
+    join_words(command_line, length);
 }
 
 /* It tells runtimes apart and guards nothing, so the clock will do where the kernel has no randomness. */
@@ -82,11 +92,16 @@ const ep_ipc_process_info *ep_identity(void)
     return &identity;
 }
 
+const char *ep_identity_program(void)
+{
+    return program;
+}
+
 bool ep_identity_write(ep_nettrace_writer *writer)
 {
     static const char *const fields[] = {"CommandLine", "OSInformation", "ArchInformation"};
     const ep_event_type *type = &ep_code_events[EP_PROCESS_INFO];
-    ep_process_event process = {.command_line = ep_text_limit(identity.command_line, PROCESS_EVENT_UNITS),
+    ep_process_event process = {.command_line = ep_text_limit(ep_text_of(program), PROCESS_EVENT_UNITS),
                                 .os = identity.os,
                                 .architecture = identity.architecture};
     uint8_t bytes[2 * PROCESS_EVENT_UNITS + 64];

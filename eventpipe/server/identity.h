@@ -8,8 +8,9 @@
 /* Reads the command line and draws a new cookie. The strings are borrowed. */
 void ep_identity_establish(const char *program_name, const char *runtime_version);
 
-/* Its command line ends in a NUL. */
 const ep_ipc_process_info *ep_identity(void);
+/* What a trace gets of the command line: the program and its entry assembly. */
+const char *ep_identity_program(void);
 
 /* Writes the ProcessInfo event, once in a stream. */
 bool ep_identity_write(ep_nettrace_writer *writer);

@@ -251,5 +251,5 @@ void ep_server_stop(void)
 
 const char *ep_server_command_line(void)
 {
-    return (const char *)ep_identity()->command_line.bytes;
+    return ep_identity_program();
 }

@@ -23,7 +23,7 @@ void ep_server_await_resume(void);
 /* Removes the socket and ends the sessions, giving their clients a bounded time. */
 void ep_server_stop(void);
 
-/* The full path of the executable and its arguments. Valid while the server runs. */
+/* For a trace: the executable and its entry assembly, with no other argument. Valid while the server runs. */
 const char *ep_server_command_line(void);
 
 #endif

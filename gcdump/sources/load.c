@@ -128,6 +128,13 @@ bool gcd_convert_descriptor(int trace_fd, const char *output, const gcd_convert_
     return convert(&(gcd_input){.fd = trace_fd, .kind = GCD_INPUT_NETTRACE}, output, options, result, error);
 }
 
+static bool refuse_to_overwrite(const gcd_input *input, const char *output, ep_error *error)
+{
+    ep_error_set(error, EP_E_ARGUMENT, "%s would overwrite its own %s", output,
+                 input->kind == GCD_INPUT_NETTRACE ? "trace" : "core");
+    return gcd_advise(error, GCD_TRY_OUTPUT, "{}");
+}
+
 bool gcd_convert(const char *path, const char *output, const gcd_convert_options *options,
                  gcd_conversion *result, ep_error *error)
 {
@@ -140,8 +147,7 @@ bool gcd_convert(const char *path, const char *output, const gcd_convert_options
     if (input.kind == GCD_INPUT_GCDUMP)
         ok = ep_fail(error, EP_E_UNSUPPORTED, "%s is a .gcdump already, and can be read as it is", name);
     else if (strcmp(output, "-") != 0 && gcd_same_file(path, output))
-        ok = ep_fail(error, EP_E_ARGUMENT, "%s would overwrite its own %s; " GCD_REMEDY_OUTPUT, output,
-                     input.kind == GCD_INPUT_NETTRACE ? "trace" : "core");
+        ok = refuse_to_overwrite(&input, output, error);
     else
         ok = convert(&input, output, options, result, error);
     gcd_input_close(&input);

@@ -141,7 +141,7 @@ TEST(the_process_its_time_and_its_pause_come_from_the_trace_unless_the_collector
 
     const gcd_process_facts *process = &load_checked(scratch("d"))->facts.process;
     assert_string_equal(process->name, "server");
-    assert_string_equal(process->command_line, "/app/server --port 80");
+    assert_string_equal(process->command_line, "/app/server");
     assert_string_equal(process->machine, "box");
     assert_int_equal(process->pid, 9001);
     assert_int_equal(process->runtime_pid, 42);

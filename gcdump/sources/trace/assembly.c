@@ -44,9 +44,9 @@ bool gcd_assembly_open(gcd_assembly *assembly, int fd, const gcd_convert_options
     if (!gcd_catalog_read(&assembly->catalog, fd, options->dump_number, facts, error))
         return false;
     if (facts->dump_count > 1 && options->dump_number == 0)
-        gcd_notify(options->observer, GCD_NOTICE,
-                   "the trace holds %u heap dumps, and this is number %u; " GCD_REMEDY_OTHER_DUMP,
-                   facts->dump_count, facts->dump_number);
+        gcd_notify(options->observer, GCD_NOTICE, "the trace holds %u heap dumps, and this is number %u; %s",
+                   facts->dump_count, facts->dump_number,
+                   gcd_remedy_for(options->observer, GCD_TRY_OTHER_DUMP));
     if (options->process)
         gcd_process_facts_overlay(&facts->process, options->process);
     facts->has_qualified_names = options->namer && options->namer->name_batch;

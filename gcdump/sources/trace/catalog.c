@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "eventpipe/base/command_line.h"
 #include "eventpipe/events/code_events.h"
 #include "eventpipe/events/gc_events.h"
 #include "gcdump/sources/trace/choose.h"
@@ -137,6 +138,7 @@ static void note_process(gcd_process_facts *process, ep_codec payload)
     ep_process_event event = {0};
     ep_code_process_event(&payload, &event);
     GCD_SET_TEXT(process->command_line, event.command_line);
+    ep_cut_arguments(process->command_line, strlen(process->command_line), ' ');
 
     bool quoted = process->command_line[0] == '"';
     const char *start = process->command_line + quoted;
