@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "gcdump/analysis/memory/breakdown.h"
 #include "gcdump/heap/code.h"
 
 static bool differ(uint64_t one, uint64_t other)
@@ -56,10 +57,11 @@ bool gcd_series_add(gcd_series *series, gcd_heap *heap, const char *name, gcd_su
     bool ok =
         (dump.name && ep_array_reserve(&series->dumps, &series->dump_capacity, count + 1, sizeof dump) &&
          ep_array_reserve(&series->summaries, &series->summary_capacity, count + 1, sizeof(gcd_summary)) &&
-         gcd_count_process_objects(&heap->graph, &dump.counts)) ||
+         gcd_count_process_objects(&heap->graph, &dump.counts) && (dump.parts = gcd_break_down(heap))) ||
         ep_fail_memory(error, "the series of dumps");
     if (!ok || !gcd_summarise(heap, detail, &series->summaries[count], error)) {
         free(dump.name);
+        free(dump.parts);
         return false;
     }
     series->dumps[series->count++] = dump;
@@ -69,6 +71,7 @@ bool gcd_series_add(gcd_series *series, gcd_heap *heap, const char *name, gcd_su
 void gcd_series_drop_oldest(gcd_series *series)
 {
     free(series->dumps[0].name);
+    free(series->dumps[0].parts);
     gcd_summary_free(&series->summaries[0]);
     series->count--;
     memmove(series->dumps, series->dumps + 1, series->count * sizeof *series->dumps);
@@ -79,6 +82,7 @@ void gcd_series_free(gcd_series *series)
 {
     for (size_t i = 0; i < series->count; i++) {
         free(series->dumps[i].name);
+        free(series->dumps[i].parts);
         gcd_summary_free(&series->summaries[i]);
     }
     free(series->dumps);

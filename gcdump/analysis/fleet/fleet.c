@@ -31,9 +31,13 @@ double gcd_median(double *values, size_t count)
 static gcd_gated_growth gate_of(const gcd_judgement *found)
 {
     const gcd_leaks *leaks = &found->leaks;
-    gcd_gated_growth gate = {.growth = MAX(leaks->gated_growth, leaks->growth)};
+    gcd_gated_growth gate = {.growth = MAX(leaks->gated_growth, leaks->growth) +
+                                       (int64_t)found->trend.gated_growth};
     if (leaks->gated_by)
         (void)snprintf(gate.subject, sizeof gate.subject, " (%.200s)", leaks->gated_by);
+    else if (found->trend.gated_growth > 0)
+        (void)snprintf(gate.subject, sizeof gate.subject, " (%s of it outside the GC heap)",
+                       gcd_bytes_text(found->trend.gated_growth).text);
     return gate;
 }
 
@@ -42,12 +46,14 @@ static bool study_process(void *context, __attribute__((unused)) void *scratch, 
     const gcd_study *study = context;
     gcd_fleet_process *process = &study->fleet->processes[index];
     bool is_peer = study->fleet->count > 1 && process->files->count == 1;
-    gcd_series_options how = {.load = *study->loading,
-                              .earlier_detail = GCD_SUMMARY_PROFILE,
-                              .last_detail = is_peer ? GCD_SUMMARY_PROFILE : GCD_SUMMARY_FULL,
-                              .without_addresses = is_peer};
+    gcd_series_options how = *study->how;
+    if (study->fleet->count > 1)
+        how = (gcd_series_options){.load = how.load,
+                                   .earlier_detail = GCD_SUMMARY_PROFILE,
+                                   .last_detail = is_peer ? GCD_SUMMARY_PROFILE : GCD_SUMMARY_FULL,
+                                   .without_addresses = is_peer};
     gcd_series *series = &process->series;
-    if (!gcd_series_load_files(series, process->files, &how, NULL, error))
+    if (!gcd_series_load_files(series, process->files, &how, study->last, error))
         return false;
     process->last = series->dumps[series->count - 1];
     process->last.name = NULL;
@@ -55,7 +61,8 @@ static bool study_process(void *context, __attribute__((unused)) void *scratch, 
     process->completeness = gcd_series_completeness(series);
     process->is_borrowed = is_peer;
     if (is_peer)
-        return gcd_process_trend_build(series, &process->found.trend, error);
+        return gcd_process_trend_build(series, &process->found.trend, error) &&
+               gcd_find_causes(series, NULL, &process->found.trend, error);
     if (!gcd_judge_series(series, study->options, &process->found, error))
         return false;
     process->pace = process->found.pace;
@@ -275,15 +282,16 @@ static bool run_study(gcd_study *study, const gcd_dump_files *files, ep_error *e
     return true;
 }
 
-bool gcd_fleet_study(gcd_fleet *fleet, const gcd_dump_files *files, const gcd_load_options *loading,
-                     const gcd_leaks_options *options, ep_error *error)
+bool gcd_fleet_study(gcd_fleet *fleet, const gcd_dump_files *files, const gcd_series_options *how,
+                     const gcd_leaks_options *options, gcd_heap *last, ep_error *error)
 {
     *fleet = (gcd_fleet){.completeness = GCD_COMPLETE,
                          .processes = calloc(files->series_count, sizeof *fleet->processes),
                          .ranked = calloc(files->series_count, sizeof(void *)),
                          .versions = calloc(files->series_count, sizeof *fleet->versions)};
     gcd_study study = {.fleet = fleet,
-                       .loading = loading,
+                       .how = how,
+                       .last = files->series_count == 1 ? last : NULL,
                        .options = options,
                        .scratch = calloc(files->series_count, sizeof(double))};
     bool ok = fleet->processes && fleet->ranked && fleet->versions && study.scratch

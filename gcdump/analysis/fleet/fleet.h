@@ -58,7 +58,7 @@ typedef enum gcd_evidence {
 /* What several processes say of one holder, or of one part of the memory. */
 typedef struct gcd_fleet_finding {
     const gcd_suspect *example; /* NULL for a part. */
-    const char *part;           /* Its title. */
+    const char *part;           /* What it is, in a few words. */
     size_t process;             /* Whose the example is. */
     gcd_evidence evidence;
     size_t process_count;
@@ -92,10 +92,11 @@ typedef struct gcd_fleet {
     struct gcd_peer_search *searches;
 } gcd_fleet;
 
-/* Uses several threads if there is memory for that. It borrows the files. Free the fleet whatever the result.
- */
-bool gcd_fleet_study(gcd_fleet *fleet, const gcd_dump_files *files, const gcd_load_options *loading,
-                     const gcd_leaks_options *options, ep_error *error);
+/* Uses several threads if there is memory for that. The summaries' details and `last`, which is optional, are
+ * as for gcd_series_load_files, but only where there is one process. It borrows the files. Free the fleet
+ * whatever the result. */
+bool gcd_fleet_study(gcd_fleet *fleet, const gcd_dump_files *files, const gcd_series_options *how,
+                     const gcd_leaks_options *options, gcd_heap *last, ep_error *error);
 void gcd_fleet_free(gcd_fleet *fleet);
 
 /* For the machine formats: "growth", "age", "bounded", "outlier", "version" or "none". */

@@ -17,7 +17,8 @@ typedef struct gcd_sighting {
 
 typedef struct gcd_study {
     gcd_fleet *fleet;
-    const gcd_load_options *loading;
+    const gcd_series_options *how;
+    gcd_heap *last;
     const gcd_leaks_options *options;
     gcd_sighting *sightings;
     size_t sighting_count, sighting_capacity;

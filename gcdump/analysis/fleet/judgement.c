@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "gcdump/analysis/memory/wording.h"
 #include "gcdump/base/units.h"
 
 /* A smaller rise is the GC's own ebb and flow, and a later time is no forecast. */
@@ -40,9 +41,16 @@ static gcd_pace pace_of(const gcd_series *series, const gcd_judgement *judgement
     gcd_pace pace = {.heap_growth = (int64_t)(last->totals.bytes - first->totals.bytes)};
     if (first->process.time_unix_ms && last->process.time_unix_ms > first->process.time_unix_ms)
         pace.span_ms = last->process.time_unix_ms - first->process.time_unix_ms;
-    bool grows = pace.cause || judgement->leaks.suspect_count > 0;
-    pace.outlook = gcd_outlook_of(last->process.memory_limit_bytes, first->process.rss_bytes,
-                                  last->process.rss_bytes, grows ? pace.span_ms : 0);
+    const gcd_cause *cause = judgement->trend.cause_count > 0 ? judgement->trend.causes : NULL;
+    pace.cause = cause ? cause->name : NULL;
+    pace.cause_what = cause ? gcd_wording_of(cause->part)->what : NULL;
+    pace.cause_bytes = cause ? cause->bytes : 0;
+    bool can_kill = judgement->leaks.suspect_count > 0;
+    for (size_t i = 0; i < judgement->trend.cause_count; i++)
+        can_kill |= judgement->trend.causes[i].can_kill;
+    pace.outlook = gcd_outlook_of(
+        last->process.memory_limit_bytes, gcd_parts_unreclaimable(series->dumps->parts),
+        gcd_parts_unreclaimable(series->dumps[series->count - 1].parts), can_kill ? pace.span_ms : 0);
     return pace;
 }
 
@@ -54,7 +62,8 @@ bool gcd_judge_series(const gcd_series *series, const gcd_leaks_options *options
         return false;
     gcd_leaks_options informed = *options;
     informed.native_growth = judgement->trend.native_growth;
-    if (!gcd_leaks_find(series->summaries, series->count, &informed, &judgement->leaks, error)) {
+    if (!gcd_leaks_find(series->summaries, series->count, &informed, &judgement->leaks, error) ||
+        !gcd_find_causes(series, &judgement->leaks, &judgement->trend, error)) {
         gcd_judgement_free(judgement);
         return false;
     }

@@ -2,8 +2,8 @@
 #ifndef GCD_JUDGEMENT_H
 #define GCD_JUDGEMENT_H
 
-#include "gcdump/analysis/compare/process_trend.h"
 #include "gcdump/analysis/leaks/leaks.h"
+#include "gcdump/analysis/memory/process_trend.h"
 
 /* How near a container is to its limit. */
 typedef struct gcd_outlook {
@@ -25,9 +25,10 @@ gcd_outlook_sentence gcd_outlook_text(const gcd_outlook *outlook);
 typedef struct gcd_pace {
     uint64_t span_ms; /* 0 if it is not known. */
     int64_t heap_growth;
-    const char *cause, *cause_title; /* The part of the memory that holds most of the growth, or NULL. */
+    const char *cause,
+        *cause_what; /* The name and the words for the part that holds most of the growth, or NULL. */
     uint64_t cause_bytes;
-    gcd_outlook outlook; /* It has a rate only with a cause or a suspect. */
+    gcd_outlook outlook; /* It has a rate only with a suspect, or a cause that can kill. */
 } gcd_pace;
 
 /* It borrows from the series. All zero is empty. */

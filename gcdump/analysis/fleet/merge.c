@@ -194,7 +194,7 @@ static bool list_findings(gcd_fleet *fleet)
 
 static bool has_cause(const gcd_fleet_process *process, const char *cause)
 {
-    return process->pace.cause && strcmp(process->pace.cause, cause) == 0;
+    return process->pace.cause && strcmp(process->pace.cause_what, cause) == 0;
 }
 
 /* A clause for each cause, beginning with the lead's. */
@@ -203,11 +203,11 @@ static void put_cause(ep_buffer *out, const gcd_study *study, const gcd_pace *pa
     size_t count = 0, timed = 0;
     for (size_t i = 0; i < study->fleet->count; i++) {
         const gcd_fleet_process *process = &study->fleet->processes[i];
-        count += has_cause(process, pace->cause);
-        if (has_cause(process, pace->cause) && process->pace.span_ms > 0)
+        count += has_cause(process, pace->cause_what);
+        if (has_cause(process, pace->cause_what) && process->pace.span_ms > 0)
             study->scratch[timed++] = gcd_per_hour((int64_t)process->pace.cause_bytes, process->pace.span_ms);
     }
-    ep_buffer_printf(out, "%s%s grows most ", out->size ? " " : "", pace->cause_title);
+    ep_buffer_printf(out, "%sThe growth is in %s: ", out->size ? " " : "", pace->cause_what);
     put_spread(out, count, study->fleet->judged_count, gcd_median(study->scratch, timed));
     ep_buffer_u8(out, '.');
 }
@@ -220,10 +220,10 @@ static bool word_causes(const gcd_study *study)
         put_cause(&text, study, &fleet->lead->pace);
     for (const gcd_fleet_process *process = fleet->processes; process < fleet->processes + fleet->count;
          process++) {
-        if (!process->pace.cause || has_cause(fleet->lead, process->pace.cause))
+        if (!process->pace.cause || has_cause(fleet->lead, process->pace.cause_what))
             continue;
         const gcd_fleet_process *first = fleet->processes;
-        while (!has_cause(first, process->pace.cause))
+        while (!has_cause(first, process->pace.cause_what))
             first++;
         if (first == process)
             put_cause(&text, study, &process->pace);

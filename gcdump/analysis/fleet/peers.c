@@ -8,6 +8,7 @@
 #include <sys/param.h>
 
 #include "gcdump/analysis/fleet/internal.h"
+#include "gcdump/analysis/memory/wording.h"
 #include "gcdump/base/units.h"
 
 #define LEAST_BYTES (1 << 20) /* Processes that do the same work differ by as much. */
@@ -268,7 +269,7 @@ static bool search_peers(const peers *group, gcd_peer_search *search, ep_error *
 {
     const gcd_study *study = group->study;
     const gcd_fleet_process *processes = study->fleet->processes;
-    gcd_series_options how = {.load = *study->loading, .without_addresses = true};
+    gcd_series_options how = {.load = study->how->load, .without_addresses = true};
     how.load.observer = NULL; /* It has been heard on this file. */
     if (!gcd_series_load_files(&search->largest, processes[group->members[group->count - 1]].files, &how,
                                NULL, error))
@@ -310,18 +311,32 @@ static bool compare_holders(peers *group, ep_error *error)
     return true;
 }
 
-static bool compare_parts(const peers *group)
+/* What the kernel or the GC takes back says nothing by its size, and live objects have their holders. */
+static bool can_leak(const gcd_part_wording *part)
 {
-    const gcd_fleet_process *processes = group->study->fleet->processes;
-    const gcd_process_trend *model = &processes[group->members[0]].found.trend;
-    uint64_t *sizes = calloc(group->count, sizeof *sizes);
+    return part->what && part->risk != GCD_RISK_RECLAIMED && !(part->flags & GCD_PART_IS_GC_SLACK) &&
+           strcmp(part->name, GCD_PART_LIVE) != 0;
+}
+
+static uint64_t size_of_part(const gcd_parts *parts, const char *name)
+{
+    const gcd_part *part = gcd_parts_find(parts, name);
+    const gcd_part *parent = part ? gcd_parts_find(parts, part->parent) : NULL;
+    bool is_own = part && !(parent && parent->flags & GCD_PART_IS_SHARED);
+    return is_own && !gcd_parts_has_children(parts, name) ? part->bytes : GCD_UNKNOWN_FIGURE;
+}
+
+static bool compare_parts(peers group)
+{
+    const gcd_fleet_process *processes = group.study->fleet->processes;
+    uint64_t *sizes = calloc(group.count, sizeof *sizes);
     bool ok = sizes != NULL, unused = false;
-    for (size_t row = 0; ok && row < GCD_FIGURE_COUNT; row++) {
-        if (row != GCD_FIGURE_OUTSIDE_GC)
-            continue;
-        for (size_t i = 0; i < group->count; i++)
-            sizes[i] = processes[group->members[i]].found.trend.rows[row].values[0];
-        ok = try_figure(group, (gcd_fleet_finding){.part = model->rows[row].title}, sizes, &unused);
+    double least_bytes = group.least_bytes;
+    for (const gcd_part_wording *part = gcd_part_wordings; ok && part->name; part++) {
+        for (size_t i = 0; i < group.count; i++)
+            sizes[i] = size_of_part(processes[group.members[i]].series.dumps->parts, part->name);
+        group.least_bytes = fmax(least_bytes, (double)part->least);
+        ok = !can_leak(part) || try_figure(&group, (gcd_fleet_finding){.part = part->what}, sizes, &unused);
     }
     free(sizes);
     return ok;
@@ -351,7 +366,7 @@ static bool compare_groups(peers all, ep_error *error)
         peers group = all;
         group.members += start;
         group.count = end - start;
-        if (group.count > 1 && !compare_parts(&group))
+        if (group.count > 1 && !compare_parts(group))
             return ep_fail_memory(error, "the comparison of processes");
         if (!compare_holders(&group, error))
             return false;

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <xxhash.h>
 
+#include "gcdump/report/table/escape.h"
+
 #define LONGEST_TEXT 600
 
 static bool index_rows(gcd_encoder *encoder)

@@ -57,13 +57,13 @@ bool gcd_findings_gather(const gcd_fleet *fleet, const gcd_series *series, gcd_h
                          const gcd_leaks_options *options, gcd_findings *findings, ep_error *error)
 {
     *findings = (gcd_findings){.fleet = fleet,
-                               .leaks = fleet ? &fleet->leaks : &findings->judgement.leaks,
                                .series = series,
                                .summary = &series->summaries[series->count - 1],
                                .heap = last,
                                .options = *options};
-    return gcd_judge_series(series, options, &findings->judgement, error) && align_paths(findings, error) &&
-           study_retention(findings, error) && study_types(findings, error) &&
+    return (fleet->count == 1 ||
+            gcd_leaks_find(series->summaries, series->count, options, &findings->own_leaks, error)) &&
+           align_paths(findings, error) && study_retention(findings, error) && study_types(findings, error) &&
            read_duplicates(findings, error);
 }
 
@@ -76,6 +76,6 @@ void gcd_findings_free(gcd_findings *findings)
     gcd_async_stacks_free(&findings->stacks);
     gcd_tree_free(&findings->tree);
     gcd_alignment_free(&findings->aligned);
-    gcd_judgement_free(&findings->judgement);
+    gcd_leaks_free(&findings->own_leaks);
     *findings = (gcd_findings){0};
 }

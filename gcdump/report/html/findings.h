@@ -14,14 +14,13 @@
 
 /* What does not name the series is of its last dump. */
 typedef struct gcd_findings {
-    const gcd_fleet *fleet; /* NULL for one process. Otherwise the series is its lead's. */
-    const gcd_series *series;
+    const gcd_fleet *fleet;
+    const gcd_series *series; /* The lead's, with the details that the page needs. */
     const gcd_summary *summary;
     gcd_heap *heap;
     gcd_leaks_options options;
-    gcd_judgement judgement;
-    const gcd_leaks *leaks; /* The fleet's, or else the judgement's. */
-    gcd_alignment aligned;  /* Empty with one dump. */
+    gcd_leaks own_leaks; /* Of that series, if it was loaded anew: they tell which nodes are in a suspect. */
+    gcd_alignment aligned; /* Empty with one dump. */
     gcd_tree tree;
     gcd_async_stacks stacks;
     gcd_duplicates duplicates; /* Empty unless the dump has values. */

@@ -29,7 +29,8 @@ static uint64_t tree_threshold(const gcd_tree *tree, size_t max_rows)
 static json_int_t suspect_of(const gcd_findings *findings, const gcd_tree_row *row)
 {
     const uint32_t *type_paths = findings->summary->node_type_paths;
-    const gcd_leaks *own = &findings->judgement.leaks, *shown = findings->leaks;
+    const gcd_leaks *shown = &findings->fleet->leaks,
+                    *own = findings->fleet->count == 1 ? shown : &findings->own_leaks;
     uint32_t suspect = own->suspect_of_type_path[type_paths[row->largest]];
     if (suspect == GCD_NO_SUSPECT || own == shown)
         return suspect == GCD_NO_SUSPECT ? 0 : (json_int_t)suspect + 1;

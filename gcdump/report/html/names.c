@@ -9,22 +9,6 @@
 #define ROOT_KEY ((uint64_t)1 << 62)
 #define FIELD_KEY ((uint64_t)2 << 62)
 
-char *gcd_displayable(ep_buffer *buffer, size_t most_bytes)
-{
-    char *text = ep_buffer_take_string(buffer);
-    if (!text)
-        return NULL;
-    ep_buffer escaped = {0};
-    gcd_escape_for_terminal(&escaped, text);
-    free(text);
-    ep_text whole = {.bytes = escaped.bytes, .size = escaped.size};
-    ep_text kept = ep_text_limit(whole, most_bytes);
-    escaped.size = kept.size;
-    if (kept.size < whole.size)
-        ep_buffer_string(&escaped, "...");
-    return ep_buffer_take_string(&escaped);
-}
-
 /* Characters of no width can make a name long in bytes however narrow it is. */
 static uint32_t add(gcd_name_pool *pool, uint64_t key, ep_buffer *narrowed)
 {

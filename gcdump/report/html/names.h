@@ -14,10 +14,6 @@ typedef struct gcd_name_pool {
     bool failed;
 } gcd_name_pool;
 
-/* Takes the buffer's text, spells out the characters that would hide or reorder it, and cuts it. The
- * caller frees the result, which is valid UTF-8, or NULL when out of memory. */
-char *gcd_displayable(ep_buffer *buffer, size_t most_bytes);
-
 /* NULL is the empty name. */
 uint32_t gcd_pool_name(gcd_name_pool *pool, const char *text);
 /* These two spell their text as paths do in a terminal. `field` may be NULL. */

@@ -33,7 +33,7 @@ static json_t *generations_json(const gcd_gc_facts *gc)
 
 json_t *gcd_process_data(gcd_encoder *encoder)
 {
-    const gcd_process_trend *trend = &encoder->findings->judgement.trend;
+    const gcd_process_trend *trend = &encoder->findings->fleet->lead->found.trend;
     json_t *rows = json_array();
     for (size_t i = 0; i < GCD_FIGURE_COUNT; i++)
         if (trend->rows[i].is_known)

@@ -69,13 +69,10 @@ bool gcd_html_report(const gcd_dump_files *files, const gcd_load_options *loadin
     gcd_fleet fleet = {0};
     gcd_series series = {0};
     gcd_heap last = {0};
-    bool ok = check_dump_counts(files, error) &&
-              (files->series_count == 1 || gcd_fleet_study(&fleet, files, loading, options, error));
-    if (fleet.lead)
-        how.load.observer = NULL; /* It has been heard on these files. */
-    ok = ok &&
-         gcd_series_load_files(&series, fleet.lead ? fleet.lead->files : files->series, &how, &last, error) &&
-         write_page(fleet.lead ? &fleet : NULL, &series, &last, options, stream, error);
+    bool ok = check_dump_counts(files, error) && gcd_fleet_study(&fleet, files, &how, options, &last, error);
+    how.load.observer = NULL; /* It has been heard on these files. */
+    ok = ok && (fleet.count == 1 || gcd_series_load_files(&series, fleet.lead->files, &how, &last, error)) &&
+         write_page(&fleet, fleet.count == 1 ? &fleet.lead->series : &series, &last, options, stream, error);
     gcd_heap_free(&last);
     gcd_series_free(&series);
     gcd_fleet_free(&fleet);

@@ -91,7 +91,7 @@ static json_t *findings_json(gcd_encoder *encoder, const gcd_suspect *list, size
 
 json_t *gcd_suspect_data(gcd_encoder *encoder)
 {
-    const gcd_leaks *leaks = encoder->findings->leaks;
+    const gcd_leaks *leaks = &encoder->findings->fleet->leaks;
     const gcd_leaks_options *options = &encoder->findings->options;
     const gcd_member members[] = {
         {"suspects", findings_json(encoder, leaks->suspects, leaks->suspect_count)},

@@ -11,6 +11,7 @@
 #include "tools/gcdump/leaks_output.h"
 #include "tools/gcdump/target_input.h"
 
+#define INDENT "          " /* Past the time of day. */
 #define DEFAULT_INTERVAL (300 * EP_SECOND_NS)
 
 enum {
@@ -53,7 +54,7 @@ static void emit_dump(gcd_emitter *out, const gcd_watch_round *round)
                   gcd_bytes_text(facts->totals.bytes).text,
                   facts->process.rss_bytes ? gcd_bytes_text(facts->process.rss_bytes).text : "not known",
                   gcd_duration_text(facts->process.pause_ns).text);
-    gcd_emit_line(out, GCD_FAINT, "          %s", round->path);
+    gcd_emit_line(out, GCD_FAINT, INDENT "%s", round->path);
     gcd_emit_fact(out, "dump", NULL, GCD_NUMBER(round->number));
     gcd_emit_fact(out, "file", NULL, GCD_TEXT(round->path));
     gcd_emit_fact(out, "trigger", NULL, GCD_TEXT(triggers[round->occasion]));
@@ -68,16 +69,8 @@ static void emit_dump(gcd_emitter *out, const gcd_watch_round *round)
     gcd_emit_fact(out, "complete", NULL, gcd_complete_value(&facts->verdict));
 }
 
-static bool has_growing_figure(const gcd_process_trend *trend)
-{
-    for (size_t i = 0; i < GCD_FIGURE_COUNT; i++) {
-        if (trend->rows[i].growing)
-            return true;
-    }
-    return false;
-}
-
-/* People get a suspect's paragraph when the suspects change, and a line for each in between. */
+/* People get the paragraphs of the cause and the suspects when those change, and a line for each in between.
+ */
 static bool emit_findings(gcd_emitter *out, const gcd_watch_round *round, bool explain, ep_error *error)
 {
     const gcd_judgement *found = round->found;
@@ -86,9 +79,11 @@ static bool emit_findings(gcd_emitter *out, const gcd_watch_round *round, bool e
     gcd_emit_fact(out, "compared_dumps", NULL, GCD_NUMBER(leaks->dump_count));
     if (!for_people && found && !gcd_emit_process_trend(out, &found->trend, error))
         return false;
-    if (found && leaks->suspect_count == 0 && has_growing_figure(&found->trend))
-        gcd_emit_line(out, GCD_PLAIN, "          %s", found->trend.sentence);
-    emit_outlook(out, &round->outlook, "          ");
+    if (found && round->findings_changed)
+        gcd_emit_causes(out, &found->trend, INDENT);
+    else if (found && found->trend.cause_count > 0)
+        gcd_emit_line(out, GCD_PLAIN, INDENT "%s", found->trend.sentence);
+    emit_outlook(out, &round->outlook, INDENT);
     if (!for_people || (explain && found) || (round->findings_changed && leaks->suspect_count > 0)) {
         gcd_emit_blank_line(out);
         bool emitted = emit_suspects(out, leaks, round->facts->totals.bytes, error);
@@ -96,10 +91,10 @@ static bool emit_findings(gcd_emitter *out, const gcd_watch_round *round, bool e
         return emitted;
     }
     if (found && leaks->suspect_count == 0)
-        gcd_emit_line(out, GCD_PLAIN, "          no suspects");
+        gcd_emit_line(out, GCD_PLAIN, INDENT "no suspects");
     for (size_t i = 0; i < leaks->suspect_count; i++) {
         const gcd_suspect *suspect = &leaks->suspects[i];
-        gcd_emit_line(out, GCD_PLAIN, "          still suspect: %s %s, retaining %s",
+        gcd_emit_line(out, GCD_PLAIN, INDENT "still suspect: %s %s, retaining %s",
                       gcd_count_text(suspect->count).text, suspect->heading,
                       gcd_bytes_text(suspect->retained).text);
     }
