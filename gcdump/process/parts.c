@@ -11,12 +11,15 @@
 
 #include "gcdump/heap/facts.h"
 #include "gcdump/process/cgroup.h"
+#include "gcdump/process/memory_room.h"
 #include "gcdump/process/procfs.h"
 #include "gcdump/process/smaps.h"
 
 #define KB ((uint64_t)1 << 10)
-/* More than a shell or an init process takes. */
+/* A container may have a shell and an init process besides its program. More than that, or without a limit
+ * even a few more small ones, and the cgroup is a whole session's. */
 #define MOST_UNRELATED_BYTES (16384 * KB)
+#define MOST_UNRELATED_PROCESSES 2U
 #define MOST_ENTRIES 20000U /* Of descriptors, of threads and of processes, to look at. */
 #define MOST_ANCESTORS 16U
 
@@ -25,10 +28,10 @@ typedef struct measuring {
     pid_t pid;
     char folder[PATH_MAX / 2];
     char *status;
-    ep_id_map tmpfs_devices;
+    ep_id_map tmpfs_devices, seen_inodes;
     uint64_t double_mapping_bytes;
     gcd_part open_tmpfs_files, neighbours; /* For their members. */
-    uint64_t neighbours_shared_bytes, unrelated_bytes, our_bytes;
+    uint64_t neighbours_shared_bytes, unrelated_bytes, unrelated_count, our_bytes;
     gcd_parts *parts;
 } measuring;
 
@@ -70,13 +73,15 @@ static void visit_descriptor(measuring *m, int folder, const char *entry)
     char path[PATH_MAX] = "";
     struct statx file;
     if (readlinkat(folder, entry, path, sizeof path - 1) <= 0 || *path != '/' ||
-        statx(folder, entry, AT_STATX_DONT_SYNC, STATX_BLOCKS, &file) != 0)
+        statx(folder, entry, AT_STATX_DONT_SYNC, STATX_BLOCKS | STATX_INO, &file) != 0)
         return;
     if (ep_starts_with(path, GCD_DOUBLE_MAPPING))
         m->double_mapping_bytes = MAX(m->double_mapping_bytes, file.stx_blocks * 512);
-    else if (ep_starts_with(path, "/memfd:") ||
-             ep_id_map_find(&m->tmpfs_devices, makedev(file.stx_dev_major, file.stx_dev_minor)))
-        gcd_part_add_member(&m->open_tmpfs_files, path, file.stx_blocks * 512, 1);
+    else if ((ep_starts_with(path, "/memfd:") ||
+              ep_id_map_find(&m->tmpfs_devices, makedev(file.stx_dev_major, file.stx_dev_minor))) &&
+             !ep_id_map_find(&m->seen_inodes, file.stx_ino) &&
+             ep_id_map_add(&m->seen_inodes, file.stx_ino, 0))
+        gcd_part_add_member(&m->open_tmpfs_files, path, file.stx_blocks * 512, 0);
 }
 
 static gcd_part *part_named(const measuring *m, const char *name)
@@ -172,8 +177,10 @@ static void add_neighbour(measuring *m, pid_t pid)
         gcd_part_add_member(&m->neighbours, name, own + shared, 1);
         m->neighbours.count++;
         m->neighbours_shared_bytes += shared;
-        if (m->unrelated_bytes <= MOST_UNRELATED_BYTES && !descends_from_target(m, status))
+        if (m->unrelated_bytes <= MOST_UNRELATED_BYTES && !descends_from_target(m, status)) {
             m->unrelated_bytes += own;
+            m->unrelated_count++;
+        }
     }
     free(status);
 }
@@ -251,7 +258,10 @@ static void split_charge(const measuring *m, charge left, int version, uint64_t 
         put_charge(m, GCD_PART_KERNEL_CACHES, left.kernel_caches, &sum);
     put_charge(m, GCD_PART_CONTAINER_OTHER, gcd_excess(left.total, sum), &sum);
     container->bytes = sum;
-    container->flags = m->unrelated_bytes > MOST_UNRELATED_BYTES ? GCD_PART_IS_SHARED : 0;
+    bool is_shared =
+        m->unrelated_bytes > MOST_UNRELATED_BYTES || (m->unrelated_count > MOST_UNRELATED_PROCESSES &&
+                                                      !gcd_measure_memory_room(m->proc, m->pid).limit_bytes);
+    container->flags = is_shared ? GCD_PART_IS_SHARED : 0;
 }
 
 /* Unloaded code leaves the RSS, but its pages stay in the double mapping's file. */
@@ -289,6 +299,7 @@ void gcd_measure_parts(const char *proc, pid_t pid, gcd_parts *parts)
     }
     free(m.status);
     ep_id_map_free(&m.tmpfs_devices);
+    ep_id_map_free(&m.seen_inodes);
 }
 
 bool gcd_attach_parts(pid_t pid, gcd_columns *attachments)

@@ -17,13 +17,13 @@ static void emit_cause_list(gcd_emitter *emitter, const char *key, const gcd_cau
 {
     static const gcd_column columns[] = {{.key = "name"},     {.key = "part"},    {.key = "bytes"},
                                          {.key = "can_kill"}, {.key = "finding"}, {.key = "evidence"},
-                                         {.key = "risk"},     {.key = "advice"}};
+                                         {.key = "risk"},     {.key = "advice"},  {.key = "sample"}};
     gcd_value cells[GCD_MAX_CAUSES][EP_COUNT_OF(columns)];
     for (size_t i = 0; i < count; i++) {
         const gcd_cause *one = &causes[i];
         const gcd_value row[] = {GCD_TEXT(one->name),     GCD_TEXT(one->part),    GCD_BYTES(one->bytes),
                                  GCD_BOOL(one->can_kill), GCD_TEXT(one->finding), text_or_null(one->evidence),
-                                 GCD_TEXT(one->risk),     GCD_TEXT(one->advice)};
+                                 GCD_TEXT(one->risk),     GCD_TEXT(one->advice),  text_or_null(one->sample)};
         memcpy(cells[i], row, sizeof row);
     }
     gcd_list list = {columns, EP_COUNT_OF(columns), count, cells[0]};
@@ -158,6 +158,8 @@ static void emit_cause(gcd_emitter *emitter, const gcd_cause *cause, const char 
     gcd_emit_line(emitter, GCD_STRONG, "%s%s", indent, cause->finding);
     if (*cause->evidence)
         gcd_emit_line(emitter, GCD_PLAIN, "%s  %s", indent, cause->evidence);
+    if (*cause->sample)
+        gcd_emit_line(emitter, GCD_PLAIN, "%s  One of them starts: %s", indent, cause->sample);
     gcd_emit_line(emitter, GCD_PLAIN, "%s  %s %s", indent, cause->risk, cause->advice);
 }
 

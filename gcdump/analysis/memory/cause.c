@@ -18,6 +18,7 @@
 typedef struct candidate {
     const gcd_part_wording *wording;
     uint64_t bytes;
+    uint64_t spare_bytes;          /* Of those bytes, what the GC has already emptied. */
     const gcd_process_row *driver; /* The count that the parts for code grow with, if they are one cause. */
 } candidate;
 
@@ -89,33 +90,29 @@ static void consider(search *s, candidate one)
     s->found_count = MIN(s->found_count + 1, GCD_MAX_CAUSES);
 }
 
-/* Sums the narrowest parts that have the flag, and returns the one that gained most. */
-static const gcd_part_wording *sum_group(const search *s, unsigned flag)
-{
-    const gcd_part_wording *largest = NULL;
-    memset(s->sums, 0, s->series->count * sizeof *s->sums);
-    for (const gcd_part_wording *one = gcd_part_wordings; one->name; one++) {
-        if (!(one->flags & flag) || !is_narrowest(s, one))
-            continue;
-        for (size_t i = 0; i < s->series->count; i++)
-            s->sums[i] += gcd_parts_bytes(s->series->dumps[i].parts, one->name);
-        largest = !largest || gain(s, one->name) > gain(s, largest->name) ? one : largest;
-    }
-    return largest;
-}
-
-/* The GC sizes its budgets by what survives, so some slack comes with every gain in live objects. */
+/* The GC sizes its budgets by what survives, so some slack comes with every gain in live objects. Spare space
+ * is what garbage has left behind, so it counts with the garbage unless there is little of that. */
 static void consider_gc_slack(search *s)
 {
-    const gcd_part_wording *largest = sum_group(s, GCD_PART_IS_GC_SLACK);
+    const gcd_part_wording *spare = gcd_wording_of(GCD_PART_GC_SPARE), *largest = spare;
+    uint64_t spare_gain = gain(s, spare->name), most = spare_gain / 4;
+    for (const gcd_part_wording *one = gcd_part_wordings; one->name; one++) {
+        if (one->flags & GCD_PART_IS_GC_SLACK && one != spare && is_narrowest(s, one) &&
+            gain(s, one->name) > most) {
+            largest = one;
+            most = gain(s, one->name);
+        }
+    }
     for (size_t i = 0; i < s->series->count; i++) {
         const gcd_parts *parts = s->series->dumps[i].parts;
         s->sums[i] = gcd_excess(gcd_parts_bytes(parts, GCD_PART_GC), gcd_parts_bytes(parts, GCD_PART_LIVE));
     }
     uint64_t bytes = gcd_gain_of(s->sums, s->series->count);
-    if (largest && gcd_is_lasting_growth(s->series, s->sums, largest->least + 2 * gain(s, GCD_PART_LIVE)) &&
-        (!gcd_parts_find(s->last->parts, GCD_PART_RSS) || gain(s, GCD_PART_RSS) >= bytes / 2))
-        consider(s, (candidate){largest, .bytes = MIN(bytes, gain(s, largest->name))});
+    if (!gcd_is_lasting_growth(s->series, s->sums, largest->least + 2 * gain(s, GCD_PART_LIVE)) ||
+        (gcd_parts_find(s->last->parts, GCD_PART_RSS) && gain(s, GCD_PART_RSS) < bytes / 2))
+        return;
+    bytes = MIN(bytes, largest == spare ? spare_gain : most + spare_gain);
+    consider(s, (candidate){largest, bytes, .spare_bytes = largest == spare ? 0 : gcd_excess(bytes, most)});
 }
 
 /* Code grows as any process warms up, so a little counts only if it goes with what is emitted or loaded. */
@@ -127,14 +124,18 @@ static bool consider_code(search *s)
     if (!driver->growing || !s->leaks || (!s->leaks->suspect_count && driver == methods) ||
         !gcd_parts_find(s->last->parts, GCD_PART_CODE))
         return false;
-    sum_group(s, GCD_PART_IS_FOR_CODE);
+    for (size_t i = 0; i < s->series->count; i++) {
+        s->sums[i] = 0;
+        for (const gcd_part_wording *one = gcd_part_wordings; one->name; one++)
+            if (one->flags & GCD_PART_IS_FOR_CODE && is_narrowest(s, one))
+                s->sums[i] += gcd_parts_bytes(s->series->dumps[i].parts, one->name);
+    }
     if (!gcd_is_lasting_growth(s->series, s->sums, LEAST_CODE_GROWTH))
         return false;
     const char *name =
         gain(s, GCD_PART_LOADER_HEAPS) > gain(s, GCD_PART_CODE) ? GCD_PART_LOADER_HEAPS : GCD_PART_CODE;
-    if (!gcd_parts_find(s->last->parts, name))
-        return false;
-    consider(s, (candidate){gcd_wording_of(name), gcd_gain_of(s->sums, s->series->count), driver});
+
+    consider(s, (candidate){gcd_wording_of(name), gcd_gain_of(s->sums, s->series->count), .driver = driver});
     return true;
 }
 
@@ -208,7 +209,7 @@ static void find_large(search *s)
         bool is_vague = one->risk == GCD_RISK_RECLAIMED || !gcd_parts_find(parts, GCD_PART_OTHER);
         if (strcmp(one->name, GCD_PART_NATIVE_UNREFERENCED) == 0
                 ? bytes >= LEAST_LARGE_LEAK
-                : bytes >= (is_vague ? MAX(least, LEAST_LARGE_BYTES * 3 / 2) : least) &&
+                : bytes >= (is_vague ? MAX(least, 2 * LEAST_LARGE_BYTES) : least) &&
                       !(one->flags & GCD_PART_IS_LOOSE && bytes < gcd_parts_bytes(parts, GCD_PART_LIVE)))
             consider(s, (candidate){one, .bytes = bytes});
     }
@@ -323,6 +324,9 @@ static bool word(const search *s, size_t rank, bool is_growth, gcd_cause *cause)
                          what_it_is(s, one), gcd_bytes_text(one->bytes).text);
     else
         ep_buffer_printf(&finding, "%s is in %s.", gcd_bytes_text(one->bytes).text, what_it_is(s, one));
+    if (one->spare_bytes > one->bytes / 10)
+        ep_buffer_printf(&evidence, "Of that, %s is space that the GC has emptied and keeps for more.",
+                         gcd_bytes_text(one->spare_bytes).text);
     if (one->driver)
         put_code_evidence(&evidence, s, one->driver);
     else
@@ -336,6 +340,8 @@ static bool word(const search *s, size_t rank, bool is_growth, gcd_cause *cause)
                     .evidence = ep_buffer_take_string(&evidence),
                     .risk = gcd_risk_sentence(wording->risk),
                     .advice = wording->advice};
+    if (strcmp(wording->name, GCD_PART_NATIVE_UNREFERENCED) == 0)
+        memcpy(cause->sample, gcd_parts_find(s->last->parts, wording->name)->note, sizeof cause->sample);
     if (may_be_of_gc(s, wording))
         cause->name = GCD_PART_RSS;
     return cause->finding && cause->evidence;

@@ -228,7 +228,8 @@ static void choose_shown(const gcd_series *series, gcd_process_trend *trend)
         uint64_t whole = rss == GCD_UNKNOWN_FIGURE || (root != row && is_relevant(series, root, root))
                              ? root->values[last]
                              : rss;
-        bool is_large = row->is_part && size && (double)size >= LEAST_SHOWN_SHARE * (double)whole;
+        bool is_large = row->is_part && size && !(gcd_wording_of(row->name)->flags & GCD_PART_IS_DETAIL) &&
+                        (double)size >= LEAST_SHOWN_SHARE * (double)whole;
         bool is_shown = (is_large || (row->growing && (row->is_part || !row->is_bytes)) ||
                          row == &trend->rows[GCD_FIGURE_LIVE_HEAP]) &&
                         is_relevant(series, root, row);

@@ -40,9 +40,10 @@ typedef struct gcd_cause {
     const char *part; /* Static. The narrowest row. */
     uint64_t bytes;   /* Its growth, or its size. */
     bool can_kill;
-    char *finding;    /* "The growth is in freed memory that malloc keeps (+172.0 MB of +175.1 MB)." */
-    char *evidence;   /* Its largest members, its settings and the like; may be "". */
-    const char *risk; /* Whether it can get the container killed, and why. */
+    char *finding;  /* "The growth is in freed memory that malloc keeps (+172.0 MB of +175.1 MB)." */
+    char *evidence; /* Its largest members, its settings and the like; may be "". */
+    char sample[sizeof(gcd_part){0}.note]; /* The start of a leaked block, if the dump has values; or "". */
+    const char *risk;                      /* Whether it can get the container killed, and why. */
     const char *advice;
 } gcd_cause;
 

@@ -47,7 +47,7 @@ const gcd_part_wording gcd_part_wordings[] = {
     {GCD_PART_LIVE, "Live objects", 16 * MB, .what = "live objects",
      .advice = "Have their holder let go of them."},
     {GCD_PART_DEAD, "Dead objects", .least = 32 * MB, GCD_PART_IS_LOOSE},
-    {GCD_PART_DEAD_YOUNG, "Young", 64 * MB, GCD_PART_IS_LOOSE | GCD_PART_IS_GC_SLACK,
+    {GCD_PART_DEAD_YOUNG, "Young", 64 * MB, GCD_PART_IS_DETAIL | GCD_PART_IS_LOOSE | GCD_PART_IS_GC_SLACK,
      .what = "young garbage, which waits until the GC's budget for gen0 is used up", .cause = GCD_PART_DEAD,
      .risk = GCD_RISK_COLLECTED, .members = "Types", .governor = GCD_PART_GC,
      .advice = "Nothing leaks. For a smaller budget, remove any GCgen0size, and set "
@@ -71,7 +71,8 @@ const gcd_part_wording gcd_part_wordings[] = {
      .advice = "Release the pins sooner, or allocate the buffers with GC.AllocateArray(length, pinned: "
                "true), which puts them "
                "in a heap of their own."},
-    {GCD_PART_OTHER_HOLES, "Between objects", 16 * MB, GCD_PART_IS_LOOSE | GCD_PART_IS_GC_SLACK,
+    {GCD_PART_OTHER_HOLES, "Between objects", 16 * MB,
+     GCD_PART_IS_DETAIL | GCD_PART_IS_LOOSE | GCD_PART_IS_GC_SLACK,
      .what = "free space between the objects of the GC heap", .cause = GCD_PART_GC_FREE,
      .risk = GCD_RISK_COLLECTED, .members = "Where", .governor = GCD_PART_GC, .advice = ADVICE_FOR_HOLES},
     {GCD_PART_GC_SPARE, "Kept for later", 64 * MB, GCD_PART_IS_LOOSE | GCD_PART_IS_GC_SLACK,
@@ -80,7 +81,7 @@ const gcd_part_wording gcd_part_wordings[] = {
      .advice =
          "Nothing leaks. It follows the peak, and the GC returns it slowly; after a burst, GC.Collect(2, "
          "GCCollectionMode.Aggressive, true, true) returns it at once."},
-    {GCD_PART_HANDLE_TABLE, "GC handles", 4 * MB, GCD_PART_IS_GATED, .what = "the table of GC handles",
+    {GCD_PART_HANDLE_TABLE, "Handle table", 4 * MB, GCD_PART_IS_GATED, .what = "the table of GC handles",
      .cause = "gc_handles", .members = "Kinds", .counted = "handles",
      .advice = "Call GCHandle.Free for each GCHandle.Alloc, also when a weak handle's target is gone."},
 
@@ -102,7 +103,7 @@ const gcd_part_wording gcd_part_wordings[] = {
      .advice = "Dispose of these objects, or of those that wrap them, with `using`."},
     {GCD_PART_NATIVE_UNREFERENCED, "Unreferenced", 1 * MB, GCD_PART_IS_GATED | GCD_PART_IS_BLOCKS,
      .what = "malloc blocks that nothing references: a native leak", .risk = GCD_RISK_UNSEEN_BY_GC,
-     .members = "Blocks", .note = "One of them starts: ",
+     .members = "Blocks",
      .advice =
          "Find the code that allocates blocks of these sizes, and free them: each Marshal.AllocHGlobal, "
          "StringToHGlobal or NativeMemory.Alloc, and each result of a native library. heaptrack can record "
@@ -138,7 +139,7 @@ const gcd_part_wording gcd_part_wordings[] = {
      .what = "the runtime's loader heaps, which describe types and methods", .advice = ADVICE_FOR_CODE},
     {GCD_PART_MAPPED_FILES, "Mapped files", 64 * MB, .what = "pages of mapped files",
      .risk = GCD_RISK_RECLAIMED, .advice = ADVICE_FOR_FILES},
-    {GCD_PART_LIBRARIES, "Code", .least = 64 * MB},
+    {GCD_PART_LIBRARIES, "Code", .least = 64 * MB, GCD_PART_IS_DETAIL},
     {GCD_PART_DATA_FILES, "Data", 24 * MB, .what = "pages of mapped files", .cause = GCD_PART_MAPPED_FILES,
      .risk = GCD_RISK_RECLAIMED, .members = "Files", .advice = ADVICE_FOR_FILES},
     {GCD_PART_SHARED_MEMORY, "Shared memory", 16 * MB,

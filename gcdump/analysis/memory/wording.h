@@ -19,6 +19,7 @@ enum {
     GCD_PART_IS_FOR_CODE = 0x4, /* These too, while the count of assemblies or of dynamic methods grows. */
     GCD_PART_IS_GATED = 0x8,    /* A limit on growth counts it. */
     GCD_PART_IS_BLOCKS = 0x10,  /* It is judged by what was allocated, resident or not. */
+    GCD_PART_IS_DETAIL = 0x20,  /* Its size alone does not put it in a table. */
 };
 
 typedef struct gcd_part_wording {

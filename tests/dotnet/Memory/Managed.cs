@@ -19,7 +19,7 @@ static class Managed
 {
     static readonly List<Ticket> tickets = [];
     static readonly List<Receiver> receivers = [];
-    static readonly List<byte[]> thumbnails = [];
+    static readonly List<byte[]> keyFrames = [];
     static object latest;
 
     public static void Healthy()
@@ -41,18 +41,23 @@ static class Managed
         (upload as MemoryStream)?.ToArray();
     }
 
-    // Each image is larger than the holes that those before it left.
+    // The few frames that are kept lie spread among those that die.
     public static void LargeHoles()
     {
-        var images = new List<byte[]>();
-        Repeat(40, () =>
+        var frames = new List<byte[]>();
+        keyFrames.Clear();
+        for (int i = 1; i <= 40 * Step; i++)
         {
-            images.Add(new byte[(1 << 20) + (Step << 18)]);
-            Array.Fill(images[^1], (byte)1);
-            thumbnails.Add(new byte[Step == 1 ? 90_000 : 1]);
-        });
-        images.Clear();
-        GC.Collect();
+            bool isKey = i % (5 * Step) == 0, isRented = Mended && !isKey;
+            var frame = isRented ? ArrayPool<byte>.Shared.Rent(1 << 20) : new byte[1 << 20];
+            Array.Fill(frame, (byte)1);
+            if (isRented)
+                ArrayPool<byte>.Shared.Return(frame);
+            else
+                (isKey ? keyFrames : frames).Add(frame);
+        }
+        frames.Clear();
+        Repeat(2, GC.Collect);
     }
 
     public static void Pins()

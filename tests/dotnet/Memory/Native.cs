@@ -23,6 +23,8 @@ static unsafe class Native
     [DllImport(Sqlite)] static extern int sqlite3_exec(nint database, string text, nint a, nint b, nint c);
     [DllImport(Sqlite)] static extern int sqlite3_prepare_v2(nint database, string text, int size, out nint query, nint rest);
 
+    [DllImport("libc")] static extern int malloc_trim(nint pad);
+
     static readonly List<object> kept = [];
     static readonly List<nint> sessions = [];
     static readonly byte[] noise = System.Security.Cryptography.RandomNumberGenerator.GetBytes(16_000);
@@ -58,6 +60,8 @@ static unsafe class Native
             Repeat(400, () => pages.Add(Touched(64_000)));
             sessions.Add(pages[^1]);
             pages.SkipLast(1).ToList().ForEach(Marshal.FreeHGlobal);
+            if (Mended)
+                malloc_trim(0);
             afterwards();
             finished.Release();
             Thread.Sleep(-1);

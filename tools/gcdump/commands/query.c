@@ -85,12 +85,13 @@ const command query_command = {
     .description =
         "Runs one SELECT of SQLite's over the loaded heap. It writes nothing, and Ctrl-C stops it. The "
         "tables are:\n"
-        "objects(id, type, type_id, size, retained, address, generation, method)\n"
+        "objects(id, type, type_id, size, retained, address, generation, method, native_bytes)\n"
         "types(id, name, module, count, bytes, retained)\n"
         "refs(source, target, field)\n"
         "roots(object, kind, name, owner, field)\n"
         "dominators(id, dominator)\n"
         "object_values(id, value)\n"
+        "memory(name, parent, bytes, allocated_bytes)\n"
         "dump(complete, reason)",
     .min_operands = 2,
     .max_operands = 2,
