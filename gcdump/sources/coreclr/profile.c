@@ -11,11 +11,13 @@
     .delegate_code = 24, .delegate_other_code = 32
 
 #define IN_8 \
-    ALWAYS, .thread_context = 88, .assembly_module = 24, .image_layout = 120, .layout_base = 8, \
+    ALWAYS, .thread_transition = 16, .call_stack_pointer = 32, \
+    .thread_context = 88, .assembly_module = 24, .image_layout = 120, .layout_base = 8, \
     .dynamic_method_name = 24, .type_row_shift = 16, .collectible_flag = 0x10000000
 
 #define SINCE_9 \
-    ALWAYS, .thread_locals = 32, .assembly_module = 16, .class_instance_fields = 50, \
+    ALWAYS, .thread_transition = 8, .call_stack_pointer = 24, \
+    .thread_locals = 32, .assembly_module = 16, .class_instance_fields = 50, \
     .class_static_fields = 54, .dynamic_method_name = 32, .type_row_shift = 8, .collectible_flag = 0x200000
 
 #define SINCE_10 \
@@ -79,6 +81,8 @@ static const struct {
     DESCRIBED("Thread", "LinkNext", thread_link),
     DESCRIBED("Thread", "CachedStackBase", thread_stack_top),
     DESCRIBED("Thread", "RuntimeThreadLocals", thread_locals),
+    DESCRIBED("Thread", "Frame", thread_transition),
+    DESCRIBED("InlinedCallFrame", "CallSiteSP", call_stack_pointer),
     DESCRIBED("Thread", "OSId", thread_os_id),
     DESCRIBED("Thread", "ThreadLocalDataPtr", thread_local_data),
     DESCRIBED("AppDomain", "DomainAssemblyList", assembly_list),
