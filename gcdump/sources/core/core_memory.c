@@ -4,11 +4,13 @@
 #include <gelf.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "eventpipe/base/cursor.h"
+#include "gcdump/process/root.h"
 #include "gcdump/sources/core/core_file.h"
 
 #define DELETED " (deleted)"
@@ -100,8 +102,8 @@ static bool is_same_build(const gcd_core *core, uint32_t index, int fd)
     return true;
 }
 
-/* The path comes from the core, so nothing but a regular file is opened. */
-static void try_path(gcd_core *core, uint32_t index, const char *folder, const char *name)
+/* The name comes from the core, so it is resolved within the root, and only a regular file is read. */
+static void try_path(gcd_core *core, uint32_t index, const char *root, const char *folder, const char *name)
 {
     gcd_mapped_file *file = &core->files[index];
     char path[PATH_MAX];
@@ -110,13 +112,12 @@ static void try_path(gcd_core *core, uint32_t index, const char *folder, const c
     if (length > strlen(DELETED) && strcmp(name + length - strlen(DELETED), DELETED) == 0)
         length -= strlen(DELETED);
     if (file->state == GCD_FILE_OPEN || length >= PATH_MAX ||
-        snprintf(path, sizeof path, "%s%.*s", folder, (int)length, name) >= PATH_MAX ||
-        stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+        snprintf(path, sizeof path, "%s%.*s", folder, (int)length, name) >= PATH_MAX)
         return;
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    int fd = gcd_open_in_root(root, path, O_RDONLY, NULL);
     if (fd < 0)
         return;
-    file->size = (size_t)status.st_size;
+    file->size = fstat(fd, &status) == 0 && S_ISREG(status.st_mode) ? (size_t)status.st_size : 0;
     void *bytes = mmap(NULL, file->size, PROT_READ, MAP_PRIVATE, fd, 0);
     if (bytes != MAP_FAILED) {
         file->bytes = bytes;
@@ -134,11 +135,12 @@ static const gcd_mapped_file *open_file(gcd_core *core, uint32_t index)
     if (file->state == GCD_FILE_UNTRIED && file->path[0] == '/' && strncmp(file->path, "/memfd:", 7) != 0 &&
         strncmp(file->path, "/dev/", 5) != 0) {
         file->state = GCD_FILE_MISSING;
-        if (core->sysroot) {
-            try_path(core, index, core->sysroot, file->path);
-            try_path(core, index, core->sysroot, strrchr(file->path, '/'));
-        }
-        try_path(core, index, "", file->path);
+        char folder[PATH_MAX];
+        if (core->sysroot)
+            try_path(core, index, core->sysroot, "", file->path);
+        if (core->sysroot && realpath(core->sysroot, folder))
+            try_path(core, index, "/", folder, strrchr(file->path, '/'));
+        try_path(core, index, "/", "", file->path);
     }
     return file->state == GCD_FILE_OPEN ? file : NULL;
 }

@@ -16,12 +16,11 @@ typedef struct gcd_clr_profile {
     uint16_t machine;
 
     uint32_t first_thread_link, thread_link, thread_os_id, thread_local_data;
-    uint32_t thread_stack_top;  /* Its bottom follows. */
-    uint32_t thread_locals;     /* A pointer to what holds the allocation context; 0 if the Thread does. */
-    uint32_t thread_transition; /* Its newest Frame. The flag that it runs managed code is just before. */
-    uint32_t
-        call_stack_pointer;  /* In an InlinedCallFrame. The return address and the frame pointer follow. */
-    uint32_t thread_context; /* Within that holder. */
+    uint32_t thread_stack_top;   /* Its bottom follows. */
+    uint32_t thread_locals;      /* A pointer to what holds the allocation context; 0 if the Thread does. */
+    uint32_t thread_context;     /* Within that holder. */
+    uint32_t thread_transition;  /* Its newest Frame. The flag that it runs managed code is just before. */
+    uint32_t call_stack_pointer; /* In an InlinedCallFrame; the return address and frame pointer follow. */
     uint32_t thread_modules, module_statics, module_index, allocator_handle; /* The statics of .NET 8. */
     uint32_t assembly_list, assembly_module;
     uint32_t module_base, module_path, module_allocator, module_file, module_emitted_metadata;
