@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "eventpipe/base/command_line.h"
 #include "eventpipe/base/io.h"
 #include "eventpipe/base/text.h"
 #include "gcdump/base/units.h"
@@ -48,6 +49,7 @@ static void take_process(gcd_core *core, const uint8_t *note, size_t size)
     memcpy(&core->pid, note + PROCESS_PID, sizeof core->pid);
     memcpy(core->name, note + PROCESS_NAME, sizeof core->name - 1);
     memcpy(core->command_line, note + PROCESS_ARGUMENTS, sizeof core->command_line - 1);
+    ep_cut_arguments(core->command_line, strlen(core->command_line), ' ');
 }
 
 static int by_mapping_start(const void *left, const void *right)
