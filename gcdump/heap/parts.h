@@ -40,6 +40,7 @@
 #define GCD_PART_HANDLE_TABLE "handle_table"
 #define GCD_PART_OTHER "other"
 #define GCD_PART_UNSPLIT "unsplit"
+#define GCD_PART_NOT_LIVE "not_live" /* Unsplit, and with no figures of the GC either. */
 
 #define GCD_PART_MALLOC "malloc"
 #define GCD_PART_MALLOC_FREE "malloc_free"

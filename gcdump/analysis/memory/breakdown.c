@@ -51,7 +51,8 @@ static void find_root(breakdown *b)
         b->rest = part_named(b, gcd_parts_find(b->parts, GCD_PART_OTHER) ? GCD_PART_OTHER : GCD_PART_UNSPLIT);
     } else if (process->rss_bytes) {
         b->root = gcd_parts_put(b->parts, GCD_PART_RSS, NULL, process->rss_bytes);
-        b->rest = gcd_parts_put(b->parts, GCD_PART_UNSPLIT, GCD_PART_RSS, process->rss_bytes);
+        const char *rest = gcd_memory_of_gc(&b->heap->facts.gc) ? GCD_PART_UNSPLIT : GCD_PART_NOT_LIVE;
+        b->rest = gcd_parts_put(b->parts, rest, GCD_PART_RSS, process->rss_bytes);
         if (process->file_rss_bytes)
             grow_from_rest(b, part_named(b, GCD_PART_MAPPED_FILES), process->file_rss_bytes);
     } else if (gcd_parts_find(b->parts, GCD_PART_CORE)) {
@@ -111,6 +112,10 @@ static void add_gc(const breakdown *b)
 {
     const gcd_facts *facts = &b->heap->facts;
     uint64_t committed = MAX(gcd_memory_of_gc(&facts->gc), facts->totals.bytes);
+    if (!gcd_memory_of_gc(&facts->gc) && !gcd_parts_bytes(b->parts, GCD_PART_GC)) {
+        grow_from_rest(b, part_named(b, GCD_PART_LIVE), facts->totals.bytes);
+        return;
+    }
     gcd_part *gc = part_named(b, GCD_PART_GC);
     const gcd_part *told = gcd_parts_find(&b->of_gc, GCD_PART_GC);
     gc->count = told ? told->count : gc->count;

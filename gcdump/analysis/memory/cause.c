@@ -168,19 +168,13 @@ static uint64_t growth_of(const search *s, const gcd_part_wording *wording)
     return gcd_excess(growth, (uint64_t)MAX(harmless, 0)) >= wording->least ? growth : 0;
 }
 
-/* Without the GC's figures, what is not live objects may still be the GC's. */
-static bool may_be_of_gc(const search *s, const gcd_part_wording *wording)
-{
-    return strcmp(wording->name, GCD_PART_UNSPLIT) == 0 && !gcd_memory_of_gc(&s->last->facts.gc);
-}
-
 static void find_growing(search *s)
 {
     unsigned grouped = GCD_PART_IS_GC_SLACK | (consider_code(s) ? GCD_PART_IS_FOR_CODE : 0);
     consider_gc_slack(s);
     for (const gcd_part_wording *one = gcd_part_wordings; one->name; one++) {
         if (one->flags & grouped || !is_narrowest(s, one) ||
-            (may_be_of_gc(s, one) && !s->trend->native_growth))
+            (strcmp(one->name, GCD_PART_NOT_LIVE) == 0 && !s->trend->native_growth))
             continue;
         uint64_t growth = growth_of(s, one);
         consider(s, (candidate){one, .bytes = growth});
@@ -305,25 +299,17 @@ static void put_evidence(ep_buffer *out, const search *s, const gcd_part_wording
     }
 }
 
-static const char *what_it_is(const search *s, const candidate *one)
-{
-    if (one->driver)
-        return "the runtime's own memory for emitted and loaded code";
-    return may_be_of_gc(s, one->wording)
-               ? "RSS that live objects do not explain, either outside the GC or in its free space"
-               : one->wording->what;
-}
-
 static bool word(const search *s, size_t rank, bool is_growth, gcd_cause *cause)
 {
     const candidate *one = &s->found[rank];
     const gcd_part_wording *wording = one->wording;
+    const char *what = one->driver ? "the runtime's own memory for emitted and loaded code" : wording->what;
     ep_buffer finding = {0}, evidence = {0};
     if (is_growth)
-        ep_buffer_printf(&finding, "%s in %s (+%s).", rank ? "It also grows" : "The growth is",
-                         what_it_is(s, one), gcd_bytes_text(one->bytes).text);
+        ep_buffer_printf(&finding, "%s in %s (+%s).", rank ? "It also grows" : "The growth is", what,
+                         gcd_bytes_text(one->bytes).text);
     else
-        ep_buffer_printf(&finding, "%s is in %s.", gcd_bytes_text(one->bytes).text, what_it_is(s, one));
+        ep_buffer_printf(&finding, "%s is in %s.", gcd_bytes_text(one->bytes).text, what);
     if (one->spare_bytes > one->bytes / 10)
         ep_buffer_printf(&evidence, "Of that, %s is space that the GC has emptied and keeps for more.",
                          gcd_bytes_text(one->spare_bytes).text);
@@ -342,8 +328,7 @@ static bool word(const search *s, size_t rank, bool is_growth, gcd_cause *cause)
                     .advice = wording->advice};
     if (strcmp(wording->name, GCD_PART_NATIVE_UNREFERENCED) == 0)
         memcpy(cause->sample, gcd_parts_find(s->last->parts, wording->name)->note, sizeof cause->sample);
-    if (may_be_of_gc(s, wording))
-        cause->name = GCD_PART_RSS;
+
     return cause->finding && cause->evidence;
 }
 
@@ -382,8 +367,7 @@ static void explain_no_cause(ep_buffer *out, const search *s)
             out,
             ". RSS grew by %s all the same, in steps that more dumps would tell from a leak; the "
             "largest gain, %s, is in %s",
-            gcd_bytes_text(grown).text, gcd_bytes_text(gain(s, most->name)).text,
-            what_it_is(s, &(candidate){.wording = most}));
+            gcd_bytes_text(grown).text, gcd_bytes_text(gain(s, most->name)).text, most->what);
     ep_buffer_string(out, ".");
 }
 
@@ -411,7 +395,7 @@ static char *unmeasured_sentence(const search *s)
     if (!gcd_parts_find(parts, GCD_PART_RSS))
         lacks[count++] =
             gcd_parts_find(parts, GCD_PART_CORE) ? "which pages of the core were resident" : "the RSS";
-    else if (gcd_parts_find(parts, GCD_PART_UNSPLIT))
+    else if (!gcd_parts_find(parts, GCD_PART_OTHER))
         lacks[count++] = "the split of the RSS";
     if (!is_split(s, GCD_PART_MALLOC))
         lacks[count++] = "what malloc has in use and what it has free";

@@ -9,6 +9,7 @@
 #define ADVICE_FOR_TMPFS                                                                                  \
     "Delete the files when they are done with, or write them to a disk: an emptyDir that is not medium: " \
     "Memory."
+#define ADVICE_FOR_UNSPLIT "To learn which, take new dumps with `gcdump collect`, as the process's user."
 #define ADVICE_FOR_FILES "Nothing needs doing."
 #define ADVICE_FOR_HOLES                                                              \
     "Rent large buffers from ArrayPool, so that their places are used again, or set " \
@@ -153,8 +154,10 @@ const gcd_part_wording gcd_part_wordings[] = {
          "Look for large native buffers that are not freed, and for libraries that map their own memory."},
     {GCD_PART_UNSPLIT, "Outside the GC", 24 * MB, GCD_PART_IS_LOOSE,
      .what = "memory outside the GC: native memory, stacks or code", .cause = "outside_gc",
-     .note = "It was not split: ",
-     .advice = "To learn which, take new dumps with `gcdump collect`, as the process's user."},
+     .note = "It was not split: ", .advice = ADVICE_FOR_UNSPLIT},
+    {GCD_PART_NOT_LIVE, "The rest", 24 * MB, GCD_PART_IS_LOOSE,
+     .what = "RSS that live objects do not explain, either outside the GC or in its free space",
+     .cause = GCD_PART_RSS, .risk = GCD_RISK_UNKNOWN, .advice = ADVICE_FOR_UNSPLIT},
     {GCD_PART_CORE_OTHER, "Not placed", 64 * MB, GCD_PART_IS_LOOSE,
      .what = "the rest of the core: stacks, code and other mappings, touched or not",
      .risk = GCD_RISK_UNKNOWN, .note = "They were not examined: ",
