@@ -6,9 +6,11 @@
 
 #include "gcdump/base/remedies.h"
 #include "gcdump/base/units.h"
+#include "gcdump/heap/parts.h"
 #include "gcdump/process/process.h"
+#include "gcdump/sources/assemblies/loaded.h"
 #include "gcdump/sources/core/core_file.h"
-#include "gcdump/sources/coreclr/heap/image.h"
+#include "gcdump/sources/coreclr/heap/native.h"
 
 #define RUNTIME_LIBRARY "/libcoreclr.so"
 #define ADVICE_SYSROOT "copy them from where the process ran, and "
@@ -183,7 +185,8 @@ static bool find_regions(core_image *from, uint64_t *absent_bytes, ep_error *err
     return copies != NULL;
 }
 
-static bool take_snapshot(core_image *from, uint64_t *absent_bytes, ep_error *error)
+static bool take_snapshot(core_image *from, const gcd_memory_options *options, uint64_t *absent_bytes,
+                          ep_error *error)
 {
     gcd_image *image = &from->image;
     if (!open_runtime(from, error))
@@ -199,7 +202,10 @@ static bool take_snapshot(core_image *from, uint64_t *absent_bytes, ep_error *er
                                error))
         return explain_failure(from, error);
     gcd_image_reserve(image, image->snapshot.gc.heap_bytes);
-    return find_regions(from, absent_bytes, error);
+    if (!find_regions(from, absent_bytes, error))
+        return false;
+    gcd_image_scan_malloc(image, 0, &from->core, from->core.threads, from->core.thread_count, 0, options);
+    return true;
 }
 
 static void add_facts(const core_image *from, uint64_t absent_bytes, const gcd_memory_options *options,
@@ -238,6 +244,16 @@ static void add_facts(const core_image *from, uint64_t absent_bytes, const gcd_m
         gcd_process_facts_overlay(process, options->process);
 }
 
+/* A collector has the process's own files, and has attached their code. */
+static bool add_attachments(const core_image *from, const gcd_memory_options *options, gcd_columns *columns,
+                            ep_error *error)
+{
+    return (gcd_parts_attach_core(columns, from->core.size) &&
+            (options->attachments ||
+             gcd_attach_code_of_core(gcd_clr_space(from->image.clr), from->sysroot, columns))) ||
+           ep_fail_memory(error, "the core");
+}
+
 static bool read_heap(int fd, const gcd_memory_options *options, bool for_writing, gcd_heap *heap,
                       ep_error *error)
 {
@@ -250,11 +266,13 @@ static bool read_heap(int fd, const gcd_memory_options *options, bool for_writin
     uint64_t absent_bytes = 0;
     if (!(!options->sysroot || (from->sysroot = strdup(options->sysroot)) ||
           ep_fail_memory(error, "the core")) ||
-        !gcd_core_open(&from->core, fd, from->sysroot, error) || !take_snapshot(from, &absent_bytes, error)) {
+        !gcd_core_open(&from->core, fd, from->sysroot, error) ||
+        !take_snapshot(from, options, &absent_bytes, error)) {
         gcd_image_close(&from->image);
         return false;
     }
-    if (!gcd_image_to_heap(&from->image, options, for_writing, heap, error)) {
+    if (!gcd_image_to_heap(&from->image, options, for_writing, heap, error) ||
+        !add_attachments(from, options, &heap->graph.columns, error)) {
         gcd_image_free_heap(heap);
         return false;
     }

@@ -13,13 +13,15 @@
 #include "gcdump/process/process.h"
 #include "gcdump/sources/coreclr/heap/copy.h"
 #include "gcdump/sources/coreclr/heap/large_objects.h"
+#include "gcdump/sources/coreclr/heap/native.h"
 #include "gcdump/sources/coreclr/internal.h"
 #include "gcdump/sources/live/stop.h"
 
 #define GC_WAIT_NS (30 * EP_SECOND_NS)   /* For a moment with no GC. */
 #define SWEEP_WAIT_NS (5 * EP_SECOND_NS) /* After this, only a GC that moves objects is waited for. */
 #define RENEWAL_NS (50 * EP_MILLISECOND_NS)
-#define LEAST_BULK_READ 65536U
+#define SHORT_PAUSE_NS (250 * EP_MILLISECOND_NS)
+#define LEAST_BULK_READ 16384U
 #define MOST_LOST_STOPS 3U
 #define MOST_ATTEMPTS 3U /* At a whole heap. */
 #define MOST_GC_READS 200U
@@ -140,6 +142,9 @@ bool gcd_memory_survey(pid_t pid, gcd_heap_survey *survey, ep_error *error)
     gcd_clr_visit_modules(search.clr, compare_allocator, &search);
     survey->has_collectible_assemblies = search.found_other;
     survey->heap_bytes = gc->heap_bytes;
+    gcd_process process;
+    if (gcd_process_read(pid, &process) && process.private_bytes > gc->heap_bytes + gc->idle_committed_bytes)
+        survey->native_bytes = process.private_bytes - gc->heap_bytes - gc->idle_committed_bytes;
     for (const gcd_clr_region *region = gc->regions; region < gc->regions + gc->region_count; region++) {
         gcd_clr_generation generation =
             region->generation == GCD_CLR_FROZEN ? GCD_CLR_GEN2 : region->generation;
@@ -184,6 +189,21 @@ static bool fail_pause(const process_image *from, const gcd_memory_options *opti
     return gcd_advise(error, GCD_TRY_MAX_PAUSE, "{}");
 }
 
+/* Malloc gives way first: it gets half of what the copy has left of the pause. */
+static uint64_t deadline_for_malloc(const gcd_memory_options *options, uint64_t stopped_at_ns)
+{
+    uint64_t now = ep_now_ns(), end = stopped_at_ns + pause_left(options);
+    return !options->max_pause_ns ? 0 : end > now ? now + (end - now) / 2 : now;
+}
+
+/* A thread that was stopped inside malloc may have left a heap half changed. */
+static bool is_worth_another_stop(const process_image *from, const gcd_memory_options *options)
+{
+    const gcd_malloc *heaps = from->image.malloc;
+    return heaps && heaps->may_be_passing && *options->paused_ns < SHORT_PAUSE_NS &&
+           *options->paused_ns < pause_left(options) / 4;
+}
+
 static outcome try_stop(process_image *from, gcd_clr_activity tolerated, ep_error *error)
 {
     gcd_image *image = &from->image;
@@ -196,12 +216,16 @@ static outcome try_stop(process_image *from, gcd_clr_activity tolerated, ep_erro
         *options->paused_ns += stop.pause_ns;
         return error->status == EP_E_TIMEOUT ? STOP_LOST : FAILED;
     }
+    uint64_t start = ep_now_ns();
     from->stop = &stop;
     from->stop_is_lost = false;
     bool in_gc = gc_is_under_way(from, tolerated);
     bool ok = in_gc ||
               (gcd_clr_snapshot_take(&image->snapshot, image->clr, stop.threads, stop.thread_count, error) &&
                gcd_copy_regions(copy, error));
+    if (ok && !in_gc)
+        gcd_image_scan_malloc(image, from->pid, NULL, stop.threads, stop.thread_count,
+                              deadline_for_malloc(options, start), options);
     from->stop = NULL;
     bool held = gcd_stop_end(&stop);
     *options->paused_ns += stop.pause_ns;
@@ -218,13 +242,14 @@ static bool stop_and_copy(process_image *from, ep_error *error)
     const gcd_memory_options *options = from->copy.options;
     gcd_process process;
     uint64_t start = ep_now_ns();
-    for (unsigned lost = 0; gcd_memory_may_go_on(options, error); ep_sleep_ns(EP_MILLISECOND_NS)) {
+    for (unsigned lost = 0, copies = 0; gcd_memory_may_go_on(options, error);
+         ep_sleep_ns(EP_MILLISECOND_NS)) {
         if (pause_left(options) == 0)
             return fail_pause(from, options, error);
         uint64_t waited = ep_now_ns() - start;
         outcome result =
             try_stop(from, waited < SWEEP_WAIT_NS ? GCD_CLR_GC_IDLE : GCD_CLR_GC_SUSPENDING, error);
-        if (result == TAKEN)
+        if (result == TAKEN && (++copies == MOST_ATTEMPTS || !is_worth_another_stop(from, options)))
             return true;
         if (!is_running(from->pid, &process, error) || result == FAILED ||
             (result == STOP_LOST && ++lost == MOST_LOST_STOPS))

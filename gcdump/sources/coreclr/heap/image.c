@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "gcdump/base/units.h"
+#include "gcdump/sources/coreclr/heap/native.h"
 #include "gcdump/sources/coreclr/values/contents.h"
 #include "gcdump/sources/gcdump_file/write_graph.h"
 
@@ -12,8 +13,9 @@
 #define FIELD_BYTES_PER_EDGE 3U
 #define HEAP_BYTES_PER_EDGE 24U /* A guess, until marking has counted them. */
 
-static uint64_t set_aside(gcd_store *store, uint64_t wanted)
+uint64_t gcd_image_set_aside(gcd_image *image, uint64_t wanted)
 {
+    gcd_store *store = &image->store;
     uint64_t bytes = wanted < store->free_bytes ? wanted : store->free_bytes;
     store->free_bytes -= bytes;
     return bytes;
@@ -24,16 +26,17 @@ void gcd_image_start(gcd_image *image, const gcd_memory_options *options, void (
     image->close = close;
     image->store.folder = options->overflow_folder;
     image->store.free_bytes = options->memory_bytes ? options->memory_bytes : UINT64_MAX;
-    set_aside(&image->store, GCD_LEAST_MEMORY_BYTES);
+    gcd_image_set_aside(image, GCD_LEAST_MEMORY_BYTES);
 }
 
 void gcd_image_reserve(gcd_image *image, uint64_t heap_bytes)
 {
-    image->field_bytes = set_aside(&image->store, heap_bytes / HEAP_BYTES_PER_EDGE * FIELD_BYTES_PER_EDGE);
+    image->field_bytes = gcd_image_set_aside(image, heap_bytes / HEAP_BYTES_PER_EDGE * FIELD_BYTES_PER_EDGE);
 }
 
 static void release(gcd_image *image)
 {
+    gcd_image_drop_malloc(image);
     gcd_clr_snapshot_free(&image->snapshot);
     gcd_store_close(&image->store);
     image->close(image);
@@ -84,7 +87,7 @@ static bool has_room_for_fields(gcd_image *image, const gcd_objects *objects)
     image->store.free_bytes += image->field_bytes;
     image->field_bytes = 0;
     if (needed <= image->store.free_bytes + GCD_LEAST_MEMORY_BYTES / 8) {
-        set_aside(&image->store, needed);
+        gcd_image_set_aside(image, needed);
         return true;
     }
     gcd_notify(objects->options->observer, GCD_WARNING,
@@ -102,10 +105,13 @@ bool gcd_image_to_heap(gcd_image *image, const gcd_memory_options *options, bool
     *heap = (gcd_heap){0};
     gcd_heap_keep_runtime(heap, image->clr);
     gcd_notify(options->observer, GCD_PROGRESS, "finding the live objects");
-    bool ok = gcd_objects_walk(&objects, error) && gcd_objects_mark(&objects, error);
+    bool ok = gcd_objects_walk(&objects, error) && gcd_objects_mark(&objects, error) &&
+              gcd_find_native_owners(image, &objects, error);
     if (ok && for_writing)
         affordable.fields = has_room_for_fields(image, &objects);
-    ok = ok && gcd_objects_to_heap(&objects, for_writing, heap, error);
+    ok = ok && gcd_objects_to_heap(&objects, for_writing, heap, error) &&
+         gcd_attach_native(image, &objects, &heap->graph, error);
+    gcd_image_drop_malloc(image);
     ok = gcd_store_check(&image->store, error) && ok;
     gcd_objects_free(&objects);
     describe_runtime(gcd_clr_runtime_of(image->clr), &heap->facts.process);

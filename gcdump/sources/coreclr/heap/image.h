@@ -3,6 +3,7 @@
 #define GCD_CORECLR_IMAGE_H
 
 #include "gcdump/sources/coreclr/heap/objects.h"
+#include "gcdump/sources/malloc/blocks.h"
 
 typedef struct gcd_image gcd_image;
 
@@ -11,12 +12,15 @@ struct gcd_image {
     gcd_clr *clr;
     gcd_clr_snapshot snapshot; /* Its regions have their bytes. */
     gcd_store store;
+    gcd_malloc *malloc;              /* NULL if its heaps were not looked at. */
     uint64_t field_bytes;            /* Set aside from its budget. */
     void (*close)(gcd_image *image); /* Releases the rest of that struct. */
 };
 
 /* Sets the budget from the options. */
 void gcd_image_start(gcd_image *image, const gcd_memory_options *options, void (*close)(gcd_image *));
+/* Takes from the budget what is used outside the store, as far as it goes. Returns how much that was. */
+uint64_t gcd_image_set_aside(gcd_image *image, uint64_t wanted);
 /* Keeps memory aside for what a heap of this size will need outside the store. */
 void gcd_image_reserve(gcd_image *image, uint64_t heap_bytes);
 /* The source's reads are passed the image. Once the runtime is open, closing it closes the image too. */

@@ -93,6 +93,8 @@ static inline uint64_t gcd_word_bit(uint64_t word)
 
 /* The bytes of the live object at the address, or NULL. */
 const uint8_t *gcd_live_object(const gcd_objects *objects, uint64_t address);
+/* Once the objects have been numbered. GCD_NO_NODE unless a live object is at the address. */
+gcd_node gcd_node_at(const gcd_objects *objects, uint64_t address);
 /* The dependent handles whose key is the address. */
 const gcd_clr_dependent *gcd_dependents_of(const gcd_objects *objects, uint64_t address, size_t *count);
 

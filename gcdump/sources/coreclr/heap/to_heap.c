@@ -52,7 +52,7 @@ static inline gcd_node node_of_word(const gcd_cell *cells, uint64_t word)
     return (gcd_node)cell->first_node + count_bits(cell->marks & (gcd_word_bit(word) - 1));
 }
 
-static gcd_node node_at(const gcd_objects *objects, uint64_t address)
+gcd_node gcd_node_at(const gcd_objects *objects, uint64_t address)
 {
     return gcd_live_object(objects, address)
                ? node_of_word(objects->cells, gcd_word_number(gcd_span_at(objects, address), address))
@@ -242,7 +242,7 @@ static void fill_groups(const filling *fill, const gcd_naming *naming)
         graph->first_edge[group] = edge;
         for (; edge < naming->edge_count && naming->edges[edge].from == group; edge++) {
             const gcd_root_edge *root = &naming->edges[edge];
-            graph->edge_targets[edge] = root->address ? node_at(fill->objects, root->address) : root->to;
+            graph->edge_targets[edge] = root->address ? gcd_node_at(fill->objects, root->address) : root->to;
         }
     }
     graph->first_edge[graph->node_count] = graph->edge_count;
@@ -255,12 +255,12 @@ static bool mark_weak_edges(const filling *fill)
     uint32_t edge = 0;
     for (size_t i = 0; i < snapshot->dependent_count; i++) {
         const gcd_clr_dependent *pair = &snapshot->dependents[i];
-        gcd_node key = node_at(fill->objects, pair->key);
+        gcd_node key = gcd_node_at(fill->objects, pair->key);
         if (key == GCD_NO_NODE)
             continue;
         if (i == 0 || pair[-1].key != pair->key)
             edge = fill->graph->first_edge[key];
-        if (node_at(fill->objects, pair->value) != GCD_NO_NODE &&
+        if (gcd_node_at(fill->objects, pair->value) != GCD_NO_NODE &&
             !ep_id_map_add(&fill->graph->weak_table_edges, edge++, 0))
             return false;
     }
@@ -276,7 +276,7 @@ static void name_static_edge(const filling *fill, uint64_t slot, uint32_t field)
     if (!span)
         return;
     gcd_node array = node_of_word(objects->cells, gcd_word_number(span, slot)) - 1;
-    gcd_node target = node_at(objects, gcd_word_at(span->bytes + (slot - span->start)));
+    gcd_node target = gcd_node_at(objects, gcd_word_at(span->bytes + (slot - span->start)));
     for (uint32_t edge = graph->first_edge[array]; edge < graph->first_edge[array + 1]; edge++) {
         if (graph->edge_targets[edge] == target && graph->edge_fields[edge] == GCD_FIELD_NONE) {
             graph->edge_fields[edge] = field;

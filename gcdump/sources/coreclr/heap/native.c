@@ -1,0 +1,439 @@
+/* Any aligned word of an object may be a native pointer, whatever its field's type. */
+#include "gcdump/sources/coreclr/heap/native.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "gcdump/base/pipeline.h"
+#include "gcdump/sources/coreclr/heap/large_objects.h"
+
+#define JIT_SLAB_CHUNK 65552U
+#define LEAK_GROUPS 8U       /* Of one size each. The other sizes make one more. */
+#define LEAST_LEAK_SHARE 50U /* A size with less than a 50th of the leak has no group. */
+#define LOOKS_PER_GROUP 8U
+#define LOOK_SIZE 48U
+
+static bool may_go_on(void *options, ep_error *error)
+{
+    return gcd_memory_may_go_on(options, error);
+}
+
+/* The graph has first claim on the memory. A small process fits in what reading always has. */
+static gcd_malloc_limits limits_of(const gcd_image *image, const gcd_memory_options *options,
+                                   uint64_t deadline_ns)
+{
+    return (gcd_malloc_limits){.memory_bytes = image->store.free_bytes / 2 + GCD_LEAST_MEMORY_BYTES / 4,
+                               .deadline_ns = deadline_ns,
+                               .threads = options->threads,
+                               .may_go_on = may_go_on,
+                               .context = (void *)options};
+}
+
+void gcd_image_scan_malloc(gcd_image *image, pid_t pid, const gcd_core *core, const gcd_registers *threads,
+                           size_t thread_count, uint64_t deadline_ns, const gcd_memory_options *options)
+{
+    const gcd_clr_gc *gc = &image->snapshot.gc;
+    const gcd_memory_source *source = gcd_space_source(gcd_clr_space(image->clr));
+    gcd_image_drop_malloc(image);
+    gcd_address_range *of_gc = calloc(gc->region_count + 2, sizeof *of_gc);
+    gcd_malloc *heaps = image->malloc = of_gc ? calloc(1, sizeof *heaps) : NULL;
+    if (heaps) {
+        size_t count = 0;
+        of_gc[count++] = (gcd_address_range){gc->reserved_start, gc->reserved_end};
+        of_gc[count++] = (gcd_address_range){gc->tables_start, gc->tables_end};
+        for (const gcd_clr_region *region = gc->regions; region < gc->regions + gc->region_count; region++)
+            if (region->start < gc->reserved_start || region->start >= gc->reserved_end)
+                of_gc[count++] = (gcd_address_range){
+                    region->start, region->start / GCD_AREA_PAGE * GCD_AREA_PAGE + region->committed_bytes};
+        heaps->areas = (gcd_areas){
+            .read = source->read, .context = source->context, .excluded = of_gc, .excluded_count = count};
+        gcd_malloc_limits limits = limits_of(image, options, deadline_ns);
+        if (core ? gcd_areas_of_core(&heaps->areas, core) : gcd_areas_of_process(&heaps->areas, pid))
+            gcd_malloc_scan(heaps, threads, thread_count, &limits);
+        else
+            gcd_image_drop_malloc(image);
+    }
+    free(of_gc);
+}
+
+void gcd_image_drop_malloc(gcd_image *image)
+{
+    if (image->malloc)
+        gcd_malloc_free(image->malloc);
+    free(image->malloc);
+    image->malloc = NULL;
+}
+
+typedef struct search {
+    gcd_objects *objects;
+    gcd_malloc *heaps;
+} search;
+
+typedef struct found_claim {
+    uint64_t word, object;
+    gcd_claim claim;
+} found_claim;
+
+typedef struct searcher {
+    gcd_shape_cache cache;
+    found_claim *claims;
+    size_t count, capacity;
+    bool failed;
+} searcher;
+
+static gcd_claim claim_of(const gcd_shape *shape, bool is_live)
+{
+    if (!is_live)
+        return shape->type->is_finalizable ? GCD_CLAIM_OF_DEAD_FINALIZABLE : GCD_CLAIM_OF_DEAD;
+    if (shape->component_size)
+        return shape->component_size % 8 ? GCD_CLAIM_OF_BYTES : GCD_CLAIM_OF_ELEMENT;
+    return shape->type->is_finalizable ? GCD_CLAIM_OF_FINALIZABLE : GCD_CLAIM_OF_FIELD;
+}
+
+static void note_claim(searcher *self, found_claim claim)
+{
+    if (ep_array_reserve(&self->claims, &self->capacity, self->count + 1, sizeof claim))
+        self->claims[self->count++] = claim;
+    else
+        self->failed = true;
+}
+
+static void search_words(const search *all, searcher *self, const uint8_t *bytes, uint64_t size,
+                         found_claim claim)
+{
+    for (uint64_t at = 0; at + 8 <= size; at += 8) {
+        claim.word = gcd_word_at(bytes + at);
+        if (gcd_may_point_into_block(all->heaps, claim.word) && gcd_points_into_block(all->heaps, claim.word))
+            note_claim(self, claim);
+    }
+}
+
+/* The copy may lack it. */
+static void search_bulk(const search *all, searcher *self, uint64_t size, found_claim claim)
+{
+    const gcd_memory_source *source = gcd_space_source(gcd_clr_space(all->objects->clr));
+    uint8_t bytes[32768];
+    for (uint64_t at = GCD_KEPT_START, part; at < size; at += part) {
+        part = size - at < sizeof bytes ? size - at : sizeof bytes;
+        search_words(all, self, bytes, source->read(source->context, claim.object + at, bytes, part), claim);
+    }
+}
+
+static bool search_region(void *context, void *scratch, size_t job, ep_error *error)
+{
+    const search *all = context;
+    searcher *self = scratch;
+    gcd_objects *objects = all->objects;
+    const gcd_clr_span *span = &objects->spans[job];
+    const gcd_cell *cells = objects->cells + span->first_word / 64;
+    for (uint64_t cell = 0; cell * 512 < span->size; cell++) {
+        for (uint64_t starts = cells[cell].starts | cells[cell].marks; starts; starts &= starts - 1) {
+            uint64_t offset = cell * 512 + (uint64_t)__builtin_ctzll(starts) * 8;
+            const uint8_t *bytes = span->bytes + offset;
+            __builtin_prefetch(bytes + 1024);
+            const gcd_shape *shape = gcd_shape_of(&objects->shapes, &self->cache, bytes);
+            if (shape->type->is_string || (shape->component_size == 8 && shape->slot_count))
+                continue;
+            uint64_t size =
+                gcd_object_size(shape, bytes) - 8; /* The last word is the next object's header. */
+            bool has_bulk = size > GCD_KEPT_START && shape->slot_count == 0;
+            found_claim claim = {.object = span->start + offset,
+                                 .claim = claim_of(shape, cells[cell].marks & starts & -starts)};
+            search_words(all, self, bytes + 8, (has_bulk ? GCD_KEPT_START : size) - 8, claim);
+            if (has_bulk && claim.claim == GCD_CLAIM_OF_ELEMENT)
+                search_bulk(all, self, size, claim);
+        }
+    }
+    return self->failed ? ep_fail_memory(error, "the owners of native memory")
+                        : gcd_memory_may_go_on(objects->options, error);
+}
+
+static bool make_claims(void *context, void *scratch, size_t job, ep_error *error)
+{
+    (void)job, (void)error;
+    const search *all = context;
+    searcher *self = scratch;
+    for (const found_claim *claim = self->claims; claim < self->claims + self->count; claim++)
+        gcd_malloc_claim(all->heaps, claim->word, claim->claim, claim->object);
+    self->count = 0;
+    return true;
+}
+
+static void release_searcher(void *scratch)
+{
+    free(((searcher *)scratch)->claims);
+}
+
+bool gcd_find_native_owners(gcd_image *image, gcd_objects *objects, ep_error *error)
+{
+    gcd_malloc *heaps = image->malloc;
+    if (!heaps)
+        return true;
+    gcd_malloc_limits limits = limits_of(image, objects->options, 0);
+    gcd_malloc_scan_runtime(heaps, &limits);
+    gcd_malloc_link(heaps);
+    gcd_image_set_aside(image, heaps->memory_bytes);
+    if (heaps->detail < GCD_NATIVE_OWNERS)
+        return true;
+    gcd_pipeline regions = {.job_count = objects->snapshot->gc.region_count,
+                            .threads = objects->options->threads,
+                            .context = &(search){objects, heaps},
+                            .scratch_size = sizeof(searcher),
+                            .prepare = search_region,
+                            .commit = make_claims,
+                            .release = release_searcher};
+    if (!gcd_pipeline_run(&regions, error))
+        return false;
+    gcd_malloc_assign(heaps);
+    return true;
+}
+
+/* A group while it is being counted. */
+typedef struct tally {
+    gcd_native_group group;
+    uint64_t looks[LOOKS_PER_GROUP]; /* Addresses of leaked blocks. */
+    char name[96], sample[LOOK_SIZE + 1];
+} tally;
+
+typedef struct census {
+    gcd_objects *objects;
+    const gcd_malloc *heaps;
+    gcd_shape_cache cache;
+    gcd_native native;
+    ep_id_map owned_bytes;  /* By node. */
+    ep_id_map dead_objects; /* A set. */
+    ep_id_map leaked_bytes; /* By size, and then only for those with a group. */
+    ep_id_map tally_of;     /* By kind and key. */
+    tally *tallies;
+    size_t tally_count, tally_capacity;
+} census;
+
+static tally *tally_for(census *count, gcd_native_kind kind, uint64_t key, const char *name)
+{
+    const uint64_t *index =
+        ep_id_map_add(&count->tally_of, key * GCD_NATIVE_KINDS + kind, count->tally_count);
+    if (!index ||
+        !ep_array_reserve(&count->tallies, &count->tally_capacity, count->tally_count + 1, sizeof(tally)))
+        return NULL;
+    if (*index == count->tally_count)
+        count->tallies[count->tally_count++] = (tally){.group = {.kind = kind, .name = name}};
+    return &count->tallies[*index];
+}
+
+static tally *tally_for_dead(census *count, uint64_t address)
+{
+    const gcd_clr_span *span = gcd_span_at(count->objects, address);
+    const gcd_clr_type *type =
+        gcd_shape_of(&count->objects->shapes, &count->cache, span->bytes + (address - span->start))->type;
+    const char *name = gcd_clr_type_name(count->objects->clr, type);
+    size_t known = count->dead_objects.count;
+    tally *found = ep_id_map_add(&count->dead_objects, address, 0)
+                       ? tally_for(count, GCD_NATIVE_OF_DEAD_OBJECTS, type->index, name ? name : "")
+                       : NULL;
+    if (found)
+        found->group.objects += count->dead_objects.count - known;
+    return found;
+}
+
+/* A library's data and its zero-filled data are two areas, with one name. */
+static tally *tally_for_library(census *count, uint64_t area)
+{
+    const gcd_area *areas = count->heaps->areas.all;
+    area -= areas[area].kind == GCD_AREA_PRIVATE;
+    return tally_for(count, GCD_NATIVE_OF_LIBRARY, area, areas[area].file);
+}
+
+static tally *tally_for_block(census *count, const gcd_owned_block *block)
+{
+    const gcd_malloc *heaps = count->heaps;
+    gcd_owner_kind kind = block->owner.kind;
+    if (kind == GCD_OWNER_DEAD_OBJECT)
+        return tally_for_dead(count, block->owner.key);
+    if (kind == GCD_OWNER_NONE && heaps->detail < GCD_NATIVE_UNREFERENCED)
+        return tally_for(count, GCD_NATIVE_OF_UNKNOWN, 0, "");
+    if (kind == GCD_OWNER_NONE)
+        return tally_for(count, GCD_NATIVE_OF_NOBODY,
+                         ep_id_map_find(&count->leaked_bytes, block->usable_size) ? block->usable_size : 0,
+                         "");
+    bool is_of_runtime = kind != GCD_OWNER_LIBRARY || strstr(gcd_clr_runtime_of(count->objects->clr)->path,
+                                                             heaps->areas.all[block->owner.key].file);
+    if (is_of_runtime && block->bytes == JIT_SLAB_CHUNK)
+        return tally_for(count, GCD_NATIVE_OF_JIT, 0, "");
+    if (kind == GCD_OWNER_LIBRARY)
+        return tally_for_library(count, block->owner.key);
+    return tally_for(count, kind == GCD_OWNER_RUNTIME ? GCD_NATIVE_OF_RUNTIME : GCD_NATIVE_OF_THREADS, 0, "");
+}
+
+static bool add_bytes(ep_id_map *map, uint64_t key, uint64_t bytes)
+{
+    uint64_t *sum = ep_id_map_add(map, key, 0);
+    if (sum)
+        *sum += bytes;
+    return sum != NULL;
+}
+
+static bool count_block(census *count, const gcd_owned_block *block)
+{
+    if (block->owner.kind == GCD_OWNER_OBJECT) {
+        count->native.owned_resident_bytes += block->resident_bytes;
+        return add_bytes(&count->owned_bytes, gcd_node_at(count->objects, block->owner.key), block->bytes);
+    }
+    tally *found = tally_for_block(count, block);
+    if (!found)
+        return false;
+    gcd_native_group *group = &found->group;
+    if (group->kind == GCD_NATIVE_OF_NOBODY) {
+        found->looks[group->blocks % LOOKS_PER_GROUP] = block->address;
+        if (group->blocks == 0 || block->usable_size < group->least_size)
+            group->least_size = block->usable_size;
+        if (block->usable_size > group->largest_size)
+            group->largest_size = block->usable_size;
+    }
+    group->blocks++;
+    group->bytes += block->bytes;
+    group->resident_bytes += block->resident_bytes;
+    return true;
+}
+
+/* Leaves in `leaked_bytes` the sizes that hold most of the leak. */
+static bool choose_leaked_sizes(census *count)
+{
+    ep_id_map all = {0};
+    uint64_t total = 0;
+    bool ok = true;
+    for (gcd_owned_block block = {0}; ok && gcd_next_owned_block(count->heaps, &block);) {
+        if (block.owner.kind == GCD_OWNER_NONE) {
+            total += block.bytes;
+            ok = add_bytes(&all, block.usable_size, block.bytes);
+        }
+    }
+    while (ok && all.count && count->leaked_bytes.count < LEAK_GROUPS) {
+        ep_id_slot best = {0};
+        for (const ep_id_slot *slot = all.slots; slot < all.slots + all.capacity; slot++)
+            if (slot->used &&
+                (slot->value > best.value || (slot->value == best.value && slot->key > best.key)))
+                best = *slot;
+        if (best.value < total / LEAST_LEAK_SHARE)
+            break;
+        ok = add_bytes(&count->leaked_bytes, best.key, best.value);
+        ep_id_map_remove(&all, best.key);
+    }
+    ep_id_map_free(&all);
+    return ok;
+}
+
+/* As UTF-8 or UTF-16, of which only ASCII is taken. Returns its length. */
+static size_t take_text(const uint8_t *bytes, size_t size, char *text)
+{
+    size_t length = 0, step = bytes[1] == 0 ? 2 : 1;
+    for (size_t at = 0;
+         at + step <= size && bytes[at] < 0x80 && isprint(bytes[at]) && (step == 1 || bytes[at + 1] == 0);
+         at += step)
+        text[length++] = (char)bytes[at];
+    text[length] = 0;
+    return length;
+}
+
+/* Writes what the start of a block looks like, or "". */
+static void look_at(const gcd_malloc *heaps, uint64_t address, size_t size, tally *look)
+{
+    static const uint8_t zeros[LOOK_SIZE];
+    const size_t least_text = 6;
+    uint8_t bytes[LOOK_SIZE];
+    *look->name = 0;
+    if (!gcd_areas_read(&heaps->areas, address, bytes, size))
+        return;
+    const gcd_area *target = gcd_area_at(&heaps->areas, gcd_word_at(bytes));
+    if (take_text(bytes, size, look->sample) >= least_text &&
+        strspn(look->sample, (char[]){*look->sample, 0}) < least_text) {
+        (void)snprintf(look->name, sizeof look->name, "text");
+        return;
+    }
+    for (size_t i = 0; i < size && i < LOOK_SIZE / 3; i++)
+        (void)snprintf(look->sample + 3 * i - (i > 0), 4, "%s%02x", i ? " " : "", bytes[i]);
+    if (memcmp(bytes, zeros, size) == 0)
+        (void)snprintf(look->name, sizeof look->name, "zeros");
+    else if (target && target->kind != GCD_AREA_PRIVATE && strstr(target->file, ".so"))
+        (void)snprintf(look->name, sizeof look->name, "pointers into %s", target->file);
+}
+
+/* A leaked block does not change, so it can be read while the process runs. Most of those seen must agree. */
+static void describe_leak(const census *count, tally *leak)
+{
+    gcd_native_group *group = &leak->group;
+    size_t look_count = group->blocks < LOOKS_PER_GROUP ? group->blocks : LOOKS_PER_GROUP;
+    tally looks[LOOKS_PER_GROUP] = {0};
+    for (size_t i = 0; i < look_count; i++)
+        look_at(count->heaps, leak->looks[i], group->least_size < LOOK_SIZE ? group->least_size : LOOK_SIZE,
+                &looks[i]);
+    for (size_t i = 0; i < look_count; i++) {
+        size_t alike = 0;
+        for (size_t j = 0; j < look_count; j++)
+            alike += strcmp(looks[i].name, looks[j].name) == 0;
+        if (alike > look_count / 2) {
+            memcpy(leak->name, looks[i].name, sizeof leak->name);
+            memcpy(leak->sample, looks[i].sample, sizeof leak->sample);
+        }
+    }
+    group->name = leak->name;
+    group->sample = count->objects->options->values ? leak->sample : "";
+}
+
+static int largest_first(const void *left, const void *right)
+{
+    const gcd_native_group *a = left, *b = right;
+    return a->bytes != b->bytes ? (a->bytes < b->bytes) - (a->bytes > b->bytes) : strcmp(a->name, b->name);
+}
+
+static int by_node(const void *left, const void *right)
+{
+    const gcd_native_owner *a = left, *b = right;
+    return (a->node > b->node) - (a->node < b->node);
+}
+
+static bool take_census(census *count)
+{
+    gcd_native *native = &count->native;
+    bool ok = choose_leaked_sizes(count);
+    for (gcd_owned_block block = {0}; ok && gcd_next_owned_block(count->heaps, &block);)
+        ok = count_block(count, &block);
+    native->groups = calloc(count->tally_count + 1, sizeof *native->groups);
+    native->owners = calloc(count->owned_bytes.count + 1, sizeof *native->owners);
+    if (!ok || !native->groups || !native->owners)
+        return false;
+    for (tally *each = count->tallies; each < count->tallies + count->tally_count; each++) {
+        if (each->group.kind == GCD_NATIVE_OF_NOBODY)
+            describe_leak(count, each);
+        native->groups[native->group_count++] = each->group;
+    }
+    for (size_t i = 0; i < count->owned_bytes.capacity; i++) {
+        const ep_id_slot *slot = &count->owned_bytes.slots[i];
+        if (slot->used)
+            native->owners[native->owner_count++] = (gcd_native_owner){(gcd_node)slot->key, slot->value};
+    }
+    qsort(native->groups, native->group_count, sizeof *native->groups, largest_first);
+    qsort(native->owners, native->owner_count, sizeof *native->owners, by_node);
+    return true;
+}
+
+bool gcd_attach_native(const gcd_image *image, gcd_objects *objects, gcd_graph *graph, ep_error *error)
+{
+    const gcd_malloc *heaps = image->malloc;
+    if (!heaps)
+        return true;
+    census count = {.objects = objects,
+                    .heaps = heaps,
+                    .native = {.detail = heaps->detail, .remark = heaps->remark, .totals = heaps->totals}};
+    ep_buffer *packed = gcd_add_attachment(&graph->columns, GCD_NATIVE_ATTACHMENT);
+    bool ok = packed && (heaps->detail < GCD_NATIVE_OWNERS || take_census(&count));
+    if (ok)
+        gcd_native_pack(&count.native, packed);
+    gcd_native_free(&count.native);
+    ep_id_map_free(&count.owned_bytes);
+    ep_id_map_free(&count.dead_objects);
+    ep_id_map_free(&count.leaked_bytes);
+    ep_id_map_free(&count.tally_of);
+    free(count.tallies);
+    return (ok && !packed->failed) || ep_fail_memory(error, "the owners of native memory");
+}
