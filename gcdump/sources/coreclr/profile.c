@@ -8,7 +8,9 @@
 /* What is the same on both architectures. The rest moves because arm64's mutexes are larger. */
 #define ALWAYS \
     .module_type_refs = 8, .file_image = 8, .class_fields = 24, .class_kind = 48, .code_header_method = 24, \
-    .delegate_code = 24, .delegate_other_code = 32
+    .delegate_code = 24, .delegate_other_code = 32, .file_importer = 24, .importer_store = 16, \
+    .store_schema = 8, .store_all_wide = 6228, .store_tables = 1368, .store_strings = 5328, \
+    .store_blobs = 5456, .table_size = 80
 
 #define IN_8 \
     ALWAYS, .thread_transition = 16, .call_stack_pointer = 32, \
@@ -27,9 +29,7 @@
 
 #define IN_10 SINCE_10, .entry_point_map = 360
 
-#define IN_11 \
-    SINCE_10, .entry_point_map = 376, .file_importer = 24, .importer_store = 16, .store_schema = 8, \
-    .store_all_wide = 6228, .store_tables = 1368, .store_strings = 5328, .store_blobs = 5456, .table_size = 80
+#define IN_11 SINCE_10, .entry_point_map = 376
 
 static const gcd_clr_profile profiles[] = {
     {11, EM_X86_64, IN_11,
@@ -44,12 +44,12 @@ static const gcd_clr_profile profiles[] = {
 
     {9, EM_X86_64, SINCE_9, .first_thread_link = 160,
      .thread_link = 112, .thread_stack_top = 120, .thread_os_id = 296, .thread_local_data = 928,
-     .assembly_list = 1824, .module_allocator = 248, .module_path = 272, .module_base = 288,
+     .assembly_list = 1824, .module_allocator = 248, .module_path = 272, .module_file = 280, .module_base = 288,
      .module_type_defs = 624, .module_instantiations = 808, .module_ready_to_run = 984,
      .module_emitted_metadata = 1120, .entry_point_map = 432},
     {9, EM_AARCH64, SINCE_9, .first_thread_link = 168,
      .thread_link = 152, .thread_stack_top = 160, .thread_os_id = 336, .thread_local_data = 968,
-     .assembly_list = 1912, .module_allocator = 256, .module_path = 280, .module_base = 296,
+     .assembly_list = 1912, .module_allocator = 256, .module_path = 280, .module_file = 288, .module_base = 296,
      .module_type_defs = 648, .module_instantiations = 832, .module_ready_to_run = 1016,
      .module_emitted_metadata = 1152, .entry_point_map = 440},
 
