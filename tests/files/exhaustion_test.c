@@ -80,8 +80,9 @@ TEST(so_can_those_for_the_facts_and_the_columns_and_a_series)
     const char *dump = scratch("d.gcdump"), *other = save_sample("other");
     for (size_t i = 0; i < EP_COUNT_OF(makers); i++) {
         script *trace = new_script();
-        trace->pid = 43;
         makers[i](trace);
+        for (size_t k = 0; k < trace->event_count; k++)
+            trace->events[k].timestamp += 1000000000;
         const char *path = save_script("d.nettrace", trace);
         expect_success(run_gcdump("convert", path));
         fail_each_call(FAULT_MEMORY, try_converting, path, NULL);

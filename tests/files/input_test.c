@@ -37,6 +37,15 @@ TEST(a_dump_is_known_by_its_content_plain_or_packed_by_any_name_or_on_a_pipe)
     }
 }
 
+TEST(the_static_binary_unpacks_every_kind_with_no_program_at_hand)
+{
+    if (!file_exists(built("gcdump-static")))
+        skip_because("this build has no static binary");
+    save_sample("t");
+    for (const char *const *pack = WORDS("gzip", "xz -0", "lz4 -q", "zstd -q --long=31"); *pack; pack++)
+        check_sample(in_scratch("tar c t | %s > packed && PATH= $G-static info packed --format json", *pack));
+}
+
 static void check_named_as(const void *bytes, size_t size, const char *kind, const char *advice)
 {
     write_whole_file(scratch("x.gcdump"), bytes, size);
@@ -225,6 +234,7 @@ TEST(convert_names_its_output_as_dotnet_gcdump_does)
 }
 
 TEST_MAIN(CASE(a_dump_is_known_by_its_content_plain_or_packed_by_any_name_or_on_a_pipe),
+          CASE(the_static_binary_unpacks_every_kind_with_no_program_at_hand),
           CASE(other_kinds_of_file_are_named_with_what_to_do_instead),
           CASE(a_trace_without_a_dump_says_how_to_record_one),
           CASE(of_several_dumps_the_first_is_read_with_a_notice_unless_another_is_picked),

@@ -17,7 +17,7 @@ static void add_gc_figures(script *trace)
     static const ep_event_type dynamic = {.provider = EP_RUNTIME_PROVIDER, .id = EP_ID_GC_DYNAMIC};
     SCRIPT_EVENT(trace, dynamic, committed_usage, ep_text_of(EP_COMMITTED_USAGE), {9000, 100, 20, 3, 0});
     SCRIPT_EVENT(trace, dynamic, committed_usage, ep_text_of(EP_COMMITTED_USAGE), {5000});
-    SCRIPT_EVENT(trace, stats, heap_stats, {100, 200, 3000, 4000, 50}, 77);
+    SCRIPT_EVENT(trace, stats, heap_stats, {100, 200, 3000, 4000, 50}, .handles = 77);
     for (int heap = 0; heap < 2; heap++) {
         ep_buffer *out = script_add(trace, &history).out;
         uint64_t generations[EP_CLR_GENERATIONS][10] = {[3] = {[4] = 1000, [5] = 24}};

@@ -251,9 +251,9 @@ TEST(info_and_report_say_when_the_memory_is_not_in_managed_objects)
 {
     for (const char *const *command = WORDS("info", "report"); *command; command++) {
         const char *text = summary_with(900 << 20, 1 << 30, *command);
-        assert_contains(text, "896.0 MB, is outside the GC");
+        assert_contains(text, "896.0 MB is in memory outside the GC");
         assert_contains(text, "87.9% of its memory limit");
-        assert_lacks(summary_with(30 << 20, 1 << 30, *command), "is outside the GC");
+        assert_lacks(summary_with(30 << 20, 1 << 30, *command), "is in memory outside the GC");
     }
     json_t *report = gcdump_json("report", scratch("d.gcdump"));
     assert_int_equal(integer_member(report, "rss_bytes"), 30 << 20);

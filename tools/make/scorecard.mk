@@ -6,7 +6,7 @@
 
 SERIES ?= build/series
 ANSWERS = samples/dotnet/Store/answers.json $(wildcard samples/dotnet/scorecard/*/answers.json) \
-    tools/scorecard/answers.json $(wildcard tests/dotnet/*/answers.json)
+    tools/scorecard/answers.json
 SCORE = $(BUILD)/score $(BUILD)/gcdump $(SERIES) '$(or $(ONLY),.)' $(ANSWERS)
 
 $(BUILD)/score: $(BUILD)/obj/tools/scorecard/score.o
