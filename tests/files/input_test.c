@@ -212,6 +212,8 @@ TEST(a_command_that_takes_one_dump_of_an_archive_says_which_and_can_be_given_ano
     outcome named = in_scratch("$G info s.tar.xz/d/10.gcdump.gz --format json");
     check_sample(named);
     assert_null(strstr(named.err, "archive holds"));
+    check_sample(in_scratch(
+        "cp d/1.gcdump größe && LC_ALL=C.UTF-8 zip -q s.zip größe && $G info s.zip/größe --format json"));
     expect_success(in_scratch("$G convert s.zip/d/1.nettrace && cmp 1.gcdump d/1.gcdump"));
     assert_contains(expect_status(in_scratch("$G info s.zip/4.gcdump"), 1).err,
                     "s.zip: it holds no file 4.gcdump");

@@ -3,6 +3,7 @@
 #include <archive.h>
 #include <archive_entry.h>
 #include <errno.h>
+#include <locale.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -263,7 +264,6 @@ static bool unpack_member(unpacking *source, struct archive_entry *entry, unsign
 {
     char numbered[16];
     (void)snprintf(numbered, sizeof numbered, "#%u", number);
-    /* libarchive gives no name that it cannot spell in the locale. */
     const char *name = archive_entry_pathname(entry) ? archive_entry_pathname(entry) : numbered;
     name += strncmp(name, "./", 2) == 0 ? 2 : 0;
     if (archive_entry_filetype(entry) != AE_IFREG || archive_entry_hardlink(entry))
@@ -360,7 +360,12 @@ bool gcd_copy_unpacked(const gcd_input *packed, gcd_member_choice choice, gcd_in
     source->copies = copies;
     gcd_input_kind kind;
     gcd_identify(source->part, 0, &kind, &source->other);
+    /* libarchive gives names in the thread's encoding, and none that it cannot spell there. */
+    locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL), before = uselocale(utf8);
     bool ok = open_archive(source, error) && unpack(source, error);
+    uselocale(before);
+    if (utf8)
+        freelocale(utf8);
     archive_read_free(source->archive);
     gcd_decoder_close(source->outer);
     free(source);

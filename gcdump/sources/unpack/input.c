@@ -136,14 +136,15 @@ static bool open_inputs(gcd_inputs *inputs, const char *path, bool only_first, e
                 error, "dumps are private to whoever took them, so run as that user or change its owner");
         return false;
     }
-    gcd_member_choice choice = {.name = member, .only_first = only_first || member};
+    gcd_member_choice choice = {.name = member && *member ? member : NULL};
+    choice.only_first = only_first || choice.name;
     bool ok = make_regular(&file, error) && make_plain(&file, choice, inputs, error);
     gcd_input_close(&file);
     for (size_t i = 0; ok && i < inputs->count; i++) {
         name = inputs->items[i].name;
         ok = gcd_input_identify(&inputs->items[i], error);
     }
-    if (ok && member)
+    if (ok && choice.name)
         inputs->items->archived_dumps = 0;
     if (ok)
         return true;
