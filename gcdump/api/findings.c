@@ -1,6 +1,6 @@
 #include <stdlib.h>
 
-#include "gcdump/analysis/compare/process_trend.h"
+#include "gcdump/analysis/compare/series.h"
 #include "gcdump/analysis/leaks/leaks.h"
 #include "gcdump/analysis/paths/lookup.h"
 #include "gcdump/analysis/paths/paths.h"
@@ -91,16 +91,6 @@ void gcdump_history_free(gcdump_history *history)
     free(history);
 }
 
-static bool find_leaks(const gcd_series *series, gcd_leaks *leaks, ep_error *error)
-{
-    gcd_process_trend trend = {0};
-    bool ok = (series->count == 0 || gcd_process_trend_build(series, &trend, error)) &&
-              gcd_leaks_find(series->summaries, series->count,
-                             &(gcd_leaks_options){.native_growth = trend.native_growth}, leaks, error);
-    gcd_process_trend_free(&trend);
-    return ok;
-}
-
 static gcdump_finding finding_of(const gcd_suspect *suspect)
 {
     const gcd_pattern *pattern = suspect->pattern;
@@ -123,7 +113,7 @@ gcdump_status gcdump_find_leaks(const gcdump_history *history, gcdump_findings *
 {
     *suspects = NULL;
     gcd_leaks leaks = {0};
-    if (!find_leaks(&history->series, &leaks, gcd_api_error()) ||
+    if (!gcd_leaks_find(history->series.summaries, history->series.count, NULL, &leaks, gcd_api_error()) ||
         !new_findings(leaks.suspect_count, suspects)) {
         gcd_leaks_free(&leaks);
         return gcd_api_failure();

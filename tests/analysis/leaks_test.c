@@ -59,7 +59,7 @@ static void one_field_of_two(sketch *heap, size_t round)
 {
     gcd_node service = sketch_object(heap, sketch_static(heap, "App.Program.Service"), "App.Service", 32);
     gcd_node table = sketch_object(heap, service, "table:App.Order[]", 80000);
-    gcd_node recent = sketch_object(heap, service, "recent:App.Order[]", 80000);
+    gcd_node recent = sketch_object(heap, service, "recent:App.Order[]", 8000 * round);
     for (size_t i = 0; i < 9000 + 1000 * round; i++)
         sketch_object(heap, sketch_object(heap, i < 9000 ? table : recent, "App.Order", 40),
                       "note:System.String", 60);
@@ -71,8 +71,8 @@ TEST(a_suspect_names_the_field_and_gives_exact_figures)
     assert_string_equal(text_member(suspect, "holder"), "App.Service.recent");
     assert_string_equal(text_member(suspect, "pattern"), "collection");
     assert_int_equal(integer_member(suspect, "count"), 3000);
-    assert_int_equal(integer_member(suspect, "growth"), 2000 * 100);
-    assert_int_equal(integer_member(suspect, "retained"), 3000 * 100 + 80000);
+    assert_int_equal(integer_member(suspect, "growth"), 2000 * 108);
+    assert_int_equal(integer_member(suspect, "retained"), 3000 * 108);
     assert_string_equal(text_member(json_array_get(member(suspect, "includes"), 0), "type"), "System.String");
 }
 
@@ -333,13 +333,12 @@ static const char *dump_with_rss(size_t pages, uint64_t rss_mb, uint64_t minute)
 
 TEST(with_no_suspect_it_says_where_else_to_look)
 {
-    const char *first = dump_with_rss(10, 100, 1), *second = dump_with_rss(10, 500, 2);
-    assert_contains(expect_success(run_gcdump("leaks", first, second, dump_with_rss(10, 900, 3))).out,
-                    "memory that they do not explain");
-    const char *text = expect_success(run_gcdump("leaks", first, second, dump_with_rss(20000, 120, 3))).out;
-    assert_contains(text, "Minor growth\n  App.Page, +2.1 MB: 10 -> 10 -> 20,000 objects");
+    const char *text = expect_success(run_gcdump("leaks", dump_with_rss(10, 100, 1),
+                                                 dump_with_rss(10, 100, 2), dump_with_rss(2000, 100, 3)))
+                           .out;
+    assert_contains(text, "Minor growth\n  App.Page, +209.9 KB: 10 -> 10 -> 2,000 objects");
     assert_contains(text, "Largest structures\n  App.Page");
-    assert_contains(text, "A suspect must keep growing, and gain 16.0 KB");
+    assert_contains(text, "A suspect must gain 1.0 MB; or keep growing, and gain 16.0 KB");
 }
 
 TEST(one_dump_shows_the_large_structures_and_no_growth)
@@ -379,14 +378,13 @@ static void pool_running_away(sketch *heap, size_t round)
     add_pooled_buffers(heap, 3 * round, 8 << 20);
 }
 
-TEST(a_pool_of_buffers_is_blamed_only_when_it_grows_by_megabytes)
+TEST(a_pool_of_buffers_is_no_suspect)
 {
     assert_int_equal(json_array_size(suspects_of(pool_warming_up)), 0);
-    only_suspect(pool_running_away, "System.Byte[]");
+    assert_int_equal(json_array_size(suspects_of(pool_running_away)), 0);
 }
 
-TEST_MAIN(CASE(a_pool_of_buffers_is_blamed_only_when_it_grows_by_megabytes),
-          CASE(only_growth_that_goes_on_counts),
+TEST_MAIN(CASE(a_pool_of_buffers_is_no_suspect), CASE(only_growth_that_goes_on_counts),
           CASE(a_short_last_interval_is_not_mistaken_for_levelling_off),
           CASE(a_suspect_names_the_field_and_gives_exact_figures),
           CASE(a_leak_is_followed_when_its_shortest_path_changes),

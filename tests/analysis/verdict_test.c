@@ -109,7 +109,7 @@ TEST(a_blocked_finalizer_is_blamed_wherever_the_series_has_no_collection)
 static void nested_items(sketch *heap, size_t round)
 {
     gcd_node top = sketch_object(heap, sketch_static(heap, "App.Top"), item_type, item_size);
-    gcd_node children = sketch_object(heap, top, "System.Object[]", 80000);
+    gcd_node children = sketch_object(heap, top, "System.Object[]", 4000 * round);
     for (size_t i = 0; i < 500 * round; i++)
         sketch_object(heap, sketch_object(heap, children, item_type, item_size), "System.String", 200);
 }

@@ -10,12 +10,12 @@
 #define PART_WIDTH 36
 #define BRIEF_INDENT 2
 #define DROPPED_SHOWN 30
-#define CALLERS_SHOWN 1
+#define LEAST_DROPPED_BYTES 4096
 
 /* How much of a line is left for a name; 0 if there is no limit. */
 static size_t room_after(gcd_emitter *emitter, size_t taken)
 {
-    size_t width = gcd_emit_settings(emitter)->width;
+    size_t width = gcd_emit_name_width(emitter);
     return width == 0 ? 0 : width > taken + PART_WIDTH ? width - taken : PART_WIDTH;
 }
 
@@ -32,30 +32,75 @@ static void put_series(ep_buffer *out, const uint64_t *values, size_t count,
     }
 }
 
-static void put_growth(ep_buffer *out, const gcd_suspect *suspect, size_t dump_count)
+static gcd_short_text change_text(int64_t bytes)
+{
+    gcd_short_text text;
+    (void)snprintf(text.text, sizeof text.text, "%c%.30s", bytes < 0 ? '-' : '+',
+                   gcd_bytes_text(bytes < 0 ? -(uint64_t)bytes : (uint64_t)bytes).text);
+    return text;
+}
+
+static void put_growth(ep_buffer *out, const gcd_suspect *suspect)
 {
     bool by_count = suspect->counts[0] < suspect->count;
-    ep_buffer_printf(out, "+%s: ", gcd_bytes_text(suspect->growth > 0 ? (uint64_t)suspect->growth : 0).text);
-    put_series(out, by_count ? suspect->counts : suspect->sizes, dump_count,
+    ep_buffer_string(out, change_text(suspect->growth).text);
+    if (suspect->native_growth > 0)
+        ep_buffer_printf(out, ", and %s native", change_text(suspect->native_growth).text);
+    ep_buffer_string(out, ": ");
+    put_series(out, by_count ? suspect->counts : suspect->sizes, suspect->dump_count,
                by_count ? gcd_count_text : gcd_bytes_text);
     ep_buffer_string(out, by_count ? " objects" : "");
 }
 
-static bool emit_figures(gcd_emitter *emitter, const gcd_suspect *suspect, size_t dump_count,
-                         uint64_t heap_bytes)
+static void put_size(ep_buffer *out, const gcd_suspect *suspect)
+{
+    double share = suspect->heap_bytes ? (double)suspect->retained / (double)suspect->heap_bytes : 0;
+    ep_buffer_printf(out, "%s, %s of the heap", gcd_bytes_text(suspect->retained).text,
+                     gcd_share_text(share).text);
+}
+
+/* Nothing for NULL. */
+static bool emit_text(gcd_emitter *emitter, gcd_style style, const char *caption, const char *words)
 {
     ep_buffer text = {0};
-    ep_buffer_printf(&text, "%s %s %s, %s of the heap", gcd_count_text(suspect->count).text,
-                     suspect->count == 1 ? "object retains" : "objects retain",
-                     gcd_bytes_text(suspect->retained).text,
-                     gcd_share_text(heap_bytes ? (double)suspect->retained / (double)heap_bytes : 0).text);
-    if (!emit_captioned(emitter, GCD_PLAIN, "   Size     ", &text))
+    if (words)
+        ep_buffer_string(&text, words);
+    return !words || emit_captioned(emitter, style, caption, &text);
+}
+
+static bool emit_native(gcd_emitter *emitter, const gcd_suspect *suspect)
+{
+    ep_buffer text = {0};
+    uint64_t more = suspect->count > suspect->counts[0] ? suspect->count - suspect->counts[0] : 0;
+    if (suspect->native_growth > 0 && more > 0)
+        ep_buffer_printf(&text, "%s more %s %s, of %s in all", gcd_count_text(more).text,
+                         more == 1 ? "object owns" : "objects own",
+                         gcd_bytes_text((uint64_t)suspect->native_growth).text,
+                         gcd_bytes_text(suspect->native_bytes).text);
+    else
+        ep_buffer_printf(&text, "they own %s", gcd_bytes_text(suspect->native_bytes).text);
+    ep_buffer_string(&text, " outside the heap");
+    return emit_captioned(emitter, GCD_PLAIN, "   Native   ", &text);
+}
+
+static bool emit_figures(gcd_emitter *emitter, const gcd_suspect *suspect)
+{
+    ep_buffer text = {0};
+    ep_buffer_printf(&text, "%s %s ", gcd_count_text(suspect->count).text,
+                     suspect->count == 1 ? "object retains" : "objects retain");
+    put_size(&text, suspect);
+    if (!emit_captioned(emitter, GCD_PLAIN, "   Size     ", &text) ||
+        (suspect->native_bytes && !emit_native(emitter, suspect)))
         return false;
-    if (dump_count == 1)
+    if (suspect->dump_count > 1) {
+        put_growth(&text, suspect);
+        if (!emit_captioned(emitter, GCD_PLAIN, "   Growth   ", &text))
+            return false;
+    }
+    if (!emit_text(emitter, GCD_PLAIN, "   Spread   ", suspect->spread))
+        return false;
+    if (suspect->dump_count == 1 && !suspect->spread)
         return true;
-    put_growth(&text, suspect, dump_count);
-    if (!emit_captioned(emitter, GCD_PLAIN, "   Growth   ", &text))
-        return false;
     ep_buffer_printf(&text, "%s confidence: %s", gcd_confidence_name(suspect->confidence), suspect->reason);
     return emit_captioned(emitter, GCD_PLAIN, "   Evidence ", &text);
 }
@@ -83,15 +128,6 @@ static bool emit_way(gcd_emitter *emitter, const char *caption, const gcd_path *
     bool is_long = gcd_emit_settings(emitter)->width && path->step_count > LONGEST_PATH;
     size_t first_shown = !is_long ? 0 : holder > 0 ? holder - 1 : path->step_count - LONGEST_PATH + 2;
     return emit_path_from(emitter, caption, path, gcd_last_singleton(path, holder), first_shown);
-}
-
-/* Nothing for NULL. */
-static bool emit_text(gcd_emitter *emitter, gcd_style style, const char *caption, const char *words)
-{
-    ep_buffer text = {0};
-    if (words)
-        ep_buffer_string(&text, words);
-    return !words || emit_captioned(emitter, style, caption, &text);
 }
 
 /* A name with no space in it cannot be wrapped, so each word is shortened as a type's name would be. */
@@ -141,59 +177,63 @@ static bool emit_samples(gcd_emitter *emitter, const gcd_suspect *suspect)
     return suspect->sample_count == 0 || emit_captioned(emitter, GCD_PLAIN, "   Values   ", &text);
 }
 
-static bool emit_site(gcd_emitter *emitter, const gcd_suspect *suspect)
+static bool emit_sites(gcd_emitter *emitter, const gcd_sites *code)
 {
-    if (suspect->site_count == 0 || suspect->sites[0].frame_count == 0)
-        return true;
-    const gcd_suspect_site *site = &suspect->sites[0];
-    ep_buffer text = {0};
-    for (size_t i = 0; i < site->frame_count && i <= CALLERS_SHOWN && (i == 0 || i < site->own_count); i++) {
-        ep_buffer_string(&text, i ? ", from " : "Allocated at ");
-        put_fitted(&text, site->frames[i], room_after(emitter, CAPTION_WIDTH + 1));
+    for (const gcd_site_remark *remark = code->remarks; remark < code->remarks + code->remark_count;
+         remark++) {
+        char caption[CAPTION_WIDTH + 1];
+        (void)snprintf(caption, sizeof caption, "   %-8.8s ", remark->caption);
+        if (!emit_fitted(emitter, GCD_PLAIN, caption, remark->text))
+            return false;
     }
-    ep_buffer_printf(&text, " (%s sampled, %s of the samples of all allocations of its types)",
-                     gcd_count_text(site->samples).text, gcd_share_text(site->share).text);
-    return emit_captioned(emitter, GCD_PLAIN, "   Source   ", &text);
+    return true;
 }
 
-static bool emit_paragraph(gcd_emitter *emitter, const gcd_leaks *leaks, size_t index, uint64_t heap_bytes)
+static bool emit_paragraph(gcd_emitter *emitter, const gcd_suspect *suspect, size_t index)
 {
-    const gcd_suspect *suspect = &leaks->suspects[index];
     const gcd_pattern *pattern = suspect->pattern;
     char number[sizeof(gcd_short_text)];
     (void)snprintf(number, sizeof number, "%zu. ", index + 1);
     gcd_emit_blank_line(emitter);
-    return emit_fitted(emitter, GCD_STRONG, number, suspect->heading) &&
-           emit_figures(emitter, suspect, leaks->dump_count, heap_bytes) && emit_parts(emitter, suspect) &&
-           emit_holders(emitter, suspect) &&
+    return emit_fitted(emitter, GCD_STRONG, number, suspect->heading) && emit_figures(emitter, suspect) &&
+           emit_parts(emitter, suspect) && emit_holders(emitter, suspect) &&
+           emit_fitted(emitter, GCD_PLAIN, "   State    ", suspect->state) &&
            emit_fitted(emitter, GCD_PLAIN, "   Detail   ", suspect->detail) &&
-           emit_samples(emitter, suspect) && emit_site(emitter, suspect) &&
+           emit_samples(emitter, suspect) &&
            emit_text(emitter, GCD_PLAIN, "   Pattern  ", pattern ? pattern->title : NULL) &&
-           emit_text(emitter, GCD_PLAIN, "   Fix      ", pattern ? pattern->advice : NULL);
+           emit_text(emitter, GCD_PLAIN, "   Fix      ", pattern ? pattern->advice : NULL) &&
+           emit_sites(emitter, &suspect->code);
 }
 
-static bool emit_brief(gcd_emitter *emitter, const gcd_suspect *finding, size_t dump_count,
-                       uint64_t heap_bytes, bool gives_reason)
+/* A list of findings in two lines each. */
+typedef struct briefs {
+    const char *title;
+    const gcd_suspect *findings;
+    size_t count, limit; /* A limit of 0 shows all. */
+    bool gives_reasons, gives_patterns;
+} briefs;
+
+static bool emit_brief(gcd_emitter *emitter, const briefs *list, const gcd_suspect *finding)
 {
     ep_buffer text = {0};
     size_t room = room_after(emitter, 2 * BRIEF_INDENT + 1);
     put_fitted(&text, finding->heading, room);
     ep_buffer_string(&text, ", ");
-    if (dump_count > 1)
-        put_growth(&text, finding, dump_count);
-    else
-        ep_buffer_printf(
-            &text, "%s, %s of the heap", gcd_bytes_text(finding->retained).text,
-            gcd_share_text(heap_bytes ? (double)finding->retained / (double)heap_bytes : 0).text);
+    (finding->dump_count > 1 ? put_growth : put_size)(&text, finding);
     if (!emit_captioned(emitter, GCD_PLAIN, "  ", &text))
         return false;
     ep_buffer_string(&text, "held by ");
     put_fitted(&text, finding->held_by, room);
-    if (gives_reason) {
+    if (list->gives_reasons) {
         ep_buffer_string(&text, "; ");
         put_fitted(&text, finding->reason, room);
     }
-    return emit_captioned(emitter, GCD_FAINT, "    ", &text);
+    if (!emit_captioned(emitter, GCD_FAINT, "    ", &text))
+        return false;
+    if (!list->gives_patterns || !finding->pattern || !finding->pattern->advice)
+        return true;
+    ep_buffer_printf(&text, "These are %s. %s", finding->pattern->title, finding->pattern->advice);
+    return emit_captioned(emitter, GCD_PLAIN, "    ", &text);
 }
 
 static void emit_rest(gcd_emitter *emitter, size_t count, size_t shown, const char *indent)
@@ -202,45 +242,68 @@ static void emit_rest(gcd_emitter *emitter, size_t count, size_t shown, const ch
         gcd_emit_line(emitter, GCD_FAINT, "%s... and %zu more (--all shows them)", indent, count - shown);
 }
 
-/* A limit of 0 shows all. */
-static bool emit_briefs(gcd_emitter *emitter, const char *title, const gcd_leaks *leaks,
-                        const gcd_suspect *findings, size_t count, size_t limit, uint64_t heap_bytes)
+static bool emit_briefs(gcd_emitter *emitter, briefs list)
 {
-    if (count == 0)
+    if (list.count == 0)
         return true;
-    bool by_size = findings == leaks->largest;
-    size_t shown = limit && limit < count ? limit : count;
+    size_t shown = list.limit && list.limit < list.count ? list.limit : list.count;
     gcd_emit_blank_line(emitter);
-    gcd_emit_line(emitter, GCD_STRONG, "%s", title);
+    gcd_emit_line(emitter, GCD_STRONG, "%s", list.title);
     for (size_t i = 0; i < shown; i++)
-        if (!emit_brief(emitter, &findings[i], by_size ? 1 : leaks->dump_count, heap_bytes, !by_size))
+        if (!emit_brief(emitter, &list, &list.findings[i]))
             return false;
-    emit_rest(emitter, count, shown, "  ");
+    emit_rest(emitter, list.count, shown, "  ");
     return true;
 }
 
-static bool emit_paragraphs(gcd_emitter *emitter, const gcd_leaks *leaks, uint64_t heap_bytes)
+/* The tiny ones are only counted. */
+static size_t dropped_to_show(const gcd_leaks *leaks)
+{
+    size_t shown = 1;
+    for (size_t i = 0; i < leaks->dropped_count && i < DROPPED_SHOWN; i++)
+        if (leaks->dropped[i].growth >= LEAST_DROPPED_BYTES || leaks->dump_count == 1 || !leaks->is_explained)
+            shown = i + 1;
+    return shown;
+}
+
+static bool emit_sum(gcd_emitter *emitter, const gcd_leaks *leaks)
+{
+    ep_buffer text = {0};
+    ep_buffer_printf(&text, "Live heap %s: suspects %s, bounded %s, minor %s, unexplained %s.",
+                     change_text(leaks->heap_growth).text, change_text(leaks->growth).text,
+                     change_text(leaks->bounded_growth).text, change_text(leaks->minor_growth).text,
+                     change_text(leaks->unexplained).text);
+    gcd_emit_blank_line(emitter);
+    return emit_captioned(emitter, GCD_FAINT, "", &text);
+}
+
+static bool emit_paragraphs(gcd_emitter *emitter, const gcd_leaks *leaks)
 {
     size_t limit = gcd_emit_settings(emitter)->row_limit;
     size_t shown = limit && limit < leaks->suspect_count ? limit : leaks->suspect_count;
     gcd_emit_blank_line(emitter);
-    gcd_emit_line(emitter, GCD_STRONG, "%s", leaks->verdict);
-    for (size_t i = 0; i < shown; i++)
-        if (!emit_paragraph(emitter, leaks, i, heap_bytes))
-            return false;
+    bool ok = emit_text(emitter, GCD_STRONG, "", leaks->verdict);
+    for (size_t i = 0; ok && i < shown; i++)
+        ok = emit_paragraph(emitter, &leaks->suspects[i], i);
     gcd_emit_blank_line(emitter);
     emit_rest(emitter, leaks->suspect_count, shown, "");
+    ok = ok &&
+         emit_briefs(emitter, (briefs){"Bounded", leaks->bounded, leaks->bounded_count, limit, true, true});
     /* Beside a suspect, minor growth would only distract. */
     bool shows_minor = leaks->suspect_count == 0 || limit == 0 || leaks->is_explained;
-    if (!shows_minor && leaks->minor_count > 0)
+    if (!shows_minor && leaks->minor_count > 0) {
+        gcd_emit_blank_line(emitter);
         gcd_emit_line(emitter, GCD_FAINT, "Minor growth in %zu more %s (--all shows it).", leaks->minor_count,
                       leaks->minor_count == 1 ? "place" : "places");
-    bool ok = emit_briefs(emitter, "Minor growth", leaks, leaks->minor, shows_minor ? leaks->minor_count : 0,
-                          leaks->is_explained ? 0 : limit, heap_bytes) &&
-              emit_briefs(emitter, "Dropped", leaks, leaks->dropped, leaks->dropped_count,
-                          limit ? DROPPED_SHOWN : 0, heap_bytes) &&
-              emit_briefs(emitter, "Largest structures", leaks, leaks->largest, leaks->largest_count, limit,
-                          heap_bytes);
+    }
+    ok = ok &&
+         emit_briefs(emitter, (briefs){"Minor growth", leaks->minor, shows_minor ? leaks->minor_count : 0,
+                                       leaks->is_explained ? 0 : limit, true, false}) &&
+         emit_briefs(emitter, (briefs){"Dropped", leaks->dropped, leaks->dropped_count,
+                                       limit ? dropped_to_show(leaks) : 0, true, false}) &&
+         emit_briefs(emitter, (briefs){"Largest structures", leaks->largest, leaks->largest_count, limit,
+                                       false, false}) &&
+         (leaks->heap_growth == 0 || !shows_minor || emit_sum(emitter, leaks));
     if (leaks->suspect_count == 0 || leaks->is_explained) {
         gcd_emit_blank_line(emitter);
         gcd_emit_line(emitter, GCD_FAINT, "%s --min-size replaces these limits.", leaks->limits);
@@ -250,8 +313,8 @@ static bool emit_paragraphs(gcd_emitter *emitter, const gcd_leaks *leaks, uint64
 
 bool emit_suspects(gcd_emitter *emitter, const gcd_leaks *leaks, uint64_t heap_bytes, ep_error *error)
 {
-    bool ok = gcd_emit_settings(emitter)->format == GCD_FORMAT_TABLE
-                  ? emit_paragraphs(emitter, leaks, heap_bytes)
-                  : emit_finding_tables(emitter, leaks);
+    (void)heap_bytes;
+    bool ok = gcd_emit_settings(emitter)->format == GCD_FORMAT_TABLE ? emit_paragraphs(emitter, leaks)
+                                                                     : emit_finding_tables(emitter, leaks);
     return ok || ep_fail_memory(error, "the result");
 }

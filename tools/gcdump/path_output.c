@@ -10,12 +10,15 @@
 
 #define PROSE_WIDTH 80
 #define NARROWEST_LABEL 24
+#define WHOLE_NAME 100000 /* A width at which a name loses only the framework's namespaces. */
 
 gcd_emitter *prose_open(const arguments *arguments, size_t table_rows)
 {
     gcd_emitter *emitter = result_open(arguments, table_rows);
-    if (emitter && gcd_emit_settings(emitter)->width == 0 && !option_flag(arguments, "wide"))
+    if (emitter && gcd_emit_settings(emitter)->width == 0 && !option_flag(arguments, "wide")) {
         gcd_emit_settings(emitter)->width = PROSE_WIDTH;
+        gcd_emit_settings(emitter)->whole_names = true;
+    }
     return emitter;
 }
 
@@ -56,6 +59,7 @@ bool emit_captioned(gcd_emitter *emitter, gcd_style style, const char *caption, 
 typedef struct flow {
     ep_buffer text;
     size_t indent, width, column;
+    bool shortens;
 } flow;
 
 static void add_piece(flow *f, ep_buffer *piece)
@@ -90,7 +94,7 @@ static void add_step(flow *f, const gcd_path *path, size_t index, bool is_first)
     size_t room = f->width > taken + NARROWEST_LABEL ? f->width - taken : NARROWEST_LABEL;
     ep_buffer piece = {0};
     ep_buffer_string(&piece, arrow);
-    gcd_step_label(&piece, path, index, f->width ? room : 0);
+    gcd_step_label(&piece, path, index, f->shortens ? room : f->width ? WHOLE_NAME : 0);
     ep_buffer_string(&piece, count);
     add_piece(f, &piece);
 }
@@ -105,8 +109,10 @@ static void add_words(flow *f, const char *words)
 bool emit_path_from(gcd_emitter *emitter, const char *caption, const gcd_path *path, size_t start,
                     size_t first_shown)
 {
-    flow f = {
-        .indent = strlen(caption), .width = gcd_emit_settings(emitter)->width, .column = strlen(caption)};
+    flow f = {.indent = strlen(caption),
+              .width = gcd_emit_settings(emitter)->width,
+              .column = strlen(caption),
+              .shortens = gcd_emit_name_width(emitter) > 0};
     if (start > 0)
         add_words(&f, path->steps[start].singleton == GCD_ROOT_SCOPE ? "the root scope," : "a singleton");
     add_step(&f, path, start, true);

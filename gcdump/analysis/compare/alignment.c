@@ -1,164 +1,313 @@
+/* The route from a root changes from dump to dump, so it counts for as little as it can. Dumps are taken from
+ * the last to the first, and each type path is matched in one of three ways:
+ *   - by its type alone, if it is an anchor: the one object of its class, or one of a fixed few that are
+ * reached through callbacks;
+ *   - as the same step below its parent's match;
+ *   - with a path of its type that the next dump has and this one seems to lack, if it is no larger.
+ * Names are compared only as finely as every dump allows: stock names unless all have qualified ones, and
+ * fields only if all have them. */
 #include "gcdump/analysis/compare/alignment.h"
 
+#include <math.h>
 #include <stdlib.h>
 
-#include "gcdump/analysis/paths/type_path_builder.h"
-#include "gcdump/analysis/runtimes/names.h"
+#include "eventpipe/base/buffer.h"
 #include "gcdump/heap/large_array.h"
-#include "gcdump/heap/types.h"
 
-/* The aligned number for each of a summary's types, fields and type paths. */
-typedef struct renumbering {
-    uint32_t *types, *fields, *type_paths;
-} renumbering;
+#define UNMATCHED UINT32_MAX
+#define MOST_ANCHORS_OF_A_TYPE 64
+#define CANDIDATES_TRIED 32
+#define JITTER 1.25                     /* Of a structure's size, between two dumps. */
+#define LEAST_VANISHED_BYTES (64 << 10) /* To follow a path that the last dump lacks, for growth. */
+
+typedef struct type_state {
+    gcd_sketch sketch; /* From the dump before. */
+    bool is_anchor;
+    uint32_t missing; /* The first of its paths that the dump in hand seems to lack, or 0. */
+} type_state;
+
+typedef struct path_state {
+    uint64_t size, next_size; /* With the paths below it: in the dump in hand, and in the one after. */
+    uint32_t next_missing;
+} path_state;
 
 typedef struct aligner {
     const gcd_summary *const *summaries;
-    size_t count;
-    gcd_type_table type_names, field_names;
-    bool use_names, use_fields; /* Qualified names, and fields: only if every dump has them. */
-    gcd_type_path_builder *builder;
-    renumbering *dumps;
+    bool use_names, use_fields, use_siblings, is_exact, skips_slight;
+    ep_id_map type_numbers, path_numbers;
+    type_state *types;
+    path_state *paths;
+    size_t capacities[4];
     gcd_alignment *result;
+
+    /* The dump in hand. The arrays are by its paths. */
+    size_t dump;
+    const gcd_profile *profile;
+    uint32_t *path_types, *matches;
+    uint64_t *sizes;
 } aligner;
 
-/* Modules are left out: their paths differ between machines, and dotnet-gcdump mixes them up for large
- * objects. */
-static uint32_t aligned_type(aligner *a, const gcd_type *type)
+static uint64_t key_of(const aligner *a, const gcd_profile_type *type)
 {
-    char *name = strdup(a->use_names ? type->name : gcd_stock_name(type));
-    if (!name)
-        return GCD_NO_TYPE;
-    for (char *at = name; *at; at++)
-        *at = gcd_common_bracket(*at);
-    uint32_t index =
-        gcd_type_table_add(&a->type_names, name, type->kind == GCD_TYPE_OBJECT ? "" : "-", type->kind);
-    free(name);
-    return index;
+    return a->use_names ? type->key : type->stock_key;
 }
 
-static uint32_t aligned_field(aligner *a, const gcd_summary *summary, uint32_t field)
+/* Modules are left out: their paths differ between machines, and dotnet-gcdump mixes them up. */
+static bool number_types(aligner *a)
 {
-    if (field <= GCD_FIELD_WEAK_TABLE)
-        return field;
-    if (!a->use_fields)
-        return GCD_FIELD_NONE;
-    uint32_t index = gcd_type_table_add(&a->field_names, summary->field_names[field], NULL, GCD_TYPE_OBJECT);
-    return index == GCD_NO_TYPE ? index : index + GCD_FIELD_WEAK_TABLE + 1;
-}
-
-static bool renumber_names(aligner *a, size_t dump)
-{
-    const gcd_summary *summary = a->summaries[dump];
-    renumbering *aligned = &a->dumps[dump];
-    aligned->types = gcd_large_array(summary->type_count, sizeof *aligned->types);
-    aligned->fields = gcd_large_array(summary->field_count, sizeof *aligned->fields);
-    aligned->type_paths = gcd_large_array(summary->type_paths.count, sizeof *aligned->type_paths);
-    bool ok = aligned->types && aligned->fields && aligned->type_paths;
-    for (uint32_t type = 0; ok && type < summary->type_count; type++)
-        ok = (aligned->types[type] = aligned_type(a, &summary->types[type])) != GCD_NO_TYPE;
-    for (uint32_t field = 0; ok && field < summary->field_count; field++)
-        ok = (aligned->fields[field] = aligned_field(a, summary, field)) != GCD_NO_TYPE;
-    return ok;
-}
-
-static void renumber_type_paths(aligner *a, size_t dump)
-{
-    const gcd_type_paths *type_paths = &a->summaries[dump]->type_paths;
-    renumbering *aligned = &a->dumps[dump];
-    for (uint32_t index = 1; index < type_paths->count; index++) {
-        const gcd_type_path *type_path = &type_paths->items[index];
-        uint32_t type = type_path->type < GCD_TYPE_ELIDED ? aligned->types[type_path->type] : type_path->type;
-        aligned->type_paths[index] = gcd_type_path_child(a->builder, aligned->type_paths[type_path->parent],
-                                                         type, aligned->fields[type_path->field]);
+    gcd_alignment *result = a->result;
+    for (size_t dump = 0; dump < result->dump_count; dump++) {
+        const gcd_profile *profile = &a->summaries[dump]->profile;
+        for (uint32_t type = 0; type < profile->type_count; type++)
+            if (!ep_id_map_add(&a->type_numbers, key_of(a, &profile->types[type]), a->type_numbers.count))
+                return false;
     }
+    result->type_count = (uint32_t)a->type_numbers.count;
+    result->types = gcd_large_array(result->type_count, sizeof *result->types);
+    result->type_figures = gcd_large_array(result->type_count, result->dump_count * sizeof(gcd_figures));
+    a->types = gcd_large_array(result->type_count, sizeof *a->types);
+    return result->types && result->type_figures && a->types;
+}
+
+static uint32_t number_of(const aligner *a, const gcd_profile_type *type)
+{
+    return (uint32_t)*ep_id_map_find(&a->type_numbers, key_of(a, type));
+}
+
+static bool is_skipped(const aligner *a, const gcd_profile_path *path)
+{
+    return a->skips_slight && path->is_slight;
+}
+
+static gcd_figures figures_of(const gcd_profile_path *path)
+{
+    return (gcd_figures){.count = path->count, .bytes = path->bytes, .native = path->native};
 }
 
 static void add_types(aligner *a, size_t dump)
 {
     const gcd_summary *summary = a->summaries[dump];
-    for (uint32_t type = 0; type < summary->type_count; type++) {
-        uint32_t aligned = a->dumps[dump].types[type];
-        if (!a->result->types[aligned] || summary->census.types[type].count > 0)
-            a->result->types[aligned] = &summary->types[type];
-        gcd_figures_add(&gcd_type_series(a->result, aligned)[dump], &summary->census.types[type]);
+    const gcd_profile *profile = &summary->profile;
+    for (const gcd_profile_type *type = profile->types; type < profile->types + profile->type_count; type++) {
+        uint32_t number = number_of(a, type);
+        gcd_aligned_type *aligned = &a->result->types[number];
+        aligned->meaning = type->meaning;
+        aligned->kept_share =
+            fmax(aligned->kept_share, gcd_sketch_overlap(&a->types[number].sketch, &type->sketch));
+        a->types[number].sketch = type->sketch;
+        if (type->index >= summary->type_count)
+            continue;
+        aligned->type = &summary->types[type->index];
+        if (a->is_exact)
+            gcd_figures_add(&gcd_type_series(a->result, number)[dump], &summary->census.types[type->index]);
+    }
+    for (uint32_t index = 0; !a->is_exact && index < profile->path_count; index++) {
+        const gcd_profile_path *path = &profile->paths[index];
+        gcd_figures figures = is_skipped(a, path) ? (gcd_figures){0} : figures_of(path);
+        gcd_figures_add(&gcd_type_series(a->result, number_of(a, &profile->types[path->type]))[dump],
+                        &figures);
     }
 }
 
-static void add_type_paths(aligner *a, size_t dump)
+static void choose_anchors(aligner *a)
 {
-    const gcd_type_paths *type_paths = &a->summaries[dump]->type_paths;
-    for (uint32_t index = 0; index < type_paths->count; index++) {
-        uint32_t aligned = a->dumps[dump].type_paths[index];
-        const gcd_type_path *type_path = &type_paths->items[index];
-        gcd_figures_add(&gcd_type_path_series(a->result, aligned)[dump], &type_path->figures);
-        gcd_origin *origin = &a->result->origins[aligned];
-        if (origin->type_paths != type_paths ||
-            type_path->figures.bytes > type_paths->items[origin->type_path].figures.bytes)
-            *origin = (gcd_origin){type_paths, index};
-        a->result->type_paths[aligned].chain |= type_path->chain;
+    for (uint32_t type = 0; type < a->result->type_count; type++) {
+        const gcd_figures *series = gcd_type_series(a->result, type);
+        gcd_meaning meaning = a->result->types[type].meaning;
+        bool is_anchor = gcd_is_distinctive(meaning) && series->count <= MOST_ANCHORS_OF_A_TYPE &&
+                         (series->count == 1 || !meaning.construct);
+        for (size_t dump = 1; is_anchor && dump < a->result->dump_count; dump++)
+            is_anchor = series[dump].count == series->count;
+        a->types[type].is_anchor = is_anchor;
     }
 }
 
-static bool gather_figures(aligner *a)
+static bool is_anchor(const aligner *a, uint32_t path)
 {
-    gcd_alignment *result = a->result;
-    result->type_count = a->type_names.count;
-    result->type_path_count = a->builder->count;
-    result->type_paths = a->builder->items;
-    a->builder->items = NULL;
-    result->types = gcd_large_array(result->type_count, sizeof(gcd_type *));
-    result->origins = gcd_large_array(result->type_path_count, sizeof *result->origins);
-    result->type_figures = gcd_large_array(result->type_count, a->count * sizeof(gcd_figures));
-    result->type_path_figures = gcd_large_array(result->type_path_count, a->count * sizeof(gcd_figures));
-    if (!result->types || !result->origins || !result->type_figures || !result->type_path_figures)
+    const gcd_profile_path *parent = &a->profile->paths[a->profile->paths[path].parent];
+    uint32_t type = a->path_types[path];
+    return a->types[type].is_anchor && (gcd_type_series(a->result, type)->count == 1 ||
+                                        a->profile->types[parent->type].meaning.flags & GCD_MEANS_CALLBACK);
+}
+
+static uint64_t step_key(const aligner *a, uint32_t index)
+{
+    const gcd_profile_path *path = &a->profile->paths[index];
+    if (is_anchor(a, index) || a->profile->types[path->type].key == GCD_KEY_OF_LOCALS)
+        return gcd_join_keys(UINT64_MAX, a->path_types[index]);
+    uint64_t field = a->use_fields || path->field == GCD_FIELD_WEAK_TABLE ? path->field : GCD_FIELD_NONE;
+    return gcd_join_keys((uint64_t)a->matches[path->parent] << 32 | a->path_types[index],
+                         field << 8 | (a->use_siblings ? path->sibling : 0));
+}
+
+static void match(aligner *a, uint32_t index, uint32_t aligned)
+{
+    const gcd_type_paths *type_paths = &a->summaries[a->dump]->type_paths;
+    const gcd_profile_path *path = &a->profile->paths[index];
+    gcd_figures figures = type_paths->items ? type_paths->items[index].figures : figures_of(path);
+    gcd_figures_add(&gcd_type_path_series(a->result, aligned)[a->dump], &figures);
+    a->matches[index] = aligned;
+    a->paths[aligned].size += a->sizes[index] + 1;
+    gcd_origin *origin = &a->result->origins[aligned];
+    if (origin->type_paths == type_paths && path->bytes > a->profile->paths[origin->type_path].bytes)
+        origin->type_path = index;
+    a->result->type_paths[aligned].joins_routes |=
+        a->dump == a->result->dump_count - 1 &&
+        a->matches[path->parent] != a->result->type_paths[aligned].parent;
+}
+
+static bool match_by_step(aligner *a, uint32_t index)
+{
+    const uint64_t *aligned = ep_id_map_find(&a->path_numbers, step_key(a, index));
+    if (aligned)
+        match(a, index, (uint32_t)*aligned);
+    return aligned != NULL;
+}
+
+/* What was larger before is another structure, which has emptied since. Strings and arrays occur everywhere,
+ * so they must also have a holder of the same type. */
+static bool match_by_type(aligner *a, uint32_t index)
+{
+    const gcd_aligned_path *paths = a->result->type_paths;
+    uint32_t type = a->path_types[index], holder = a->path_types[a->profile->paths[index].parent], best = 0;
+    bool is_distinctive = gcd_is_distinctive(a->result->types[type].meaning);
+    uint32_t *first = &a->types[type].missing;
+    while (*first && a->paths[*first].size > 0)
+        *first = a->paths[*first].next_missing;
+    for (uint32_t at = *first, tried = 0; at && tried < CANDIDATES_TRIED; tried++) {
+        const path_state *state = &a->paths[at];
+        if (state->size == 0 && (double)a->sizes[index] <= JITTER * (double)state->next_size &&
+            (is_distinctive || paths[paths[at].parent].type == holder) &&
+            (!best || state->next_size < a->paths[best].next_size))
+            best = at;
+        at = state->next_missing;
+    }
+    if (best)
+        match(a, index, best);
+    return best != 0;
+}
+
+static bool add_path(aligner *a, uint32_t index)
+{
+    gcd_alignment *r = a->result;
+    uint32_t added = r->type_path_count;
+    size_t series_size = r->dump_count * sizeof(gcd_figures);
+    if (!ep_array_reserve(&r->type_paths, &a->capacities[0], added + 1, sizeof *r->type_paths) ||
+        !ep_array_reserve(&r->origins, &a->capacities[1], added + 1, sizeof *r->origins) ||
+        !ep_array_reserve(&r->type_path_figures, &a->capacities[2], added + 1, series_size) ||
+        !ep_array_reserve(&a->paths, &a->capacities[3], added + 1, sizeof *a->paths) ||
+        (index > 0 && !ep_id_map_add(&a->path_numbers, step_key(a, index), added)))
         return false;
-    for (size_t dump = 0; dump < a->count; dump++) {
-        add_types(a, dump);
-        add_type_paths(a, dump);
-    }
+    const gcd_type_paths *type_paths = &a->summaries[a->dump]->type_paths;
+    r->type_paths[added] = (gcd_aligned_path){
+        .parent = index ? a->matches[a->profile->paths[index].parent] : 0, .type = a->path_types[index]};
+    r->origins[added] = (gcd_origin){type_paths->items ? type_paths : NULL, index};
+    memset(gcd_type_path_series(r, added), 0, series_size);
+    a->paths[added] = (path_state){0};
+    r->type_path_count++;
+    match(a, index, added);
     return true;
 }
 
-static bool align(aligner *a)
+/* What hangs from an anchor does not count for the route that happens to reach it. */
+static void measure_paths(aligner *a)
 {
-    for (size_t dump = a->count; dump-- > 0;) {
-        if (!renumber_names(a, dump))
-            return false;
-        renumber_type_paths(a, dump);
+    for (uint32_t index = a->profile->path_count; index-- > 0;) {
+        const gcd_profile_path *path = &a->profile->paths[index];
+        a->path_types[index] = number_of(a, &a->profile->types[path->type]);
+        a->matches[index] = UNMATCHED;
+        if (index == 0 || is_skipped(a, path))
+            continue;
+        a->sizes[index] += path->bytes + path->native;
+        a->sizes[path->parent] += is_anchor(a, index) ? 0 : a->sizes[index];
     }
-    return !a->builder->failed && gather_figures(a);
+}
+
+static void list_missing_paths(aligner *a)
+{
+    for (uint32_t type = 0; type < a->result->type_count; type++)
+        a->types[type].missing = 0;
+    for (uint32_t path = a->result->type_path_count; path-- > 1;) {
+        uint32_t type = a->result->type_paths[path].type;
+        if (a->paths[path].size == 0 && a->paths[path].next_size > 0 &&
+            a->result->types[type].meaning.shape) {
+            a->paths[path].next_missing = a->types[type].missing;
+            a->types[type].missing = path;
+        }
+    }
+}
+
+static bool match_paths(aligner *a)
+{
+    const gcd_profile_path *paths = a->profile->paths;
+    bool is_last = a->dump == a->result->dump_count - 1;
+    measure_paths(a);
+    if (a->result->type_path_count == 0 && !add_path(a, 0))
+        return false;
+    a->matches[0] = 0;
+    for (uint32_t index = 1; !is_last && index < a->profile->path_count; index++)
+        if (!is_skipped(a, &paths[index]))
+            (void)match_by_step(a, index);
+    list_missing_paths(a);
+    for (uint32_t index = 1; index < a->profile->path_count; index++) {
+        if (is_skipped(a, &paths[index]) || a->matches[index] != UNMATCHED || match_by_step(a, index) ||
+            match_by_type(a, index))
+            continue;
+        bool is_wanted = is_last || a->is_exact || a->sizes[index] >= LEAST_VANISHED_BYTES;
+        if (is_wanted && a->matches[paths[index].parent] != UNMATCHED && !add_path(a, index))
+            return false;
+    }
+    for (uint32_t path = 0; path < a->result->type_path_count; path++)
+        a->paths[path] = (path_state){.next_size = a->paths[path].size};
+    for (uint32_t index = 0; is_last && index < a->profile->path_count; index++)
+        a->result->last_paths[index] = a->matches[index] == UNMATCHED ? 0 : a->matches[index];
+    return true;
+}
+
+static bool add_dump(aligner *a, size_t dump)
+{
+    a->dump = dump;
+    a->profile = &a->summaries[dump]->profile;
+    a->path_types = gcd_large_array(a->profile->path_count, sizeof *a->path_types);
+    a->matches = gcd_large_array(a->profile->path_count, sizeof *a->matches);
+    a->sizes = gcd_large_array(a->profile->path_count, sizeof *a->sizes);
+    bool ok = a->path_types && a->matches && a->sizes && (a->profile->path_count == 0 || match_paths(a));
+    free(a->path_types);
+    free(a->matches);
+    free(a->sizes);
+    return ok;
 }
 
 bool gcd_align(const gcd_summary *const *summaries, size_t count, gcd_matching matching,
                gcd_alignment *alignment)
 {
-    (void)matching;
-    *alignment = (gcd_alignment){.dump_count = count};
-    aligner a = {
-        .summaries = summaries,
-        .count = count,
-        .use_names = true,
-        .use_fields = true,
-        .builder = gcd_type_path_builder_new(GCD_TYPE_ELIDED),
-        .dumps = calloc(count, sizeof(renumbering)),
-        .result = alignment,
-    };
+    const gcd_summary *last = summaries[count - 1];
+    *alignment = (gcd_alignment){.dump_count = count,
+                                 .last_paths = gcd_large_array(last->profile.path_count, sizeof(uint32_t))};
+    aligner a = {.summaries = summaries,
+                 .use_names = true,
+                 .use_fields = true,
+                 .use_siblings = true,
+                 .is_exact = matching == GCD_MATCH_EXACTLY,
+                 .result = alignment};
     for (size_t dump = 0; dump < count; dump++) {
         a.use_names &= summaries[dump]->has_qualified_names;
-        a.use_fields &= summaries[dump]->type_paths.has_fields &&
-                        summaries[dump]->has_qualified_names == summaries[0]->has_qualified_names;
+        a.use_siblings &= summaries[dump]->has_qualified_names == last->has_qualified_names;
+        /* A dump without qualified names may still name a few fields. */
+        a.use_fields &= summaries[dump]->type_paths.has_fields && a.use_siblings;
+        a.skips_slight |= !a.is_exact && count > 1 && summaries[dump]->profile.is_large;
     }
-    bool ok = a.builder && a.dumps && align(&a);
-    for (size_t dump = 0; a.dumps && dump < count; dump++) {
-        free(a.dumps[dump].types);
-        free(a.dumps[dump].fields);
-        free(a.dumps[dump].type_paths);
-    }
-    free(a.dumps);
-    gcd_type_path_builder_free(a.builder);
-    gcd_type_table_free(&a.type_names);
-    gcd_type_table_free(&a.field_names);
+    bool ok = alignment->last_paths && number_types(&a);
+    for (size_t dump = 0; ok && dump < count; dump++)
+        add_types(&a, dump);
+    if (ok)
+        choose_anchors(&a);
+    for (size_t dump = count; ok && dump-- > 0;)
+        ok = add_dump(&a, dump);
+    ep_id_map_free(&a.type_numbers);
+    ep_id_map_free(&a.path_numbers);
+    free(a.types);
+    free(a.paths);
     return ok;
 }
 
@@ -169,5 +318,6 @@ void gcd_alignment_free(gcd_alignment *alignment)
     free(alignment->origins);
     free(alignment->type_figures);
     free(alignment->type_path_figures);
+    free(alignment->last_paths);
     *alignment = (gcd_alignment){0};
 }

@@ -24,7 +24,8 @@ static int compare_changes(const void *left, const void *right, void *order)
 static bool is_listed(const gcd_change *change, const gcd_type_filter *filter)
 {
     return change->type && change->type->kind == GCD_TYPE_OBJECT && gcd_type_passes(change->type, filter) &&
-           memcmp(&change->before, &change->after, sizeof(gcd_figures)) != 0;
+           (change->before.count != change->after.count || change->before.bytes != change->after.bytes ||
+            change->before.retained != change->after.retained);
 }
 
 static bool list_changes(const gcd_alignment *aligned, const gcd_type_filter *filter, gcd_diff *diff)
@@ -35,7 +36,7 @@ static bool list_changes(const gcd_alignment *aligned, const gcd_type_filter *fi
         return false;
     for (uint32_t type = 0; type < aligned->type_count; type++) {
         const gcd_figures *series = gcd_type_series(aligned, type);
-        gcd_change change = {.type = aligned->types[type], .before = series[0], .after = series[1]};
+        gcd_change change = {.type = aligned->types[type].type, .before = series[0], .after = series[1]};
         if (!is_listed(&change, filter))
             continue;
         diff->types[diff->type_count++] = change;
@@ -44,8 +45,8 @@ static bool list_changes(const gcd_alignment *aligned, const gcd_type_filter *fi
     for (uint32_t type_path = 0; type_path < aligned->type_path_count; type_path++) {
         const gcd_figures *series = gcd_type_path_series(aligned, type_path);
         gcd_origin origin = aligned->origins[type_path];
-        gcd_change change = {gcd_aligned_type(aligned, type_path), series[0], series[1], origin.type_paths,
-                             origin.type_path};
+        gcd_change change = {aligned->types[aligned->type_paths[type_path].type].type, series[0], series[1],
+                             origin.type_paths, origin.type_path};
         if (is_listed(&change, filter))
             diff->paths[diff->path_count++] = change;
     }

@@ -1,4 +1,4 @@
-/* What changed between two dumps, by type and by retention path. Both are matched by name. */
+/* What changed between two dumps, by type and by retention path. alignment.c says how both are matched. */
 #ifndef GCD_DIFF_H
 #define GCD_DIFF_H
 

@@ -1,6 +1,106 @@
 #include "gcdump/analysis/compare/notes.h"
 
+#include <stdlib.h>
+
+#include "gcdump/analysis/runtimes/dotnet_tasks.h"
+#include "gcdump/heap/large_array.h"
+
 #define METHOD_SLOT GCD_VALUES_PER_PATH
+#define MAX_LINKS 500000
+#define LEAST_LINKED_BYTES 4096 /* Of a single object: a link to a smaller one ties no two structures. */
+#define LOOK_AHEAD 48
+
+static bool is_at_or_above(const gcd_type_path *type_paths, uint32_t upper, uint32_t lower)
+{
+    while (type_paths[lower].depth > type_paths[upper].depth)
+        lower = type_paths[lower].parent;
+    return lower == upper;
+}
+
+/* References back up a path keep nothing alive. Further ones to an object from the type path that referred
+ * to it last are not counted, so the counts are near those of distinct objects. Each count's high half is a
+ * field. */
+static bool count_links(const gcd_graph *graph, const gcd_type_path *type_paths,
+                        const uint32_t *node_type_paths, ep_id_map *counts)
+{
+    uint32_t *last_referrers = gcd_large_array(graph->node_count, sizeof *last_referrers);
+    bool ok = last_referrers != NULL;
+    for (gcd_node node = 0; ok && node < graph->node_count && counts->count < MAX_LINKS; node++) {
+        uint32_t from = node_type_paths[node];
+        for (uint32_t edge = graph->first_edge[node]; ok && edge < graph->first_edge[node + 1]; edge++) {
+            if (graph->edge_count - edge > LOOK_AHEAD) {
+                __builtin_prefetch(&node_type_paths[graph->edge_targets[edge + LOOK_AHEAD]]);
+                __builtin_prefetch(&last_referrers[graph->edge_targets[edge + LOOK_AHEAD]]);
+            }
+            gcd_node target = graph->edge_targets[edge];
+            uint32_t to = node_type_paths[target];
+            const gcd_figures *figures = &type_paths[to].figures;
+            if (type_paths[to].parent == from ||
+                (figures->count < 2 && figures->bytes < LEAST_LINKED_BYTES) ||
+                last_referrers[target] == from || is_at_or_above(type_paths, to, from))
+                continue;
+            last_referrers[target] = from;
+            uint64_t *count = ep_id_map_add(counts, (uint64_t)from << 32 | to, 0);
+            if ((ok = count != NULL))
+                *count += *count ? 1 : (uint64_t)gcd_edge_field(graph, edge) << 32 | 1;
+        }
+    }
+    free(last_referrers);
+    return ok;
+}
+
+static int compare_links(const void *left, const void *right)
+{
+    const gcd_link *a = left, *b = right;
+    if (a->count != b->count)
+        return a->count > b->count ? -1 : 1;
+    if (a->from != b->from)
+        return a->from < b->from ? -1 : 1;
+    return a->to < b->to ? -1 : 1;
+}
+
+static bool take_links(const gcd_graph *graph, const gcd_type_path *type_paths,
+                       const uint32_t *node_type_paths, gcd_path_notes *notes)
+{
+    ep_id_map counts = {0};
+    if (count_links(graph, type_paths, node_type_paths, &counts))
+        notes->links = calloc(counts.count + 1, sizeof *notes->links);
+    for (size_t i = 0; notes->links && i < counts.capacity; i++) {
+        const ep_id_slot *slot = &counts.slots[i];
+        if (!slot->used)
+            continue;
+        const gcd_type_path *to = &type_paths[(uint32_t)slot->key];
+        uint64_t count = gcd_objects_of(graph, to->type, (uint32_t)slot->value);
+        notes->links[notes->link_count++] =
+            (gcd_link){(uint32_t)(slot->key >> 32), (uint32_t)slot->key, (uint32_t)(slot->value >> 32),
+                       (uint32_t)(count < to->figures.count ? count : to->figures.count)};
+    }
+    ep_id_map_free(&counts);
+    if (notes->links)
+        qsort(notes->links, notes->link_count, sizeof *notes->links, compare_links);
+    return notes->links != NULL;
+}
+
+/* Where a dump records no state, its references still show which tasks have completed. */
+static bool take_states(const gcd_graph *graph, uint32_t type_path_count, const uint32_t *node_type_paths,
+                        gcd_path_notes *notes)
+{
+    if (!(notes->states = gcd_large_array(type_path_count, sizeof *notes->states)))
+        return false;
+    gcd_state state;
+    for (gcd_state_reader reader = gcd_read_states(graph); gcd_next_state(&reader, &state);)
+        gcd_count_state(&notes->states[node_type_paths[state.node]], &state);
+    gcd_node sentinel = gcd_has_states(graph) ? GCD_NO_NODE : gcd_completion_sentinel(graph);
+    for (gcd_node node = 0, edge = 0; sentinel != GCD_NO_NODE && edge < graph->edge_count; edge++) {
+        if (graph->edge_targets[edge] != sentinel)
+            continue;
+        while (graph->first_edge[node + 1] <= edge)
+            node++;
+        gcd_count_state(&notes->states[node_type_paths[node]],
+                        &(gcd_state){.flags = GCD_STATE_COMPLETABLE | GCD_STATE_COMPLETED});
+    }
+    return true;
+}
 
 static uint64_t key_of(uint32_t type_path, unsigned slot)
 {
@@ -55,7 +155,8 @@ static bool take_methods(const gcd_text_column *column, const uint32_t *node_typ
     return ok;
 }
 
-bool gcd_path_notes_take(const gcd_graph *graph, const uint32_t *node_type_paths, gcd_path_notes *notes)
+bool gcd_path_notes_take(const gcd_graph *graph, const gcd_type_paths *type_paths,
+                         const uint32_t *node_type_paths, gcd_path_notes *notes)
 {
     const gcd_text_column *values = gcd_find_text_column(&graph->columns, GCD_COLUMN_VALUE);
     const gcd_text_column *methods = gcd_find_text_column(&graph->columns, GCD_COLUMN_METHOD);
@@ -63,7 +164,9 @@ bool gcd_path_notes_take(const gcd_graph *graph, const uint32_t *node_type_paths
         if (!add_value(notes, node_type_paths[values->entries[i].node],
                        (const char *)values->texts.bytes + values->entries[i].offset))
             return false;
-    return !methods || take_methods(methods, node_type_paths, notes);
+    return (!methods || take_methods(methods, node_type_paths, notes)) &&
+           take_links(graph, type_paths->items, node_type_paths, notes) &&
+           take_states(graph, type_paths->count, node_type_paths, notes);
 }
 
 const char *gcd_path_value(const gcd_path_notes *notes, uint32_t type_path, unsigned index)
@@ -78,6 +181,8 @@ const char *gcd_path_method(const gcd_path_notes *notes, uint32_t type_path)
 
 void gcd_path_notes_free(gcd_path_notes *notes)
 {
+    free(notes->links);
+    free(notes->states);
     ep_id_map_free(&notes->offsets);
     ep_buffer_free(&notes->texts);
 }

@@ -1,20 +1,32 @@
-/* What a dump's text columns say of each type path: a few of its objects' values, and the method that most
- * of its delegates call. */
+/* What a full summary keeps of each type path besides its size: who else refers to its objects, their state,
+ * a few of their values, and the method that most of its delegates call. */
 #ifndef GCD_NOTES_H
 #define GCD_NOTES_H
 
-#include "gcdump/heap/graph.h"
+#include "gcdump/analysis/paths/type_paths.h"
+#include "gcdump/heap/state.h"
 
 #define GCD_VALUES_PER_PATH 3
 
+/* Objects of type path `from` also refer to about `count` objects of type path `to`. */
+typedef struct gcd_link {
+    uint32_t from, to;
+    uint32_t field; /* Of one such reference. */
+    uint32_t count;
+} gcd_link;
+
 /* All zero has none. */
 typedef struct gcd_path_notes {
-    ep_id_map offsets; /* By type path and slot, into `texts`. */
+    gcd_link *links; /* Largest first. */
+    size_t link_count;
+    gcd_state_counts *states; /* By type path. */
+    ep_id_map offsets;        /* By type path and slot, into `texts`. */
     ep_buffer texts;
 } gcd_path_notes;
 
 /* False when out of memory. Free the notes either way. */
-bool gcd_path_notes_take(const gcd_graph *graph, const uint32_t *node_type_paths, gcd_path_notes *notes);
+bool gcd_path_notes_take(const gcd_graph *graph, const gcd_type_paths *type_paths,
+                         const uint32_t *node_type_paths, gcd_path_notes *notes);
 /* These two give NULL if there is none. */
 const char *gcd_path_value(const gcd_path_notes *notes, uint32_t type_path, unsigned index);
 const char *gcd_path_method(const gcd_path_notes *notes, uint32_t type_path);

@@ -3,11 +3,10 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-#include "gcdump/analysis/compare/profile.h"
 #include "gcdump/analysis/paths/shortest.h"
 #include "gcdump/analysis/runtimes/ownership.h"
-#include "gcdump/heap/allocations.h"
 #include "gcdump/heap/bits.h"
+#include "gcdump/heap/native.h"
 
 #define MIN_NODES_FOR_A_THREAD 100000
 
@@ -33,7 +32,8 @@ static bool copy_names(const gcd_graph *graph, gcd_summary *summary)
 static bool find_type_paths(const gcd_graph *graph, gcd_summary *summary, uint32_t *node_type_paths)
 {
     gcd_shortest shortest = {0};
-    gcd_type_path_builder *builder = gcd_type_path_builder_new(graph->node_types[graph->root]);
+    gcd_type_path_builder *builder =
+        gcd_type_path_builder_new(graph, summary->meanings, graph->node_types[graph->root]);
     bool ok = builder && gcd_shortest_find(graph, summary->meanings, NULL, 0, &shortest);
     if (ok) {
         gcd_shortest_to_type_paths(graph, &shortest, NULL, builder);
@@ -98,12 +98,25 @@ static bool add_type_path_retention(const gcd_dominators *dominators, const uint
 /* What only a full summary has, short of retained sizes. */
 static bool add_details(const gcd_graph *graph, gcd_summary *summary)
 {
-    const ep_buffer *allocations = gcd_find_attachment(&graph->columns, GCD_ALLOCATIONS_ATTACHMENT);
-    if (allocations)
-        ep_buffer_put(&summary->allocations, allocations->bytes, allocations->size);
-    return !summary->allocations.failed &&
-           gcd_links_find(graph, summary->type_paths.items, summary->node_type_paths, &summary->links) &&
-           gcd_path_notes_take(graph, summary->node_type_paths, &summary->notes);
+    return gcd_path_notes_take(graph, &summary->type_paths, summary->node_type_paths, &summary->notes) &&
+           (summary->code = gcd_site_evidence_take(graph, summary->node_type_paths));
+}
+
+static bool add_type_paths(const gcd_graph *graph, bool needs_nodes, gcd_summary *summary)
+{
+    gcd_native native;
+    ep_error error = {0};
+    /* A damaged attachment is no reason to withhold the rest. */
+    bool ok = gcd_native_read(graph, &native, &error) || error.status != EP_E_MEMORY;
+    summary->has_native_owners = native.detail >= GCD_NATIVE_OWNERS;
+    if (ok && (needs_nodes || native.owner_count > 0))
+        ok = (summary->node_type_paths = gcd_large_array(graph->node_count, sizeof(uint32_t))) != NULL;
+    ok = ok && (graph->node_count == 0 || find_type_paths(graph, summary, summary->node_type_paths));
+    for (size_t i = 0; ok && i < native.owner_count; i++)
+        summary->type_paths.items[summary->node_type_paths[native.owners[i].node]].figures.native +=
+            native.owners[i].bytes;
+    gcd_native_free(&native);
+    return ok;
 }
 
 static bool summarize(side_job job, gcd_summary_detail detail, gcd_summary *summary)
@@ -112,9 +125,7 @@ static bool summarize(side_job job, gcd_summary_detail detail, gcd_summary *summ
     bool is_full = graph->node_count > 0 && (detail == GCD_SUMMARY_FULL || detail == GCD_SUMMARY_NODES);
     summary->runtime = gcd_runtime_of(graph);
     summary->meanings = gcd_meanings_of(graph, summary->runtime);
-    if (!summary->meanings || !copy_names(graph, summary) ||
-        ((is_full || detail == GCD_SUMMARY_COUNTS_AND_NODES) &&
-         !(summary->node_type_paths = gcd_large_array(graph->node_count, sizeof(uint32_t)))))
+    if (!summary->meanings || !copy_names(graph, summary))
         return false;
 
     job.with_retention = is_full;
@@ -122,7 +133,7 @@ static bool summarize(side_job job, gcd_summary_detail detail, gcd_summary *summ
     pthread_t thread;
     bool threaded =
         graph->node_count >= MIN_NODES_FOR_A_THREAD && pthread_create(&thread, NULL, run_side_job, &job) == 0;
-    bool ok = (graph->node_count == 0 || find_type_paths(graph, summary, summary->node_type_paths)) &&
+    bool ok = add_type_paths(graph, is_full || detail == GCD_SUMMARY_COUNTS_AND_NODES, summary) &&
               (!is_full || add_details(graph, summary));
     if (threaded)
         pthread_join(thread, NULL);
@@ -131,7 +142,8 @@ static bool summarize(side_job job, gcd_summary_detail detail, gcd_summary *summ
     ok = ok && job.ok &&
          (!is_full ||
           add_type_path_retention(job.dominators, summary->node_type_paths, &summary->type_paths)) &&
-         gcd_profile_pack(job.sketches, summary);
+         gcd_profile_build(&summary->type_paths, summary->type_count, summary->meanings, job.sketches,
+                           detail == GCD_SUMMARY_PROFILE, &summary->profile);
     gcd_dominators_free(&job.built);
     free(job.sketches);
     return ok;
@@ -143,9 +155,10 @@ static void keep_only_profile(gcd_summary *summary)
                         .runtime = summary->runtime,
                         .type_paths.has_fields = summary->type_paths.has_fields,
                         .profile = summary->profile,
-                        .has_qualified_names = summary->has_qualified_names};
+                        .has_qualified_names = summary->has_qualified_names,
+                        .has_native_owners = summary->has_native_owners};
     kept.census.types = NULL;
-    summary->profile = NULL;
+    summary->profile = (gcd_profile){0};
     gcd_summary_free(summary);
     *summary = kept;
 }
@@ -159,7 +172,7 @@ static bool build(side_job job, gcd_summary_detail detail, gcd_summary *summary,
     }
     if (detail == GCD_SUMMARY_PROFILE)
         keep_only_profile(summary);
-    if (detail == GCD_SUMMARY_FULL) {
+    if (detail != GCD_SUMMARY_NODES && detail != GCD_SUMMARY_COUNTS_AND_NODES) {
         free(summary->node_type_paths);
         summary->node_type_paths = NULL;
     }
@@ -196,10 +209,9 @@ void gcd_summary_free(gcd_summary *summary)
     free(summary->meanings);
     free(summary->field_names);
     free(summary->type_paths.items);
-    free(summary->profile);
-    free(summary->links.items);
+    gcd_profile_free(&summary->profile);
     gcd_path_notes_free(&summary->notes);
-    ep_buffer_free(&summary->allocations);
+    gcd_site_evidence_free(summary->code);
     free(summary->node_type_paths);
     gcd_census_free(&summary->census);
     *summary = (gcd_summary){0};

@@ -3,9 +3,9 @@
 #ifndef GCD_SUMMARY_H
 #define GCD_SUMMARY_H
 
-#include "gcdump/analysis/compare/links.h"
 #include "gcdump/analysis/compare/notes.h"
-#include "gcdump/analysis/runtimes/meaning.h"
+#include "gcdump/analysis/compare/profile.h"
+#include "gcdump/analysis/sites/sites.h"
 #include "gcdump/heap/heap.h"
 
 typedef struct gcd_summary {
@@ -16,13 +16,13 @@ typedef struct gcd_summary {
     char **field_names;
     uint32_t type_count, field_count;
     gcd_type_paths type_paths;
-    uint8_t *profile; /* See profile.h. */
+    gcd_profile profile;
     bool has_qualified_names;
+    bool has_native_owners; /* The figures of its type paths include native memory. */
 
     /* Only in a full summary. */
-    gcd_links links;
     gcd_path_notes notes;
-    ep_buffer allocations;     /* The dump's sampled allocation sites, still packed. */
+    gcd_site_evidence *code;
     uint32_t *node_type_paths; /* By node. Only if the detail asks for it. */
 
     /* From the facts. */
@@ -34,7 +34,7 @@ typedef enum gcd_summary_detail {
     GCD_SUMMARY_FULL,
     /* Quicker, with no retained sizes and no links: enough for the older side of a diff. */
     GCD_SUMMARY_COUNTS,
-    /* As quick, and tiny. Only gcd_leaks_find can use it, for any dump but the last; of the census it keeps
+    /* As quick, and small. Only gcd_leaks_find can use it, for any dump but the last; of the census it keeps
      * the totals. */
     GCD_SUMMARY_PROFILE,
     GCD_SUMMARY_NODES, /* Full, and with each node's type path. */

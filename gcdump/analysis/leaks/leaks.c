@@ -1,126 +1,95 @@
-/* Runs the stages: match, grow, group, blame, filter and explain. */
+/* Runs the search, and sorts its findings into lists whose figures add up. */
 #include "gcdump/analysis/leaks/leaks.h"
 
+#include <math.h>
 #include <stdlib.h>
 
-#include "gcdump/analysis/compare/policy.h"
-#include "gcdump/analysis/leaks/explain.h"
+#include "gcdump/analysis/leaks/search.h"
 #include "gcdump/heap/large_array.h"
 
-typedef struct search {
-    const gcd_leaks_options *options;
-    gcd_application application;
-    gcd_allocations allocations;
-    gcd_matched matched;
-    gcd_growth *growth;
-    gcd_groups groups;
-    gcd_blame blame;
-    gcd_ruling *rulings;  /* By candidate. */
-    uint32_t *ranked;     /* The candidates, most likely first. */
-    uint32_t *paths;      /* Those that are in a group, by leader and then by type. */
-    uint32_t *first_path; /* By candidate, and one more. */
-    size_t ignored_count;
-} search;
+#define MOST_FINDINGS 1000 /* In each list: a bound on time and memory for any input. */
+#define MOST_WITH_CODE 50
+#define MOST_MINOR 20 /* More would not be read. */
+#define MOST_LARGEST 5
+#define LEAST_MINOR_BYTES 4096
+#define LEAST_LARGEST_SHARE 0.02 /* Of the heap. */
 
-/* A suspect with less evidence must be this many times larger to come first. */
-#define CONFIDENCE_FACTOR 4
+typedef struct run {
+    gcd_search s;
+    gcd_ruling *rulings; /* Of the leaders, weightiest first. */
+    size_t ruling_count;
+    gcd_figures *series, *sum; /* Scratch, by dump. */
+} run;
 
-static double rank_of(const gcd_ruling *ruling)
+static bool start_run(run *r, const gcd_summary *summaries, size_t count, const gcd_leaks_options *options)
 {
-    return ruling->weight * (ruling->confidence == GCD_CONFIDENCE_HIGH ? CONFIDENCE_FACTOR : 1);
+    const gcd_summary *last = &summaries[count - 1], **pointers = calloc(count, sizeof(gcd_summary *));
+    *r = (run){.s = {.options = options,
+                     .last = last,
+                     .dump_count = count,
+                     .times = calloc(count, sizeof(uint64_t)),
+                     .has_native = true,
+                     .application = gcd_application_of(last, options)},
+               .series = calloc(count, sizeof(gcd_figures)),
+               .sum = calloc(count, sizeof(gcd_figures))};
+    bool ok = pointers && r->s.times && r->series && r->sum, is_timed = true;
+    for (size_t dump = 0; ok && dump < count; dump++) {
+        pointers[dump] = &summaries[dump];
+        is_timed &= (r->s.times[dump] = summaries[dump].time_unix_ms) > 0;
+        r->s.has_native &= summaries[dump].has_native_owners;
+    }
+    if (!is_timed) {
+        free(r->s.times);
+        r->s.times = NULL;
+    }
+    ok = ok && gcd_align(pointers, count, GCD_MATCH_GROWTH, &r->s.aligned) && gcd_describe_places(&r->s) &&
+         (r->rulings = gcd_large_array(2 * (size_t)r->s.place_count, sizeof *r->rulings));
+    free((void *)pointers);
+    return ok;
 }
 
-static int compare_candidates(const void *left, const void *right, void *context)
+static void end_run(run *r)
 {
-    const gcd_ruling *rulings = context;
-    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-    if (rank_of(&rulings[a]) != rank_of(&rulings[b]))
-        return rank_of(&rulings[a]) > rank_of(&rulings[b]) ? -1 : 1;
-    return a < b ? -1 : 1;
+    gcd_alignment_free(&r->s.aligned);
+    free(r->s.times);
+    free(r->s.places);
+    free(r->s.piles);
+    free(r->rulings);
+    free(r->series);
+    free(r->sum);
 }
 
-static uint32_t leader_at(const search *s, uint32_t path)
+static int compare_rulings(const void *left, const void *right)
 {
-    return s->blame.items[s->groups.members[path].group].leader;
+    const gcd_ruling *a = left, *b = right;
+    if (a->weight != b->weight)
+        return a->weight > b->weight ? -1 : 1;
+    return a->pile < b->pile ? -1 : 1;
 }
 
-static int compare_paths(const void *left, const void *right, void *context)
+static bool judge_piles(run *r, bool by_peak)
 {
-    const search *s = context;
-    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-    if (leader_at(s, a) != leader_at(s, b))
-        return leader_at(s, a) < leader_at(s, b) ? -1 : 1;
-    if (s->matched.paths[a].type != s->matched.paths[b].type)
-        return s->matched.paths[a].type < s->matched.paths[b].type ? -1 : 1;
-    return a < b ? -1 : 1;
-}
-
-static bool rank_candidates(search *s)
-{
-    uint32_t count = s->blame.count, path_count = 0;
-    s->rulings = gcd_large_array(count, sizeof *s->rulings);
-    s->ranked = gcd_large_array(count, sizeof *s->ranked);
-    s->paths = gcd_large_array(s->matched.path_count, sizeof *s->paths);
-    s->first_path = gcd_large_array(count + 1, sizeof *s->first_path);
-    if (!s->rulings || !s->ranked || !s->paths || !s->first_path)
+    gcd_gather_piles(&r->s, by_peak);
+    if (!gcd_join_piles(&r->s))
         return false;
-    for (uint32_t path = 1; path < s->matched.path_count; path++) {
-        if (s->groups.members[path].group != GCD_NO_GROUP && gcd_is_object(&s->groups, path)) {
-            s->paths[path_count++] = path;
-            s->first_path[leader_at(s, path) + 1]++;
-        }
+    r->ruling_count = 0;
+    for (uint32_t pile = 1; pile < r->s.pile_count; pile++) {
+        if (r->s.piles[pile].leader != pile || r->s.piles[pile].bytes <= 0)
+            continue;
+        gcd_pile_series(&r->s, &r->s.piles[pile], r->series);
+        r->rulings[r->ruling_count++] = gcd_judge(&r->s, pile, r->series);
     }
-    for (uint32_t index = 0; index < count; index++) {
-        s->rulings[index] = gcd_filter(&s->blame, index, s->options);
-        s->ranked[index] = index;
-        s->first_path[index + 1] += s->first_path[index];
-    }
-    qsort_r(s->ranked, count, sizeof *s->ranked, compare_candidates, s->rulings);
-    qsort_r(s->paths, path_count, sizeof *s->paths, compare_paths, s);
+    qsort(r->rulings, r->ruling_count, sizeof *r->rulings, compare_rulings);
     return true;
 }
 
-static bool start_search(search *s, const gcd_summary *summaries, size_t count,
-                         const gcd_leaks_options *options)
+static bool describe(run *r, const gcd_ruling *ruling, gcd_suspect *suspect)
 {
-    const gcd_summary *last = &summaries[count - 1];
-    *s = (search){.options = options, .application = gcd_application_of(last, options)};
-    ep_error error = {0};
-    /* Damaged samples are no reason to withhold the suspects. */
-    if (last->allocations.size > 0 &&
-        !gcd_allocations_unpack(last->allocations.bytes, last->allocations.size, &s->allocations, &error) &&
-        error.status == EP_E_MEMORY)
-        return false;
-    return gcd_match(summaries, count, &s->application, &s->matched) && (s->growth = gcd_grow(&s->matched)) &&
-           gcd_group_paths(&s->matched, s->growth, &s->groups) && gcd_assign_blame(&s->groups, &s->blame) &&
-           rank_candidates(s);
-}
-
-static void end_search(search *s)
-{
-    gcd_allocations_free(&s->allocations);
-    gcd_matched_free(&s->matched);
-    free(s->growth);
-    gcd_groups_free(&s->groups);
-    free(s->blame.items);
-    free(s->rulings);
-    free(s->ranked);
-    free(s->paths);
-    free(s->first_path);
-}
-
-static gcd_case case_of(const search *s, uint32_t index)
-{
-    const gcd_candidate *candidate = &s->blame.items[index];
-    bool leads = candidate->leader == index;
-    return (gcd_case){&s->blame,
-                      &s->groups,
-                      candidate,
-                      s->rulings[index],
-                      leads ? &s->paths[s->first_path[index]] : &candidate->named,
-                      leads ? s->first_path[index + 1] - s->first_path[index] : 1,
-                      &s->application,
-                      &s->allocations};
+    gcd_pile_series(&r->s, &r->s.piles[ruling->pile], r->series);
+    if (gcd_describe(&r->s, ruling, r->series, suspect))
+        return true;
+    gcd_suspect_free(suspect);
+    return false;
 }
 
 static bool holds(const char *text, const char *part)
@@ -144,97 +113,154 @@ static bool is_ignored(const gcd_suspect *suspect, const gcd_leaks_options *opti
 
 typedef struct list {
     gcd_suspect **items;
-    size_t *count, limit, capacity;
+    size_t *count, limit;
+    int64_t *growth; /* NULL if it is in no sum. */
+    size_t capacity;
 } list;
 
 /* Takes the suspect either way. */
-static bool append(list *to, const gcd_case *leak, gcd_suspect *suspect)
+static bool append(list *to, const run *r, const gcd_ruling *ruling, gcd_suspect *suspect)
 {
-    if ((suspect->reason = gcd_word_reason(leak)) &&
+    if ((suspect->reason = gcd_word_reason(&r->s, ruling, suspect)) &&
         ep_array_reserve(to->items, &to->capacity, *to->count + 1, sizeof *suspect)) {
         (*to->items)[(*to->count)++] = *suspect;
+        if (to->growth)
+            *to->growth += suspect->growth;
         return true;
     }
     gcd_suspect_free(suspect);
     return false;
 }
 
-static bool has_room(const list *to)
+static bool is_minor(const run *r, const gcd_ruling *ruling)
 {
-    return *to->count < to->limit;
+    const gcd_pile *pile = &r->s.piles[ruling->pile];
+    bool is_own =
+        gcd_is_own(&r->s.places[pile->way.end]) && !ruling->follows_load && ruling->curve.always_rises;
+    return r->s.dump_count > 1 && ruling->outcome < GCD_MADE_BY_THE_DUMP &&
+           (pile->bytes >= LEAST_MINOR_BYTES || is_own);
 }
 
-static void mark_type_paths(const search *s, const uint32_t *numbers, gcd_leaks *leaks)
+static bool list_findings(run *r, gcd_leaks *leaks, size_t *ignored_count)
 {
-    for (uint32_t type_path = 0; type_path < s->matched.last->type_paths.count; type_path++) {
-        uint32_t path = s->matched.path_of[type_path];
-        bool is_member = s->groups.members[path].group != GCD_NO_GROUP && gcd_is_object(&s->groups, path);
-        leaks->suspect_of_type_path[type_path] = is_member ? numbers[leader_at(s, path)] - 1 : GCD_NO_SUSPECT;
-    }
-}
-
-static bool list_findings(search *s, gcd_leaks *leaks)
-{
-    list suspects = {&leaks->suspects, &leaks->suspect_count, gcd_policy.max_findings, 0};
-    list minor = {&leaks->minor, &leaks->minor_count, gcd_policy.max_minor, 0};
-    list dropped = {&leaks->dropped, &leaks->dropped_count, gcd_policy.max_findings, 0};
-    uint32_t *numbers = gcd_large_array(s->blame.count, sizeof *numbers); /* Of the suspects, from 1. */
-    leaks->suspect_of_type_path = gcd_large_array(s->matched.last->type_paths.count, sizeof(uint32_t));
+    list suspects = {&leaks->suspects, &leaks->suspect_count, MOST_FINDINGS, &leaks->growth, 0};
+    list bounded = {&leaks->bounded, &leaks->bounded_count, MOST_FINDINGS, &leaks->bounded_growth, 0};
+    list minor = {&leaks->minor, &leaks->minor_count, MOST_MINOR, &leaks->minor_growth, 0};
+    list dropped = {&leaks->dropped, &leaks->dropped_count, r->s.options->explain ? MOST_FINDINGS : 0, NULL,
+                    0};
+    uint32_t *numbers = gcd_large_array(r->s.pile_count, sizeof *numbers); /* Of the suspects, from 1. */
+    leaks->suspect_of_type_path = gcd_large_array(r->s.last->type_paths.count, sizeof(uint32_t));
     bool ok = numbers && leaks->suspect_of_type_path;
-    for (uint32_t rank = 0; ok && rank < s->blame.count; rank++) {
-        gcd_case leak = case_of(s, s->ranked[rank]);
-        list *to = !leak.ruling.outcome                       ? &suspects
-                   : leak.ruling.is_minor && has_room(&minor) ? &minor
-                                                              : &dropped;
-        if (!has_room(to) || (to == &dropped && !s->options->explain)) {
-            leaks->growth += to == &suspects && leaks->dump_count > 1 ? (int64_t)leak.candidate->bytes : 0;
+    for (gcd_ruling *ruling = r->rulings; ok && ruling < r->rulings + r->ruling_count; ruling++) {
+        list *to = ruling->outcome == GCD_IS_SUSPECT                        ? &suspects
+                   : gcd_is_bounded(ruling->outcome)                        ? &bounded
+                   : is_minor(r, ruling) && leaks->minor_count < MOST_MINOR ? &minor
+                                                                            : &dropped;
+        gcd_suspect suspect;
+        if (*to->count >= to->limit || !(ok = describe(r, ruling, &suspect)))
             continue;
-        }
-        gcd_suspect suspect = {0};
-        if (!(ok = gcd_explain(&leak, &suspect))) {
-            gcd_suspect_free(&suspect);
-            break;
-        }
-        if (to != &dropped && is_ignored(&suspect, s->options)) {
-            s->ignored_count++;
-            leak.ruling.outcome = GCD_IGNORED;
+        if (to != &dropped && is_ignored(&suspect, r->s.options)) {
+            ++*ignored_count;
+            leaks->ignored_growth += suspect.growth;
+            ruling->outcome = GCD_IGNORED;
             suspect.confidence = GCD_CONFIDENCE_LOW;
             to = &dropped;
         }
-        if (to == &suspects) {
-            numbers[s->ranked[rank]] = (uint32_t)leaks->suspect_count + 1;
-            leaks->growth += suspect.growth;
-        }
-        ok = append(to, &leak, &suspect);
+        numbers[ruling->pile] = to == &suspects ? (uint32_t)leaks->suspect_count + 1 : 0;
+        ok = append(to, r, ruling, &suspect) &&
+             (to != &suspects || leaks->suspect_count > MOST_WITH_CODE ||
+              gcd_find_code(&r->s, ruling, &leaks->suspects[leaks->suspect_count - 1]));
     }
-    if (ok)
-        mark_type_paths(s, numbers, leaks);
+    for (uint32_t path = 0; ok && path < r->s.last->type_paths.count; path++) {
+        const gcd_place *place = &r->s.places[r->s.aligned.last_paths[path]];
+        leaks->suspect_of_type_path[path] = (place->role ? numbers[r->s.piles[place->pile].leader] : 0) - 1;
+    }
     free(numbers);
     return ok;
+}
+
+/* What is gone by the last dump is known by the nearest object that is still there. */
+static bool head_by_a_survivor(gcd_search *s, gcd_pile *pile)
+{
+    uint32_t at = pile->way.end;
+    while (at && !s->places[at].origin)
+        at = s->places[at].parent;
+    if (at != pile->way.end)
+        pile->way = gcd_way_to(s, pile->named = at);
+    return gcd_is_object(s, at) && s->places[pile->named].origin;
+}
+
+static bool gate_by(gcd_leaks *leaks, int64_t rise, const char *heading, const char *held_by)
+{
+    ep_buffer text = {0};
+    ep_buffer_printf(&text, "%s%s%s", heading, held_by ? ", held by " : "", held_by ? held_by : "");
+    free(leaks->gated_by);
+    leaks->gated_growth = rise;
+    return (leaks->gated_by = ep_buffer_take_string(&text)) != NULL;
+}
+
+/* A rise between two dumps stays one whatever dumps are added, so the gate goes by the largest. */
+static bool find_largest_rise(run *r, gcd_leaks *leaks)
+{
+    gcd_search *s = &r->s;
+    size_t from, to;
+    bool ok = judge_piles(r, true);
+    for (const gcd_ruling *ruling = r->rulings; ok && ruling < r->rulings + r->ruling_count; ruling++) {
+        gcd_pile_series(s, &s->piles[ruling->pile], r->series);
+        int64_t rise = gcd_largest_rise(r->series, s->dump_count, &from, &to);
+        bool is_large = (double)rise >= gcd_large_growth(s);
+        if (ruling->outcome >= GCD_MADE_BY_THE_DUMP || (rise <= leaks->gated_growth && !is_large))
+            continue;
+        gcd_suspect suspect = {0};
+        bool is_known = head_by_a_survivor(s, &s->piles[ruling->pile]);
+        if (is_known && !(ok = describe(r, ruling, &suspect)))
+            break;
+        if (!is_known || !is_ignored(&suspect, s->options)) {
+            for (size_t dump = 0; is_large && dump < s->dump_count; dump++)
+                gcd_figures_add(&r->sum[dump], &r->series[dump]);
+            if (rise > leaks->gated_growth)
+                ok = gate_by(leaks, rise, is_known ? suspect.heading : "objects that are gone again",
+                             suspect.held_by);
+        }
+        gcd_suspect_free(&suspect);
+    }
+    int64_t together = gcd_largest_rise(r->sum, s->dump_count, &from, &to);
+    return ok &&
+           (together <= leaks->gated_growth || gate_by(leaks, together, "several structures together", NULL));
+}
+
+static bool add_up(run *r, const gcd_summary *first, gcd_leaks *leaks)
+{
+    leaks->heap_growth = (int64_t)(r->s.last->census.bytes - first->census.bytes);
+    leaks->unexplained = leaks->heap_growth - leaks->growth - leaks->bounded_growth - leaks->minor_growth;
+    leaks->gated_growth = leaks->growth;
+    for (size_t i = 0; i < leaks->suspect_count; i++)
+        leaks->gated_growth += leaks->suspects[i].native_growth;
+    int64_t rest = leaks->minor_growth + leaks->unexplained - leaks->ignored_growth;
+    return r->s.dump_count == 1 ||
+           (find_largest_rise(r, leaks) &&
+            ((double)rest < gcd_large_growth(&r->s) || leaks->growth + rest <= leaks->gated_growth ||
+             gate_by(leaks, leaks->growth + rest, "the live heap", NULL)));
 }
 
 /* A list between two doublings is flat, so where nothing is blamed the user should see what is large. */
 static bool list_largest(const gcd_summary *last, const gcd_leaks_options *options, gcd_leaks *leaks)
 {
     gcd_leaks_options by_size = *options;
-    by_size.min_bytes = (uint64_t)((double)last->census.bytes * gcd_policy.largest_share) + 1;
-    list largest = {&leaks->largest, &leaks->largest_count, gcd_policy.max_largest, 0};
-    search s;
-    bool ok = start_search(&s, last, 1, &by_size);
-    for (uint32_t rank = 0; ok && rank < s.blame.count && has_room(&largest); rank++) {
-        gcd_case leak = case_of(&s, s.ranked[rank]);
-        gcd_suspect suspect = {0};
-        if (leak.ruling.outcome)
+    by_size.min_bytes = (uint64_t)((double)last->census.bytes * LEAST_LARGEST_SHARE) + 1;
+    list largest = {&leaks->largest, &leaks->largest_count, MOST_LARGEST, NULL, 0};
+    run r;
+    bool ok = start_run(&r, last, 1, &by_size) && judge_piles(&r, false);
+    for (size_t i = 0; ok && i < r.ruling_count && leaks->largest_count < MOST_LARGEST; i++) {
+        gcd_suspect suspect;
+        r.rulings[i].confidence = GCD_CONFIDENCE_LOW;
+        if (r.rulings[i].outcome == GCD_TOO_SMALL || !(ok = describe(&r, &r.rulings[i], &suspect)))
             continue;
-        leak.ruling.confidence = GCD_CONFIDENCE_LOW;
-        ok = gcd_explain(&leak, &suspect);
-        suspect.pattern = NULL; /* Size alone is no evidence of a fault. */
-        if (ok)
-            ok = append(&largest, &leak, &suspect);
-        else
-            gcd_suspect_free(&suspect);
+        free(suspect.pattern); /* Size alone is no evidence of a fault. */
+        suspect.pattern = NULL;
+        ok = append(&largest, &r, &r.rulings[i], &suspect);
     }
-    end_search(&s);
+    end_run(&r);
     return ok;
 }
 
@@ -246,6 +272,22 @@ gcd_application gcd_application_of(const gcd_summary *summary, const gcd_leaks_o
                              {summary->product, strlen(summary->product)}};
 }
 
+static bool word_result(const gcd_search *s, size_t ignored_count, gcd_leaks *leaks)
+{
+    leaks->lacks_application = s->options->application_count > 0;
+    for (uint32_t type = 0; leaks->lacks_application && type < s->last->type_count; type++)
+        leaks->lacks_application = gcd_owner_of_type(&s->application, &s->last->types[type],
+                                                     s->last->meanings[type]) != GCD_BY_APPLICATION;
+    if (s->dump_count <= 2)
+        leaks->caveat = s->dump_count == 1
+                            ? "One dump shows what is large, not what grows. Give three, taken under load."
+                            : "Two dumps cannot tell a leak from a cache that is filling. A third can.";
+    ep_buffer limits = {0};
+    gcd_put_limits(&limits, s);
+    return (leaks->limits = ep_buffer_take_string(&limits)) &&
+           (leaks->verdict = gcd_word_verdict(s, leaks, ignored_count));
+}
+
 bool gcd_leaks_find(const gcd_summary *summaries, size_t count, const gcd_leaks_options *options,
                     gcd_leaks *leaks, ep_error *error)
 {
@@ -254,18 +296,13 @@ bool gcd_leaks_find(const gcd_summary *summaries, size_t count, const gcd_leaks_
     *leaks = (gcd_leaks){.dump_count = count, .is_explained = options->explain};
     if (count == 0)
         return ep_fail(error, EP_E_ARGUMENT, "a search for leaks needs at least one dump");
-    search s;
-    bool ok = start_search(&s, summaries, count, options) && list_findings(&s, leaks);
-    leaks->lacks_application = options->application_count > 0;
-    for (uint32_t path = 0; path < s.matched.path_count; path++)
-        leaks->lacks_application &= s.matched.paths[path].owner != GCD_BY_APPLICATION;
-    end_search(&s);
-    ok = ok && (leaks->suspect_count > 0 || list_largest(&summaries[count - 1], options, leaks)) &&
-         (leaks->verdict = gcd_word_verdict(leaks, s.ignored_count, options)) &&
-         (leaks->limits = gcd_word_limits(count, options));
-    leaks->gated_growth = leaks->growth;
-    leaks->caveat = gcd_word_caveat(leaks);
-    if (ok)
+    run r;
+    size_t ignored_count = 0;
+    bool ok = start_run(&r, summaries, count, options) && judge_piles(&r, false) &&
+              list_findings(&r, leaks, &ignored_count) && add_up(&r, summaries, leaks) &&
+              word_result(&r.s, ignored_count, leaks);
+    end_run(&r);
+    if (ok && (leaks->suspect_count > 0 || list_largest(&summaries[count - 1], options, leaks)))
         return true;
     gcd_leaks_free(leaks);
     return ep_fail_memory(error, "the search for leaks");
@@ -281,10 +318,12 @@ static void free_list(gcd_suspect *items, size_t count)
 void gcd_leaks_free(gcd_leaks *leaks)
 {
     free_list(leaks->suspects, leaks->suspect_count);
+    free_list(leaks->bounded, leaks->bounded_count);
     free_list(leaks->minor, leaks->minor_count);
     free_list(leaks->dropped, leaks->dropped_count);
     free_list(leaks->largest, leaks->largest_count);
     free(leaks->suspect_of_type_path);
+    free(leaks->gated_by);
     free(leaks->verdict);
     free(leaks->limits);
     *leaks = (gcd_leaks){0};

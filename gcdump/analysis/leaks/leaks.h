@@ -5,14 +5,7 @@
 #define GCD_LEAKS_H
 
 #include "gcdump/analysis/compare/summary.h"
-#include "gcdump/analysis/sites/sites.h"
-
-/* Static, so it outlives the result. */
-typedef struct gcd_pattern {
-    const char *name;   /* "event-handler"; part of the JSON output. */
-    const char *title;  /* "event handlers that are never removed" */
-    const char *advice; /* The usual fix. NULL where the dumps do not show enough to give one. */
-} gcd_pattern;
+#include "gcdump/analysis/runtimes/patterns.h"
 
 typedef enum gcd_confidence {
     GCD_CONFIDENCE_LOW, /* Only outside `suspects`. */
@@ -28,47 +21,32 @@ typedef struct gcd_suspect_part {
     uint64_t count, bytes;
 } gcd_suspect_part;
 
-/* One stack that allocates the suspect's types. */
-typedef struct gcd_suspect_site {
-    double share; /* Of the sampled allocations of those types, leaked or not. */
-    uint64_t samples;
-    const char **frames; /* The application's, innermost first, and then the others. */
-    size_t frame_count, own_count;
-} gcd_suspect_site;
-
 /* How many of a finding's objects are in some state, or a figure of the collection that holds them. */
 typedef struct gcd_suspect_state {
     const char *name; /* Static: "disposed", "completed", "cancelled", "items", "capacity" or "waiters". */
     uint64_t count;
 } gcd_suspect_state;
 
-/* The field that holds a finding. Each text may be NULL, and is borrowed. */
-typedef struct gcd_holding_field {
-    const char *owner, *module; /* The class that the holder is of, or that declares the static. */
-    const char *name;           /* As the dump has it, such as "<Items>k__BackingField". */
-} gcd_holding_field;
-
 #define GCD_SUSPECT_STATES 6
 #define GCD_SUSPECT_PARTS 3
 #define GCD_SUSPECT_OTHER_PATHS 7
 #define GCD_SUSPECT_SAMPLES 3
-#define GCD_SUSPECT_SITES 3
 #define GCD_NO_STEP SIZE_MAX
 
 /* Figures are those of the last dump. */
 typedef struct gcd_suspect {
     const gcd_type *type;
-    const gcd_pattern *pattern; /* NULL if it is no known one. */
+    gcd_pattern *pattern; /* NULL if it is no known one. */
     gcd_confidence confidence;
     uint64_t count; /* Objects of that type in this leak. */
     uint64_t retained;
     int64_t growth;           /* In bytes, from the first dump to the last; 0 with one dump. */
     uint64_t *counts, *sizes; /* For each dump: objects of the type, and the bytes of the whole leak. */
+    bool has_native;          /* The last dump tells who owns native memory. */
     uint64_t native_bytes;    /* Of native memory that its objects own; 0 if none is known. */
     int64_t native_growth;
     /* Equal for one finding in any dump or process: a hash of its holder's class and field, and its type. */
     uint64_t identity;
-    gcd_holding_field field;
     gcd_path path;
     size_t holder; /* The step of the path that holds the leak: the root, or an object that is not leaked. */
     size_t look_here; /* The same if `held_by` names that step, otherwise GCD_NO_STEP. */
@@ -83,10 +61,10 @@ typedef struct gcd_suspect {
     char *held_by; /* "Shop.PriceFeed.ticks, a singleton" */
     char *reason;  /* The evidence for a suspect; for any other finding, why it is none. A clause. */
     /* Each of these three may be NULL. */
-    char *detail;          /* A sentence: what the methods await, which handler was subscribed, and so on. */
-    char *method;          /* The async method or the handler. */
-    char *library;         /* The module that owns the structure, unless the application does. */
-    char *library_version; /* Of that module; NULL if it is not known. */
+    char *detail;  /* A sentence: what the methods await, which handler was subscribed, and so on. */
+    char *method;  /* The async method or the handler. */
+    char *library; /* The module that owns the structure, unless the application does. */
+    const char *library_version; /* Of that module, or else of the type's library; NULL if not known. */
 
     gcd_suspect_state states[GCD_SUSPECT_STATES]; /* Only those that the dump records. */
     size_t state_count;
@@ -95,8 +73,6 @@ typedef struct gcd_suspect {
 
     const char *samples[GCD_SUSPECT_SAMPLES]; /* Values, if the dump has any. */
     size_t sample_count;
-    gcd_suspect_site sites[GCD_SUSPECT_SITES]; /* Largest share first. */
-    size_t site_count;
     gcd_sites code; /* The lines that add to it. */
 
     size_t dump_count;      /* The length of `counts` and `sizes`. */

@@ -1,134 +1,203 @@
-/* What a finding is called, who is said to hold it, and which advice it gets. */
+/* What a finding is called, who is said to hold it, the evidence for its pattern, and why it is listed where
+ * it is. */
 #include <stdlib.h>
 
-#include "gcdump/analysis/leaks/explain.h"
-#include "gcdump/analysis/leaks/patterns.h"
+#include "gcdump/analysis/leaks/search.h"
 #include "gcdump/analysis/runtimes/dotnet_tasks.h"
 #include "gcdump/base/shorten.h"
 #include "gcdump/base/units.h"
 
-#define NAME_WIDTH 160 /* Wide enough to lose only the framework's namespaces, as a rule. */
+#define NAME_WIDTH 1000 /* Wide enough to lose only the framework's namespaces. */
+#define MOST_STEPS 16   /* In a list of evidence. */
+#define ARRAY_HEADER 24
 
+typedef struct finding {
+    const gcd_search *s;
+    const gcd_place *places, *heading, *entry;
+    const gcd_pile *pile;
+    const gcd_way *way;
+    const gcd_ruling *ruling;
+    gcd_suspect *suspect;
+} finding;
+
+static const gcd_place *above(const finding *f, const gcd_place *place)
+{
+    return &f->places[place->parent];
+}
+
+/* NULL for no text. False when out of memory. */
 static bool take(ep_buffer *text, char **result)
 {
     return (!text->size && !text->failed) || (*result = ep_buffer_take_string(text));
 }
 
-static bool has_foreign_root(const gcd_case *leak, const gcd_suspect *suspect)
+/* Of a root whose class is not known, the entries are the only sign. */
+static bool is_own_place(const finding *f, const gcd_place *place, bool has_own_entries)
 {
-    const gcd_type *root = suspect->path.root_type;
-    if (suspect->holder > 0 || !root || !root->owner || suspect->path.root > GCD_ROOT_THREAD_STATIC)
-        return false;
-    gcd_type owner = {.name = root->owner, .module = root->module};
-    return gcd_owner_of_type(leak->application, &owner, (gcd_meaning){0}) < GCD_BY_UNKNOWN;
+    uint32_t index = (uint32_t)(place - f->places);
+    return gcd_is_own_holder(f->s, index) ||
+           (!place->role && has_own_entries && !*gcd_class_of(f->s, index).name);
 }
 
-/* The object of other code that the collection is a field of, or 0 if it is the user's or a root's. */
-static uint32_t foreign_owner_of(const gcd_case *leak)
+/* Whether the keeper is a singleton that anyone can ask for, and no other library's objects are in it. */
+static bool is_in_a_service(const finding *f)
 {
-    const gcd_groups *groups = leak->groups;
-    uint32_t at = groups->paths[leak->candidate->entry].parent;
-    while (groups->growth[at].role == GCD_ROLE_CONTAINER && !groups->paths[at].singleton)
-        at = groups->paths[at].parent;
-    gcd_role role = groups->growth[at].role;
-    return role == GCD_ROLE_FOREIGN || role == GCD_ROLE_FOREIGN_CLOSURE ? at : 0;
+    const gcd_place *holder = &f->places[f->way->holder];
+    for (uint32_t at = f->pile->first_member; holder->singleton && at; at = f->places[at].next_member)
+        if (f->places[at].role == GCD_ROLE_LIBRARY &&
+            f->places[at].objects * GCD_EACH >= f->heading->objects &&
+            f->places[at].owner == GCD_BY_LIBRARY &&
+            strcmp(f->places[at].type->module, holder->type->module) != 0)
+            return false;
+    return holder->singleton;
 }
 
-static bool find_library(const gcd_case *leak, gcd_suspect *suspect)
+static unsigned seen_of_owners(const finding *f)
 {
-    const gcd_groups *groups = leak->groups;
-    uint32_t owner = foreign_owner_of(leak), blamed = leak->candidate->blamed;
-    if (!owner && groups->growth[blamed].role == GCD_ROLE_FOREIGN &&
-        !gcd_is_object(groups, leak->candidate->holder) &&
-        (!suspect->path.root_type || !suspect->path.root_type->owner || has_foreign_root(leak, suspect)))
-        owner = blamed;
-    /* EF Core keeps its queries in a cache that another library implements. */
-    for (size_t i = 0; leak->candidate->mechanism == GCD_COMPILED_QUERIES && i < leak->path_count; i++)
-        if (groups->paths[leak->paths[i]].meaning.construct == GCD_IS_QUERY_KEY)
-            owner = leak->paths[i];
-    gcd_span name = owner ? gcd_library_of(leak->application->runtime, gcd_type_at(groups->matched, owner))
-                          : (gcd_span){0};
-    return name.size == 0 || (suspect->library = strndup(name.start, name.size));
+    const gcd_place *owner = above(f, f->entry), *first = NULL;
+    while (owner->role == GCD_ROLE_CONTAINER)
+        owner = above(f, owner);
+    for (const gcd_place *at = f->heading; at != f->places && at->depth >= f->entry->depth; at = above(f, at))
+        first = gcd_can_keep(at) ? at : first;
+    bool has_own_entries = first && gcd_is_own(first);
+    bool has_own_keeper = is_own_place(f, &f->places[f->way->keeper], has_own_entries);
+    bool has_own_method = f->suspect->method &&
+                          gcd_owner_of_member(&f->s->application, f->suspect->method) == GCD_BY_APPLICATION;
+    return (gcd_is_own(f->heading) ? GCD_SHOWS_OWN_TYPE : 0) |
+           (is_own_place(f, owner, has_own_entries) ? GCD_SHOWS_OWN_FIELD : 0) |
+           (has_own_keeper ? GCD_SHOWS_OWN_KEEPER : 0) |
+           (is_own_place(f, &f->places[f->way->holder], has_own_entries) ? GCD_SHOWS_OWN_HOLDER : 0) |
+           (has_own_entries || (!first && (has_own_keeper || has_own_method)) ? GCD_SHOWS_OWN_CALLBACK : 0) |
+           (is_in_a_service(f) ? GCD_SHOWS_SERVICE : 0);
 }
 
-/* Whether it is beyond the user to remove entries, or to set a limit. */
-static bool is_libraries(const gcd_case *leak, const gcd_suspect *suspect)
+/* The runtime holds its threads, its reflection objects and its arrays of statics by handles of its own. */
+static unsigned seen_of_place(const finding *f)
 {
-    const gcd_groups *groups = leak->groups;
-    const gcd_candidate *candidate = leak->candidate;
-    bool has_own_holder = groups->growth[candidate->holder].role >= GCD_ROLE_CLOSURE;
-    if (candidate->mechanism == GCD_CACHE_ENTRIES) /* A cache is always a library's object. */
-        return has_foreign_root(leak, suspect) && groups->growth[candidate->blamed].role < GCD_ROLE_CLOSURE;
-    if (foreign_owner_of(leak) || has_foreign_root(leak, suspect) || leak->ruling.load == GCD_LOAD_POOL)
-        return true;
-    bool is_runtimes = !gcd_is_object(groups, groups->paths[candidate->collection].parent) &&
-                       groups->paths[candidate->collection].meaning.construct == GCD_IS_OBJECT_ARRAY &&
-                       suspect->path.root > GCD_ROOT_THREAD_STATIC;
-    bool is_known_own =
-        has_own_holder || (suspect->holder == 0 && suspect->path.root_type && suspect->path.root_type->owner);
-    return is_runtimes ||
-           (!is_known_own &&
-            (suspect->library || groups->paths[candidate->blamed].meaning.flags & GCD_MEANS_REFLECTION));
+    const gcd_place *entry = f->entry, *list = above(f, entry), *top = &f->places[f->way->collection];
+    unsigned seen = entry->is_chain ? GCD_SHOWS_CHAIN : 0;
+    for (const gcd_place *at = f->heading; at != f->places && at->depth >= top->depth; at = above(f, at))
+        seen |= at->is_weak_value || at->root == GCD_ROOT_WEAK_TABLE ? GCD_SHOWS_WEAK_VALUES : 0;
+    if (gcd_hangs_from(f->s, f->way, GCD_ROOT_FINALIZER))
+        return seen | GCD_SHOWS_FINALIZER;
+    if (gcd_hangs_from(f->s, f->way, GCD_ROOT_HANDLE) && list->role)
+        return seen | (entry->meaning.flags & GCD_MEANS_STRING ? GCD_SHOWS_INTERNED : 0);
+    if (gcd_hangs_from(f->s, f->way, GCD_ROOT_HANDLE) && entry->multiplies && !entry->is_chain)
+        return seen | (entry->role == GCD_ROLE_RUNTIME ? 0 : GCD_SHOWS_HANDLES);
+    if (entry->meaning.flags & GCD_MEANS_DELEGATE && list->meaning.flags & GCD_MEANS_ARRAY)
+        seen |= above(f, list)->meaning.flags & GCD_MEANS_DELEGATE ? GCD_SHOWS_EVENT
+                : entry->meaning.flags & GCD_MEANS_HANDLER         ? GCD_SHOWS_CALLBACKS
+                                                                   : 0;
+    if (top->meaning.shape == GCD_SHAPE_COLLECTION ||
+        (top->meaning.flags & GCD_MEANS_ARRAY && top != f->heading))
+        seen |= GCD_SHOWS_COLLECTION;
+    return seen | (!f->places[f->way->holder].role && top->root <= GCD_ROOT_THREAD_STATIC &&
+                           top->depth <= f->places[f->way->holder].depth + 2
+                       ? GCD_SHOWS_STATIC
+                       : 0);
 }
 
-static void put_heading(ep_buffer *out, const gcd_case *leak, const gcd_suspect *suspect)
+static unsigned seen_of_state(const finding *f)
 {
-    if (leak->groups->paths[leak->candidate->named].meaning.construct == GCD_IS_ASYNC_METHOD &&
-        suspect->method)
-        ep_buffer_printf(out, "async method %s", suspect->method);
-    else
-        ep_buffer_string(out, suspect->type->name);
+    static const unsigned burdens[] = {[GCD_THREADS] = GCD_SHOWS_THREADS,
+                                       [GCD_ASSEMBLIES] = GCD_SHOWS_ASSEMBLIES,
+                                       [GCD_LOAD_CONTEXTS] = GCD_SHOWS_CONTEXTS};
+    const gcd_ruling *r = f->ruling;
+    return burdens[f->pile->burden] | (f->heading->waits ? GCD_SHOWS_WAITING : 0) |
+           (f->entry->meaning.construct == GCD_IS_CONTINUATION ? GCD_SHOWS_WAITERS : 0) |
+           (r->spent && gcd_is_finished(&f->places[r->spent]) ? GCD_SHOWS_FINISHED : 0) |
+           (f->s->dump_count > 1 || r->spent ? GCD_SHOWS_GROWTH : 0) |
+           (r->curve.keeps_growing ? GCD_SHOWS_RISE : 0) | (r->stays ? GCD_SHOWS_STAYING : 0) |
+           (r->outcome == GCD_IN_A_POOL ? GCD_SHOWS_POOL : 0) |
+           (gcd_is_bounded(r->outcome) && r->outcome != GCD_IN_A_CALL ? GCD_SHOWS_BOUNDED : 0) |
+           (gcd_runtime_is_dotnet(f->s->application.runtime) ? GCD_SHOWS_DOTNET : 0);
 }
 
-static bool is_on_timer_queue(const gcd_case *leak)
+static bool find_pattern(const finding *f)
 {
-    const gcd_groups *groups = leak->groups;
-    uint32_t at = leak->candidate->blamed;
-    while (at != leak->candidate->holder && groups->paths[at].meaning.construct != GCD_IS_TIMER_QUEUE)
-        at = groups->paths[at].parent;
-    return groups->paths[at].meaning.construct == GCD_IS_TIMER_QUEUE;
+    const gcd_type *in[MOST_STEPS], *by[MOST_STEPS];
+    gcd_clues evidence = {seen_of_place(f) | seen_of_state(f) | seen_of_owners(f),
+                          {in, 0},
+                          {by, 0},
+                          gcd_multiplying_types(f->s, f->pile)};
+    for (const gcd_place *at = f->entry; at->role && evidence.in.count < MOST_STEPS; at = above(f, at)) {
+        if (at != f->entry || at->meaning.flags & GCD_MEANS_ARRAY)
+            in[evidence.in.count++] = at->type;
+        if (at != f->entry && at->role != GCD_ROLE_CONTAINER)
+            break;
+    }
+    for (const gcd_place *at = &f->places[f->way->end]; at->role && at->depth >= f->entry->depth;
+         at = above(f, at)) {
+        evidence.by.count = at->role == GCD_ROLE_CONTAINER ? evidence.by.count % MOST_STEPS : 0;
+        by[evidence.by.count++] = at->type;
+    }
+    gcd_pattern pattern;
+    bool ok = evidence.with.items != NULL;
+    if (ok && gcd_match_pattern(f->s->application.runtime, &evidence, &pattern) &&
+        (ok = (f->suspect->pattern = malloc(sizeof pattern)) != NULL))
+        *f->suspect->pattern = (gcd_pattern){pattern.name, pattern.title,
+                                             f->ruling->outcome <= GCD_IN_A_POOL ? pattern.advice : NULL};
+    free((void *)evidence.with.items);
+    return ok;
+}
+
+/* Appends the name and the version of a type's library, and gives the version. */
+static const char *put_library(ep_buffer *out, const finding *f, const gcd_type *type)
+{
+    gcd_span name = gcd_library_of(f->s->application.runtime, type);
+    const char *version = gcd_library_version(f->s->last->code, type->module);
+    ep_buffer_printf(out, "%.*s%s%s", (int)name.size, name.start, version ? " " : "", version ? version : "");
+    return version;
 }
 
 /* What holds it, where the path's own step would send the user into the runtime. NULL otherwise. */
-static const char *runtime_holder(const gcd_case *leak, const gcd_suspect *suspect)
+static const char *runtime_holder(const finding *f)
 {
-    if (is_on_timer_queue(leak))
+    const gcd_place *list = above(f, f->entry);
+    if (list->meaning.construct == GCD_IS_TIMER_QUEUE ||
+        (list->meaning.construct == GCD_IS_TIMER && list->is_chain))
         return "the runtime's queue of running timers";
-    if (suspect->holder > 0)
+    if (f->suspect->holder > 0)
         return NULL;
-    if (suspect->path.root == GCD_ROOT_NONE)
+    if (f->entry->root == GCD_ROOT_NONE)
         return "no root: they are garbage, or the dump lacks their roots";
-    switch (leak->candidate->mechanism) {
-    case GCD_INTERNED_STRINGS:
+    if (seen_of_place(f) & GCD_SHOWS_INTERNED && gcd_runtime_is_dotnet(f->s->application.runtime))
         return "the runtime's table of interned strings";
-    case GCD_ASSEMBLIES:
-        return suspect->path.root == GCD_ROOT_HANDLE ? "the runtime, for the life of the process" : NULL;
-    case GCD_THREAD_LOCALS:
-        return suspect->path.root > GCD_ROOT_STATIC ? "the threads' slots for ThreadLocal values" : NULL;
-    default:
-        return NULL;
+    if (f->pile->burden == GCD_ASSEMBLIES && f->entry->root == GCD_ROOT_HANDLE)
+        return "the runtime, for the life of the process";
+    return gcd_includes(f->pile, GCD_IS_THREAD_LOCAL_SLOT) && f->entry->root > GCD_ROOT_STATIC &&
+                   !f->pile->burden && f->places[f->way->collection].meaning.flags & GCD_MEANS_ARRAY
+               ? "the threads' slots for ThreadLocal values"
+               : NULL;
+}
+
+static void put_step(ep_buffer *out, const finding *f, uint32_t place, size_t step)
+{
+    const gcd_path *path = &f->suspect->path;
+    if (path->steps[step].singleton == GCD_ROOT_SCOPE) {
+        ep_buffer_string(out, "the root scope of the DI container");
+    } else if (f->places[place].meaning.construct == GCD_IS_ASYNC_METHOD) {
+        ep_buffer_string(out, "async method ");
+        gcd_async_method_name(out, path->steps[step].type);
+        const char *local = path->steps[step].field ? strchr(path->steps[step].field, '.') : NULL;
+        ep_buffer_printf(out, "%s%s", local ? ", in " : "", local ? local + 1 : "");
+    } else {
+        gcd_step_label(out, path, step, NAME_WIDTH);
     }
 }
 
-static void put_holder(ep_buffer *out, const gcd_case *leak, gcd_suspect *suspect)
+static bool put_holder(ep_buffer *out, const finding *f)
 {
+    gcd_suspect *suspect = f->suspect;
     const gcd_path *path = &suspect->path;
-    const gcd_step *step = &path->steps[suspect->holder];
-    const char *words = runtime_holder(leak, suspect);
+    const char *words = runtime_holder(f);
     suspect->look_here = words ? GCD_NO_STEP : suspect->holder;
     if (words) {
         ep_buffer_string(out, words);
-        return;
+        return true;
     }
-    if (step->singleton == GCD_ROOT_SCOPE) {
-        ep_buffer_string(out, "the root scope of the DI container");
-    } else if (leak->groups->paths[leak->candidate->holder].meaning.construct == GCD_IS_ASYNC_METHOD) {
-        ep_buffer_string(out, "async method ");
-        gcd_async_method_name(out, step->type);
-    } else {
-        gcd_step_label(out, path, suspect->holder, NAME_WIDTH);
-    }
-    if (step->singleton == GCD_SINGLETON)
+    put_step(out, f, f->way->holder, suspect->holder);
+    if (path->steps[suspect->holder].singleton == GCD_SINGLETON)
         ep_buffer_string(out, ", a singleton");
     /* Where a static's class is not known, the type of its value helps to find it. */
     if (suspect->holder == 0 && path->step_count > 1 && path->root_type && path->root_type->field &&
@@ -136,91 +205,308 @@ static void put_holder(ep_buffer *out, const gcd_case *leak, gcd_suspect *suspec
         ep_buffer_string(out, ", of type ");
         gcd_brief_type_name(out, path->steps[1].type, NAME_WIDTH);
     }
-    if (suspect->library)
-        ep_buffer_printf(out, "; the structure belongs to %s", suspect->library);
+    size_t keeper = suspect->holder + f->places[f->way->keeper].depth - f->places[f->way->holder].depth;
+    if (keeper > suspect->holder && keeper < path->step_count) {
+        ep_buffer_string(out, ", through ");
+        put_step(out, f, f->way->keeper, keeper);
+    }
+    gcd_type class = gcd_class_of(f->s, f->way->keeper);
+    gcd_span library = gcd_library_of(f->s->application.runtime, &class);
+    if (library.size == 0 || gcd_is_own_holder(f->s, f->way->keeper))
+        return true;
+    ep_buffer_string(out, "; the structure belongs to ");
+    suspect->library_version = put_library(out, f, &class);
+    return (suspect->library = strndup(library.start, library.size)) != NULL;
 }
 
-/* The first thing above the method that is more than a task, or else the highest task; 0 if there is none. */
-static uint32_t find_awaited(const gcd_case *leak)
+/* The first thing above the method that is more than a task, or else the highest task. */
+static void put_awaited(ep_buffer *out, const finding *f)
 {
-    const gcd_groups *groups = leak->groups;
-    uint32_t awaited = 0;
-    for (uint32_t at = groups->paths[leak->candidate->blamed].parent; gcd_is_object(groups, at);
-         at = groups->paths[at].parent) {
-        gcd_construct construct = groups->paths[at].meaning.construct;
-        gcd_role role = groups->growth[at].role;
-        if (construct == GCD_IS_TIMER || construct == GCD_IS_CANCELLATION_CALLBACK)
-            return at;
-        if (role >= GCD_ROLE_LINK || (role == GCD_ROLE_CONTAINER && awaited &&
-                                      groups->paths[at].meaning.shape == GCD_SHAPE_COLLECTION &&
-                                      !groups->paths[groups->paths[at].parent].meaning.construct))
+    const gcd_place *awaited = NULL;
+    for (const gcd_place *at = above(f, f->heading); at->role && !gcd_is_own(at); at = above(f, at)) {
+        gcd_construct construct = at->meaning.construct;
+        if (construct == GCD_IS_TIMER || construct == GCD_IS_CANCELLATION_CALLBACK) {
+            ep_buffer_string(out, construct == GCD_IS_TIMER ? "a timer, as Task.Delay does"
+                                                            : "the cancellation of a token");
+            return;
+        }
+        if (awaited && at->meaning.shape == GCD_SHAPE_COLLECTION && !above(f, at)->meaning.construct)
             break;
-        if (role == GCD_ROLE_CONTAINER && construct != GCD_IS_QUEUE)
+        if (at->role == GCD_ROLE_CONTAINER && construct != GCD_IS_QUEUE)
             continue;
         awaited = at;
-        if (construct != GCD_IS_TASK && construct != GCD_IS_ASYNC_METHOD && construct != GCD_IS_CONTINUATION)
+        if (construct != GCD_IS_TASK && !(at->meaning.flags & GCD_MEANS_CALLBACK))
             break;
     }
-    return awaited;
-}
-
-static void put_awaited(ep_buffer *out, const gcd_case *leak)
-{
-    const gcd_groups *groups = leak->groups;
-    uint32_t awaited = find_awaited(leak);
-    gcd_construct construct = groups->paths[awaited].meaning.construct;
-    if (construct == GCD_IS_TIMER)
-        ep_buffer_string(out, "a timer, as Task.Delay does");
-    else if (construct == GCD_IS_CANCELLATION_CALLBACK)
-        ep_buffer_string(out, "the cancellation of a token");
-    else if (construct == GCD_IS_ASYNC_METHOD)
-        gcd_async_method_name(out, gcd_type_at(groups->matched, awaited)->name);
-    else if (awaited)
-        gcd_brief_type_name(out, gcd_type_at(groups->matched, awaited)->name, NAME_WIDTH);
-    else
+    if (!awaited)
         ep_buffer_string(out, "a task");
+    else if (awaited->meaning.construct == GCD_IS_ASYNC_METHOD)
+        gcd_async_method_name(out, awaited->type->name);
+    else
+        gcd_brief_type_name(out, awaited->type->name, NAME_WIDTH);
 }
 
-static void put_detail(ep_buffer *out, const gcd_case *leak, const gcd_suspect *suspect)
+static void start_sentence(ep_buffer *out, const char *words)
 {
-    gcd_mechanism mechanism = leak->candidate->mechanism;
-    if (suspect->method && (mechanism == GCD_HUNG_METHODS || mechanism == GCD_CONTINUATIONS)) {
-        ep_buffer_printf(out, "%s awaits ", suspect->method);
-        put_awaited(out, leak);
-        ep_buffer_u8(out, '.');
-    } else if (mechanism == GCD_LOAD_CONTEXTS) {
+    ep_buffer_printf(out, "%s%s", out->size ? " " : "", words);
+}
+
+static void put_method(ep_buffer *out, const finding *f)
+{
+    ep_buffer_printf(out, "%s (", f->suspect->method);
+    if (gcd_put_method_line(out, f->s->last->code, f->suspect->method, GCD_ANY_AWAIT))
+        ep_buffer_u8(out, ')');
+    else if (!out->failed)
+        ep_buffer_rewind(out, out->size - strlen(" ("));
+}
+
+static void put_detail(ep_buffer *out, const finding *f)
+{
+    gcd_suspect *suspect = f->suspect;
+    if (f->pile->burden == GCD_LOAD_CONTEXTS) {
         ep_buffer_printf(out, "%s ", gcd_count_text(suspect->count).text);
         gcd_brief_type_name(out, suspect->type->name, NAME_WIDTH);
-        ep_buffer_string(out, leak->candidate->named == leak->candidate->blamed
+        ep_buffer_string(out, f->pile->named == f->pile->way.end
                                   ? " cannot unload: they are not collectible, or Unload was never called."
                                   : " cannot unload. The path shows what pins them.");
-        if (suspect->method)
-            ep_buffer_printf(out, " The handler is %s.", suspect->method);
-    } else if (suspect->method &&
-               leak->groups->paths[leak->candidate->blamed].meaning.construct != GCD_IS_ASYNC_METHOD) {
-        ep_buffer_printf(out, "The handler is %s.", suspect->method);
     }
-    if (leak->ruling.owns_native)
-        ep_buffer_printf(
-            out, "%sThey have a finalizer or own a handle, and memory outside the GC grows with them.",
-            out->size ? " " : "");
+    if (suspect->method && (f->heading->waits || f->heading->meaning.construct != GCD_IS_ASYNC_METHOD)) {
+        start_sentence(out, f->heading->waits ? "" : "The handler is ");
+        put_method(out, f);
+        ep_buffer_string(out, f->heading->waits ? " awaits " : "");
+        if (f->heading->waits)
+            put_awaited(out, f);
+        ep_buffer_u8(out, '.');
+    }
+    gcd_span library = gcd_library_of(f->s->application.runtime, suspect->type);
+    if (f->heading->role == GCD_ROLE_LIBRARY && library.size > 0 &&
+        !(suspect->library && gcd_span_in(library, suspect->library))) {
+        start_sentence(out, "The type is from ");
+        const char *version = put_library(out, f, suspect->type);
+        suspect->library_version = suspect->library ? suspect->library_version : version;
+        ep_buffer_u8(out, '.');
+    }
+    for (uint32_t at = f->pile->first_member; at && !gcd_is_own(f->heading); at = f->places[at].next_member) {
+        const gcd_place *own = &f->places[at];
+        if (own->role == GCD_ROLE_APPLICATION && own->follows && at != f->pile->named &&
+            own->objects * GCD_IN_STEP >= f->heading->objects) {
+            start_sentence(out, "They hold objects of your type ");
+            gcd_brief_type_name(out, own->type->name, NAME_WIDTH);
+            ep_buffer_u8(out, '.');
+            break;
+        }
+    }
+    if (f->ruling->may_own_native)
+        start_sentence(out,
+                       "They have a finalizer or own a handle, and these dumps do not tell how much native "
+                       "memory that keeps.");
 }
 
-bool gcd_word_suspect(const gcd_case *leak, gcd_suspect *suspect)
+static void add_state(gcd_suspect *suspect, const char *name, uint64_t count)
 {
-    if (!find_library(leak, suspect))
-        return false;
-    gcd_mechanism mechanism = leak->candidate->mechanism;
-    if (mechanism == GCD_HUNG_METHODS &&
-        leak->groups->paths[find_awaited(leak)].meaning.construct == GCD_IS_TIMER)
-        mechanism = GCD_DELAYED_METHODS;
-    suspect->pattern = gcd_pattern_of(mechanism, gcd_runtime_is_dotnet(leak->application->runtime),
-                                      is_libraries(leak, suspect));
-    ep_buffer heading = {0}, held_by = {0}, detail = {0};
-    put_heading(&heading, leak, suspect);
-    put_holder(&held_by, leak, suspect);
-    put_detail(&detail, leak, suspect);
+    suspect->states[suspect->state_count++] = (gcd_suspect_state){name, count};
+}
+
+static void put_spent(ep_buffer *out, const finding *f)
+{
+    const gcd_place *place = f->ruling->spent ? &f->places[f->ruling->spent] : f->heading;
+    const gcd_state_counts *state = &place->state;
+    if (state->disposable)
+        add_state(f->suspect, "disposed", state->disposed);
+    if (state->completable) {
+        add_state(f->suspect, "completed", state->completed);
+        add_state(f->suspect, "cancelled", state->cancelled);
+    }
+    uint64_t finished = state->completed + state->cancelled, all = place->top.count;
+    uint64_t spent = state->disposed >= finished ? state->disposed : finished;
+    if (all < 2 || !(state->disposable || state->completable))
+        return;
+    ep_buffer_printf(out, "%s%s %s",
+                     spent == 0     ? "None"
+                     : spent >= all ? "All"
+                                    : gcd_count_text(spent).text,
+                     spent >= all ? "" : " of the", gcd_count_text(all).text);
+    if (place->type_number != f->places[f->pile->named].type_number) {
+        ep_buffer_string(out, " of type ");
+        gcd_brief_type_name(out, place->type->name, NAME_WIDTH);
+    }
+    ep_buffer_printf(out, " %s %s.", spent == 0 ? "is" : "are already",
+                     state->disposable && state->disposed >= finished ? "disposed"
+                     : state->cancelled > state->completed            ? "cancelled"
+                                                                      : "completed");
+}
+
+/* A wrapper, such as a channel, knows more than the collection inside it. */
+static void put_contents(ep_buffer *out, const finding *f)
+{
+    const gcd_state_counts *state = NULL;
+    for (const gcd_place *at = f->entry; at->role && at != &f->places[f->way->keeper];) {
+        at = above(f, at);
+        if (at->state.waiters || (at->state.collections && (!state || at->meaning.construct == GCD_IS_QUEUE)))
+            state = &at->state;
+        if (at->role != GCD_ROLE_CONTAINER && (state || gcd_can_keep(at)))
+            break;
+    }
+    if (state && state->collections) {
+        add_state(f->suspect, "items", state->items);
+        add_state(f->suspect, "capacity", state->capacity);
+        start_sentence(out, state->collections == 1 ? "The collection has " : "The collections have ");
+        ep_buffer_printf(out, "%s item%s", state->items ? gcd_count_text(state->items).text : "no",
+                         state->items == 1 ? "" : "s");
+        if (state->capacity > state->items && !state->waiters)
+            ep_buffer_printf(out, ", and room for %s", gcd_count_text(state->capacity).text);
+        ep_buffer_string(out, state->waiters ? "," : ".");
+    }
+    if (!state || !state->waiters)
+        return;
+    add_state(f->suspect, "waiters", state->waiters);
+    start_sentence(out, state->collections ? "and " : "The holder has ");
+    ep_buffer_printf(out, "%s waiters", gcd_count_text(state->waiters).text);
+    if (state->cancelled_waiters)
+        ep_buffer_printf(out, ", of which %s are cancelled", gcd_count_text(state->cancelled_waiters).text);
+    ep_buffer_u8(out, '.');
+}
+
+/* The size of an element is known only if it is a reference: then no field names it. */
+static double fullness_of(const finding *f)
+{
+    const gcd_place *array = above(f, f->entry);
+    const gcd_type_paths *last = &f->s->last->type_paths;
+    size_t name_size = strlen(f->entry->type->name);
+    bool holds_references = last->has_fields
+                                ? last->items[f->entry->origin].field == GCD_FIELD_NONE
+                                : strncmp(array->type->name, f->entry->type->name, name_size) == 0 &&
+                                      strcmp(array->type->name + name_size, "[]") == 0;
+    double slots = ((double)array->top.bytes - ARRAY_HEADER * (double)array->top.count) / sizeof(uint64_t);
+    double used = 0;
+    for (uint32_t at = f->pile->first_member; at; at = f->places[at].next_member)
+        used += above(f, &f->places[at]) == array ? (double)f->places[at].top.count : 0;
+    return holds_references && used <= slots ? used / slots : -1;
+}
+
+bool gcd_word_suspect(const gcd_search *s, const gcd_ruling *ruling, const gcd_way *way, gcd_suspect *suspect)
+{
+    const gcd_pile *pile = &s->piles[ruling->pile];
+    finding f = {s, s->places, &s->places[pile->way.end], &s->places[way->entry], pile, way, ruling, suspect};
+    ep_buffer heading = {0}, held_by = {0}, detail = {0}, state = {0};
+    if (s->places[pile->named].meaning.construct == GCD_IS_ASYNC_METHOD && suspect->method)
+        ep_buffer_printf(&heading, "async method %s", suspect->method);
+    else
+        ep_buffer_string(&heading, suspect->type->name);
+    bool ok = put_holder(&held_by, &f);
+    put_detail(&detail, &f);
+    put_spent(&state, &f);
+    put_contents(&state, &f);
+    if (ruling->outcome == GCD_IN_A_FIXED_ARRAY && way->end == pile->way.end)
+        suspect->fullness = fullness_of(&f);
     suspect->heading = ep_buffer_take_string(&heading);
     suspect->held_by = ep_buffer_take_string(&held_by);
-    return take(&detail, &suspect->detail) && suspect->heading && suspect->held_by;
+    ok &= take(&detail, &suspect->detail);
+    return take(&state, &suspect->state) && ok && suspect->heading && suspect->held_by && find_pattern(&f);
+}
+
+static void put_evidence(ep_buffer *out, const gcd_search *s, const gcd_ruling *ruling)
+{
+    gcd_curve curve = ruling->curve;
+    if (s->dump_count <= 2)
+        ep_buffer_string(out, s->dump_count == 2 ? "it grew between the two dumps"
+                              : ruling->spent    ? "its objects are done with"
+                                                 : "it is large");
+    else if (curve.keeps_growing)
+        ep_buffer_string(out, curve.slows          ? "it keeps growing, but more slowly"
+                              : curve.always_rises ? "it grew throughout"
+                                                   : "it grew, though not in every interval");
+    else
+        ep_buffer_string(out, !curve.never_falls ? "it rose and fell, and ended higher"
+                              : curve.slows
+                                  ? "it grew, but hardly at the end, when it may have been full or idle"
+                                  : "it grew in one step");
+    if (ruling->has_moved)
+        ep_buffer_string(out, ", while as many of its type left other holders");
+    else if (ruling->stays)
+        ep_buffer_string(out, ", and the same objects stay");
+    if (ruling->may_be_cache && s->dump_count > 1)
+        ep_buffer_string(out, "; a library's cache that is filling looks the same, but levels off: compare "
+                              "dumps taken after several times as much of the same work");
+}
+
+static const char *load_text(const gcd_search *s, const gcd_pile *pile)
+{
+    const gcd_place *heading = &s->places[pile->way.end];
+    if (heading->root == GCD_ROOT_FINALIZER)
+        return "the finalizer queue fills and empties, and these were not seen to stay in it";
+    if (heading->root == GCD_ROOT_NONE)
+        return "no root reaches them";
+    return pile->burden ? "the pool's threads, and the work on them, come and go with the load"
+                        : "connections, requests and work in flight come and go with the load";
+}
+
+char *gcd_word_reason(const gcd_search *s, const gcd_ruling *ruling, const gcd_suspect *suspect)
+{
+    static const char *const clauses[] = {
+        [GCD_IN_A_POOL] = "it is in a pool, which fills with the peak load",
+        [GCD_IN_A_FIXED_ARRAY] = "it is in an array that did not grow",
+        [GCD_HAS_A_LIMIT] = "it is in a cache or a queue that has a limit",
+        [GCD_IN_A_CALL] = "it belongs to a call in progress, which an earlier dump did not have",
+        [GCD_UNEVEN] = "it is small, and fell, slowed down or rose only once, as tables do that warm up",
+        [GCD_MADE_BY_THE_DUMP] = "the runtime makes these when it is asked for a dump or a trace",
+        [GCD_ONLY_MOVED] = "the objects only moved here: their type's total stayed level",
+        [GCD_IGNORED] = "it is ignored",
+    };
+    ep_buffer text = {0};
+    if (ruling->outcome == GCD_IS_SUSPECT)
+        put_evidence(&text, s, ruling);
+    else if (ruling->outcome == GCD_TOO_SMALL)
+        ep_buffer_printf(&text, "under the limit of %s", gcd_bytes_text((uint64_t)ruling->least).text);
+    else if (ruling->outcome == GCD_TOO_FEW)
+        ep_buffer_printf(&text, "it gained fewer than %.0f objects", ruling->least);
+    else
+        ep_buffer_string(&text, ruling->outcome == GCD_FOLLOWS_THE_LOAD
+                                    ? load_text(s, &s->piles[ruling->pile])
+                                    : clauses[ruling->outcome]);
+    if (suspect->fullness >= 0)
+        ep_buffer_printf(&text, ", and is %s full", gcd_share_text(suspect->fullness).text);
+    return ep_buffer_take_string(&text);
+}
+
+static gcd_short_text size_text(int64_t bytes)
+{
+    return gcd_bytes_text(bytes > 0 ? (uint64_t)bytes : 0);
+}
+
+char *gcd_word_verdict(const gcd_search *s, const gcd_leaks *leaks, size_t ignored_count)
+{
+    ep_buffer text = {0};
+    size_t count = leaks->suspect_count;
+    int64_t native = 0, rest = leaks->unexplained - leaks->ignored_growth;
+    for (size_t i = 0; i < count; i++)
+        native += leaks->suspects[i].native_growth;
+    if (count > 0 && s->dump_count == 1)
+        ep_buffer_printf(&text, "%zu %s out.", count, count == 1 ? "structure stands" : "structures stand");
+    else if (count > 0)
+        ep_buffer_printf(&text, "%zu %s by %s%s", count, count == 1 ? "suspect grew" : "suspects grew",
+                         size_text(leaks->growth).text, count == 1 ? "" : " together");
+    else if (s->dump_count == 1)
+        ep_buffer_string(&text, leaks->bounded_count
+                                    ? "No suspects: what is large has a limit."
+                                    : "No suspects: no one structure holds a large part of the heap.");
+    else
+        ep_buffer_string(&text, leaks->minor_count + leaks->bounded_count
+                                    ? "No suspects among the objects that grew."
+                                    : "No suspects: no objects grew past the limits.");
+    if (native > 0)
+        ep_buffer_printf(&text, ", and by %s of native memory", size_text(native).text);
+    ep_buffer_string(&text, count > 0 && s->dump_count > 1 ? "." : "");
+    if (leaks->bounded_growth > 0)
+        ep_buffer_printf(&text, " Bounded structures grew by %s.", size_text(leaks->bounded_growth).text);
+    if ((double)(leaks->minor_growth + rest) >= gcd_large_growth(s))
+        ep_buffer_printf(&text,
+                         " Of the live heap's growth, %s is in many small gains, and %s is unexplained.",
+                         size_text(leaks->minor_growth).text, size_text(rest).text);
+    else if ((double)-rest >= gcd_large_growth(s))
+        ep_buffer_printf(&text, " Other objects shrank by %s.", size_text(-rest).text);
+    if (ignored_count > 0)
+        ep_buffer_printf(&text, " %zu that grew %s ignored.", ignored_count,
+                         ignored_count == 1 ? "is" : "are");
+    return ep_buffer_take_string(&text);
 }

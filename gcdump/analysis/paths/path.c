@@ -14,6 +14,17 @@ const char *gcd_root_kind_name(gcd_root_kind kind)
     return names[kind];
 }
 
+bool gcd_path_extend(gcd_path *path, const char *field, const gcd_type *type, uint64_t count)
+{
+    gcd_step *steps = reallocarray(path->steps, path->step_count + 1, sizeof *steps);
+    if (!steps)
+        return false;
+    steps[path->step_count - 1].field = field;
+    steps[path->step_count++] = (gcd_step){.type = type->name, .module = type->module, .count = count};
+    path->steps = steps;
+    return true;
+}
+
 void gcd_path_free(gcd_path *path)
 {
     free(path->steps);

@@ -19,11 +19,12 @@ typedef enum gcd_singleton {
 
 /* The text is borrowed from the graph or summary that the path came from. */
 typedef struct gcd_step {
-    const char *type;  /* The first step's is a root's name, such as "[static var Clock.Tick]". */
-    const char *field; /* The field of this step that holds the next, or NULL. */
-    uint64_t count;    /* How many objects stand at this step; 0 for a root. */
-    bool chain;        /* They link to one another, as in a list or a tree. */
-    bool weak_key;     /* They are keys in a weak table, and the next step is their values. */
+    const char *type;   /* The first step's is a root's name, such as "[static var Clock.Tick]". */
+    const char *module; /* Of that type, or "". */
+    const char *field;  /* The field of this step that holds the next, or NULL. */
+    uint64_t count;     /* How many objects stand at this step; 0 for a root. */
+    bool chain;         /* They link to one another, as in a list or a tree. */
+    bool weak_key;      /* They are keys in a weak table, and the next step is their values. */
     gcd_singleton singleton;
 } gcd_step;
 
@@ -34,6 +35,8 @@ typedef struct gcd_path {
     const gcd_type *root_type; /* Of the first step; NULL if no node stands for it. */
 } gcd_path;
 
+/* Adds a last step, which `field` of the one before holds. False when out of memory. */
+bool gcd_path_extend(gcd_path *path, const char *field, const gcd_type *type, uint64_t count);
 void gcd_path_free(gcd_path *path);
 
 /* Appends what a person would call the step: "static Clock.Tick", "Shop.Order.Lines". Type names

@@ -129,8 +129,8 @@ bool gcd_paths_find(const gcd_graph *graph, const gcd_paths_query *query, gcd_pa
     if (graph->node_count == 0)
         return true;
     tracing t = {.graph = graph, .query = query, .node_type_path = GCD_NO_TYPE_PATH, .result = paths};
-    t.builder = gcd_type_path_builder_new(graph->node_types[graph->root]);
     t.meanings = gcd_meanings_of(graph, gcd_runtime_of(graph));
+    t.builder = gcd_type_path_builder_new(graph, t.meanings, graph->node_types[graph->root]);
     bool ok = t.builder && t.meanings &&
               gcd_shortest_find(graph, t.meanings, query->excluded, query->excluded_count, &t.shortest) &&
               type_path_reached_nodes(&t) && type_path_missed_nodes(&t) && !t.builder->failed &&

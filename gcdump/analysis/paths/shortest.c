@@ -15,9 +15,12 @@
 
 /* In the order in which they are taken up. */
 typedef enum delay {
-    LIST_ENTRY, /* Entered from the side, and not from its list. */
+    LIST_ENTRY,  /* Entered from the side, and not from its list. */
+    CALLED_BACK, /* Held by a delegate or a registration, which says little of who owns it. */
     WAITING_METHOD,
     IN_FLIGHT,
+    IN_A_LOCAL, /* A collection or the like, which some object may own as a field: of an async method, */
+    ON_A_STACK, /* or of a thread. */
     NO_DELAY,
 } delay;
 
@@ -38,7 +41,7 @@ typedef struct search {
     gcd_root_group *groups; /* They have the first ranks, in this order. */
     uint32_t group_count;
     uint32_t next_rank;  /* The first whose edges have not been followed. */
-    uint64_t *delayable; /* A set of nodes; NULL if it would be empty. */
+    uint64_t *delayable; /* The nodes whose edges, in or out, may be put off; NULL if there are none. */
     edge_queue queues[NO_DELAY];
     bool failed;
 } search;
@@ -49,6 +52,7 @@ static delay delay_of(gcd_meaning meaning)
     case GCD_IS_TIMER:
     case GCD_IS_CANCELLATION_CALLBACK:
     case GCD_IS_LIST_NODE:
+    case GCD_IS_SLOT_ARRAY:
         return LIST_ENTRY;
     case GCD_IS_ASYNC_METHOD:
         return WAITING_METHOD;
@@ -61,13 +65,18 @@ static delay delay_of(gcd_meaning meaning)
     }
 }
 
+static bool calls_back(gcd_meaning meaning)
+{
+    return meaning.flags & GCD_MEANS_DELEGATE || meaning.construct == GCD_IS_CANCELLATION_CALLBACK;
+}
+
 static bool find_delayable(search *s)
 {
     const gcd_graph *graph = s->graph;
     uint64_t *types = gcd_bits_new(graph->type_count);
     bool has_any = false;
     for (uint32_t type = 0; types && type < graph->type_count; type++) {
-        if (delay_of(s->meanings[type]) != NO_DELAY) {
+        if (delay_of(s->meanings[type]) != NO_DELAY || calls_back(s->meanings[type])) {
             gcd_bits_add(types, type);
             has_any = true;
         }
@@ -112,10 +121,20 @@ static bool is_put_off(search *s, uint32_t rank, uint32_t edge)
 {
     const uint32_t *types = s->graph->node_types;
     gcd_meaning from = s->meanings[types[s->result->nodes[rank]]];
-    delay wait = delay_of(s->meanings[types[s->graph->edge_targets[edge]]]);
-    bool is_from_list = delay_of(from) == LIST_ENTRY || from.construct == GCD_IS_TIMER_QUEUE ||
-                        from.construct == GCD_IS_CANCELLATION_LIST || from.construct == GCD_IS_LINKED_LIST;
-    if (wait == LIST_ENTRY && is_from_list)
+    gcd_meaning to = s->meanings[types[s->graph->edge_targets[edge]]];
+    delay wait = delay_of(to);
+    bool is_from_list = to.construct == GCD_IS_SLOT_ARRAY
+                            ? from.construct != GCD_IS_THREAD_LOCAL_SLOT
+                            : delay_of(from) == LIST_ENTRY || from.construct == GCD_IS_TIMER_QUEUE ||
+                                  from.construct == GCD_IS_CANCELLATION_LIST ||
+                                  from.construct == GCD_IS_LINKED_LIST;
+    bool is_local = rank < s->group_count ? s->groups[rank].kind == GCD_ROOT_LOCAL
+                                          : from.construct == GCD_IS_ASYNC_METHOD;
+    if (is_local && gcd_is_core(to) && to.construct != GCD_IS_ASYNC_METHOD)
+        wait = rank < s->group_count ? ON_A_STACK : IN_A_LOCAL;
+    else if (wait == NO_DELAY && calls_back(from))
+        wait = CALLED_BACK;
+    if (wait == NO_DELAY || (wait == LIST_ENTRY && is_from_list))
         return false;
     edge_queue *queue = &s->queues[wait];
     if (ep_array_reserve(&queue->items, &queue->capacity, queue->count + 1, sizeof *queue->items))
@@ -129,10 +148,12 @@ EP_INLINE void follow_edges(search *s, uint32_t rank)
 {
     const gcd_graph *graph = s->graph;
     gcd_node node = s->result->nodes[rank];
+    bool may_delay_all = rank < s->group_count || (s->delayable && gcd_bits_has(s->delayable, node));
     for (uint32_t edge = graph->first_edge[node], end = graph->first_edge[node + 1]; edge < end; edge++) {
         gcd_node target = graph->edge_targets[edge];
         if (gcd_bits_has(s->result->reached, target) || is_excluded(s, rank, edge) ||
-            (s->delayable && gcd_bits_has(s->delayable, target) && is_put_off(s, rank, edge)))
+            ((may_delay_all || (s->delayable && gcd_bits_has(s->delayable, target))) &&
+             is_put_off(s, rank, edge)))
             continue;
         cross(s, rank, edge);
     }

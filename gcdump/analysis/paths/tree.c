@@ -248,20 +248,22 @@ bool gcd_tree_build(const gcd_graph *graph, const gcd_dominators *dominators, co
     *tree = (gcd_tree){0};
     if (graph->node_count == 0)
         return true;
+    gcd_meaning *meanings = gcd_meanings_of(graph, gcd_runtime_of(graph));
     grouping g = {
         .graph = graph,
         .dominators = dominators,
         .options = options,
-        .type_paths = gcd_type_path_builder_new(GCD_TYPE_ELIDED),
+        .type_paths = gcd_type_path_builder_new(graph, meanings, GCD_TYPE_ELIDED),
         .members = gcd_large_array(dominators->count, sizeof(member)),
         .tree = tree,
     };
-    bool ok = g.type_paths && g.members;
+    bool ok = meanings && g.type_paths && g.members;
     if (ok)
         group_nodes(&g);
     ok = ok && !g.type_paths->failed && rank_groups(&g) && find_fields(&g) && add_rows_below(&g, 0) &&
          name_holders(&g);
     gcd_type_path_builder_free(g.type_paths);
+    free(meanings);
     free(g.members);
     free(g.groups);
     free(g.ranked);

@@ -25,13 +25,16 @@ static uint32_t add_type_path(gcd_type_path_builder *builder, uint32_t parent, u
     return builder->count++;
 }
 
-gcd_type_path_builder *gcd_type_path_builder_new(uint32_t top_type)
+gcd_type_path_builder *gcd_type_path_builder_new(const gcd_graph *graph, const gcd_meaning *meanings,
+                                                 uint32_t top_type)
 {
     gcd_type_path_builder *builder = calloc(1, sizeof *builder);
     if (!builder)
         return NULL;
     for (size_t i = 0; i < EP_COUNT_OF(builder->recent); i++)
         builder->recent[i].from = GCD_NO_TYPE_PATH;
+    builder->types = graph->types;
+    builder->meanings = meanings;
     add_type_path(builder, GCD_NO_TYPE_PATH, top_type, GCD_FIELD_NONE);
     if (!builder->failed)
         return builder;
@@ -49,8 +52,7 @@ void gcd_type_path_builder_free(gcd_type_path_builder *builder)
     free(builder);
 }
 
-uint32_t gcd_type_path_find_child(const gcd_type_path_builder *builder, uint32_t from, uint32_t type,
-                                  uint32_t field)
+static uint32_t find_child(const gcd_type_path_builder *builder, uint32_t from, uint32_t type, uint32_t field)
 {
     const uint64_t *label = ep_id_map_find(&builder->labels, pair(type, field));
     const uint64_t *to = label ? ep_id_map_find(&builder->turns, pair(from, *label)) : NULL;
@@ -68,7 +70,7 @@ static uint32_t remember(gcd_type_path_builder *builder, gcd_turn turn)
 
 uint32_t gcd_type_path_child(gcd_type_path_builder *builder, uint32_t from, uint32_t type, uint32_t field)
 {
-    uint32_t known = gcd_type_path_find_child(builder, from, type, field);
+    uint32_t known = find_child(builder, from, type, field);
     if (known != GCD_NO_TYPE_PATH)
         return known;
     return remember(builder, (gcd_turn){from, type, field, add_type_path(builder, from, type, field)});
@@ -86,11 +88,28 @@ static bool types_repeat(const gcd_type_path *type_paths, uint32_t lower, uint32
     return true;
 }
 
-/* The earlier type path that a step to `type` returns to, if any. A type that merely recurs is no loop:
- * unrelated lists and delegates share their types. It takes a whole cycle gone through twice, or the
- * same reference met a third time. */
-static uint32_t find_loop(const gcd_type_path *type_paths, uint32_t from, uint32_t type)
+/* Whether the steps from `upper` down to `lower` can all be links of a structure of `type`'s: collections,
+ * and objects of its own module. The runtime's lists and tokens serve unrelated owners, so they make none. */
+static bool is_one_structure(const gcd_type_path_builder *builder, uint32_t upper, uint32_t lower,
+                             uint32_t type)
 {
+    bool has_owner = gcd_is_distinctive(builder->meanings[type]);
+    for (; has_owner && lower != upper; lower = builder->items[lower].parent) {
+        uint32_t step = builder->items[lower].type;
+        if (step >= GCD_TYPE_ELIDED || builder->meanings[step].flags & GCD_MEANS_CALLBACK ||
+            (gcd_is_distinctive(builder->meanings[step]) &&
+             strcmp(builder->types[step].module, builder->types[type].module) != 0))
+            return false;
+    }
+    return has_owner;
+}
+
+/* The earlier type path that a step to `type` returns to, if any. A type that merely recurs is no loop:
+ * unrelated lists and delegates share their types. It takes a whole cycle gone through twice, or, in a tree
+ * of several types, the same reference met a third time. */
+static uint32_t find_loop(const gcd_type_path_builder *builder, uint32_t from, uint32_t type)
+{
+    const gcd_type_path *type_paths = builder->items;
     uint32_t same_reference = GCD_NO_TYPE_PATH;
     for (uint32_t at = from; at != GCD_NO_TYPE_PATH; at = type_paths[at].parent) {
         if (type_paths[at].type != type)
@@ -101,7 +120,7 @@ static uint32_t find_loop(const gcd_type_path *type_paths, uint32_t from, uint32
         if (!types_repeat(type_paths, from, type_paths[at].parent, 1))
             continue;
         if (same_reference != GCD_NO_TYPE_PATH)
-            return same_reference;
+            return is_one_structure(builder, at, from, type) ? same_reference : GCD_NO_TYPE_PATH;
         same_reference = at;
     }
     return GCD_NO_TYPE_PATH;
@@ -110,10 +129,10 @@ static uint32_t find_loop(const gcd_type_path *type_paths, uint32_t from, uint32
 uint32_t gcd_type_path_exact_step(gcd_type_path_builder *builder, uint32_t from, uint32_t type,
                                   uint32_t field)
 {
-    uint32_t known = gcd_type_path_find_child(builder, from, type, field);
+    uint32_t known = find_child(builder, from, type, field);
     if (known != GCD_NO_TYPE_PATH || builder->turns.count >= MAX_TURNS)
         return known;
-    uint32_t loop = field == GCD_FIELD_WEAK_TABLE ? GCD_NO_TYPE_PATH : find_loop(builder->items, from, type);
+    uint32_t loop = field == GCD_FIELD_WEAK_TABLE ? GCD_NO_TYPE_PATH : find_loop(builder, from, type);
     if (loop == GCD_NO_TYPE_PATH)
         return builder->items[from].depth < MAX_DEPTH ? gcd_type_path_child(builder, from, type, field)
                                                       : loop;

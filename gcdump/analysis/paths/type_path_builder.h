@@ -3,6 +3,7 @@
 #define GCD_TYPE_PATH_BUILDER_H
 
 #include "gcdump/analysis/paths/type_paths.h"
+#include "gcdump/analysis/runtimes/meaning.h"
 
 #define GCD_RECENT_TURN_BITS 10
 
@@ -20,6 +21,8 @@ typedef struct gcd_turn {
 
 /* Running out of memory sticks in `failed`; steps then lead to type path 0. */
 typedef struct gcd_type_path_builder {
+    const gcd_type *types;
+    const gcd_meaning *meanings;
     gcd_type_path *items;
     uint32_t count;
     size_t capacity;
@@ -29,15 +32,13 @@ typedef struct gcd_type_path_builder {
     bool failed;
 } gcd_type_path_builder;
 
-/* Type path 0 gets the given type. NULL when out of memory. */
-gcd_type_path_builder *gcd_type_path_builder_new(uint32_t top_type);
+/* Type path 0 gets the given type. It borrows from the other arguments. NULL when out of memory. */
+gcd_type_path_builder *gcd_type_path_builder_new(const gcd_graph *graph, const gcd_meaning *meanings,
+                                                 uint32_t top_type);
 /* Accepts NULL. To keep the type paths, take `items` and set it to NULL first. */
 void gcd_type_path_builder_free(gcd_type_path_builder *builder);
 
-/* The type path directly below `from`, or GCD_NO_TYPE_PATH. */
-uint32_t gcd_type_path_find_child(const gcd_type_path_builder *builder, uint32_t from, uint32_t type,
-                                  uint32_t field);
-/* The same, but added if it is new, with no folding and no limit. */
+/* The type path directly below `from`, added if it is new, with no folding and no limit. */
 uint32_t gcd_type_path_child(gcd_type_path_builder *builder, uint32_t from, uint32_t type, uint32_t field);
 
 /* As gcd_type_path_step, but gives GCD_NO_TYPE_PATH where that would leave steps out. */

@@ -69,6 +69,7 @@ bool gcd_type_path_path(const gcd_type_paths *type_paths, uint32_t type_path, gc
         const gcd_type_path *item = &type_paths->items[type_path];
         path->steps[i] = (gcd_step){
             .type = gcd_type_path_name(type_paths, type_path),
+            .module = type_at(type_paths, type_path) ? type_at(type_paths, type_path)->module : "",
             .field = field > GCD_FIELD_WEAK_TABLE ? type_paths->field_names[field] : NULL,
             .count = gcd_type_path_is_object(type_paths, type_path) ? item->figures.count : 0,
             .chain = item->chain,

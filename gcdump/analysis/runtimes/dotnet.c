@@ -9,6 +9,7 @@
     }
 #define IS(construct) SHAPED(NONE, construct, 0)
 #define FLAGS(flags) SHAPED(NONE, ORDINARY, flags)
+#define DELEGATE (GCD_MEANS_DELEGATE | GCD_MEANS_CALLBACK)
 
 static const gcd_type_row rows[] = {
     {"System", "String", SHAPED(DATA, ORDINARY, GCD_MEANS_STRING)},
@@ -23,31 +24,34 @@ static const gcd_type_row rows[] = {
     {"System.Collections", "Dictionary ConcurrentDictionary", SHAPED(COLLECTION, MAP, 0)},
     {"System.Collections", "Queue ConcurrentQueue PriorityQueue Deque BlockingCollection",
      SHAPED(COLLECTION, QUEUE, 0)},
+    {"System.Threading.Channels", "BoundedChannel", FLAGS(GCD_MEANS_BOUNDED)},
     {"System.Threading.Channels", "*Channel", SHAPED(PART, QUEUE, 0)},
-    {"System", "*AsyncOperation TaskNode", SHAPED(PART, CONTINUATION, 0)},
-    {"System", "CallbackNode CancellationCallbackInfo", SHAPED(PART, CANCELLATION_CALLBACK, 0)},
+    {"System", "*AsyncOperation TaskNode", SHAPED(PART, CONTINUATION, GCD_MEANS_CALLBACK)},
+    {"System", "CallbackNode CancellationCallbackInfo",
+     SHAPED(PART, CANCELLATION_CALLBACK, GCD_MEANS_CALLBACK)},
     {"System", "ConditionalWeakTable", SHAPED(PART, WEAK_TABLE, 0)},
     {"System.Collections", "*Node *Link *Entry *Bucket *Segment Tables", SHAPED(PART, ORDINARY, 0)},
     {"System.Collections", NULL, SHAPED(COLLECTION, ORDINARY, 0)},
+    {"System.Reactive", "ImmutableList", SHAPED(PART, ORDINARY, 0)},
     {"System.Threading.Channels", NULL, SHAPED(PART, ORDINARY, 0)},
     {"System", "Node Tables Entry *Segment Container Tuple ValueTuple StrongBox Lazy WeakReference Object",
      SHAPED(PART, ORDINARY, 0)},
-    {"System", "Action *EventHandler", SHAPED(PART, ORDINARY, GCD_MEANS_DELEGATE | GCD_MEANS_HANDLER)},
+    {"System", "Action *EventHandler", SHAPED(PART, ORDINARY, DELEGATE | GCD_MEANS_HANDLER)},
     {"System", "Func Predicate TimerCallback WaitCallback ContextCallback AsyncCallback MulticastDelegate",
-     SHAPED(PART, ORDINARY, GCD_MEANS_DELEGATE)},
-    {"Microsoft.Extensions.Caching", "CacheEntry", IS(CACHE_ENTRY)},
-    {"System.Runtime.Caching", "MemoryCacheEntry", IS(CACHE_ENTRY)},
+     SHAPED(PART, ORDINARY, DELEGATE)},
 
     /* Threads and tasks. */
-    {"System.Threading", "TimerQueueTimer", IS(TIMER)},
+    {"System.Threading", "TimerQueueTimer", SHAPED(NONE, TIMER, GCD_MEANS_CALLBACK)},
     {"System.Threading", "TimerQueue", IS(TIMER_QUEUE)},
     {"System.Threading", "Registrations CallbackPartition", IS(CANCELLATION_LIST)},
     {"System.Threading", "ExecutionContext *AsyncLocalValueMap", IS(EXECUTION_CONTEXT)},
-    {"System.Runtime.CompilerServices", "*StateMachineBox", IS(ASYNC_METHOD)},
+    {"System.Runtime.CompilerServices", "*StateMachineBox", SHAPED(NONE, ASYNC_METHOD, GCD_MEANS_CALLBACK)},
     {"System.Threading.Tasks", "Task *Promise *PromiseWithCancellation", IS(TASK)},
-    {"System.Threading", "*TaskContinuation", IS(CONTINUATION)},
+    {"System.Threading", "*TaskContinuation", SHAPED(NONE, CONTINUATION, GCD_MEANS_CALLBACK)},
     {"System.Threading", "Thread InternalThread", IS(THREAD)},
-    {"System.Threading", "LinkedSlot", SHAPED(PART, THREAD_LOCAL_SLOT, 0)},
+    {"System.Threading", "ThreadLocal", IS(THREAD_LOCAL)},
+    {"System.Threading", "LinkedSlot LinkedSlotVolatile", SHAPED(PART, THREAD_LOCAL_SLOT, 0)},
+    {"System.Threading", "ThreadPoolWorkQueueThreadLocals", IS(WORKER)},
     {"System.Threading", "ThreadPoolWorkQueue* WorkStealingQueue", FLAGS(GCD_MEANS_FOLLOWS_LOAD)},
 
     /* Loaded code, and native resources. */
@@ -75,6 +79,10 @@ static const gcd_type_row rows[] = {
     {"Microsoft", "*Pool MemoryPoolBlock RecyclableMemoryStreamManager", FLAGS(GCD_MEANS_POOL)},
     {"Npgsql", "PoolingDataSource", FLAGS(GCD_MEANS_POOL)},
     {"Polly", "*Pool", FLAGS(GCD_MEANS_POOL)},
+    {"BitFaster", "*Lru *Lfu *LruCore", FLAGS(GCD_MEANS_BOUNDED)},
+    {"Microsoft", "*LruCache *LRUCache", FLAGS(GCD_MEANS_BOUNDED)},
+    {"Orleans", "LRU *LruCache", FLAGS(GCD_MEANS_BOUNDED)},
+    {"System.Diagnostics.Tracing", NULL, FLAGS(GCD_MEANS_TRACING)},
 
     /* Dependency injection. */
     {"Microsoft.Extensions.DependencyInjection", "ServiceProvider", IS(DI_CONTAINER)},
@@ -86,31 +94,12 @@ static const gcd_type_row rows[] = {
      "ServiceProvider* *CallSite* ServiceAccessor ServiceDescriptor", FLAGS(GCD_MEANS_DI)},
     {"Autofac", "Container", IS(DI_CONTAINER)},
     {"Autofac", "LifetimeScope", IS(DI_SCOPE)},
-    {"Autofac", "Disposer", IS(DI_DISPOSER)},
     {"Autofac", "ProvidedInstanceActivator", IS(DI_SINGLETON_SLOT)},
     {"Autofac", NULL, FLAGS(GCD_MEANS_DI)},
-    {"SimpleInjector", "Scope ContainerScope", IS(DI_DISPOSER)},
     {"SimpleInjector", "Singleton*Registration SingletonRegistration", IS(DI_SINGLETON_SLOT)},
     {"SimpleInjector", NULL, FLAGS(GCD_MEANS_DI)},
-    {"DryIoc", "Scope", IS(DI_DISPOSER)},
     {"DryIoc", NULL, FLAGS(GCD_MEANS_DI)},
-    {"Lamar", "Container Scope", IS(DI_DISPOSER)},
-    {"Castle.MicroKernel", "*ReleasePolicy", IS(DI_DISPOSER)},
     {"Castle.MicroKernel", NULL, FLAGS(GCD_MEANS_DI)},
-    {"Unity", "LifetimeContainer", IS(DI_DISPOSER)},
-
-    /* Other libraries. */
-    {"System.Diagnostics", "Activity", IS(ACTIVITY)},
-    {"Microsoft.Extensions", "ChangeTrackerDisposable ChangeTokenRegistration", IS(CHANGE_LISTENER)},
-    {"System.Reactive", "Subject BehaviorSubject AsyncSubject", IS(SUBJECT)},
-    {"System.Reactive", "SubjectDisposable *ImmediateObserver ScheduledObserver", IS(SUBSCRIPTION)},
-    {"System.Reactive", "ImmutableList", SHAPED(PART, ORDINARY, 0)},
-    {"System.Diagnostics", "DiagnosticSubscription AllListenerSubscription", IS(SUBSCRIPTION)},
-    {"Prometheus", "Counter Gauge Histogram Summary ManagedLifetime*", IS(METRIC)},
-    {"OpenTelemetry", "AggregatorStore", IS(METRIC)},
-    {"System.Diagnostics.Metrics", "*InstrumentDescription InstrumentState", IS(METRIC)},
-    {"Microsoft.EntityFrameworkCore", "StateManager EntityReferenceMap *IdentityMap", IS(CHANGE_TRACKER)},
-    {"Microsoft.EntityFrameworkCore", "*CompiledQueryCacheKey CommandCacheKey", IS(QUERY_KEY)},
 };
 
 static const gcd_whole_name whole_names[] = {

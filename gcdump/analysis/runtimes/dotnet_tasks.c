@@ -145,3 +145,15 @@ void gcd_async_method_name(ep_buffer *out, const char *box_name)
         ep_buffer_string(out, box_name);
     }
 }
+
+gcd_node gcd_completion_sentinel(const gcd_graph *graph)
+{
+    uint32_t type = 0;
+    while (type < graph->type_count &&
+           !(graph->types[type].field && gcd_is_completion_sentinel(graph->types[type].field)))
+        type++;
+    for (gcd_node node = 0; type < graph->type_count && node < graph->node_count; node++)
+        if (graph->node_types[node] == type && graph->first_edge[node] < graph->first_edge[node + 1])
+            return graph->edge_targets[graph->first_edge[node]];
+    return GCD_NO_NODE;
+}

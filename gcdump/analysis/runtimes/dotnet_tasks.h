@@ -3,6 +3,7 @@
 #define GCD_DOTNET_TASKS_H
 
 #include "eventpipe/base/buffer.h"
+#include "gcdump/heap/graph.h"
 
 typedef enum gcd_task_role {
     GCD_TASK_NONE,
@@ -20,6 +21,8 @@ gcd_task_role gcd_task_role_of(const char *type_name);
 bool gcd_is_continuation_field(const char *field_name);
 /* Whether this static holds the object that a completed task has in place of its continuation. */
 bool gcd_is_completion_sentinel(const char *static_name);
+/* That object, or GCD_NO_NODE. */
+gcd_node gcd_completion_sentinel(const gcd_graph *graph);
 /* Appends the method that a box's type stands for, as its source names it: "Shop.Warehouse.Reserve". */
 void gcd_async_method_name(ep_buffer *out, const char *box_name);
 

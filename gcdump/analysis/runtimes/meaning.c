@@ -22,16 +22,28 @@ bool gcd_runtime_is_dotnet(const gcd_runtime *runtime)
 
 /* CoreCLR's events name a nested type without its namespace. Its module stands in for that, and for a row
  * that lists its types it is enough that the two are of one product. */
-static bool is_in_scope(const gcd_runtime *runtime, const gcd_type_row *row, gcd_span scope, gcd_span module)
+static bool is_in_scope(const gcd_runtime *runtime, gcd_span wanted, bool is_listed, gcd_span scope,
+                        gcd_span module)
 {
-    gcd_span wanted = {row->scope, strlen(row->scope)};
     if (scope.size > 0)
         return gcd_scope_within(scope, wanted);
-    if (!row->names)
+    if (!is_listed)
         return gcd_scope_within(module, wanted);
     if (gcd_scope_in(wanted, runtime->marks))
         return gcd_scope_in(module, runtime->core_modules) > 0;
     return gcd_scope_within(module, gcd_product_of(wanted, runtime->vendor_prefixes));
+}
+
+bool gcd_type_is_among(const gcd_runtime *runtime, const gcd_type *type, const char *list)
+{
+    gcd_span name = gcd_simple_name(type->name);
+    for (gcd_span word; gcd_next_word(&list, &word);) {
+        gcd_span wanted = {word.start, strcspn(word.start, "/")};
+        if (gcd_span_matches(name, (gcd_span){word.start + wanted.size + 1, word.size - wanted.size - 1}) &&
+            is_in_scope(runtime, wanted, true, gcd_namespace_of(type->name), gcd_module_name(type->module)))
+            return true;
+    }
+    return false;
 }
 
 static gcd_meaning look_up(const gcd_runtime *runtime, const gcd_type *type)
@@ -41,12 +53,17 @@ static gcd_meaning look_up(const gcd_runtime *runtime, const gcd_type *type)
     gcd_meaning meaning = {0};
     for (size_t i = 0; i < runtime->row_count; i++) {
         const gcd_type_row *row = &runtime->rows[i];
-        if (!is_in_scope(runtime, row, scope, module) || (row->names && !gcd_span_in(name, row->names)))
+        gcd_span wanted = {row->scope, strlen(row->scope)};
+        if (!is_in_scope(runtime, wanted, row->names, scope, module) ||
+            (row->names && !gcd_span_in(name, row->names)))
             continue;
         meaning.shape = meaning.shape ? meaning.shape : row->meaning.shape;
         meaning.construct = meaning.construct ? meaning.construct : row->meaning.construct;
         meaning.flags |= row->meaning.flags;
     }
+    if (gcd_scope_in(module.size > 0 ? module : scope, runtime->core_libraries) &&
+        (scope.size == 0 || gcd_scope_in(scope, runtime->core_scopes)))
+        meaning.flags |= GCD_MEANS_CORE;
     if (!meaning.shape)
         meaning.shape = gcd_span_in(name, runtime->generated) ? GCD_SHAPE_GENERATED : GCD_SHAPE_OBJECT;
     return meaning;
@@ -65,14 +82,15 @@ static gcd_meaning array_of(const gcd_type *type, gcd_meaning element)
     bool is_data =
         element.shape == GCD_SHAPE_DATA && !(element.flags & GCD_MEANS_STRING) && !strstr(type->name, "][");
     gcd_meaning array = {is_data ? GCD_SHAPE_DATA : GCD_SHAPE_PART, GCD_IS_ORDINARY, GCD_MEANS_ARRAY};
-    array.flags |= element.flags & (GCD_MEANS_POOL | GCD_MEANS_FOLLOWS_LOAD);
+    array.flags |= element.flags & (GCD_MEANS_POOL | GCD_MEANS_FOLLOWS_LOAD | GCD_MEANS_TRACING);
+    array.construct = element.construct == GCD_IS_THREAD_LOCAL_SLOT ? GCD_IS_SLOT_ARRAY : GCD_IS_ORDINARY;
     return array;
 }
 
 static void apply_traits(uint32_t traits, gcd_meaning *meaning)
 {
     if (traits & GCD_TRAIT_DELEGATE)
-        meaning->flags |= GCD_MEANS_DELEGATE;
+        meaning->flags |= GCD_MEANS_DELEGATE | GCD_MEANS_CALLBACK;
     if (traits & GCD_TRAIT_STRING)
         meaning->flags |= GCD_MEANS_STRING;
     if (traits & GCD_TRAIT_FINALIZABLE)

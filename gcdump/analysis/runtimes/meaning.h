@@ -24,7 +24,6 @@ typedef enum gcd_construct {
     GCD_IS_OBJECT_ARRAY, /* Also what the runtime keeps statics, literals and invocation lists in. */
     GCD_IS_INVOCATION_LIST,
     GCD_IS_WEAK_TABLE,
-    GCD_IS_CACHE_ENTRY,
     GCD_IS_TIMER,
     GCD_IS_TIMER_QUEUE,
     GCD_IS_CANCELLATION_CALLBACK,
@@ -34,22 +33,17 @@ typedef enum gcd_construct {
     GCD_IS_CONTINUATION, /* Stands between what is awaited and the method that waits. */
     GCD_IS_ASYNC_METHOD,
     GCD_IS_THREAD,
+    GCD_IS_WORKER, /* There is one for each thread of the runtime's pool. */
+    GCD_IS_THREAD_LOCAL,
     GCD_IS_THREAD_LOCAL_SLOT,
-    GCD_IS_ACTIVITY,
+    GCD_IS_SLOT_ARRAY, /* A thread's array of those. */
     GCD_IS_ASSEMBLY,
     GCD_IS_LOADER, /* Lives as long as a collectible assembly is in use. */
     GCD_IS_LOAD_CONTEXT,
     GCD_IS_LISTED_CONTEXT, /* There is one for each load context that has not been told to unload. */
     GCD_IS_DI_CONTAINER,
     GCD_IS_DI_SCOPE,
-    GCD_IS_DI_DISPOSER,
     GCD_IS_DI_SINGLETON_SLOT,
-    GCD_IS_CHANGE_LISTENER,
-    GCD_IS_SUBJECT,
-    GCD_IS_SUBSCRIPTION,
-    GCD_IS_METRIC,
-    GCD_IS_CHANGE_TRACKER,
-    GCD_IS_QUERY_KEY,
 } gcd_construct;
 
 enum {
@@ -64,6 +58,10 @@ enum {
     GCD_MEANS_POOL = 1 << 8,         /* It keeps objects for reuse. */
     GCD_MEANS_REFLECTION = 1 << 9,   /* It describes loaded code. */
     GCD_MEANS_DI = 1 << 10,          /* Part of a dependency-injection container. */
+    GCD_MEANS_CALLBACK = 1 << 11,    /* It holds whoever waits to be called, and does not own them. */
+    GCD_MEANS_BOUNDED = 1 << 12,     /* A cache or a queue that always has a limit. */
+    GCD_MEANS_TRACING = 1 << 13,     /* Made when a trace starts, as one does for a dump by events. */
+    GCD_MEANS_CORE = 1 << 14,        /* Of the runtime's most basic libraries. */
 };
 
 typedef struct gcd_meaning {
@@ -82,6 +80,10 @@ bool gcd_runtime_is_dotnet(const gcd_runtime *runtime);
 /* By type; the caller frees the array. NULL when out of memory. */
 gcd_meaning *gcd_meanings_of(const gcd_graph *graph, const gcd_runtime *runtime);
 
+/* Whether the type is among some that are written as "System.Threading/Timer Autofac/Disposer": a namespace,
+ * and a simple name as for gcd_span_in. The list may be NULL. */
+bool gcd_type_is_among(const gcd_runtime *runtime, const gcd_type *type, const char *list);
+
 static inline bool gcd_only_holds(gcd_meaning meaning)
 {
     return meaning.shape == GCD_SHAPE_PART || meaning.shape == GCD_SHAPE_COLLECTION;
@@ -91,6 +93,12 @@ static inline bool gcd_only_holds(gcd_meaning meaning)
 static inline bool gcd_is_distinctive(gcd_meaning meaning)
 {
     return meaning.shape > GCD_SHAPE_DATA;
+}
+
+/* Whether anyone may have such an object, so that it says nothing of whose structure it is in. */
+static inline bool gcd_is_core(gcd_meaning meaning)
+{
+    return !gcd_is_distinctive(meaning) || meaning.flags & (GCD_MEANS_CORE | GCD_MEANS_BUILT_IN);
 }
 
 #endif

@@ -32,7 +32,7 @@ bool gcd_next_word(const char **list, gcd_span *word)
     return true;
 }
 
-static bool span_matches(gcd_span name, gcd_span pattern)
+bool gcd_span_matches(gcd_span name, gcd_span pattern)
 {
     const char *star = memchr(pattern.start, '*', pattern.size);
     if (!star)
@@ -47,7 +47,7 @@ static bool span_matches(gcd_span name, gcd_span pattern)
 bool gcd_span_in(gcd_span name, const char *list)
 {
     for (gcd_span pattern; gcd_next_word(&list, &pattern);)
-        if (span_matches(name, pattern))
+        if (gcd_span_matches(name, pattern))
             return true;
     return false;
 }

@@ -26,8 +26,9 @@ gcd_span gcd_field_as_written(const char *field);
 
 /* Takes the next word from a list parted by spaces, which may be NULL. False at its end. */
 bool gcd_next_word(const char **list, gcd_span *word);
-/* Whether the name is in such a list. A '*' in an item matches any text; an item has one, or one at each end.
- */
+/* A '*' in the pattern matches any text; it has one, or one at each end. */
+bool gcd_span_matches(gcd_span name, gcd_span pattern);
+/* Whether the name matches an item of such a list. */
 bool gcd_span_in(gcd_span name, const char *list);
 
 #endif

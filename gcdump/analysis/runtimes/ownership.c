@@ -101,3 +101,14 @@ gcd_span gcd_library_of(const gcd_runtime *runtime, const gcd_type *type)
         name = gcd_product_of(gcd_namespace_of(type->name), runtime->vendor_prefixes);
     return gcd_scope_in(name, runtime->core_libraries) ? (gcd_span){0} : name;
 }
+
+char *gcd_module_of_class(const gcd_type *types, uint32_t type_count, const gcd_type *root)
+{
+    gcd_span scope = gcd_namespace_of(root->owner);
+    char *module = root->module;
+    for (uint32_t i = 0; scope.size > 0 && !*module && i < type_count; i++)
+        if (strncmp(types[i].name, scope.start, scope.size + 1) == 0 && !gcd_is_array(types[i].name) &&
+            gcd_namespace_of(types[i].name).size == scope.size)
+            module = types[i].module;
+    return module;
+}

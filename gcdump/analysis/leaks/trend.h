@@ -1,2 +1,0 @@
-/* Until its last user has moved. */
-#include "gcdump/analysis/compare/trend.h"
