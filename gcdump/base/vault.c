@@ -20,7 +20,6 @@
 
 #include "eventpipe/base/io.h"
 
-#define LEAST_UNIT ((size_t)16 << 10)
 #define MOST_UNITS 8192U /* Each may cost the kernel two mappings, of which a process has 65,530. */
 #define MOST_VAULTS 8U
 #define STREAM_WORDS 256U
@@ -28,6 +27,8 @@
 struct gcd_vault {
     struct aes128_ctx cipher;
     int fd;
+    gcd_vault_filler *fill;
+    void *context;
     uint8_t *view;
     size_t size, unit; /* The size is a multiple of the unit. */
     atomic_int failure;
@@ -66,6 +67,14 @@ static void *map(void *address, size_t size, int protection, int flags)
     return mmap(address, size, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | flags, -1, 0);
 }
 
+static bool decipher(void *context, size_t offset, uint8_t *bytes, size_t size)
+{
+    const gcd_vault *vault = context;
+    bool is_read = pread(vault->fd, bytes, size, (off_t)offset) == (ssize_t)size;
+    apply_stream(vault, offset, bytes, size, true);
+    return is_read;
+}
+
 /* Two threads may load one unit, or one may evict what another has just loaded. Either only costs time. */
 static bool load_unit(gcd_vault *vault, size_t offset)
 {
@@ -73,9 +82,8 @@ static bool load_unit(gcd_vault *vault, size_t offset)
     if (fresh == MAP_FAILED)
         return false;
     errno = EIO;
-    if (pread(vault->fd, fresh, vault->unit, (off_t)offset) != (ssize_t)vault->unit)
+    if (!vault->fill(vault->context, offset, fresh, vault->unit))
         vault->failure = errno;
-    apply_stream(vault, offset, fresh, vault->unit, true);
     uint8_t *place = vault->view + offset;
     if (mremap(fresh, vault->unit, vault->unit, MREMAP_MAYMOVE | MREMAP_FIXED, place) == MAP_FAILED)
         return false;
@@ -103,7 +111,7 @@ static void handle_fault(int signal, siginfo_t *fault, void *context)
 
 static bool watch_faults(gcd_vault *vault)
 {
-    struct sigaction ours = {.sa_sigaction = handle_fault, .sa_flags = SA_SIGINFO}, found;
+    struct sigaction ours = {.sa_sigaction = handle_fault, .sa_flags = SA_SIGINFO | SA_NODEFER}, found;
     if (sigaction(SIGSEGV, &ours, &found) != 0)
         return false;
     if (found.sa_sigaction != handle_fault)
@@ -115,27 +123,39 @@ static bool watch_faults(gcd_vault *vault)
     return false;
 }
 
-gcd_vault *gcd_vault_open(int fd, size_t size, size_t cache_size)
+static gcd_vault *give_up(gcd_vault *vault)
+{
+    int failure = errno;
+    gcd_vault_close(vault);
+    errno = failure;
+    return NULL;
+}
+
+gcd_vault *gcd_vault_over(gcd_vault_filler *fill, void *context, size_t size, size_t cache_size)
 {
     gcd_vault *vault = calloc(1, sizeof *vault);
     if (!vault)
         return NULL;
     cache_size = cache_size > GCD_LEAST_VAULT_CACHE ? cache_size : GCD_LEAST_VAULT_CACHE;
-    vault->fd = fd;
-    vault->unit = LEAST_UNIT;
+    vault->fill = fill;
+    vault->context = context;
+    vault->unit = GCD_LEAST_VAULT_UNIT;
     while (vault->unit < (size_t)getpagesize() || cache_size / vault->unit > MOST_UNITS)
         vault->unit *= 2;
     vault->slot_count = cache_size / vault->unit;
     vault->size = (size / vault->unit + 1) * vault->unit;
     vault->view = map(NULL, vault->size, PROT_NONE, 0);
+    return vault->view != MAP_FAILED && watch_faults(vault) ? vault : give_up(vault);
+}
+
+gcd_vault *gcd_vault_open(int fd, size_t size, size_t cache_size)
+{
     uint8_t key[AES128_KEY_SIZE];
-    if (vault->view == MAP_FAILED || getentropy(key, sizeof key) != 0 ||
-        ftruncate(fd, (off_t)vault->size) != 0 || !watch_faults(vault)) {
-        int failure = errno;
-        gcd_vault_close(vault);
-        errno = failure;
-        return NULL;
-    }
+    gcd_vault *vault = gcd_vault_over(decipher, NULL, size, cache_size);
+    if (!vault || getentropy(key, sizeof key) != 0 || ftruncate(fd, (off_t)vault->size) != 0)
+        return give_up(vault);
+    vault->context = vault;
+    vault->fd = fd;
     aes128_set_encrypt_key(&vault->cipher, key);
     return vault;
 }

@@ -9,11 +9,16 @@
 #include "eventpipe/base/error.h"
 
 #define GCD_LEAST_VAULT_CACHE ((size_t)4 << 20)
+#define GCD_LEAST_VAULT_UNIT ((size_t)16 << 10)
 
 typedef struct gcd_vault gcd_vault;
 
 /* Borrows an empty file until the close. NULL, with errno set, on failure. */
 gcd_vault *gcd_vault_open(int fd, size_t size, size_t cache_size);
+/* The same cache over bytes that are kept in some other way. `fill` gets zeroed whole units, in a signal
+ * handler of the thread that reads them, and may itself read another vault. */
+typedef bool gcd_vault_filler(void *context, size_t offset, uint8_t *bytes, size_t size);
+gcd_vault *gcd_vault_over(gcd_vault_filler *fill, void *context, size_t size, size_t cache_size);
 /* Accepts NULL. */
 void gcd_vault_close(gcd_vault *vault);
 

@@ -13,7 +13,8 @@
 /* All zero is the default. What it points to is borrowed for the call. */
 typedef struct gcd_memory_options {
     const char *sysroot;
-    bool addresses, fields; /* As for loading. A file that is written always has both. */
+    struct gcd_piped_core *piped_core; /* Read in place of a core's descriptor, and taken over. */
+    bool addresses, fields;            /* As for loading. A file that is written always has both. */
     /* The memory to stay within, or 0. What does not fit goes to unnamed files in the folder, or in any
      * temporary folder if that is NULL. The graph of a heap that is handed back is always in memory. */
     uint64_t memory_bytes;
