@@ -33,7 +33,7 @@ typedef enum gcd_native_kind {
     GCD_NATIVE_OF_RUNTIME,      /* From the loader heaps or compiled code. */
     GCD_NATIVE_OF_JIT,          /* The compiler's scratch memory, which comes and goes. */
     GCD_NATIVE_OF_THREADS,      /* From stacks, registers and other private memory. */
-    GCD_NATIVE_OF_DEAD_OBJECTS, /* They wait for a GC. The name is their type's. */
+    GCD_NATIVE_OF_DEAD_OBJECTS, /* They wait for a GC and their finalizer. The name is their type's. */
     GCD_NATIVE_OF_UNKNOWN,      /* No owner was found, but the detail is too low to call that a leak. */
     GCD_NATIVE_OF_NOBODY,       /* A leak. The name says what the blocks look like: "text", "zeros", */
     GCD_NATIVE_KINDS,           /* "pointers into libz.so.1", or "". */

@@ -120,7 +120,6 @@ typedef enum gcd_claim {
     GCD_CLAIM_OF_FIELD,
     GCD_CLAIM_OF_ELEMENT,
     GCD_CLAIM_OF_BYTES,
-    GCD_CLAIM_OF_DEAD_FINALIZABLE,
     GCD_CLAIM_OF_DEAD,
 } gcd_claim;
 

@@ -267,16 +267,12 @@ static gcd_block_owner owner_of(gcd_owner_kind kind, uint64_t key)
 void gcd_malloc_claim(gcd_malloc *heaps, uint64_t word, gcd_claim claim, uint64_t object)
 {
     static const uint32_t distances[] = {
-        [GCD_CLAIM_OF_FINALIZABLE] = 0,
-        [GCD_CLAIM_OF_FIELD] = FROM_FIELD,
-        [GCD_CLAIM_OF_ELEMENT] = FROM_ELEMENT,
-        [GCD_CLAIM_OF_BYTES] = FROM_BYTES,
-        [GCD_CLAIM_OF_DEAD_FINALIZABLE] = FROM_DEAD,
-        [GCD_CLAIM_OF_DEAD] = FROM_DEAD + FROM_BYTES,
+        [GCD_CLAIM_OF_FINALIZABLE] = 0,        [GCD_CLAIM_OF_FIELD] = FROM_FIELD,
+        [GCD_CLAIM_OF_ELEMENT] = FROM_ELEMENT, [GCD_CLAIM_OF_BYTES] = FROM_BYTES,
+        [GCD_CLAIM_OF_DEAD] = FROM_DEAD,
     };
-    reach(
-        heaps, edge_of(heaps, word), distances[claim],
-        owner_of(claim >= GCD_CLAIM_OF_DEAD_FINALIZABLE ? GCD_OWNER_DEAD_OBJECT : GCD_OWNER_OBJECT, object));
+    reach(heaps, edge_of(heaps, word), distances[claim],
+          owner_of(claim == GCD_CLAIM_OF_DEAD ? GCD_OWNER_DEAD_OBJECT : GCD_OWNER_OBJECT, object));
 }
 
 /* Only the start of private memory is the zero-filled data of the library before it. */

@@ -13,6 +13,7 @@
 #define LEAST_LEAK_SHARE 50U /* A size with less than a 50th of the leak has no group. */
 #define LOOKS_PER_GROUP 8U
 #define LOOK_SIZE 48U
+#define NEAR_OBJECTS 32U
 
 static bool may_go_on(void *options, ep_error *error)
 {
@@ -82,10 +83,8 @@ typedef struct searcher {
     bool failed;
 } searcher;
 
-static gcd_claim claim_of(const gcd_shape *shape, bool is_live)
+static gcd_claim claim_of(const gcd_shape *shape)
 {
-    if (!is_live)
-        return shape->type->is_finalizable ? GCD_CLAIM_OF_DEAD_FINALIZABLE : GCD_CLAIM_OF_DEAD;
     if (shape->component_size)
         return shape->component_size % 8 ? GCD_CLAIM_OF_BYTES : GCD_CLAIM_OF_ELEMENT;
     return shape->type->is_finalizable ? GCD_CLAIM_OF_FINALIZABLE : GCD_CLAIM_OF_FIELD;
@@ -120,6 +119,48 @@ static void search_bulk(const search *all, searcher *self, uint64_t size, found_
     }
 }
 
+static void search_object(const search *all, searcher *self, const gcd_shape *shape, const uint8_t *bytes,
+                          found_claim claim)
+{
+    if (shape->type->is_string || (shape->component_size == 8 && shape->slot_count))
+        return;
+    uint64_t size = gcd_object_size(shape, bytes) - 8; /* The last word is the next object's header. */
+    bool has_bulk = size > GCD_KEPT_START && shape->slot_count == 0;
+    search_words(all, self, bytes + 8, (has_bulk ? GCD_KEPT_START : size) - 8, claim);
+    if (has_bulk && claim.claim == GCD_CLAIM_OF_ELEMENT)
+        search_bulk(all, self, size, claim);
+}
+
+/* NULL unless a dead object starts there. */
+static const uint8_t *dead_object(const gcd_objects *objects, uint64_t address)
+{
+    const gcd_clr_span *span = address % 8 ? NULL : gcd_span_at(objects, address);
+    uint64_t word = span ? gcd_word_number(span, address) : 0;
+    const gcd_cell *cell = &objects->cells[word / 64];
+    return span && (cell->starts & ~cell->marks & gcd_word_bit(word)) ? span->bytes + (address - span->start)
+                                                                      : NULL;
+}
+
+/* Only a finalizer can still free a dead object's blocks: its own, or those of the plain objects near it. */
+static void search_dead_object(const search *all, searcher *self, const uint8_t *bytes, uint64_t address)
+{
+    const uint8_t *near[NEAR_OBJECTS] = {bytes};
+    for (size_t next = 0, count = 1; next < count; next++) {
+        const gcd_shape *shape = gcd_shape_of(&all->objects->shapes, &self->cache, near[next]);
+        if (next > 0 && shape->type->is_finalizable)
+            continue;
+        search_object(all, self, shape, near[next],
+                      (found_claim){.object = address, .claim = GCD_CLAIM_OF_DEAD});
+        uint32_t repeats = gcd_object_repeats(shape, near[next]);
+        for (size_t i = 0; i < repeats && i < NEAR_OBJECTS; i++)
+            for (uint32_t slot = 0; slot < shape->slot_count && count < NEAR_OBJECTS; slot++)
+                if ((near[count] =
+                         dead_object(all->objects, gcd_word_at(near[next] + i * shape->component_size +
+                                                               shape->offsets[slot]))))
+                    count++;
+    }
+}
+
 static bool search_region(void *context, void *scratch, size_t job, ep_error *error)
 {
     const search *all = context;
@@ -133,16 +174,11 @@ static bool search_region(void *context, void *scratch, size_t job, ep_error *er
             const uint8_t *bytes = span->bytes + offset;
             __builtin_prefetch(bytes + 1024);
             const gcd_shape *shape = gcd_shape_of(&objects->shapes, &self->cache, bytes);
-            if (shape->type->is_string || (shape->component_size == 8 && shape->slot_count))
-                continue;
-            uint64_t size =
-                gcd_object_size(shape, bytes) - 8; /* The last word is the next object's header. */
-            bool has_bulk = size > GCD_KEPT_START && shape->slot_count == 0;
-            found_claim claim = {.object = span->start + offset,
-                                 .claim = claim_of(shape, cells[cell].marks & starts & -starts)};
-            search_words(all, self, bytes + 8, (has_bulk ? GCD_KEPT_START : size) - 8, claim);
-            if (has_bulk && claim.claim == GCD_CLAIM_OF_ELEMENT)
-                search_bulk(all, self, size, claim);
+            if (cells[cell].marks & starts & -starts)
+                search_object(all, self, shape, bytes,
+                              (found_claim){.object = span->start + offset, .claim = claim_of(shape)});
+            else if (shape->type->is_finalizable)
+                search_dead_object(all, self, bytes, span->start + offset);
         }
     }
     return self->failed ? ep_fail_memory(error, "the owners of native memory")
