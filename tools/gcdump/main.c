@@ -8,6 +8,7 @@
 #include "tools/gcdump/commands.h"
 #include "tools/gcdump/console.h"
 #include "tools/gcdump/help.h"
+#include "tools/gcdump/memory_budget.h"
 
 /* Prints the text and frees it. */
 static exit_status print(int fd, ep_buffer *text)
@@ -38,6 +39,9 @@ static exit_status run_command(const command *subcommand, size_t count, char **w
     exit_status status;
     if (arguments_parse(&parsed, subcommand, count, words, &error)) {
         console_set_verbose(option_flag(&parsed, "verbose"));
+        /* Operands are files, but for those of `run`. What reads a process plans its memory beforehand. */
+        if (parsed.operand_count > 0 && subcommand != command_named("run"))
+            memory_budget_start();
         status = subcommand->run(&parsed);
     } else {
         status = error.status == EP_E_ARGUMENT ? fail_usage(&parsed, "%s", error.message) : fail_with(&error);

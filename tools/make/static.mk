@@ -7,7 +7,7 @@ STATIC_LIBS = $(filter-out -lxml2,$(shell $(PKG_CONFIG) --static --libs $(GCDUMP
 
 $(BUILD)/gcdump-static: $(COMMAND_OBJECTS) $(BUILD)/libgcdump.a
 	$(call say,LINK)
-	$(Q)$(LINK) -static -s $^ -Wl,--start-group $(STATIC_LIBS) -Wl,--end-group -o $@
+	$(Q)$(LINK) $(COMMAND_LDFLAGS) -static -s $^ -Wl,--start-group $(STATIC_LIBS) -Wl,--end-group -o $@
 
 static: $(BUILD)/gcdump-static
 
