@@ -1,8 +1,11 @@
 /* The attachment is a record for each object, in varints: the nodes skipped and the flags; then, if the flags
- * say so, the items and the spare capacity; then the waiters and how many of those are cancelled. */
+ * say so, the items and the spare capacity; then the waiters and how many of those are cancelled; then the
+ * position. */
 #include "gcdump/heap/state.h"
 
 #include "gcdump/heap/packing.h"
+
+#define HAS_POSITION (GCD_STATE_HAS_AWAIT | GCD_STATE_HAS_IL_OFFSET)
 
 bool gcd_has_states(const gcd_graph *graph)
 {
@@ -28,7 +31,7 @@ bool gcd_next_state(gcd_state_reader *reader, gcd_state *state)
         return false;
     *state = (gcd_state){0};
     state->node = reader->next_node + take_at_most(in, reader->node_count - 1 - reader->next_node);
-    state->flags = take_at_most(in, 2 * GCD_STATE_HAS_WAITERS - 1);
+    state->flags = take_at_most(in, 2 * GCD_STATE_HAS_IL_OFFSET - 1);
     if (state->flags & GCD_STATE_HAS_ITEMS) {
         state->items = take_at_most(in, UINT32_MAX);
         state->capacity = state->items + take_at_most(in, UINT32_MAX - state->items);
@@ -37,6 +40,8 @@ bool gcd_next_state(gcd_state_reader *reader, gcd_state *state)
         state->waiters = take_at_most(in, UINT32_MAX);
         state->cancelled_waiters = take_at_most(in, state->waiters);
     }
+    if (state->flags & HAS_POSITION)
+        state->position = take_at_most(in, INT32_MAX);
     reader->next_node = state->node + 1;
     return ep_cursor_ok(in);
 }
@@ -84,5 +89,7 @@ void gcd_put_state(ep_buffer *out, const gcd_state *state, gcd_node *next_node)
         ep_buffer_varint(out, state->waiters);
         ep_buffer_varint(out, state->cancelled_waiters);
     }
+    if (state->flags & HAS_POSITION)
+        ep_buffer_varint(out, state->position);
     *next_node = state->node + 1;
 }

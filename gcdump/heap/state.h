@@ -17,6 +17,9 @@ enum {
     GCD_STATE_CANCELLED = 0x10,
     GCD_STATE_HAS_ITEMS = 0x20,   /* `items` and `capacity` are known. */
     GCD_STATE_HAS_WAITERS = 0x40, /* Some callers or callbacks wait for it. */
+    GCD_STATE_HAS_AWAIT = 0x80,   /* An async method's box: `position` numbers its await, from 0. */
+    GCD_STATE_HAS_IL_OFFSET =
+        0x100, /* The node of a frame's roots, or a Continuation: `position` is in its IL. */
 };
 
 typedef struct gcd_state {
@@ -26,6 +29,7 @@ typedef struct gcd_state {
      * equals the items where each has a node of its own. */
     uint32_t items, capacity;
     uint32_t waiters, cancelled_waiters; /* The second are among the first. */
+    uint32_t position;                   /* Where a method stands. */
 } gcd_state;
 
 /* Goes through the objects that have a state, by rising node. */

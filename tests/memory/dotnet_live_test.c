@@ -7,46 +7,6 @@
 #include "tests/collect/targets.h"
 #include "tests/memory/rooted.h"
 
-/* For each type, by its names and module: its objects, their bytes and their references. For each static:
- * its name. The events' GC finds the scouts of dead dynamic methods awaiting their finalizer, and we do not.
- */
-static json_t *census_of(const gcd_heap *heap)
-{
-    const gcd_graph *graph = &heap->graph;
-    uint64_t(*sums)[3] = test_memory(graph->type_count * sizeof *sums);
-    for (gcd_node node = 0; node < graph->node_count; node++) {
-        uint64_t *sum = sums[graph->node_types[node]];
-        sum[0]++;
-        sum[1] += gcd_node_size(graph, node);
-        sum[2] += graph->first_edge[node + 1] - graph->first_edge[node];
-    }
-    json_t *census = parse_json("{}");
-    for (uint32_t i = 0; i < graph->type_count; i++) {
-        const gcd_type *type = &graph->types[i];
-        if (sums[i][0] && (type->kind == GCD_TYPE_OBJECT || type->field) &&
-            !strstr(type->name, "DestroyScout"))
-            json_object_set_new(
-                census,
-                text_of("%s / %s / %s / %u", type->name, gcd_stock_name(type), type->module, type->token),
-                json_sprintf("%ju %ju %ju", (uintmax_t)sums[i][0], (uintmax_t)sums[i][1],
-                             (uintmax_t)sums[i][2]));
-    }
-    return census;
-}
-
-static size_t show_differences(json_t *one, const json_t *other, const char *label)
-{
-    size_t count = 0;
-    const char *key;
-    json_t *value;
-    json_object_foreach(one, key, value)
-    {
-        if (!json_equal(value, json_object_get(other, key)) && count++ < 20)
-            print_error("by %s: %s: %s\n", label, key, json_string_value(value));
-    }
-    return count;
-}
-
 static void an_idle_process_has_the_objects_and_statics_that_the_events_give(const char *version)
 {
     child *program = start_dotnet(version, ROOTED);
@@ -92,7 +52,7 @@ static const char *generation_of(const gcd_heap *heap, const char *type, uint64_
     test_fail("no %s of %ju bytes has a generation", type, (uintmax_t)size);
 }
 
-static void check_roots(const gcd_heap *heap, const child *program)
+static void check_roots(const gcd_heap *heap)
 {
     assert_string_equal(root_of(heap, "Rooted.Pair[]")->name, "[static var Rooted.Program.Pairs]");
     assert_string_equal(root_of(heap, "Rooted.InGenericStatic[]")->owner, "Rooted.Holder<System.Int32>");
@@ -106,7 +66,7 @@ static void check_roots(const gcd_heap *heap, const child *program)
     const gcd_type *stack = root_of(heap, "Rooted.OnStack[]");
     assert_int_equal(stack->root, GCD_ROOT_LOCAL);
     assert_true(stack->traits & GCD_TRAIT_UNCERTAIN);
-    assert_true(file_exists(text_of("/proc/%d/task/%s", program->pid, stack->owner + strlen("thread "))));
+    assert_string_equal(stack->owner, "Rooted.Program.Park");
 }
 
 static void roots_fields_methods_and_generations_are_recorded(const char *version)
@@ -115,7 +75,7 @@ static void roots_fields_methods_and_generations_are_recorded(const char *versio
     const gcd_heap *heap = collect_heap(program, "memory");
     char *const *fields = heap->graph.field_names;
     check_planted(heap, 0);
-    check_roots(heap, program);
+    check_roots(heap);
     assert_int_equal(field_into(heap, first_of_type(heap, "Rooted.InWeakTable[]")), GCD_FIELD_WEAK_TABLE);
     assert_string_equal(fields[field_into(heap, first_of_type(heap, "Rooted.InStatic"))], "Next");
     assert_string_equal(fields[field_into(heap, first_of_type(heap, "Rooted.InStructArray"))], "First");

@@ -108,3 +108,40 @@ void check_unharmed(child *program)
     child_say(program, "check");
     assert_string_equal(child_await(program, "chain"), "chain intact");
 }
+
+json_t *census_of(const gcd_heap *heap)
+{
+    const gcd_graph *graph = &heap->graph;
+    uint64_t(*sums)[3] = test_memory(graph->type_count * sizeof *sums);
+    for (gcd_node node = 0; node < graph->node_count; node++) {
+        uint64_t *sum = sums[graph->node_types[node]];
+        sum[0]++;
+        sum[1] += gcd_node_size(graph, node);
+        sum[2] += graph->first_edge[node + 1] - graph->first_edge[node];
+    }
+    json_t *census = parse_json("{}");
+    for (uint32_t i = 0; i < graph->type_count; i++) {
+        const gcd_type *type = &graph->types[i];
+        if (sums[i][0] && (type->kind == GCD_TYPE_OBJECT || type->field) &&
+            !strstr(type->name, "DestroyScout"))
+            json_object_set_new(
+                census,
+                text_of("%s / %s / %s / %u", type->name, gcd_stock_name(type), type->module, type->token),
+                json_sprintf("%ju %ju %ju", (uintmax_t)sums[i][0], (uintmax_t)sums[i][1],
+                             (uintmax_t)sums[i][2]));
+    }
+    return census;
+}
+
+size_t show_differences(json_t *one, const json_t *other, const char *label)
+{
+    size_t count = 0;
+    const char *key;
+    json_t *value;
+    json_object_foreach(one, key, value)
+    {
+        if (!json_equal(value, json_object_get(other, key)) && count++ < 20)
+            print_error("by %s: %s: %s\n", label, key, json_string_value(value));
+    }
+    return count;
+}

@@ -32,6 +32,13 @@ gcd_heap *collect_heap(const child *program, const char *method);
 uint64_t count_nodes_named(const gcd_heap *heap, const char *name);
 gcd_node first_of_type(const gcd_heap *heap, const char *name);
 
+/* For each type, by its names and module: its objects, their bytes and their references. For each static:
+ * its name. The events' GC finds the scouts of dead dynamic methods awaiting their finalizer, and we do not.
+ */
+json_t *census_of(const gcd_heap *heap);
+/* Prints and counts the rows of one census that the other lacks. */
+size_t show_differences(json_t *one, const json_t *other, const char *label);
+
 /* The heap is whole, and has exactly what Rooted plants. A crash adds to the objects on a stack. */
 void check_planted(const gcd_heap *heap, uint64_t more_on_stack);
 /* The program still runs, and finds its objects as they were. */

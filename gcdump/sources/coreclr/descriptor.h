@@ -22,6 +22,7 @@ void gcd_descriptor_free(gcd_descriptor *descriptor);
 /* False, with the result unchanged, if the entry is missing. The field "!" is the size of the type. */
 bool gcd_descriptor_offset(const gcd_descriptor *descriptor, const char *type, const char *field,
                            uint32_t *offset);
+/* A global that is given through the pointer array comes back as that entry. */
 bool gcd_descriptor_global(const gcd_descriptor *descriptor, const char *name, uint64_t *value);
 
 #endif

@@ -121,7 +121,7 @@ static void name_by_types(gcd_clr_naming *naming, const gcd_edge_span *span)
 
 static void name_method(batch_namer *namer, const gcd_edge_span *span, const uint8_t *object)
 {
-    uint64_t code = gcd_clr_delegate_code(namer->naming->clr, object);
+    uint64_t code = gcd_clr_callee_key(namer->naming->clr, span->plan->type, object);
     size_t recent = code / 8 % RECENT_COUNT;
     if (namer->recent_methods[recent].code != code) {
         namer->recent_methods[recent].code = code;
@@ -133,8 +133,8 @@ static void name_method(batch_namer *namer, const gcd_edge_span *span, const uin
 static bool has_method(const gcd_edge_span *span)
 {
     const gcd_clr_type *type = span->plan->type;
-    return type->is_delegate && span->object->edges_before == 0 &&
-           readable_size(type) >= GCD_CLR_DELEGATE_SIZE;
+    return span->object->edges_before == 0 &&
+           (type->is_continuation || (type->is_delegate && readable_size(type) >= GCD_CLR_DELEGATE_SIZE));
 }
 
 static void name_waiting(batch_namer *namer)
@@ -199,7 +199,8 @@ void gcd_name_batch(void *naming, const gcd_naming_batch *batch)
     for (const gcd_batch_object *object = batch->objects; object < batch->objects + batch->object_count;
          first += object++->edges_here) {
         gcd_edge_span span = {.batch = batch, .object = object, .first = first};
-        span.plan = object->edge_count ? gcd_plan_of(naming, object->type_id) : NULL;
+        bool may_need_names = object->edge_count || namer.naming->has_continuations;
+        span.plan = may_need_names ? gcd_plan_of(naming, object->type_id) : NULL;
         if (!span.plan || !find_span(&span) || (!has_method(&span) && name_by_count(&span)))
             continue;
         if (span.plan->type->rank)

@@ -26,7 +26,7 @@ static uint32_t read_count(gcd_clr *clr, const gcd_clr_type *type, bool of_stati
 void gcd_clr_count_fields(gcd_clr *clr, const gcd_clr_type *type, uint32_t *own_count, uint32_t *static_count)
 {
     *own_count = *static_count = 0;
-    if (type->row == 0 || gcd_entry_of_type(type)->is_continuation)
+    if (type->row == 0)
         return;
     const gcd_clr_type *parent = gcd_clr_type_at(clr, type->parent);
     uint32_t total = read_count(clr, type, false), inherited = parent ? read_count(clr, parent, false) : 0;
@@ -87,10 +87,12 @@ static int by_offset(const void *left, const void *right)
 /* A field without a name is left out. */
 static void read_fields(gcd_clr *clr, gcd_type_entry *entry)
 {
-    size_t capacity = entry->class_address && !entry->type.rank ? read_count(clr, &entry->type, false) : 0,
+    /* A continuation has names only for the fields of its parent. */
+    const gcd_clr_type *owner =
+        entry->type.is_continuation ? gcd_clr_type_at(clr, entry->type.parent) : &entry->type;
+    size_t capacity = owner && entry->class_address && !owner->rank ? read_count(clr, owner, false) : 0,
            count = 0;
     gcd_clr_field *fields = capacity ? gcd_clr_keep(clr, capacity, sizeof *fields) : NULL;
-    const gcd_clr_type *owner = &entry->type;
     for (unsigned depth = 0; fields && owner && depth < GCD_CLR_MAX_DEPTH; depth++) {
         uint32_t own_count, static_count;
         gcd_field_desc found;

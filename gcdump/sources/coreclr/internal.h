@@ -39,7 +39,7 @@ typedef struct gcd_type_entry {
     uint32_t argument_count;
     uint64_t arguments; /* The address of their handles. */
     bool is_open;       /* A generic definition. */
-    bool is_listed, is_continuation;
+    bool is_listed;
     struct gcd_type_entry *next_alike; /* See loaded_types.c. */
 
     /* Each is made on first use. */
@@ -57,13 +57,17 @@ struct gcd_clr {
     gcd_clr_runtime runtime;
     gcd_descriptor descriptor;
     gcd_clr_profile profile;
-    uint64_t thread_store, domain; /* Addresses of variables. */
+    uint64_t thread_store, domain, code_map; /* Addresses of variables. */
+    uint64_t globals, global_count;          /* The table of such addresses. */
 
     gcd_module_entry *core_module, no_module;
-    uint32_t enum_row, delegate_row, canon_row, continuation_row;            /* Of the core module. */
-    ep_id_map modules, types, methods, code_names, field_names, field_types; /* To pointers. */
+    uint32_t enum_row, delegate_row, canon_row, continuation_row;         /* Of the core module. */
+    ep_id_map modules, types, methods, callees, field_names, field_types; /* To pointers. */
     ep_id_map entry_points; /* From precompiled code to its MethodDesc. */
     size_t buckets_read;
+    struct gcd_code_section *sections; /* See code.c. */
+    size_t section_count, section_capacity;
+    uint64_t sections_epoch; /* Plus 1. */
 
     struct {
         const gcd_clr_type *type;
@@ -109,13 +113,18 @@ gcd_module_entry *gcd_clr_module_at(gcd_clr *clr, uint64_t address);
 const gcd_metadata *gcd_clr_metadata(gcd_clr *clr, const gcd_clr_module *module);
 /* Calls `visit` with each loaded module's address, the core library's first, until it returns false. */
 void gcd_clr_visit_modules(gcd_clr *clr, bool (*visit)(void *context, uint64_t module), void *context);
+/* Whether any loaded module can be unloaded. */
+bool gcd_clr_has_collectible_modules(gcd_clr *clr);
 /* The method table that a TypeDef or TypeRef row has been resolved to, or 0. */
 uint64_t gcd_clr_resolved_row(gcd_clr *clr, const gcd_clr_module *module, gcd_table table, uint32_t row);
 
 /* types.c */
 
-/* The address of one of the optional words of a method table of .NET 8. */
-uint64_t gcd_clr_optional_word_8(uint64_t address, const gcd_method_table *table, unsigned index);
+#define GCD_GENERIC_STATICS_8 \
+    0x4U /* Of a method table's flags. Its first optional member is then for those. */
+
+/* The address of the optional members of a method table of .NET 8. */
+uint64_t gcd_clr_optional_members_8(uint64_t address, const gcd_method_table *table);
 
 /* type_names.c */
 

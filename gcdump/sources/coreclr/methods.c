@@ -4,6 +4,7 @@
 
 #include <elf.h>
 
+#include "gcdump/sources/coreclr/code.h"
 #include "gcdump/sources/coreclr/internal.h"
 
 enum {
@@ -11,11 +12,18 @@ enum {
     TOKEN_BITS = 12,
     KIND_MASK = 7,
     KIND_ARRAY = 4,
+    KIND_GENERIC = 5,
     KIND_DYNAMIC = 7,
-    MAP_BUCKETS = 16,
-    BUCKET_SLOTS = 4,
-    MAX_BUCKETS = 1 << 20,
+    /* A generic method has these where a dynamic one has its name. */
+    ARGUMENTS_BEFORE_NAME = 8,
+    ARGUMENT_COUNT_AFTER_NAME = 2,
+    /* A suspended method's state, and the record that it shares with all that wait at the same place. */
+    CONTINUATION_RESUME_INFO = 16,
+    RESUME_ADDRESS = 8,
 };
+
+/* Marks a callee's key that is the address of such a record, and not of code. */
+#define IS_RESUME_INFO (UINT64_C(1) << 63)
 
 typedef struct method_desc {
     uint16_t token_remainder;
@@ -58,35 +66,57 @@ static bool write_dynamic(gcd_clr *clr, uint64_t address, ep_buffer *name)
     return text[length] == '\0' && length > address_bytes;
 }
 
-static bool write_method(gcd_clr *clr, uint64_t address, ep_buffer *name)
+static bool read_method(gcd_clr *clr, uint64_t address, gcd_clr_method *method)
 {
-    method_desc method;
-    method_chunk chunk;
-    if (address % 8 || !gcd_space_read(clr->space, address, &method, sizeof method) ||
-        !gcd_space_read(clr->space, address - CHUNK_SIZE - (uint64_t)method.chunk_index * 8, &chunk,
-                        sizeof chunk) ||
-        method.chunk_index > chunk.last_index)
-        return false;
-    const gcd_clr_type *owner = gcd_clr_type_at(clr, chunk.method_table);
-    if (!owner || (method.flags & KIND_MASK) == KIND_ARRAY)
-        return false;
-    if ((method.flags & KIND_MASK) == KIND_DYNAMIC)
-        return write_dynamic(clr, address, name);
     const uint32_t mask = (1U << TOKEN_BITS) - 1;
-    return write_defined(clr, owner,
-                         (chunk.token_range & mask) << TOKEN_BITS | (method.token_remainder & mask), name);
+    method_desc desc;
+    method_chunk chunk;
+    if (address % 8 || !gcd_space_read(clr->space, address, &desc, sizeof desc) ||
+        !gcd_space_read(clr->space, address - CHUNK_SIZE - (uint64_t)desc.chunk_index * 8, &chunk,
+                        sizeof chunk) ||
+        desc.chunk_index > chunk.last_index)
+        return false;
+    unsigned kind = desc.flags & KIND_MASK;
+    *method = (gcd_clr_method){.address = address,
+                               .owner = gcd_clr_type_at(clr, chunk.method_table),
+                               .is_generic = kind == KIND_GENERIC};
+    if (!method->owner || kind == KIND_ARRAY)
+        return false;
+    if (kind != KIND_DYNAMIC)
+        method->row = (chunk.token_range & mask) << TOKEN_BITS | (desc.token_remainder & mask);
+    ep_buffer name = {0};
+    method->name =
+        gcd_clr_keep_text(clr, &name,
+                          kind == KIND_DYNAMIC ? write_dynamic(clr, address, &name)
+                                               : write_defined(clr, method->owner, method->row, &name));
+    return true;
+}
+
+const gcd_clr_method *gcd_clr_method_at(gcd_clr *clr, uint64_t method_desc)
+{
+    gcd_clr_method *known, found;
+    if (gcd_clr_recall(&clr->methods, method_desc, &known) || !read_method(clr, method_desc, &found))
+        return known;
+    known = gcd_clr_keep(clr, 1, sizeof found);
+    if (!known || !gcd_clr_remember(clr, &clr->methods, method_desc, known))
+        return NULL;
+    *known = found;
+    return known;
 }
 
 const char *gcd_clr_method_name(gcd_clr *clr, uint64_t method_desc)
 {
-    const char *known;
-    if (gcd_clr_recall(&clr->methods, method_desc, &known))
-        return known;
-    ep_buffer name = {0};
-    known = gcd_clr_keep_text(clr, &name, write_method(clr, method_desc, &name));
-    if (known)
-        (void)gcd_clr_remember(clr, &clr->methods, method_desc, known);
-    return known;
+    const gcd_clr_method *method = gcd_clr_method_at(clr, method_desc);
+    return method ? method->name : NULL;
+}
+
+const gcd_clr_type *gcd_clr_method_argument(gcd_clr *clr, const gcd_clr_method *method, uint32_t index)
+{
+    uint64_t fields = method->address + clr->profile.dynamic_method_name;
+    if (!method->is_generic || index >= gcd_space_u16(clr->space, fields + ARGUMENT_COUNT_AFTER_NAME))
+        return NULL;
+    uint64_t arguments = gcd_space_u64(clr->space, fields - ARGUMENTS_BEFORE_NAME);
+    return gcd_clr_type_at(clr, gcd_space_u64(clr->space, arguments + (uint64_t)index * 8));
 }
 
 /* A stub starts with "mov r10, [rip + n]", perhaps after "jmp [rip + n]". */
@@ -110,44 +140,19 @@ static uint64_t loaded_by_arm64_stub(gcd_clr *clr, uint64_t code)
     return 0;
 }
 
-/* A bucket has four keys, then their values, which are stored halved and whose top bits are flags. */
-static bool index_entry_points(void *context, uint64_t module)
+/* A list of delegates has the MethodDesc of Invoke in place of code. */
+static const gcd_clr_method *method_entered_at(gcd_clr *clr, uint64_t code)
 {
-    gcd_clr *clr = context;
-    uint64_t info = gcd_space_u64(clr->space, module + clr->profile.module_ready_to_run);
-    uint64_t buckets =
-        info ? gcd_space_u64(clr->space, info + clr->profile.entry_point_map + MAP_BUCKETS) : 0;
-    uint64_t count = gcd_space_u64(clr->space, buckets), bucket[2][BUCKET_SLOTS];
-    for (uint64_t i = 1; i <= count && clr->buckets_read < MAX_BUCKETS &&
-                         gcd_space_read(clr->space, buckets + i * sizeof bucket, bucket, sizeof bucket);
-         i++, clr->buckets_read++)
-        for (size_t k = 0; k < BUCKET_SLOTS; k++)
-            if (bucket[0][k] > 1 && !gcd_clr_remember(clr, &clr->entry_points, bucket[0][k],
-                                                      (void *)(uintptr_t)(bucket[1][k] << 1)))
-                return false;
-    return true;
-}
-
-static uint64_t precompiled_method(gcd_clr *clr, uint64_t code)
-{
-    if (clr->profile.entry_point_map && clr->buckets_read == 0) {
-        clr->buckets_read = 1;
-        gcd_clr_visit_modules(clr, index_entry_points, clr);
-    }
-    const uint64_t *method = ep_id_map_find(&clr->entry_points, code);
-    return method ? *method : 0;
-}
-
-static const char *method_at(gcd_clr *clr, uint64_t code)
-{
+    if (gcd_clr_method_name(clr, code))
+        return NULL;
     uint64_t loaded =
         clr->runtime.machine == EM_X86_64 ? loaded_by_x64_stub(clr, code) : loaded_by_arm64_stub(clr, code);
     if (loaded)
-        return gcd_clr_method_name(clr, loaded);
+        return gcd_clr_method_at(clr, loaded);
     uint64_t header = gcd_space_u64(clr->space, code - 8);
-    const char *name =
-        gcd_clr_method_name(clr, gcd_space_u64(clr->space, header + clr->profile.code_header_method));
-    return name ? name : gcd_clr_method_name(clr, precompiled_method(clr, code));
+    const gcd_clr_method *method =
+        gcd_clr_method_at(clr, gcd_space_u64(clr->space, header + clr->profile.code_header_method));
+    return method && method->name ? method : gcd_clr_method_at(clr, gcd_clr_precompiled_method(clr, code));
 }
 
 static uint64_t word_of(const uint8_t *object, uint32_t offset)
@@ -158,25 +163,35 @@ static uint64_t word_of(const uint8_t *object, uint32_t offset)
     return word;
 }
 
-/* A static or open method's code is in the second field, and the first holds a thunk. A list has there the
- * MethodDesc of Invoke, which is no code and so leads to no name. */
-uint64_t gcd_clr_delegate_code(const gcd_clr *clr, const uint8_t object[GCD_CLR_DELEGATE_SIZE])
+/* A static or open method's code is in a delegate's second field, and the first holds a thunk. */
+uint64_t gcd_clr_callee_key(const gcd_clr *clr, const gcd_clr_type *type,
+                            const uint8_t object[GCD_CLR_DELEGATE_SIZE])
 {
+    if (type->is_continuation)
+        return word_of(object, CONTINUATION_RESUME_INFO) | IS_RESUME_INFO;
     uint64_t other = word_of(object, clr->profile.delegate_other_code);
-    return other ? other : word_of(object, clr->profile.delegate_code);
+    return (other ? other : word_of(object, clr->profile.delegate_code)) & ~IS_RESUME_INFO;
 }
 
-const char *gcd_clr_code_name(gcd_clr *clr, uint64_t code)
+uint64_t gcd_clr_resume_address(gcd_clr *clr, uint64_t key)
 {
-    const char *name;
-    if (!gcd_clr_recall(&clr->code_names, code, &name)) {
-        name = gcd_clr_method_name(clr, code) ? NULL : method_at(clr, code);
-        (void)gcd_clr_remember(clr, &clr->code_names, code, name);
+    return key & IS_RESUME_INFO ? gcd_space_u64(clr->space, (key & ~IS_RESUME_INFO) + RESUME_ADDRESS) : 0;
+}
+
+const gcd_clr_method *gcd_clr_callee(gcd_clr *clr, uint64_t key)
+{
+    const gcd_clr_method *method;
+    if (!gcd_clr_recall(&clr->callees, key, &method)) {
+        method = key & IS_RESUME_INFO ? gcd_clr_method_around(clr, gcd_clr_resume_address(clr, key))
+                                      : method_entered_at(clr, key);
+        (void)gcd_clr_remember(clr, &clr->callees, key, method);
     }
-    return name;
+    return method;
 }
 
 const char *gcd_clr_delegate_method(gcd_clr *clr, const uint8_t object[GCD_CLR_DELEGATE_SIZE])
 {
-    return gcd_clr_code_name(clr, gcd_clr_delegate_code(clr, object));
+    const gcd_clr_type *type = gcd_clr_type_at(clr, word_of(object, 0) & ~(uint64_t)7);
+    const gcd_clr_method *method = type ? gcd_clr_callee(clr, gcd_clr_callee_key(clr, type, object)) : NULL;
+    return method ? method->name : NULL;
 }

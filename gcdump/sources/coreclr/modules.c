@@ -14,9 +14,12 @@ enum {
     MAP_TABLE = 8,
     MAP_COUNT = 16,
     /* The editable form of metadata. */
+    FILE_IS_EDITABLE = 16,
     SCHEMA_HEAP_SIZES = 6,
     SCHEMA_ROW_COUNTS = 24,
     POOL_FIRST_SEGMENT = 8,
+    TABLE_ROW_SIZE = 72,
+    WIDE_TYPE_DEF_SIZE = 24,
     /* .NET 8's PEImage starts with its path, as an SString. */
     IMAGE_PATH_8 = 16,
 };
@@ -44,6 +47,28 @@ void gcd_clr_visit_modules(gcd_clr *clr, bool (*visit)(void *context, uint64_t m
                 return;
         }
     }
+}
+
+typedef struct allocator_search {
+    gcd_clr *clr;
+    bool found_other;
+} allocator_search;
+
+/* All that cannot be unloaded shares the core library's allocator. */
+static bool compare_allocator(void *context, uint64_t module)
+{
+    allocator_search *search = context;
+    gcd_clr *clr = search->clr;
+    search->found_other = gcd_space_u64(clr->space, module + clr->profile.module_allocator) !=
+                          clr->core_module->module.loader_allocator;
+    return !search->found_other;
+}
+
+bool gcd_clr_has_collectible_modules(gcd_clr *clr)
+{
+    allocator_search search = {.clr = clr};
+    gcd_clr_visit_modules(clr, compare_allocator, &search);
+    return search.found_other;
 }
 
 static uint64_t image_of(gcd_clr *clr, uint64_t module)
@@ -82,19 +107,39 @@ static bool read_editable(gcd_clr *clr, uint64_t module, gcd_metadata *metadata)
         return false;
     for (uint64_t table = 0; table < GCD_TABLES_READ; table++)
         metadata->tables[table] = editable_pool(store + profile->store_tables + table * profile->table_size);
+    /* Once any column has had to grow, all are wide. */
+    uint64_t type_defs = store + profile->store_tables + (uint64_t)GCD_TYPE_DEF * profile->table_size;
     gcd_metadata_lay_out(metadata, gcd_space_u8(space, schema + SCHEMA_HEAP_SIZES),
-                         gcd_space_u8(space, store + profile->store_all_wide));
+                         gcd_space_u32(space, type_defs + TABLE_ROW_SIZE) == WIDE_TYPE_DEF_SIZE);
     return metadata->row_counts[0] == 1;
 }
 
 /* Before .NET 11 the runtime keeps a serialized copy for debuggers, which it replaces as types are added. */
 static bool read_emitted(gcd_clr *clr, uint64_t module, gcd_metadata *metadata)
 {
-    if (clr->profile.file_importer)
+    if (clr->profile.major >= 11)
         return read_editable(clr, module, metadata);
     uint64_t copy = gcd_space_u64(clr->space, module + clr->profile.module_emitted_metadata);
     uint64_t root = clr->profile.major == 8 ? gcd_space_u64(clr->space, copy + 16) : copy + 4;
     return gcd_metadata_of_root(clr->space, root, gcd_space_u32(clr->space, copy), metadata);
+}
+
+/* Hot reload edits a copy of an image's metadata. Rows are only added to it, and keep their names. */
+static void take_edits(gcd_clr *clr, uint64_t module, gcd_metadata *metadata)
+{
+    static const gcd_table growing[] = {GCD_TYPE_DEF, GCD_FIELD, GCD_METHOD_DEF};
+    uint64_t file = gcd_space_u64(clr->space, module + clr->profile.module_file);
+    gcd_metadata edited;
+    bool has_more = false;
+    if (!gcd_space_u32(clr->space, file + FILE_IS_EDITABLE) || !read_editable(clr, module, &edited))
+        return;
+    for (size_t i = 0; i < EP_COUNT_OF(growing); i++) {
+        if (edited.row_counts[growing[i]] < metadata->row_counts[growing[i]])
+            return;
+        has_more |= edited.row_counts[growing[i]] > metadata->row_counts[growing[i]];
+    }
+    if (has_more)
+        *metadata = edited;
 }
 
 static void find_metadata(gcd_clr *clr, gcd_module_entry *entry)
@@ -105,6 +150,8 @@ static void find_metadata(gcd_clr *clr, gcd_module_entry *entry)
     entry->epoch = gcd_space_epoch(clr->space);
     bool ok = base ? gcd_metadata_of_image(clr->space, base, &found)
                    : read_emitted(clr, entry->module.address, &found);
+    if (ok && base)
+        take_edits(clr, entry->module.address, &found);
     gcd_metadata *kept = ok ? gcd_clr_keep(clr, 1, sizeof *kept) : NULL;
     if (kept)
         *kept = found;

@@ -39,6 +39,7 @@ static void add_plan(gcd_clr_naming *naming, const gcd_clr_type *type)
         names[i] = number_of(&naming->fields, slots[i].name);
         plan->has_one_name &= names[i] == names[0];
     }
+    naming->has_continuations |= type->is_continuation;
     (void)gcd_clr_remember(clr, &naming->plans, type->method_table, plan);
 }
 
@@ -118,7 +119,8 @@ const gcd_ancestry *gcd_target_ancestry(gcd_clr_naming *naming, const gcd_naming
 uint32_t gcd_method_number(gcd_clr_naming *naming, uint64_t code)
 {
     pthread_mutex_lock(&naming->lock);
-    uint32_t number = number_of(&naming->methods, gcd_clr_code_name(naming->clr, code));
+    const gcd_clr_method *method = gcd_clr_callee(naming->clr, code);
+    uint32_t number = number_of(&naming->methods, method ? method->name : NULL);
     pthread_mutex_unlock(&naming->lock);
     return number;
 }

@@ -31,6 +31,7 @@ typedef struct gcd_clr_naming {
     const gcd_memory_source *memory;
     ep_id_map plans; /* By method table. Unchanged once batches come. */
     gcd_name_list fields;
+    bool has_continuations; /* Which have a method even if they have no references. */
 
     pthread_mutex_t lock; /* For the runtime, and for what follows. */
     gcd_name_list methods;

@@ -37,6 +37,9 @@ static void find_globals(gcd_clr *clr, uint64_t address, uint64_t size)
     size_t count = size / 8 < MAX_GLOBALS ? size / 8 : MAX_GLOBALS;
     gcd_clr_runtime *runtime = &clr->runtime;
     (void)gcd_space_read(clr->space, address, table, count * 8);
+    clr->globals = address;
+    clr->global_count = count;
+    clr->code_map = count ? table[0] : 0;
     for (size_t i = BEFORE_THREAD_STORE; i + AFTER_DOMAIN < count; i++) {
         uint64_t value = gcd_space_u64(clr->space, table[i]);
         if (!runtime->gc_variables && are_gc_variables(clr->space, value)) {
@@ -53,6 +56,7 @@ static void find_globals(gcd_clr *clr, uint64_t address, uint64_t size)
     if (gcd_descriptor_global(&clr->descriptor, "FreeObjectMethodTable", &free_type))
         runtime->free_type = gcd_space_u64(clr->space, free_type);
     (void)gcd_descriptor_global(&clr->descriptor, "ThreadStore", &clr->thread_store);
+    (void)gcd_descriptor_global(&clr->descriptor, "ExecutionManagerCodeRangeMapAddress", &clr->code_map);
     (void)gcd_descriptor_global(&clr->descriptor, "AppDomain", &clr->domain);
     (void)gcd_descriptor_global(&clr->descriptor, "GCThread", &runtime->suspending_thread);
 }
@@ -205,11 +209,6 @@ const gcd_clr_runtime *gcd_clr_runtime_of(const gcd_clr *clr)
 const gcd_clr_profile *gcd_clr_profile_of(const gcd_clr *clr)
 {
     return &clr->profile;
-}
-
-bool gcd_clr_described_global(const gcd_clr *clr, const char *name, uint64_t *value)
-{
-    return gcd_descriptor_global(&clr->descriptor, name, value);
 }
 
 bool gcd_clr_threads(gcd_clr *clr, gcd_clr_thread **threads, size_t *count, ep_error *error)

@@ -36,11 +36,6 @@ const gcd_clr_profile *gcd_clr_profile_of(const gcd_clr *clr);
  * apart: it fails if any allocation has failed since the runtime was opened. */
 bool gcd_clr_check(const gcd_clr *clr, ep_error *error);
 
-/* The runtime's contract descriptor and its sub-descriptors, such as the GC's. False, with the result
- * unchanged, if they lack the entry; .NET 8 and some cores have none.
- * A global that is given through the pointer array comes back as that entry. */
-bool gcd_clr_described_global(const gcd_clr *clr, const char *name, uint64_t *value);
-
 typedef struct gcd_clr_thread {
     uint64_t address; /* Of the runtime's Thread. */
     uint64_t os_id;   /* As the process sees it; 0 if the thread has not started or has ended. */

@@ -26,8 +26,6 @@ enum {
 
     /* .NET 8. */
     STATICS_KIND_8 = 0x6,
-    STATICS_GENERIC_8 = 0x4,
-    OPTIONAL_WORDS_8 = 0x1F,
     CLASS_OPTIONAL_FIELDS_8 = 8,
     OPTIONAL_FIELDS_INDEX_8 = 16,
     STATICS_TABLE_8 = 8,
@@ -73,10 +71,8 @@ static uint64_t loader_handle_8(gcd_clr *clr, const gcd_clr_type *type, uint64_t
 static uint64_t table_entry_8(gcd_clr *clr, const gcd_type_entry *entry, uint64_t table)
 {
     uint64_t index;
-    if (entry->table.flags & STATICS_GENERIC_8) {
-        unsigned used = (unsigned)__builtin_popcount(entry->table.more_flags & OPTIONAL_WORDS_8);
-        index = word_at(
-            clr, gcd_clr_optional_word_8(entry->type.method_table, &entry->table, used < 2 ? 2 : used) + 8);
+    if (entry->table.flags & GCD_GENERIC_STATICS_8) {
+        index = word_at(clr, gcd_clr_optional_members_8(entry->type.method_table, &entry->table) + 8);
     } else {
         index = gcd_space_u32(clr->space, word_at(clr, entry->class_address + CLASS_OPTIONAL_FIELDS_8) +
                                               OPTIONAL_FIELDS_INDEX_8);

@@ -65,9 +65,9 @@ bool gcd_clr_recall(const ep_id_map *map, uint64_t key, void *pointer_address)
 
 void gcd_clr_drop_all(gcd_clr *clr)
 {
-    ep_id_map *maps[] = {&clr->modules,     &clr->types,      &clr->methods,
-                         &clr->field_names, &clr->code_names, &clr->entry_points,
-                         &clr->field_types, &clr->alike,      &clr->homonyms};
+    ep_id_map *maps[] = {&clr->modules,     &clr->types,   &clr->methods,
+                         &clr->field_names, &clr->callees, &clr->entry_points,
+                         &clr->field_types, &clr->alike,   &clr->homonyms};
     for (size_t i = 0; i < EP_COUNT_OF(maps); i++)
         ep_id_map_free(maps[i]);
     while (clr->chunks) {
@@ -76,10 +76,13 @@ void gcd_clr_drop_all(gcd_clr *clr)
         clr->chunks = next;
     }
     free(clr->loaded);
+    free(clr->sections);
     clr->loaded = NULL;
+    clr->sections = NULL;
+    clr->section_count = clr->section_capacity = 0;
     clr->core_module = NULL;
     clr->loaded_count = clr->loaded_capacity = clr->homonyms_indexed = clr->kept_bytes = 0;
-    clr->listed_epoch = 0;
+    clr->listed_epoch = clr->sections_epoch = 0;
 }
 
 bool gcd_clr_check(const gcd_clr *clr, ep_error *error)

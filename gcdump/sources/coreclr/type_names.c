@@ -138,7 +138,7 @@ static bool write_name(gcd_clr *clr, const gcd_type_entry *entry, spelling spell
 {
     if (entry->type.rank)
         return write_array(clr, &entry->type, spelling, depth, out);
-    if (entry->is_continuation)
+    if (entry->type.is_continuation)
         return write_handle(clr, entry->type.parent, spelling, depth, out);
     if (!write_definition(clr, entry->type.module, GCD_TYPE_DEF, entry->type.row, spelling, out))
         return false;

@@ -19,6 +19,8 @@ enum {
     MAX_RANK = 32,
     /* .NET 8's second flags: the low bits say which optional words a method table has. */
     HAS_OTHER_MODULE_8 = 0x10,
+    OPTIONAL_WORDS_8 = 0x1F,
+    MAX_ROW = 0xFFFFFF,
     ROW_ELSEWHERE_8 = 0xFFFF,
 };
 
@@ -34,10 +36,16 @@ static bool read_table(gcd_clr *clr, uint64_t address, gcd_method_table *table)
 }
 
 /* The first two optional words are at 48 and 56, and the rest follow the vtable's pointers. */
-uint64_t gcd_clr_optional_word_8(uint64_t address, const gcd_method_table *table, unsigned index)
+static uint64_t optional_word_8(uint64_t address, const gcd_method_table *table, unsigned index)
 {
     return index < 2 ? address + 48 + (uint64_t)index * 8
                      : address + 64 + ((table->virtual_count + 7ULL) / 8 + index - 2) * 8;
+}
+
+uint64_t gcd_clr_optional_members_8(uint64_t address, const gcd_method_table *table)
+{
+    unsigned used = (unsigned)__builtin_popcount(table->more_flags & OPTIONAL_WORDS_8);
+    return optional_word_8(address, table, used < 2 ? 2 : used);
 }
 
 static uint64_t defining_module(gcd_clr *clr, uint64_t canonical, const gcd_method_table *table)
@@ -45,13 +53,19 @@ static uint64_t defining_module(gcd_clr *clr, uint64_t canonical, const gcd_meth
     if (clr->profile.major > 8 || !(table->more_flags & HAS_OTHER_MODULE_8))
         return table->module;
     unsigned index = (unsigned)__builtin_popcount(table->more_flags & (HAS_OTHER_MODULE_8 - 1));
-    return gcd_space_u64(clr->space, gcd_clr_optional_word_8(canonical, table, index));
+    return gcd_space_u64(clr->space, optional_word_8(canonical, table, index));
 }
 
-static uint32_t row_of(gcd_clr *clr, const gcd_method_table *table)
+/* .NET 8 has 16 bits for the row. A larger one is the last of a method table's optional members, which come
+ * after its optional words: those for generic statics and for interfaces are before it. */
+static uint32_t row_of(gcd_clr *clr, uint64_t address, const gcd_method_table *table)
 {
     uint32_t row = table->more_flags >> clr->profile.type_row_shift;
-    return clr->profile.major == 8 && row == ROW_ELSEWHERE_8 ? 0 : row;
+    if (clr->profile.major > 8 || row != ROW_ELSEWHERE_8)
+        return row;
+    uint64_t member = gcd_clr_optional_members_8(address, table) +
+                      (table->flags & GCD_GENERIC_STATICS_8 ? 16 : 0) + (table->interface_count ? 8 : 0);
+    return gcd_space_u32(clr->space, member) & MAX_ROW;
 }
 
 /* The GC's description lies before the method table: a count, then the series at falling addresses. */
@@ -128,7 +142,8 @@ static bool describe_array(gcd_clr *clr, gcd_type_entry *entry, unsigned depth)
 static bool has_core_parent(gcd_clr *clr, const gcd_type_entry *entry, uint32_t row)
 {
     gcd_method_table parent;
-    return clr->core_module && read_table(clr, entry->table.parent, &parent) && row_of(clr, &parent) == row &&
+    return clr->core_module && read_table(clr, entry->table.parent, &parent) &&
+           row_of(clr, entry->table.parent, &parent) == row &&
            parent.module == clr->core_module->module.address && !(parent.flags & GENERICS);
 }
 
@@ -136,7 +151,7 @@ static void describe_class(gcd_clr *clr, gcd_type_entry *entry)
 {
     gcd_clr_type *type = &entry->type;
     uint32_t flags = entry->table.flags;
-    entry->type.row = row_of(clr, &entry->table);
+    type->row = row_of(clr, type->method_table, &entry->table);
     type->is_string = type->component_size == 2;
     type->is_interface = (flags & CATEGORY) == INTERFACE;
     type->is_value_type = (flags & CATEGORY) == VALUE_TYPE;
@@ -154,14 +169,16 @@ static void describe_class(gcd_clr *clr, gcd_type_entry *entry)
     entry->arguments = gcd_space_u64(clr->space, dictionaries + last * 8);
 }
 
-/* .NET 11 makes a type for each layout of an async method's saved state. They all share one class. */
-static bool is_continuation(gcd_clr *clr, const gcd_type_entry *entry)
+/* .NET 11 makes a type for each layout of an async method's saved state. They have no metadata, and share one
+ * class. The core library's own subclasses of Continuation are ordinary types. */
+static bool is_made_for_async(gcd_clr *clr, const gcd_type_entry *entry)
 {
     uint64_t owner = gcd_space_u64(clr->space, entry->class_address + CLASS_METHOD_TABLE);
     gcd_method_table first;
-    return clr->profile.major >= 11 && read_table(clr, owner, &first) &&
-           first.parent == entry->table.parent && first.class_or_canonical == entry->class_address &&
-           first.module == entry->table.module && has_core_parent(clr, entry, clr->continuation_row);
+    return clr->profile.major >= 11 && row_of(clr, entry->type.method_table, &entry->table) == 0 &&
+           read_table(clr, owner, &first) && first.parent == entry->table.parent &&
+           first.class_or_canonical == entry->class_address && first.module == entry->table.module &&
+           has_core_parent(clr, entry, clr->continuation_row);
 }
 
 static bool describe(gcd_clr *clr, uint64_t address, gcd_type_entry *entry, unsigned depth)
@@ -186,9 +203,9 @@ static bool describe(gcd_clr *clr, uint64_t address, gcd_type_entry *entry, unsi
     if (!read_table(clr, canonical, &shared) || shared.class_or_canonical & 1)
         return false;
     entry->class_address = shared.class_or_canonical;
-    entry->is_continuation = is_continuation(clr, entry);
+    type->is_continuation = is_made_for_async(clr, entry);
     if (gcd_space_u64(clr->space, entry->class_address + CLASS_METHOD_TABLE) != canonical &&
-        !entry->is_continuation)
+        !type->is_continuation)
         return false;
 
     uint64_t loader = clr->profile.major == 8

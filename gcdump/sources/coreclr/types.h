@@ -52,6 +52,7 @@ typedef struct gcd_clr_type {
     gcd_clr_element kind; /* As a field or an element: an enum has its underlying kind. */
     bool is_free, is_string, is_value_type, is_enum, is_interface, is_delegate, is_finalizable,
         is_collectible;
+    bool is_continuation; /* The saved state of a method that the runtime's own async has suspended. */
     const gcd_clr_module *module;        /* That defines it, or an array's element. Never NULL. */
     const gcd_clr_module *loader_module; /* Whose allocator keeps it alive. Never NULL. */
 } gcd_clr_type;

@@ -36,7 +36,7 @@ internal static unsafe class Frames
     private static void Park()
     {
         foreach (StackFrame frame in new StackTrace(1).GetFrames())
-            if (frame.GetMethod() is { } method && method.DeclaringType == typeof(Frames))
+            if (frame.GetMethod() is { } method && method.DeclaringType == typeof(Frames) && method.Name != nameof(qsort))
                 Console.WriteLine($"frame In{method.Name} {method.MetadataToken & 0xFFFFFF} {frame.GetILOffset()}");
         Parked.Release();
         Thread.Sleep(Timeout.Infinite);
@@ -50,7 +50,9 @@ internal static unsafe class Frames
     private static void Outer()
     {
         var held = Make<InOuter>();
-        Inner();
+        // With a loop, the JIT puts more ahead of the first code's debug information.
+        for (int i = 0; i < Environment.ProcessorCount; i++)
+            Inner();
         GC.KeepAlive(held);
     }
 

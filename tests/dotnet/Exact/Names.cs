@@ -31,6 +31,12 @@ internal static class Names
         for (int row = 2; row <= Rows; row++)
             metadata.AddTypeDefinition(TypeAttributes.Public, Text("Wide"), Text(row < Rows ? $"Row{row}" : $"Row{row}`1"), parent,
                 metadata.AddFieldDefinition(FieldAttributes.Public, Text("Next"), metadata.GetOrAddBlob(signature)), noMethods);
+        // Interfaces and generic statics move the row's number within a type's record.
+        metadata.AddFieldDefinition(FieldAttributes.Static, Text("Shared"), metadata.GetOrAddBlob(signature));
+        EntityHandle marker = metadata.AddTypeDefinition(TypeAttributes.Interface | TypeAttributes.Abstract, Text("Wide"),
+                                                         Text("IMarker"), default, MetadataTokens.FieldDefinitionHandle(Rows + 1), noMethods);
+        metadata.AddInterfaceImplementation(MetadataTokens.TypeDefinitionHandle(Rows - 1), marker);
+        metadata.AddInterfaceImplementation(MetadataTokens.TypeDefinitionHandle(Rows), marker);
         metadata.AddGenericParameter(MetadataTokens.TypeDefinitionHandle(Rows), 0, Text("T"), 0);
 
         var image = new BlobBuilder();

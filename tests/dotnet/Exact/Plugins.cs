@@ -10,19 +10,25 @@ public sealed class InRunningPlugin;
 public sealed class InGenericMethodOfPlugin;
 public sealed class InGenericClassOfPlugin;
 public sealed class InPluginOfDynamicMethod;
+public sealed class InThreadStaticOfPlugin;
 public sealed class InUnloadedPlugin;
 
 // This assembly is its own plug-in: each context has another copy of this class.
 public class Plugin
 {
     public static object? State;
+    [ThreadStatic] public static object? PerThread;
 
     [MethodImpl(MethodImplOptions.NoInlining)]
     public static unsafe void Run(delegate*<void> park)
     {
+        FillThreadStatic();
         park();
         State = null;
     }
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    private static void FillThreadStatic() => PerThread = Program.Many(100, _ => new InThreadStaticOfPlugin());
 }
 
 internal static unsafe class Plugins

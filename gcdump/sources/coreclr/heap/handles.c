@@ -5,16 +5,19 @@
 #include "eventpipe/base/buffer.h"
 #include "eventpipe/base/id_map.h"
 #include "gcdump/heap/limits.h"
+#include "gcdump/sources/coreclr/heap/com_wrappers.h"
 #include "gcdump/sources/coreclr/heap/snapshot.h"
 
 enum {
     BUCKETS = 10,
     MAX_TABLES = 8192,
+    FEWEST_TYPES = 12,
     SEGMENT_ALIGNMENT = 65536,
     HEADER_SIZE = 4096,
     BLOCKS = 120,
     HANDLES_IN_BLOCK = 64,
     /* In a segment's header. Six bytes for each type of handle lie between TYPE_LISTS and the link. */
+    FREE_MASKS = 600,
     BLOCK_TYPES = 1560,
     EXTRA_BLOCKS = 1680,
     TYPE_LISTS = 1920,
@@ -24,6 +27,7 @@ enum {
 };
 
 enum {
+    WEAK_SHORT = 0,
     WEAK_LONG = 1,
     STRONG = 2,
     PINNED = 3,
@@ -31,6 +35,8 @@ enum {
     DEPENDENT = 6,
     ASYNC_PINNED = 7,
     SIZED = 8,
+    WEAK_COM = 9,
+    WEAK_INTERIOR = 10,
 };
 
 typedef struct reading {
@@ -39,6 +45,7 @@ typedef struct reading {
     uint32_t type_count;
     uint32_t first_segment, link; /* Offsets in a table and in a segment. */
     ep_id_map seen;
+    gcd_com_wrappers wrappers;
 } reading;
 
 typedef struct block {
@@ -63,8 +70,10 @@ static void add_dependent(gcd_clr_snapshot *snapshot, gcd_clr_dependent pair)
         snapshot->failed = true;
 }
 
-static void add_handle(gcd_clr_snapshot *snapshot, unsigned type, uint64_t object, uint64_t extra)
+static void add_handle(reading *from, unsigned type, uint64_t handle, uint64_t object, uint64_t extra)
 {
+    gcd_clr_snapshot *snapshot = from->snapshot;
+    uint64_t count;
     gcd_clr_root root = {.address = object};
     snapshot->handle_count++;
     switch (type) {
@@ -83,15 +92,22 @@ static void add_handle(gcd_clr_snapshot *snapshot, unsigned type, uint64_t objec
         root.kind = GCD_CLR_ROOT_PINNING;
         break;
     case COUNTED:
-        root.kind = GCD_CLR_ROOT_COUNTED;
+        if (!gcd_com_wrapper_count(&from->wrappers, handle, object, &count))
+            root.kind = GCD_CLR_ROOT_UNCERTAIN_HANDLE;
+        else
+            root.kind = count ? GCD_CLR_ROOT_COUNTED : GCD_CLR_ROOT_WEAK;
         break;
-    default:
+    case WEAK_SHORT:
+    case WEAK_COM:
+    case WEAK_INTERIOR:
         return;
+    default:
+        root.kind = GCD_CLR_ROOT_UNCERTAIN_HANDLE;
     }
     gcd_clr_snapshot_add_root(snapshot, root);
 }
 
-static bool read_segment(const reading *from, uint64_t segment)
+static bool read_segment(reading *from, uint64_t segment)
 {
     uint8_t header[HEADER_SIZE];
     if (!gcd_space_read(from->space, segment, header, sizeof header))
@@ -104,9 +120,14 @@ static bool read_segment(const reading *from, uint64_t segment)
         if (!read_block(from, segment, number, &objects) ||
             (type == DEPENDENT && !read_block(from, segment, header[EXTRA_BLOCKS + number], &extras)))
             return false;
-        for (unsigned i = 0; i < HANDLES_IN_BLOCK; i++)
+        uint64_t first = segment + HEADER_SIZE + number * sizeof objects, free_mask;
+        memcpy(&free_mask, header + FREE_MASKS + number * sizeof free_mask, sizeof free_mask);
+        from->snapshot->failed |=
+            !gcd_count_handles(&from->snapshot->handles, type, type == PINNED || type == ASYNC_PINNED, first,
+                               objects.handles, free_mask);
+        for (uint64_t i = 0; i < HANDLES_IN_BLOCK; i++)
             if (objects.handles[i])
-                add_handle(from->snapshot, type, objects.handles[i], extras.handles[i]);
+                add_handle(from, type, first + i * 8, objects.handles[i], extras.handles[i]);
     }
     return true;
 }
@@ -125,10 +146,25 @@ static bool is_segment_of(const reading *from, uint64_t segment, uint64_t table)
            gcd_space_u64(from->space, segment + from->link + OWNER) == table;
 }
 
+/* The number of types belongs to the GC, which may be of a later version than the runtime. It moves a table's
+ * first segment and that segment's pointer back, so only the right number finds both. */
+static bool find_type_count(reading *from, uint64_t table)
+{
+    for (from->type_count = FEWEST_TYPES; from->type_count <= GCD_CLR_HANDLE_TYPES; from->type_count++) {
+        from->first_segment = (from->type_count * 4 + 7) / 8 * 8;
+        from->link = TYPE_LISTS + 6 * from->type_count;
+        if (is_segment_of(from, gcd_space_u64(from->space, table + from->first_segment), table))
+            return true;
+    }
+    return false;
+}
+
 /* Nothing tells how many tables there are, so the first word that is not a new table ends them. */
 static bool read_bucket(reading *from, uint64_t bucket)
 {
     uint64_t tables = gcd_space_u64(from->space, bucket);
+    if (!find_type_count(from, gcd_space_u64(from->space, tables)))
+        return false;
     for (uint64_t i = 0; i < (from->snapshot->gc.is_server ? MAX_TABLES : 1); i++) {
         uint64_t table = gcd_space_u64(from->space, tables + i * 8);
         uint64_t segment = gcd_space_u64(from->space, table + from->first_segment);
@@ -158,13 +194,8 @@ static bool read_maps(reading *from)
 
 void gcd_clr_snapshot_handles(gcd_clr_snapshot *snapshot, gcd_clr *clr)
 {
-    const uint64_t most_types = 32;
-    uint64_t type_count = gcd_clr_runtime_of(clr)->major >= 10 ? 13 : 12;
-    gcd_clr_described_global(clr, "HandleMaxInternalTypes", &type_count);
-    reading from = {.snapshot = snapshot, .space = gcd_clr_space(clr), .type_count = (uint32_t)type_count};
-    from.first_segment = (from.type_count * 4 + 7) / 8 * 8;
-    from.link = TYPE_LISTS + 6 * from.type_count;
-    if (type_count > most_types || !read_maps(&from))
+    reading from = {.snapshot = snapshot, .space = gcd_clr_space(clr), .wrappers.clr = clr};
+    if (!read_maps(&from))
         snapshot->unread_roots = "the handle tables";
     ep_id_map_free(&from.seen);
 }

@@ -13,6 +13,7 @@
 /* Objects are scanned, and references followed, in batches, so that their cache misses overlap. */
 #define OBJECT_BATCH 64U
 #define REFERENCE_BATCH 256U
+#define ADDRESS_BITS 56
 #define CHECK_EVERY 256U /* Batches. */
 
 typedef struct reference {
@@ -25,7 +26,9 @@ typedef struct marking {
     uint64_t *stack; /* Of addresses. An object is pushed once, when it is marked. */
     size_t depth;
     uint64_t unwalked_bytes; /* What objects that the walk missed may still add up to. */
-    ep_id_map allocators;    /* From a native LoaderAllocator to the managed one. */
+    /* The objects that own code: for a native LoaderAllocator the managed one, and for a dynamic method its
+     * resolver. */
+    ep_id_map owners;
     reference pending[REFERENCE_BATCH];
     gcd_shape_cache cache;
 } marking;
@@ -64,6 +67,7 @@ static inline bool reach(marking *mark, uint64_t address)
         }
     }
     objects->dangling_count++;
+    objects->snapshot->wild_references += address % 8 || address >> ADDRESS_BITS;
     return false;
 }
 
@@ -97,7 +101,7 @@ static void set_live(const marking *mark, gcd_shape *shape)
 {
     const uint64_t *allocator =
         shape->type->is_collectible
-            ? ep_id_map_find(&mark->allocators, shape->type->loader_module->loader_allocator)
+            ? ep_id_map_find(&mark->owners, shape->type->loader_module->loader_allocator)
             : NULL;
     shape->allocator = allocator ? *allocator : 0;
     shape->is_live = true;
@@ -201,22 +205,30 @@ static uint64_t field_value(marking *mark, uint64_t address, const char *name)
                                                                      : 0;
 }
 
-/* A collectible type lives as long as a managed LoaderAllocator, which the runtime holds by a weak handle
- * and whose scout has the address of the native one. */
-static bool find_allocators(marking *mark)
+/* The runtime holds the owners of code by weak handles, and each leads to the native thing that it owns. */
+static bool find_owners(marking *mark)
 {
+    static const struct {
+        const char *type, *path[3];
+    } kinds[] = {
+        {"System.Reflection.LoaderAllocator", {"m_scout", "m_nativeLoaderAllocator"}},
+        {"System.Reflection.Emit.DynamicResolver", {"m_method", "_methodHandle", "m_value"}},
+    };
     gcd_objects *objects = mark->objects;
-    const gcd_clr_type *wanted = gcd_clr_core_type(objects->clr, "System.Reflection.LoaderAllocator");
-    for (size_t i = 0; wanted && i < objects->snapshot->root_count; i++) {
-        const gcd_clr_root *root = &objects->snapshot->roots[i];
-        const uint8_t *bytes =
-            root->kind == GCD_CLR_ROOT_STACK ? NULL : referenced_object(mark, root->address);
-        if (!bytes || gcd_shape_of(&objects->shapes, &mark->cache, bytes)->type != wanted)
-            continue;
-        uint64_t native =
-            field_value(mark, field_value(mark, root->address, "m_scout"), "m_nativeLoaderAllocator");
-        if (native && !ep_id_map_add(&mark->allocators, native, root->address))
-            return false;
+    for (size_t kind = 0; kind < EP_COUNT_OF(kinds); kind++) {
+        const gcd_clr_type *wanted = gcd_clr_core_type(objects->clr, kinds[kind].type);
+        for (size_t i = 0; wanted && i < objects->snapshot->root_count; i++) {
+            const gcd_clr_root *root = &objects->snapshot->roots[i];
+            const uint8_t *bytes =
+                root->kind >= GCD_CLR_ROOT_STACK ? NULL : referenced_object(mark, root->address);
+            if (!bytes || gcd_shape_of(&objects->shapes, &mark->cache, bytes)->type != wanted)
+                continue;
+            uint64_t native = root->address;
+            for (size_t step = 0; step < EP_COUNT_OF(kinds[kind].path) && kinds[kind].path[step]; step++)
+                native = field_value(mark, native, kinds[kind].path[step]);
+            if (native && !ep_id_map_add(&mark->owners, native, root->address))
+                return false;
+        }
     }
     return true;
 }
@@ -260,7 +272,7 @@ static bool mark_from_exact_roots(marking *mark, ep_error *error)
     for (size_t i = 0; i < snapshot->root_count; i++) {
         gcd_clr_root *root = &snapshot->roots[i];
         if (root->kind == GCD_CLR_ROOT_WEAK ||
-            (root->kind != GCD_CLR_ROOT_STACK && !reach(mark, root->address)))
+            (root->kind < GCD_CLR_ROOT_STACK && !reach(mark, root->address)))
             root->address = 0;
     }
     reach_frozen(mark);
@@ -273,6 +285,11 @@ static bool mark_from_stacks(marking *mark, ep_error *error)
     const gcd_clr_snapshot *snapshot = objects->snapshot;
     for (size_t i = 0; i < snapshot->root_count; i++) {
         gcd_clr_root *root = &snapshot->roots[i];
+        if (root->kind == GCD_CLR_ROOT_CODE) {
+            const uint64_t *owner = ep_id_map_find(&mark->owners, root->address);
+            root->address = owner ? *owner : 0;
+            root->kind = GCD_CLR_ROOT_STACK;
+        }
         uint64_t address = root->kind == GCD_CLR_ROOT_STACK ? object_around(mark, root->address) : 0;
         if (root->kind == GCD_CLR_ROOT_STACK)
             root->address = gcd_live_object(objects, address) ? 0 : address;
@@ -310,11 +327,11 @@ bool gcd_objects_mark(gcd_objects *objects, ep_error *error)
     size_t size = (most_objects + mark->unwalked_bytes / GCD_CLR_MIN_OBJECT_SIZE + 1) * sizeof *mark->stack;
     gcd_block *stack = gcd_store_take(objects->store, size, size, error);
     mark->stack = stack ? (void *)stack->bytes : NULL;
-    bool ok =
-        stack && ((index_dependents(mark) && find_allocators(mark)) || ep_fail_memory(error, "marking")) &&
-        mark_from_exact_roots(mark, error) && mark_from_stacks(mark, error) && check_totals(objects, error);
+    bool ok = stack && ((index_dependents(mark) && find_owners(mark)) || ep_fail_memory(error, "marking")) &&
+              mark_from_exact_roots(mark, error) && mark_from_stacks(mark, error) &&
+              check_totals(objects, error);
     gcd_store_release(objects->store, stack);
-    ep_id_map_free(&mark->allocators);
+    ep_id_map_free(&mark->owners);
     free(mark);
     return ok;
 }

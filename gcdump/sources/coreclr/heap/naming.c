@@ -37,7 +37,7 @@ static bool name_fields(gcd_naming *naming, gcd_clr *clr, gcd_shape *shape)
 {
     size_t count;
     const gcd_clr_slot *slots = gcd_clr_slots(clr, shape->type, &count);
-    shape->is_delegate = shape->type->is_delegate;
+    shape->is_delegate = shape->type->is_delegate || shape->type->is_continuation;
     shape->fields = calloc(shape->slot_count + 1, sizeof *shape->fields);
     for (size_t i = 0; shape->fields && i < count && i < shape->slot_count; i++) {
         if (!slots[i].name || slots[i].offset != shape->offsets[i])

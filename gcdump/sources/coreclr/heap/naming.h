@@ -29,6 +29,7 @@ bool gcd_name_shapes(gcd_naming *naming, gcd_objects *objects, ep_error *error);
 bool gcd_name_roots(gcd_naming *naming, gcd_objects *objects, ep_error *error);
 void gcd_naming_free(gcd_naming *naming);
 
+void gcd_objects_verdict(const gcd_objects *objects, gcd_verdict *verdict);
 /* Sets what the walk, the marking and the live bytes of each generation tell. */
 void gcd_objects_facts(const gcd_objects *objects, const uint64_t live_bytes[GCD_CLR_GENERATIONS],
                        gcd_facts *facts);

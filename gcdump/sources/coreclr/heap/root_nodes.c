@@ -1,5 +1,6 @@
 /* The made-up nodes are those of a dump by events, so that the two kinds compare. Stacks alone differ: below
- * "[local vars]" there is a node for each thread, marked as uncertain. */
+ * "[local vars]" the node of each method is marked as uncertain, and a thread has one for what is in no known
+ * frame. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -31,15 +32,18 @@ static void add_edge(rooting *roots, gcd_root_edge edge)
         naming->edges[naming->edge_count++] = edge;
 }
 
-/* The node of that type below the parent, made if it is new. */
-static gcd_node group_of(rooting *roots, gcd_node parent, gcd_type type)
+/* The node of that type below the parent, made if it is new. A `variant` other than 0 tells nodes of one type
+ * apart; those must all have the same parent. */
+static gcd_node variant_of(rooting *roots, gcd_node parent, gcd_type type, uint32_t variant)
 {
     gcd_naming *naming = roots->naming;
     gcd_node fresh = (gcd_node)naming->group_count;
     uint32_t index = 0;
     type.kind = GCD_TYPE_MADE_UP;
     roots->failed = roots->failed || !gcd_type_names_put(&naming->types, &type, &index, roots->error);
-    const uint64_t *group = ep_id_map_add(&roots->groups, (uint64_t)parent << 32 | index, fresh);
+    const uint64_t is_variant = 1U << 31; /* Above any type's index. */
+    uint64_t key = variant ? (uint64_t)variant << 32 | is_variant | index : (uint64_t)parent << 32 | index;
+    const uint64_t *group = ep_id_map_add(&roots->groups, key, fresh);
     if (!have_memory(roots, group && ep_array_reserve(&naming->group_types, &naming->group_capacity,
                                                       (size_t)fresh + 1, sizeof index)))
         return ROOT;
@@ -49,6 +53,11 @@ static gcd_node group_of(rooting *roots, gcd_node parent, gcd_type type)
     if (parent != GCD_NO_NODE)
         add_edge(roots, (gcd_root_edge){.from = parent, .to = fresh});
     return fresh;
+}
+
+static gcd_node group_of(rooting *roots, gcd_node parent, gcd_type type)
+{
+    return variant_of(roots, parent, type, 0);
 }
 
 static gcd_node named_group(rooting *roots, gcd_node parent, const char *name, gcd_root_kind kind)
@@ -61,20 +70,62 @@ static gcd_node other_roots(rooting *roots, const char *name, gcd_root_kind kind
     return named_group(roots, named_group(roots, ROOT, "[other roots]", GCD_ROOT_OTHER), name, kind);
 }
 
-static gcd_node stack_group(rooting *roots, uint32_t thread_id)
+static bool is_named(const gcd_clr_frame *frame)
 {
-    char name[64], owner[32];
-    (void)snprintf(owner, sizeof owner, "thread %" PRIu32, thread_id);
-    (void)snprintf(name, sizeof name, "[local vars of %s, uncertain]", owner);
-    gcd_type type = {.name = name, .root = GCD_ROOT_LOCAL, .owner = owner, .traits = GCD_TRAIT_UNCERTAIN};
-    return group_of(roots, named_group(roots, ROOT, "[local vars]", GCD_ROOT_LOCAL), type);
+    return frame->method && frame->method->name;
+}
+
+static void note_position(rooting *roots, gcd_node group, uint32_t il_offset)
+{
+    gcd_clr_snapshot *snapshot = roots->objects->snapshot;
+    gcd_state state = {.node = group, .flags = GCD_STATE_HAS_IL_OFFSET, .position = il_offset};
+    if (have_memory(roots, ep_array_reserve(&snapshot->frame_nodes, &snapshot->frame_node_capacity,
+                                            snapshot->frame_node_count + 1, sizeof state)))
+        snapshot->frame_nodes[snapshot->frame_node_count++] = state;
+}
+
+/* A method has a node for each place at which threads stand in it. */
+static gcd_node make_stack_group(rooting *roots, const gcd_clr_frame *frame)
+{
+    char thread[32];
+    (void)snprintf(thread, sizeof thread, "thread %" PRIu32, frame->thread_id);
+    gcd_type type = {.root = GCD_ROOT_LOCAL, .owner = thread, .traits = GCD_TRAIT_UNCERTAIN};
+    uint32_t il_offset = GCD_NO_IL_OFFSET;
+    if (is_named(frame)) {
+        type.owner = (char *)frame->method->name;
+        type.module = (char *)frame->method->owner->module->path;
+        type.token = frame->method->row;
+        il_offset = gcd_clr_il_offset(roots->objects->clr, frame->address);
+    }
+    ep_buffer name = {0};
+    ep_buffer_printf(&name, "[local vars of %s, uncertain]", type.owner);
+    type.name = ep_buffer_take_string(&name);
+    gcd_node parent = named_group(roots, ROOT, "[local vars]", GCD_ROOT_LOCAL);
+    size_t fresh = roots->naming->group_count;
+    gcd_node group =
+        have_memory(roots, type.name != NULL) ? variant_of(roots, parent, type, il_offset + 1) : ROOT;
+    if (group == fresh && il_offset <= INT32_MAX)
+        note_position(roots, group, il_offset);
+    free(type.name);
+    return group;
+}
+
+static gcd_node stack_group(rooting *roots, gcd_clr_frame *frame)
+{
+    frame->group = frame->group ? frame->group : make_stack_group(roots, frame);
+    return frame->group;
 }
 
 static gcd_node group_of_root(rooting *roots, const gcd_clr_root *root)
 {
     switch (root->kind) {
     case GCD_CLR_ROOT_STACK:
-        return stack_group(roots, root->thread_id);
+        return stack_group(roots, &roots->objects->snapshot->frames[root->frame]);
+    case GCD_CLR_ROOT_UNCERTAIN_HANDLE:
+        return group_of(roots, named_group(roots, ROOT, "[other roots]", GCD_ROOT_OTHER),
+                        (gcd_type){.name = (char *)"[other Handles, uncertain]",
+                                   .root = GCD_ROOT_HANDLE,
+                                   .traits = GCD_TRAIT_UNCERTAIN});
     case GCD_CLR_ROOT_THREAD_STATICS:
         return named_group(roots, ROOT, "[local vars]", GCD_ROOT_LOCAL);
     case GCD_CLR_ROOT_FINALIZER:
@@ -88,20 +139,27 @@ static gcd_node group_of_root(rooting *roots, const gcd_clr_root *root)
     }
 }
 
+/* Native code that a method calls has copies of its registers. They say nothing more. */
 static void add_roots(rooting *roots)
 {
     const gcd_clr_snapshot *snapshot = roots->objects->snapshot;
-    const gcd_clr_root *last = NULL;
+    const gcd_clr_root *last = NULL, *end = snapshot->roots + snapshot->root_count;
     gcd_node group = ROOT;
-    for (size_t i = 0; i < snapshot->root_count && !roots->failed; i++) {
-        const gcd_clr_root *root = &snapshot->roots[i];
-        if (root->address == 0)
+    ep_id_map in_methods = {0};
+    for (const gcd_clr_root *root = snapshot->roots; root < end; root++)
+        if (root->kind == GCD_CLR_ROOT_STACK && is_named(&snapshot->frames[root->frame]))
+            have_memory(roots, ep_id_map_add(&in_methods, root->address, 0) != NULL);
+    for (const gcd_clr_root *root = snapshot->roots; root < end && !roots->failed; root++) {
+        if (root->address == 0 ||
+            (root->kind == GCD_CLR_ROOT_STACK && !is_named(&snapshot->frames[root->frame]) &&
+             ep_id_map_find(&in_methods, root->address)))
             continue;
-        if (!last || last->kind != root->kind || last->thread_id != root->thread_id)
+        if (!last || last->kind != root->kind || last->frame != root->frame)
             group = group_of_root(roots, root);
         add_edge(roots, (gcd_root_edge){.from = group, .address = root->address});
         last = root;
     }
+    ep_id_map_free(&in_methods);
 }
 
 static char *static_name(const char *type, const char *field)

@@ -55,6 +55,13 @@ static int by_start(const void *left, const void *right)
     return (a->start > b->start) - (a->start < b->start);
 }
 
+static bool check_roots(const gcd_clr_snapshot *snapshot, ep_error *error)
+{
+    if (snapshot->root_count == GCD_MAX_ROOTS || snapshot->dependent_count == GCD_MAX_ROOTS)
+        return ep_fail(error, EP_E_LIMIT, "the heap has more roots than the limit of %u", GCD_MAX_ROOTS);
+    return !snapshot->failed || ep_fail_memory(error, "the roots");
+}
+
 bool gcd_clr_snapshot_take(gcd_clr_snapshot *snapshot, gcd_clr *clr, const gcd_registers *threads,
                            size_t thread_count, ep_error *error)
 {
@@ -68,12 +75,9 @@ bool gcd_clr_snapshot_take(gcd_clr_snapshot *snapshot, gcd_clr *clr, const gcd_r
         if (!read_finalizer_queue(snapshot, gcd_clr_space(clr), snapshot->gc.finalizer_queues[i],
                                   &entries_left))
             snapshot->unread_roots = "the finalizer queue";
-    if (!gcd_clr_snapshot_threads(snapshot, clr, threads, thread_count, error))
+    if (!gcd_clr_snapshot_threads(snapshot, clr, threads, thread_count, error) ||
+        !check_roots(snapshot, error))
         return false;
-    if (snapshot->root_count == GCD_MAX_ROOTS || snapshot->dependent_count == GCD_MAX_ROOTS)
-        return ep_fail(error, EP_E_LIMIT, "the heap has more roots than the limit of %u", GCD_MAX_ROOTS);
-    if (snapshot->failed)
-        return ep_fail_memory(error, "the roots");
     if (snapshot->dependents)
         qsort(snapshot->dependents, snapshot->dependent_count, sizeof *snapshot->dependents, by_key);
     if (snapshot->contexts)
@@ -81,10 +85,22 @@ bool gcd_clr_snapshot_take(gcd_clr_snapshot *snapshot, gcd_clr *clr, const gcd_r
     return true;
 }
 
+bool gcd_clr_snapshot_finish(gcd_clr_snapshot *snapshot, gcd_clr *clr, ep_error *error)
+{
+    gcd_clr_snapshot_trace_stacks(snapshot, clr);
+    return check_roots(snapshot, error);
+}
+
 void gcd_clr_snapshot_free(gcd_clr_snapshot *snapshot)
 {
+    for (size_t i = 0; i < snapshot->stack_count; i++)
+        free(snapshot->stacks[i].words);
+    free(snapshot->stacks);
+    free(snapshot->frames);
+    free(snapshot->frame_nodes);
     gcd_clr_gc_free(&snapshot->gc);
     free(snapshot->roots);
+    free(snapshot->handles.pins);
     free(snapshot->dependents);
     free(snapshot->contexts);
     free(snapshot->statics);

@@ -38,6 +38,7 @@ typedef struct state_rule {
     /* Each is a number, an array, or the first of a list that is linked by "Next". */
     const char *waiters[MOST_WAITER_LISTS];
     flag_rule disposed, completed, cancelled;
+    const char *await; /* The state of an async method, which is negative unless it waits. */
     const char *wraps; /* The object whose state it has. */
 } state_rule;
 
@@ -91,7 +92,9 @@ static const state_rule rules[] = {
     {THREADING "Channels.AsyncOperation", .cancelled = {"_error"}},
 
     {THREADING "Tasks.Task", .completed = {"m_stateFlags", 0x1200000}, .cancelled = {"m_stateFlags", 0x400000},
-     .waiters = {"m_continuationObject._items"}},
+     .waiters = {"m_continuationObject._items"}, .await = "StateMachine.<>1__state"},
+    {"System.Runtime.CompilerServices.PoolingAsyncValueTaskMethodBuilder+StateMachineBox",
+     .await = "StateMachine.<>1__state"},
     {THREADING "Tasks.TaskCompletionSource", .wraps = "_task"},
     {THREADING "CancellationTokenSource", .cancelled = {"_state"}, .waiters = {"_registrations.Callbacks"}},
     {THREADING "SemaphoreSlim", .disposed = {"m_lockObjAndDisposed.Value"},
@@ -145,6 +148,7 @@ typedef struct member {
 typedef struct reading {
     gcd_objects *objects;
     uint64_t steps_left;
+    ep_id_map resume_offsets;
     member members[1 << MEMBER_CACHE_BITS];
     gcd_shape_cache cache;
 } reading;
@@ -305,6 +309,12 @@ static uint32_t test_flag(reading *from, place object, const flag_rule *rule, ui
     return at.is_known ? with_its_kind(flag, is_set != rule->is_inverse) : 0;
 }
 
+static void set_position(gcd_state *state, uint32_t flag, uint32_t position)
+{
+    state->flags |= position <= INT32_MAX ? flag : 0;
+    state->position = position;
+}
+
 /* At the deepest level only an object's own flags are read. */
 static gcd_state apply_rule(reading *from, const state_rule *rule, place object, unsigned depth)
 {
@@ -321,7 +331,24 @@ static gcd_state apply_rule(reading *from, const state_rule *rule, place object,
                    test_flag(from, object, &rule->disposed, GCD_STATE_DISPOSED) |
                    test_flag(from, object, &rule->completed, GCD_STATE_COMPLETED) |
                    test_flag(from, object, &rule->cancelled, GCD_STATE_CANCELLED);
+    /* A method that has ended has its state cleared. */
+    if (depth == 0 && !(state.flags & (GCD_STATE_COMPLETED | GCD_STATE_CANCELLED))) {
+        place await = follow(from, object, rule->await);
+        set_position(&state, GCD_STATE_HAS_AWAIT, await.is_known ? await.number : UINT32_MAX);
+    }
     return state;
+}
+
+static uint32_t resume_offset(reading *from, place continuation)
+{
+    gcd_clr *clr = from->objects->clr;
+    uint8_t start[GCD_CLR_DELEGATE_SIZE] = {0};
+    memcpy(start, continuation.object, GCD_CLR_MIN_OBJECT_SIZE);
+    uint64_t key = gcd_clr_callee_key(clr, continuation.shape->type, start);
+    const uint64_t *known = ep_id_map_find(&from->resume_offsets, key);
+    uint32_t offset = known ? (uint32_t)*known : gcd_clr_il_offset(clr, gcd_clr_resume_address(clr, key));
+    (void)ep_id_map_add(&from->resume_offsets, key, offset); /* Without room it is looked up again. */
+    return offset;
 }
 
 static gcd_state state_of(reading *from, place object, unsigned depth)
@@ -333,6 +360,8 @@ static gcd_state state_of(reading *from, place object, unsigned depth)
         memcpy(&word, object.object + plan->flags[i].offset, plan->flags[i].size);
         state.flags |= with_its_kind(plan->flags[i].flag, word != 0);
     }
+    if (plan && object.shape->type->is_continuation)
+        set_position(&state, GCD_STATE_HAS_IL_OFFSET, resume_offset(from, object));
     if (state.flags & GCD_STATE_CANCELLED)
         state.flags &= ~(uint32_t)GCD_STATE_COMPLETED;
     return state;
@@ -413,7 +442,7 @@ static bool make_plan(gcd_clr *clr, const gcd_shape *shape, gcd_state_plan *plan
             (uint64_t)found.offset + found.size + OBJECT_DATA <= shape->base_size)
             plan->flags[plan->flag_count++] = found;
     }
-    return plan->rule || plan->flag_count;
+    return plan->rule || plan->flag_count || shape->type->is_continuation;
 }
 
 /* Sets `has_state` for each of the graph's types that has. */
@@ -439,6 +468,8 @@ static void put_states(reading *from, const gcd_graph *graph, const bool *has_st
 {
     const gcd_objects *objects = from->objects;
     gcd_node next_node = 0;
+    for (size_t i = 0; i < objects->snapshot->frame_node_count; i++)
+        gcd_put_state(out, &objects->snapshot->frame_nodes[i], &next_node);
     for (size_t region = 0; region < objects->snapshot->gc.region_count; region++) {
         const gcd_clr_span *span = &objects->spans[region];
         for (uint64_t offset = 0; offset < span->size && out->size <= most_bytes; offset += 512) {
@@ -469,6 +500,7 @@ bool gcd_record_states(gcd_objects *objects, gcd_graph *graph, ep_error *error)
         from->objects = objects;
         from->steps_left = LEAST_STEPS + STEPS_PER_EDGE * objects->edge_count;
         put_states(from, graph, has_state, most_bytes, &states);
+        ep_id_map_free(&from->resume_offsets);
     }
     free(from);
     free(has_state);

@@ -171,5 +171,6 @@ bool gcd_objects_walk(gcd_objects *objects, ep_error *error)
                             .context = objects,
                             .scratch_size = sizeof(gcd_shape_cache),
                             .prepare = walk_region};
-    return index_regions(objects, error) && gcd_pipeline_run(&regions, error);
+    return gcd_clr_snapshot_finish(objects->snapshot, objects->clr, error) && index_regions(objects, error) &&
+           gcd_pipeline_run(&regions, error);
 }
