@@ -16,6 +16,7 @@
 
 #define KB ((uint64_t)1 << 10)
 #define ARENA_SIZE (65536 * KB)
+#define REGION_ALIGNMENT (1024 * KB)
 #define LARGEST_GUARD (64 * KB)
 #define USUAL_STACK_UNIT (64 * KB)
 #define LARGEST_ZEROED_DATA (4096 * KB)
@@ -244,16 +245,30 @@ static void place_loader_heaps(reading *from)
     }
 }
 
+/* What is committed may be several mappings. Those below the first that can start a region are neighbours. */
+static void place_gc(reading *from)
+{
+    for (mapping *end = from->mappings; end < from->mappings + from->count; end++) {
+        mapping *first = end;
+        while (end->is_reserved && below(from, first) && first[-1].place == UNDECIDED &&
+               first[-1].is_writable && !is_stack(from, first - 1))
+            first--;
+        bool is_within = below(from, first) && first[-1].is_reserved;
+        for (; first < end; first++) {
+            is_within |= first->start % REGION_ALIGNMENT == 0 || first + 1 == end;
+            first->place = is_within ? IN_GC : UNDECIDED;
+        }
+    }
+}
+
 static place place_by_neighbours(const reading *from, const mapping *one)
 {
-    const mapping *next = above(from, one), *previous = below(from, one);
-    bool is_committed_start = next && next->is_reserved;
-    if (!is_committed_start && is_arena(from, one))
+    const mapping *previous = below(from, one);
+    if (is_arena(from, one))
         return IN_MALLOC;
     if (is_stack(from, one))
         return IN_STACKS;
-    if (is_committed_start)
-        return IN_GC;
+
     bool follows_data = previous && previous->place == IN_LIBRARIES && previous->is_writable;
     return follows_data && size_of(one) <= LARGEST_ZEROED_DATA ? IN_LIBRARY_DATA : IN_OTHER;
 }
@@ -279,6 +294,8 @@ bool gcd_split_rss(const char *folder, const ep_id_map *tmpfs_devices, gcd_parts
     bool ok = read_mappings(&from, folder);
     if (ok && !from.has_double_mapping)
         place_loader_heaps(&from);
+    if (ok)
+        place_gc(&from);
     for (const mapping *one = from.mappings; ok && one < from.mappings + from.count; one++)
         if (one->resident)
             from.sums[one->place == UNDECIDED ? place_by_neighbours(&from, one) : one->place].bytes +=

@@ -145,7 +145,7 @@ TEST(a_small_suspect_does_not_head_a_native_leak_and_the_gate_counts_the_leak)
     assert_string_equal(cause_of(trend), "native_unreferenced");
     assert_int_equal(trend->cause_count, 1);
     assert_int_equal(trend->gated_growth, 70 * MB);
-    assert_contains(trend->causes[0].evidence, "70 more blocks of 1,048,576 bytes");
+    assert_contains(trend->causes[0].evidence, "70 more blocks of about 1.0 MB");
     assert_string_equal(trend->unmeasured, "");
 }
 

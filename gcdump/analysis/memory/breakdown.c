@@ -13,6 +13,8 @@
 /* The GC's tables for its heap, which it does not count as committed, take less than this. */
 #define BOOKKEEPING_BYTES(committed) ((committed) / 16 + ((uint64_t)2 << 20))
 
+#define LEAST_MAPPED_BLOCK ((uint64_t)128 << 10)
+
 typedef struct breakdown {
     const gcd_heap *heap;
     gcd_parts *parts;
@@ -160,12 +162,29 @@ static const char *part_of_group(const gcd_native_group *group)
     return is_runtime ? GCD_PART_NATIVE_OF_RUNTIME : names[group->kind];
 }
 
+/* malloc rounds a size up by less than 16 bytes, or to whole pages, so this guesses at what was asked for. */
+static gcd_short_text size_asked_for(uint64_t size)
+{
+    static const uint64_t units[] = {1000, 1024, 100, 64};
+    if (size >= LEAST_MAPPED_BLOCK)
+        return gcd_bytes_text(size);
+    size_t unit = 0;
+    while (unit < EP_COUNT_OF(units) && (size % units[unit] >= 16 || size < units[unit]))
+        unit++;
+    gcd_short_text text = gcd_count_text(unit < EP_COUNT_OF(units) ? size - size % units[unit] : size);
+    size_t length = strlen(text.text);
+    (void)snprintf(text.text + length, sizeof text.text - length, " bytes");
+    return text;
+}
+
 static void describe_blocks(ep_buffer *out, const gcd_native_group *group)
 {
-    ep_buffer_printf(out, "blocks of %s", gcd_count_text(group->least_size).text);
-    if (group->largest_size > group->least_size)
-        ep_buffer_printf(out, " to %s", gcd_count_text(group->largest_size).text);
-    ep_buffer_printf(out, " bytes%s%s", *group->name ? " that hold " : "", group->name);
+    gcd_short_text least = size_asked_for(group->least_size), largest = size_asked_for(group->largest_size);
+    if (strcmp(least.text, largest.text) == 0)
+        ep_buffer_printf(out, "blocks of about %s", least.text);
+    else
+        ep_buffer_printf(out, "blocks of %s to %s", least.text, largest.text);
+    ep_buffer_printf(out, "%s%s", *group->name ? " that hold " : "", group->name);
 }
 
 static void add_group(const breakdown *b, const gcd_native_group *group)

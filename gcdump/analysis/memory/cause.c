@@ -214,33 +214,52 @@ static void start_sentence(ep_buffer *out)
     ep_buffer_string(out, out->size ? " " : "");
 }
 
+typedef struct shown_member {
+    gcd_part_member figures;
+    bool is_gain;
+} shown_member;
+
 static int largest_member_first(const void *left, const void *right)
 {
     const gcd_part_member *a = left, *b = right;
     return a->bytes != b->bytes ? (a->bytes < b->bytes) - (a->bytes > b->bytes) : strcmp(a->name, b->name);
 }
 
-/* With `earlier`, each figure is the gain since then. */
+/* The most that a member which `earlier` does not list can have had: it was too small for the list, or its
+ * name has changed. */
+static uint64_t most_of_unlisted(const gcd_part *part, const gcd_part *earlier)
+{
+    uint64_t most = earlier->members[GCD_MEMBERS_OF_PART - 1].bytes;
+    for (size_t i = 0; i < gcd_part_member_count(earlier); i++)
+        if (!gcd_part_find_member(part, earlier->members[i].name))
+            most = MAX(most, earlier->members[i].bytes);
+    return most;
+}
+
+/* With `earlier`, each figure is the gain since then, where that can be told. */
 static void put_members(ep_buffer *out, const char *title, const gcd_part *part, const gcd_part *earlier)
 {
-    gcd_part_member members[GCD_MEMBERS_OF_PART];
-    size_t count = gcd_part_member_count(part);
+    shown_member members[GCD_MEMBERS_OF_PART];
+    size_t count = gcd_part_member_count(part), shown = 0;
     for (size_t i = 0; i < count; i++) {
-        const gcd_part_member *before = gcd_part_find_member(earlier, part->members[i].name);
-        members[i] = part->members[i];
-        members[i].bytes = gcd_excess(members[i].bytes, before ? before->bytes : 0);
-        members[i].count = gcd_excess(members[i].count, before ? before->count : 0);
+        const gcd_part_member *now = &part->members[i], *before = gcd_part_find_member(earlier, now->name);
+        members[i] =
+            (shown_member){*now, before || (earlier && most_of_unlisted(part, earlier) <= now->bytes / 100)};
+        members[i].figures.bytes = gcd_excess(now->bytes, before ? before->bytes : 0);
+        members[i].figures.count = gcd_excess(now->count, before ? before->count : 0);
     }
     qsort(members, count, sizeof *members, largest_member_first);
-    size_t shown = 0;
-    for (; shown < MIN(count, SHOWN_MEMBERS) && members[shown].bytes > members[0].bytes / 100; shown++) {
+    for (; shown < MIN(count, SHOWN_MEMBERS) && members[shown].figures.bytes > members->figures.bytes / 100;
+         shown++) {
+        const gcd_part_member *one = &members[shown].figures;
+        bool is_gain = members[shown].is_gain;
         if (shown == 0)
             start_sentence(out);
         ep_buffer_printf(out, "%s%s", shown ? "" : title, shown ? "; " : ": ");
-        if (members[shown].count)
-            ep_buffer_printf(out, "%s %s", gcd_count_text(members[shown].count).text, earlier ? "more " : "");
-        ep_buffer_printf(out, "%s (%s%s)", members[shown].name, earlier ? "+" : "",
-                         gcd_bytes_text(members[shown].bytes).text);
+        if (one->count)
+            ep_buffer_printf(out, "%s %s", gcd_count_text(one->count).text, is_gain ? "more " : "");
+        ep_buffer_printf(out, "%s (%s%s%s)", one->name, is_gain ? "+" : "", gcd_bytes_text(one->bytes).text,
+                         earlier && !is_gain ? " in all" : "");
     }
     ep_buffer_string(out, shown ? "." : "");
 }

@@ -103,21 +103,21 @@ static unsafe class Native
             compressor.Dispose();
     });
 
-    static Database Open()
+    static nint Open()
     {
         sqlite3_open(":memory:", out nint database);
         sqlite3_exec(database, "create table photo(id integer primary key, data)", 0, 0, 0);
         Repeat(50, () => sqlite3_exec(database, "insert into photo(data) values (randomblob(20000))", 0, 0, 0));
-        return new Database(database);
+        return database;
     }
 
-    public static void Connections() => Repeat(12, () => Keep(Open()));
+    public static void Connections() => Repeat(12, () => Keep(new Database(Open())));
 
     public static void LostConnections() => Repeat(12, () => Open());
 
     public static void Statements() => Repeat(4000, () =>
     {
-        shared ??= Open();
+        shared ??= new Database(Open());
         sqlite3_prepare_v2(shared.Pointer, $"select data from photo where id < {kept.Count} order by data", -1, out nint query, 0);
         kept.Add(new Query(query));
     });
