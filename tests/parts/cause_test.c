@@ -73,7 +73,9 @@ static const gcd_process_trend *trend_of(int64_t suspects, const memory *dumps, 
             (gcd_series_dump){.facts = heap.facts, .parts = at_test_end(free, gcd_break_down(&heap))};
         gcd_heap_free(&heap);
     }
-    gcd_leaks leaks = {.suspects = &(gcd_suspect){0}, .suspect_count = suspects > 0, .growth = suspects};
+    gcd_leaks leaks = {.suspects = &(gcd_suspect){.type = &(gcd_type){.name = "Shop.Order"}},
+                       .suspect_count = suspects > 0,
+                       .growth = suspects};
     gcd_process_trend *trend = test_memory(sizeof *trend);
     require(gcd_process_trend_build(&series, trend, NULL) && gcd_find_causes(&series, &leaks, trend, NULL));
     return at_test_end(free_trend, trend);

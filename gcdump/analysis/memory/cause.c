@@ -27,7 +27,8 @@ typedef struct search {
     const gcd_leaks *leaks;
     gcd_process_trend *trend;
     const gcd_series_dump *last;
-    uint64_t *sums; /* One for each dump. */
+    bool is_live_of_code; /* The live objects that grow are those of emitted code, and count with it. */
+    uint64_t *sums;       /* One for each dump. */
     candidate found[GCD_MAX_CAUSES];
     size_t found_count;
 } search;
@@ -132,10 +133,15 @@ static bool consider_code(search *s)
     }
     if (!gcd_is_lasting_growth(s->series, s->sums, LEAST_CODE_GROWTH))
         return false;
-    const char *name =
-        gain(s, GCD_PART_LOADER_HEAPS) > gain(s, GCD_PART_CODE) ? GCD_PART_LOADER_HEAPS : GCD_PART_CODE;
+    const char *name = driver == assemblies && gain(s, GCD_PART_LOADER_HEAPS) > gain(s, GCD_PART_CODE)
+                           ? GCD_PART_LOADER_HEAPS
+                           : GCD_PART_CODE;
 
-    consider(s, (candidate){gcd_wording_of(name), gcd_gain_of(s->sums, s->series->count), .driver = driver});
+    s->is_live_of_code =
+        s->leaks->suspect_count && ep_starts_with(s->leaks->suspects->type->name, "System.Reflection.Emit.");
+    uint64_t bytes =
+        gcd_gain_of(s->sums, s->series->count) + (s->is_live_of_code ? gain(s, GCD_PART_LIVE) : 0);
+    consider(s, (candidate){gcd_wording_of(name), bytes, .driver = driver});
     return true;
 }
 
@@ -154,6 +160,8 @@ static uint64_t growth_of(const search *s, const gcd_part_wording *wording)
     uint64_t growth = gcd_find_process_row(s->trend, wording->name)->growth, gained = gain(s, wording->name);
     int64_t of_suspects = 0, harmless = 0;
     if (strcmp(wording->name, GCD_PART_LIVE) == 0) {
+        if (s->is_live_of_code)
+            return 0;
         of_suspects = leaks->growth;
         harmless = leaks->bounded_growth + leaks->ignored_growth;
     } else if (strcmp(wording->name, GCD_PART_NATIVE_OWNED) == 0) {
@@ -290,7 +298,9 @@ static void put_code_evidence(ep_buffer *out, const search *s, const gcd_process
                      driver == &s->trend->rows[GCD_FIGURE_ASSEMBLIES] ? "assemblies" : "dynamic methods");
     const char *separator = ":";
     for (const gcd_part_wording *one = gcd_part_wordings; one->name; one++) {
-        if (!(one->flags & GCD_PART_IS_FOR_CODE) || gain(s, one->name) < LEAST_CODE_GROWTH / 10)
+        bool is_counted = one->flags & GCD_PART_IS_FOR_CODE ||
+                          (s->is_live_of_code && strcmp(one->name, GCD_PART_LIVE) == 0);
+        if (!is_counted || gain(s, one->name) < LEAST_CODE_GROWTH / 10)
             continue;
         ep_buffer_printf(out, "%s +%s in %s", separator, gcd_bytes_text(gain(s, one->name)).text, one->what);
         separator = ";";
@@ -322,7 +332,7 @@ static bool word(const search *s, size_t rank, bool is_growth, gcd_cause *cause)
 {
     const candidate *one = &s->found[rank];
     const gcd_part_wording *wording = one->wording;
-    const char *what = one->driver ? "the runtime's own memory for emitted and loaded code" : wording->what;
+    const char *what = one->driver ? "what the runtime keeps for emitted and loaded code" : wording->what;
     ep_buffer finding = {0}, evidence = {0};
     if (is_growth)
         ep_buffer_printf(&finding, "%s in %s (+%s).", rank ? "It also grows" : "The growth is", what,
