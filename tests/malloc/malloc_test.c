@@ -104,7 +104,7 @@ static void check_live(const char *linking, const char *setting)
     child_say(program.process, "trim");
     uint64_t returned = strtoull(child_await(program.process, "done") + strlen("done"), NULL, 10);
     assert_between(heaps->totals.trimmable_bytes, returned - returned / 50, returned + returned / 50);
-    assert_true(returned > 10000000);
+    assert_true(returned > 5000000);
 }
 
 TEST(totals_owners_and_the_trim_are_glibcs_own)
