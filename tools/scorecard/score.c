@@ -35,7 +35,7 @@ typedef struct share {
 } share;
 
 typedef struct tally {
-    share right, wrong_advice, spurious, cause;
+    share right, wrong_advice, spurious, cause, version;
     share sampled_site, own_site, any_site, wrong_finding; /* The middle two are without sampling. */
     share alarms, undecidable, false_cause;                /* Of healthy windows. */
 } tally;
@@ -248,6 +248,15 @@ static bool score_cause(const scoring *run, const json_t *verdict, const json_t 
     return !wanted || count(&run->tally->cause, matches(text_at(verdict, "cause"), text_of(wanted)));
 }
 
+static void score_version(const scoring *run, const json_t *suspect, const json_t *answer)
+{
+    const char *version = text_at(answer, "version");
+    char *all = json_dumps(suspect, 0);
+    if (*version && !count(&run->tally->version, all && strstr(all, version)))
+        printf("    it does not name the version %s\n", version);
+    free(all);
+}
+
 static void score_leak(const scoring *run, series *series, const json_t *answer)
 {
     json_t *verdict = verdict_on(run, series);
@@ -271,6 +280,7 @@ static void score_leak(const scoring *run, series *series, const json_t *answer)
     printf("%-24s %-7s advice %-5s spurious %zu  %.50s | %.70s | %s\n", series->name, miss ? miss : "right",
            has_wrong ? "WRONG" : advice, spurious, first ? text_at(first, "type") : "(no suspect)",
            text_at(first, "holder"), text_at(verdict, "cause"));
+    score_version(run, first, answer);
     if (has_objects && run->method == BY_MEMORY)
         score_code(run, series, verdict, answer);
     json_decref(verdict);
@@ -300,10 +310,11 @@ static void score_window(const scoring *run, const series *window)
                text_at(suspect, "confidence"), text_at(suspect, "type"), text_at(suspect, "holder"));
     }
     count(&run->tally->alarms, has_alarm);
-    count(&run->tally->undecidable, !has_alarm && json_array_size(suspects) > 0);
-    if (count(&run->tally->false_cause, *text_at(verdict, "cause")))
-        printf("%s, dumps %d to %d: CAUSE %s\n", window->name, window->first, last,
-               text_at(verdict, "cause"));
+    /* While such a cache fills, the live heap does grow. */
+    bool is_filling = count(&run->tally->undecidable, !has_alarm && json_array_size(suspects) > 0);
+    const char *cause = text_at(verdict, "cause");
+    if (count(&run->tally->false_cause, *cause && !(is_filling && strcmp(cause, "live_heap") == 0)))
+        printf("%s, dumps %d to %d: CAUSE %s\n", window->name, window->first, last, cause);
     json_decref(verdict);
 }
 
@@ -361,6 +372,7 @@ static bool print_figures(const section sections[MAX_SECTIONS], method method, i
         {"wrong advice", offsetof(tally, wrong_advice), 0, 0},
         {"with a spurious suspect", offsetof(tally, spurious), 0, 100},
         {"right cause", offsetof(tally, cause), 100, 100},
+        {"the leaking library's version named", offsetof(tally, version), 0, 100},
         {"right line, with sampling", offsetof(tally, sampled_site), 90, 100},
         {"right line, without", offsetof(tally, any_site), 0, 100},
         {"right line, without, in own structures", offsetof(tally, own_site), 80, 100},
