@@ -1,32 +1,115 @@
-/* A running process as a source of memory. Its assemblies are read from its memory too, so no path is opened
- * and its root and namespaces do not matter.
+/* A running process as a source of memory.
  *
- * Reads go through /proc/PID/mem. The descriptor stays tied to the process that was opened, whoever takes
- * its pid later, and works where a seccomp profile forbids process_vm_readv. */
+ * Reads go through /proc/PID/mem. The descriptor stays tied to the process that was opened, whoever takes its
+ * pid later, and works where a seccomp profile forbids process_vm_readv.
+ *
+ * Reading a page of a mapped file that the process has not touched would add it to the process's RSS. Such a
+ * page is read from the file itself, if that is still there. */
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "eventpipe/base/buffer.h"
+#include "eventpipe/base/io.h"
 #include "gcdump/process/procfs.h"
+#include "gcdump/process/root.h"
 #include "gcdump/sources/coreclr/address_space.h"
 
+#define OPEN_FILES 32U
+#define PAGE_PRESENT_OR_SWAPPED ((uint64_t)3 << 62)
+
+typedef struct mapped_file {
+    uint64_t end, inode; /* The inode is 0 if the mapping has no file on a disk. */
+} mapped_file;
+
+typedef struct open_file {
+    uint64_t inode;
+    const char *path;
+    int fd; /* -1 if that file is not to be had. */
+} open_file;
+
 typedef struct process_memory {
-    int fd;
+    pid_t pid;
+    int fd, pagemap;
     char *maps; /* Holds the mappings' paths. */
     gcd_mapping *mappings;
-    size_t mapping_count, mapping_capacity;
+    mapped_file *files; /* By mapping. */
+    size_t mapping_count, mapping_capacity, file_capacity;
+    pthread_mutex_t lock; /* For the open files. */
+    open_file open[OPEN_FILES];
 } process_memory;
+
+/* The count if none holds the address. */
+static size_t mapping_at(const process_memory *memory, uint64_t address)
+{
+    size_t low = 0, high = memory->mapping_count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (memory->mappings[middle].start <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low && address < memory->files[low - 1].end ? low - 1 : memory->mapping_count;
+}
+
+static void close_file(open_file *file)
+{
+    if (file->inode && file->fd >= 0)
+        close(file->fd);
+}
+
+static bool read_file(process_memory *memory, size_t index, uint64_t address, void *bytes, size_t size)
+{
+    const gcd_mapping *mapping = &memory->mappings[index];
+    uint64_t inode = memory->files[index].inode;
+    open_file *file = &memory->open[inode % OPEN_FILES];
+    pthread_mutex_lock(&memory->lock);
+    if (file->inode != inode || strcmp(file->path, mapping->path) != 0) {
+        struct stat status;
+        close_file(file);
+        *file = (open_file){inode, mapping->path,
+                            gcd_open_in_process(memory->pid, mapping->path, O_RDONLY, NULL)};
+        if (file->fd >= 0 && (fstat(file->fd, &status) != 0 || status.st_ino != inode)) {
+            close(file->fd);
+            file->fd = -1;
+        }
+    }
+    ssize_t count = file->fd < 0 ? -1
+                                 : ep_pread_whole(file->fd, bytes, size,
+                                                  mapping->file_offset + (address - mapping->start));
+    pthread_mutex_unlock(&memory->lock);
+    if (count > 0)
+        memset((char *)bytes + count, 0, size - (size_t)count);
+    return count > 0;
+}
+
+static bool is_untouched(const process_memory *memory, uint64_t page)
+{
+    uint64_t entry;
+    return pread(memory->pagemap, &entry, sizeof entry, (off_t)(page * sizeof entry)) == sizeof entry &&
+           !(entry & PAGE_PRESENT_OR_SWAPPED);
+}
 
 static size_t read_memory(void *context, uint64_t address, void *bytes, size_t size)
 {
-    const process_memory *memory = context;
+    process_memory *memory = context;
+    const uint64_t page = (uint64_t)getpagesize();
     size_t done = 0;
     while (done < size && address + done <= INT64_MAX) {
-        ssize_t count = pread(memory->fd, (char *)bytes + done, size - done, (off_t)(address + done));
+        uint64_t at = address + done;
+        size_t index = mapping_at(memory, at), part = size - done;
+        bool is_of_file = index < memory->mapping_count && memory->files[index].inode;
+        part = is_of_file && page - at % page < part ? page - at % page : part;
+        ssize_t count = is_of_file && is_untouched(memory, at / page) &&
+                                read_file(memory, index, at, (char *)bytes + done, part)
+                            ? (ssize_t)part
+                            : pread(memory->fd, (char *)bytes + done, part, (off_t)at);
         if (count > 0)
             done += (size_t)count;
         else if (count == 0 || errno != EINTR)
@@ -40,6 +123,11 @@ static void close_memory(void *context)
     process_memory *memory = context;
     if (memory->fd >= 0)
         close(memory->fd);
+    if (memory->pagemap >= 0)
+        close(memory->pagemap);
+    for (size_t i = 0; i < OPEN_FILES; i++)
+        close_file(&memory->open[i]);
+    free(memory->files);
     free(memory->maps);
     free(memory->mappings);
     free(memory);
@@ -54,12 +142,19 @@ static bool list_mappings(process_memory *memory)
         if (count < 5)
             continue;
         if (!ep_array_reserve(&memory->mappings, &memory->mapping_capacity, memory->mapping_count + 1,
-                              sizeof *memory->mappings))
+                              sizeof *memory->mappings) ||
+            !ep_array_reserve(&memory->files, &memory->file_capacity, memory->mapping_count + 1,
+                              sizeof *memory->files))
             return false;
+        mapped_file *file = &memory->files[memory->mapping_count];
         gcd_mapping *mapping = &memory->mappings[memory->mapping_count++];
-        mapping->start = strtoull(fields[0], NULL, 16);
+        char *dash;
+        mapping->start = strtoull(fields[0], &dash, 16);
+        file->end = *dash ? strtoull(dash + 1, NULL, 16) : 0;
         mapping->file_offset = strtoull(fields[2], NULL, 16);
         mapping->path = count > 5 && fields[5][0] == '/' ? fields[5] : "";
+        file->inode =
+            *mapping->path && !strstr(mapping->path, " (deleted)") ? strtoull(fields[4], NULL, 10) : 0;
     }
     return true;
 }
@@ -70,6 +165,10 @@ bool gcd_memory_source_of_process(pid_t pid, gcd_memory_source *source, ep_error
     if (!memory)
         return ep_fail_memory(error, "reading the process");
     char path[32];
+    memory->pid = pid;
+    pthread_mutex_init(&memory->lock, NULL);
+    (void)snprintf(path, sizeof path, "/proc/%d/pagemap", (int)pid);
+    memory->pagemap = open(path, O_RDONLY | O_CLOEXEC);
     (void)snprintf(path, sizeof path, "/proc/%d/mem", (int)pid);
     memory->fd = open(path, O_RDONLY | O_CLOEXEC);
     memory->maps = memory->fd >= 0 ? gcd_read_text(NULL, "/proc/%d/maps", (int)pid) : NULL;
