@@ -115,21 +115,6 @@ static process_image *open_process(pid_t pid, const gcd_memory_options *options,
     return NULL;
 }
 
-typedef struct allocator_search {
-    gcd_clr *clr;
-    uint64_t lasting; /* The core library's allocator, which all that cannot be unloaded shares. */
-    bool found_other;
-} allocator_search;
-
-static bool compare_allocator(void *context, uint64_t module)
-{
-    allocator_search *search = context;
-    uint64_t allocator = gcd_space_u64(search->clr->space, module + search->clr->profile.module_allocator);
-    search->lasting = search->lasting ? search->lasting : allocator;
-    search->found_other = allocator != search->lasting;
-    return !search->found_other;
-}
-
 bool gcd_memory_survey(pid_t pid, gcd_heap_survey *survey, ep_error *error)
 {
     ep_error ignored;
@@ -138,9 +123,7 @@ bool gcd_memory_survey(pid_t pid, gcd_heap_survey *survey, ep_error *error)
     if (!from)
         return false;
     const gcd_clr_gc *gc = &from->image.snapshot.gc;
-    allocator_search search = {.clr = from->image.clr};
-    gcd_clr_visit_modules(search.clr, compare_allocator, &search);
-    survey->has_collectible_assemblies = search.found_other;
+    survey->has_collectible_assemblies = gcd_clr_has_collectible_modules(from->image.clr);
     survey->heap_bytes = gc->heap_bytes;
     gcd_process process;
     if (gcd_process_read(pid, &process) && process.private_bytes > gc->heap_bytes + gc->idle_committed_bytes)

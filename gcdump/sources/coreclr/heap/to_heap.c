@@ -4,6 +4,7 @@
 
 #include "eventpipe/base/codec.h"
 #include "gcdump/base/pipeline.h"
+#include "gcdump/sources/coreclr/heap/kept.h"
 #include "gcdump/sources/coreclr/heap/naming.h"
 #include "gcdump/sources/coreclr/heap/states.h"
 #include "gcdump/sources/coreclr/methods.h"
@@ -345,7 +346,9 @@ bool gcd_objects_to_heap(gcd_objects *objects, bool may_overflow, gcd_heap *heap
     gcd_naming naming = {0};
     filling fill = {.objects = objects, .graph = &heap->graph};
     bool ok = gcd_name_shapes(&naming, objects, error) && gcd_name_roots(&naming, objects, error) &&
-              allocate(&fill, &naming, may_overflow, error) && fill_graph(&fill, &naming, error) &&
+              allocate(&fill, &naming, may_overflow, error) &&
+              gcd_record_kept(objects, &objects->snapshot->handles, &heap->graph.columns, error) &&
+              fill_graph(&fill, &naming, error) &&
               (!objects->options->fields || gcd_record_states(objects, &heap->graph, error)) &&
               gcd_clr_check(objects->clr, error);
     if (ok) {
