@@ -17,7 +17,7 @@ cross=(aarch64-linux-gnu-gcc:gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
 lab=("${static[@]}" "${cross[@]}" qemu-system-x86_64:qemu-system-x86 qemu-system-aarch64:qemu-system-arm cpio:cpio
     xz:xz-utils e2fsprogs jq:jq)
 tests=(gcore:gdb dpkg-shlibdeps:dpkg-dev musl-gcc:musl-tools c++:g++ jq:jq git:git zstd:zstd xz:xz-utils lz4:lz4
-    zip:zip groff:groff-base)
+    zip:zip groff:groff-base cmark-gfm:cmark-gfm)
 optional=('chromium:chromium|chromium-browser' firefox-esr:firefox-esr fonts-dejavu-core 'perf:linux-perf|linux-tools-generic')
 node=(node:nodejs npm:npm)
 linters=(clang-format:clang-format clang-tidy:clang-tidy shellcheck:shellcheck)

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Boots an emulated machine, runs COMMAND on this one, and ends the machine when COMMAND ends.
-# Usage: machine.sh [--with PATH]... amd64|arm64|arm64-16k COMMAND...
+# Usage: machine.sh [--or-without] [--with PATH]... amd64|arm64|arm64-16k COMMAND...
 #
 # COMMAND finds `node`, `pod` and `kubectl` (bin/) on its PATH, which reach into the machine. That has Debian's kernel,
 # cgroups of version 2, Yama at 1, busybox and crun, and no network. Its files:
@@ -9,10 +9,13 @@
 #   /dotnet/MAJOR/dotnet    each runtime that `make setup` has prepared
 #   /data                   an empty disk
 #   /share                  the folder $LAB_SHARE
+# Where something is missing, --or-without runs COMMAND with no machine, and names that thing in LAB_LACKS.
 set -euo pipefail
 here=$(dirname "$(realpath "$0")")
 PATH=$here/bin:$PATH:/usr/sbin:/sbin
 
+is_optional=false
+[[ ${1:-} == --or-without ]] && is_optional=true && shift
 programs=()
 while [[ ${1:-} == --with ]]; do
     programs+=("$2")
@@ -24,20 +27,22 @@ case $flavour in
 amd64) qemu=(qemu-system-x86_64 -machine q35 -cpu Nehalem) console=ttyS0 ;;
 arm64 | arm64-16k) qemu=(qemu-system-aarch64 -machine virt -cpu neoverse-n1) console=ttyAMA0 build=$build/arm64 ;;
 *)
-    echo "usage: machine.sh [--with PATH]... amd64|arm64|arm64-16k COMMAND..." >&2
+    echo "usage: machine.sh [--or-without] [--with PATH]... amd64|arm64|arm64-16k COMMAND..." >&2
     exit 2
     ;;
 esac
 shift
 parts=${GCDUMP_TEST_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/gcdump-test-tools}/lab/${flavour%-*}
 kernel=$parts/kernel-$flavour
-if [[ ! -f $kernel/vmlinuz ]]; then
-    echo "there is no $kernel; run 'make setup lab-tools'" >&2
+for needed in "$kernel/vmlinuz" "$build/gcdump-static" "${programs[@]}"; do
+    [[ -e $needed ]] && continue
+    $is_optional && LAB_MACHINE=none LAB_LACKS=$needed exec "$@"
+    echo "there is no $needed; run 'make setup lab-tools'" >&2
     exit 1
-fi
+done
 
 LAB_MACHINE=$(mktemp -d)
-export LAB_MACHINE LAB_SHARE=$LAB_MACHINE/share LAB_FLAVOUR=$flavour
+export LAB_MACHINE LAB_SHARE=$LAB_MACHINE/share
 emulator=
 finish() {
     [[ $emulator ]] && kill "$emulator" 2>/dev/null && wait "$emulator"

@@ -9,7 +9,7 @@
 #define ALWAYS \
     .module_type_refs = 8, .file_image = 8, .class_fields = 24, .class_kind = 48, .code_header_method = 24, \
     .delegate_code = 24, .delegate_other_code = 32, .file_importer = 24, .importer_store = 16, \
-    .store_schema = 8, .store_all_wide = 6228, .store_tables = 1368, .store_strings = 5328, \
+    .store_schema = 8, .store_tables = 1368, .store_strings = 5328, \
     .store_blobs = 5456, .table_size = 80
 
 #define IN_8 \
@@ -109,7 +109,6 @@ static const struct {
     DESCRIBED("Delegate", "MethodPtrAux", delegate_other_code),
     DESCRIBED("MDInternalRW", "Stgdb", importer_store),
     DESCRIBED("CMiniMdRW", "Schema", store_schema),
-    DESCRIBED("CMiniMdRW", "All4ByteColumns", store_all_wide),
     DESCRIBED("CMiniMdRW", "Tables", store_tables),
     DESCRIBED("CMiniMdRW", "StringHeap", store_strings),
     DESCRIBED("CMiniMdRW", "BlobHeap", store_blobs),

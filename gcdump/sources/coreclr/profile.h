@@ -33,8 +33,7 @@ typedef struct gcd_clr_profile {
     uint32_t type_row_shift, collectible_flag; /* Of a method table's flags. */
 
     /* The metadata of a module that is being emitted or hot reloaded, as the runtime edits it. */
-    uint32_t importer_store, store_schema, store_all_wide, store_tables, store_strings, store_blobs,
-        table_size;
+    uint32_t importer_store, store_schema, store_tables, store_strings, store_blobs, table_size;
 } gcd_clr_profile;
 
 /* The profiles, newest first, then NULL. */
