@@ -2,17 +2,22 @@
 
 .PHONY: bench
 
-BENCH ?= shop small application shapes mono query fork memory allocations
+BENCH ?= shop small application shapes mono query fork memory malloc allocations
 
 $(BUILD)/bench/measure: $(call objects_of,tools/bench/measure.c) $(BUILD)/libeventpipe.a
 	$(call say,LINK)
 	@mkdir -p $(@D)
 	$(Q)$(LINK) $^ -o $@
 
+$(BUILD)/bench/malloc-walk: $(call objects_of,tools/bench/malloc_walk.c) $(BUILD)/libgcdump.a
+	$(call say,LINK)
+	@mkdir -p $(@D)
+	$(Q)$(LINK) $^ $(GCDUMP_LIBS) -o $@
+
 $(BUILD)/bench/no-checksum.so: $(call objects_of,tools/bench/no_checksum.c)
 	$(call say,LINK)
 	@mkdir -p $(@D)
 	$(Q)$(LINK) -shared $^ -o $@
 
-bench: all $(addprefix $(BUILD)/bench/,measure no-checksum.so) $(BUILD)/bench/make-trace build/dotnet/ShopHeap/ShopHeap.dll
+bench: all $(addprefix $(BUILD)/bench/,measure malloc-walk no-checksum.so) $(BUILD)/bench/make-trace build/dotnet/ShopHeap/ShopHeap.dll
 	$(Q)for name in $(BENCH); do BUILD=$(BUILD) tools/bench/$$name.sh || exit; done
