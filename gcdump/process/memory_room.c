@@ -55,7 +55,8 @@ typedef struct usage {
     uint64_t inherited_limit;
 } usage;
 
-static usage read_usage(const gcd_cgroup *group)
+/* `own_files` is what the caller has mapped, if it is in the group: a core, or its spill. */
+static usage read_usage(const gcd_cgroup *group, uint64_t own_files)
 {
     const file_names *names = names_for(group);
     char *statistics = gcd_cgroup_text(group, "memory.stat");
@@ -63,11 +64,19 @@ static usage read_usage(const gcd_cgroup *group)
     usage used = {.all = gcd_cgroup_number(group, names->usage),
                   .cache = gcd_keyed_number(statistics, names->inactive_key) +
                            minus(gcd_keyed_number(statistics, names->active_key),
-                                 gcd_keyed_number(statistics, names->mapped_key)),
+                                 minus(gcd_keyed_number(statistics, names->mapped_key), own_files)),
                   .peak = gcd_cgroup_number(group, names->peak),
                   .inherited_limit = gcd_keyed_number(statistics, "hierarchical_memory_limit")};
     free(statistics);
     return used;
+}
+
+static uint64_t own_mapped_files(const char *proc)
+{
+    char *status = gcd_read_text(NULL, "%s/self/status", proc);
+    uint64_t bytes = gcd_keyed_number(status, "RssFile") * 1024;
+    free(status);
+    return bytes;
 }
 
 static uint64_t held_bytes(usage used)
@@ -88,7 +97,7 @@ static uint64_t measure_burst(const char *proc, const gcd_cgroup *group)
         free(status);
     }
     free(members);
-    usage used = read_usage(group);
+    usage used = read_usage(group, 0);
     return used.peak ? MIN(burst, minus(used.peak, held_bytes(used))) : burst;
 }
 
@@ -97,24 +106,29 @@ static uint64_t spare_part(const gcd_memory_room *room, uint64_t bytes)
     return bytes / (room->kills_group ? SPARE_PART_IF_ALL_DIE : SPARE_PART);
 }
 
-static void apply_limits(const gcd_cgroup *group, const gcd_cgroup *ours, gcd_memory_room *room)
+static void apply_limits(const char *proc, const gcd_cgroup *group, const gcd_cgroup *ours, uint64_t burst,
+                         gcd_memory_room *room)
 {
-    usage used = read_usage(group);
+    usage used = read_usage(group, gcd_cgroup_contains(group, ours) ? own_mapped_files(proc) : 0);
     uint64_t limit = lower_limit(gcd_cgroup_number(group, names_for(group)->limit), used.inherited_limit);
     uint64_t bound = lower_limit(limit, gcd_cgroup_number(group, "memory.high"));
     room->kills_group |= gcd_cgroup_number(group, "memory.oom.group") != 0;
     if (bound == 0 || bound >= NO_LIMIT)
         return;
 
-    room->limit_bytes = lower_limit(room->limit_bytes, bound);
+    if (room->limit_bytes == 0 || bound < room->limit_bytes) {
+        room->limit_bytes = bound;
+        room->held_bytes = held_bytes(used);
+    }
     uint64_t free_now = minus(bound, held_bytes(used));
-    uint64_t free_bytes = minus(free_now, room->burst_bytes);
+    uint64_t free_bytes = minus(free_now, burst);
     uint64_t above_peak = MIN(free_bytes, minus(free_now, minus(used.peak, used.all)));
     room->spare_bytes = MIN(room->spare_bytes, spare_part(room, above_peak));
     if (room->known && free_bytes >= room->free_bytes)
         return;
     room->known = true;
     room->free_bytes = free_bytes;
+    room->burst_bytes = free_now - free_bytes;
     room->bound_bytes = bound;
     room->bounding = *group;
     room->throttles = bound != limit;
@@ -164,8 +178,9 @@ gcd_memory_room gcd_measure_memory_room(const char *proc, pid_t pid)
     }
     room.bounding = group;
     room.burst_bytes = measure_burst(proc, &group);
+    uint64_t burst = room.burst_bytes;
     do
-        apply_limits(&group, &ours, &room);
+        apply_limits(proc, &group, &ours, burst, &room);
     while (gcd_cgroup_go_up(&group));
     room.top_hidden = has_groups_above(&group);
     return room;
@@ -176,7 +191,7 @@ bool gcd_room_is_short(const gcd_memory_room *room, uint64_t reserve)
     const gcd_cgroup *group = &room->bounding;
     return room->bound_bytes != 0 && group->version != 0 &&
            minus(room->bound_bytes, gcd_cgroup_number(group, names_for(group)->usage)) < reserve &&
-           minus(room->bound_bytes, held_bytes(read_usage(group))) < reserve;
+           minus(room->bound_bytes, held_bytes(read_usage(group, own_mapped_files("/proc")))) < reserve;
 }
 
 /* Trying. A page that was given MADV_FREE counts against every limit, but at a limit the kernel drops it as
@@ -245,8 +260,9 @@ void gcd_try_room(gcd_memory_room *room, uint64_t needed)
             lower_room(room, MIN(room->free_bytes, GCD_BLIND_ROOM));
     } else if (held < size) {
         room->found_by_trial = true;
-        lower_room(room, minus(held, room->burst_bytes));
-        room->bound_bytes = room->bounding.version ? held_bytes(read_usage(&room->bounding)) + held : 0;
+        room->burst_bytes = MIN(room->burst_bytes, held);
+        lower_room(room, held - room->burst_bytes);
+        room->bound_bytes = room->bounding.version ? held_bytes(read_usage(&room->bounding, 0)) + held : 0;
     }
 }
 

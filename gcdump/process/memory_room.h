@@ -10,6 +10,7 @@
 typedef struct gcd_memory_room {
     bool known;
     uint64_t limit_bytes; /* The lowest limit of its cgroup and those above it; 0 if none is in sight. */
+    uint64_t held_bytes;  /* What is charged against that limit now, and cannot be reclaimed. */
     /* Under the tightest of those and the machine, at the processes' next peak. Cache that can go is free. */
     uint64_t free_bytes;
     uint64_t burst_bytes; /* How far above the present that peak lies. */
@@ -35,7 +36,8 @@ void gcd_try_room(gcd_memory_room *room, uint64_t needed);
 /* Lowers another process's room to what that trial found, if the hidden groups are above it too. */
 void gcd_share_trial(gcd_memory_room *room, const gcd_memory_room *ours);
 
-/* Whether less than `reserve` is free under the room's bound at this instant. It takes microseconds. */
+/* Whether less than `reserve` is free under the bound of the caller's own room at this instant. It takes
+ * microseconds. */
 bool gcd_room_is_short(const gcd_memory_room *room, uint64_t reserve);
 
 #endif

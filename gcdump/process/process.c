@@ -2,14 +2,20 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "eventpipe/base/buffer.h"
+#include "eventpipe/base/command_line.h"
 #include "gcdump/base/remedies.h"
 #include "gcdump/process/procfs.h"
+#include "gcdump/process/root.h"
+
+#define HOST_NAME_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-_"
 
 /* The line holds one number for each PID namespace, the innermost last. */
 static void read_namespaces(const char *status, gcd_process *process)
@@ -45,6 +51,7 @@ bool gcd_process_read(pid_t pid, gcd_process *process)
         .thread_count = (uint32_t)gcd_keyed_number(status, "Threads"),
         .rss_bytes = rss_kb * 1024,
         .file_rss_bytes = gcd_keyed_number(status, "RssFile") * 1024,
+        .writable_bytes = gcd_keyed_number(status, "VmData") * 1024,
         .private_bytes = (anonymous_kb + gcd_keyed_number(status, "VmSwap")) * 1024,
     };
     read_namespaces(status, process);
@@ -122,6 +129,31 @@ char *gcd_process_variable(pid_t pid, const char *name)
     return value;
 }
 
+void gcd_process_host_name(pid_t pid, char *name, size_t size)
+{
+    char namespace[32], *own = NULL;
+    (void)snprintf(namespace, sizeof namespace, "/proc/%d/ns/uts", pid);
+    if (pid != 0 && access(namespace, F_OK) == 0 && !gcd_same_file(namespace, "/proc/self/ns/uts")) {
+        own = gcd_process_variable(pid, "HOSTNAME");
+        own = own ? own : gcd_take_text(gcd_open_in_process(pid, "/etc/hostname", O_RDONLY, NULL), NULL);
+    }
+    memset(name, 0, size);
+    if (own)
+        (void)snprintf(name, size, "%.*s", (int)strspn(own, HOST_NAME_LETTERS), own);
+    if (!*name)
+        (void)gethostname(name, size - 1);
+    free(own);
+}
+
+uint64_t gcd_age_ms(uint64_t start_ticks)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_BOOTTIME, &now);
+    uint64_t now_ms = (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+    uint64_t start_ms = start_ticks * 1000 / (uint64_t)sysconf(_SC_CLK_TCK);
+    return start_ticks != 0 && now_ms > start_ms ? now_ms - start_ms : 0;
+}
+
 static bool is_launcher(const char *name)
 {
     return strcmp(name, "dotnet") == 0 || strcmp(name, "mono") == 0 || strcmp(name, "mono-sgen") == 0;
@@ -151,11 +183,19 @@ static void replace_bytes(char *bytes, size_t size, char from, char to)
     }
 }
 
+static void join_words(const char *words, size_t size, char *line, size_t capacity)
+{
+    size = size < capacity ? size : capacity - 1;
+    memcpy(line, words, size);
+    replace_bytes(line, size, '\0', ' ');
+    line[size] = '\0';
+}
+
 void gcd_name_command_line(const char *command_line, char *name, size_t size)
 {
     char words[4096];
     (void)snprintf(words, sizeof words, "%s", command_line);
-    size_t length = strlen(words);
+    size_t length = ep_cut_arguments(words, strlen(words), ' ');
     replace_bytes(words, length, ' ', '\0');
     name_program(words, length, name, size);
 }
@@ -170,11 +210,16 @@ void gcd_process_program(const gcd_process *process, gcd_program *program)
     size_t size = 0;
     char *words = gcd_read_text(&size, "/proc/%d/cmdline", process->pid);
     (void)snprintf(program->name, sizeof program->name, "%s", process->name);
+    *program->command_line = *program->bare_command_line = '\0';
     if (words && *words) {
+        /* A process that rewrites its title puts all its arguments in the first word. */
+        if (strchr(words, ' ') && strcmp(basename(words), basename(program->executable)) != 0)
+            replace_bytes(words, size, ' ', '\0');
+        join_words(words, size - 1, program->command_line, sizeof program->command_line);
+        size = ep_cut_arguments(words, size, '\0');
         name_program(words, size, program->name, sizeof program->name);
-        replace_bytes(words, size - 1, '\0', ' ');
+        join_words(words, size, program->bare_command_line, sizeof program->bare_command_line);
     }
-    (void)snprintf(program->command_line, sizeof program->command_line, "%s", words ? words : "");
     free(words);
 }
 

@@ -21,7 +21,8 @@ typedef struct gcd_process {
     char state;            /* As ps(1) shows it: 'T' is stopped, 'Z' has ended. */
     uint32_t thread_count;
     uint64_t rss_bytes, file_rss_bytes;
-    uint64_t private_bytes; /* Anonymous memory, resident or swapped out: where a managed heap lies. */
+    uint64_t private_bytes;  /* Anonymous memory, resident or swapped out: where a managed heap lies. */
+    uint64_t writable_bytes; /* All its private mappings that can be written, in use or not. */
     char name[64];
 } gcd_process;
 
@@ -37,10 +38,16 @@ uint64_t gcd_process_largest_range(pid_t pid);
 /* A variable as it was when the process started. The caller frees it. NULL if unset or hidden. */
 char *gcd_process_variable(pid_t pid, const char *name);
 
+/* The host's name as the process knows it, which in a pod is the pod's. Pid 0 gives the caller's. */
+void gcd_process_host_name(pid_t pid, char *name, size_t size);
+/* How long ago a process started, from its start in clock ticks since boot; 0 if that is 0. */
+uint64_t gcd_age_ms(uint64_t start_ticks);
+
 typedef struct gcd_program {
-    char executable[PATH_MAX]; /* "" if it is hidden from us. */
-    char command_line[4096];   /* Joined by spaces, and cut to fit. */
-    char name[256];            /* What a person calls it: "Shop" for "dotnet /app/Shop.dll". */
+    char executable[PATH_MAX];    /* "" if it is hidden from us. */
+    char bare_command_line[1024]; /* For a dump: the program and its entry assembly alone. */
+    char command_line[4096];      /* Joined by spaces, and cut to fit. */
+    char name[256];               /* What a person calls it: "Shop" for "dotnet /app/Shop.dll". */
 } gcd_program;
 
 void gcd_process_program(const gcd_process *process, gcd_program *program);

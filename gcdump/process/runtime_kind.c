@@ -81,6 +81,7 @@ static void inspect_coreclr_library(pid_t pid, const char *maps, gcd_runtime *ru
     static const char framework_folder[] = "/Microsoft.NETCore.App/";
     bool is_mono = inspect_mapped_files(pid, maps, "/libcoreclr.so").kind == GCD_RUNTIME_DOTNET_MONO;
     set_dotnet(runtime, (gcd_image_marks){.kind = is_mono ? GCD_RUNTIME_DOTNET_MONO : GCD_RUNTIME_DOTNET});
+    runtime->is_library = true;
     runtime->lacks_createdump = lacks_createdump(pid, maps);
     const char *framework = strstr(maps, framework_folder);
     if (framework)

@@ -20,6 +20,7 @@ typedef struct gcd_runtime {
     bool server_gc;        /* Known for NativeAOT only. */
     bool guessed;          /* Its files are out of sight, so the kind and the GC are only likely. */
     bool lacks_eventpipe, lacks_createdump;
+    bool is_library; /* CoreCLR is in a file of its own, not in a single-file application. */
     char label[128]; /* ".NET 8.0.15" */
 } gcd_runtime;
 
