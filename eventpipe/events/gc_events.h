@@ -7,9 +7,17 @@
 /* Ids in EP_RUNTIME_PROVIDER. */
 enum {
     EP_ID_GC_HEAP_STATS = 4,
+    EP_ID_ALLOCATION_TICK = 10,
+    EP_ID_GC_SURVIVING_RANGES = 21,
+    EP_ID_GC_MOVED_RANGES = 22,
+    EP_ID_GC_GENERATION_RANGE = 23,
     EP_ID_GC_DYNAMIC = 39,
     EP_ID_GC_PER_HEAP_HISTORY = 204,
+    EP_ID_ALLOCATION_SAMPLED = 303,
 };
+
+/* It brings the three kinds of range. */
+#define EP_KEYWORD_SURVIVAL UINT64_C(0x400000)
 
 #define EP_CLR_GENERATIONS 5U /* 0 to 2, large objects, and from .NET 5 pinned objects. */
 
@@ -78,6 +86,68 @@ EP_INLINE void ep_code_committed_usage(ep_codec *codec, ep_committed_usage *even
     ep_code_u16(codec, "Version", &version);
     for (size_t i = 0; i < EP_COUNT_OF(event->bytes); i++)
         ep_code_u64(codec, "Committed", &event->bytes[i]);
+}
+
+typedef struct ep_generation_range {
+    uint8_t generation;
+    uint64_t start, used;
+} ep_generation_range;
+
+EP_INLINE void ep_code_generation_range(ep_codec *codec, ep_generation_range *event)
+{
+    ep_code_u8(codec, "Generation", &event->generation);
+    ep_code_pointer(codec, "RangeStart", &event->start);
+    ep_code_u64(codec, "RangeUsedLength", &event->used);
+}
+
+/* A run of objects that survived a collection. */
+typedef struct ep_object_range {
+    uint64_t start, destination, size;
+} ep_object_range;
+
+EP_INLINE void ep_code_object_ranges_head(ep_codec *codec, uint32_t *count)
+{
+    uint32_t index = 0;
+    ep_code_u32(codec, "Index", &index);
+    ep_code_u32(codec, "Count", count);
+    ep_code_clr_instance(codec);
+}
+
+EP_INLINE void ep_code_object_range(ep_codec *codec, bool has_moved, ep_object_range *record)
+{
+    ep_code_pointer(codec, "OldRangeBase", &record->start);
+    record->destination = record->start;
+    if (has_moved)
+        ep_code_pointer(codec, "NewRangeBase", &record->destination);
+    ep_code_u64(codec, "RangeLength", &record->size);
+}
+
+/* From .NET 10's sample, or from the tick that names the object that crossed the last 100 KB. */
+typedef struct ep_sampled_object {
+    uint64_t type_id;
+    ep_text type_name;
+    uint64_t address, size; /* An old runtime's tick has neither. */
+    uint64_t tick_bytes;    /* All since the tick before. */
+} ep_sampled_object;
+
+EP_INLINE void ep_code_sampled_object(ep_codec *codec, uint32_t event_id, ep_sampled_object *event)
+{
+    bool is_tick = event_id == EP_ID_ALLOCATION_TICK;
+    uint32_t narrow = 0;
+    if (is_tick)
+        ep_code_u32(codec, "AllocationAmount", &narrow);
+    ep_code_u32(codec, "AllocationKind", &narrow);
+    ep_code_clr_instance(codec);
+    if (is_tick)
+        ep_code_u64(codec, "AllocationAmount64", &event->tick_bytes);
+    ep_code_pointer(codec, "TypeID", &event->type_id);
+    ep_code_text(codec, "TypeName", &event->type_name);
+    if (is_tick && codec->version < 4)
+        return;
+    if (is_tick)
+        ep_code_u32(codec, "HeapIndex", &narrow);
+    ep_code_pointer(codec, "Address", &event->address);
+    ep_code_u64(codec, "ObjectSize", &event->size);
 }
 
 #endif
