@@ -24,7 +24,7 @@ enum {
 /* After a collection. The sizes include free space. */
 typedef struct ep_heap_stats {
     uint64_t sizes[EP_CLR_GENERATIONS];
-    uint32_t handles;
+    uint32_t handles, pinned_objects;
 } ep_heap_stats;
 
 EP_INLINE void ep_code_heap_stats(ep_codec *codec, ep_heap_stats *event)
@@ -37,7 +37,7 @@ EP_INLINE void ep_code_heap_stats(ep_codec *codec, ep_heap_stats *event)
     }
     ep_code_u64(codec, "FinalizationPromotedSize", &wide);
     ep_code_u64(codec, "FinalizationPromotedCount", &wide);
-    ep_code_u32(codec, "PinnedObjectCount", &narrow);
+    ep_code_u32(codec, "PinnedObjectCount", &event->pinned_objects);
     ep_code_u32(codec, "SinkBlockCount", &narrow);
     ep_code_u32(codec, "GCHandleCount", &event->handles);
     if (codec->version < 2)
@@ -49,6 +49,7 @@ EP_INLINE void ep_code_heap_stats(ep_codec *codec, ep_heap_stats *event)
 /* One of the collector's heaps after a collection, from version 3 of the event. */
 typedef struct ep_heap_history {
     uint64_t free_bytes[EP_CLR_GENERATIONS];
+    uint64_t dead_bytes[EP_CLR_GENERATIONS]; /* What it found dead. */
 } ep_heap_history;
 
 EP_INLINE void ep_code_heap_history(ep_codec *codec, ep_heap_history *event)
@@ -60,11 +61,20 @@ EP_INLINE void ep_code_heap_history(ep_codec *codec, ep_heap_history *event)
     ep_code_bytes(codec, "Tuning", &skipped, 7 * pointer + 6 * sizeof(uint32_t));
     ep_code_u32(codec, "Count", &count);
     for (size_t i = 0; i < count && i < EP_CLR_GENERATIONS; i++) {
-        uint64_t listed = 0, unlisted = 0;
-        ep_code_bytes(codec, "Sizes", &skipped, 4 * pointer);
+        uint64_t before = 0, listed = 0, unlisted = 0, pinned = 0, moved = 0;
+        ep_code_pointer(codec, "SizeBefore", &before);
+        ep_code_pointer(codec, "FreeListBefore", &listed);
+        ep_code_pointer(codec, "FreeObjBefore", &unlisted);
+        uint64_t free_before = listed + unlisted;
+        ep_code_bytes(codec, "SizeAfter", &skipped, pointer);
         ep_code_pointer(codec, "FreeListAfter", &listed);
         ep_code_pointer(codec, "FreeObjAfter", &unlisted);
-        ep_code_bytes(codec, "Survival", &skipped, 4 * pointer);
+        ep_code_bytes(codec, "In", &skipped, pointer);
+        ep_code_pointer(codec, "PinnedSurv", &pinned);
+        ep_code_pointer(codec, "NonePinnedSurv", &moved);
+        ep_code_bytes(codec, "NewAllocation", &skipped, pointer);
+        uint64_t not_dead = free_before + pinned + moved;
+        event->dead_bytes[i] = before > not_dead ? before - not_dead : 0;
         event->free_bytes[i] = listed + unlisted;
     }
 }
