@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <xxhash.h>
 
+#include "eventpipe/events/gc_events.h"
 #include "eventpipe/events/profiler_events.h"
 #include "gcdump/heap/allocations.h"
 #include "gcdump/sources/trace/frame_names.h"
@@ -22,8 +23,9 @@ enum {
     MAX_TYPES = 1 << 16,
 };
 
-static const ep_event_type allocation_tick = {.provider = EP_RUNTIME_PROVIDER, .id = 10},
-                           allocation_sampled = {.provider = EP_RUNTIME_PROVIDER, .id = 303};
+static const ep_event_type allocation_tick = {.provider = EP_RUNTIME_PROVIDER, .id = EP_ID_ALLOCATION_TICK},
+                           allocation_sampled = {.provider = EP_RUNTIME_PROVIDER,
+                                                 .id = EP_ID_ALLOCATION_SAMPLED};
 
 typedef struct tally {
     gcd_allocation_stack stack;
@@ -48,30 +50,17 @@ typedef struct sample {
     ep_text type_name; /* Empty where another event gives it. */
 } sample;
 
-/* The tick names the object that crossed the last 100 KB, and credits it with them all. */
-static void decode_tick(ep_codec *payload, sample *sample)
+/* A tick is credited with all the bytes since the last. Any other sample stands for its size divided by its
+ * chance of being taken. */
+static void decode_sampled(ep_codec *payload, uint32_t event_id, sample *sample)
 {
-    (void)ep_cursor_take(&payload->in, 2 * sizeof(uint32_t), "AllocationAmount");
-    ep_code_clr_instance(payload);
-    ep_code_u64(payload, "AllocationAmount64", &sample->bytes);
-    ep_code_pointer(payload, "TypeID", &sample->type_id);
-    ep_code_text(payload, "TypeName", &sample->type_name);
-}
-
-/* An object stands for its size divided by its chance of being sampled, here and in the next. */
-static void decode_sampled(ep_codec *payload, sample *sample)
-{
-    uint64_t address = 0;
-    uint64_t size = 0;
-    (void)ep_cursor_u32(&payload->in, "AllocationKind");
-    ep_code_clr_instance(payload);
-    ep_code_pointer(payload, "TypeID", &sample->type_id);
-    ep_code_text(payload, "TypeName", &sample->type_name);
-    ep_code_pointer(payload, "Address", &address);
-    ep_code_u64(payload, "ObjectSize", &size);
-    bool is_certain = size == 0 || size > UINT32_MAX;
-    sample->bytes =
-        is_certain ? size : (uint64_t)((double)size / -expm1(-(double)size / EP_SAMPLING_DISTANCE));
+    ep_sampled_object object = {0};
+    ep_code_sampled_object(payload, event_id, &object);
+    *sample = (struct sample){.type_id = object.type_id, .type_name = object.type_name, .bytes = object.size};
+    if (event_id == EP_ID_ALLOCATION_TICK)
+        sample->bytes = object.tick_bytes;
+    else if (object.size > 0 && object.size <= UINT32_MAX)
+        sample->bytes = (uint64_t)((double)object.size / -expm1(-(double)object.size / EP_SAMPLING_DISTANCE));
 }
 
 static void decode_profiled(const sampling *sampling, ep_codec *payload, sample *sample)
@@ -91,10 +80,8 @@ static bool decode_sample(const sampling *sampling, const ep_trace_event *event,
         !ep_trace_event_is(event, &ep_profiler_events[EP_PROFILER_ALLOCATION_SAMPLE]))
         return false;
     ep_codec payload = ep_trace_payload(sampling->reader, event, SIZE_MAX);
-    if (is_tick)
-        decode_tick(&payload, sample);
-    else if (is_sampled)
-        decode_sampled(&payload, sample);
+    if (is_tick || is_sampled)
+        decode_sampled(&payload, event->metadata->event_id, sample);
     else
         decode_profiled(sampling, &payload, sample);
     return ep_codec_ok(&payload);
