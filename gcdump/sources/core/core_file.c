@@ -158,12 +158,8 @@ static bool take_segments(gcd_core *core, size_t count, ep_error *error)
     return true;
 }
 
-static bool check_header(gcd_core *core, int fd, ep_error *error)
+static bool check_header(gcd_core *core, Elf64_Ehdr header, ep_error *error)
 {
-    Elf64_Ehdr header = {0};
-    ssize_t size = ep_pread_whole(fd, &header, sizeof header, 0);
-    if (size < 0)
-        return ep_fail_errno(error, "cannot read the core");
     if (memcmp(header.e_ident, "MDMP", 4) == 0)
         return ep_fail(error, EP_E_UNSUPPORTED,
                        "this is a Windows dump (minidump), and only Linux cores can be read; open it with "
@@ -185,26 +181,39 @@ static bool check_header(gcd_core *core, int fd, ep_error *error)
     return core->size >= core->whole_size || gcd_core_fail_cut(core, error);
 }
 
-bool gcd_core_open(gcd_core *core, int fd, const char *sysroot, ep_error *error)
+static bool read_elf(gcd_core *core, Elf *elf, ep_error *error)
 {
-    *core = (gcd_core){.sysroot = sysroot};
-    struct stat status;
-    if (fstat(fd, &status) != 0)
-        return ep_fail_errno(error, "cannot read the core");
-    core->size = (uint64_t)status.st_size;
-    core->time_unix_ms = (uint64_t)status.st_mtim.tv_sec * 1000 + (uint64_t)status.st_mtim.tv_nsec / 1000000;
-    if (!check_header(core, fd, error))
-        return false;
-
     size_t count = 0;
-    elf_version(EV_CURRENT);
-    core->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+    core->elf = elf;
     if (!core->elf || elf_getphdrnum(core->elf, &count) != 0 || count == 0 ||
         count > core->size / sizeof(Elf64_Phdr))
         return ep_fail(error, EP_E_MALFORMED, "the core's list of segments cannot be read; copy it again");
     bool ok = take_segments(core, count, error);
     elf_cntl(core->elf, ELF_C_FDDONE);
     return ok;
+}
+
+bool gcd_core_open(gcd_core *core, int fd, const char *sysroot, ep_error *error)
+{
+    *core = (gcd_core){.sysroot = sysroot};
+    struct stat status;
+    Elf64_Ehdr header = {0};
+    if (fstat(fd, &status) != 0 || ep_pread_whole(fd, &header, sizeof header, 0) < 0)
+        return ep_fail_errno(error, "cannot read the core");
+    core->size = (uint64_t)status.st_size;
+    core->time_unix_ms = (uint64_t)status.st_mtim.tv_sec * 1000 + (uint64_t)status.st_mtim.tv_nsec / 1000000;
+    elf_version(EV_CURRENT);
+    return check_header(core, header, error) && read_elf(core, elf_begin(fd, ELF_C_READ_MMAP, NULL), error);
+}
+
+bool gcd_core_open_piped(gcd_core *core, gcd_piped_core *piped, const char *sysroot, ep_error *error)
+{
+    *core = (gcd_core){.sysroot = sysroot, .piped = piped, .size = gcd_piped_core_size(piped)};
+    char *bytes = (char *)gcd_piped_core_bytes(piped);
+    Elf64_Ehdr header;
+    memcpy(&header, bytes, sizeof header);
+    elf_version(EV_CURRENT);
+    return check_header(core, header, error) && read_elf(core, elf_memory(bytes, core->size), error);
 }
 
 void gcd_core_close(gcd_core *core)
@@ -217,6 +226,7 @@ void gcd_core_close(gcd_core *core)
     free(core->files);
     free(core->threads);
     elf_end(core->elf);
+    gcd_piped_core_close(core->piped);
     *core = (gcd_core){0};
 }
 

@@ -5,6 +5,7 @@
 #include <stddef.h>
 
 #include "gcdump/base/observer.h"
+#include "gcdump/sources/core/piped_core.h"
 #include "gcdump/sources/core/registers.h"
 
 /* Memory whose bytes are in the core. */
@@ -48,6 +49,7 @@ typedef struct gcd_core {
     size_t segment_count, mapping_count, file_count, thread_count;
 
     const char *sysroot;
+    gcd_piped_core *piped; /* NULL for a file. */
     struct Elf *elf;
     size_t thread_capacity;
 } gcd_core;
@@ -55,6 +57,9 @@ typedef struct gcd_core {
 /* The descriptor is needed only during the call. The sysroot is borrowed, and may be NULL. Close the core
  * after a failure too. */
 bool gcd_core_open(gcd_core *core, int fd, const char *sysroot, ep_error *error);
+/* The same for one that has ended its stream, which it takes over. Its files are sought only in the sysroot.
+ */
+bool gcd_core_open_piped(gcd_core *core, gcd_piped_core *piped, const char *sysroot, ep_error *error);
 void gcd_core_close(gcd_core *core);
 
 /* The first segment that ends above the address, or NULL. */

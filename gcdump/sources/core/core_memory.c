@@ -138,9 +138,10 @@ static const gcd_mapped_file *open_file(gcd_core *core, uint32_t index)
         char folder[PATH_MAX];
         if (core->sysroot)
             try_path(core, index, core->sysroot, "", file->path);
-        if (core->sysroot && realpath(core->sysroot, folder))
+        if (!core->piped && core->sysroot && realpath(core->sysroot, folder))
             try_path(core, index, "/", folder, strrchr(file->path, '/'));
-        try_path(core, index, "/", "", file->path);
+        if (!core->piped)
+            try_path(core, index, "/", "", file->path);
     }
     return file->state == GCD_FILE_OPEN ? file : NULL;
 }
