@@ -9,7 +9,6 @@
 #define PIECE_SIZE ((uint64_t)1 << 20)
 #define TOUCH_SIZE ((size_t)8 << 20)
 #define PAGE 4096U
-#define FLUSH_EVERY 4U /* Pieces. */
 /* The index of objects takes a 32nd of the heap's size and is read all over, so it has first claim. */
 #define HEAP_BYTES_PER_INDEX_BYTE 24U
 
@@ -140,8 +139,6 @@ static bool copy_piece(void *context, void *scratch, size_t job, ep_error *error
     if (block->fd >= 0 &&
         !gcd_store_write(&copy->image->store, block, piece->offset, bytes, piece->size, error))
         return false;
-    if (block->fd >= 0 && job % FLUSH_EVERY == 0)
-        gcd_store_flush(&copy->image->store);
     return gcd_memory_may_go_on(copy->options, error);
 }
 

@@ -11,6 +11,7 @@
 
 /* The writer packs the names of fields in memory, in buffers that grow. */
 #define FIELD_BYTES_PER_EDGE 3U
+#define FLUSH_EVERY 16U         /* Batches of records. */
 #define HEAP_BYTES_PER_EDGE 24U /* A guess, until marking has counted them. */
 
 uint64_t gcd_image_set_aside(gcd_image *image, uint64_t wanted)
@@ -134,12 +135,14 @@ void gcd_image_free_heap(gcd_heap *heap)
 typedef struct progress {
     const gcd_memory_options *options;
     const gcd_store *store;
+    unsigned batches;
 } progress;
 
 static bool may_go_on_writing(void *context, ep_error *error)
 {
-    const progress *writing = context;
-    gcd_store_flush(writing->store);
+    progress *writing = context;
+    if (++writing->batches % FLUSH_EVERY == 0)
+        gcd_store_flush(writing->store);
     return gcd_memory_may_go_on(writing->options, error);
 }
 
@@ -156,7 +159,7 @@ bool gcd_image_write_heap(gcd_heap *heap, const gcd_memory_options *options, con
                                    .attachments = options->attachments,
                                    .node_scratch = scratch ? (void *)scratch->bytes : NULL,
                                    .may_go_on = may_go_on_writing,
-                                   .context = &(progress){options, &image->store}};
+                                   .context = &(progress){.options = options, .store = &image->store}};
     return scratch && gcd_memory_may_go_on(options, error) &&
            gcd_write_heap(heap, output, &writing, result, error);
 }

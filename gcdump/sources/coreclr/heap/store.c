@@ -11,6 +11,8 @@
 #include "gcdump/base/remedies.h"
 #include "gcdump/base/units.h"
 
+#define FLUSH_SIZE ((uint64_t)4 << 20)
+
 static bool fail_disk(const gcd_store *store, uint64_t size, ep_error *error)
 {
     ep_error_set_errno(error, "cannot keep on disk the %s that do not fit in memory",
@@ -147,14 +149,16 @@ void gcd_store_close(gcd_store *store)
 void gcd_store_flush(const gcd_store *store)
 {
     for (size_t i = 0; i < GCD_STORE_BLOCKS; i++)
-        if (store->blocks[i].bytes && store->blocks[i].fd >= 0)
+        if (store->blocks[i].bytes && store->blocks[i].fd >= 0 && !store->blocks[i].vault)
             fdatasync(store->blocks[i].fd);
 }
 
 bool gcd_store_write(const gcd_store *store, const gcd_block *block, uint64_t offset, void *bytes,
                      size_t size, ep_error *error)
 {
-    return gcd_vault_write(block->vault, offset, bytes, size) || fail_disk(store, block->size, error);
+    bool flushes = offset / FLUSH_SIZE != (offset + size) / FLUSH_SIZE;
+    return (gcd_vault_write(block->vault, offset, bytes, size) && (!flushes || fdatasync(block->fd) == 0)) ||
+           fail_disk(store, block->size, error);
 }
 
 bool gcd_store_check(const gcd_store *store, ep_error *error)

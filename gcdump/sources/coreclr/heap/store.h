@@ -40,10 +40,10 @@ void gcd_store_release(gcd_store *store, gcd_block *block);
 bool gcd_store_adopt(gcd_store *store, void *array, size_t size, ep_error *error);
 void gcd_store_close(gcd_store *store);
 
-/* Waits until what has been written to the files is on disk. Only then can the kernel take the pages back,
- * so call it every few megabytes. Any thread may. */
+/* Waits until what has been written to the mapped files is on disk. Only then can the kernel take the pages
+ * back, so call it every few megabytes. Any thread may. */
 void gcd_store_flush(const gcd_store *store);
-/* Leaves the caller's bytes enciphered. */
+/* Leaves the caller's bytes enciphered, and flushes as it goes. */
 bool gcd_store_write(const gcd_store *store, const gcd_block *block, uint64_t offset, void *bytes,
                      size_t size, ep_error *error);
 /* Fails if a vault has shown zeros in place of what it could not read back. */
