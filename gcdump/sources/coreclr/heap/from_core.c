@@ -244,12 +244,12 @@ static void add_facts(const core_image *from, uint64_t absent_bytes, const gcd_m
         gcd_process_facts_overlay(process, options->process);
 }
 
-/* A collector has the process's own files, and has attached their code. */
+/* A collector that sees the process has its own files, and has attached their code. */
 static bool add_attachments(const core_image *from, const gcd_memory_options *options, gcd_columns *columns,
                             ep_error *error)
 {
     return (gcd_parts_attach_core(columns, from->core.size) &&
-            (options->attachments ||
+            ((options->attachments && from->sysroot) ||
              gcd_attach_code_of_core(gcd_clr_space(from->image.clr), from->sysroot, columns))) ||
            ep_fail_memory(error, "the core");
 }
@@ -259,20 +259,27 @@ static bool read_heap(int fd, const gcd_memory_options *options, bool for_writin
 {
     *heap = (gcd_heap){0};
     core_image *from = calloc(1, sizeof *from);
-    if (!from)
+    char *sysroot = options->sysroot ? strdup(options->sysroot) : NULL;
+    gcd_piped_core *piped = options->piped_core;
+    if (!from || (options->sysroot && !sysroot)) {
+        free(from);
+        free(sysroot);
+        gcd_piped_core_close(piped);
         return ep_fail_memory(error, "the core");
+    }
+    from->sysroot = sysroot;
     gcd_image_start(&from->image, options, close_core);
     pthread_mutex_init(&from->lock, NULL);
     uint64_t absent_bytes = 0;
-    if (!(!options->sysroot || (from->sysroot = strdup(options->sysroot)) ||
-          ep_fail_memory(error, "the core")) ||
-        !gcd_core_open(&from->core, fd, from->sysroot, error) ||
+    if (!(piped ? gcd_core_open_piped(&from->core, piped, sysroot, error)
+                : gcd_core_open(&from->core, fd, sysroot, error)) ||
         !take_snapshot(from, options, &absent_bytes, error)) {
         gcd_image_close(&from->image);
         return false;
     }
     if (!gcd_image_to_heap(&from->image, options, for_writing, heap, error) ||
-        !add_attachments(from, options, &heap->graph.columns, error)) {
+        !add_attachments(from, options, &heap->graph.columns, error) ||
+        (piped && !gcd_piped_core_check(piped, error))) {
         gcd_image_free_heap(heap);
         return false;
     }
