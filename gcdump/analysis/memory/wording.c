@@ -11,10 +11,6 @@
     "Memory."
 #define ADVICE_FOR_UNSPLIT "To learn which, take new dumps with `gcdump collect`, as the process's user."
 #define ADVICE_FOR_FILES "Nothing needs doing."
-#define ADVICE_FOR_HOLES                                                              \
-    "Rent large buffers from ArrayPool, so that their places are used again, or set " \
-    "DOTNET_GCConserveMemory=5 "                                                      \
-    "to have the GC compact sooner."
 
 const gcd_part_wording gcd_part_wordings[] = {
     {GCD_PART_CONTAINER, "Container", .least = 24 * MB},
@@ -48,7 +44,7 @@ const gcd_part_wording gcd_part_wordings[] = {
     {GCD_PART_LIVE, "Live objects", 16 * MB, .what = "live objects",
      .advice = "Have their holder let go of them."},
     {GCD_PART_DEAD, "Dead objects", .least = 32 * MB, GCD_PART_IS_LOOSE},
-    {GCD_PART_DEAD_YOUNG, "Young", 64 * MB, GCD_PART_IS_DETAIL | GCD_PART_IS_LOOSE | GCD_PART_IS_GC_SLACK,
+    {GCD_PART_DEAD_YOUNG, "Young", 100 * MB, GCD_PART_IS_DETAIL | GCD_PART_IS_LOOSE | GCD_PART_IS_GC_SLACK,
      .what = "young garbage, which waits until the GC's budget for gen0 is used up", .cause = GCD_PART_DEAD,
      .risk = GCD_RISK_COLLECTED, .members = "Types", .governor = GCD_PART_GC,
      .advice = "Nothing leaks. For a smaller budget, remove any GCgen0size, and set "
@@ -75,8 +71,9 @@ const gcd_part_wording gcd_part_wordings[] = {
     {GCD_PART_OTHER_HOLES, "Between objects", 16 * MB,
      GCD_PART_IS_DETAIL | GCD_PART_IS_LOOSE | GCD_PART_IS_GC_SLACK,
      .what = "free space between the objects of the GC heap", .cause = GCD_PART_GC_FREE,
-     .risk = GCD_RISK_COLLECTED, .members = "Where", .governor = GCD_PART_GC, .advice = ADVICE_FOR_HOLES},
-    {GCD_PART_GC_SPARE, "Kept for later", 64 * MB, GCD_PART_IS_LOOSE | GCD_PART_IS_GC_SLACK,
+     .risk = GCD_RISK_COLLECTED, .members = "Where", .governor = GCD_PART_GC,
+     .advice = "Rent large buffers from ArrayPool, so that their places are used again."},
+    {GCD_PART_GC_SPARE, "Kept for later", 100 * MB, GCD_PART_IS_LOOSE | GCD_PART_IS_GC_SLACK,
      .what = "space that the GC keeps committed, for garbage and for new objects", .cause = "gc_committed",
      .risk = GCD_RISK_COLLECTED, .governor = GCD_PART_GC,
      .advice =

@@ -27,14 +27,22 @@ static class Container
 
     public static void Tmpfs() => WriteFile(Mended ? Path.GetTempPath() : "/dev/shm");
 
-    public static void MappedFile()
+    static void Map(string folder)
     {
-        var view = MemoryMappedFile.CreateFromFile(WriteFile(Path.GetTempPath()), null, 0,
-            MemoryMappedFileAccess.Read, HandleInheritability.None, leaveOpen: true).CreateViewAccessor(0, 0, MemoryMappedFileAccess.Read);
+        const MemoryMappedFileAccess access = MemoryMappedFileAccess.Read;
+        using var file = MemoryMappedFile.CreateFromFile(WriteFile(folder), null, 0, access, HandleInheritability.None, false);
+        var view = file.CreateViewAccessor(0, 0, access);
         for (int at = 0; at < StepBytes; at += 4096)
             view.ReadByte(at);
-        kept.Add(view);
+        if (Mended)
+            view.Dispose();
+        else
+            kept.Add(view);
     }
+
+    public static void MappedFile() => Map(Path.GetTempPath());
+
+    public static void SharedMemory() => Map("/dev/shm");
 
     // A child ends when its input does, with us at the latest.
     public static void Children()

@@ -41,6 +41,28 @@ static class Managed
         (upload as MemoryStream)?.ToArray();
     }
 
+    static void Queue(int count)
+    {
+        Repeat(count, () => tickets.Add(new Ticket()));
+        Repeat(2, () => GC.Collect(1));
+        tickets.Clear();
+    }
+
+    // The tickets wait long enough to grow old, unless they are handled as they come.
+    public static void OldGarbage()
+    {
+        if (Mended)
+            Repeat(60_000, () => latest = new Ticket());
+        else
+            Queue(60_000);
+    }
+
+    public static void Peaks()
+    {
+        Queue(150_000 * Step);
+        GC.Collect(2, Mended ? GCCollectionMode.Aggressive : GCCollectionMode.Forced, blocking: true, compacting: true);
+    }
+
     // The few frames that are kept lie spread among those that die.
     public static void LargeHoles()
     {

@@ -24,6 +24,9 @@ static unsafe class Native
     [DllImport(Sqlite)] static extern int sqlite3_prepare_v2(nint database, string text, int size, out nint query, nint rest);
 
     [DllImport("libc")] static extern int malloc_trim(nint pad);
+    [DllImport("libc")] static extern nint fmemopen(nint buffer, nint size, string mode);
+    [DllImport("libc")] static extern nint fwrite(byte[] bytes, nint size, nint count, nint stream);
+    [DllImport("libc")] static extern int fclose(nint stream);
 
     static readonly List<object> kept = [];
     static readonly List<nint> sessions = [];
@@ -74,6 +77,15 @@ static unsafe class Native
     public static void RetentionWithLogs() => Repeat(2, () => Burst(() => kept.Add(File.Create(Path.GetTempFileName()))));
 
     public static void LevelRetention() => Repeat(Step == 1 ? 4 : 0, () => Burst(() => { }));
+
+    // The C library lists its open streams.
+    public static void UnclosedStreams() => Repeat(500, () =>
+    {
+        nint stream = fmemopen(0, noise.Length, "w");
+        fwrite(noise, 1, noise.Length, stream);
+        if (Mended)
+            fclose(stream);
+    });
 
     static Stream Used(Stream compressor)
     {

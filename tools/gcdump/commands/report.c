@@ -33,6 +33,7 @@ static exit_status print_report(const arguments *arguments, const gcd_heap *dump
     }
     gcd_totals unrooted = {.objects = census->unreached_objects, .bytes = census->unreached_bytes};
     bool ok = gcd_emit_summary(emitter, dump, &unrooted, &error);
+    gcd_emit_blank_line(emitter);
     gcd_emit_table(emitter, "types", columns, EP_COUNT_OF(columns));
     for (size_t i = 0; i < count; i++) {
         const gcd_type *type = &dump->graph.types[ranked[i]];
