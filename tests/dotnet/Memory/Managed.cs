@@ -46,6 +46,7 @@ static class Managed
         Repeat(count, () => tickets.Add(new Ticket()));
         Repeat(2, () => GC.Collect(1));
         tickets.Clear();
+        tickets.TrimExcess();
     }
 
     // The tickets wait long enough to grow old, unless they are handled as they come.

@@ -50,7 +50,7 @@ static unsafe class Native
     public static void LostBlocks()
     {
         Repeat(1000, () => Drop(Touched(12_000)));
-        Repeat(4, () => Drop(Touched(2 << 20)));
+        Repeat(16, () => Drop(Touched(512 << 10)));
         Repeat(5000, () => Drop(Marshal.StringToHGlobalUni("a label that nobody frees")));
     }
 
