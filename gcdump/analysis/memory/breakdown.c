@@ -10,8 +10,8 @@
 #include "gcdump/base/units.h"
 #include "gcdump/heap/native.h"
 
-/* The GC's tables for its heap, which it does not count as committed, take less than this. */
-#define BOOKKEEPING_BYTES(committed) ((committed) / 16 + ((uint64_t)2 << 20))
+/* The GC's own figure leaves out its tables, and regions that it is about to release. */
+#define MOST_RESIDENT(committed) (2 * (committed) + ((uint64_t)32 << 20))
 
 #define LEAST_MAPPED_BLOCK ((uint64_t)128 << 10)
 
@@ -124,7 +124,7 @@ static void add_gc(const breakdown *b)
     gc->allocated_bytes = gcd_memory_of_gc(&facts->gc);
     bool is_dotnet = facts->process.family != GCD_FAMILY_MONO && facts->process.family != GCD_FAMILY_OTHER;
     if (b->rest && (!is_dotnet || facts->gc.committed_bytes)) {
-        uint64_t most = is_dotnet ? committed + BOOKKEEPING_BYTES(committed) : 0;
+        uint64_t most = is_dotnet ? MOST_RESIDENT(committed) : 0;
         b->rest->bytes += gcd_take_bytes(&gc->bytes, gcd_excess(gc->bytes, most));
     }
     if (!gc->bytes)
@@ -257,6 +257,14 @@ static bool add_owners(const breakdown *b, const gcd_native *native, const gcd_p
     return true;
 }
 
+/* A block that lies just below the GC's range passes for part of it. */
+static uint64_t take_from_gc(const breakdown *b, uint64_t wanted)
+{
+    uint64_t surplus =
+        gcd_excess(gcd_parts_bytes(b->parts, GCD_PART_GC), gcd_memory_of_gc(&b->heap->facts.gc));
+    return surplus ? gcd_take_bytes(&part_named(b, GCD_PART_GC)->bytes, MIN(surplus, wanted)) : 0;
+}
+
 /* The mappings show malloc's arenas, but not the large blocks that it mapped one by one. */
 static bool add_malloc(const breakdown *b, const gcd_native *native)
 {
@@ -270,6 +278,7 @@ static bool add_malloc(const breakdown *b, const gcd_native *native)
         grow_from_rest(b, all, gcd_excess(in_use + unused, all->bytes));
     uint64_t in_arenas = all->bytes;
     grow_from_rest(b, all, mapped);
+    all->bytes += take_from_gc(b, is_resident ? in_arenas + mapped - all->bytes : 0);
     all->count = totals->arenas;
     all->allocated_bytes = totals->used_bytes + totals->free_bytes + totals->mapped_bytes;
 
@@ -312,9 +321,9 @@ gcd_parts *gcd_break_down(const gcd_heap *heap)
             gcd_parts_unpack(parts, &heap->graph.columns, GCD_CORE_PARTS_ATTACHMENT);
         gcd_parts_unpack(&b->of_gc, &heap->graph.columns, GCD_GC_PARTS_ATTACHMENT);
         find_root(b);
+        ok = add_native(b);
         add_gc(b);
         add_handle_table(b);
-        ok = add_native(b);
     }
     free(b);
     if (ok)

@@ -176,10 +176,31 @@ static uint64_t growth_of(const search *s, const gcd_part_wording *wording)
     return gcd_excess(growth, (uint64_t)MAX(harmless, 0)) >= wording->least ? growth : 0;
 }
 
+/* A stale pointer can move leaked blocks from one kind of owner to another, so that only their sum is steady.
+ */
+static void consider_blocks_together(search *s)
+{
+    const gcd_process_row *used = gcd_find_process_row(s->trend, GCD_PART_MALLOC_USED);
+    const gcd_part_wording *largest = NULL;
+    for (const gcd_part_wording *one = gcd_part_wordings; used && used->growing && one->name; one++) {
+        const gcd_process_row *row = gcd_find_process_row(s->trend, one->name);
+        if (!row || row->parent != used->name || !is_narrowest(s, one))
+            continue;
+        if (row->growing)
+            return;
+        largest = !largest || gain(s, one->name) > gain(s, largest->name) ? one : largest;
+    }
+    if (!largest || !(largest->flags & GCD_PART_IS_GATED) || gain(s, largest->name) < used->growth / 3)
+        return;
+    consider(s, (candidate){largest, .bytes = gain(s, largest->name)});
+    s->trend->gated_growth += allocated_gain(s, largest->name);
+}
+
 static void find_growing(search *s)
 {
     unsigned grouped = GCD_PART_IS_GC_SLACK | (consider_code(s) ? GCD_PART_IS_FOR_CODE : 0);
     consider_gc_slack(s);
+    consider_blocks_together(s);
     for (const gcd_part_wording *one = gcd_part_wordings; one->name; one++) {
         if (one->flags & grouped || !is_narrowest(s, one) ||
             (strcmp(one->name, GCD_PART_NOT_LIVE) == 0 && !s->trend->native_growth))

@@ -17,7 +17,7 @@ sealed class Receiver
 
 static class Managed
 {
-    static readonly List<Ticket> tickets = [];
+    static readonly List<Ticket> tickets = [], catalog = [];
     static readonly List<Receiver> receivers = [];
     static readonly List<byte[]> keyFrames = [];
     static object latest;
@@ -46,21 +46,28 @@ static class Managed
         Repeat(count, () => tickets.Add(new Ticket()));
         Repeat(2, () => GC.Collect(1));
         tickets.Clear();
-        tickets.TrimExcess();
     }
 
-    // The tickets wait long enough to grow old, unless they are handled as they come.
+    // Tickets wait long enough to grow old, unless they are handled as they come. A large catalog puts off the
+    // next full collection.
     public static void OldGarbage()
     {
+        if (Step == 1)
+        {
+            Repeat(200_000, () => catalog.Add(new Ticket()));
+            tickets.Capacity = 50_000;
+            Repeat(3, GC.Collect);
+        }
         if (Mended)
-            Repeat(60_000, () => latest = new Ticket());
+            Repeat(50_000, () => latest = new Ticket());
         else
-            Queue(60_000);
+            Queue(50_000);
     }
 
     public static void Peaks()
     {
         Queue(150_000 * Step);
+        tickets.TrimExcess();
         GC.Collect(2, Mended ? GCCollectionMode.Aggressive : GCCollectionMode.Forced, blocking: true, compacting: true);
     }
 
