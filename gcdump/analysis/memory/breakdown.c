@@ -278,7 +278,7 @@ static bool add_malloc(const breakdown *b, const gcd_native *native)
         grow_from_rest(b, all, gcd_excess(in_use + unused, all->bytes));
     uint64_t in_arenas = all->bytes;
     grow_from_rest(b, all, mapped);
-    all->bytes += take_from_gc(b, is_resident ? in_arenas + mapped - all->bytes : 0);
+    all->bytes += take_from_gc(b, in_arenas + mapped - all->bytes);
     all->count = totals->arenas;
     all->allocated_bytes = totals->used_bytes + totals->free_bytes + totals->mapped_bytes;
 

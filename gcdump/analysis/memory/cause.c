@@ -181,26 +181,30 @@ static uint64_t growth_of(const search *s, const gcd_part_wording *wording)
 static void consider_blocks_together(search *s)
 {
     const gcd_process_row *used = gcd_find_process_row(s->trend, GCD_PART_MALLOC_USED);
-    const gcd_part_wording *largest = NULL;
-    for (const gcd_part_wording *one = gcd_part_wordings; used && used->growing && one->name; one++) {
-        const gcd_process_row *row = gcd_find_process_row(s->trend, one->name);
-        if (!row || row->parent != used->name || !is_narrowest(s, one))
-            continue;
-        if (row->growing)
-            return;
-        largest = !largest || gain(s, one->name) > gain(s, largest->name) ? one : largest;
-    }
-    if (!largest || !(largest->flags & GCD_PART_IS_GATED) || gain(s, largest->name) < used->growth / 3)
+    if (!used || !is_split(s, used->name))
         return;
-    consider(s, (candidate){largest, .bytes = gain(s, largest->name)});
-    s->trend->gated_growth += allocated_gain(s, largest->name);
+    for (const gcd_process_row *row = s->trend->rows; row < s->trend->rows + s->trend->row_count; row++)
+        if (row->parent == used->name && row->growing)
+            return;
+    uint64_t bytes =
+        gcd_excess(used->growth, gain(s, GCD_PART_NATIVE_OWNED) + gain(s, GCD_PART_NATIVE_SCRATCH));
+    uint64_t leaked = is_narrowest(s, gcd_wording_of(GCD_PART_NATIVE_UNREFERENCED))
+                          ? gain(s, GCD_PART_NATIVE_UNREFERENCED)
+                          : 0;
+    if (bytes < gcd_wording_of(used->name)->least)
+        return;
+    bool is_leak = leaked >= bytes / 3;
+    consider(s, (candidate){gcd_wording_of(is_leak ? GCD_PART_NATIVE_UNREFERENCED : used->name),
+                            .bytes = is_leak ? leaked : bytes});
+    s->trend->gated_growth += bytes;
 }
 
 static void find_growing(search *s)
 {
     unsigned grouped = GCD_PART_IS_GC_SLACK | (consider_code(s) ? GCD_PART_IS_FOR_CODE : 0);
     consider_gc_slack(s);
-    consider_blocks_together(s);
+    if (!(grouped & GCD_PART_IS_FOR_CODE))
+        consider_blocks_together(s);
     for (const gcd_part_wording *one = gcd_part_wordings; one->name; one++) {
         if (one->flags & grouped || !is_narrowest(s, one) ||
             (strcmp(one->name, GCD_PART_NOT_LIVE) == 0 && !s->trend->native_growth))
