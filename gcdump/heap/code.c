@@ -1,9 +1,11 @@
 /* The attachment is a series of modules, in varints, texts that end in NUL, and parts that start with their
- * size. A module is one part, so that a later version can add to its end: name, path, version, flags, 16
- * bytes of MVID, 20 of the PDB's id, the part of code, the part of lines Code and lines each start with a
- * part of texts, to which they refer by offset. Then code:  member count, and for each: type, name, assembly,
- * result, arguments, row; then to the end, for each body: member, use count, and for each use: step in offset
- * * 8 + kind, member, subject + 1 lines: to the end, for each statement: step in row, offset, line, file */
+ * size. A module is one part, so that a later version can add to its end:
+ *   name, path, version, flags, 16 bytes of MVID, 20 of the PDB's id, the part of code, the part of lines
+ * Code and lines each start with a part of texts, to which they refer by offset. Then
+ *   code:  member count, and for each: type, name, assembly, result, arguments, row;
+ *          then to the end, for each body: member, use count,
+ *            and for each use: step in offset * 8 + kind, member, subject + 1, argument + 1
+ *   lines: to the end, for each statement: step in row, offset, line, file */
 #include "gcdump/heap/code.h"
 
 #include <stdlib.h>
@@ -51,7 +53,7 @@ bool gcd_next_module(ep_cursor *modules, gcd_module *module)
     return true;
 }
 
-static bool is_named(const gcd_module *module, const char *name_or_path)
+bool gcd_module_is_named(const gcd_module *module, const char *name_or_path)
 {
     const char *slash = strrchr(name_or_path, '/'), *file = slash ? slash + 1 : name_or_path;
     size_t size = strlen(module->name);
@@ -65,7 +67,7 @@ const char *gcd_module_version(const ep_buffer *attachment, const char *name_or_
     bool is_ambiguous = false;
     gcd_module module;
     for (ep_cursor modules = gcd_modules_of(attachment); gcd_next_module(&modules, &module);) {
-        if (!*module.version || !is_named(&module, name_or_path))
+        if (!*module.version || !gcd_module_is_named(&module, name_or_path))
             continue;
         if (strcmp(module.path, name_or_path) == 0)
             return module.version;
@@ -119,6 +121,7 @@ static bool take_body(ep_cursor *in, gcd_code *code, size_t *body_capacity, size
         use->offset = offset += step / GCD_USE_KINDS;
         use->member = gcd_get_index(in, code->member_count, "member");
         use->subject = gcd_get_index(in, code->member_count + 1, "subject") - 1;
+        use->argument = gcd_get_index(in, code->member_count + 1, "argument") - 1;
     }
     return true;
 }

@@ -35,6 +35,7 @@ ep_cursor gcd_modules_of(const ep_buffer *attachment);
 /* False after the last one, and at damage. */
 bool gcd_next_module(ep_cursor *modules, gcd_module *module);
 
+bool gcd_module_is_named(const gcd_module *module, const char *name_or_path);
 /* The version of the module with this name or path, borrowed from the attachment. NULL if it is not known, or
  * if several versions are loaded and the path does not tell which is meant. */
 const char *gcd_module_version(const ep_buffer *attachment, const char *name_or_path);
@@ -70,6 +71,7 @@ typedef struct gcd_use {
     /* The field or the getter that the receiver came from, through any calls on it; for a store, that the
      * value came from. Or GCD_NO_MEMBER. */
     uint32_t subject;
+    uint32_t argument; /* The same for the last argument of a call. */
     gcd_use_kind kind;
 } gcd_use;
 

@@ -87,7 +87,7 @@ TEST(generated_code_takes_the_name_of_its_method)
         {"Shop.Cart+<Add>d__2.MoveNext()", "Shop.Cart.Add"},
         {"Shop.Cart+<>c__DisplayClass2_0.<Add>b__0()", "Shop.Cart.Add"},
         {"Shop.Cart+<>c+<<Add>b__2_0>d.MoveNext()", "Shop.Cart.Add"},
-        {"Shop.Cart.<Add>g__Check|2_0()", "Shop.Cart.Add"},
+        {"Shop.Cart.<Add>g__Check|2_0()", "Shop.Cart.Add.Check"},
         {"A.Builder`1+Box`1[System.__Canon,Shop.Cart+<Add>d__2].MoveNext()", "A.Builder+Box.MoveNext"},
         {"Shop.Cart+<>c..cctor()", "Shop.Cart+<>c..cctor"},
         {"", ""},

@@ -1,53 +1,271 @@
-#include "gcdump/analysis/sites/sites.h"
-
+/* Decides what may be said of a finding's lines, and words it. A site is a finding only if enough samples
+ * agree on it, or the code leaves no other. Anything else is a candidate, and is called one. */
 #include <stdlib.h>
 
-#include "gcdump/heap/code.h"
+#include "eventpipe/base/thread.h"
+#include "eventpipe/events/profiler_events.h"
+#include "gcdump/analysis/sites/program.h"
+#include "gcdump/base/remedies.h"
+#include "gcdump/base/units.h"
 
-struct gcd_site_evidence {
-    ep_buffer code;
-};
+#define ENOUGH_SAMPLES 5U
+#define WANTED_SAMPLES 10U /* To aim for, since sampling is at random. */
+#define LEAST_SHARE 0.5
+#define LEAST_LEAD 2U /* Times the samples of the next site. */
+#define LEAST_SCORE 25
+#define MOST_FRAMES 64U
 
-gcd_site_evidence *gcd_site_evidence_take(const gcd_graph *graph, const uint32_t *node_groups)
+typedef struct wording {
+    const gcd_site_evidence *evidence;
+    const gcd_site_request *request;
+    gcd_sites *sites;
+    uint64_t keys[GCD_MAX_SITES]; /* Of the sites' statements. */
+    const gcd_unit *without_lines;
+    bool failed;
+} wording;
+
+static char *take(wording *w, ep_buffer *text)
 {
-    (void)node_groups;
-    gcd_site_evidence *evidence = calloc(1, sizeof *evidence);
-    const ep_buffer *code = gcd_find_attachment(&graph->columns, GCD_CODE_ATTACHMENT);
-    if (evidence && code)
-        ep_buffer_put(&evidence->code, code->bytes, code->size);
-    return evidence;
+    char *taken = ep_buffer_take_string(text);
+    w->failed |= !taken;
+    return taken;
 }
 
-void gcd_site_evidence_free(gcd_site_evidence *evidence)
+static void remark(wording *w, const char *caption, ep_buffer *text)
 {
-    if (evidence)
-        ep_buffer_free(&evidence->code);
-    free(evidence);
+    char *taken = take(w, text);
+    if (taken && w->sites->remark_count < GCD_MAX_SITE_REMARKS)
+        w->sites->remarks[w->sites->remark_count++] = (gcd_site_remark){caption, taken};
+    else
+        free(taken);
 }
 
-const char *gcd_library_version(const gcd_site_evidence *evidence, const char *module)
+/* "Shop/Cart.cs:12  Cart.Add". Beside its file a method needs no namespace. */
+static void put_statement(ep_buffer *out, gcd_statement statement)
 {
-    return evidence ? gcd_module_version(&evidence->code, module) : NULL;
+    if (statement.line)
+        ep_buffer_printf(out, "%s:%u  ", statement.line->file, statement.line->line);
+    size_t start = out->size;
+    gcd_put_routine(out, statement.routine);
+    const char *type = gcd_member_of(statement.routine)->type, *dot = memrchr(type, '.', strcspn(type, "+<"));
+    size_t cut = dot && statement.line && !out->failed ? (size_t)(dot + 1 - type) : 0;
+    if (cut > 0 && cut < out->size - start) {
+        memmove(out->bytes + start, out->bytes + start + cut, out->size - start - cut);
+        out->size -= cut;
+    }
+}
+
+static char *word_frame(wording *w, const gcd_sampled_frame *frame)
+{
+    ep_buffer text = {0};
+    const gcd_routine *routine =
+        frame->offset != GCD_NO_OFFSET ? gcd_routine_of_frame(w->evidence, frame) : NULL;
+    const gcd_line *line = routine ? gcd_statement_at(routine, frame->offset).line : NULL;
+    gcd_put_method(&text, frame->method);
+    if (line)
+        ep_buffer_printf(&text, " (%s:%u)", line->file, line->line);
+    return take(w, &text);
+}
+
+static void add_frames(wording *w, const gcd_vote *vote, gcd_code_site *site)
+{
+    const gcd_survivors *survivors = &w->evidence->survivors;
+    size_t count = vote->example ? vote->example->call_count : vote->total->frame_count;
+    w->failed |= !(site->frames = (char **)calloc(count + 1, sizeof *site->frames));
+    for (size_t i = 0; !w->failed && i < count && i < MOST_FRAMES; i++) {
+        gcd_sampled_frame frame = {.offset = GCD_NO_OFFSET};
+        if (vote->example)
+            frame = survivors->frames[survivors->calls[vote->example->first_call + i]];
+        else
+            frame.method = w->evidence->totals.frames[vote->total->frames[i]].method;
+        site->frames[site->frame_count++] = word_frame(w, &frame);
+    }
+}
+
+/* `vote` has no samples for a site that only the code speaks for. */
+static void add_site(wording *w, const gcd_vote *vote, uint64_t all_samples, bool is_finding)
+{
+    gcd_sites *sites = w->sites;
+    gcd_statement statement = vote->statement;
+    uint64_t key = statement.routine ? gcd_statement_key(statement) : gcd_written_key(vote->method);
+    for (size_t i = 0; i < sites->site_count; i++)
+        if (w->keys[i] == key)
+            return;
+    if (sites->site_count == GCD_MAX_SITES)
+        return;
+    w->keys[sites->site_count] = key;
+    gcd_code_site *site = &sites->sites[sites->site_count++];
+    *site = (gcd_code_site){.line = statement.line ? statement.line->line : 0,
+                            .evidence = vote->example ? "survivors"
+                                        : vote->total ? "allocations"
+                                                      : "code",
+                            .is_finding = is_finding,
+                            .samples = vote->samples,
+                            .share = vote->share};
+    ep_buffer text = {0};
+    if (statement.routine)
+        gcd_put_routine(&text, statement.routine);
+    else
+        gcd_put_method(&text, vote->method);
+    site->method = take(w, &text);
+    if (statement.line)
+        w->failed |= !(site->file = strdup(statement.line->file));
+    else if (statement.routine && !w->without_lines)
+        w->without_lines = statement.routine->unit;
+    if (vote->example || vote->total)
+        add_frames(w, vote, site);
+
+    if (statement.routine)
+        put_statement(&text, statement);
+    else
+        gcd_put_method(&text, vote->method);
+    if (vote->example)
+        ep_buffer_printf(&text, "   (%s of %s surviving %s)", gcd_count_text(vote->samples).text,
+                         gcd_count_text(all_samples).text, all_samples == 1 ? "sample" : "samples");
+    else if (vote->total)
+        ep_buffer_printf(&text, "   (a candidate: %s of %s samples of all such allocations, leaked or not)",
+                         gcd_count_text(vote->samples).text, gcd_count_text(all_samples).text);
+    else
+        ep_buffer_string(&text, is_finding ? "   (the only such place in the code)"
+                                           : "   (a candidate, by the code)");
+    remark(w, is_finding ? "Added at" : sites->site_count == 1 ? "Maybe at" : "Or at", &text);
+}
+
+static bool do_samples_agree(const gcd_votes *votes)
+{
+    const gcd_vote *first = votes->items;
+    uint64_t own = 0;
+    for (size_t i = 0; i < votes->count; i++)
+        own += votes->items[i].is_own ? votes->items[i].samples : 0;
+    return own > 0 && first->samples >= ENOUGH_SAMPLES &&
+           (double)first->samples >= LEAST_SHARE * (double)own &&
+           (votes->count == 1 || !first[1].is_own || first->samples >= LEAST_LEAD * first[1].samples);
+}
+
+/* Beside a finding, another site is listed only if it has enough samples of its own. */
+static bool add_sites(wording *w, const gcd_clues *clues, const gcd_votes *votes)
+{
+    bool are_totals = votes->count > 0 && votes->items[0].total;
+    bool is_found = !are_totals && do_samples_agree(votes);
+    size_t next = 0;
+    if (is_found || (clues->is_decisive && !are_totals && votes->count > 0 &&
+                     votes->items[0].statement.routine == clues->items[0].statement.routine))
+        add_site(w, &votes->items[next++], votes->samples, true);
+    else if (clues->is_decisive)
+        add_site(w, &(gcd_vote){.statement = clues->items[0].statement}, 0, true);
+    is_found |= clues->is_decisive;
+    for (; next < votes->count && votes->items[next].is_own; next++)
+        if (!is_found || (!are_totals && votes->items[next].samples >= ENOUGH_SAMPLES))
+            add_site(w, &votes->items[next], votes->samples, false);
+    for (size_t i = 0; !is_found && i < clues->count; i++)
+        if (clues->items[i].score >= LEAST_SCORE && clues->items[i].score * 2 >= clues->items[0].score)
+            add_site(w, &(gcd_vote){.statement = clues->items[i].statement}, 0, false);
+    if (w->sites->site_count == 0 && next < votes->count)
+        add_site(w, &votes->items[next], votes->samples, false);
+    return is_found;
+}
+
+static void word_removals(wording *w, const gcd_clues *clues)
+{
+    ep_buffer text = {0};
+    for (size_t i = 0; i < clues->removal_count && i < GCD_MAX_SITES; i++) {
+        ep_buffer_string(&text, "at ");
+        put_statement(&text, clues->removals[i]);
+        if (i == GCD_MAX_SITES - 1 && clues->removal_count > GCD_MAX_SITES)
+            ep_buffer_string(&text, ", and elsewhere");
+        remark(w, i ? "" : "Removed", &text);
+    }
+    if (clues->removal_count == 0 && clues->shows_all_removals) {
+        ep_buffer_string(&text, "nowhere in the application");
+        remark(w, "Removed", &text);
+    }
+}
+
+/* By the samples so far; with none, by how fast the finding grows. */
+static uint64_t time_to_sample_ms(const wording *w)
+{
+    const gcd_survivors *survivors = &w->evidence->survivors;
+    double seconds = (double)survivors->duration_ns / (double)EP_SECOND_NS;
+    double sampled =
+        survivors->duration_ns ? (double)survivors->sampled_ns / (double)survivors->duration_ns : 1;
+    double per_second = (double)w->request->bytes_per_second * sampled / EP_SAMPLING_DISTANCE;
+    double seen = seconds > 0 ? (double)(w->sites->samples ? w->sites->samples : 1) / seconds : 0;
+    if (seen > 0 && (w->sites->samples > 0 || per_second == 0 || per_second > seen))
+        per_second = seen;
+    double wanted = per_second > 0 ? WANTED_SAMPLES / per_second : 30;
+    return (uint64_t)(wanted < 10 ? 10 : wanted > 1e8 ? 1e8 : wanted) * 1000;
+}
+
+static void word_sampling(wording *w, bool is_found)
+{
+    const gcd_survivors *survivors = &w->evidence->survivors;
+    uint64_t samples = w->sites->samples;
+    bool was_sampled = survivors->duration_ns > 0;
+    if (is_found || samples >= WANTED_SAMPLES || (!was_sampled && w->evidence->routine_count == 0))
+        return;
+    ep_buffer text = {0};
+    if (was_sampled)
+        ep_buffer_printf(&text, "%s of %s in %s survived here, too few to tell%s; sample",
+                         samples ? gcd_count_text(samples).text : "none",
+                         gcd_count_text(survivors->sample_count).text,
+                         gcd_duration_text(survivors->duration_ns).text,
+                         survivors->dropped ? " (some were lost with events that the process dropped)" : "");
+    else
+        ep_buffer_printf(&text, "none taken; to %s, sample allocations",
+                         w->sites->site_count > 0 ? "be sure" : "find the line");
+    ep_buffer_printf(&text, " for about %s", gcd_rough_time_text(time_to_sample_ms(w)).text);
+    remark(w, "Samples", &text);
+}
+
+static void word_missing_lines(wording *w)
+{
+    if (!w->without_lines)
+        return;
+    const gcd_module *module = &w->without_lines->module;
+    ep_buffer text = {0};
+    if (module->flags & GCD_MODULE_FOREIGN_PDB)
+        ep_buffer_printf(&text, "%s.pdb is not a portable PDB of this build; ", module->name);
+    else
+        ep_buffer_printf(&text, "%s has no PDB; ", module->name);
+    ep_buffer_printf(&text, "for lines, deploy its own beside it, build with DebugType=embedded, or %s",
+                     gcd_remedy_for(w->request->observer, GCD_TRY_SYSROOT));
+    remark(w, "Lines", &text);
 }
 
 bool gcd_sites_find(gcd_site_evidence *evidence, const gcd_site_request *request, gcd_sites *sites)
 {
-    (void)evidence;
-    (void)request;
     *sites = (gcd_sites){0};
-    return true;
+    if (!evidence)
+        return true;
+    wording w = {.evidence = evidence, .request = request, .sites = sites};
+    gcd_clues clues = {0};
+    gcd_votes votes = {0};
+    bool has_totals = evidence->totals.type_count > 0;
+    bool ok = gcd_open_program(evidence, request) && gcd_read_clues(evidence, request, &clues) &&
+              (has_totals ? gcd_count_totals(evidence, request, &votes)
+                          : gcd_count_survivors(evidence, request, &clues, &votes));
+    if (ok) {
+        sites->samples = has_totals ? 0 : votes.samples;
+        bool is_found = add_sites(&w, &clues, &votes);
+        word_removals(&w, &clues);
+        word_sampling(&w, is_found || has_totals);
+        word_missing_lines(&w);
+    }
+    gcd_clues_free(&clues);
+    gcd_votes_free(&votes);
+    return ok && !w.failed;
 }
 
 void gcd_sites_free(gcd_sites *sites)
 {
+    for (gcd_code_site *site = sites->sites; site < sites->sites + sites->site_count; site++) {
+        for (size_t i = 0; i < site->frame_count; i++)
+            free(site->frames[i]);
+        free((void *)site->frames);
+        free(site->method);
+        free(site->file);
+    }
+    for (size_t i = 0; i < sites->remark_count; i++)
+        free(sites->remarks[i].text);
     *sites = (gcd_sites){0};
-}
-
-bool gcd_put_method_line(ep_buffer *out, gcd_site_evidence *evidence, const char *method, int await)
-{
-    (void)out;
-    (void)evidence;
-    (void)method;
-    (void)await;
-    return false;
 }

@@ -5,6 +5,7 @@
 #define GCD_ANALYSIS_SITES_H
 
 #include "gcdump/analysis/runtimes/ownership.h"
+#include "gcdump/base/observer.h"
 
 /* What a dump has to say about code. It outlives the graph. */
 typedef struct gcd_site_evidence gcd_site_evidence;
@@ -36,6 +37,7 @@ typedef struct gcd_site_request {
     const char *method;                 /* The handler, the async method or a stack root's; or NULL. */
     const gcd_application *application; /* Optional. */
     const char *sysroot;                /* Optional: where the assemblies, or their PDBs, lie. */
+    const gcd_observer *observer;       /* Optional: it has the words for remedies. */
     uint64_t bytes_per_second;          /* Of its growth; 0 if that is not known. */
 } gcd_site_request;
 

@@ -393,10 +393,11 @@ static uint32_t pop(digest *d, size_t count)
     return is_there ? d->stack[d->depth] : GCD_NO_MEMBER;
 }
 
-static void add_use(digest *d, gcd_use_kind kind, uint32_t index, uint32_t subject)
+static void add_use(digest *d, gcd_use_kind kind, uint32_t index, uint32_t subject, uint32_t argument)
 {
     ep_buffer_varint(&d->uses, (uint64_t)(d->offset - d->last_offset) * GCD_USE_KINDS + kind);
-    gcd_put_pair(&d->uses, index, subject < NULL_VALUE ? subject + 1 : 0);
+    ep_buffer_varint(&d->uses, index);
+    gcd_put_pair(&d->uses, subject < NULL_VALUE ? subject + 1 : 0, argument < NULL_VALUE ? argument + 1 : 0);
     d->last_offset = d->offset;
     d->use_count++;
 }
@@ -407,8 +408,9 @@ static void call(digest *d, gcd_use_kind kind, uint32_t index)
 {
     const member *callee = &d->members[index];
     bool constructs = kind == GCD_USE_CONSTRUCT;
+    uint32_t argument = callee->parameter_count && d->depth ? d->stack[d->depth - 1] : GCD_NO_MEMBER;
     uint32_t subject = pop(d, (size_t)callee->parameter_count + (callee->has_this && !constructs));
-    add_use(d, kind, index, subject);
+    add_use(d, kind, index, subject, argument);
     bool is_origin = constructs || subject >= NULL_VALUE || (callee->is_getter && !callee->is_framework);
     if (constructs || callee->returns)
         push(d, is_origin ? index : subject);
@@ -424,23 +426,23 @@ static void use_member(digest *d, action what, uint32_t token, uint32_t first, u
     switch (what) {
     case POINT_AT:
     case NAME_TYPE:
-        add_use(d, what == POINT_AT ? GCD_USE_POINT_AT : GCD_USE_TYPE, index, GCD_NO_MEMBER);
-        push(d, what == POINT_AT ? index : first);
+        add_use(d, what == POINT_AT ? GCD_USE_POINT_AT : GCD_USE_TYPE, index, GCD_NO_MEMBER, GCD_NO_MEMBER);
+        push(d, what == POINT_AT || first >= NULL_VALUE ? index : first);
         break;
     case LOAD_FIELD:
         if (!used->is_hoisted)
-            add_use(d, GCD_USE_LOAD, index, first);
+            add_use(d, GCD_USE_LOAD, index, first, GCD_NO_MEMBER);
         push(d, used->is_hoisted ? used->held : index);
         break;
     case STORE_FIELD:
         if (!used->is_hoisted)
-            add_use(d, last == NULL_VALUE ? GCD_USE_CLEAR : GCD_USE_STORE, index, last);
+            add_use(d, last == NULL_VALUE ? GCD_USE_CLEAR : GCD_USE_STORE, index, last, GCD_NO_MEMBER);
         else if (last != NULL_VALUE)
             used->held = last;
         break;
     case STORE_ELEMENT:
         if (first < NULL_VALUE && last != NULL_VALUE)
-            add_use(d, GCD_USE_CALL, index, first);
+            add_use(d, GCD_USE_CALL, index, first, last);
         break;
     default:
         call(d,

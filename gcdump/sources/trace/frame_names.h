@@ -22,7 +22,10 @@ bool gcd_frame_at(gcd_frame_names *names, uint64_t address, uint32_t *frame);
 void gcd_frame_names_free(gcd_frame_names *names);
 
 /* Appends "Type.Method" without arguments or type arguments. The code that the C# compiler moves out of a
- * method (its async body, iterator, lambdas and local functions) gets that method's name. */
-void gcd_put_source_method(ep_buffer *out, const char *runtime_name);
+ * method (its async body, iterator and lambdas) gets that method's name, and a local function's own follows
+ * it. True for a lambda. */
+bool gcd_put_source_method(ep_buffer *out, const char *runtime_name);
+/* Appends a name without "`1", "[System.__Canon]", "<System.Int32>" or "[]". */
+void gcd_put_without_generics(ep_buffer *out, const char *text, size_t size);
 
 #endif

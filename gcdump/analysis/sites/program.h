@@ -1,0 +1,180 @@
+/* What the files of this folder share: a dump's code and samples, ready to be searched. */
+#ifndef GCD_SITES_PROGRAM_H
+#define GCD_SITES_PROGRAM_H
+
+#include "gcdump/analysis/sites/sites.h"
+#include "gcdump/heap/allocations.h"
+#include "gcdump/heap/code.h"
+#include "gcdump/heap/survivors.h"
+
+/* program.c */
+
+/* What a method's name says that it does with what it is called on. */
+typedef enum gcd_verb {
+    GCD_VERB_OTHER,
+    GCD_VERB_ADD,
+    GCD_VERB_REMOVE,
+    GCD_VERB_READ, /* Or anything else that leaves nothing behind. */
+} gcd_verb;
+
+/* Names are compared by their hashes, which hold across modules and leave out generic arguments. */
+typedef struct gcd_member_keys {
+    uint64_t exact;   /* "Shop.Cart+<>c.<Add>b__0" */
+    uint64_t written; /* "Shop.Cart.Add", which its overloads, lambdas and state machine share. */
+    gcd_verb verb;
+} gcd_member_keys;
+
+typedef struct gcd_unit {
+    gcd_module module;
+    ep_buffer code_storage, lines_storage; /* What came from the sysroot. */
+    gcd_code code;
+    gcd_lines lines;
+    gcd_member_keys *keys; /* By member. */
+    bool is_loaded, is_own;
+} gcd_unit;
+
+typedef struct gcd_routine {
+    const gcd_unit *unit;
+    const gcd_body *body;
+    uint32_t next_alike; /* With the same written name: one more than its index, or 0. */
+} gcd_routine;
+
+/* A survivor that is an object of the dump. */
+typedef struct gcd_live_sample {
+    const gcd_survivor *survivor;
+    uint32_t group;
+} gcd_live_sample;
+
+struct gcd_site_evidence {
+    ep_buffer packed_code, packed_survivors, packed_totals;
+    gcd_survivors survivors;
+    gcd_live_sample *samples;
+    size_t sample_count;
+    gcd_allocations totals;
+
+    /* Made on first use. */
+    gcd_unit *units;
+    size_t unit_count;
+    gcd_routine *routines; /* The application's. */
+    size_t routine_count, routine_capacity;
+    ep_id_map routines_by_name; /* To one more than the index of the first. */
+    ep_id_map call_counts;      /* By written name, of the calls from other methods of the application. */
+    bool is_open, failed;
+};
+
+/* Unpacks the application's code, once. False when out of memory. */
+bool gcd_open_program(gcd_site_evidence *evidence, const gcd_site_request *request);
+/* The same for any module. The sysroot may be NULL. */
+void gcd_load_unit(gcd_site_evidence *evidence, gcd_unit *unit, const char *sysroot);
+
+uint64_t gcd_key_of(const char *text, size_t size);
+/* For a method or a type as a dump or the runtime spells it. */
+uint64_t gcd_exact_key(const char *name);
+uint64_t gcd_written_key(const char *method);
+
+/* The first of the application's routines with this written name, and the next after one; or NULL. */
+const gcd_routine *gcd_routine_named(const gcd_site_evidence *evidence, uint64_t written);
+const gcd_routine *gcd_next_alike(const gcd_site_evidence *evidence, const gcd_routine *routine);
+/* NULL unless the frame is in the application's digest. */
+const gcd_routine *gcd_routine_of_frame(const gcd_site_evidence *evidence, const gcd_sampled_frame *frame);
+uint64_t gcd_call_count(const gcd_site_evidence *evidence, uint64_t written);
+bool gcd_is_own_frame(const gcd_site_evidence *evidence, const gcd_site_request *request, const char *method,
+                      const char *module);
+
+static inline const gcd_member *gcd_member_of(const gcd_routine *routine)
+{
+    return &routine->unit->code.members[routine->body->member];
+}
+
+static inline const gcd_member_keys *gcd_keys_of(const gcd_routine *routine)
+{
+    return &routine->unit->keys[routine->body->member];
+}
+
+static inline const gcd_use *gcd_uses_of(const gcd_routine *routine)
+{
+    return routine->unit->code.uses + routine->body->first_use;
+}
+
+static inline bool gcd_is_call(const gcd_use *use)
+{
+    return use->kind == GCD_USE_CALL || use->kind == GCD_USE_VIRTUAL_CALL || use->kind == GCD_USE_CONSTRUCT;
+}
+
+bool gcd_is_constructor(const gcd_routine *routine);
+bool gcd_is_await(const gcd_member *member);
+
+/* A line of a method, or without a PDB the whole of it. */
+typedef struct gcd_statement {
+    const gcd_routine *routine;
+    const gcd_line *line; /* Or NULL. */
+} gcd_statement;
+
+gcd_statement gcd_statement_at(const gcd_routine *routine, uint32_t offset);
+/* A lambda shares it with the line that it is written on. */
+uint64_t gcd_statement_key(gcd_statement statement);
+/* "Shop.Cart.Add", "Shop.Cart.Add (lambda)". */
+void gcd_put_method(ep_buffer *out, const char *runtime_name);
+void gcd_put_routine(ep_buffer *out, const gcd_routine *routine);
+
+/* clues.c */
+
+typedef struct gcd_clue {
+    gcd_statement statement;
+    uint32_t signs;
+    int score;
+} gcd_clue;
+
+/* What the code says of one finding. */
+typedef struct gcd_clues {
+    gcd_clue *items; /* Best first. */
+    size_t count, capacity;
+    ep_id_map by_statement;
+    bool is_decisive; /* The first is the only place that can have added to the holder. */
+
+    gcd_statement removals[GCD_MAX_SITES];
+    size_t removal_count;    /* It may be larger than the array. */
+    bool shows_all_removals; /* Only the application can reach the holder, and all its uses are understood. */
+} gcd_clues;
+
+/* False when out of memory. Free the clues either way. */
+bool gcd_read_clues(gcd_site_evidence *evidence, const gcd_site_request *request, gcd_clues *clues);
+void gcd_clues_free(gcd_clues *clues);
+/* 0 if nothing speaks for it. */
+int gcd_score_of(const gcd_clues *clues, gcd_statement statement);
+/* Whether it hands what leaked to a method that adds for several callers, or subscribes the handler itself.
+ */
+bool gcd_is_subscriber(const gcd_clues *clues, gcd_statement statement);
+
+/* votes.c */
+
+/* A site that samples speak for. */
+typedef struct gcd_vote {
+    gcd_statement statement; /* Its routine is NULL where there is only a frame's name. */
+    const char *method;      /* That name. */
+    uint64_t samples;
+    double share;
+    const gcd_survivor *example; /* One of these two. */
+    const gcd_allocation_stack *total;
+    bool is_own;
+} gcd_vote;
+
+typedef struct gcd_votes {
+    gcd_vote *items; /* The application's first, and then by share. */
+    size_t count, capacity;
+    ep_id_map by_key;
+    uint64_t samples;
+} gcd_votes;
+
+/* Fills the evidence's samples. Each of these is false when out of memory. */
+bool gcd_match_survivors(gcd_site_evidence *evidence, const gcd_graph *graph, const uint32_t *node_groups);
+bool gcd_count_survivors(const gcd_site_evidence *evidence, const gcd_site_request *request,
+                         const gcd_clues *clues, gcd_votes *votes);
+/* For a dump that has only the totals of all allocations. */
+bool gcd_count_totals(const gcd_site_evidence *evidence, const gcd_site_request *request, gcd_votes *votes);
+void gcd_votes_free(gcd_votes *votes);
+
+/* Whether the runtime's "Shop.Cache`1+Entry[System.Int32]" is a dump's "Entry<System.Int32>". */
+bool gcd_is_same_sampled_type(const char *runtime_name, const char *dump_name);
+
+#endif
