@@ -430,8 +430,6 @@ static uint32_t signs_of_call(const search *s, const gcd_routine *routine, const
     bool is_on_holder = (traits & ACCESSOR) || ((subject & HOLDER) && use->kind != GCD_USE_CONSTRUCT);
     if (keys->verb == GCD_VERB_REMOVE)
         return BIT(REMOVES) | (is_on_holder ? BIT(CALLS_HOLDER) : 0);
-    if (gcd_is_await(member))
-        return all[routine->body->member] & ASYNC ? BIT(AWAITS) : 0;
     if (keys->verb == GCD_VERB_READ)
         return 0;
     bool adds = keys->verb == GCD_VERB_ADD;
@@ -498,8 +496,12 @@ static void read_routine(search *s, const gcd_routine *routine)
     if (all[routine->body->member] & (ACCESSOR | HOLDER))
         return;
     bool loads = false, calls = false;
+    uint32_t await = 0;
     for (const gcd_use *use = gcd_uses_of(routine), *end = use + routine->body->use_count; use < end; use++) {
         uint32_t signs = signs_of_use(s, routine, use);
+        if ((all[routine->body->member] & ASYNC) && gcd_is_await(&members[use->member]) &&
+            (++await == s->request->await || s->request->await == 0))
+            signs |= BIT(AWAITS);
         if (signs & BIT(REMOVES) && signs & BIT(CALLS_HOLDER))
             add_removal(s->clues, gcd_statement_at(routine, use->offset));
         if (signs)

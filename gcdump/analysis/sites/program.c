@@ -4,11 +4,12 @@
 #include <xxhash.h>
 
 #include "gcdump/heap/packed_tables.h"
+#include "gcdump/heap/state.h"
 #include "gcdump/sources/assemblies/loaded.h"
 #include "gcdump/sources/trace/frame_names.h"
 
 #define MAX_NAME 1024
-#define MAX_AWAITS_LISTED 3
+#define MAX_LINES_LISTED 3
 
 /* By the conventions of .NET's names. The first row that fits counts. */
 static const struct {
@@ -107,6 +108,23 @@ static bool copy_attachment(const gcd_graph *graph, const char *name, ep_buffer 
     return !copy->failed;
 }
 
+/* The nodes of roots come first. */
+static bool note_roots(gcd_site_evidence *evidence, const gcd_graph *graph)
+{
+    gcd_state_reader states = gcd_read_states(graph);
+    size_t capacity = 0;
+    for (gcd_state state; gcd_next_state(&states, &state) && !gcd_node_is_object(graph, state.node);) {
+        const gcd_type *root = gcd_node_type(graph, state.node);
+        if (!root->owner || !(state.flags & GCD_STATE_HAS_IL_OFFSET))
+            continue;
+        if (!ep_array_reserve(&evidence->roots, &capacity, evidence->root_count + 1, sizeof *evidence->roots))
+            return false;
+        evidence->roots[evidence->root_count++] =
+            (gcd_root_place){gcd_exact_key(root->owner) + root->token, state.position};
+    }
+    return true;
+}
+
 gcd_site_evidence *gcd_site_evidence_take(const gcd_graph *graph, const uint32_t *node_groups)
 {
     gcd_site_evidence *evidence = calloc(1, sizeof *evidence);
@@ -115,7 +133,7 @@ gcd_site_evidence *gcd_site_evidence_take(const gcd_graph *graph, const uint32_t
               copy_attachment(graph, GCD_SURVIVORS_ATTACHMENT, &evidence->packed_survivors) &&
               copy_attachment(graph, GCD_ALLOCATIONS_ATTACHMENT, &evidence->packed_totals) &&
               gcd_survivors_unpack(gcd_cursor_of(&evidence->packed_survivors), &evidence->survivors) &&
-              gcd_match_survivors(evidence, graph, node_groups) &&
+              gcd_match_survivors(evidence, graph, node_groups) && note_roots(evidence, graph) &&
               (gcd_allocations_unpack(evidence->packed_totals.bytes, evidence->packed_totals.size,
                                       &evidence->totals, &error) ||
                error.status != EP_E_MEMORY);
@@ -144,6 +162,7 @@ void gcd_site_evidence_free(gcd_site_evidence *evidence)
     ep_id_map_free(&evidence->routines_by_name);
     ep_id_map_free(&evidence->call_counts);
     free(evidence->samples);
+    free(evidence->roots);
     free(evidence->units);
     free(evidence->routines);
     free(evidence);
@@ -299,25 +318,33 @@ uint64_t gcd_statement_key(gcd_statement statement)
 
 /* The line of a method */
 
-/* Awaits are numbered in the order of the code. Without a number they are listed, if they are few. */
-static bool put_await_lines(ep_buffer *out, const gcd_routine *routine, int await)
+/* The lines at which a method may stand. */
+typedef struct line_list {
+    const gcd_line *lines[MAX_LINES_LISTED];
+    size_t count; /* One more than fits, if there are too many. */
+} line_list;
+
+static void list_line(line_list *list, const gcd_routine *routine, uint32_t offset)
 {
-    const gcd_line *lines[MAX_AWAITS_LISTED];
-    size_t count = 0;
-    for (int i = 0, number = 0; i < (int)routine->body->use_count; i++) {
-        const gcd_use *use = &gcd_uses_of(routine)[i];
-        if (!gcd_is_await(&routine->unit->code.members[use->member]) ||
-            (number++ != await && await != GCD_ANY_AWAIT))
-            continue;
-        const gcd_line *line = gcd_statement_at(routine, use->offset).line;
-        if (!line || count == MAX_AWAITS_LISTED)
-            return false;
-        if (count == 0 || lines[count - 1]->line != line->line)
-            lines[count++] = line;
-    }
-    for (size_t i = 0; i < count; i++)
-        ep_buffer_printf(out, "%s%s%u", i ? " or " : lines[i]->file, i ? "" : ":", lines[i]->line);
-    return count > 0;
+    const gcd_line *line = gcd_statement_at(routine, offset).line;
+    if (list->count > MAX_LINES_LISTED)
+        return;
+    for (size_t i = 0; i < list->count; i++)
+        if (list->lines[i]->line == line->line)
+            return;
+    if (list->count < MAX_LINES_LISTED)
+        list->lines[list->count] = line;
+    list->count++;
+}
+
+/* With none or too many, the method's first stands for them. */
+static bool put_lines(ep_buffer *out, const gcd_routine *routine, line_list list)
+{
+    if (routine && (list.count == 0 || list.count > MAX_LINES_LISTED))
+        list = (line_list){{gcd_statement_at(routine, 0).line}, 1};
+    for (size_t i = 0; i < list.count; i++)
+        ep_buffer_printf(out, "%s%s%u", i ? " or " : list.lines[i]->file, i ? "" : ":", list.lines[i]->line);
+    return routine != NULL;
 }
 
 static bool is_lambda(const gcd_routine *routine)
@@ -326,9 +353,12 @@ static bool is_lambda(const gcd_routine *routine)
     return strstr(member->name, ">b__") || strstr(member->type, ">b__");
 }
 
-/* The one routine with lines that the name can mean. The stub that starts a state machine has none. */
-static const gcd_routine *find_routine(const gcd_site_evidence *evidence, const char *method)
+/* The one routine with lines that the name can mean, at this row unless it is 0. The stub that starts a state
+ * machine has none. */
+static const gcd_routine *find_routine(gcd_site_evidence *evidence, const char *method, uint32_t row)
 {
+    if (!evidence || !method || !gcd_open_program(evidence, &(gcd_site_request){0}))
+        return NULL;
     const gcd_routine *found[2] = {NULL, NULL}; /* By its exact name, and by its written one. */
     size_t counts[2] = {0, 0};
     uint64_t exact = gcd_exact_key(method);
@@ -340,6 +370,8 @@ static const gcd_routine *find_routine(const gcd_site_evidence *evidence, const 
             strchr(gcd_member_of(routine)->type, '<') && name[0] != '<' && strcmp(name, "MoveNext") != 0;
         if (!gcd_statement_at(routine, 0).line || is_lambda(routine) != names_lambda || is_part)
             continue;
+        if (row && gcd_member_of(routine)->row != row)
+            continue;
         size_t how = gcd_keys_of(routine)->exact == exact ? 0 : 1;
         found[how] = routine;
         counts[how]++;
@@ -348,15 +380,36 @@ static const gcd_routine *find_routine(const gcd_site_evidence *evidence, const 
     return counts[how] == 1 ? found[how] : NULL;
 }
 
+/* Awaits are numbered in the order of the code. */
 bool gcd_put_method_line(ep_buffer *out, gcd_site_evidence *evidence, const char *method, int await)
 {
-    const gcd_routine *routine = evidence && gcd_open_program(evidence, &(gcd_site_request){0})
-                                     ? find_routine(evidence, method)
-                                     : NULL;
-    if (!routine)
-        return false;
-    const gcd_line *first = gcd_statement_at(routine, 0).line;
-    if (!put_await_lines(out, routine, await))
-        ep_buffer_printf(out, "%s:%u", first->file, first->line);
-    return true;
+    const gcd_routine *routine = find_routine(evidence, method, 0);
+    line_list list = {0};
+    for (int i = 0, number = 0; routine && i < (int)routine->body->use_count; i++) {
+        const gcd_use *use = &gcd_uses_of(routine)[i];
+        if (gcd_is_await(&routine->unit->code.members[use->member]) &&
+            (number++ == await || await == GCD_ANY_AWAIT))
+            list_line(&list, routine, use->offset);
+    }
+    return put_lines(out, routine, list);
+}
+
+bool gcd_put_offset_line(ep_buffer *out, gcd_site_evidence *evidence, const char *method, uint32_t offset)
+{
+    const gcd_routine *routine = find_routine(evidence, method, 0);
+    line_list list = {0};
+    if (routine)
+        list_line(&list, routine, offset);
+    return put_lines(out, routine, list);
+}
+
+bool gcd_put_root_line(ep_buffer *out, gcd_site_evidence *evidence, const gcd_type *root)
+{
+    const gcd_routine *routine =
+        root && !root->field ? find_routine(evidence, root->owner, root->token & 0xFFFFFF) : NULL;
+    line_list list = {0};
+    for (size_t i = 0; routine && i < evidence->root_count; i++)
+        if (evidence->roots[i].method == gcd_exact_key(root->owner) + root->token)
+            list_line(&list, routine, evidence->roots[i].offset);
+    return put_lines(out, routine, list);
 }

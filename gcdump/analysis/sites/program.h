@@ -2,6 +2,7 @@
 #ifndef GCD_SITES_PROGRAM_H
 #define GCD_SITES_PROGRAM_H
 
+#include "eventpipe/base/text.h"
 #include "gcdump/analysis/sites/sites.h"
 #include "gcdump/heap/allocations.h"
 #include "gcdump/heap/code.h"
@@ -45,12 +46,20 @@ typedef struct gcd_live_sample {
     uint32_t group;
 } gcd_live_sample;
 
+/* Where a frame that holds roots stood. */
+typedef struct gcd_root_place {
+    uint64_t method; /* Its exact name's key, plus its token. */
+    uint32_t offset;
+} gcd_root_place;
+
 struct gcd_site_evidence {
     ep_buffer packed_code, packed_survivors, packed_totals;
     gcd_survivors survivors;
     gcd_live_sample *samples;
     size_t sample_count;
     gcd_allocations totals;
+    gcd_root_place *roots;
+    size_t root_count;
 
     /* Made on first use. */
     gcd_unit *units;

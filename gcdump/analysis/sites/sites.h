@@ -34,7 +34,8 @@ typedef struct gcd_site_request {
     /* Each step from the leak up to the root, nearest first; then those of its other holders. */
     const gcd_site_holder *holders;
     size_t holder_count;
-    const char *method;                 /* The handler, the async method or a stack root's; or NULL. */
+    const char *method; /* The handler, the async method or a stack root's; or NULL. */
+    uint32_t await;     /* One more than the number of the await at which the async method stands, or 0. */
     const gcd_application *application; /* Optional. */
     const char *sysroot;                /* Optional: where the assemblies, or their PDBs, lie. */
     const gcd_observer *observer;       /* Optional: it has the words for remedies. */
@@ -81,5 +82,8 @@ void gcd_sites_free(gcd_sites *sites);
  * which stands at the await with this number, its state. False, with nothing appended, if the dump cannot
  * tell. */
 bool gcd_put_method_line(ep_buffer *out, gcd_site_evidence *evidence, const char *method, int await);
+/* The same for a method that stands at this offset of its IL, and for the frame that a root stands for. */
+bool gcd_put_offset_line(ep_buffer *out, gcd_site_evidence *evidence, const char *method, uint32_t offset);
+bool gcd_put_root_line(ep_buffer *out, gcd_site_evidence *evidence, const gcd_type *root);
 
 #endif
