@@ -195,6 +195,15 @@ TEST(a_gc_of_a_later_version_than_the_runtime_is_read)
     check_planted(collect_heap(program, "memory"), 0);
 }
 
+/* The thread is stopped anywhere in managed code, and about every other time with the object in the buffer.
+ */
+TEST(what_a_running_tail_call_passes_on_is_alive)
+{
+    child *program = start_dotnet("10", EXACT, "tailcalls");
+    for (int i = 0; i < 8; i++)
+        assert_int_equal(count_nodes_named(collect_heap(program, "memory"), "Exact.InTailCall"), 1);
+}
+
 /* The made-up node of that method which leads to the only object of the type. */
 static gcd_node frame_holding(const gcd_heap *heap, const char *method, const char *type)
 {
@@ -208,23 +217,23 @@ static gcd_node frame_holding(const gcd_heap *heap, const char *method, const ch
     test_fail("no frame of %s holds the %s", method, type);
 }
 
-static void check_frames(const char *version, const char *setting, const char *program_path)
+static void check_frames(const char *version, const char *setting)
 {
     enum {
-        FRAMES = 9
+        FRAMES = 10
     };
-    child *program = child_start(WORDS(setting, dotnet_launcher(version), program_path, "frames"));
+    child *program = child_start(WORDS(setting, dotnet_launcher(version), EXACT, "frames"));
     char *lines[FRAMES];
     for (int i = 0; i < FRAMES; i++)
-        lines[i] = text_of("%s", child_await(program, "frame In") + strlen("frame In"));
+        lines[i] = text_of("%s", child_await(program, "frame ") + strlen("frame "));
     child_await(program, "ready");
     const gcd_heap *heap = collect_heap(program, "memory");
     for (int i = 0; i < FRAMES; i++) {
         const char *name = strsep(&lines[i], " ");
-        gcd_node frame = frame_holding(heap, text_of("Exact.Frames.%s", name), text_of("Exact.In%s", name));
+        gcd_node frame = frame_holding(heap, name, strsep(&lines[i], " "));
         const gcd_type *type = gcd_node_type(&heap->graph, frame);
         gcd_state place = gcd_state_of(&heap->graph, frame);
-        assert_contains(type->module, "/Exact.dll");
+        assert_contains(type->module, strstr(name, "ForEach") ? "/System.Private.CoreLib.dll" : "/Exact.dll");
         assert_int_equal(place.flags, GCD_STATE_HAS_IL_OFFSET);
         assert_string_equal(text_of("%s %u %u", name, type->token, place.position),
                             text_of("%s %s", name, lines[i]));
@@ -234,8 +243,8 @@ static void check_frames(const char *version, const char *setting, const char *p
 
 static void stack_roots_have_the_methods_and_offsets_of_a_stack_trace(const char *version)
 {
-    check_frames(version, "DOTNET_TieredCompilation=1", EXACT);
-    check_frames(version, "DOTNET_TieredCompilation=0", EXACT);
+    check_frames(version, "DOTNET_TieredCompilation=1");
+    check_frames(version, "DOTNET_TieredCompilation=0");
 }
 TEST_EACH_RUNTIME(stack_roots_have_the_methods_and_offsets_of_a_stack_trace)
 
@@ -243,5 +252,6 @@ TEST_MAIN(ON_EACH_RUNTIME(plugins_interop_and_deep_stacks_are_as_the_gc_finds_th
           CASE(the_main_stack_is_whole_on_musl),
           CASE(the_main_stack_is_whole_on_musl_in_another_pid_namespace),
           ON_EACH_RUNTIME(a_compiler_with_hot_reload_and_70000_types_is_as_the_gc_finds_it),
+          CASE(what_a_running_tail_call_passes_on_is_alive),
           CASE(a_gc_of_a_later_version_than_the_runtime_is_read),
           ON_EACH_RUNTIME(stack_roots_have_the_methods_and_offsets_of_a_stack_trace))

@@ -85,6 +85,46 @@ static void flags_items_and_waiters_are_recorded_without_values(const char *vers
 }
 TEST_EACH_RUNTIME(flags_items_and_waiters_are_recorded_without_values)
 
+static const char *sample_of(const char *type)
+{
+    const char *sql = text_of("SELECT coalesce(min(value), '') v FROM objects JOIN object_values USING (id) "
+                              "WHERE type LIKE '%s'",
+                              type);
+    char *value =
+        text_of("%s", text_member(json_array_get(member(gcdump_json("query", OUT, sql), "rows"), 0), "v"));
+    char *number = strstr(value, "10"); /* Which of the objects was taken. */
+    require(number);
+    number[2] = number[3] = 'n';
+    return value;
+}
+
+TEST(samples_show_keys_and_names_first_and_none_of_the_frameworks_flags)
+{
+    expect_success(run_program(COLLECT(start_dotnet("10", EXACT, "states"), "memory"), "--values"));
+    assert_string_equal(sample_of("Exact.Session"), "{Name = \"session-10nn\", Attempts = 3, Ticket = 77, "
+                                                    "Active = true, Address = \"http://shop.test/\"}");
+    assert_string_equal(sample_of("Exact.Cached"),
+                        "{CacheKey = {Region = \"north\", Number = 10nn}, Hits = 9}");
+    assert_string_equal(sample_of("%StateMachineBox<%Wait>%"),
+                        "{StateMachine = {subject = \"tenant-10nn\"}}");
+    assert_lacks(
+        expect_success(run_gcdump("query", OUT, "SELECT * FROM object_values", "--format", "csv")).out,
+        "m_stateFlags");
+    assert_int_equal(
+        integer_member(find_row(member(gcdump_json("async", OUT), "frames"), "name", "Exact.States.Wait"),
+                       "await"),
+        2);
+}
+
+TEST(long_strings_are_duplicates_only_if_they_are_equal_to_their_end)
+{
+    expect_success(run_program(COLLECT(start_dotnet("10", EXACT, "strings"), "memory"), "--values"));
+    const json_t *rows = member(gcdump_json("strings", OUT), "duplicates");
+    assert_int_equal(integer_member(json_array_get(rows, 0), "length"), 90000);
+    assert_int_equal(integer_member(json_array_get(rows, 0), "copies"), 4);
+    assert_true(json_array_size(rows) == 1 || integer_member(json_array_get(rows, 1), "length") < 90000);
+}
+
 TEST(damaged_states_stay_within_the_graph_and_their_wholes)
 {
     uint64_t generator = test_seed(1), read = 0;
@@ -107,4 +147,6 @@ TEST(damaged_states_stay_within_the_graph_and_their_wholes)
 }
 
 TEST_MAIN(ON_EACH_RUNTIME(flags_items_and_waiters_are_recorded_without_values),
+          CASE(samples_show_keys_and_names_first_and_none_of_the_frameworks_flags),
+          CASE(long_strings_are_duplicates_only_if_they_are_equal_to_their_end),
           CASE(damaged_states_stay_within_the_graph_and_their_wholes))

@@ -1,6 +1,8 @@
 // Threads that wait in frames of many shapes. Each frame alone holds an object of the class of its name, and
-// prints what the runtime says of itself: "frame <class> <method's row> <IL offset>".
+// prints what the runtime says of itself: "frame <method> <class> <method's row> <IL offset>".
 using System.Diagnostics;
+using System.Reflection;
+using System.Reflection.Emit;
 using System.Runtime.CompilerServices;
 using System.Runtime.InteropServices;
 
@@ -15,16 +17,19 @@ internal sealed class InLongLoop;
 internal sealed class InGeneric;
 internal sealed class InSorter;
 internal sealed class InComparer;
+internal sealed class InPrecompiled;
 internal sealed class InRecursion;
+internal sealed class InTailCall;
 
 internal static unsafe class Frames
 {
     private const MethodImplOptions Kept = MethodImplOptions.NoInlining;
+    private const string List = "System.Collections.Generic.List";
     private static readonly SemaphoreSlim Parked = new(0);
 
     public static void Start()
     {
-        foreach (ThreadStart work in new ThreadStart[] { Outer, Catch, LongLoop, Generic<string>, Sorter })
+        foreach (ThreadStart work in new ThreadStart[] { Outer, Catch, LongLoop, Generic<string>, Sorter, Precompiled })
         {
             Thread thread = Program.Start(work);
             Parked.Wait();
@@ -36,8 +41,15 @@ internal static unsafe class Frames
     private static void Park()
     {
         foreach (StackFrame frame in new StackTrace(1).GetFrames())
-            if (frame.GetMethod() is { } method && method.DeclaringType == typeof(Frames) && method.Name != nameof(qsort))
-                Console.WriteLine($"frame In{method.Name} {method.MetadataToken & 0xFFFFFF} {frame.GetILOffset()}");
+        {
+            MethodBase method = frame.GetMethod()!;
+            string place = $"{method.MetadataToken & 0xFFFFFF} {frame.GetILOffset()}";
+            if (method.Name == "ForEach")
+                Console.WriteLine($"frame {List}<System.__Canon>.ForEach {List}<Exact.InPrecompiled> {place}");
+            else if (method.DeclaringType == typeof(Frames) && Type.GetType($"Exact.In{method.Name}") is { } held &&
+                     held != typeof(InPrecompiled))
+                Console.WriteLine($"frame Exact.Frames.{method.Name} {held} {place}");
+        }
         Parked.Release();
         Thread.Sleep(Timeout.Infinite);
     }
@@ -123,6 +135,9 @@ internal static unsafe class Frames
         GC.KeepAlive(held);
     }
 
+    // The framework's code was compiled ahead of time.
+    private static void Precompiled() => new List<InPrecompiled> { new() }.ForEach(_ => Park());
+
     [DllImport("libc")]
     private static extern void qsort(int* items, nuint count, nuint size, delegate* unmanaged<int*, int*, int> compare);
 
@@ -142,6 +157,47 @@ internal static unsafe class Frames
         Park();
         GC.KeepAlive(held);
         return 0;
+    }
+
+    // Two methods that call each other without end, one with more arguments than the other has room for. The runtime
+    // then passes them through a buffer of the thread's.
+    public static void StartTailCalls()
+    {
+        const int Count = 30, Held = 6;
+        Type[] parameters = Program.Many(Count, i => i == Held ? typeof(object) : typeof(long));
+        var narrow = new DynamicMethod("Narrow", null, [typeof(object)], typeof(Frames).Module);
+        var wide = new DynamicMethod("Wide", null, parameters, typeof(Frames).Module);
+        ILGenerator code = narrow.GetILGenerator();
+        for (int i = 0; i < Count; i++)
+            if (i == Held)
+                code.Emit(OpCodes.Ldarg_0);
+            else
+                code.Emit(OpCodes.Ldc_I8, 0L);
+        TailCall(code, wide);
+        code = wide.GetILGenerator();
+        code.Emit(OpCodes.Ldarg_S, (byte)Held);
+        TailCall(code, narrow);
+        var enter = new DynamicMethod("Enter", null, [], typeof(Frames).Module);
+        code = enter.GetILGenerator();
+        code.Emit(OpCodes.Call, typeof(Frames).GetMethod(nameof(MakeOnOtherThread))!);
+        TailCall(code, narrow);
+        Program.Start(enter.CreateDelegate<ThreadStart>());
+        Parked.Wait();
+    }
+
+    public static object MakeOnOtherThread()
+    {
+        var box = new StrongBox<object?>();
+        Program.Start(() => box.Value = new InTailCall()).Join();
+        Parked.Release();
+        return Interlocked.Exchange(ref box.Value, null)!;
+    }
+
+    private static void TailCall(ILGenerator code, MethodInfo callee)
+    {
+        code.Emit(OpCodes.Tailcall);
+        code.Emit(OpCodes.Call, callee);
+        code.Emit(OpCodes.Ret);
     }
 
     // A kilobyte of stack for each level.

@@ -22,6 +22,7 @@ internal static class Program
         {
         case "states": States.Plant(); break;
         case "frames": Frames.Start(); break;
+        case "tailcalls": Frames.StartTailCalls(); break;
         case "plugins": Plugins.Start(); break;
         case "interop": Interop.Plant(); break;
         case "wide": Names.LoadWideAssembly(); break;

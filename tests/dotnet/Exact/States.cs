@@ -26,27 +26,33 @@ internal sealed class Inbox : List<string>;
 
 internal sealed record Session(int Attempts, long Ticket, bool Active, Uri Address, string Name);
 
+internal sealed record Tenant(string Region, int Number);
+
+internal sealed record Cached(int Hits, Tenant CacheKey);
+
 internal static class States
 {
     private static object? Connections, Jobs, Statistics, Tasks, Sources, Streams, Timers, Awaited, Registered;
     private static object? List, Dictionary, Set, Queue, Stack, Sorted, Linked, Builder, Stream, Semaphore;
     private static object? SharedDictionary, SharedQueue, SharedStack, Bag, Blocking;
     private static object? Bounded, Unbounded, SingleReader, Abandoned;
-    private static object? Sessions, Waits, Texts;
+    private static object? Sessions, Cache, Waits, Texts;
 
     public static void Plant()
     {
         PlantFlags();
         PlantCollections();
         PlantChannels();
-        Sessions = Program.Many(50, i => Wait(new Session(3, 77, true, new Uri("http://shop.test/"), $"session-{i}")));
-        Waits = Program.Many(50, i => Wait($"tenant-{i}"));
+        Sessions = Program.Many(50, i => new Session(3, 77, true, new Uri("http://shop.test/"), $"session-{1000 + i}"));
+        Cache = Program.Many(50, i => new Cached(9, new Tenant("north", 1000 + i)));
+        Waits = Program.Many(50, i => Wait($"tenant-{1000 + i}"));
     }
 
     private static readonly TaskCompletionSource Never = new();
 
     private static async Task Wait<T>(T subject)
     {
+        await Task.CompletedTask;
         await Never.Task;
         GC.KeepAlive(subject);
     }

@@ -318,9 +318,12 @@ static void claim_native_saves(const tracing *trace, const candidate *frame,
 }
 
 /* Returns the first candidate that can follow the chain. */
-static size_t claim_chain(tracing *trace, const candidate *frame)
+static size_t claim_chain(tracing *trace, candidate *frame)
 {
     uint64_t waiting[GCD_FRAME_REGISTERS] = {0};
+    /* On arm64 the callee's own words may lie above the return address. */
+    if (!trace->is_x64 && frame->low == frame->slot + 8 && frame->pointer > frame->low)
+        frame->low = frame->pointer;
     if (frame->slot == 0)
         claim_registers(trace, frame, waiting);
     else if (frame->is_recorded)

@@ -10,6 +10,8 @@
 #define RED_ZONE 128U /* Below the stack pointer, where a leaf function may keep values. */
 #define SIGNAL_STACK_SIZE ((uint64_t)64 << 10)
 #define MAX_STACK_SIZE ((uint64_t)1 << 30)
+#define THREAD_WORDS 192U
+#define MAX_TAIL_CALL_SIZE 65536U
 #define MOST_COPIED ((uint64_t)8 << 20) /* Past this, the copies are traced at once. */
 
 typedef struct stack_bounds {
@@ -167,6 +169,25 @@ static uint64_t lowest_in_use(const scanning *scan, stack_bounds stack)
     return stack.bottom;
 }
 
+/* Between the two halves of a tail call that needs more stack, its arguments are only in a buffer. The Thread
+ * has that buffer's address after that of the dispatching frame, at a place that is known by this shape. */
+static void copy_tail_call(const scanning *scan, const managed_thread *found)
+{
+    uint64_t words[THREAD_WORDS];
+    gcd_space_read(scan->space, found->thread.address, words, sizeof words);
+    for (size_t i = 0; i + 1 < THREAD_WORDS; i++) {
+        struct {
+            uint32_t state, size;
+            uint64_t description;
+        } buffer;
+        if (holds(found->stack, words[i]) && !holds(found->stack, words[i + 1]) &&
+            gcd_space_read(scan->space, words[i + 1], &buffer, sizeof buffer) && buffer.state == 0 &&
+            buffer.size <= MAX_TAIL_CALL_SIZE && buffer.description)
+            copy_stack(scan, (gcd_clr_stack){.thread_id = (uint32_t)found->thread.os_id},
+                       words[i + 1] + sizeof buffer, words[i + 1] + buffer.size);
+    }
+}
+
 /* A thread's flag that it runs managed code is followed by the newest record of a transition, which is on its
  * stack. A thread with neither has no managed frame. */
 static void scan_stack(const scanning *scan, const managed_thread *found)
@@ -188,6 +209,8 @@ static void scan_stack(const scanning *scan, const managed_thread *found)
         scan->snapshot->unread_roots = "a thread's registers";
         return;
     }
+    if (!is_in_native_code)
+        copy_tail_call(scan, found);
     part.registers = *found->registers;
     if (!holds(stack, pointer)) {
         part.newest_record = 0;

@@ -1,6 +1,8 @@
 #include "gcdump/sources/coreclr/values/text.h"
 
+#include <ctype.h>
 #include <inttypes.h>
+#include <strings.h>
 
 #include "eventpipe/base/text.h"
 #include "gcdump/sources/coreclr/values/collections.h"
@@ -137,26 +139,68 @@ static bool says_little(gcd_clr *clr, gcd_clr_value value)
            gcd_space_read(gcd_clr_space(clr), value.address, &word, sizeof word) && word == 0;
 }
 
-static bool put_fields(const writer *writer, gcd_clr_value value, unsigned depth)
+/* What a field of a sample is worth. They are shown in this order. */
+typedef enum field_rank {
+    IDENTIFIES,
+    IS_TEXT,
+    IS_DETAIL,
+    IS_PLUMBING, /* Left out. */
+} field_rank;
+
+/* Whether the word is the name's last, as in "_key", "CacheKey" and "m_name". */
+static bool ends_in_word(const char *name, const char *word)
+{
+    size_t length = strlen(name), size = strlen(word);
+    const char *last = name + (length > size ? length - size : 0);
+    return strcasecmp(last, word) == 0 && (last == name || last[-1] == '_' || isupper((unsigned char)*last));
+}
+
+/* The framework's own numbers are flags, hashes and versions, unless they are what it holds for the program.
+ */
+static field_rank rank_of(gcd_clr *clr, const gcd_clr_field *field, gcd_clr_value held)
+{
+    const char *name = field->name;
+    if (says_little(clr, held) || ep_starts_with(name, "<>"))
+        return IS_PLUMBING;
+    if (ends_in_word(name, "key") || ends_in_word(name, "name"))
+        return IDENTIFIES;
+    if (gcd_clr_is_object(held) && held.type->is_string)
+        return IS_TEXT;
+    bool is_number = gcd_clr_primitive_size(held.kind) && !(held.type && held.type->is_enum);
+    bool is_payload = ends_in_word(name, "value") || strncasecmp(name, "item", strlen("item")) == 0;
+    return is_number && !is_payload && gcd_clr_name_starts(clr, field->owner, "System.") ? IS_PLUMBING
+                                                                                         : IS_DETAIL;
+}
+
+/* Returns how many fields there have been to show. A key may be an object, and is then entered. */
+static size_t put_fields_of_rank(const writer *writer, gcd_clr_value value, unsigned depth, field_rank rank,
+                                 size_t shown)
 {
     ep_buffer *out = writer->out;
-    size_t shown = 0;
     const gcd_clr_field *field = NULL;
     for (int i = 0; i < FIELDS_TRIED && shown <= FIELDS_SHOWN &&
                     (field = gcd_clr_next_field(writer->clr, value.type, field));
          i++) {
         gcd_clr_value held = gcd_clr_field_of(writer->clr, value, field);
-        if (writer->style->is_sample && says_little(writer->clr, held))
+        if ((writer->style->is_sample ? rank_of(writer->clr, field, held) : IS_DETAIL) != rank)
             continue;
         size_t start = out->size;
         ep_buffer_printf(out, "%s%s = ", shown ? ", " : "{", field->name);
-        unsigned below = depth < DEEPEST_OBJECT ? DEEPEST_OBJECT + 1 : depth + 1;
+        unsigned below = depth < DEEPEST_OBJECT && rank != IDENTIFIES ? DEEPEST_OBJECT + 1 : depth + 1;
         bool has_text = put_value(writer, held, below);
         if (!has_text || ++shown > FIELDS_SHOWN)
             out->size = start;
     }
+    return shown;
+}
+
+static bool put_fields(const writer *writer, gcd_clr_value value, unsigned depth)
+{
+    size_t shown = 0;
+    for (field_rank rank = writer->style->is_sample ? IDENTIFIES : IS_DETAIL; rank < IS_PLUMBING; rank++)
+        shown = put_fields_of_rank(writer, value, depth, rank, shown);
     if (shown > 0)
-        ep_buffer_string(out, shown > FIELDS_SHOWN ? ", " GCD_CUT_MARK "}" : "}");
+        ep_buffer_string(writer->out, shown > FIELDS_SHOWN ? ", " GCD_CUT_MARK "}" : "}");
     return shown > 0;
 }
 

@@ -11,8 +11,9 @@
 typedef struct gcd_value_style {
     uint32_t characters; /* Of a string. A longer one is cut, and ends in GCD_CUT_MARK. */
     bool bare;           /* If the whole value is a string, it has no quotes or escapes. */
-    bool is_sample; /* Items come from all over a collection, and fields that are zero or pointers are left
-                       out. */
+    /* Items come from all over a collection. Keys and names come first, and zeros, pointers and the
+     * framework's own numbers are left out. */
+    bool is_sample;
 } gcd_value_style;
 
 /* A collection reads `Count = 2 {"a": 1, "b": 2}`. Any other object shows its first strings and scalars,
