@@ -5,6 +5,7 @@
 
 #include "gcdump/sources/core/core_file.h"
 #include "gcdump/sources/coreclr/heap/snapshot.h"
+#include "gcdump/sources/coreclr/internal.h"
 #include "gcdump/sources/coreclr/memory_source.h"
 #include "gcdump/sources/coreclr/values/contents.h"
 #include "tests/memory/rooted.h"
@@ -113,25 +114,35 @@ static uint64_t word_at(const subject *it, uint64_t address)
     return gcd_space_u64(gcd_clr_space(it->clr), address);
 }
 
-/* What is said of the core while the word has this value: the error, the verdict's reason, or "whole". */
-static const char *said_with(const subject *it, uint64_t address, uint64_t value)
+static uint8_t *word_in_core(const subject *it, uint64_t address)
 {
     const gcd_core_segment *last = &it->parsed.segments[it->parsed.segment_count - 1];
     uint64_t size;
     const uint8_t *bytes = gcd_core_view(&it->parsed, address, &size);
     require(bytes);
-    size_t offset = it->core->size - (size_t)(last->bytes + (last->end - last->start) - bytes);
-    memcpy((char *)it->core->words + offset, &value, sizeof value);
+    return (uint8_t *)it->core->words + it->core->size -
+           (size_t)(last->bytes + (last->end - last->start) - bytes);
+}
+
+/* What is said of the core while the word has this value: the error, the verdict's reason and advice, or
+ * "whole". */
+static const char *said_with(const subject *it, uint64_t address, uint64_t value)
+{
+    uint8_t *word = word_in_core(it, address);
+    uint64_t before;
+    memcpy(&before, word, sizeof before);
+    memcpy(word, &value, sizeof value);
     gcd_heap heap;
     ep_error error;
     alarm(SECONDS_CAP);
     bool ok = gcd_core_read(it->core->fd, NULL, &heap, &error);
     const gcd_verdict *verdict = &heap.facts.verdict;
-    const char *said = text_of("%s", !ok                                     ? error.message
-                                     : verdict->completeness == GCD_COMPLETE ? "whole"
-                                                                             : verdict->reason);
+    const char *said = text_of("%s", !ok ? error.message
+                                     : verdict->completeness == GCD_COMPLETE
+                                         ? "whole"
+                                         : text_of("%s; %s", verdict->reason, verdict->advice));
     gcd_heap_free(&heap);
-    memcpy((char *)it->core->words + offset, (char *)it->core->original + offset, sizeof value);
+    memcpy(word, &before, sizeof before);
     return said;
 }
 
@@ -175,6 +186,60 @@ TEST(what_does_not_walk_or_land_on_an_object_is_in_the_verdict)
     assert_contains(said_with(it, gc_variable(it, 24), 1), "inside a garbage collection");
 }
 
+TEST(native_code_is_blamed_only_for_what_no_runtime_could_have_written)
+{
+    static const char blame[] = "native or unsafe code";
+    const subject *it = open_subject();
+    const gcd_graph *graph = &it->heap.graph;
+    uint64_t link = graph->addresses[first_of_type(&it->heap, "Rooted.InStatic")];
+    uint64_t leaf = graph->addresses[first_of_type(&it->heap, "Rooted.InHandle")], map = gc_variable(it, 29);
+    assert_contains(said_with(it, leaf, 0x4141414141414141), blame);
+    assert_contains(said_with(it, link + 8, leaf + 3), blame);
+    assert_lacks(said_with(it, leaf, 0), blame);    /* As in a context that was missed. */
+    assert_lacks(said_with(it, leaf, link), blame); /* As with a type that is not understood. */
+    assert_lacks(said_with(it, link + 8, leaf + 8), blame);
+    assert_lacks(said_with(it, map + 8, map), blame);
+}
+
+static size_t count_uncertain_handles(const subject *it, uint64_t address, uint64_t value)
+{
+    uint8_t *word = word_in_core(it, address);
+    uint64_t before = word_at(it, address);
+    gcd_heap heap;
+    ep_error error;
+    memcpy(word, &value, sizeof value);
+    require_ok(gcd_core_read(it->core->fd, NULL, &heap, &error), error);
+    size_t count = count_nodes_named(&heap, "[other Handles, uncertain]");
+    assert_int_equal(count_nodes_named(&heap, "Rooted.InHandle"), 400);
+    gcd_heap_free(&heap);
+    memcpy(word, &before, sizeof before);
+    return count;
+}
+
+TEST(what_cannot_be_vouched_for_is_said)
+{
+    const subject *it = open_subject();
+    const gcd_clr_profile *profile = gcd_clr_profile_of(it->clr);
+    uint64_t table = word_at(it, word_at(it, word_at(it, word_at(it, gc_variable(it, 29)))));
+    uint64_t block_types = word_at(it, table + 56) + 1560, types = word_at(it, block_types);
+    assert_int_equal(count_uncertain_handles(it, block_types, types), 0);
+    uint8_t *strong = memchr(&types, 2, sizeof types);
+    require(strong);
+    *strong = 11;
+    assert_int_equal(count_uncertain_handles(it, block_types, types), 1);
+
+    assert_contains(said_with(it, it->clr->code_map, 0), "map of its code");
+    gcd_clr_thread *threads;
+    size_t count;
+    require(gcd_clr_threads(it->clr, &threads, &count, NULL));
+    uint64_t main_thread = threads[0].address;
+    free(threads);
+    /* Neither its stack nor its id then leads to its registers. */
+    memset(word_in_core(it, main_thread + profile->thread_os_id), 0x7F, 4);
+    uint64_t top = main_thread + profile->thread_stack_top;
+    assert_contains(said_with(it, top, word_at(it, top + 8) + 4096), "a thread's registers");
+}
+
 TEST(each_allocation_can_fail_without_a_leak_or_a_wrong_result)
 {
     int fd = open(make_small_core("10"), O_RDONLY);
@@ -205,4 +270,6 @@ TEST(each_allocation_can_fail_without_a_leak_or_a_wrong_result)
 TEST_MAIN(CASE(mutations_and_cuts_never_crash_and_a_cut_is_never_whole_on_8),
           CASE(mutations_and_cuts_never_crash_and_a_cut_is_never_whole_on_11), CASE(a_cycle_in_any_list_ends),
           CASE(what_does_not_walk_or_land_on_an_object_is_in_the_verdict),
+          CASE(native_code_is_blamed_only_for_what_no_runtime_could_have_written),
+          CASE(what_cannot_be_vouched_for_is_said),
           CASE(each_allocation_can_fail_without_a_leak_or_a_wrong_result))

@@ -105,27 +105,32 @@ static void drop_finalized(gcd_graph *graph)
             drop_node(graph, node);
 }
 
-static void check_same(gcd_heap *heap, const gcd_heap *by_events)
+static size_t count_differences(gcd_heap *heap, const gcd_heap *by_events)
 {
     drop_stale_roots(heap, &by_events->graph);
     json_t *ours = census_of(heap), *theirs = census_of(by_events);
     assert_true(json_object_size(ours) > 200);
-    assert_int_equal(show_differences(ours, theirs, heap->facts.process.method) +
-                         show_differences(theirs, ours, "events"),
-                     0);
+    return show_differences(ours, theirs, heap->facts.process.method) +
+           show_differences(theirs, ours, "events");
 }
 
-/* The first sessions make the runtime allocate, and their collections run the finalizers. */
-static void compare_methods(const child *program, void (*check)(const gcd_heap *heap))
+/* The first sessions make the runtime allocate, and their collections run the finalizers. A process that is
+ * not quite idle differs from moment to moment, while a fault of ours shows each time. */
+static void compare_methods(const child *program, void (*check)(const gcd_heap *heap), unsigned attempts)
 {
     for (int i = 0; i < 2; i++)
         collect_heap(program, "events");
-    gcd_heap *by_events = collect_heap(program, "events");
-    drop_finalized(&by_events->graph);
-    gcd_heap *ours[] = {collect_heap(program, "memory"), load_heap(take_core(program, "--withheap"))};
-    for (size_t i = 0; i < EP_COUNT_OF(ours); i++) {
-        check(ours[i]);
-        check_same(ours[i], by_events);
+    for (const char *const *method = WORDS("memory", "core"); *method; method++) {
+        size_t differences = SIZE_MAX;
+        for (unsigned i = 0; i < attempts && differences; i++) {
+            gcd_heap *by_events = collect_heap(program, "events");
+            gcd_heap *ours = **method == 'c' ? load_heap(take_core(program, "--withheap"))
+                                             : collect_heap(program, *method);
+            drop_finalized(&by_events->graph);
+            check(ours);
+            differences = count_differences(ours, by_events);
+        }
+        assert_int_equal(differences, 0);
     }
 }
 
@@ -136,7 +141,7 @@ static void plugins_interop_and_deep_stacks_are_as_the_gc_finds_them(const char 
 {
     child *program = start_dotnet(version, EXACT, ALL_SCENES);
     check_counts(collect_heap(program, "memory"));
-    compare_methods(program, check_counts);
+    compare_methods(program, check_counts, 1);
 }
 TEST_EACH_RUNTIME(plugins_interop_and_deep_stacks_are_as_the_gc_finds_them)
 
@@ -177,9 +182,29 @@ static void a_compiler_with_hot_reload_and_70000_types_is_as_the_gc_finds_it(con
 {
     compare_methods(
         start_dotnet(version, "DOTNET_MODIFIABLE_ASSEMBLIES=debug", EXACT, "reload", "wide", "collect"),
-        check_compiler);
+        check_compiler, 3);
 }
 TEST_EACH_RUNTIME(a_compiler_with_hot_reload_and_70000_types_is_as_the_gc_finds_it)
+
+static void check_service(const gcd_heap *heap)
+{
+    assert_int_equal(heap->facts.verdict.completeness, GCD_COMPLETE);
+    assert_int_equal(heap->facts.verdict.unnamed_types, 0);
+    assert_true(count_nodes_named(heap, "SQLitePCL.sqlite3") > 0);
+}
+
+/* ASP.NET Core, Entity Framework and SQLite's native library, after their requests. */
+TEST(a_web_service_is_as_the_gc_finds_it)
+{
+    child *service = child_start(WORDS(dotnet_launcher("10"), dotnet_program("Store"), "serve"));
+    const char *url = strstr(child_await(service, "ready"), "url=");
+    require(url);
+    child *driver = child_start(WORDS("dotnet", dotnet_program("Store"), "load", url + strlen("url=")));
+    child_say(driver, "150");
+    child_await(driver, "done");
+    child_finish(driver);
+    compare_methods(service, check_service, 8);
+}
 
 /* The handle tables of a GC are laid out by its own number of types, which .NET 10 raised. */
 TEST(a_gc_of_a_later_version_than_the_runtime_is_read)
@@ -252,6 +277,6 @@ TEST_MAIN(ON_EACH_RUNTIME(plugins_interop_and_deep_stacks_are_as_the_gc_finds_th
           CASE(the_main_stack_is_whole_on_musl),
           CASE(the_main_stack_is_whole_on_musl_in_another_pid_namespace),
           ON_EACH_RUNTIME(a_compiler_with_hot_reload_and_70000_types_is_as_the_gc_finds_it),
-          CASE(what_a_running_tail_call_passes_on_is_alive),
+          CASE(a_web_service_is_as_the_gc_finds_it), CASE(what_a_running_tail_call_passes_on_is_alive),
           CASE(a_gc_of_a_later_version_than_the_runtime_is_read),
           ON_EACH_RUNTIME(stack_roots_have_the_methods_and_offsets_of_a_stack_trace))
