@@ -122,7 +122,7 @@ static void add_gc(const breakdown *b)
     const gcd_part *told = gcd_parts_find(&b->of_gc, GCD_PART_GC);
     gc->count = told ? told->count : gc->count;
     gc->allocated_bytes = gcd_memory_of_gc(&facts->gc);
-    bool is_dotnet = facts->process.family != GCD_FAMILY_MONO && facts->process.family != GCD_FAMILY_OTHER;
+    bool is_dotnet = gcd_is_of_dotnet(facts);
     if (b->rest && (!is_dotnet || facts->gc.committed_bytes)) {
         uint64_t most = is_dotnet ? MOST_RESIDENT(committed) : 0;
         b->rest->bytes += gcd_take_bytes(&gc->bytes, gcd_excess(gc->bytes, most));

@@ -10,6 +10,12 @@
 /* The caller frees the parts. NULL when out of memory. The graph's edges are not needed. */
 gcd_parts *gcd_break_down(const gcd_heap *heap);
 
+/* A dump that does not say is taken for .NET's. */
+static inline bool gcd_is_of_dotnet(const gcd_facts *facts)
+{
+    return facts->process.family != GCD_FAMILY_MONO && facts->process.family != GCD_FAMILY_OTHER;
+}
+
 /* What the GC has committed or, where it does not tell, its heap's size. 0 if neither is known. */
 uint64_t gcd_memory_of_gc(const gcd_gc_facts *gc);
 /* The RSS less that, or GCD_UNKNOWN_FIGURE. */

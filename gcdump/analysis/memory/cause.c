@@ -371,15 +371,19 @@ static bool word(const search *s, size_t rank, bool is_growth, gcd_cause *cause)
         put_code_evidence(&evidence, s, one->driver);
     else
         put_evidence(&evidence, s, wording, is_growth);
-    *cause =
-        (gcd_cause){.name = wording->cause ? wording->cause : wording->name,
-                    .part = wording->name,
-                    .bytes = one->bytes,
-                    .can_kill = wording->risk != GCD_RISK_RECLAIMED && wording->risk != GCD_RISK_COLLECTED,
-                    .finding = ep_buffer_take_string(&finding),
-                    .evidence = ep_buffer_take_string(&evidence),
-                    .risk = gcd_risk_sentence(wording->risk),
-                    .advice = wording->advice};
+    bool is_of_other_gc = wording->flags & GCD_PART_IS_GC_SLACK && !gcd_is_of_dotnet(&s->last->facts);
+    gcd_risk risk = is_of_other_gc ? GCD_RISK_UNKNOWN : wording->risk;
+    *cause = (gcd_cause){
+        .name = wording->cause ? wording->cause : wording->name,
+        .part = wording->name,
+        .bytes = one->bytes,
+        .can_kill = risk != GCD_RISK_RECLAIMED && risk != GCD_RISK_COLLECTED,
+        .finding = ep_buffer_take_string(&finding),
+        .evidence = ep_buffer_take_string(&evidence),
+        .risk = gcd_risk_sentence(risk),
+        .advice = is_of_other_gc
+                      ? "Nothing leaks there. Look at the collector's settings for the size of its heap."
+                      : wording->advice};
     if (strcmp(wording->name, GCD_PART_NATIVE_UNREFERENCED) == 0)
         memcpy(cause->sample, gcd_parts_find(s->last->parts, wording->name)->note, sizeof cause->sample);
 

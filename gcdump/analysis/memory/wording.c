@@ -2,7 +2,7 @@
 
 #define MB ((uint64_t)1 << 20)
 
-#define READ_MEMORY "take the dumps from memory, which `gcdump run` allows in a pod"
+#define READ_MEMORY "take the dumps from memory (.NET 8 or later; in a pod, `gcdump run` allows it)"
 #define ADVICE_FOR_CODE                                                                                  \
     "Compile each expression, regular expression or serializer once and keep it, and emit or load what " \
     "must come and go in a collectible assembly."

@@ -54,14 +54,14 @@ static class Managed
     {
         if (Step == 1)
         {
-            Repeat(300_000, () => catalog.Add(new Ticket()));
-            tickets.Capacity = 80_000;
-            Repeat(3, GC.Collect);
+            Repeat(200_000, () => catalog.Add(new Ticket()));
+            tickets.Capacity = 50_000;
+            Repeat(2, () => GC.Collect(2, GCCollectionMode.Aggressive, blocking: true, compacting: true));
         }
         if (Mended)
-            Repeat(80_000, () => latest = new Ticket());
+            Repeat(50_000, () => latest = new Ticket());
         else
-            Queue(80_000);
+            Queue(50_000);
     }
 
     public static void Peaks()
