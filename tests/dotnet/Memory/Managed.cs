@@ -54,7 +54,7 @@ static class Managed
     {
         if (Step == 1)
         {
-            Repeat(200_000, () => catalog.Add(new Ticket()));
+            Repeat(500_000, () => catalog.Add(new Ticket()));
             tickets.Capacity = 50_000;
             Repeat(2, () => GC.Collect(2, GCCollectionMode.Aggressive, blocking: true, compacting: true));
         }
