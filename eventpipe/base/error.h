@@ -20,7 +20,7 @@ typedef enum ep_status {
     EP_E_ARGUMENT, /* The caller asked for something that makes no sense. */
 } ep_status;
 
-#define EP_MOST_REMEDIES 6
+#define EP_MOST_REMEDIES 8
 
 /* A way out that takes an option of the caller's, and where the message words it. */
 typedef struct ep_remedy {

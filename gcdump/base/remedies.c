@@ -34,8 +34,9 @@ static const struct {
     [GCD_TRY_OUTPUT] = {"output", "choose another name for the output"},
     [GCD_TRY_OTHER_PLACE] = {"other_place", "choose another place for the output"},
     [GCD_TRY_MAX_PAUSE] = {"max_pause", "raise the limit on the pause"},
-    [GCD_TRY_RUN] = {"run", "start it so that its own user may trace it"},
-    [GCD_TRY_VALUES] = {"values", "ask for values"},
+    [GCD_TRY_STREAM] = {"stream", "stream the trace alone"},
+    [GCD_TRY_RUN] = {"run", "restart it so that its own user may trace it"},
+    [GCD_TRY_ALLOCATIONS] = {"allocations", "sample allocations while collecting"},
 };
 
 const char *gcd_remedy_key(gcd_remedy remedy)

@@ -30,7 +30,8 @@ typedef enum gcd_remedy {
     GCD_TRY_OTHER_PLACE,
     GCD_TRY_MAX_PAUSE,
     GCD_TRY_RUN,
-    GCD_TRY_VALUES,
+    GCD_TRY_STREAM,
+    GCD_TRY_ALLOCATIONS,
     GCD_REMEDY_COUNT
 } gcd_remedy;
 
@@ -51,29 +52,5 @@ typedef struct gcd_message {
 gcd_message gcd_message_for(const gcd_observer *observer, const ep_error *error);
 /* For a "%s" of a notice. */
 const char *gcd_remedy_for(const gcd_observer *observer, gcd_remedy remedy);
-
-/* Being replaced by the above. */
-#define GCD_REMEDY_FORCE "force the dump"
-#define GCD_REMEDY_SPOOL "choose it as the spool's folder"
-#define GCD_REMEDY_TWO_SESSIONS "a dump through two sessions"
-#define GCD_REMEDY_BUFFER "ask for a larger buffer"
-#define GCD_REMEDY_NO_BLOCKING "leave the buffering as it is by default"
-#define GCD_REMEDY_MEMORY_METHOD "take the dump by the memory method"
-#define GCD_REMEDY_CORE_METHOD "take the dump through a core"
-#define GCD_REMEDY_EVENTS_METHOD "take the dump by the events method"
-#define GCD_REMEDY_TRACE_ONLY "ask for the trace alone"
-#define GCD_REMEDY_TIMEOUT "raise the limit on the total time"
-#define GCD_REMEDY_IDLE_TIMEOUT "raise the limit on silence"
-#define GCD_REMEDY_PORT "name the process by its socket"
-#define GCD_REMEDY_PID "choose the pid"
-#define GCD_REMEDY_SUDO "use sudo for the pid"
-#define GCD_REMEDY_CHOOSE_PID "choose one by its pid"
-#define GCD_REMEDY_INTERVAL "watch by the clock"
-#define GCD_REMEDY_OTHER_DUMP "choose another by its number"
-#define GCD_REMEDY_EARLIER_NAMES "take the names from an earlier dump of the same process"
-#define GCD_REMEDY_SYMBOLS "name its symbol file"
-#define GCD_REMEDY_SYSROOT "name the folder that holds its files"
-#define GCD_REMEDY_OUTPUT "choose another name for the output"
-#define GCD_REMEDY_OTHER_PLACE "choose another place for the output"
 
 #endif

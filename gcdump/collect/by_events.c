@@ -1,28 +1,180 @@
-#include "gcdump/collect/by_events.h"
-
+/* The route by the runtime's events: a trace is recorded in as many attempts as that needs, and then made
+ * into a file or a heap. */
 #include <stdlib.h>
 
 #include "gcdump/base/remedies.h"
+#include "gcdump/base/units.h"
+#include "gcdump/collect/capture.h"
 #include "gcdump/collect/dated_name.h"
+#include "gcdump/collect/job.h"
 #include "gcdump/sources/process_namer.h"
 
-/* Beside the output, or failing that where it was spooled. The caller frees the path; NULL if neither. */
-static char *save_trace(const gcd_recording *taken, const gcd_collect_options *options)
+enum {
+    STARTUP_REQUESTS = 10
+};
+
+/* Recording. */
+
+/* On failure the spool is closed. */
+static bool record_once(gcd_job *job, gcd_capture *capture, ep_error *error)
 {
-    const gcd_situation *situation = &taken->forecast.situation;
-    const gcd_spool *spool = &taken->forecast.spool;
+    gcd_forecast *forecast = &job->forecast;
+    forecast->situation.keeps_to_events = true;
+    if (gcd_capture_dump(job->target, &forecast->plan, &forecast->spool, capture, error))
+        return true;
+    gcd_target_explain(job->target, error);
+    /* Even part of a trace may be what the user needs to see. */
+    if (forecast->situation.losses == 0 && forecast->spool.size > 0)
+        (void)gcd_spool_keep(&forecast->spool, NULL);
+    gcd_spool_close(&forecast->spool);
+    return false;
+}
+
+/* A runtime turns down a command that it does not know before it does anything else. */
+static bool record_in_a_known_mode(gcd_job *job, gcd_capture *capture, ep_error *error)
+{
+    if (record_once(job, capture, error))
+        return true;
+    if (error->status != EP_E_UNSUPPORTED || !job->forecast.plan.blocking)
+        return false;
+    if (job->options->buffering == GCD_BUFFERING_BLOCK) {
+        ep_error_set(error, EP_E_UNSUPPORTED, "this runtime has no blocking mode, which came with .NET 11");
+        return gcd_advise(error, GCD_TRY_NO_BLOCKING, "{}");
+    }
+    job->forecast.situation.blocking_refused = true;
+    return gcd_job_prepare(job, error) && record_once(job, capture, error);
+}
+
+static bool was_ignored(const gcd_trace_progress *progress)
+{
+    return progress->stream_ended && !progress->gc_started && !progress->dump_failed &&
+           progress->objects == 0 && progress->lost_events == 0;
+}
+
+/* A runtime that is still starting ignores the request. That costs it no pause, so we ask again. */
+static bool record_once_started(gcd_job *job, gcd_capture *capture, ep_error *error)
+{
+    for (int request = 1; record_in_a_known_mode(job, capture, error); request++) {
+        if (!was_ignored(&capture->progress) || request == STARTUP_REQUESTS)
+            return true;
+        gcd_spool_close(&job->forecast.spool);
+        if (!gcd_poller_step(&job->target->poller, error) || !gcd_job_prepare(job, error))
+            break;
+    }
+    return false;
+}
+
+static bool arrived_whole(const gcd_trace_progress *progress)
+{
+    return progress->dump_ended && progress->stream_ended && !progress->dump_failed &&
+           progress->lost_events == 0;
+}
+
+/* Until a trace is converted, only the clock tells how long its pause was at most. */
+static void count_attempt(gcd_job *job, const gcd_capture *capture)
+{
+    job->result->attempts++;
+    job->result->pause_ns += capture->walking_ns;
+    if (gcd_stopping_collects(job->target->behaviour))
+        job->result->later_pause_ns += capture->stopping_ns;
+}
+
+/* Leaves the fuller of the two attempts in the job and in *best. False if there is no point in another. */
+static bool try_again(gcd_job *job, gcd_capture *best)
+{
+    const gcd_collect_options *options = job->options;
+    gcd_forecast earlier = job->forecast;
+    gcd_capture next;
+    job->forecast.situation.losses = job->result->attempts;
+    job->forecast.spool = (gcd_spool){.fd = -1};
+    gcd_notify(options->observer, GCD_NOTICE, "part of the dump was lost; trying again (%u of %u)",
+               job->result->attempts, options->retries);
+    ep_error error;
+    bool recorded = gcd_job_prepare(job, &error) && record_in_a_known_mode(job, &next, &error);
+    if (recorded)
+        count_attempt(job, &next);
+    else
+        gcd_notify(options->observer, GCD_WARNING, "keeping the earlier attempt: %s",
+                   gcd_message_for(options->observer, &error).text);
+    bool is_better =
+        recorded && (arrived_whole(&next.progress) || next.progress.objects >= best->progress.objects);
+    gcd_spool_close(is_better ? &earlier.spool : &job->forecast.spool);
+    if (is_better)
+        *best = next;
+    else
+        job->forecast = earlier;
+    return recorded;
+}
+
+static bool check_for_objects(gcd_target *target, const gcd_trace_progress *progress, ep_error *error)
+{
+    if (progress->objects > 0 || progress->dump_ended)
+        return true;
+    if (progress->dump_failed)
+        return ep_fail(error, EP_E_SYSTEM, "the runtime could not take the dump: %s", progress->failure);
+    if (progress->lost_events > 0) {
+        ep_error_set(error, EP_E_LIMIT, "the whole dump was lost to a full buffer");
+        return gcd_advise(error, GCD_TRY_BUFFER, "give the process more memory, or {}");
+    }
+    ep_error_set(error, EP_E_NOT_FOUND,
+                 "the runtime sent no heap dump; if it was starting or shutting down, try again");
+    gcd_target_explain(target, error);
+    return false;
+}
+
+/* What did arrive is written, but the process's end is the news. */
+static bool warn_if_ended(gcd_target *target, const gcd_collect_options *options, const gcd_capture *capture)
+{
+    if ((capture->progress.stream_ended && !capture->lost_contact) || !gcd_target_has_ended(target))
+        return false;
+    ep_error ending;
+    gcd_target_explain_ending(target, "during the dump", &ending);
+    if (capture->progress.objects > 0)
+        gcd_notify(options->observer, GCD_WARNING, "%s", ending.message);
+    return true;
+}
+
+static bool record_trace(gcd_job *job, gcd_capture *capture, ep_error *error)
+{
+    gcd_target *target = job->target;
+    const gcd_collect_options *options = job->options;
+    const gcd_trace_progress *progress = &capture->progress;
+    gcd_spool *spool = &job->forecast.spool;
+    uint64_t private_bytes = target->process.private_bytes;
+    if (!record_once_started(job, capture, error))
+        return false;
+    job->result->attempts = 0;
+    count_attempt(job, capture);
+    job->result->process_ended = warn_if_ended(target, options, capture);
+    bool may_retry = !job->result->process_ended;
+    while (may_retry && job->result->attempts <= options->retries && !arrived_whole(progress))
+        may_retry = try_again(job, capture);
+    gcd_notify(options->observer, GCD_DETAIL, "received %s objects in a trace of %s",
+               gcd_count_text(progress->objects).text, gcd_bytes_text(spool->size).text);
+    if (arrived_whole(progress))
+        target->earlier = (gcd_earlier_dump){private_bytes, spool->size, progress->references};
+    return gcd_spool_keep(spool, error) && check_for_objects(target, progress, error);
+}
+
+/* Making something of the trace. */
+
+/* Beside the output, or failing that where it was spooled. The caller frees the path; NULL if neither. */
+static char *save_trace(gcd_job *job)
+{
+    const gcd_situation *situation = &job->forecast.situation;
+    gcd_spool *spool = &job->forecast.spool;
     /* A file on tmpfs would go on taking the memory that we share with the process. */
     bool spare_memory = situation->room.shared && situation->room.bound_bytes != 0;
     char *path = NULL;
     if (situation->output.is_file && !(spare_memory && situation->output.system.in_memory) &&
-        asprintf(&path, "%s.nettrace", options->output) >= 0) {
+        asprintf(&path, "%s.nettrace", job->options->output) >= 0) {
         if (gcd_spool_save(spool, path))
             return path;
         free(path);
     }
     if (!*spool->folder || (spare_memory && spool->system.in_memory))
         return NULL;
-    path = gcd_dated_name(spool->folder, taken->process.pid, ".nettrace");
+    path = gcd_dated_name(spool->folder, job->process.pid, ".nettrace");
     if (path && gcd_spool_save(spool, path))
         return path;
     free(path);
@@ -30,79 +182,88 @@ static char *save_trace(const gcd_recording *taken, const gcd_collect_options *o
 }
 
 /* The process has been paused for this trace, so it is not thrown away for want of a .gcdump. */
-static void rescue_trace(const gcd_recording *taken, const gcd_collect_options *options, ep_error *error)
+static void rescue_trace(gcd_job *job, ep_error *error)
 {
-    char *saved = options->kept_trace ? NULL : save_trace(taken, options);
-    if (saved || options->kept_trace)
+    char *saved = job->options->kept_trace ? NULL : save_trace(job);
+    if (saved || job->options->kept_trace)
         ep_error_advise(error, "the trace is in %s, which every gcdump command reads",
-                        saved ? saved : options->kept_trace);
-    else if (!options->trace_only)
-        ep_error_advise(error, "for a file that takes no memory to make, " GCD_REMEDY_TRACE_ONLY);
+                        saved ? saved : job->options->kept_trace);
+    else if (!job->options->trace_only)
+        gcd_advise(error, GCD_TRY_TRACE_ONLY, "for a file that takes no memory to make, {}");
     free(saved);
 }
 
-/* `other_bytes` is the memory for the rest of the work. What stands in the way is said once for a target. */
-static gcd_open_namer open_namer(gcd_target *target, const gcd_collect_options *options,
-                                 const gcd_recording *taken, uint64_t other_bytes)
+static void explain_lack_of_names(const gcd_job *job, const gcd_observer *observer)
 {
+    const gcd_situation *situation = &job->forecast.situation;
+    ep_error notice = {.message = "the dump lacks the names of fields, of statics' classes and of methods, "
+                                  "which take the right to trace the process"};
+    bool has_core = gcd_behaviour_of(&situation->runtime)->has_known_heap &&
+                    situation->obstacles[GCD_COLLECT_CORE].status == EP_OK &&
+                    !gcd_options_want_trace(job->options);
+    if (has_core)
+        gcd_advise(&notice, GCD_TRY_CORE_METHOD, "for them, {}");
+    gcd_advise_on_tracing(situation->way_to_trace, has_core ? "or " : "for them, ", &notice);
+    gcd_notify(observer, GCD_NOTICE, "%s", gcd_message_for(observer, &notice).text);
+}
+
+/* `other_bytes` is the memory for the rest of the work. What stands in the way is said once for a target. */
+static gcd_open_namer open_namer(const gcd_job *job, uint64_t objects, uint64_t other_bytes)
+{
+    gcd_target *target = job->target;
     const gcd_runtime *runtime = &target->runtime;
-    const gcd_observer *observer = target->tried_naming ? NULL : options->observer;
+    const gcd_observer *observer = target->tried_naming ? NULL : job->options->observer;
     target->tried_naming = true;
-    if (options->without_names || target->behind_router || !gcd_target_refresh(target))
+    if (job->options->without_names || target->behind_router || !gcd_target_refresh(target))
         return (gcd_open_namer){0};
     bool has_names = runtime->kind == GCD_RUNTIME_DOTNET || runtime->kind == GCD_RUNTIME_NATIVE_AOT;
-    if (target->process.pid != 0 && has_names) {
-        uint64_t naming_bytes = gcd_estimate_naming(runtime, taken->capture.progress.objects);
-        if (gcd_check_our_room(other_bytes + naming_bytes, NULL))
-            return gcd_open_process_namer(target->process.pid, target->early_copy, observer);
-        gcd_notify(options->observer, GCD_NOTICE,
+    bool is_denied = runtime->kind == GCD_RUNTIME_DOTNET && job->forecast.situation.is_denied;
+    if (is_denied || (target->process.pid == 0 && runtime->kind != GCD_RUNTIME_OWN_HOST))
+        explain_lack_of_names(job, observer);
+    else if (has_names && gcd_check_our_room(other_bytes + gcd_estimate_naming(runtime, objects), NULL))
+        return gcd_open_process_namer(target->process.pid, target->early_copy, observer);
+    else if (has_names)
+        gcd_notify(job->options->observer, GCD_NOTICE,
                    "too little memory is free here to read the names of fields and of statics' classes");
-    } else if (target->process.pid == 0 && runtime->kind != GCD_RUNTIME_OWN_HOST) {
-        gcd_notify(observer, GCD_NOTICE,
-                   "the names of fields and of statics' classes take the right to trace the process, which "
-                   "does not show here; in Kubernetes, set shareProcessNamespace and add SYS_PTRACE");
-    }
     return (gcd_open_namer){0};
 }
 
-static bool load_trace(gcd_target *target, const gcd_collect_options *options, const gcd_recording *taken,
-                       gcd_load_options how, gcd_heap *heap, ep_error *error)
+/* With `loading` it fills the heap. Otherwise it writes the file, in a fraction of the memory. */
+static bool read_trace(gcd_job *job, uint64_t objects, const gcd_load_options *loading, gcd_heap *heap,
+                       ep_error *error)
 {
-    uint64_t needed = gcd_estimate_analysis(taken->capture.progress.objects);
+    const gcd_collect_options *options = job->options;
+    const gcd_spool *spool = &job->forecast.spool;
+    uint64_t in_memory = job->forecast.situation.output.system.in_memory ? spool->size : 0;
+    uint64_t needed = loading ? gcd_estimate_analysis(objects) : gcd_estimate_conversion(objects, in_memory);
     if (!gcd_check_our_room(needed, error))
         return false;
-    gcd_open_namer namer = open_namer(target, options, taken, needed);
-    how.namer = gcd_namer_of(&namer);
-    how.symbols = namer.symbols;
-    how.process = &taken->process;
-    bool loaded = gcd_heap_load_descriptor(heap, taken->forecast.spool.fd, &how, error);
+    gcd_open_namer namer = open_namer(job, objects, needed);
+    bool read = false;
+    if (loading) {
+        gcd_load_options how = *loading;
+        how.namer = gcd_namer_of(&namer);
+        how.symbols = namer.symbols;
+        how.process = &job->process;
+        read = gcd_heap_load_descriptor(heap, spool->fd, &how, error);
+    } else {
+        gcd_job_add_to_dump(job, NULL);
+        gcd_convert_options how = {.names_from = options->names_from,
+                                   .observer = options->observer,
+                                   .process = &job->process,
+                                   .namer = gcd_namer_of(&namer),
+                                   .symbols = namer.symbols,
+                                   .attachments = &job->attachments,
+                                   .may_go_on = gcd_job_may_go_on,
+                                   .context = job};
+        read = gcd_convert_descriptor(spool->fd, options->output, &how, &job->made, error);
+    }
     gcd_namer_close(&namer);
-    return loaded;
-}
-
-static bool convert_trace(gcd_target *target, const gcd_collect_options *options, const gcd_recording *taken,
-                          gcd_conversion *conversion, ep_error *error)
-{
-    const gcd_spool *spool = &taken->forecast.spool;
-    uint64_t in_memory = taken->forecast.situation.output.system.in_memory ? spool->size : 0;
-    uint64_t needed = gcd_estimate_conversion(taken->capture.progress.objects, in_memory);
-    if (!gcd_check_our_room(needed, error))
-        return false;
-    gcd_open_namer namer = open_namer(target, options, taken, needed);
-    gcd_convert_options how = {.names_from = options->names_from,
-                               .observer = options->observer,
-                               .process = &taken->process,
-                               .namer = gcd_namer_of(&namer),
-                               .symbols = namer.symbols,
-                               .attachments = options->attachments};
-    bool converted = gcd_convert_descriptor(spool->fd, options->output, &how, conversion, error);
-    gcd_namer_close(&namer);
-    return converted;
+    return read;
 }
 
 /* Our own hosts send values with the dump. Any other's are read afterwards, which takes the whole graph. */
-static bool should_read_values(const gcd_target *target, const gcd_collect_options *options,
-                               const gcd_recording *taken)
+static bool should_read_values(const gcd_target *target, const gcd_collect_options *options, uint64_t objects)
 {
     if (!options->values || target->runtime.kind == GCD_RUNTIME_OWN_HOST)
         return false;
@@ -112,78 +273,63 @@ static bool should_read_values(const gcd_target *target, const gcd_collect_optio
     else if (target->process.pid == 0)
         ep_error_set(&why, EP_E_NOT_FOUND,
                      "the process does not show in /proc, so its memory cannot be read");
-    else if (gcd_check_our_room(gcd_estimate_analysis(taken->capture.progress.objects), &why))
+    else if (gcd_check_our_room(gcd_estimate_analysis(objects), &why))
         return true;
     gcd_notify(options->observer, GCD_WARNING, "the dump holds no values: %s", why.message);
     return false;
 }
 
-static bool convert_with_values(gcd_target *target, const gcd_collect_options *options,
-                                const gcd_recording *taken, gcd_conversion *conversion, ep_error *error)
+static bool write_with_values(gcd_job *job, uint64_t objects, ep_error *error)
 {
+    const gcd_collect_options *options = job->options;
     gcd_load_options loading = {
         .addresses = true, .fields = true, .names_from = options->names_from, .observer = options->observer};
     gcd_heap heap;
-    if (!load_trace(target, options, taken, loading, &heap, error))
+    if (!read_trace(job, objects, &loading, &heap, error))
         return false;
-    gcd_add_values(target, options, &heap);
-    gcd_convert_options writing = {.observer = options->observer, .attachments = options->attachments};
-    bool written = gcd_write_heap(&heap, options->output, &writing, conversion, error);
+    gcd_job_add_to_dump(job, &heap);
+    gcd_convert_options writing = {.observer = options->observer, .attachments = &job->attachments};
+    bool written = gcd_write_heap(&heap, options->output, &writing, &job->made, error);
     gcd_heap_free(&heap);
     return written;
 }
 
-static bool hand_over_trace(const gcd_recording *taken, const gcd_collect_options *options,
-                            gcd_conversion *result, ep_error *error)
+static bool hand_over_trace(gcd_job *job, const gcd_trace_progress *progress, ep_error *error)
 {
-    const gcd_trace_progress *progress = &taken->capture.progress;
-    result->facts.process = taken->process;
-    result->facts.totals.objects = progress->objects;
-    result->file_size = taken->forecast.spool.size;
-    if (!gcd_arrived_whole(progress)) {
-        result->facts.verdict = (gcd_verdict){.completeness = GCD_INCOMPLETE,
-                                              .lost_events = progress->lost_events,
-                                              .reason = "part of the trace was lost",
-                                              .advice = "`gcdump info` says how much"};
+    gcd_facts *facts = &job->made.facts;
+    facts->process = job->process;
+    facts->totals.objects = progress->objects;
+    job->made.file_size = job->forecast.spool.cleared;
+    if (!arrived_whole(progress)) {
+        facts->verdict = (gcd_verdict){.completeness = GCD_INCOMPLETE,
+                                       .lost_events = progress->lost_events,
+                                       .reason = "part of the trace was lost",
+                                       .advice = "`gcdump info` says how much"};
     }
-    return gcd_spool_copy(&taken->forecast.spool, options->output, error);
+    return gcd_spool_copy(&job->forecast.spool, job->options->output, error);
 }
 
-static bool write_output(gcd_target *target, const gcd_collect_options *options, const gcd_recording *taken,
-                         gcd_conversion *conversion, ep_error *error)
+static bool use_trace(gcd_job *job, const gcd_trace_progress *progress, ep_error *error)
 {
-    if (should_read_values(target, options, taken))
-        return convert_with_values(target, options, taken, conversion, error);
-    return options->trace_only ? hand_over_trace(taken, options, conversion, error)
-                               : convert_trace(target, options, taken, conversion, error);
+    const gcd_collect_options *options = job->options;
+    if (!options->loading && should_read_values(job->target, options, progress->objects))
+        return write_with_values(job, progress->objects, error);
+    if (options->trace_only)
+        return hand_over_trace(job, progress, error);
+    return read_trace(job, progress->objects, options->loading, job->heap, error);
 }
 
-bool gcd_write_by_events(gcd_target *target, const gcd_collect_options *options, gcd_recording *taken,
-                         gcd_collection *result, ep_error *error)
+bool gcd_take_by_events(gcd_job *job, ep_error *error)
 {
-    if (!gcd_record_trace(target, options, taken, error))
+    gcd_capture capture;
+    if (!record_trace(job, &capture, error))
         return false;
-    result->attempts = taken->attempts;
-    if (gcd_stopping_collects(target->behaviour))
-        result->later_pause_ns = taken->capture.stopping_ns;
-    gcd_conversion conversion = {0};
-    bool written = write_output(target, options, taken, &conversion, error);
-    gcd_target_drop_copy(target);
-    result->facts = conversion.facts;
-    result->file_size = conversion.file_size;
-    if (!written)
-        rescue_trace(taken, options, error);
-    return written;
-}
-
-bool gcd_load_by_events(gcd_target *target, const gcd_collect_options *options, gcd_recording *taken,
-                        const gcd_load_options *load_options, gcd_heap *dump, ep_error *error)
-{
-    if (!gcd_record_trace(target, options, taken, error))
-        return false;
-    bool loaded = load_trace(target, options, taken, *load_options, dump, error);
-    gcd_target_drop_copy(target);
-    if (!loaded)
-        rescue_trace(taken, options, error);
-    return loaded;
+    bool made = use_trace(job, &capture.progress, error);
+    gcd_target_drop_copy(job->target);
+    if (!made && !job->forecast.situation.output.streams_trace)
+        rescue_trace(job, error);
+    uint64_t traced_ns = made ? (job->heap ? &job->heap->facts : &job->made.facts)->process.pause_ns : 0;
+    if (traced_ns != 0)
+        job->result->pause_ns += traced_ns - capture.walking_ns;
+    return made;
 }

@@ -193,7 +193,9 @@ bool gcd_capture_dump(gcd_target *target, const gcd_plan *plan, gcd_spool *spool
     *capture = (gcd_capture){0};
     if (!gcd_await_earlier_sessions(target, error) || !gcd_poller_attach(poller, spool, error))
         return false;
+    uint64_t start = ep_now_ns();
     bool walked = start_sessions(target, plan, sessions, error) && await_dump(target, error);
+    capture->walking_ns = ep_now_ns() - start;
     if (walked)
         copy_for_naming(target, plan);
     bool finished = walked && finish(target, sessions, capture, error);

@@ -8,6 +8,7 @@
 typedef struct gcd_capture {
     gcd_trace_progress progress;
     bool lost_contact;
+    uint64_t walking_ns;  /* From the request until the walk was known to be over: the pause at most. */
     uint64_t stopping_ns; /* How long the runtime took to end the sessions. */
 } gcd_capture;
 

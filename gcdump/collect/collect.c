@@ -1,36 +1,33 @@
 #include "gcdump/collect/collect.h"
 
 #include <errno.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "eventpipe/base/io.h"
+#include "eventpipe/base/thread.h"
 #include "gcdump/analysis/values/sample.h"
+#include "gcdump/base/remedies.h"
 #include "gcdump/base/units.h"
 #include "gcdump/collect/allocations.h"
-#include "gcdump/collect/by_events.h"
-#include "gcdump/collect/by_memory.h"
-#include "gcdump/heap/allocations.h"
+#include "gcdump/collect/job.h"
+#include "gcdump/process/parts.h"
+
+#define CHECK_INTERVAL (2 * EP_MILLISECOND_NS)
+#define LARGEST_RESERVE (128 * GCD_MB)
 
 bool gcd_check_our_room(uint64_t needed, ep_error *error)
 {
     gcd_memory_room room = gcd_measure_memory_room("/proc", 0);
+    if (room.limit_bytes == 0)
+        gcd_try_room(&room, needed);
     return !room.known || needed <= room.free_bytes ||
-           ep_fail(error, EP_E_LIMIT,
-                   "working on the dump here takes about %s, and only %s is free of the memory that gcdump "
-                   "may use",
-                   gcd_bytes_text(needed).text, gcd_bytes_text(room.free_bytes).text);
+           ep_fail(error, EP_E_LIMIT, "working on the dump here takes about %s, and only %s",
+                   gcd_bytes_text(needed).text, gcd_describe_room(&room).text);
 }
 
-void gcd_add_values(const gcd_target *target, const gcd_collect_options *options, gcd_heap *heap)
-{
-    ep_error error;
-    /* The graph, which is there already, is half of an analysis. */
-    if (!gcd_check_our_room(gcd_estimate_analysis(heap->graph.node_count) / 2, &error) ||
-        !gcd_sample_values(heap, target->process.pid, &error))
-        gcd_notify(options->observer, GCD_WARNING, "the dump holds no values: %s", error.message);
-}
-
-bool gcd_check_files(const gcd_collect_options *options, ep_error *error)
+/* A mistyped path should not cost the process a pause. */
+static bool check_files(const gcd_collect_options *options, ep_error *error)
 {
     if (options->kept_trace && options->output && gcd_same_file(options->kept_trace, options->output))
         return ep_fail(error, EP_E_ARGUMENT,
@@ -47,104 +44,237 @@ bool gcd_check_files(const gcd_collect_options *options, ep_error *error)
     return writable;
 }
 
-/* On success the caller closes the spool. */
-static bool prepare(gcd_target *target, const gcd_collect_options *options, gcd_recording *taken,
-                    ep_error *error)
-{
-    *taken = (gcd_recording){0};
-    return gcd_check_files(options, error) && gcd_forecast_dump(target, options, &taken->forecast, error) &&
-           gcd_forecast_accept(target, options, &taken->forecast, &taken->process, error);
-}
+/* What the routes share. */
 
-/* The automatic choice may still have been wrong: a debugger holds the process, or its GC never rests. */
-static bool may_fall_back(gcd_target *target, const gcd_collect_options *options, const gcd_plan *plan,
-                          const ep_error *error)
+bool gcd_job_prepare(gcd_job *job, ep_error *error)
 {
-    bool has_time = options->timeout_ns == 0 || ep_now_ns() - target->poller.started_ns < options->timeout_ns;
-    bool was_not_stopped = error->system_error == EPERM || error->status == EP_E_UNSUPPORTED ||
-                           (error->status == EP_E_TIMEOUT && has_time);
-    if (options->method != GCD_COLLECT_AUTO || plan->method != GCD_COLLECT_MEMORY || !was_not_stopped)
+    gcd_forecast *forecast = &job->forecast;
+    forecast->situation.paused_ns = job->result->pause_ns;
+    if (!gcd_forecast_dump(job->target, job->options, forecast, error) ||
+        !gcd_forecast_accept(job->target, job->options, forecast, &job->process, error))
         return false;
-    gcd_notify(options->observer, GCD_NOTICE, "turning to the runtime's events: %s", error->message);
-    target->reading_failed = true;
+    const gcd_situation *situation = &forecast->situation;
+    uint64_t planned = forecast->plan.our_need + (situation->room.shared ? forecast->plan.growth_bytes : 0);
+    job->reserve_bytes =
+        MIN(MAX(gcd_minus(situation->our_room.free_bytes, planned) / 2, 2 * GCD_MB), LARGEST_RESERVE);
+    job->has_backed_off = false;
     return true;
 }
 
-static bool write_dump(gcd_target *target, const gcd_collect_options *options, gcd_collection *result,
-                       ep_error *error)
+bool gcd_job_may_go_on(void *context, ep_error *error)
 {
-    gcd_recording taken;
-    bool written = false;
-    do {
-        if (!prepare(target, options, &taken, error))
-            return false;
-        result->method = taken.forecast.plan.method;
-        written = result->method == GCD_COLLECT_EVENTS
-                      ? gcd_write_by_events(target, options, &taken, result, error)
-                      : gcd_write_by_memory(target, options, &taken.forecast, &taken.process, result, error);
-        gcd_spool_close(&taken.forecast.spool);
-    } while (!written && may_fall_back(target, options, &taken.forecast.plan, error));
-    return written;
+    gcd_job *job = context;
+    uint64_t now = ep_now_ns(), checked = job->checked_ns;
+    if (now - checked >= CHECK_INTERVAL && atomic_compare_exchange_strong(&job->checked_ns, &checked, now) &&
+        gcd_room_is_short(&job->forecast.situation.our_room, job->reserve_bytes))
+        job->has_backed_off = true;
+    return !job->has_backed_off ||
+           ep_fail(error, EP_E_LIMIT,
+                   "gcdump backed off, because less than %s was left under the memory limit; try again, or "
+                   "run gcdump outside that limit",
+                   gcd_bytes_text(job->reserve_bytes).text);
 }
 
-bool gcd_attach_allocations(gcd_target *target, const gcd_collect_options *options, uint64_t duration_ns,
-                            gcd_columns *attachments, ep_error *error)
+void gcd_job_add_to_dump(gcd_job *job, gcd_heap *heap)
+{
+    const gcd_collect_options *options = job->options;
+    gcd_attach_sites(job->target->sampler, job->target, &job->attachments);
+    /* A heap that is handed back reads its own values, and our hosts send theirs with the dump. */
+    if (!heap || !options->values || options->loading || job->target->runtime.kind == GCD_RUNTIME_OWN_HOST)
+        return;
+    ep_error error;
+    /* The graph, which is there already, is half of an analysis. */
+    if (!gcd_check_our_room(gcd_estimate_analysis(heap->graph.node_count) / 2, &error) ||
+        !gcd_sample_values(heap, job->target->process.pid, &error))
+        gcd_notify(options->observer, GCD_WARNING, "the dump holds no values: %s", error.message);
+}
+
+static bool add_before_writing(void *job, gcd_heap *heap, ep_error *error)
+{
+    (void)error;
+    gcd_job_add_to_dump(job, heap);
+    return true;
+}
+
+gcd_memory_options gcd_job_reading(gcd_job *job)
+{
+    const gcd_collect_options *options = job->options;
+    const gcd_spool *spool = &job->forecast.spool;
+    return (gcd_memory_options){
+        .addresses = options->loading && options->loading->addresses,
+        .fields = options->loading && options->loading->fields,
+        .memory_bytes = job->forecast.plan.our_bytes,
+        .overflow_folder = *spool->folder ? spool->folder : NULL,
+        .deadline_ns = options->timeout_ns ? job->target->poller.started_ns + options->timeout_ns : 0,
+        .max_pause_ns = gcd_max_pause(options),
+        .paused_ns = &job->result->pause_ns,
+        .cancelled = options->cancelled,
+        .may_go_on = gcd_job_may_go_on,
+        .observer = options->observer,
+        .process = &job->process,
+        .attachments = &job->attachments,
+        .values = options->values,
+        .before_writing = add_before_writing,
+        .context = job,
+    };
+}
+
+bool gcd_take_by_memory(gcd_job *job, ep_error *error)
+{
+    gcd_memory_options reading = gcd_job_reading(job);
+    pid_t pid = job->target->process.pid;
+    job->result->attempts++;
+    return job->heap ? gcd_memory_read(pid, &reading, job->heap, error)
+                     : gcd_memory_dump(pid, &reading, job->options->output, &job->made, error);
+}
+
+/* One dump. */
+
+/* The plan may still have been wrong: a debugger holds the process, its GC never rests, or seccomp stops
+ * createdump. The next plan then has that as an obstacle. */
+static bool may_try_another_method(gcd_job *job, const ep_error *error)
+{
+    const gcd_collect_options *options = job->options;
+    gcd_target *target = job->target;
+    gcd_collect_method method = job->forecast.plan.method;
+    bool has_time = options->timeout_ns == 0 || ep_now_ns() - target->poller.started_ns < options->timeout_ns;
+    bool is_the_methods_fault = error->system_error == EPERM || error->status == EP_E_UNSUPPORTED ||
+                                (error->status == EP_E_TIMEOUT && has_time);
+    if (options->method != GCD_COLLECT_AUTO || method == GCD_COLLECT_EVENTS || !is_the_methods_fault ||
+        target->failures[method].status != EP_OK)
+        return false;
+    gcd_notify(options->observer, GCD_NOTICE, "looking for another method: %s",
+               gcd_message_for(options->observer, error).text);
+    target->failures[method] = *error;
+    return true;
+}
+
+static bool run_routes(gcd_job *job, ep_error *error)
+{
+    static bool (*const routes[])(gcd_job *, ep_error *) = {[GCD_COLLECT_EVENTS] = gcd_take_by_events,
+                                                            [GCD_COLLECT_MEMORY] = gcd_take_by_memory,
+                                                            [GCD_COLLECT_CORE] = gcd_take_by_core};
+    gcd_target *target = job->target;
+    for (;;) {
+        if (!gcd_job_prepare(job, error))
+            return false;
+        gcd_collect_method method = job->result->method = job->forecast.plan.method;
+        bool taken = routes[method](job, error);
+        gcd_spool_close(&job->forecast.spool);
+        target->poller.heard_ns = ep_now_ns();
+        if (taken)
+            return true;
+        if (method != GCD_COLLECT_EVENTS && error->status != EP_E_CANCELLED && error->status != EP_E_LIMIT &&
+            gcd_target_has_ended(target)) {
+            gcd_target_explain_ending(target, "during the dump", error);
+            return false;
+        }
+        if (!may_try_another_method(job, error))
+            return false;
+    }
+}
+
+static bool hand_over_heap(gcd_job *job, ep_error *error)
+{
+    gcd_job_add_to_dump(job, job->heap);
+    job->made.facts = job->heap->facts;
+    for (const gcd_heap_column *column = job->attachments.first; column; column = column->next) {
+        ep_buffer *copy = gcd_add_attachment(&job->heap->graph.columns, column->name);
+        if (copy) {
+            ep_buffer_rewind(copy, 0);
+            ep_buffer_put(copy, column->bytes.bytes, column->bytes.size);
+        }
+        if (!copy || copy->failed) {
+            gcd_heap_free(job->heap);
+            return ep_fail_memory(error, "the dump");
+        }
+    }
+    return true;
+}
+
+/* The dump may be whole and the process dead of it all the same. */
+static void look_back(gcd_job *job)
+{
+    gcd_target *target = job->target;
+    const gcd_observer *observer = job->options->observer;
+    gcd_collection *result = job->result;
+    if (target->earlier_method != GCD_COLLECT_AUTO && target->earlier_method != result->method)
+        gcd_notify(observer, GCD_NOTICE,
+                   "the method of the earlier dumps is no longer safe, so this one was taken by another: %s",
+                   job->forecast.plan.method_reason);
+    target->earlier_method = result->method;
+    if (result->process_ended || gcd_target_lives(target))
+        return;
+    ep_error ending;
+    gcd_target_explain_ending(target, "during the dump or just after it", &ending);
+    gcd_notify(observer, GCD_WARNING, "%s", ending.message);
+    result->process_ended = true;
+}
+
+static bool take_dump(gcd_job *job, ep_error *error)
+{
+    gcd_target *target = job->target;
+    if (!gcd_target_await_turn(target, error))
+        return false;
+    /* Before anything of ours has touched the process. */
+    bool taken =
+        (gcd_attach_parts(target->process.pid, &job->attachments) || ep_fail_memory(error, "the dump")) &&
+        run_routes(job, error) && (!job->heap || hand_over_heap(job, error));
+    if (taken)
+        look_back(job);
+    gcd_target_end_turn(target);
+    gcd_columns_free(&job->attachments);
+    return taken;
+}
+
+bool gcd_rehearse(gcd_target *target, const gcd_collect_options *options, gcd_forecast *forecast,
+                  ep_error *error)
+{
+    *forecast = (gcd_forecast){0};
+    if (!check_files(options, error) || !gcd_target_await_turn(target, error))
+        return false;
+    bool planned = gcd_forecast_dump(target, options, forecast, error);
+    if (planned)
+        gcd_spool_close(&forecast->spool);
+    gcd_target_end_turn(target);
+    return planned;
+}
+
+bool gcd_sample_target(gcd_target *target, const gcd_collect_options *options, uint64_t duration_ns,
+                       ep_error *error)
 {
     /* The limit on the time is for the dump. */
     gcd_collect_options untimed = *options;
     untimed.timeout_ns = 0;
     gcd_poller_start(&target->poller, &untimed);
-    ep_buffer *samples = gcd_add_attachment(attachments, GCD_ALLOCATIONS_ATTACHMENT);
-    bool sampled = samples ? gcd_sample_allocations(target, duration_ns, samples, error)
-                           : ep_fail_memory(error, "the samples");
-    if (!sampled && !gcd_target_refresh(target))
+    bool sampled = gcd_sampler_run(&target->sampler, target, duration_ns, error);
+    if (!sampled && !gcd_target_lives(target))
         gcd_target_explain_ending(target, "while its allocations were sampled", error);
     gcd_poller_start(&target->poller, options);
     return sampled;
 }
 
 /* A refusal should not come only after the sampling. */
-static bool check_ahead(gcd_target *target, const gcd_collect_options *options, ep_error *error)
+static bool sample_ahead(gcd_target *target, const gcd_collect_options *options, ep_error *error)
 {
-    gcd_forecast forecast = {0};
-    if (!gcd_check_files(options, error) || !gcd_forecast_dump(target, options, &forecast, error))
+    gcd_forecast forecast;
+    if (!gcd_rehearse(target, options, &forecast, error))
         return false;
-    gcd_spool_close(&forecast.spool);
     const ep_error *refusal = gcd_forecast_refusal(&forecast, options);
     if (refusal)
         *error = *refusal;
-    return !refusal;
+    return !refusal && gcd_sample_target(target, options, options->allocations_ns, error);
 }
 
-bool gcd_collect_to_file(gcd_target *target, const gcd_collect_options *options, gcd_collection *result,
-                         ep_error *error)
+bool gcd_collect(gcd_target *target, const gcd_collect_options *options, gcd_heap *heap,
+                 gcd_collection *result, ep_error *error)
 {
     *result = (gcd_collection){0};
-    if (options->allocations_ns == 0)
-        return write_dump(target, options, result, error);
-    gcd_columns samples = {0};
-    gcd_collect_options with_samples = *options;
-    with_samples.attachments = &samples;
-    bool written = check_ahead(target, options, error) &&
-                   gcd_attach_allocations(target, options, options->allocations_ns, &samples, error) &&
-                   write_dump(target, &with_samples, result, error);
-    gcd_columns_free(&samples);
-    return written;
-}
-
-bool gcd_collect_to_memory(gcd_target *target, const gcd_collect_options *options,
-                           const gcd_load_options *load_options, gcd_heap *dump, ep_error *error)
-{
-    gcd_recording taken;
-    bool loaded = false;
-    do {
-        if (!prepare(target, options, &taken, error))
-            return false;
-        loaded = taken.forecast.plan.method == GCD_COLLECT_EVENTS
-                     ? gcd_load_by_events(target, options, &taken, load_options, dump, error)
-                     : gcd_load_by_memory(target, options, &taken.forecast, &taken.process, load_options,
-                                          dump, error);
-        gcd_spool_close(&taken.forecast.spool);
-    } while (!loaded && may_fall_back(target, options, &taken.forecast.plan, error));
-    return loaded;
+    gcd_job job = {.target = target, .options = options, .heap = heap, .result = result};
+    bool is_ready =
+        options->allocations_ns ? sample_ahead(target, options, error) : check_files(options, error);
+    bool taken = is_ready && take_dump(&job, error);
+    result->facts = job.made.facts;
+    result->file_size = job.made.file_size;
+    return taken;
 }

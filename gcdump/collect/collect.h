@@ -11,28 +11,31 @@ typedef struct gcd_collection {
     gcd_collect_method method;
     uint64_t file_size;
     unsigned attempts;
-    uint64_t later_pause_ns; /* At most this went into the collections that older runtimes add. */
+    uint64_t pause_ns;       /* Of all attempts together. It is set after a failure too. */
+    uint64_t later_pause_ns; /* On top, at most this went into the collections that older runtimes add. */
+    bool process_ended;      /* The observer has been told how. */
 } gcd_collection;
 
-/* Writes options->output, whole or not at all. An incomplete dump is written too: see the verdict. If a
- * trace has arrived and the output cannot be made, the trace is kept, and the error says where. */
-bool gcd_collect_to_file(gcd_target *target, const gcd_collect_options *options, gcd_collection *result,
-                         ep_error *error);
-/* Loads the dump instead, by any method but a core. The caller frees it with gcd_heap_free. */
-bool gcd_collect_to_memory(gcd_target *target, const gcd_collect_options *options,
-                           const gcd_load_options *load_options, gcd_heap *dump, ep_error *error);
+/* Writes options->output, whole or not at all; or with options->loading fills `heap`, which the caller frees
+ * with gcd_heap_free, and which is otherwise NULL. An incomplete dump counts too: see the verdict. If a trace
+ * has arrived and nothing can be made of it, the trace is kept, and the error says where. */
+bool gcd_collect(gcd_target *target, const gcd_collect_options *options, gcd_heap *heap,
+                 gcd_collection *result, ep_error *error);
+/* All that gcd_collect does before the pause. The forecast's spool is closed again. */
+bool gcd_rehearse(gcd_target *target, const gcd_collect_options *options, gcd_forecast *forecast,
+                  ep_error *error);
 
-/* Samples allocations into an attachment for a dump, and restarts the target's clocks with these options. */
-bool gcd_attach_allocations(gcd_target *target, const gcd_collect_options *options, uint64_t duration_ns,
-                            gcd_columns *attachments, ep_error *error);
+/* Samples allocations for the target's next dumps, and restarts its clocks with these options. */
+bool gcd_sample_target(gcd_target *target, const gcd_collect_options *options, uint64_t duration_ns,
+                       ep_error *error);
 
-/* Samples the values of a heap that came from the target. A failure is only a warning. */
-void gcd_add_values(const gcd_target *target, const gcd_collect_options *options, gcd_heap *heap);
-
-/* A collection starts with this, since a mistyped path should not cost the process a pause. */
-bool gcd_check_files(const gcd_collect_options *options, ep_error *error);
 /* False if taking `needed` bytes more would get us killed, and with us what the pause was paid for.
  * Force does not overrule it. */
 bool gcd_check_our_room(uint64_t needed, ep_error *error);
+
+/* Being replaced by the above. */
+#define gcd_collect_to_file(target, options, result, error) gcd_collect(target, options, NULL, result, error)
+#define gcd_attach_allocations(target, options, duration, samples, error) \
+    gcd_sample_target(target, options, duration, error)
 
 #endif

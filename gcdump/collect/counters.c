@@ -7,7 +7,7 @@
 #include "eventpipe/nettrace/reader.h"
 
 #define PATIENCE (5 * EP_SECOND_NS)
-/* The runtime gives the heap's size in millions of bytes. */
+/* The runtime gives the heap's size and the working set in millions of bytes. */
 #define HEAP_SIZE_UNIT 1e6
 
 enum {
@@ -18,12 +18,14 @@ enum {
     GENERATION_2,
     LARGE,
     PINNED,
+    WORKING_SET,
     COUNTER_COUNT,
     ALL_SEEN = (1 << COUNTER_COUNT) - 1,
 };
 
-static const char *const NAMES[COUNTER_COUNT] = {
-    "gc-heap-size", "gc-fragmentation", "gen-0-size", "gen-1-size", "gen-2-size", "loh-size", "poh-size"};
+static const char *const NAMES[COUNTER_COUNT] = {"gc-heap-size", "gc-fragmentation", "gen-0-size",
+                                                 "gen-1-size",   "gen-2-size",       "loh-size",
+                                                 "poh-size",     "working-set"};
 
 typedef struct readings {
     double values[COUNTER_COUNT];
@@ -117,6 +119,7 @@ bool gcd_read_gc_counters(gcd_target *target, gcd_gc_counters *counters, ep_erro
             (uint64_t)(values[GENERATION_0] + values[GENERATION_1] + values[GENERATION_2]),
         .large_generations_bytes = (uint64_t)(values[LARGE] + values[PINNED]),
         .young_bytes = (uint64_t)(values[GENERATION_0] + values[GENERATION_1]),
+        .working_set_bytes = (uint64_t)(values[WORKING_SET] * HEAP_SIZE_UNIT),
         .free_share = values[FREE_PERCENT] < 100 ? values[FREE_PERCENT] / 100 : 1,
     };
     return read;

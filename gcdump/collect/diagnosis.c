@@ -18,12 +18,14 @@ enum {
 
 void gcd_explain_no_process(pid_t pid, ep_error *error)
 {
-    if (access("/proc/self", F_OK) != 0)
+    if (access("/proc/self", F_OK) != 0) {
         ep_error_set(error, EP_E_NOT_FOUND,
-                     "cannot find process %d, because /proc is not mounted and %s holds no socket of it; "
-                     "mount /proc, or " GCD_REMEDY_PORT,
-                     pid, ep_ipc_socket_folder(getenv("TMPDIR")));
-    else if (kill(pid, 0) != 0 && errno == EPERM)
+                     "cannot find process %d, because /proc is not mounted and %s holds no socket of it", pid,
+                     ep_ipc_socket_folder(getenv("TMPDIR")));
+        gcd_advise(error, GCD_TRY_PORT, "mount /proc, or {}");
+        return;
+    }
+    if (kill(pid, 0) != 0 && errno == EPERM)
         ep_error_set(error, EP_E_SYSTEM,
                      "process %d belongs to another user, and /proc hides it; run gcdump as that user or as "
                      "root",
@@ -38,16 +40,16 @@ void gcd_explain_no_process(pid_t pid, ep_error *error)
 void gcd_explain_no_access(const gcd_process *process, ep_error *error)
 {
     gcd_user_name user = gcd_name_user(process->user);
-    if (process->user != geteuid() && geteuid() != 0)
-        ep_error_set(error, EP_E_SYSTEM,
-                     "process %d (%s) belongs to another user, %s; run gcdump as that user or as "
-                     "root: " GCD_REMEDY_SUDO " %d",
-                     process->pid, process->name, user.text, process->pid);
-    else
-        ep_error_set(error, EP_E_SYSTEM,
-                     "permission denied to look into process %d (%s) of user %s; run gcdump as that user "
-                     "inside its container, or as root with the SYS_PTRACE and DAC_OVERRIDE capabilities",
-                     process->pid, process->name, user.text);
+    if (process->user != geteuid() && geteuid() != 0) {
+        ep_error_set(error, EP_E_SYSTEM, "process %d (%s) belongs to another user, %s", process->pid,
+                     process->name, user.text);
+        gcd_advise(error, GCD_TRY_SUDO, "run gcdump as that user or as root: {} %d", process->pid);
+        return;
+    }
+    ep_error_set(error, EP_E_SYSTEM,
+                 "permission denied to look into process %d (%s) of user %s; run gcdump as that user "
+                 "inside its container, or as root with the SYS_PTRACE and DAC_OVERRIDE capabilities",
+                 process->pid, process->name, user.text);
 }
 
 static bool is_closed_to_us(pid_t pid)
@@ -95,7 +97,7 @@ static bool explain_wrapper(const gcd_process *wrapper, ep_error *error)
                          wrapper->name);
         gcd_program program;
         gcd_process_program(child, &program);
-        ep_error_advise(error, "for its child %s, " GCD_REMEDY_PID " %d", program.name, child->pid);
+        gcd_advise(error, GCD_TRY_PID, "for its child %s, {} %d", program.name, child->pid);
     }
     gcd_socket_search_free(&search);
     free(processes);
@@ -165,7 +167,7 @@ static void explain_by_runtime(const gcd_process *process, const gcd_runtime *ru
 static void suggest_memory(const gcd_runtime *runtime, ep_error *error)
 {
     if (runtime->kind == GCD_RUNTIME_DOTNET && !runtime->guessed && gcd_behaviour_of(runtime)->has_known_heap)
-        ep_error_advise(error, "or " GCD_REMEDY_MEMORY_METHOD ", which needs no socket");
+        gcd_advise(error, GCD_TRY_MEMORY_METHOD, "or, with the right to trace it, {}, which needs no socket");
 }
 
 void gcd_explain_no_socket(const gcd_process *process, gcd_socket_state state, const gcd_socket_place *place,

@@ -15,8 +15,8 @@
 #define HOST_SPOOL_PER_TRACE_BYTE 0.27
 #define DOTNET_PAUSE_NS_PER_TRACE_BYTE 3.0
 #define OWN_PAUSE_NS_PER_TRACE_BYTE 1.0
-#define COPY_NS_PER_BYTE 0.5
-#define STOPPING_NS (5 * EP_MILLISECOND_NS)
+/* The stacks, code and libraries that a core holds of a process that we cannot look into. */
+#define USUAL_MAPPED_BYTES (256 * GCD_MB)
 #define OUR_OVERHEAD (16 * GCD_MB)
 /* For the type tables and metadata of a large application. */
 #define NAMING_OVERHEAD (32 * GCD_MB)
@@ -31,17 +31,15 @@ enum {
     ANALYSIS_BYTES_PER_OBJECT = 64, /* For the densest benchmark; a usual heap takes 46. */
 };
 
-static uint64_t minus(uint64_t from, uint64_t taken)
-{
-    return from > taken ? from - taken : 0;
-}
-
 gcd_heap_size gcd_size_by_process(uint64_t private_bytes, uint64_t largest_range)
 {
     return (gcd_heap_size){
         .basis = private_bytes ? GCD_BASIS_PROCESS : GCD_BASIS_NONE,
         .bytes = private_bytes,
         .dense_bytes = private_bytes,
+        .small_bytes = private_bytes,
+        .private_bytes = private_bytes,
+        .mapped_bytes = private_bytes + USUAL_MAPPED_BYTES,
         .most_references = (largest_range ? largest_range : private_bytes) / REFERENCE_SIZE,
     };
 }
@@ -49,10 +47,10 @@ gcd_heap_size gcd_size_by_process(uint64_t private_bytes, uint64_t largest_range
 /* A collection that doubles can do so into memory that the GC had free, without the process growing. */
 void gcd_size_by_earlier_dump(gcd_heap_size *size, const gcd_earlier_dump *earlier, uint64_t private_bytes)
 {
-    uint64_t growth = minus(private_bytes, earlier->private_bytes);
+    uint64_t growth = gcd_minus(private_bytes, earlier->private_bytes);
     uint64_t dense_then = gcd_scaled(earlier->trace_bytes, 1 / TRACE_PER_DENSE_BYTE);
     size->basis = GCD_BASIS_EARLIER;
-    size->dense_bytes = dense_then + growth;
+    size->dense_bytes = size->small_bytes = dense_then + growth;
     size->most_references = MIN(size->most_references, 2 * earlier->references + growth / REFERENCE_SIZE);
 }
 
@@ -62,8 +60,14 @@ void gcd_size_by_counters(gcd_heap_size *size, const gcd_gc_counters *counters)
 {
     uint64_t free_space = gcd_scaled(counters->small_generations_bytes + counters->large_generations_bytes,
                                      counters->free_share);
-    uint64_t large = minus(counters->heap_bytes, minus(counters->small_generations_bytes, free_space));
+    uint64_t large =
+        gcd_minus(counters->heap_bytes, gcd_minus(counters->small_generations_bytes, free_space));
+    if (size->basis == GCD_BASIS_NONE)
+        *size = gcd_size_by_process(MAX(counters->working_set_bytes, counters->heap_bytes), 0);
     size->basis = GCD_BASIS_COUNTERS;
+    size->small_bytes =
+        MIN(size->small_bytes,
+            gcd_minus(counters->heap_bytes, gcd_minus(counters->large_generations_bytes, free_space)));
     size->young_bytes = counters->young_bytes;
     size->bytes = MIN(size->bytes, counters->heap_bytes);
     size->dense_bytes = MIN(size->dense_bytes, counters->heap_bytes);
@@ -80,13 +84,15 @@ gcd_heap_size gcd_size_by_survey(const gcd_heap_survey *survey)
         .dense_bytes = young + generations[2] + survey->large_reference_count * REFERENCE_SIZE,
         .most_references = MAX(survey->largest_reference_count, LARGE_OBJECT_SIZE / REFERENCE_SIZE),
         .young_bytes = young,
+        .small_bytes = young + generations[2],
+        .native_bytes = survey->native_bytes,
         .copied_bytes = survey->copied_bytes,
     };
 }
 
 uint64_t gcd_likely_objects(const gcd_heap_size *size)
 {
-    return size->dense_bytes / USUAL_OBJECT_SIZE;
+    return size->small_bytes / USUAL_OBJECT_SIZE;
 }
 
 const char *gcd_basis_text(gcd_basis basis)
@@ -111,7 +117,6 @@ gcd_estimate gcd_estimate_dump(const gcd_behaviour *behaviour, const gcd_heap_si
         .pause_ns = gcd_scaled(trace, spools ? OWN_PAUSE_NS_PER_TRACE_BYTE : DOTNET_PAUSE_NS_PER_TRACE_BYTE),
         .reference_bytes = behaviour->copies_references ? size->most_references * REFERENCE_SIZE : 0,
         .host_spool_bytes = spools ? gcd_scaled(trace, HOST_SPOOL_PER_TRACE_BYTE) : 0,
-        .copy_pause_ns = STOPPING_NS + gcd_scaled(size->copied_bytes, COPY_NS_PER_BYTE),
     };
 }
 

@@ -19,10 +19,13 @@ typedef enum gcd_basis {
 typedef struct gcd_heap_size {
     gcd_basis basis;
     uint64_t bytes;
-    uint64_t dense_bytes;     /* Those that may be small objects or references, not plain data. */
-    uint64_t most_references; /* In any one object. */
-    uint64_t young_bytes;     /* In generations 0 and 1, where that is known. */
-    uint64_t copied_bytes;    /* What the memory method copies, where that is known. */
+    uint64_t dense_bytes;                 /* Those that may be small objects or references, not plain data. */
+    uint64_t most_references;             /* In any one object. */
+    uint64_t young_bytes;                 /* In generations 0 and 1, where that is known. */
+    uint64_t copied_bytes;                /* What the memory method copies, where that is known. */
+    uint64_t native_bytes;                /* What it reads of malloc's blocks meanwhile. */
+    uint64_t small_bytes;                 /* Those that may be small objects. */
+    uint64_t private_bytes, mapped_bytes; /* Of the process: in use, and all that a core would hold. */
 } gcd_heap_size;
 
 /* What one dump by events has shown of the process. */
@@ -37,6 +40,7 @@ typedef struct gcd_gc_counters {
     uint64_t small_generations_bytes, large_generations_bytes;
     double free_share;    /* Of those two together. */
     uint64_t young_bytes; /* The part of the small ones that is generations 0 and 1. */
+    uint64_t working_set_bytes;
 } gcd_gc_counters;
 
 /* `largest_range` may be 0 for not known. */
@@ -55,7 +59,6 @@ typedef struct gcd_estimate {
     uint64_t pause_ns;         /* Of one walk by the runtime, with processors to spare. */
     uint64_t reference_bytes;  /* The runtime's copy of the largest object's references. */
     uint64_t host_spool_bytes; /* Of a runtime that spools the dump itself. */
-    uint64_t copy_pause_ns;    /* Of the memory method. */
 } gcd_estimate;
 
 gcd_estimate gcd_estimate_dump(const gcd_behaviour *behaviour, const gcd_heap_size *size);
@@ -71,6 +74,11 @@ uint64_t gcd_estimate_analysis(uint64_t objects);
 static inline uint64_t gcd_scaled(uint64_t value, double factor)
 {
     return (uint64_t)((double)value * factor);
+}
+
+static inline uint64_t gcd_minus(uint64_t from, uint64_t taken)
+{
+    return from > taken ? from - taken : 0;
 }
 
 #endif

@@ -12,9 +12,10 @@
 
 static bool check_alive(const gcd_process *process, ep_error *error)
 {
-    if (process->leader != process->pid)
-        return ep_fail(error, EP_E_NOT_FOUND, "%d is a thread, not a process; " GCD_REMEDY_PID " %d",
-                       process->pid, process->leader);
+    if (process->leader != process->pid) {
+        ep_error_set(error, EP_E_NOT_FOUND, "%d is a thread, not a process", process->pid);
+        return gcd_advise(error, GCD_TRY_PID, "{} %d", process->leader);
+    }
     if (process->state == 'Z')
         return ep_fail(error, EP_E_NOT_FOUND,
                        "process %d (%s) has ended; `gcdump ps` lists those that can be dumped", process->pid,

@@ -1,13 +1,20 @@
 #include "gcdump/collect/forecast.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "gcdump/base/remedies.h"
+#include "gcdump/base/units.h"
+#include "gcdump/collect/core_pipe.h"
 #include "gcdump/collect/counters.h"
-#include "gcdump/collect/memory_need.h"
 #include "gcdump/collect/rundown.h"
+#include "gcdump/process/root.h"
+
+/* Less than this is on the disk before its speed matters. */
+#define SLIGHT_SPILL (8 * GCD_MB)
 
 /* The heap. */
 
@@ -32,31 +39,70 @@ static bool may_survey(const gcd_target *target, const gcd_collect_options *opti
            (target->runtime.kind == GCD_RUNTIME_DOTNET || options->method == GCD_COLLECT_MEMORY);
 }
 
-static void size_heap(const gcd_target *target, const gcd_collect_options *options, gcd_situation *situation)
+/* The reader's own advice on a denial would not suit every user. */
+static void explain_denial(const gcd_process *process, gcd_situation *situation)
 {
-    gcd_heap_survey survey = {0};
-    situation->readable = false;
-    if (target->process.pid == 0)
+    ep_error *obstacle = &situation->obstacles[GCD_COLLECT_MEMORY];
+    situation->way_to_trace = gcd_find_way_to_trace(process);
+    situation->is_denied = process->tracer == 0;
+    if (process->tracer != 0)
+        ep_error_set(obstacle, EP_E_SYSTEM, "process %d is being traced by process %d, such as a debugger",
+                     process->pid, process->tracer);
+    else
         ep_error_set(
-            &situation->unreadable, EP_E_NOT_FOUND,
-            "the process does not show in /proc, so its memory cannot be read; run gcdump where it does");
-    else if (may_survey(target, options))
-        situation->readable = gcd_memory_survey(target->process.pid, &survey, &situation->unreadable);
-    situation->size = situation->readable ? gcd_size_by_survey(&survey) : size_from_outside(target);
-    situation->has_collectible_assemblies = situation->readable && survey.has_collectible_assemblies;
-    if (situation->readable)
-        situation->unreadable = (ep_error){0};
-    situation->readable &= !target->reading_failed;
+            obstacle, EP_E_SYSTEM, "permission denied to read the memory of process %d%s", process->pid,
+            situation->way_to_trace == GCD_TRACE_BY_CONSENT ? ", since kernel.yama.ptrace_scope is 1" : "");
+}
+
+static void survey_heap(const gcd_target *target, const gcd_collect_options *options,
+                        gcd_situation *situation)
+{
+    const gcd_process *process = &target->process;
+    ep_error *obstacle = &situation->obstacles[GCD_COLLECT_MEMORY];
+    gcd_heap_survey survey = {0};
+    bool is_read = false;
+    if (process->pid == 0)
+        ep_error_set(obstacle, EP_E_NOT_FOUND,
+                     "the process does not show in /proc, so its memory cannot be read");
+    else if (!may_survey(target, options))
+        ep_error_set(obstacle, EP_E_UNSUPPORTED, "its memory is not to be read");
+    else if (!(is_read = gcd_memory_survey(process->pid, &survey, obstacle)) &&
+             (obstacle->system_error == EPERM || obstacle->system_error == EACCES))
+        explain_denial(process, situation);
+    if (is_read)
+        *obstacle = target->failures[GCD_COLLECT_MEMORY];
+    situation->size = is_read ? gcd_size_by_survey(&survey) : size_from_outside(target);
+    situation->size.private_bytes = process->private_bytes;
+    situation->size.mapped_bytes = MAX(process->writable_bytes, process->private_bytes);
+    /* A process that has made one may make the next at any moment. */
+    if (target->has_made_collectible || (is_read && survey.has_collectible_assemblies))
+        situation->unloading = GCD_UNLOADING_POSSIBLE;
+}
+
+static void check_createdump(const gcd_target *target, gcd_situation *situation)
+{
+    const gcd_process *process = &target->process;
+    ep_error *obstacle = &situation->obstacles[GCD_COLLECT_CORE];
+    *obstacle = target->no_socket.status != EP_OK ? target->no_socket : target->failures[GCD_COLLECT_CORE];
+    if (obstacle->status != EP_OK || !target->behaviour->copies_references)
+        return;
+    if (target->behind_router || target->is_elsewhere)
+        ep_error_set(obstacle, EP_E_UNSUPPORTED, "the process runs on another machine");
+    else if (target->runtime.lacks_createdump)
+        ep_error_set(obstacle, EP_E_UNSUPPORTED, "the runtime's folder holds no createdump that can be run");
+    else if (!gcd_child_may_trace(process, obstacle))
+        ep_error_prefix(obstacle, "createdump could not trace the process");
+    else if (*target->socket.path && !gcd_child_may_reach_us(process))
+        (void)gcd_check_shared_folder(target, obstacle);
+    situation->has_consented = process->pid != 0 && gcd_has_consented(process);
+    situation->output_feeds_another = process->pid != 0 && gcd_output_feeds_another(process);
 }
 
 /* The places. */
 
 static bool is_memory_in_root(pid_t pid, const char *folder)
 {
-    gcd_path_text path;
-    (void)snprintf(path.text, sizeof path.text, "/proc/%d/%s/%s", pid, *folder == '/' ? "root" : "cwd",
-                   folder);
-    int fd = open(path.text, O_PATH | O_CLOEXEC);
+    int fd = gcd_open_in_process(pid, folder, O_PATH, NULL);
     if (fd < 0)
         return false;
     bool in_memory = gcd_file_system_of(fd).in_memory;
@@ -79,102 +125,162 @@ static bool host_spools_in_memory(pid_t pid)
     return is_memory_in_root(pid, "/tmp") && is_memory_in_root(pid, "/var/tmp");
 }
 
+static bool host_forks(pid_t pid)
+{
+    char *snapshot = gcd_process_variable(pid, "GCDUMP_SNAPSHOT");
+    bool forks = snapshot && strcmp(snapshot, "fork") == 0;
+    free(snapshot);
+    return forks;
+}
+
 static void measure_limits(const gcd_target *target, gcd_situation *situation)
 {
     pid_t pid = target->process.pid;
     situation->our_room = gcd_measure_memory_room("/proc", 0);
-    if (pid == 0)
+    situation->our_cpu_quota = gcd_cpu_quota("/proc", 0);
+    if (pid == 0) {
+        situation->room.limit_hidden = !target->behind_router && !target->is_elsewhere;
         return;
+    }
     situation->room = gcd_measure_memory_room("/proc", pid);
     situation->cpu_quota = gcd_cpu_quota("/proc", pid);
-    situation->host_spool_in_memory =
-        target->behaviour->delivery == GCD_DELIVERY_AT_OUR_PACE && host_spools_in_memory(pid);
+    if (target->behaviour->delivery == GCD_DELIVERY_AT_OUR_PACE) {
+        situation->host_spool_in_memory = host_spools_in_memory(pid);
+        situation->host_forks = host_forks(pid);
+    }
 }
 
-/* The plan. */
+/* The plan. What costs time, or a little of the process's, is found out only if the plan so far rests on it.
+ */
 
-static void plan_by_size(const gcd_target *target, const gcd_collect_options *options, gcd_forecast *forecast)
+typedef struct inquiry {
+    gcd_target *target;
+    const gcd_collect_options *options;
+    gcd_forecast *forecast;
+    bool has_asked_counters;
+    uint64_t tried_bytes;
+} inquiry;
+
+static bool goes_ahead(const inquiry *asking)
 {
-    gcd_situation *situation = &forecast->situation;
-    situation->estimate = gcd_estimate_dump(target->behaviour, &situation->size);
-    measure_limits(target, situation);
-    gcd_make_plan(situation, options, &forecast->plan);
-    forecast->spool.limit = forecast->plan.spool_limit;
+    return !gcd_forecast_refusal(asking->forecast, asking->options);
 }
 
-static bool needs_counters(const gcd_target *target, const gcd_forecast *forecast)
+static bool needs_counters(const inquiry *asking)
 {
-    const gcd_plan *plan = &forecast->plan;
-    gcd_basis basis = forecast->situation.size.basis;
+    const gcd_situation *situation = &asking->forecast->situation;
+    const gcd_plan *plan = &asking->forecast->plan;
+    gcd_basis basis = situation->size.basis;
     /* They take a few megabytes themselves. */
-    bool has_room = forecast->situation.room.free_bytes >= GCD_LEAST_ROOM;
-    return target->behaviour->has_safe_counters && has_room &&
-           (basis == GCD_BASIS_PROCESS || basis == GCD_BASIS_EARLIER) && plan->method == GCD_COLLECT_EVENTS &&
-           plan->objection.status != EP_E_UNSUPPORTED &&
-           (plan->objection.status == EP_E_LIMIT || plan->may_overflow);
+    bool has_room = !situation->room.known || situation->room.free_bytes >= GCD_LEAST_ROOM;
+    bool may_ask = asking->target->behaviour->has_safe_counters && *asking->target->socket.path && has_room;
+    bool is_blind = basis == GCD_BASIS_NONE && situation->room.limit_hidden;
+    bool is_tight = (basis == GCD_BASIS_PROCESS || basis == GCD_BASIS_EARLIER) &&
+                    (plan->ground >= GCD_GROUND_MEMORY || plan->may_overflow);
+    return may_ask && !asking->has_asked_counters && (is_blind || is_tight);
 }
 
 /* False only if the collection must end. */
-static bool replan_by_counters(gcd_target *target, const gcd_collect_options *options, gcd_forecast *forecast,
-                               ep_error *error)
+static bool ask_for_counters(inquiry *asking, ep_error *error)
 {
     gcd_gc_counters counters;
-    if (gcd_read_gc_counters(target, &counters, error)) {
-        gcd_size_by_counters(&forecast->situation.size, &counters);
-    } else if (error->status == EP_E_CANCELLED || error->status == EP_E_TIMEOUT ||
-               !gcd_target_refresh(target)) {
-        gcd_target_explain(target, error);
-        return false;
-    }
-    plan_by_size(target, options, forecast);
+    asking->has_asked_counters = true;
+    if (!gcd_read_gc_counters(asking->target, &counters, error))
+        return error->status != EP_E_CANCELLED && error->status != EP_E_TIMEOUT &&
+               gcd_target_refresh(asking->target);
+    gcd_size_by_counters(&asking->forecast->situation.size, &counters);
     return true;
 }
 
-/* Whoever asks for the events, or forces the dump, takes the risk. */
-static bool needs_assemblies(const gcd_target *target, const gcd_collect_options *options,
-                             const gcd_forecast *forecast)
+/* Only who asks for the events takes that risk unseen. */
+static bool needs_assemblies(const inquiry *asking)
 {
-    const gcd_situation *situation = &forecast->situation;
-    bool is_our_choice = options->method == GCD_COLLECT_AUTO && !gcd_options_imply_events(options);
-    bool has_none = situation->size.basis == GCD_BASIS_SURVEY && !situation->has_collectible_assemblies;
-    return target->behaviour->dies_on_unloading && is_our_choice && !options->force && !has_none &&
-           forecast->plan.method == GCD_COLLECT_EVENTS && forecast->plan.objection.status == EP_OK;
+    const gcd_plan *plan = &asking->forecast->plan;
+    return asking->target->behaviour->dies_on_unloading && asking->options->method == GCD_COLLECT_AUTO &&
+           asking->forecast->situation.unloading == GCD_UNLOADING_UNKNOWN &&
+           plan->method == GCD_COLLECT_EVENTS && plan->ground == GCD_NO_GROUND;
 }
 
-static bool replan_by_assemblies(gcd_target *target, const gcd_collect_options *options,
-                                 gcd_forecast *forecast, ep_error *error)
+static uint64_t bytes_to_try(const inquiry *asking)
 {
-    if (!gcd_ask_for_assemblies(target, &forecast->plan, &forecast->situation, error)) {
-        gcd_target_explain(target, error);
-        return false;
+    const gcd_situation *situation = &asking->forecast->situation;
+    const gcd_memory_room *ours = &situation->our_room;
+    const gcd_plan *plan = &asking->forecast->plan;
+    uint64_t needed = plan->our_need +
+                      (situation->room.top_hidden || situation->room.limit_hidden ? plan->growth_bytes : 0);
+    bool is_open = ours->top_hidden && !ours->found_by_trial && !ours->limit_hidden;
+    return is_open && needed > asking->tried_bytes && goes_ahead(asking) ? needed : 0;
+}
+
+static void try_room(inquiry *asking)
+{
+    gcd_situation *situation = &asking->forecast->situation;
+    asking->tried_bytes = bytes_to_try(asking);
+    gcd_try_room(&situation->our_room, asking->tried_bytes);
+    gcd_share_trial(&situation->room, &situation->our_room);
+}
+
+static bool needs_disk_speed(const inquiry *asking)
+{
+    const gcd_plan *plan = &asking->forecast->plan;
+    return asking->forecast->situation.disk_speed == 0 && plan->spilled_bytes >= SLIGHT_SPILL &&
+           (goes_ahead(asking) || plan->ground == GCD_GROUND_PAUSE);
+}
+
+/* Each answer is final, and only a plan that needs more is tried again, so this ends. */
+static bool settle_plan(inquiry *asking, ep_error *error)
+{
+    gcd_forecast *forecast = asking->forecast;
+    gcd_situation *situation = &forecast->situation;
+    for (bool may_go_on = true; may_go_on;) {
+        situation->estimate = gcd_estimate_dump(asking->target->behaviour, &situation->size);
+        gcd_make_plan(situation, asking->options, &forecast->plan);
+        if (bytes_to_try(asking) != 0)
+            try_room(asking);
+        else if (needs_counters(asking))
+            may_go_on = ask_for_counters(asking, error);
+        else if (needs_assemblies(asking))
+            may_go_on = gcd_ask_for_assemblies(asking->target, &forecast->plan, &situation->unloading, error);
+        else if (needs_disk_speed(asking))
+            situation->disk_speed =
+                gcd_measure_disk_speed(forecast->spool.folder, forecast->plan.spilled_bytes);
+        else
+            return true;
     }
-    plan_by_size(target, options, forecast);
-    return true;
+    gcd_target_explain(asking->target, error);
+    return false;
 }
 
 bool gcd_forecast_dump(gcd_target *target, const gcd_collect_options *options, gcd_forecast *forecast,
                        ep_error *error)
 {
-    if (!gcd_target_refresh(target)) {
+    if (!gcd_target_lives(target)) {
         gcd_target_explain_ending(target, "before the dump", error);
         return false;
     }
     gcd_situation *situation = &forecast->situation;
-    situation->runtime = target->runtime;
-    size_heap(target, options, situation);
+    *situation = (gcd_situation){.runtime = target->runtime,
+                                 .obstacles[GCD_COLLECT_EVENTS] = target->no_socket,
+                                 .earlier_method = target->earlier_method,
+                                 .paused_ns = situation->paused_ns,
+                                 .keeps_to_events = situation->keeps_to_events,
+                                 .blocking_refused = situation->blocking_refused,
+                                 .losses = situation->losses};
+    survey_heap(target, options, situation);
+    check_createdump(target, situation);
     gcd_estimate likely = gcd_estimate_dump(target->behaviour, &situation->size);
     if (!gcd_spool_open(&forecast->spool, options, likely.trace_bytes + likely.dump_bytes, error))
         return false;
     situation->spool_folder = gcd_spool_place(&forecast->spool);
     situation->spool = forecast->spool.system;
     situation->output = gcd_locate_output(options);
-    plan_by_size(target, options, forecast);
-    if ((!needs_counters(target, forecast) || replan_by_counters(target, options, forecast, error)) &&
-        (!needs_assemblies(target, options, forecast) ||
-         replan_by_assemblies(target, options, forecast, error)))
-        return true;
-    gcd_spool_close(&forecast->spool);
-    return false;
+    measure_limits(target, situation);
+    if (!settle_plan(&(inquiry){.target = target, .options = options, .forecast = forecast}, error)) {
+        gcd_spool_close(&forecast->spool);
+        return false;
+    }
+    forecast->spool.limit = forecast->plan.spool_limit;
+    return true;
 }
 
 static void announce_events(const gcd_target *target, const gcd_observer *observer,
@@ -188,12 +294,12 @@ static void announce_events(const gcd_target *target, const gcd_observer *observ
         gcd_notify(observer, GCD_WARNING,
                    "in blocking mode the process waits for gcdump, and .NET 11 stays frozen for good if "
                    "gcdump is interrupted, times out or is killed during the dump");
-    if (forecast->situation.has_collectible_assemblies)
-        gcd_notify(observer, GCD_WARNING, GCD_UNLOADING_RISK "%s",
-                   gcd_way_round_unloading(&forecast->situation));
+    if (forecast->situation.unloading == GCD_UNLOADING_POSSIBLE)
+        gcd_notify(observer, GCD_WARNING, GCD_UNLOADING_RISK);
     if (forecast->situation.room.limit_hidden)
         gcd_notify(observer, GCD_NOTICE,
-                   "the process's cgroup is out of sight, so its memory limit cannot be taken into account");
+                   "the process's memory limit cannot be seen from here, and it grows by about %s",
+                   gcd_bytes_text(plan->growth_bytes).text);
     if (plan->may_overflow && plan->objection.status == EP_OK)
         gcd_notify(observer, GCD_NOTICE,
                    "the process has room for only %u MB of events, so part of the dump may be lost",
@@ -208,13 +314,17 @@ static void announce(const gcd_target *target, const gcd_observer *observer, con
     else
         gcd_notify(observer, GCD_DETAIL, "reading the heap from %s: %s",
                    plan->method == GCD_COLLECT_CORE ? "a core" : "the process's memory", plan->method_reason);
+    if (plan->method == GCD_COLLECT_CORE)
+        gcd_notify(observer, GCD_NOTICE,
+                   "the runtime's createdump will print a few lines on the process's standard output");
     if (*forecast->spool.folder)
         gcd_notify(observer, GCD_DETAIL, "spooling in %s%s", forecast->spool.folder,
                    forecast->spool.system.in_memory ? ", which is memory" : "");
     else if (plan->method == GCD_COLLECT_EVENTS)
         gcd_notify(observer, GCD_NOTICE,
                    "no folder can be written, so the trace is spooled in memory; to avoid that, mount a "
-                   "writable folder and " GCD_REMEDY_SPOOL);
+                   "writable folder and %s",
+                   gcd_remedy_for(observer, GCD_TRY_SPOOL));
     if (plan->objection.status != EP_OK)
         gcd_notify(observer, GCD_WARNING, "going ahead against the estimates, as forced");
 }
@@ -237,6 +347,7 @@ bool gcd_forecast_accept(gcd_target *target, const gcd_collect_options *options,
     announce(target, options->observer, forecast);
     gcd_exit_watch_renew(&target->exit_watch);
     *facts = target->facts;
+    facts->age_ms = target->process.pid ? gcd_age_ms(target->start_key) : 0;
     facts->rss_bytes = target->process.rss_bytes;
     facts->file_rss_bytes = target->process.file_rss_bytes;
     facts->threads = target->process.thread_count;

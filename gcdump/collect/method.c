@@ -1,156 +1,409 @@
-/* Chooses between the runtime's events and reading its memory. */
+/* One rule chooses the method: memory if it can be read; else the events if they are surely harmless; else a
+ * core; else the events if nothing speaks against them. Here too are the checks that all methods share, and
+ * the plans of the two that read the heap themselves. */
+#include <stdarg.h>
+#include <stdio.h>
 #include <sys/param.h>
 
+#include "eventpipe/base/buffer.h"
 #include "eventpipe/base/thread.h"
-#include "gcdump/base/remedies.h"
 #include "gcdump/base/units.h"
 #include "gcdump/collect/plan.h"
 
 #define HARMLESS_PAUSE EP_SECOND_NS
-/* Of createdump, for each byte of the heap. */
-#define CORE_NS_PER_HEAP_BYTE 5.5
-#define CREATEDUMP_BYTES (48 * GCD_MB)
-/* Of the memory that is free, which the process may share. */
-#define OUR_SHARE 0.6
+/* A quota is given out for this long at a time, by default. */
+#define QUOTA_PERIOD (100 * EP_MILLISECOND_NS)
 
-bool gcd_options_concern_trace(const gcd_collect_options *options)
+/* Processor time, of which two threads can share most. */
+#define STOPPING_NS (5 * EP_MILLISECOND_NS)
+#define COPY_NS_PER_BYTE 0.25
+#define NATIVE_NS_PER_BYTE 0.5
+#define COPY_PROCESSORS 2.0
+#define CREATEDUMP_NS (150 * EP_MILLISECOND_NS)
+#define CORE_NS_PER_MAPPED_BYTE 1.3
+#define CORE_NS_PER_USED_BYTE 1.4
+#define CORE_PROCESSORS 1.5
+
+#define CREATEDUMP_BYTES (24 * GCD_MB)
+/* A core, once packed: what every process has, and the part of its private memory. */
+#define PACKED_OVERHEAD (16 * GCD_MB)
+#define PACKED_SHARE 0.25
+#define LEAST_CORE_BYTES (8 * GCD_MB)
+#define GRAPH_PER_SMALL_BYTE 1.0
+#define GRAPH_PER_REFERENCE_BYTE 1.0
+
+enum {
+    COPIED_PER_INDEX_BYTE = 8, /* With the names of fields, which cannot go to a disk. */
+    PLAIN_PER_INDEX_BYTE = 6,  /* The reader sets that aside for arrays of numbers too. */
+    SMALL_PER_CACHED_BYTE = 4,
+    /* A pause that we can end is not begun if even this far below the estimate it could not be enough. */
+    ESTIMATE_ERROR = 2,
+};
+
+/* Objections. */
+
+const char *gcd_ground_key(gcd_ground ground)
 {
-    return options->sessions != 0 || options->buffering != GCD_BUFFERING_AUTO || options->buffer_bytes != 0 ||
-           options->retries != 0 || options->kept_trace || options->trace_only || options->names_from;
+    static const char *const keys[] = {
+        [GCD_GROUND_RUNTIME] = "runtime",
+        [GCD_GROUND_ACCESS] = "access",
+        [GCD_GROUND_UNLOADING] = "unloading",
+        [GCD_GROUND_SIDE_EFFECT] = "side_effect",
+        [GCD_GROUND_MEMORY] = "memory",
+        [GCD_GROUND_OUR_MEMORY] = "collector_memory",
+        [GCD_GROUND_HIDDEN_LIMIT] = "hidden_limit",
+        [GCD_GROUND_DISK] = "disk",
+        [GCD_GROUND_PAUSE] = "pause",
+    };
+    return keys[ground];
 }
 
-/* NULL if the events are harmless and will do. */
-static const char *reason_against_events(const gcd_situation *situation, const gcd_collect_options *options,
-                                         const gcd_plan *events)
+void gcd_object(gcd_plan *plan, gcd_ground ground, const char *format, ...)
 {
-    const gcd_memory_room *room = &situation->room;
-    if (events->short_of_memory)
-        return "the events would take more memory than the process has left";
-    if (events->objection.status == EP_E_LIMIT)
-        return "there is too little room for a trace";
-    if (situation->has_collectible_assemblies)
-        return "the runtime's own walk can crash a process that is unloading assemblies";
-    if (options->follows_events)
-        return NULL;
-    if (events->pause_ns >= HARMLESS_PAUSE)
-        return "the events would pause the process for a second or more";
-    if (events->may_overflow || (room->known && events->growth_bytes > room->free_bytes / 2))
-        return "the events would take much of the memory that the process has left";
-    if (room->limit_hidden)
-        return "the process's memory limit cannot be seen from here";
-    if (options->prefers_memory)
-        return "the contents of its objects are wanted";
-    if (options->first_of_series && room->limit_bytes != 0)
-        return "a process that grows towards its memory limit will soon have no room for the events";
-    return NULL;
+    if (plan->ground != GCD_NO_GROUND)
+        return;
+    plan->ground = ground;
+    plan->objection = (ep_error){.status = ground >= GCD_GROUND_MEMORY ? EP_E_LIMIT : EP_E_UNSUPPORTED};
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(plan->objection.message, sizeof plan->objection.message, format, arguments);
+    va_end(arguments);
 }
 
-/* Without a disk to overflow to, the copy and the graph must both fit. */
-static uint64_t least_memory_to_read(const gcd_situation *situation)
+bool gcd_check_obstacle(const gcd_situation *situation, gcd_plan *plan)
 {
-    const gcd_heap_size *size = &situation->size;
-    uint64_t read = size->basis == GCD_BASIS_SURVEY ? size->copied_bytes : size->bytes;
-    uint64_t output = situation->output.system.in_memory ? situation->estimate.dump_bytes : 0;
-    return GCD_LEAST_MEMORY_BYTES + output + (situation->spool.in_memory ? 2 * read : read / 8);
-}
-
-static void check_memory(const gcd_situation *situation, gcd_plan *plan)
-{
-    const gcd_memory_room *ours = &situation->our_room;
-    uint64_t least = least_memory_to_read(situation);
-    plan->our_bytes = ours->known ? MAX(gcd_scaled(ours->free_bytes, OUR_SHARE), GCD_LEAST_MEMORY_BYTES) : 0;
-    if (ours->known && least > ours->free_bytes)
-        ep_error_set(&plan->objection, EP_E_LIMIT,
-                     "the dump would likely run out of memory: reading the heap takes gcdump %s at least, "
-                     "and %s is free; run gcdump outside the memory limit%s, or " GCD_REMEDY_FORCE,
-                     gcd_bytes_text(least).text, gcd_bytes_text(ours->free_bytes).text,
-                     situation->spool.in_memory ? ", or take a folder on a disk and " GCD_REMEDY_SPOOL : "");
-    else if (situation->room.known && plan->growth_bytes > situation->room.free_bytes)
-        ep_error_set(
-            &plan->objection, EP_E_LIMIT,
-            "the dump would likely get the process killed: the runtime's createdump takes about %s of its "
-            "memory, and %s is free; give it more memory, " GCD_REMEDY_MEMORY_METHOD ", or " GCD_REMEDY_FORCE,
-            gcd_bytes_text(plan->growth_bytes).text, gcd_bytes_text(situation->room.free_bytes).text);
-}
-
-static bool check_possible(const gcd_situation *situation, gcd_plan *plan)
-{
-    gcd_runtime_kind kind = situation->runtime.kind;
-    if (kind != GCD_RUNTIME_DOTNET && kind != GCD_RUNTIME_UNKNOWN && !situation->runtime.guessed)
-        ep_error_set(&plan->objection, EP_E_UNSUPPORTED,
-                     "only CoreCLR's heap can be read from its memory or a core, and the process runs %s",
-                     situation->runtime.label);
-    else if (situation->runtime.major != 0 && kind != GCD_RUNTIME_NATIVE_AOT &&
-             !gcd_behaviour_of(&situation->runtime)->has_known_heap)
-        ep_error_set(&plan->objection, EP_E_UNSUPPORTED,
-                     "the heap of %s cannot be read from its memory or a core", situation->runtime.label);
-    else if (plan->method == GCD_COLLECT_MEMORY && !situation->readable)
-        plan->objection = situation->unreadable;
-    else
-        return true;
-    ep_error_advise(&plan->objection, "instead, " GCD_REMEDY_EVENTS_METHOD);
+    const ep_error *obstacle = &situation->obstacles[plan->method];
+    if (obstacle->status == EP_OK || plan->ground != GCD_NO_GROUND)
+        return plan->ground == GCD_NO_GROUND;
+    plan->ground = GCD_GROUND_ACCESS;
+    plan->objection = *obstacle;
     plan->objection_is_final = true;
     return false;
 }
 
-static void plan_without_events(const gcd_situation *situation, gcd_collect_method method, const char *reason,
-                                gcd_plan *plan)
+gcd_room_text gcd_describe_room(const gcd_memory_room *room)
 {
-    *plan =
-        (gcd_plan){.method = method, .method_reason = reason, .pause_ns = situation->estimate.copy_pause_ns};
-    if (method == GCD_COLLECT_CORE) {
-        plan->pause_ns = gcd_scaled(situation->size.bytes, CORE_NS_PER_HEAP_BYTE);
-        plan->growth_bytes = CREATEDUMP_BYTES;
+    char bound[80] = "on the machine", peak[64] = "";
+    if (room->limit_hidden)
+        (void)snprintf(bound, sizeof bound, "by our guess, since its memory limit cannot be seen from here");
+    else if (room->found_by_trial)
+        (void)snprintf(bound, sizeof bound, "under a limit that is above its container");
+    else if (room->bound_bytes)
+        (void)snprintf(bound, sizeof bound, "under its %s of %s", room->throttles ? "memory.high" : "limit",
+                       gcd_bytes_text(room->bound_bytes).text);
+    if ((room->bound_bytes || room->found_by_trial) && room->burst_bytes >= GCD_MB)
+        (void)snprintf(peak, sizeof peak, " at its peak, which is %llu MB higher than now",
+                       (unsigned long long)(room->burst_bytes / GCD_MB));
+    gcd_room_text described;
+    (void)snprintf(described.text, sizeof described.text, "%.15s MB is free %s%s",
+                   gcd_count_text(room->free_bytes / GCD_MB).text, bound, peak);
+    return described;
+}
+
+void gcd_check_places(const gcd_situation *situation, uint64_t spooled, uint64_t spool_free, gcd_plan *plan)
+{
+    const gcd_output_place *output = &situation->output;
+    uint64_t written = output->is_trace ? situation->estimate.trace_bytes : situation->estimate.dump_bytes;
+    written = MAX(written, GCD_MB / 8); /* No dump of .NET is smaller. */
+    bool together = output->is_file && output->system.device == situation->spool.device;
+    uint64_t needed = spooled + (together ? written : 0);
+    if (output->is_file && written > output->system.free_bytes)
+        gcd_object(plan, GCD_GROUND_DISK, "the dump will take about %s, and %s has %s free",
+                   gcd_bytes_text(written).text, output->folder.text,
+                   gcd_bytes_text(output->system.free_bytes).text);
+    else if (needed > spool_free)
+        gcd_object(plan, GCD_GROUND_DISK, "the dump needs about %s of room to spool, and %s has %s free",
+                   gcd_bytes_text(needed).text, situation->spool_folder, gcd_bytes_text(spool_free).text);
+}
+
+static uint64_t pause_left(const gcd_situation *situation, const gcd_collect_options *options)
+{
+    return gcd_minus(gcd_max_pause(options), situation->paused_ns);
+}
+
+void gcd_check_pause(const gcd_situation *situation, const gcd_collect_options *options, uint64_t least_ns,
+                     gcd_plan *plan)
+{
+    if (least_ns > pause_left(situation, options))
+        gcd_object(plan, GCD_GROUND_PAUSE,
+                   "the process would be paused for about %s%s%s, and the limit is %s",
+                   gcd_duration_text(plan->pause_ns + situation->paused_ns).text,
+                   situation->paused_ns ? " in all" : "",
+                   plan->spilled_bytes ? ", as part of its heap must go to a disk" : "",
+                   gcd_duration_text(gcd_max_pause(options)).text);
+}
+
+uint64_t gcd_time_under_quota(uint64_t processor_ns, double processors, double quota)
+{
+    uint64_t unthrottled = gcd_scaled(processor_ns, 1 / processors);
+    if (quota <= 0)
+        return unthrottled;
+    /* What fits in one period's quota runs at full speed. */
+    return MAX(unthrottled, gcd_minus(gcd_scaled(processor_ns, 1 / quota), QUOTA_PERIOD));
+}
+
+/* Reading the heap, from memory or from a core. */
+
+static bool check_readable_runtime(const gcd_runtime *runtime, gcd_plan *plan)
+{
+    if (runtime->kind != GCD_RUNTIME_DOTNET && runtime->kind != GCD_RUNTIME_UNKNOWN && !runtime->guessed)
+        gcd_object(plan, GCD_GROUND_RUNTIME,
+                   "only CoreCLR's heap can be read from its memory or a core, and the process runs %s",
+                   runtime->label);
+    else if (runtime->major != 0 && runtime->kind != GCD_RUNTIME_NATIVE_AOT &&
+             !gcd_behaviour_of(runtime)->has_known_heap)
+        gcd_object(plan, GCD_GROUND_RUNTIME, "the heap of %s cannot be read from its memory or a core",
+                   runtime->label);
+    plan->objection_is_final = plan->ground != GCD_NO_GROUND;
+    return !plan->objection_is_final;
+}
+
+static void check_createdump(const gcd_situation *situation, const gcd_collect_options *options,
+                             gcd_plan *plan)
+{
+    bool is_asked = options->method == GCD_COLLECT_CORE;
+    if (!is_asked && !gcd_behaviour_of(&situation->runtime)->has_known_heap)
+        gcd_object(plan, GCD_GROUND_RUNTIME, "the runtime is not known to write a core");
+    if (situation->has_consented)
+        gcd_object(plan, GCD_GROUND_SIDE_EFFECT,
+                   "createdump would end the process's consent to being traced, until it is restarted");
+    if (!is_asked && situation->output_feeds_another)
+        gcd_object(
+            plan, GCD_GROUND_SIDE_EFFECT,
+            "createdump prints on the process's standard output, which another process may be reading");
+    plan->objection_is_final = !is_asked && plan->ground != GCD_NO_GROUND;
+    const gcd_memory_room *room = &situation->room;
+    if (room->known && plan->growth_bytes > room->free_bytes)
+        gcd_object(plan, GCD_GROUND_MEMORY,
+                   "the dump would likely get the process killed: createdump takes about %s, and %s",
+                   gcd_bytes_text(plan->growth_bytes).text, gcd_describe_room(room).text);
+}
+
+/* The memory that reading takes. */
+typedef struct appetite {
+    uint64_t copied, packed; /* The heap's regions, and the core that they come from. */
+    uint64_t graph;
+    uint64_t beside;      /* Outside the reader's budget: an output in memory, or an analysis. */
+    uint64_t least, most; /* Of the budget. With the most, nothing goes to a disk. */
+} appetite;
+
+static appetite appetite_for(const gcd_situation *situation, const gcd_collect_options *options, bool by_core)
+{
+    const gcd_heap_size *size = &situation->size;
+    uint64_t references = gcd_minus(size->dense_bytes, size->small_bytes);
+    appetite needs = {.copied = size->basis == GCD_BASIS_SURVEY ? size->copied_bytes : size->bytes,
+                      .packed = by_core ? PACKED_OVERHEAD + gcd_scaled(size->private_bytes, PACKED_SHARE) : 0,
+                      .graph = gcd_scaled(size->small_bytes, GRAPH_PER_SMALL_BYTE) +
+                               gcd_scaled(references, GRAPH_PER_REFERENCE_BYTE),
+                      .beside = situation->output.system.in_memory ? situation->estimate.dump_bytes : 0};
+    needs.graph += gcd_minus(size->bytes, size->dense_bytes) / PLAIN_PER_INDEX_BYTE;
+    if (options->loading) {
+        needs.beside = MAX(gcd_estimate_analysis(gcd_likely_objects(size)), needs.graph);
+        needs.graph = size->bytes / PLAIN_PER_INDEX_BYTE;
     }
-    if (check_possible(situation, plan))
-        check_memory(situation, plan);
-    gcd_check_places(situation, 0, UINT64_MAX, plan);
-}
-
-/* The events stay the plan if reading memory has an objection and they have none. */
-static void prefer_memory(const gcd_situation *situation, const char *reason, gcd_plan *plan)
-{
-    gcd_plan by_memory;
-    plan_without_events(situation, GCD_COLLECT_MEMORY, reason, &by_memory);
-    if (by_memory.objection.status == EP_OK || plan->objection.status != EP_OK)
-        *plan = by_memory;
+    needs.most = GCD_LEAST_MEMORY_BYTES + needs.packed + needs.copied + needs.graph;
+    /* A core is unpacked as it is read, so a part of its heap at a time is enough. */
+    if (situation->spool.in_memory)
+        needs.least =
+            needs.most - (by_core ? gcd_minus(needs.copied, size->small_bytes / SMALL_PER_CACHED_BYTE) : 0);
     else
-        plan->method_reason = "gcdump has too little memory here to read the heap itself";
+        needs.least = MIN(needs.most, GCD_LEAST_MEMORY_BYTES + (by_core ? LEAST_CORE_BYTES : 0) +
+                                          size->small_bytes / COPIED_PER_INDEX_BYTE);
+    return needs;
 }
 
-/* A core is never our own choice, since it puts the process's secrets on a disk. */
-const char *gcd_way_round_unloading(const gcd_situation *situation)
+static uint64_t reading_time(const gcd_situation *situation, const appetite *needs, bool by_core)
 {
-    if (situation->readable)
-        return "; to be safe, " GCD_REMEDY_MEMORY_METHOD;
-    return gcd_behaviour_of(&situation->runtime)->has_known_heap
-               ? "; to be safe, " GCD_REMEDY_CORE_METHOD ", or run gcdump as root or with SYS_PTRACE"
-               : "";
+    const gcd_heap_size *size = &situation->size;
+    if (!by_core)
+        return gcd_time_under_quota(STOPPING_NS + gcd_scaled(needs->copied, COPY_NS_PER_BYTE),
+                                    COPY_PROCESSORS, situation->our_cpu_quota);
+    uint64_t work = gcd_scaled(size->mapped_bytes, CORE_NS_PER_MAPPED_BYTE) +
+                    gcd_scaled(size->private_bytes, CORE_NS_PER_USED_BYTE);
+    return size->basis == GCD_BASIS_NONE
+               ? 0
+               : gcd_time_under_quota(CREATEDUMP_NS + work, CORE_PROCESSORS, situation->cpu_quota);
 }
 
-void gcd_make_plan(const gcd_situation *situation, const gcd_collect_options *options, gcd_plan *plan)
+static void set_budget(const gcd_situation *situation, const appetite *needs, uint64_t budget, gcd_plan *plan)
 {
-    if (options->method == GCD_COLLECT_MEMORY || options->method == GCD_COLLECT_CORE) {
-        plan_without_events(situation, options->method, "as asked", plan);
+    bool by_core = plan->method == GCD_COLLECT_CORE;
+    plan->our_bytes = MAX(budget, needs->least);
+    plan->our_need = MIN(plan->our_bytes, needs->most) + needs->beside;
+    plan->graph_bytes = needs->graph;
+    uint64_t extra = plan->our_bytes - needs->least;
+    const gcd_heap_survey survey = {.heap_bytes = situation->size.bytes, .copied_bytes = needs->copied};
+    if (by_core)
+        plan->core_bytes = situation->spool.in_memory ? plan->our_bytes - GCD_LEAST_MEMORY_BYTES
+                                                      : LEAST_CORE_BYTES + extra / 2;
+    if (!situation->spool.in_memory)
+        plan->spilled_bytes = by_core ? gcd_minus(needs->packed, plan->core_bytes)
+                                      : gcd_spilled_bytes(&survey, plan->our_bytes);
+    double speed = (double)(situation->disk_speed ? situation->disk_speed : GCD_USUAL_DISK_SPEED);
+    plan->pause_ns = reading_time(situation, needs, by_core) +
+                     gcd_scaled(plan->spilled_bytes, (double)EP_SECOND_NS / speed);
+}
+
+/* With a disk we keep to the spare memory, unless the pause would then be too long. */
+static void budget_reading(const gcd_situation *situation, const gcd_collect_options *options,
+                           const appetite *needs, gcd_plan *plan)
+{
+    const gcd_memory_room *ours = &situation->our_room;
+    if (!ours->known) {
+        set_budget(situation, needs, UINT64_MAX / 2, plan);
         return;
     }
-    gcd_plan_events(situation, options, plan);
-    const char *against = reason_against_events(situation, options, plan);
-    if (options->method == GCD_COLLECT_EVENTS)
-        plan->method_reason = "as asked";
-    else if (gcd_options_imply_events(options))
-        plan->method_reason = "an option concerns the trace";
-    else if (situation->runtime.kind != GCD_RUNTIME_DOTNET)
-        plan->method_reason = "this runtime's heap cannot be read from outside";
-    else if (!against)
-        plan->method_reason = options->follows_events ? "the series began with them"
-                                                      : "the pause is under a second, and memory is ample";
-    else if (!situation->readable)
-        plan->method_reason = "the process's memory cannot be read";
+    uint64_t taken = needs->beside + (situation->room.shared ? plan->growth_bytes : 0);
+    uint64_t usable = gcd_minus(gcd_scaled(ours->free_bytes, GCD_USABLE_SHARE), taken);
+    /* Beyond what is tried, a limit that is out of sight may lie anywhere. */
+    uint64_t ceiling = ours->top_hidden ? needs->most + needs->most / 8 : UINT64_MAX;
+    uint64_t modest = situation->spool.in_memory ? usable : gcd_minus(ours->spare_bytes, taken);
+    set_budget(situation, needs, MIN(modest, ceiling), plan);
+    if (plan->pause_ns > pause_left(situation, options) / ESTIMATE_ERROR)
+        set_budget(situation, needs, MIN(usable, ceiling), plan);
+
+    if (needs->least + taken <= ours->free_bytes - ours->free_bytes / 8)
+        return;
+    gcd_object(plan, ours->limit_hidden ? GCD_GROUND_HIDDEN_LIMIT : GCD_GROUND_OUR_MEMORY,
+               "the dump would likely run out of memory: %s the heap takes about %s%s, and %s",
+               options->loading ? "reading and analysing" : "reading",
+               gcd_bytes_text(needs->least + taken).text,
+               situation->spool.in_memory ? " with no disk to spill to" : "", gcd_describe_room(ours).text);
+    /* Forced, it gets what there is, and fails by itself if that is too little. */
+    if (!ours->limit_hidden)
+        plan->our_bytes = MAX(MIN(plan->our_bytes, usable), GCD_LEAST_MEMORY_BYTES + plan->core_bytes / 8);
+    plan->core_bytes = MIN(plan->core_bytes, plan->our_bytes);
+}
+
+static void plan_reading(const gcd_situation *situation, const gcd_collect_options *options,
+                         gcd_collect_method method, gcd_plan *plan)
+{
+    bool by_core = method == GCD_COLLECT_CORE;
+    *plan = (gcd_plan){.method = method, .growth_bytes = by_core ? CREATEDUMP_BYTES : 0};
+    if (check_readable_runtime(&situation->runtime, plan) && gcd_check_obstacle(situation, plan) && by_core)
+        check_createdump(situation, options, plan);
+    appetite needs = appetite_for(situation, options, by_core);
+    budget_reading(situation, options, &needs, plan);
+    uint64_t on_disk =
+        situation->spool.in_memory
+            ? 0
+            : MAX(plan->spilled_bytes, gcd_minus(needs.most - (by_core ? needs.copied : 0), plan->our_bytes));
+    gcd_check_places(situation, on_disk, situation->spool.free_bytes, plan);
+    /* The walk of malloc's blocks gives way by itself. */
+    uint64_t least_ns = plan->pause_ns / ESTIMATE_ERROR;
+    uint64_t native_ns = gcd_time_under_quota(gcd_scaled(situation->size.native_bytes, NATIVE_NS_PER_BYTE), 1,
+                                              situation->our_cpu_quota);
+    if (!by_core)
+        plan->pause_ns += MIN(native_ns, gcd_minus(pause_left(situation, options), plan->pause_ns));
+    gcd_check_pause(situation, options, least_ns, plan);
+}
+
+/* The choice. */
+
+static void plan_method(const gcd_situation *situation, const gcd_collect_options *options,
+                        gcd_collect_method method, gcd_plan *plan)
+{
+    if (method == GCD_COLLECT_EVENTS)
+        gcd_plan_events(situation, options, plan);
     else
-        prefer_memory(situation, against, plan);
-    if (situation->may_unload && plan->method == GCD_COLLECT_EVENTS && plan->objection.status == EP_OK)
-        ep_error_set(&plan->objection, EP_E_UNSUPPORTED,
-                     GCD_UNLOADING_RISK "%s; to take the risk, " GCD_REMEDY_EVENTS_METHOD,
-                     gcd_way_round_unloading(situation));
+        plan_reading(situation, options, method, plan);
+}
+
+/* NULL if the events are surely harmless, and will do. */
+static const char *doubt_about_events(const gcd_situation *situation, const gcd_collect_options *options,
+                                      const gcd_plan *events, const gcd_plan *core)
+{
+    const gcd_memory_room *room = &situation->room;
+    if (events->ground == GCD_GROUND_UNLOADING)
+        return "the runtime's own walk can crash a process that is unloading assemblies";
+    if (events->ground == GCD_GROUND_DISK)
+        return "there is too little room for a trace";
+    if (events->ground == GCD_GROUND_PAUSE ||
+        (events->pause_ns >= HARMLESS_PAUSE && core->pause_ns < events->pause_ns))
+        return "the events would pause the process for longer";
+    bool may_be_limited = room->limit_hidden || (room->top_hidden && room->limit_bytes == 0);
+    if (may_be_limited && (events->ground != GCD_NO_GROUND || events->growth_bytes > GCD_BLIND_ROOM / 2))
+        return "the process's memory limit cannot be seen from here, and the events would make it grow";
+    if (events->ground != GCD_NO_GROUND || events->may_overflow ||
+        (room->known && events->growth_bytes > room->free_bytes / 2))
+        return "the events would take much of the memory that the process has left";
+    if (options->values)
+        return "the contents of its objects are wanted";
+    return NULL;
+}
+
+static bool take_if_safe(const gcd_plan *candidate, const char *reason, gcd_plan *plan)
+{
+    if (candidate->ground != GCD_NO_GROUND)
+        return false;
+    *plan = *candidate;
+    plan->method_reason = reason;
+    return true;
+}
+
+/* Leaves the method that force would take, with what speaks against each of them. */
+static void refuse_all(const gcd_plan *plans, gcd_plan *plan)
+{
+    static const struct {
+        gcd_collect_method method;
+        const char *way;
+    } by_risk[] = {{GCD_COLLECT_MEMORY, "From memory"},
+                   {GCD_COLLECT_CORE, "By a core"},
+                   {GCD_COLLECT_EVENTS, "By events"}};
+    ep_error all = {.message = "no method is safe here"};
+    ep_buffer text = ep_buffer_over(all.message, sizeof all.message - 1);
+    text.size = strlen(all.message);
+    *plan = plans[GCD_COLLECT_EVENTS];
+    bool has_picked = false;
+    for (size_t i = 0; i < EP_COUNT_OF(by_risk); i++) {
+        const gcd_plan *other = &plans[by_risk[i].method];
+        ep_buffer_printf(&text, ". %s: %.*s", by_risk[i].way, 260, other->objection.message);
+        if (!has_picked && !other->objection_is_final) {
+            *plan = *other;
+            has_picked = true;
+        }
+    }
+    plan->method_reason = "it is the least likely to do harm";
+    if (plans[GCD_COLLECT_CORE].ground == GCD_GROUND_RUNTIME ||
+        plans[GCD_COLLECT_EVENTS].ground == GCD_GROUND_RUNTIME)
+        return;
+    all.status = plan->objection.status;
+    plan->objection = all;
+}
+
+static void choose_by_rule(const gcd_situation *situation, const gcd_collect_options *options, gcd_plan *plan)
+{
+    gcd_plan plans[GCD_COLLECT_METHOD_COUNT];
+    for (gcd_collect_method method = GCD_COLLECT_EVENTS; method < GCD_COLLECT_METHOD_COUNT; method++)
+        plan_method(situation, options, method, &plans[method]);
+    const gcd_plan *events = &plans[GCD_COLLECT_EVENTS], *core = &plans[GCD_COLLECT_CORE];
+    const gcd_plan *earlier = situation->earlier_method ? &plans[situation->earlier_method] : NULL;
+    const char *doubt = doubt_about_events(situation, options, events, core);
+    bool is_chosen =
+        (gcd_options_tune_events(options) && take_if_safe(events, "an option concerns the trace", plan)) ||
+        (earlier && !earlier->may_overflow &&
+         take_if_safe(earlier, "dumps by one method compare best", plan)) ||
+        take_if_safe(&plans[GCD_COLLECT_MEMORY], "it causes no collection, and has the shortest pause",
+                     plan) ||
+        (core->ground == GCD_GROUND_RUNTIME &&
+         take_if_safe(events, "this runtime's heap cannot be read from outside", plan)) ||
+        (!doubt &&
+         take_if_safe(events, "its memory cannot be read from here, and the events are harmless", plan)) ||
+        take_if_safe(core, doubt, plan) ||
+        take_if_safe(events, "neither its memory nor a core can be read from here", plan);
+    if (!is_chosen)
+        refuse_all(plans, plan);
+}
+
+void gcd_choose_method(const gcd_situation *situation, const gcd_collect_options *options, gcd_plan *plan)
+{
+    if (options->method != GCD_COLLECT_AUTO) {
+        plan_method(situation, options, options->method, plan);
+        plan->method_reason = "as asked";
+    } else if (gcd_options_want_trace(options) || situation->keeps_to_events) {
+        gcd_plan_events(situation, options, plan);
+        plan->method_reason = "the trace is wanted";
+    } else {
+        choose_by_rule(situation, options, plan);
+    }
 }

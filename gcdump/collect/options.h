@@ -7,7 +7,7 @@
 #include <sys/types.h>
 
 #include "gcdump/base/observer.h"
-#include "gcdump/heap/columns.h"
+#include "gcdump/heap/source.h"
 
 #define GCD_MB (UINT64_C(1) << 20)
 #define GCD_USUAL_MAX_PAUSE UINT64_C(10000000000)
@@ -23,6 +23,7 @@ typedef enum gcd_collect_method {
     GCD_COLLECT_EVENTS, /* The runtime walks its heap and sends a trace. */
     GCD_COLLECT_MEMORY, /* We stop its threads and read its heap. */
     GCD_COLLECT_CORE,   /* The runtime writes a core, which we read. */
+    GCD_COLLECT_METHOD_COUNT
 } gcd_collect_method;
 
 /* Set one of the first three. For the rest, zero is the default. Texts are borrowed. */
@@ -34,7 +35,6 @@ typedef struct gcd_collect_options {
     gcd_collect_method method;
     bool first_of_series; /* Later dumps will keep to the method that is chosen now. */
     bool follows_events;  /* The series began by events, so only a danger speaks against them. */
-    bool prefers_memory;  /* The caller will read objects, which a collection would move. */
     bool without_names; /* Read no names from the process's memory; with the events method, nothing at all. */
 
     unsigned sessions; /* 1 or 2. */
@@ -43,10 +43,11 @@ typedef struct gcd_collect_options {
     bool force;       /* Go ahead where the estimates say not to. */
     unsigned retries; /* Further dumps to take while events are lost. */
 
-    bool values;                    /* Keep a sample of the objects' contents. */
+    bool values;                    /* The objects' contents are wanted: for a file, a sample of them. */
     uint64_t allocations_ns;        /* Sample allocations for this long before the dump. */
-    const gcd_columns *attachments; /* More for the file, such as samples that the caller took. */
+    const gcd_columns *attachments; /* Unused. */
 
+    const gcd_load_options *loading; /* How to load the dump, if it is not to be written. */
     const char *spool_folder;
     const char *kept_trace; /* The path at which the trace stays afterwards. */
     const char *output;     /* Where the dump will go, if anywhere: a path or "-". */
@@ -65,12 +66,19 @@ static inline uint64_t gcd_max_pause(const gcd_collect_options *options)
     return options->max_pause_ns ? options->max_pause_ns : GCD_USUAL_MAX_PAUSE;
 }
 
-bool gcd_options_concern_trace(const gcd_collect_options *options);
-
-/* A series sets such an option itself, to carry names on. */
-static inline bool gcd_options_imply_events(const gcd_collect_options *options)
+/* Only the events will do. */
+static inline bool gcd_options_want_trace(const gcd_collect_options *options)
 {
-    return gcd_options_concern_trace(options) && !options->follows_events;
+    return options->kept_trace || options->trace_only;
 }
+
+/* The events are preferred, where they are safe. */
+static inline bool gcd_options_tune_events(const gcd_collect_options *options)
+{
+    return options->sessions != 0 || options->buffering != GCD_BUFFERING_AUTO || options->buffer_bytes != 0 ||
+           options->retries != 0;
+}
+
+#define gcd_options_concern_trace gcd_options_want_trace
 
 #endif

@@ -12,6 +12,7 @@
 #define DEFAULT_IDLE_TIMEOUT (30 * EP_SECOND_NS)
 #define PATIENCE_FOR_STOP (10 * EP_SECOND_NS)
 #define REPORT_INTERVAL (200 * EP_MILLISECOND_NS)
+#define STREAM_STEP GCD_MB
 
 enum {
     MOMENT_MS = 50,
@@ -41,10 +42,15 @@ void gcd_poller_stop(gcd_poller *poller)
 {
     end_stream(&poller->stream);
     end_stream(&poller->side_stream);
-    if (poller->follower)
+    if (poller->follower) {
+        gcd_trace_progress last = {0};
+        (void)gcd_follower_poll(poller->follower, &last, &(ep_error){0});
+        poller->spool->cleared = last.read_bytes;
         gcd_follower_close(poller->follower);
+    }
     poller->follower = NULL;
     poller->spool = NULL;
+    poller->side_sink = (gcd_sink){0};
 }
 
 bool gcd_poller_attach(gcd_poller *poller, gcd_spool *spool, ep_error *error)
@@ -55,13 +61,17 @@ bool gcd_poller_attach(gcd_poller *poller, gcd_spool *spool, ep_error *error)
     return poller->follower != NULL;
 }
 
-/* A NULL spool discards. */
-static bool drain(int *stream, gcd_spool *spool, ep_error *error)
+static bool append(void *spool, const void *bytes, size_t size, ep_error *error)
+{
+    return !spool || gcd_spool_append(spool, bytes, size, error);
+}
+
+static bool drain(int *stream, gcd_sink sink, ep_error *error)
 {
     uint8_t chunk[CHUNK_SIZE];
     ssize_t count = read(*stream, chunk, sizeof chunk);
     if (count > 0)
-        return !spool || gcd_spool_append(spool, chunk, (size_t)count, error);
+        return !sink.take || sink.take(sink.context, chunk, (size_t)count, error);
     if (count == 0 || (errno != EAGAIN && errno != EINTR))
         end_stream(stream);
     return true;
@@ -73,20 +83,21 @@ static bool check_deadlines(const gcd_poller *poller, uint64_t now, ep_error *er
     if (options->cancelled && *options->cancelled)
         return ep_fail(error, EP_E_CANCELLED, "interrupted while %s%s", poller->activity,
                        options->buffering == GCD_BUFFERING_BLOCK ? "" : "; the process runs on");
-    if (options->timeout_ns != 0 && now - poller->started_ns >= options->timeout_ns)
-        return ep_fail(error, EP_E_TIMEOUT,
-                       "timed out after %s while %s; " GCD_REMEDY_TIMEOUT ", or leave it out",
-                       gcd_duration_text(options->timeout_ns).text, poller->activity);
+    if (options->timeout_ns != 0 && now - poller->started_ns >= options->timeout_ns) {
+        ep_error_set(error, EP_E_TIMEOUT, "timed out after %s while %s",
+                     gcd_duration_text(options->timeout_ns).text, poller->activity);
+        return gcd_advise(error, GCD_TRY_TIMEOUT, "{}, or leave it out");
+    }
     uint64_t idle_limit =
         options->idle_timeout_ns ? options->idle_timeout_ns : DEFAULT_IDLE_TIMEOUT + poller->allowance_ns;
-    if (now - poller->heard_ns >= idle_limit)
-        return ep_fail(
-            error, EP_E_TIMEOUT,
-            "timed out after %s of silence while %s; if the process is only slow, " GCD_REMEDY_IDLE_TIMEOUT
-            "; if it is frozen, in a debugger, suspended at start-up, or held by a "
-            "tool that does not read its trace, release it",
-            gcd_duration_text(idle_limit).text, poller->activity);
-    return true;
+    if (now - poller->heard_ns < idle_limit)
+        return true;
+    ep_error_set(error, EP_E_TIMEOUT, "timed out after %s of silence while %s",
+                 gcd_duration_text(idle_limit).text, poller->activity);
+    return gcd_advise(error, GCD_TRY_IDLE_TIMEOUT,
+                      "if the process is only slow, {}; if it is frozen, in a debugger, suspended at "
+                      "start-up, or held by a "
+                      "tool that does not read its trace, release it");
 }
 
 static bool follow(gcd_poller *poller, ep_error *error)
@@ -114,18 +125,40 @@ static bool report(gcd_poller *poller, uint64_t now, ep_error *error)
     return true;
 }
 
-/* Leaves in awaited->revents whether that descriptor is ready. */
+/* Only what the follower is done with may go. That holds back the trace of a request that was ignored, too.
+ */
+static bool stream_out(gcd_poller *poller, ep_error *error)
+{
+    gcd_spool *spool = poller->spool;
+    if (!spool || !spool->stream_path)
+        return true;
+    if (spool->size - spool->released >= STREAM_STEP) {
+        if (!follow(poller, error))
+            return false;
+        if (poller->progress.objects > 0 || poller->progress.gc_started)
+            spool->released = poller->progress.read_bytes;
+    }
+    return gcd_spool_send(spool, error);
+}
+
+/* Leaves in awaited->revents whether that descriptor is ready. While the reader of a trace that streams is
+ * too far behind, the runtime's buffer has to take the strain. */
 static bool poll_once(gcd_poller *poller, struct pollfd *awaited, ep_error *error)
 {
+    gcd_spool *spool = poller->spool;
+    bool has_unsent = spool && spool->stream.path && spool->sent < spool->released;
     struct pollfd watched[] = {
-        *awaited, {.fd = poller->stream, .events = POLLIN}, {.fd = poller->side_stream, .events = POLLIN}};
+        *awaited,
+        {.fd = has_unsent && gcd_spool_is_backed_up(spool) ? -1 : poller->stream, .events = POLLIN},
+        {.fd = poller->side_stream, .events = POLLIN},
+        {.fd = has_unsent ? spool->stream.fd : -1, .events = POLLOUT}};
     int ready = poll(watched, EP_COUNT_OF(watched), MOMENT_MS);
     if (ready < 0 && errno != EINTR)
         return ep_fail_errno(error, "cannot wait for the process");
     *awaited = watched[0];
-    if (watched[1].revents && !drain(&poller->stream, poller->spool, error))
-        return false;
-    if (watched[2].revents && !drain(&poller->side_stream, NULL, error))
+    if ((watched[1].revents && !drain(&poller->stream, (gcd_sink){append, spool}, error)) ||
+        (watched[2].revents && !drain(&poller->side_stream, poller->side_sink, error)) ||
+        !stream_out(poller, error))
         return false;
     uint64_t now = ep_now_ns();
     if (ready > 0)

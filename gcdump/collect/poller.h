@@ -7,13 +7,19 @@
 #include "gcdump/collect/spool.h"
 #include "gcdump/sources/trace/follow.h"
 
+typedef struct gcd_sink {
+    bool (*take)(void *context, const void *bytes, size_t size, ep_error *error); /* NULL discards. */
+    void *context;
+} gcd_sink;
+
 typedef struct gcd_poller {
     const gcd_collect_options *options;
     uint64_t started_ns, heard_ns, reported_ns;
     const char *activity;    /* For progress and for errors: "waiting for ...". */
     uint64_t allowance_ns;   /* Silence that is expected now, on top of the default idle timeout. */
-    int stream, side_stream; /* Into the spool, and to nowhere. Each is closed and set to -1 at its end. */
+    int stream, side_stream; /* Into the spool, and the sink. Each is closed and set to -1 at its end. */
     gcd_spool *spool;
+    gcd_sink side_sink;
     gcd_follower *follower;
     gcd_trace_progress progress;
 } gcd_poller;

@@ -11,9 +11,9 @@
 /* Stops the session whose stream the poller has, and reads that to its end. */
 bool gcd_stop_with_rundown(gcd_target *target, uint64_t session, ep_error *error);
 
-/* Fills in what the situation says of collectible assemblies. Asks through a session of its own, within the
- * buffer and the spool that the plan allows. */
-bool gcd_ask_for_assemblies(gcd_target *target, const gcd_plan *plan, gcd_situation *situation,
+/* Finds out whether the process has ever made a collectible assembly. Asks through a session of its own,
+ * within the buffer and the spool that the plan allows. */
+bool gcd_ask_for_assemblies(gcd_target *target, const gcd_plan *plan, gcd_unloading *unloading,
                             ep_error *error);
 
 #endif

@@ -1,6 +1,7 @@
 #include "gcdump/collect/runtime_table.h"
 
 #include "gcdump/base/remedies.h"
+#include "gcdump/sources/coreclr/profile.h"
 
 /* The newest NativeAOT on which the crash under server GC (dotnet/runtime#131677) was seen. */
 enum {
@@ -13,6 +14,12 @@ enum {
 
 /* The first row that fits counts. A runtime that we cannot identify is most likely CoreCLR. */
 static const gcd_behaviour BEHAVIOURS[] = {
+    {GCD_RUNTIME_DOTNET,
+     GCD_CLR_NEWEST_MAJOR + 1,
+     GCD_DELIVERY_UNKNOWN,
+     {0, 0},
+     CORECLR,
+     .has_safe_counters = true},
     {GCD_RUNTIME_DOTNET, 11, GCD_DELIVERY_BEFORE_NEXT_REPLY, {0, 0}, MODERN_CORECLR},
     {GCD_RUNTIME_DOTNET, 10, GCD_DELIVERY_BEFORE_REPLY, {0, 0}, MODERN_CORECLR},
     {GCD_RUNTIME_DOTNET, 8, GCD_DELIVERY_BEFORE_REPLY, {1, 2}, MODERN_CORECLR},
@@ -29,8 +36,14 @@ static const gcd_behaviour BEHAVIOURS[] = {
     {GCD_RUNTIME_DOTNET_MONO, 8, GCD_DELIVERY_AFTER_WALK, {0, 0}, .sends_no_dump = false},
     {GCD_RUNTIME_DOTNET_MONO, 0, GCD_DELIVERY_AFTER_WALK, {0, 0}, .sends_no_dump = true},
     {GCD_RUNTIME_OWN_HOST, 0, GCD_DELIVERY_AT_OUR_PACE, {0, 0}, .sends_no_dump = false},
-    {GCD_RUNTIME_UNKNOWN, 10, GCD_DELIVERY_UNKNOWN, {0, 0}, CORECLR, .has_known_heap = true},
-    {GCD_RUNTIME_UNKNOWN, 8, GCD_DELIVERY_UNKNOWN, {1, 2}, CORECLR, .has_known_heap = true},
+    {GCD_RUNTIME_UNKNOWN,
+     GCD_CLR_NEWEST_MAJOR + 1,
+     GCD_DELIVERY_UNKNOWN,
+     {0, 0},
+     CORECLR,
+     .has_safe_counters = true},
+    {GCD_RUNTIME_UNKNOWN, 10, GCD_DELIVERY_UNKNOWN, {0, 0}, MODERN_CORECLR},
+    {GCD_RUNTIME_UNKNOWN, 8, GCD_DELIVERY_UNKNOWN, {1, 2}, MODERN_CORECLR},
     {GCD_RUNTIME_UNKNOWN, 6, GCD_DELIVERY_UNKNOWN, {1, 4}, CORECLR},
     {GCD_RUNTIME_UNKNOWN, 0, GCD_DELIVERY_UNKNOWN, {1, 4}, CORECLR, .has_fragile_stop = true},
 };
@@ -75,9 +88,10 @@ bool gcd_check_runtime(const gcd_runtime *runtime, bool *certain, ep_error *erro
         return true;
     }
     if (runtime->guessed)
-        ep_error_advise(error, "this goes by its command line, since its files are out of sight, so if "
-                               "you know better, " GCD_REMEDY_FORCE);
+        gcd_advise(
+            error, GCD_TRY_FORCE,
+            "this goes by its command line, since its files are out of sight, so if you know better, {}");
     else if (!*certain)
-        ep_error_advise(error, "if you know that this version has the fix, " GCD_REMEDY_FORCE);
+        gcd_advise(error, GCD_TRY_FORCE, "if you know that this version has the fix, {}");
     return false;
 }

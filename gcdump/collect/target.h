@@ -16,10 +16,18 @@ typedef struct gcd_target {
     gcd_runtime runtime;
     const gcd_behaviour *behaviour;
     gcd_earlier_dump earlier; /* The last whole one by events. */
+    gcd_collect_method earlier_method;
+    ep_error failures[GCD_COLLECT_METHOD_COUNT]; /* Of methods that were planned, and did not work. */
+    ep_error no_socket; /* Why it cannot be spoken to, if only its memory can be read. */
+    bool has_made_collectible;
     bool behind_router;
+    bool is_elsewhere; /* It says that it does not run on Linux, so no cgroup of this machine holds it. */
+    bool is_gone; /* Of a process that /proc does not show: its socket is dead, or has another runtime. */
+    uint8_t cookie[EP_IPC_COOKIE_SIZE];
+    int turn; /* -1 unless it is ours. */
+    struct gcd_sampler *sampler;
     bool tried_naming;
     gcd_early_copy *early_copy; /* From the end of a dump by events until it has been named; or NULL. */
-    bool reading_failed;        /* Its memory can be read, but it could not be stopped for that. */
     gcd_process_facts facts;    /* Its identity. The figures belong to each dump. */
     gcd_socket_place socket;
     bool had_other_clients; /* Or may have had: their sessions may still be ending. */
@@ -41,8 +49,14 @@ static inline void gcd_target_drop_copy(gcd_target *target)
 /* The server takes one command at a time, so an answer shows that it is done with the one before. */
 bool gcd_target_await_server(gcd_target *target, ep_error *error);
 
+/* Waits until no other gcdump, in any container, is dumping the process. A turn ends with its holder. */
+bool gcd_target_await_turn(gcd_target *target, ep_error *error);
+void gcd_target_end_turn(gcd_target *target);
+
 /* Reads target->process anew. False if the process has ended. */
 bool gcd_target_refresh(gcd_target *target);
+/* The same, and it asks a process that /proc does not show. */
+bool gcd_target_lives(gcd_target *target);
 /* The same question after its connection broke, when its end may take another moment to show. */
 bool gcd_target_has_ended(gcd_target *target);
 /* Fills the error with the news of that end. `when` is "during the dump", or the like. */

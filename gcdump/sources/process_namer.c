@@ -1,6 +1,5 @@
 #include "gcdump/sources/process_namer.h"
 
-#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -47,12 +46,6 @@ gcd_open_namer gcd_open_process_namer(pid_t pid, const gcd_early_copy *copy, con
     gcd_clr *clr = gcd_clr_open_process(pid, &error);
     if (clr && gcd_clr_namer_open(clr, copy ? gcd_early_copy_source(copy) : NULL, &open, &error))
         return open;
-    if (error.status == EP_E_SYSTEM && (error.system_error == EPERM || error.system_error == EACCES))
-        gcd_notify(observer, GCD_NOTICE,
-                   "the right to trace the process would add " WHAT_IS_ADDED ": run as root, or with "
-                   "CAP_SYS_PTRACE (Docker: --cap-add SYS_PTRACE; Kubernetes: add SYS_PTRACE to "
-                   "securityContext.capabilities, or use kubectl debug --profile=general)");
-    else
-        gcd_notify(observer, GCD_NOTICE, "the dump lacks " WHAT_IS_ADDED ": %s", error.message);
+    gcd_notify(observer, GCD_NOTICE, "the dump lacks " WHAT_IS_ADDED ": %s", error.message);
     return open;
 }

@@ -9,7 +9,7 @@
 #include "gcdump/sources/coreclr/heap/early_copy.h"
 
 /* Call it once the pause has ended, and for each dump anew. It does not stop the process. Where there are no
- * names to be had it gives no namer, and one notice that says why and what would help. The copy is optional,
+ * names to be had it gives no namer, and one notice that says why. The copy is optional,
  * and borrowed. */
 gcd_open_namer gcd_open_process_namer(pid_t pid, const gcd_early_copy *copy, const gcd_observer *observer);
 

@@ -160,14 +160,18 @@ TEST(where_the_large_objects_can_be_seen_to_be_buffers_the_events_need_little_ro
     check_no_kill(target);
 }
 
-TEST(a_watch_of_a_process_with_a_limit_reads_memory_from_the_first_dump_on)
+/* The burst is over, so at this instant there is room for the whole heap twice. */
+TEST(room_is_left_for_the_next_burst_of_a_process_that_has_had_one)
 {
-    confined target = start_confined("10", "objects", "10", 500);
-    assert_string_equal(method_taken(WORDS(COLLECT(target))), "events");
-    outcome result = run_shell(
-        "'%s' watch -p %d -o '%s' -i 1ms --min-interval 1ms --count 2 --format json | jq -j .method",
-        built("gcdump"), target.program->pid, scratch("dumps"));
-    assert_string_equal(expect_success(result).out, "memorymemory");
+    confined target = start_confined("10", "bursts", "200", 290);
+    json_t *plan = parse_json(
+        expect_success(run_words(IN_CGROUP(target.group, COLLECT(target), "--dry-run", "--format", "json")))
+            .out);
+    assert_between(integer_member(plan, "memory_burst_bytes"), 190 * MB, 210 * MB);
+    assert_between(expect_success(run_words(IN_CGROUP(target.group, COLLECT(target)))).peak_kb, 1, 85 * 1024);
+
+    leave_free(target.group, 210 * MB);
+    assert_contains(expect_status(run_words(IN_CGROUP(target.group, COLLECT(target))), 1).err, "at its peak");
 }
 
 /* Root without capabilities can use the socket of a process that has them, but not look into it. */
@@ -197,5 +201,5 @@ TEST_MAIN(CASE(one_large_collection_is_refused_without_a_pause),
           CASE(a_host_of_ours_whose_spool_would_fill_its_cgroup_is_refused),
           CASE(by_default_the_large_collection_is_read_from_memory_from_outside_the_cgroup_and_inside),
           CASE(where_the_large_objects_can_be_seen_to_be_buffers_the_events_need_little_room),
-          CASE(a_watch_of_a_process_with_a_limit_reads_memory_from_the_first_dump_on),
+          CASE(room_is_left_for_the_next_burst_of_a_process_that_has_had_one),
           CASE(without_the_right_to_trace_the_counters_tell_the_safe_heap_from_the_fatal_one))

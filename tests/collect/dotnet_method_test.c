@@ -15,9 +15,9 @@ static const char *method_of_dump(void)
     return text_member(gcdump_json("info", OUT), "method");
 }
 
-TEST(a_small_heap_is_dumped_by_events_unless_another_method_is_asked_for)
+TEST(memory_is_read_unless_another_method_is_asked_for)
 {
-    static const char *const methods[][2] = {{"auto", "events"}, {"memory", "memory"}, {"core", "core"}};
+    static const char *const methods[][2] = {{"auto", "memory"}, {"events", "events"}, {"core", "core"}};
     child *shop = start_dotnet("10", dotnet_program("ShopHeap"), SHOP_OBJECTS);
     for (size_t i = 0; i < EP_COUNT_OF(methods); i++) {
         assert_string_equal(text_member(plan_for(shop, "--method", methods[i][0]), "method"), methods[i][1]);
@@ -29,17 +29,14 @@ TEST(a_small_heap_is_dumped_by_events_unless_another_method_is_asked_for)
                     "leave out --trace-only");
 }
 
-TEST(a_large_heap_is_read_from_memory_unless_an_option_concerns_the_trace_or_a_debugger_holds_it)
+TEST(the_events_are_used_if_the_trace_is_wanted_or_a_debugger_holds_the_process)
 {
-    child *program = start_dotnet("10", dotnet_program("Heaps"), "objects", "300");
-    json_t *plan = plan_for(program, "-v");
-    assert_string_equal(text_member(plan, "method"), "memory");
-    assert_contains(text_member(plan, "method_reason"), "a second or more");
+    child *program = start_dotnet("10", dotnet_program("Heaps"), "objects", "10");
     assert_string_equal(text_member(plan_for(program, "--keep-trace", scratch("trace")), "method"), "events");
 
     if (ptrace(PTRACE_SEIZE, program->pid, 0, 0) != 0)
         skip_because("processes cannot be traced here");
-    plan = plan_for(program, "-v");
+    json_t *plan = plan_for(program, "-v");
     assert_string_equal(text_member(plan, "method"), "events");
     assert_contains(text_member(plan, "memory_unreadable"), "is being traced");
 }
@@ -54,44 +51,53 @@ TEST(a_process_that_is_unloading_assemblies_is_spared_the_walk_that_can_crash_it
     assert_contains(collect_from(program, "--method", "events").err, "can crash it");
 }
 
-/* A debugger that holds the process stands in for the lack of the right to trace it. */
-static child *start_held(const char *version, const char *shape, const char *size)
+#define collect_blind(program, ...) \
+    run_program(WITHOUT_PTRACE, built("gcdump"), "collect", "-p", (program)->pid_text, "-o", OUT, __VA_ARGS__)
+
+/* Another process reads its standard output, so no core is taken unasked. */
+static child *start_piped(const char *version, const char *shape)
 {
-    child *program = start_dotnet(version, dotnet_program("Heaps"), shape, size);
-    if (ptrace(PTRACE_SEIZE, program->pid, 0, 0) != 0)
-        skip_because("processes cannot be traced here");
-    return program;
+    return start_ready(WORDS("DOTNET_ROLL_FORWARD=Major", "bash", "-c", "exec \"$@\" > >(cat)", "bash",
+                             dotnet_launcher(version), dotnet_program("Heaps"), shape, "0"));
 }
 
-TEST(where_memory_cannot_be_read_the_runtime_is_asked_for_its_assemblies)
+TEST(where_memory_cannot_be_read_the_runtime_is_asked_whether_it_ever_made_a_collectible_assembly)
 {
     for (const char *const *version = WORDS("3.1", "6", "8", "9", "10", "11"); *version; version++) {
-        assert_lacks(expect_success(collect_from(start_held(*version, "listener", "0"), "-v")).err, "crash");
+        child *program = start_dotnet(*version, dotnet_program("Heaps"), "listener", "0");
+        assert_lacks(expect_success(collect_blind(program, "-v")).err, "crash");
         assert_string_equal(method_of_dump(), "events");
         unlink(OUT);
 
-        child *program = start_held(*version, "unloading", "0");
-        bool has_cores = strtol(*version, NULL, 10) >= 8;
-        assert_contains(expect_status(collect_from(program, "-v"), 1).err,
-                        has_cores ? "unloaded; to be safe, use --method core" : "unloaded; to take the risk");
+        program = start_piped(*version, "unloaded");
+        const char *refusal = expect_status(collect_blind(program, "-v"), 1).err;
+        assert_contains(refusal, "can crash it");
+        assert_contains(refusal, "to take the risk, use --method events");
+        assert_int_equal(strstr(refusal, "--method core") != NULL, strtol(*version, NULL, 10) >= 8);
         assert_false(file_exists(OUT));
-        child_say(program, "");
-        assert_contains(child_await(program, "collections="), "collections=20 ");
     }
 }
 
-TEST(a_few_emitted_assemblies_get_a_warning_and_more_get_a_refusal)
+TEST(no_option_but_the_method_and_force_lets_the_walk_meet_a_dropped_assembly)
 {
-    child *program = start_held("10", "emitting", "4");
-    assert_contains(expect_success(collect_from(program, "-v")).err, "can crash it");
-    unlink(OUT);
+    child *program = start_piped("8", "dropped");
+    const char *const options[][2] = {{"--retries", "1"},
+                                      {"--keep-trace", scratch("trace")},
+                                      {"--trace-only", "-v"},
+                                      {"--buffer-size", "64MB"},
+                                      {"--sessions", "2"}};
+    for (size_t i = 0; i < EP_COUNT_OF(options); i++)
+        assert_contains(expect_status(collect_blind(program, options[i][0], options[i][1]), 1).err,
+                        "can crash it");
+    assert_contains(expect_status(collect_from(program, "--trace-only"), 1).err, "use --method memory");
+    expect_success(collect_from(program, "--retries", "1"));
+    assert_string_equal(method_of_dump(), "memory");
+    child_say(program, "");
+    assert_contains(child_await(program, "collections="), "collections=0 ");
 
-    program = start_held("10", "emitting", "5");
-    assert_contains(expect_status(collect_from(program, "-v"), 1).err, "can crash it");
-    assert_false(file_exists(OUT));
-    expect_success(collect_from(program, "--force"));
-    expect_success(collect_from(program, "--method", "events"));
-    expect_success(collect_from(program, "--sessions", "1"));
+    program = start_piped("10", "unloaded");
+    expect_success(collect_blind(program, "--force"));
+    expect_success(collect_blind(program, "--method", "events"));
 }
 
 TEST(a_watch_leaves_the_events_once_its_process_starts_to_unload_assemblies)
@@ -99,7 +105,7 @@ TEST(a_watch_leaves_the_events_once_its_process_starts_to_unload_assemblies)
     child *program = start_dotnet("10", dotnet_program("Heaps"), "listener", "0");
     child *watch =
         child_start(WORDS(built("gcdump"), "watch", "-p", program->pid_text, "-o", scratch("dumps"),
-                          "--interval", "1s", "--count", "2", "--format", "json"));
+                          "--sessions", "1", "--interval", "1s", "--count", "2", "--format", "json"));
     child_await(watch, "}");
     kill(watch->pid, SIGSTOP);
     child_say(program, "unload");
@@ -112,12 +118,43 @@ TEST(a_watch_leaves_the_events_once_its_process_starts_to_unload_assemblies)
     assert_string_equal(methods.out, "method,events\nmethod,memory\n");
 }
 
-TEST(memory_can_be_read_without_a_socket_which_the_error_says)
+TEST(memory_is_read_of_a_process_that_has_no_socket_or_is_stopped)
 {
     child *shop = start_dotnet("10", "DOTNET_EnableDiagnostics=0", dotnet_program("ShopHeap"), SHOP_OBJECTS);
-    assert_contains(expect_status(collect_from(shop, "-v"), 1).err, "--method memory, which needs no socket");
-    expect_success(collect_from(shop, "--method", "memory"));
-    check_shop_dump(OUT, SHOP_CUSTOMERS);
+    assert_contains(expect_status(collect_blind(shop, "-v"), 1).err, "has diagnostics turned off");
+    check_collects_shop(shop->pid);
+    shop = start_dotnet("10", dotnet_program("ShopHeap"), SHOP_OBJECTS);
+    kill(shop->pid, SIGSTOP);
+    check_collects_shop(shop->pid);
+}
+
+TEST(every_command_with_a_pid_says_its_pause_and_keeps_to_the_limit)
+{
+    child *shop = start_dotnet("10", dotnet_program("ShopHeap"), SHOP_OBJECTS);
+    for (const char *const *name = WORDS("report", "strings", "async"); *name; name++) {
+        assert_contains(expect_success(run_gcdump(*name, "-p", shop->pid_text)).err,
+                        "the process was paused for");
+        assert_contains(expect_status(run_gcdump(*name, "-p", shop->pid_text, "--max-pause", "0.1ms"), 1).err,
+                        "raise --max-pause");
+    }
+    outcome by_core = expect_success(
+        run_gcdump("inspect", "-p", shop->pid_text, "--method", "core", "--type", "Shop.Customer"));
+    assert_contains(by_core.out, "customer-");
+}
+
+TEST(collects_that_start_together_take_turns)
+{
+    static const char *const methods[] = {"memory", "events", "core", "auto"};
+    child *shop = start_dotnet("8", dotnet_program("ShopHeap"), SHOP_OBJECTS),
+          *collectors[EP_COUNT_OF(methods)];
+    for (size_t i = 0; i < EP_COUNT_OF(methods); i++)
+        collectors[i] = child_start(WORDS(built("gcdump"), "collect", "-p", shop->pid_text, "--method",
+                                          methods[i], "-o", scratch(methods[i])));
+    for (size_t i = 0; i < EP_COUNT_OF(methods); i++) {
+        assert_lacks(expect_success(child_finish(collectors[i])).err, "warning");
+        check_shop_dump(scratch(text_of("%s.gcdump", methods[i])), SHOP_CUSTOMERS);
+    }
+    assert_string_equal(text_member(gcdump_json("info", scratch("auto.gcdump")), "method"), "memory");
 }
 
 TEST(a_runtime_whose_heap_cannot_be_read_is_left_to_the_events)
@@ -138,7 +175,7 @@ TEST(fields_are_named_unless_that_is_turned_off)
     expect_success(collect_from(shop, "-v"));
     assert_contains(expect_success(run_gcdump("paths", OUT, "--type", "Shop.Line")).out, "Shop.Order.Lines");
     assert_true(integer_member(gcdump_json("info", OUT), "threads") > 1);
-    expect_success(collect_from(shop, "--no-names"));
+    expect_success(collect_from(shop, "--method", "events", "--no-names"));
     assert_lacks(expect_success(run_gcdump("paths", OUT, "--type", "Shop.Line")).out, "Shop.Order.Lines");
 }
 
@@ -182,13 +219,15 @@ TEST(where_values_cannot_be_read_the_dump_is_written_without_them)
     check_shop_dump(OUT, SHOP_CUSTOMERS);
 }
 
-TEST_MAIN(CASE(a_small_heap_is_dumped_by_events_unless_another_method_is_asked_for),
-          CASE(a_large_heap_is_read_from_memory_unless_an_option_concerns_the_trace_or_a_debugger_holds_it),
+TEST_MAIN(CASE(memory_is_read_unless_another_method_is_asked_for),
+          CASE(the_events_are_used_if_the_trace_is_wanted_or_a_debugger_holds_the_process),
           CASE(a_process_that_is_unloading_assemblies_is_spared_the_walk_that_can_crash_it),
-          CASE(where_memory_cannot_be_read_the_runtime_is_asked_for_its_assemblies),
-          CASE(a_few_emitted_assemblies_get_a_warning_and_more_get_a_refusal),
+          CASE(where_memory_cannot_be_read_the_runtime_is_asked_whether_it_ever_made_a_collectible_assembly),
+          CASE(no_option_but_the_method_and_force_lets_the_walk_meet_a_dropped_assembly),
           CASE(a_watch_leaves_the_events_once_its_process_starts_to_unload_assemblies),
-          CASE(memory_can_be_read_without_a_socket_which_the_error_says),
+          CASE(memory_is_read_of_a_process_that_has_no_socket_or_is_stopped),
+          CASE(every_command_with_a_pid_says_its_pause_and_keeps_to_the_limit),
+          CASE(collects_that_start_together_take_turns),
           CASE(a_runtime_whose_heap_cannot_be_read_is_left_to_the_events),
           CASE(fields_are_named_unless_that_is_turned_off),
           CASE(a_watch_samples_allocations_between_its_dumps_and_not_before_the_first),

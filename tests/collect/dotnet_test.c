@@ -18,8 +18,8 @@ static void check_each_way(child *shop, const char *label)
 {
     static const char *const sessions[] = {"auto", "2", "1"};
     for (size_t i = 0; i < EP_COUNT_OF(sessions); i++) {
-        outcome result = expect_success(
-            run_gcdump("collect", "-p", shop->pid_text, "-o", OUT, "-v", "--sessions", sessions[i]));
+        outcome result = expect_success(run_gcdump("collect", "-p", shop->pid_text, "-o", OUT, "-v",
+                                                   "--method", "events", "--sessions", sessions[i]));
         assert_contains(result.err, label);
         assert_contains(result.err, "was paused for");
         assert_lacks(result.err, "warning");
@@ -82,6 +82,7 @@ TEST(a_socket_whose_name_the_runtime_cut_short_is_found)
     require(mkdir(folder, 0700) == 0);
     check_collects_shop(
         start_ready(WORDS(text_of("TMPDIR=%s", folder), tool_path("dotnet"), SHOP, SHOP_OBJECTS))->pid);
+    assert_contains(expect_success(run_gcdump("ps")).out, "ShopHeap");
 }
 
 TEST(a_report_can_be_made_straight_from_the_process)
@@ -95,7 +96,8 @@ TEST(a_suspended_runtime_that_connects_to_us_is_resumed_and_dumped)
 {
     child *shop = child_start(WORDS(text_of("DOTNET_DiagnosticPorts=%s", scratch("port")),
                                     tool_path("dotnet"), SHOP, SHOP_OBJECTS));
-    expect_success(run_gcdump("collect", "--diagnostic-port", scratch("port,listen"), "-o", OUT));
+    expect_success(
+        run_gcdump("collect", "--diagnostic-port", scratch("port,listen"), "-o", OUT, "--method", "events"));
     child_await(shop, "ready");
     expect_success(run_gcdump("collect", "--diagnostic-port", scratch("port,listen"), "-o", OUT));
     check_shop_dump(OUT, SHOP_CUSTOMERS);
@@ -118,7 +120,9 @@ static void check_recovery(const char *dotnet)
         run_shell("ulimit -f 2000; '%s' collect -p %d -o '%s' --sessions 2", built("gcdump"), shop->pid, OUT);
     assert_int_not_equal(cut_off.status, 0);
     assert_false(file_exists(OUT));
-    assert_lacks(expect_success(run_gcdump("collect", "-p", shop->pid_text, "-o", OUT)).err, "warning");
+    assert_lacks(
+        expect_success(run_gcdump("collect", "-p", shop->pid_text, "-o", OUT, "--method", "events")).err,
+        "warning");
     check_shop_dump(OUT, LARGE_SHOP_CUSTOMERS);
 }
 
@@ -148,13 +152,16 @@ TEST(beside_a_listener_for_gc_events_every_dump_names_its_types)
     }
 }
 
-TEST(a_dry_run_leaves_a_no_gc_region_alone_and_warns_that_a_dump_ends_it)
+TEST(only_the_events_end_a_no_gc_region_and_a_dry_run_warns_of_that)
 {
     child *program = start_dotnet("10", dotnet_program("Heaps"), "no-gc", "32");
-    assert_contains(expect_success(run_gcdump("collect", "-p", program->pid_text, "--dry-run")).out, "no-GC");
+    assert_contains(
+        expect_success(run_gcdump("collect", "-p", program->pid_text, "--dry-run", "--method", "events")).out,
+        "no-GC");
+    expect_success(run_gcdump("collect", "-p", program->pid_text, "-o", OUT));
     child_say(program, "");
     assert_contains(child_await(program, "collections="), "mode=NoGCRegion");
-    expect_success(run_gcdump("collect", "-p", program->pid_text, "-o", OUT));
+    expect_success(run_gcdump("collect", "-p", program->pid_text, "-o", OUT, "--method", "events"));
     child_say(program, "");
     assert_lacks(child_await(program, "collections="), "mode=NoGCRegion");
 }
@@ -169,4 +176,4 @@ TEST_MAIN(CASE(the_installed_dotnet_gives_exact_counts_idle_and_allocating_under
           CASE(right_after_a_collector_dies_in_mid_dump_the_next_collection_is_whole_and_named),
           CASE(that_holds_on_dotnet_8_where_dying_sessions_collect_again),
           CASE(beside_a_listener_for_gc_events_every_dump_names_its_types),
-          CASE(a_dry_run_leaves_a_no_gc_region_alone_and_warns_that_a_dump_ends_it))
+          CASE(only_the_events_end_a_no_gc_region_and_a_dry_run_warns_of_that))

@@ -15,6 +15,8 @@ static gcd_situation sized(gcd_runtime runtime, gcd_heap_size size, uint64_t fre
         .size = size,
         .estimate = gcd_estimate_dump(gcd_behaviour_of(&runtime), &size),
         .room = {.known = true, .limit_bytes = limit, .bound_bytes = limit, .free_bytes = free_bytes},
+        .obstacles = {[GCD_COLLECT_MEMORY] = {.status = EP_E_SYSTEM, .message = "denied"},
+                      [GCD_COLLECT_CORE] = {.status = EP_E_UNSUPPORTED, .message = "no createdump"}},
         .spool_folder = "/spool",
         .spool.free_bytes = 1000 * GB};
 }
@@ -31,6 +33,9 @@ static gcd_situation dotnet(unsigned major, uint64_t heap_bytes, uint64_t free_b
                  (gcd_heap_size){.basis = GCD_BASIS_SURVEY,
                                  .bytes = heap_bytes,
                                  .dense_bytes = heap_bytes,
+                                 .small_bytes = heap_bytes,
+                                 .private_bytes = heap_bytes,
+                                 .mapped_bytes = heap_bytes,
                                  .copied_bytes = heap_bytes},
                  free_bytes);
 }
@@ -44,16 +49,44 @@ static gcd_plan plan_with(gcd_situation situation, gcd_collect_options options)
 
 static gcd_plan plan_for(gcd_situation situation)
 {
-    return plan_with(situation, (gcd_collect_options){0});
+    return plan_with(situation, (gcd_collect_options){.max_pause_ns = 3600 * EP_SECOND_NS});
 }
 
-TEST(from_dotnet_10_on_a_dump_drains_through_two_sessions_unless_memory_is_plentiful)
+static gcd_situation able_to(gcd_collect_method method, gcd_situation situation)
 {
-    for (unsigned major = 10; major <= 12; major++) {
-        assert_int_equal(plan_for(dotnet(major, 400 * GCD_MB, 8 * GB)).sessions, 1);
-        assert_int_equal(plan_for(dotnet(major, 400 * GCD_MB, 2 * GB)).sessions, 2);
-        assert_int_equal(plan_for(dotnet(major, 2 * GB, 100 * GB)).sessions, 2);
-        assert_false(plan_for(dotnet(major, 400 * GCD_MB, 8 * GB)).blocking);
+    situation.obstacles[method].status = EP_OK;
+    return situation;
+}
+
+/* In the process's container, as its user, under Yama. */
+static gcd_situation pod(uint64_t heap_bytes, uint64_t free_bytes)
+{
+    gcd_situation situation = able_to(GCD_COLLECT_CORE, dotnet(10, heap_bytes, free_bytes));
+    situation.room.shared = true;
+    situation.room.spare_bytes = free_bytes / 4;
+    situation.our_room = situation.room;
+    situation.way_to_trace = GCD_TRACE_BY_CONSENT;
+    return situation;
+}
+
+/* GCD_COLLECT_AUTO stands for a refusal. */
+static gcd_collect_method method_for(gcd_situation situation, gcd_collect_options options)
+{
+    gcd_plan plan = plan_with(situation, options);
+    return plan.ground == GCD_NO_GROUND ? plan.method : GCD_COLLECT_AUTO;
+}
+
+static const gcd_collect_options USUAL = {0};
+
+TEST(only_a_small_trace_is_left_to_pile_up_in_the_process)
+{
+    for (unsigned major = 8; major <= 12; major++) {
+        assert_int_equal(plan_for(dotnet(major, 100 * GCD_MB, 8 * GB)).sessions, 1);
+        assert_int_equal(plan_for(dotnet(major, 100 * GCD_MB, 200 * GCD_MB)).sessions, 2);
+        gcd_plan large = plan_for(dotnet(major, 600 * GCD_MB, 100 * GB));
+        assert_int_equal(large.sessions, 2);
+        assert_between(large.growth_bytes, 1, 250 * GCD_MB);
+        assert_false(large.blocking);
     }
 }
 
@@ -70,29 +103,28 @@ TEST(the_copy_for_naming_takes_only_memory_that_nothing_else_needs)
     assert_int_equal(plan_with(situation, events).copy_limit, 0);
 }
 
-TEST(a_series_that_began_by_events_leaves_them_only_for_a_danger)
+TEST(a_series_keeps_to_its_method_until_that_is_a_danger)
 {
-    const gcd_collect_options later = {.follows_events = true, .names_from = "earlier.gcdump"};
-    gcd_situation slow = dotnet(10, 2 * GB, 100 * GB), cramped = dotnet(10, 400 * GCD_MB, 4 * GCD_MB);
-    slow.readable = cramped.readable = true;
-    assert_int_equal(plan_for(slow).method, GCD_COLLECT_MEMORY);
-    assert_int_equal(plan_with(slow, later).method, GCD_COLLECT_EVENTS);
-    assert_int_equal(plan_with(cramped, later).method, GCD_COLLECT_MEMORY);
-    slow.has_collectible_assemblies = true;
-    assert_int_equal(plan_with(slow, later).method, GCD_COLLECT_MEMORY);
+    gcd_situation slow = pod(GB, 100 * GB), cramped = pod(400 * GCD_MB, 200 * GCD_MB);
+    assert_int_equal(method_for(slow, USUAL), GCD_COLLECT_CORE);
+    slow.earlier_method = cramped.earlier_method = GCD_COLLECT_EVENTS;
+    assert_int_equal(method_for(slow, USUAL), GCD_COLLECT_EVENTS);
+    assert_int_equal(method_for(cramped, USUAL), GCD_COLLECT_CORE);
+    slow.unloading = GCD_UNLOADING_POSSIBLE;
+    assert_int_equal(method_for(slow, USUAL), GCD_COLLECT_CORE);
 }
 
 TEST(an_older_runtime_gets_a_second_session_only_when_memory_is_the_greater_risk)
 {
-    gcd_plan roomy = plan_for(dotnet(8, 400 * GCD_MB, 8 * GB));
-    gcd_plan tight = plan_for(dotnet(8, 400 * GCD_MB, 500 * GCD_MB));
+    gcd_plan roomy = plan_for(dotnet(8, 150 * GCD_MB, 600 * GCD_MB));
+    gcd_plan tight = plan_for(dotnet(8, 150 * GCD_MB, 300 * GCD_MB));
     assert_int_equal(roomy.sessions, 1);
-    assert_true(roomy.buffer_mb > 520);
+    assert_true(roomy.buffer_mb > 195);
     assert_int_equal(tight.sessions, 2);
     assert_int_equal(tight.objection.status, EP_OK);
     assert_true(tight.pause_ns > roomy.pause_ns);
     assert_int_equal(plan_for(dotnet(8, 10 * GB, 500 * GB)).sessions, 2); /* No buffer is that large. */
-    assert_int_equal(plan_for((gcd_situation){.runtime.major = 8, .spool.free_bytes = GB}).sessions, 2);
+    assert_int_equal(plan_for(sized((gcd_runtime){.major = 8}, (gcd_heap_size){0}, GB)).sessions, 2);
 }
 
 TEST(our_own_hosts_get_one_blocking_session_and_need_little_memory)
@@ -129,7 +161,8 @@ TEST(what_may_be_one_large_array_is_refused_with_figures_that_add_up)
         plan.objection.message,
         "needs up to 261 MB more memory (241 MB for a copy of what may be one array of references, 4 MB for "
         "events, 16 MB for the collection), and 212 MB is free under its limit of 512");
-    assert_contains(plan.objection.message, GCD_REMEDY_FORCE ", and risk the process");
+    assert_true(gcd_offers(&plan.objection, GCD_TRY_FORCE));
+    assert_contains(plan.objection.message, ", and risk the process");
     situation.room.throttles = true;
     plan = plan_for(situation);
     assert_contains(plan.objection.message, "under its memory.high of 512");
@@ -141,7 +174,7 @@ TEST(what_may_be_one_large_array_is_refused_with_figures_that_add_up)
 TEST(a_buffer_that_the_options_would_overfill_is_refused)
 {
     gcd_plan plan = plan_with(dotnet(10, 2 * GB, GB), (gcd_collect_options){.sessions = 1});
-    assert_contains(plan.objection.message, GCD_REMEDY_TWO_SESSIONS);
+    assert_true(gcd_offers(&plan.objection, GCD_TRY_TWO_SESSIONS));
     plan = plan_with(dotnet(10, 2 * GB, GB), (gcd_collect_options){.buffer_bytes = 2 * GB});
     assert_int_equal(plan.objection.status, EP_E_LIMIT);
 }
@@ -150,11 +183,11 @@ TEST(the_counters_bound_the_large_objects_even_those_made_since_the_last_collect
 {
     gcd_heap_size size = gcd_size_by_process(480 * GCD_MB, 450 * GCD_MB);
     gcd_heap_size fresh_array = size;
-    gcd_size_by_counters(&size, &(gcd_gc_counters){440 * GCD_MB, 438 * GCD_MB, GCD_MB, 0, 0});
+    gcd_size_by_counters(&size, &(gcd_gc_counters){440 * GCD_MB, 438 * GCD_MB, GCD_MB, 0, 0, 0});
     assert_int_equal(size.most_references * 8, 2 * GCD_MB);
     assert_int_equal(plan_for(sized(coreclr(10), size, 32 * GCD_MB)).objection.status, EP_OK);
 
-    gcd_size_by_counters(&fresh_array, &(gcd_gc_counters){440 * GCD_MB, 400 * GCD_MB, 0, 0.5, 0});
+    gcd_size_by_counters(&fresh_array, &(gcd_gc_counters){440 * GCD_MB, 400 * GCD_MB, 0, 0.5, 0, 0});
     assert_int_equal(fresh_array.most_references * 8, 240 * GCD_MB);
 }
 
@@ -171,27 +204,108 @@ TEST(an_earlier_dump_with_few_references_clears_a_heap_until_it_grows)
     assert_int_equal(plan_for(sized(coreclr(6), size, 60 * GCD_MB)).objection.status, EP_E_LIMIT);
 }
 
-static gcd_collect_method method_for(gcd_situation situation, gcd_collect_options options)
+TEST(the_default_is_memory_then_harmless_events_then_a_core_then_any_safe_events)
 {
-    situation.readable = true;
-    return plan_with(situation, options).method;
+    gcd_situation small = pod(20 * GCD_MB, 400 * GCD_MB), tight = pod(200 * GCD_MB, 300 * GCD_MB);
+    assert_int_equal(method_for(able_to(GCD_COLLECT_MEMORY, small), USUAL), GCD_COLLECT_MEMORY);
+    assert_int_equal(method_for(small, USUAL), GCD_COLLECT_EVENTS);
+    assert_int_equal(method_for(small, (gcd_collect_options){.values = true}), GCD_COLLECT_CORE);
+    assert_int_equal(method_for(tight, USUAL), GCD_COLLECT_CORE);
+    tight.output_feeds_another = true;
+    assert_int_equal(method_for(tight, USUAL), GCD_COLLECT_EVENTS);
+    assert_int_equal(method_for(tight, (gcd_collect_options){.method = GCD_COLLECT_CORE}), GCD_COLLECT_CORE);
 }
 
-TEST(memory_is_read_when_the_events_would_take_a_second_or_much_of_what_is_free)
+TEST(only_asking_for_the_events_or_force_takes_the_risk_of_an_assembly_that_unloads)
 {
-    const gcd_collect_options usual = {0};
-    gcd_situation harmless = dotnet(10, 100 * GCD_MB, 8 * GB);
-    assert_int_equal(method_for(harmless, usual), GCD_COLLECT_EVENTS);
-    assert_int_equal(method_for(harmless, (gcd_collect_options){.first_of_series = true}),
-                     GCD_COLLECT_MEMORY);
-    assert_int_equal(method_for(dotnet(10, 100 * GCD_MB, 200 * GCD_MB), usual), GCD_COLLECT_MEMORY);
-    harmless.cpu_quota = 0.5;
-    assert_int_equal(method_for(harmless, usual), GCD_COLLECT_MEMORY);
+    static const gcd_collect_options tuned[] = {{0},
+                                                {.retries = 2},
+                                                {.buffer_bytes = GB},
+                                                {.sessions = 1},
+                                                {.buffering = GCD_BUFFERING_DROP},
+                                                {.names_from = "earlier"}};
+    static const gcd_collect_options traced[] = {{.kept_trace = "trace"}, {.trace_only = true}};
+    gcd_situation situation = pod(20 * GCD_MB, 8 * GB);
+    situation.unloading = GCD_UNLOADING_POSSIBLE;
+    for (size_t i = 0; i < EP_COUNT_OF(tuned); i++)
+        assert_int_equal(method_for(situation, tuned[i]), GCD_COLLECT_CORE);
+    for (size_t i = 0; i < EP_COUNT_OF(traced); i++) {
+        gcd_plan plan = plan_with(situation, traced[i]);
+        assert_int_equal(plan.ground, GCD_GROUND_UNLOADING);
+        assert_false(plan.objection_is_final);
+        assert_true(gcd_offers(&plan.objection, GCD_TRY_CORE_METHOD) &&
+                    gcd_offers(&plan.objection, GCD_TRY_EVENTS_METHOD));
+    }
+    assert_int_equal(method_for(situation, (gcd_collect_options){.method = GCD_COLLECT_EVENTS}),
+                     GCD_COLLECT_EVENTS);
+}
 
-    gcd_situation large = dotnet(10, GB, 8 * GB);
-    assert_int_equal(method_for(large, usual), GCD_COLLECT_MEMORY);
-    assert_int_equal(method_for(large, (gcd_collect_options){.kept_trace = "t"}), GCD_COLLECT_EVENTS);
-    assert_int_equal(plan_for(large).method, GCD_COLLECT_EVENTS);
+TEST(no_core_is_taken_of_a_process_that_has_consented_to_being_traced)
+{
+    gcd_situation situation = able_to(GCD_COLLECT_MEMORY, pod(20 * GCD_MB, GB));
+    situation.has_consented = true;
+    gcd_plan plan = plan_with(situation, (gcd_collect_options){.method = GCD_COLLECT_CORE});
+    assert_int_equal(plan.ground, GCD_GROUND_SIDE_EFFECT);
+    assert_true(gcd_offers(&plan.objection, GCD_TRY_MEMORY_METHOD));
+}
+
+TEST(a_refusal_offers_only_what_would_work_for_this_user)
+{
+    gcd_situation situation = pod(100 * GCD_MB, 90 * GCD_MB);
+    situation.spool = (gcd_file_system){.in_memory = true, .free_bytes = 64 * GCD_MB};
+    gcd_plan plan = plan_with(situation, USUAL);
+    assert_true(gcd_offers(&plan.objection, GCD_TRY_SPOOL));
+    assert_false(gcd_offers(&plan.objection, GCD_TRY_RUN)); /* Reading memory needs the disk too. */
+
+    situation = pod(100 * GCD_MB, GB);
+    situation.unloading = GCD_UNLOADING_POSSIBLE;
+    situation.obstacles[GCD_COLLECT_CORE].status = EP_E_UNSUPPORTED;
+    plan = plan_with(situation, USUAL);
+    assert_true(gcd_offers(&plan.objection, GCD_TRY_RUN));
+    assert_false(gcd_offers(&plan.objection, GCD_TRY_SPOOL) ||
+                 gcd_offers(&plan.objection, GCD_TRY_CORE_METHOD));
+    assert_lacks(plan.objection.message, "SYS_PTRACE");
+    situation.way_to_trace = GCD_TRACE_AS_ROOT;
+    plan = plan_with(situation, USUAL);
+    assert_false(gcd_offers(&plan.objection, GCD_TRY_RUN));
+    assert_contains(plan.objection.message, "as root");
+}
+
+TEST(a_remedy_is_reworded_by_its_place_whatever_the_message_quotes)
+{
+    const char *flags[GCD_REMEDY_COUNT] = {[GCD_TRY_FORCE] = "-f", [GCD_TRY_PID] = "-p"};
+    const char *words = gcd_remedy_for(NULL, GCD_TRY_FORCE);
+    ep_error error;
+    ep_error_set(&error, EP_E_LIMIT, "no type %s", words);
+    gcd_advise(&error, GCD_TRY_PID, "for %s, {} %d", "{}", 7);
+    gcd_advise(&error, GCD_TRY_FORCE, "or {}");
+    ep_error_prefix(&error, "a.gcdump");
+    assert_string_equal(gcd_message_for(&(gcd_observer){.remedies = flags}, &error).text,
+                        text_of("a.gcdump: no type %s; for {}, -p 7; or -f", words));
+    assert_string_equal(gcd_message_for(NULL, &error).text, error.message);
+}
+
+TEST(the_pause_allows_for_the_disk_and_the_quota_and_has_a_limit)
+{
+    gcd_situation situation = able_to(GCD_COLLECT_MEMORY, pod(800 * GCD_MB, 200 * GCD_MB));
+    situation.disk_speed = 125 * GCD_MB;
+    assert_between(plan_for(situation).pause_ns, 5 * EP_SECOND_NS, 7 * EP_SECOND_NS);
+    gcd_plan plan = plan_with(
+        situation, (gcd_collect_options){.method = GCD_COLLECT_MEMORY, .max_pause_ns = EP_SECOND_NS});
+    assert_int_equal(plan.ground, GCD_GROUND_PAUSE);
+    assert_true(gcd_offers(&plan.objection, GCD_TRY_MAX_PAUSE));
+
+    situation = able_to(GCD_COLLECT_MEMORY, pod(2 * GB, 100 * GB));
+    uint64_t unlimited = plan_for(situation).pause_ns;
+    situation.our_cpu_quota = 0.25;
+    assert_between(plan_for(situation).pause_ns / unlimited, 6, 8);
+
+    /* The runtime's walk cannot be ended, so there the estimate itself must fit, after earlier attempts too.
+     */
+    situation = dotnet(10, 2 * GB, 100 * GB);
+    assert_int_equal(method_for(situation, USUAL), GCD_COLLECT_EVENTS);
+    situation.paused_ns = 4 * EP_SECOND_NS;
+    assert_int_equal(plan_with(situation, USUAL).ground, GCD_GROUND_PAUSE);
 }
 
 TEST(only_native_aot_that_is_known_to_crash_or_to_send_nothing_cannot_be_forced)
@@ -298,17 +412,26 @@ TEST(close_to_the_limit_there_must_be_room_to_compact_the_young_generations)
     assert_int_equal(plan_for(situation).objection.status, EP_OK);
 }
 
-TEST(under_a_limit_that_cannot_be_seen_nothing_is_left_to_pile_up)
+TEST(under_a_limit_that_cannot_be_seen_the_process_is_not_made_to_grow)
 {
     gcd_situation situation = dotnet(8, 100 * GCD_MB, 100 * GB);
-    situation.room.limit_hidden = true;
-    assert_int_equal(plan_for(situation).sessions, 2);
-    assert_int_equal(method_for(situation, (gcd_collect_options){0}), GCD_COLLECT_MEMORY);
+    situation.room = (gcd_memory_room){.limit_hidden = true};
+    assert_int_equal(method_for(able_to(GCD_COLLECT_CORE, situation), USUAL), GCD_COLLECT_CORE);
+    gcd_plan plan = plan_for(situation);
+    assert_int_equal(plan.sessions, 2);
+    assert_between(plan.growth_bytes, 1, GCD_BLIND_ROOM);
+
+    situation.estimate.reference_bytes = 240 * GCD_MB;
+    plan = plan_for(situation);
+    assert_int_equal(plan.ground, GCD_GROUND_HIDDEN_LIMIT);
+    assert_contains(plan.objection.message, "in the process's own container");
+    assert_int_equal(method_for(situation, (gcd_collect_options){.method = GCD_COLLECT_EVENTS}),
+                     GCD_COLLECT_EVENTS);
 }
 
-TEST_MAIN(CASE(from_dotnet_10_on_a_dump_drains_through_two_sessions_unless_memory_is_plentiful),
+TEST_MAIN(CASE(only_a_small_trace_is_left_to_pile_up_in_the_process),
           CASE(the_copy_for_naming_takes_only_memory_that_nothing_else_needs),
-          CASE(a_series_that_began_by_events_leaves_them_only_for_a_danger),
+          CASE(a_series_keeps_to_its_method_until_that_is_a_danger),
           CASE(an_older_runtime_gets_a_second_session_only_when_memory_is_the_greater_risk),
           CASE(our_own_hosts_get_one_blocking_session_and_need_little_memory),
           CASE(the_buffer_never_exceeds_the_memory_that_is_free_even_when_forced),
@@ -316,7 +439,12 @@ TEST_MAIN(CASE(from_dotnet_10_on_a_dump_drains_through_two_sessions_unless_memor
           CASE(a_buffer_that_the_options_would_overfill_is_refused),
           CASE(the_counters_bound_the_large_objects_even_those_made_since_the_last_collection),
           CASE(an_earlier_dump_with_few_references_clears_a_heap_until_it_grows),
-          CASE(memory_is_read_when_the_events_would_take_a_second_or_much_of_what_is_free),
+          CASE(the_default_is_memory_then_harmless_events_then_a_core_then_any_safe_events),
+          CASE(only_asking_for_the_events_or_force_takes_the_risk_of_an_assembly_that_unloads),
+          CASE(no_core_is_taken_of_a_process_that_has_consented_to_being_traced),
+          CASE(a_refusal_offers_only_what_would_work_for_this_user),
+          CASE(a_remedy_is_reworded_by_its_place_whatever_the_message_quotes),
+          CASE(the_pause_allows_for_the_disk_and_the_quota_and_has_a_limit),
           CASE(only_native_aot_that_is_known_to_crash_or_to_send_nothing_cannot_be_forced),
           CASE(a_spool_on_tmpfs_counts_against_the_memory_that_we_share_with_the_process),
           CASE(a_disk_must_hold_the_trace_and_the_dump_if_that_goes_there_too),
@@ -325,4 +453,4 @@ TEST_MAIN(CASE(from_dotnet_10_on_a_dump_drains_through_two_sessions_unless_memor
           CASE(a_watch_dumps_past_the_threshold_and_again_only_after_growth_and_a_rest),
           CASE(a_watch_pauses_the_process_for_a_tenth_of_the_time_at_most_unless_told),
           CASE(close_to_the_limit_there_must_be_room_to_compact_the_young_generations),
-          CASE(under_a_limit_that_cannot_be_seen_nothing_is_left_to_pile_up))
+          CASE(under_a_limit_that_cannot_be_seen_the_process_is_not_made_to_grow))

@@ -13,6 +13,9 @@ child *start_ready(const char *const *words);
 #define start_mock(...) start_ready(WORDS(built("tests/collect/mock-runtime"), __VA_ARGS__))
 child *start_own_shop(void);
 
+/* Before the words of a gcdump that is not to have the right to trace. */
+#define WITHOUT_PTRACE built("tests/collect/no-ptrace")
+
 /* The path of the process's socket in the scratch folder. */
 const char *socket_of(const child *process);
 /* The only child of a process. */

@@ -11,8 +11,7 @@
 #include "gcdump/report/table/escape.h"
 #include "tools/gcdump/hints.h"
 
-#define TERMINAL_PROGRESS_INTERVAL_NS UINT64_C(100000000)
-#define LOG_PROGRESS_INTERVAL_NS UINT64_C(5000000000)
+#define PROGRESS_INTERVAL_NS UINT64_C(100000000)
 #define ERASE_LINE "\r\x1b[K"
 
 enum {
@@ -57,17 +56,14 @@ static void print_message(const char *label, const char *text)
 
 static void print_progress(const char *text)
 {
-    bool on_terminal = is_capable_terminal(STDERR_FILENO);
+    if (!is_capable_terminal(STDERR_FILENO))
+        return;
     uint64_t now = ep_now_ns();
     if (last_progress_ns == 0)
         last_progress_ns = now;
-    if (now - last_progress_ns < (on_terminal ? TERMINAL_PROGRESS_INTERVAL_NS : LOG_PROGRESS_INTERVAL_NS))
+    if (now - last_progress_ns < PROGRESS_INTERVAL_NS)
         return;
     last_progress_ns = now;
-    if (!on_terminal) {
-        print_message("", text);
-        return;
-    }
     ep_buffer line = {0};
     gcd_shorten_text(&line, text, width_of(STDERR_FILENO) - 1);
     (void)fprintf(stderr, ERASE_LINE "%.*s", (int)line.size, line.size ? (const char *)line.bytes : "");
@@ -78,11 +74,9 @@ static void print_progress(const char *text)
 /* A NULL label makes it progress. */
 static void print_escaped(const char *label, const char *text)
 {
-    char hinted[ESCAPED_CAPACITY], escaped[ESCAPED_CAPACITY] = {0};
-    (void)snprintf(hinted, sizeof hinted, "%s", text);
-    add_hints(hinted, sizeof hinted);
+    char escaped[ESCAPED_CAPACITY] = {0};
     ep_buffer buffer = ep_buffer_over(escaped, sizeof escaped - 1);
-    gcd_escape_for_terminal(&buffer, hinted);
+    gcd_escape_for_terminal(&buffer, text);
     pthread_mutex_lock(&lock);
     if (label)
         print_message(label, escaped);

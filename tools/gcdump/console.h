@@ -7,7 +7,7 @@
 #include "tools/gcdump/command.h"
 
 /* Writes to standard error, escaped. Details need a command's "verbose" flag. Progress overwrites
- * itself on a terminal, and is rare elsewhere. */
+ * itself on a terminal, and is left out elsewhere. */
 extern const gcd_observer console;
 void console_set_verbose(bool wanted);
 /* Removes a progress line from the terminal. */

@@ -1,12 +1,12 @@
 #include "tools/gcdump/target_input.h"
 
-#include <fcntl.h>
-#include <unistd.h>
+#include <stdio.h>
 
-#include "eventpipe/base/io.h"
+#include "gcdump/base/units.h"
 #include "gcdump/report/overview.h"
 #include "tools/gcdump/console.h"
 #include "tools/gcdump/dump_input.h"
+#include "tools/gcdump/memory_budget.h"
 
 const option target_options[] = {
     {"process-id", 'p', OPTION_COUNT, "PID",
@@ -32,9 +32,12 @@ const option content_options[] = {
 
 const option sparing_options[] = {
     {"method", 0, OPTION_CHOICE, "auto|events|memory|core",
-     "How to get the heap: from the runtime's events; from the process's memory, with a far shorter pause "
-     "and no growth, which takes the right to trace it; or from a core that the runtime writes. By default, "
-     "events while they are harmless and otherwise memory."},
+     "How to get the heap: from the process's memory, with the shortest pause and no collection, which takes "
+     "the right to trace it; from the runtime's events; or from a core that the runtime writes into a pipe. "
+     "By "
+     "default memory if it can be read, else events if they are surely harmless, else a core. Asking for "
+     "events "
+     "takes the risk of a crash while assemblies unload, and of a memory limit that cannot be seen."},
     {"max-pause", 0, OPTION_DURATION, "TIME",
      "The longest that the process may be paused for one dump. A pause that cannot be cut short is refused "
      "if it would likely take longer; any other is ended in time. The default is 10s."},
@@ -51,12 +54,13 @@ const option sparing_options[] = {
      "The most that the runtime may buffer, such as 512MB. By default it follows from the process's size "
      "and the memory that is free."},
     {"spool-dir", 0, OPTION_TEXT, "FOLDER",
-     "Where the trace waits to be assembled. By default, a temporary folder on a disk with room."},
+     "Where the trace waits to be assembled, and what does not fit in memory. By default, a temporary folder "
+     "on a disk with room."},
     {"idle-timeout", 0, OPTION_DURATION, "TIME",
      "Give up after this much silence. The default is 30s, and during the walk ten times the estimated "
      "pause on top."},
     {"retries", 0, OPTION_COUNT, "N", "If part of the dump is lost, pause the process up to N more times."},
-    {"force", 0, OPTION_FLAG, NULL, "Go ahead although memory or disk space looks too short."},
+    {"force", 0, OPTION_FLAG, NULL, "Go ahead against a refusal, at the risk of the process."},
     {0},
 };
 
@@ -79,17 +83,6 @@ static void handle_interrupts(void (*handler)(int))
         if (!under_nohup)
             (void)sigaction(INTERRUPTS[i], &action, NULL);
     }
-}
-
-/* If memory runs out after all, the kernel picks us, unless the target alone is about as large as its limit.
- */
-static void volunteer_for_oom_kill(void)
-{
-    int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
-    if (fd < 0)
-        return;
-    (void)ep_write_whole(fd, "1000", 4);
-    close(fd);
 }
 
 static const char *port_of(const arguments *arguments)
@@ -179,6 +172,23 @@ exit_status read_collect_options(const arguments *arguments, gcd_collect_options
     return status;
 }
 
+void tell_pause(const gcd_collection *result)
+{
+    char attempts[32] = "";
+    if (result->attempts > 1)
+        (void)snprintf(attempts, sizeof attempts, " in %u attempts", result->attempts);
+    if (result->pause_ns != 0 && result->later_pause_ns != 0)
+        gcd_notify(
+            &console, GCD_NOTICE,
+            "the process was paused for %s%s, and then for up to %s more, because runtimes before .NET 10 "
+            "collect again when a session ends",
+            gcd_duration_text(result->pause_ns).text, attempts,
+            gcd_duration_text(result->later_pause_ns).text);
+    else if (result->pause_ns != 0)
+        gcd_notify(&console, GCD_NOTICE, "the process was paused for %s%s",
+                   gcd_duration_text(result->pause_ns).text, attempts);
+}
+
 exit_status load_target(const arguments *arguments, unsigned extras, gcd_heap *dump)
 {
     gcd_collect_options options;
@@ -187,17 +197,19 @@ exit_status load_target(const arguments *arguments, unsigned extras, gcd_heap *d
         return status;
     gcd_load_options load_options = dump_load_options(arguments, extras);
     options.names_from = load_options.names_from;
-    options.prefers_memory = options.values = load_options.contents;
+    options.values = load_options.contents;
+    options.loading = &load_options;
+    gcd_collection result = {0};
     ep_error error;
     gcd_target *target = gcd_target_open(&options, &error);
-    bool loaded = target && gcd_collect_to_memory(target, &options, &load_options, dump, &error);
+    bool loaded = target && gcd_collect(target, &options, dump, &result, &error);
     gcd_target_close(target);
     handle_interrupts(SIG_DFL);
     console_clear_progress();
-    if (!loaded && (error.status == EP_E_LIMIT || error.status == EP_E_TIMEOUT))
-        ep_error_advise(&error, "`gcdump collect` has the options for that");
+    tell_pause(&result);
     if (!loaded)
         return fail_with(&error);
     gcd_warn_of_verdict(&console, "the dump", &dump->facts.verdict);
+    memory_budget_start();
     return EXIT_DONE;
 }

@@ -11,6 +11,8 @@ extern const option sparing_options[]; /* How the dump is taken: --sessions, --f
 
 const char *method_name(gcd_collect_method method);
 bool target_given(const arguments *arguments);
+/* For all stops together, those of a dump that failed too. */
+void tell_pause(const gcd_collection *result);
 
 /* In these, anything but EXIT_DONE has been explained to the user. */
 

@@ -5,6 +5,11 @@ $(BUILD)/tests/collect/mock-runtime: $(call objects_of,tests/collect/programs/mo
 	@mkdir -p $(@D)
 	$(Q)$(LINK) $^ -o $@
 
+$(BUILD)/tests/collect/no-ptrace: $(call objects_of,tests/collect/programs/no_ptrace.c)
+	$(call say,LINK)
+	@mkdir -p $(@D)
+	$(Q)$(LINK) $^ -o $@
+
 NATIVE_WEB_silent := -p:EventSourceSupport=false
 NATIVE_WEB_old := -p:Framework=net8.0
 
@@ -16,7 +21,7 @@ build/dotnet/NativeWeb-%/NativeWeb: $(wildcard tests/collect/programs/NativeWeb/
 	    --artifacts-path build/dotnet/.work/NativeWeb-$* -o $(@D) > $(@D).log || { cat $(@D).log; exit 1; }
 	@touch $@
 
-test-fixtures: $(BUILD)/tests/collect/mock-runtime \
+test-fixtures: $(BUILD)/tests/collect/mock-runtime $(BUILD)/tests/collect/no-ptrace \
     $(if $(shell dotnet --list-sdks 2>/dev/null),$(foreach variant,default silent old,build/dotnet/NativeWeb-$(variant)/NativeWeb))
 
 # Every shape of heap, close to its memory limit. It takes root and memory cgroups of version 1.

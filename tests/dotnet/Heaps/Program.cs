@@ -1,7 +1,8 @@
 // Heaps SHAPE MEGABYTES fills memory in one shape until the process's anonymous memory has that size.
 // It prints "ready", answers each line of input with its number of full collections, and ends with its
 // input. The shapes "listener", "no-gc" and "unloading" set up a state of the runtime instead, and
-// the line "unload" sets up the last of them later. For "emitting" the size counts collectible assemblies.
+// the line "unload" sets up the last of them later. "dropped" has dropped one emitted assembly, "unloaded" has
+// also collected it, and "rules" does both all the time. "bursts" has once held that much more for a moment.
 using System;
 using System.Collections.Generic;
 using System.Diagnostics.Tracing;
@@ -50,6 +51,7 @@ internal static class Program
 {
     private const int Megabyte = 1 << 20;
     private static readonly List<object> Kept = new();
+    private static readonly Random Noise = new();
 
     private static void Main(string[] arguments)
     {
@@ -76,7 +78,12 @@ internal static class Program
             case "listener": Kept.AddRange(new object[] { new GcListener(), Chain(1000) }); break;
             case "no-gc": GC.TryStartNoGCRegion(size); break;
             case "unloading": Unload(); break;
-            case "emitting": Kept.AddRange(Enumerable.Range(0, (int)(size / Megabyte)).Select(Emit)); break;
+            case "random-buffers": Repeat(size, () => Scrambled(new byte[Megabyte])); break;
+            case "random-small-buffers": Repeat(size, () => Scrambled(new byte[Megabyte / 16])); break;
+            case "bursts": Kept.Add(Chain(1000000)); Burst((int)size); break;
+            case "dropped": Emit(); break;
+            case "unloaded": EmitAndCollect(); break;
+            case "rules": EmitAndCollect(); new Thread(EmitForEver) { IsBackground = true }.Start(); break;
             default: throw new ArgumentException($"there is no shape {shape}");
         }
     }
@@ -115,8 +122,45 @@ internal static class Program
         context.Unload();
     }
 
-    private static object Emit(int number) =>
-        AssemblyBuilder.DefineDynamicAssembly(new AssemblyName($"Emitted{number}"), AssemblyBuilderAccess.RunAndCollect);
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    private static void Emit()
+    {
+        TypeBuilder rule = AssemblyBuilder.DefineDynamicAssembly(new AssemblyName("Rule"), AssemblyBuilderAccess.RunAndCollect)
+            .DefineDynamicModule("Rule").DefineType("Rule", TypeAttributes.Public);
+        rule.DefineField("Table", typeof(object), FieldAttributes.Public | FieldAttributes.Static);
+        rule.CreateType().GetField("Table").SetValue(null, new byte[5000]);
+    }
+
+    private static void EmitAndCollect()
+    {
+        Emit();
+        Thread.Sleep(20);
+        for (int round = 0; round < 5; round++)
+        {
+            GC.Collect();
+            GC.WaitForPendingFinalizers();
+        }
+    }
+
+    private static void EmitForEver()
+    {
+        for (; ; Thread.Sleep(80))
+            EmitAndCollect();
+    }
+
+    private static void Burst(int size)
+    {
+        IntPtr block = Marshal.AllocHGlobal(size);
+        for (int offset = 0; offset < size; offset += 4096)
+            Marshal.WriteByte(block, offset, 1);
+        Marshal.FreeHGlobal(block);
+    }
+
+    private static byte[] Scrambled(byte[] buffer)
+    {
+        Noise.NextBytes(buffer);
+        return buffer;
+    }
 
     private static long AnonymousBytes()
     {

@@ -2,12 +2,13 @@
 #include <unistd.h>
 
 #include "eventpipe/base/thread.h"
+#include "gcdump/base/remedies.h"
 #include "gcdump/base/units.h"
 #include "gcdump/collect/dated_name.h"
 #include "gcdump/report/overview.h"
 #include "tools/gcdump/console.h"
 #include "tools/gcdump/dump_output.h"
-#include "tools/gcdump/hints.h"
+
 #include "tools/gcdump/target_input.h"
 
 static const option OPTIONS[] = {
@@ -20,7 +21,7 @@ static const option OPTIONS[] = {
     {"keep-trace", 0, OPTION_TEXT, "FILE", "Keep the trace that the dump is made from as well."},
     {"trace-only", 0, OPTION_FLAG, NULL,
      "Write the trace instead of a .gcdump. It is larger, but takes no memory to make, and every command "
-     "reads it."},
+     "reads it. With -o - it streams, and needs almost no room."},
     {"names-from", 0, OPTION_TEXT, "DUMP",
      "Take the type names that the runtime leaves out from an earlier dump of the same process."},
     {"verbose", 'v', OPTION_FLAG, NULL, "Say how the dump is taken."},
@@ -44,7 +45,8 @@ static const char *effects_of(const gcd_target *target, const gcd_plan *plan)
                "collection, and the process does not grow.";
     if (plan->method == GCD_COLLECT_CORE)
         return "The dump stops all of the process's threads while the runtime's createdump, in the process's "
-               "cgroup, writes a core. It causes no collection.";
+               "cgroup, writes a core into a pipe. It causes no collection. createdump prints a few lines on "
+               "the process's standard output.";
     if (target->behaviour->delivery == GCD_DELIVERY_AT_OUR_PACE)
         return "The dump pauses the process for a full collection, which clears weak references, and the "
                "process writes a temporary file.";
@@ -79,6 +81,14 @@ static void emit_forecast(gcd_emitter *out, const gcd_target *target, const gcd_
     gcd_emit_fact(out, "memory_limit_bytes", "Memory limit", bytes_if_known(room->limit_bytes));
     gcd_emit_fact(out, "memory_free_bytes", "Memory free",
                   room->known ? GCD_BYTES(room->free_bytes) : GCD_NULL);
+    bool is_bounded = room->bound_bytes != 0 && room->burst_bytes >= GCD_MB;
+    gcd_emit_fact(out, "memory_burst_bytes", is_bounded ? "Kept for its peak" : NULL,
+                  is_bounded ? GCD_BYTES(room->burst_bytes) : GCD_NULL);
+    bool is_hidden =
+        room->limit_hidden || room->found_by_trial || (room->top_hidden && room->limit_bytes == 0);
+    gcd_emit_fact(out, "memory_limit_hidden", is_hidden ? "Limit may be hidden" : NULL, GCD_BOOL(is_hidden));
+    gcd_emit_fact(out, "oom_group", room->kills_group ? "Killed as a group" : NULL,
+                  GCD_BOOL(room->kills_group));
     gcd_emit_fact(out, "cpu_quota_percent", "CPU quota, %",
                   situation->cpu_quota > 0 ? GCD_NUMBER((uint64_t)(situation->cpu_quota * 100 + 0.5))
                                            : GCD_NULL);
@@ -86,13 +96,18 @@ static void emit_forecast(gcd_emitter *out, const gcd_target *target, const gcd_
     gcd_emit_fact(out, "basis", NULL, GCD_TEXT(gcd_basis_text(situation->size.basis)));
     gcd_emit_fact(out, "method", "Method", GCD_TEXT(method_name(plan->method)));
     gcd_emit_fact(out, "method_reason", "Because", GCD_TEXT(plan->method_reason));
-    bool unreadable = situation->runtime.kind == GCD_RUNTIME_DOTNET && situation->unreadable.status != EP_OK;
+    const ep_error *obstacle = &situation->obstacles[GCD_COLLECT_MEMORY];
+    bool unreadable = situation->runtime.kind == GCD_RUNTIME_DOTNET && obstacle->status != EP_OK;
     gcd_emit_fact(out, "memory_unreadable", unreadable ? "Memory unreadable" : NULL,
-                  GCD_TEXT(unreadable ? situation->unreadable.message : NULL));
+                  GCD_TEXT(unreadable ? obstacle->message : NULL));
     emit_sessions(out, plan);
     gcd_emit_fact(out, "estimated_pause_seconds", "Estimated pause", seconds_if_known(plan->pause_ns));
     gcd_emit_fact(out, "estimated_growth_bytes", "Estimated growth",
                   sized ? GCD_BYTES(plan->growth_bytes) : GCD_NULL);
+    gcd_emit_fact(out, "estimated_collector_bytes", "Estimated for gcdump",
+                  sized ? GCD_BYTES(plan->our_need) : GCD_NULL);
+    gcd_emit_fact(out, "estimated_spill_bytes", plan->spilled_bytes ? "To disk in the pause" : NULL,
+                  GCD_BYTES(plan->spilled_bytes));
     gcd_emit_fact(out, "estimated_trace_bytes", "Estimated trace",
                   bytes_if_known(by_events ? situation->estimate.trace_bytes : 0));
     gcd_emit_fact(out, "estimated_dump_bytes", "Estimated dump",
@@ -102,44 +117,50 @@ static void emit_forecast(gcd_emitter *out, const gcd_target *target, const gcd_
     gcd_emit_fact(out, "spool_free_bytes", "Spool free",
                   situation->spool.free_bytes == UINT64_MAX ? GCD_NULL
                                                             : GCD_BYTES(situation->spool.free_bytes));
+}
+
+static void emit_verdict(gcd_emitter *out, const gcd_target *target, const gcd_forecast *forecast,
+                         const ep_error *refusal)
+{
+    const gcd_plan *plan = &forecast->plan;
     const char *effects = effects_of(target, plan);
+    gcd_message objection = gcd_message_for(&console, &plan->objection);
+    char remedies[256] = "";
+    ep_buffer keys = ep_buffer_over(remedies, sizeof remedies - 1);
+    for (gcd_remedy remedy = GCD_TRY_FORCE; refusal && remedy < GCD_REMEDY_COUNT; remedy++) {
+        if (gcd_offers(refusal, remedy))
+            ep_buffer_printf(&keys, "%s%s", keys.size ? " " : "", gcd_remedy_key(remedy));
+    }
     gcd_emit_fact(out, "effects", NULL, GCD_TEXT(effects));
-    bool objects = plan->objection.status != EP_OK;
-    gcd_emit_fact(out, "refusal", NULL, GCD_TEXT(objects ? plan->objection.message : NULL));
+    gcd_emit_fact(out, "refusal", NULL, GCD_TEXT(refusal ? objection.text : NULL));
+    gcd_emit_fact(out, "refusal_cause", NULL, GCD_TEXT(refusal ? gcd_ground_key(plan->ground) : NULL));
+    gcd_emit_fact(out, "remedies", NULL, GCD_TEXT(refusal ? remedies : NULL));
     gcd_emit_blank_line(out);
-    if (objects)
-        gcd_emit_line(out, GCD_STRONG, "Would refuse: %s.", plan->objection.message);
+    if (plan->ground != GCD_NO_GROUND)
+        gcd_emit_line(out, GCD_STRONG, "%s: %s.",
+                      refusal ? "Would refuse" : "Would go ahead as forced, and otherwise refuse",
+                      objection.text);
     gcd_emit_line(out, GCD_PLAIN, "%s", effects);
-    gcd_emit_line(out, GCD_FAINT, "The estimates go by %s.", gcd_basis_text(situation->size.basis));
+    gcd_emit_line(out, GCD_FAINT, "The estimates go by %s.", gcd_basis_text(forecast->situation.size.basis));
 }
 
 static exit_status dry_run(const arguments *arguments, gcd_target *target, const gcd_collect_options *options)
 {
-    gcd_forecast forecast = {0};
+    gcd_forecast forecast;
     ep_error error;
-    if (!gcd_forecast_dump(target, options, &forecast, &error))
+    if (!gcd_rehearse(target, options, &forecast, &error))
         return fail_with(&error);
-    gcd_spool_close(&forecast.spool);
-    add_hints(forecast.plan.objection.message, sizeof forecast.plan.objection.message);
     gcd_emitter *emitter = result_open(arguments, 0);
     if (!emitter)
         return EXIT_FAILED;
     emit_forecast(emitter, target, &forecast);
+    emit_verdict(emitter, target, &forecast, gcd_forecast_refusal(&forecast, options));
     return result_close(emitter, EXIT_DONE);
 }
 
 static void tell_outcome(const gcd_collection *result, const gcd_collect_options *options)
 {
     const gcd_facts *facts = &result->facts;
-    if (facts->process.pause_ns != 0 && result->later_pause_ns != 0)
-        gcd_notify(
-            &console, GCD_NOTICE,
-            "the process was paused for %s, and then for up to %s more, because runtimes before .NET 10 "
-            "collect again when a session ends",
-            gcd_duration_text(facts->process.pause_ns).text, gcd_duration_text(result->later_pause_ns).text);
-    else if (facts->process.pause_ns != 0)
-        gcd_notify(&console, GCD_NOTICE, "the process was paused for %s",
-                   gcd_duration_text(facts->process.pause_ns).text);
     bool to_file = gcd_output_descriptor(options->output) != STDOUT_FILENO;
     gcd_notify(&console, GCD_NOTICE, "wrote %s objects (%s)%s to %s",
                gcd_count_text(facts->totals.objects).text, gcd_bytes_text(result->file_size).text,
@@ -165,9 +186,10 @@ static exit_status emit_outcome(const arguments *arguments, const gcd_collection
     gcd_emit_fact(out, "pid", "PID", GCD_NUMBER(facts->process.pid));
     gcd_emit_fact(out, "objects", "Objects", GCD_COUNT(facts->totals.objects));
     gcd_emit_fact(out, "complete", "Complete", gcd_complete_value(&facts->verdict));
-    gcd_emit_fact(out, "pause_seconds", "Pause", seconds_if_known(facts->process.pause_ns));
+    gcd_emit_fact(out, "pause_seconds", "Pause", seconds_if_known(result->pause_ns));
     gcd_emit_fact(out, "method", "Method", GCD_TEXT(method_name(result->method)));
     gcd_emit_fact(out, "attempts", "Attempts", GCD_NUMBER(result->attempts));
+    gcd_emit_fact(out, "process_ended", NULL, GCD_BOOL(result->process_ended));
     return result_close(out, status);
 }
 
@@ -178,7 +200,9 @@ static exit_status collect(const arguments *arguments, gcd_target *target, const
                *target->socket.path ? " through " : "", target->socket.path);
     gcd_collection result;
     ep_error error;
-    if (!gcd_collect_to_file(target, options, &result, &error))
+    bool written = gcd_collect(target, options, NULL, &result, &error);
+    tell_pause(&result);
+    if (!written)
         return fail_with(&error);
     tell_outcome(&result, options);
     exit_status status = result.facts.verdict.completeness == GCD_INCOMPLETE ? EXIT_INCOMPLETE : EXIT_DONE;
@@ -245,12 +269,14 @@ const command collect_command = {
     .summary = "Take a heap dump of a running process",
     .description =
         "Takes a heap dump of .NET Core 3.1 or later, of Mono started with --profile=gcdump, or of a program "
-        "that links libgcdump-runtime. With the runtime's events, the process is paused for a full "
-        "collection and a walk of its heap, and grows meanwhile. Where that would take a second or much of "
-        "its memory, the heap of .NET 8 or later is copied from its memory instead.\n"
-        "If the dump would likely get the process killed for want of memory, or would not fit on the disk, "
-        "it is refused with the figures. If part of it is lost, what is sound is written and marked as "
-        "incomplete, and the exit status is 3.",
+        "that links libgcdump-runtime. The heap of .NET 8 or later is copied from its memory, which needs "
+        "the "
+        "right to trace it: see `gcdump run`. Without that right it comes from the runtime's events where "
+        "they are "
+        "surely harmless, and otherwise from a core that the runtime writes into a pipe.\n"
+        "If no method is safe, the dump is refused with the figures and the ways out. If part of it is lost, "
+        "what "
+        "is sound is written and marked as incomplete, and the exit status is 3.",
     .options = {target_options, OPTIONS, content_options, sparing_options, format_options},
     .examples = (const example[]){{"gcdump collect -p 4242 -o before.gcdump", "Dump process 4242."},
                                   {"gcdump collect -n Shop --dry-run", "See what a dump would cost."},

@@ -1,0 +1,269 @@
+/* A refusal names only ways out that work. Each change that the user could make is applied to the figures,
+ * and offered if the dump would then go ahead. */
+#include "gcdump/base/remedies.h"
+#include "gcdump/collect/plan.h"
+
+#define AMPLE (UINT64_C(1) << 50)
+
+typedef enum change {
+    OTHER_METHOD = 1 << 0,
+    CORE_ANYWAY = 1 << 1,
+    TWO_SESSIONS = 1 << 2,
+    RIGHT_TO_TRACE = 1 << 3,
+    DISK = 1 << 4,
+    HOST_DISK = 1 << 5,
+    OUTPUT_ELSEWHERE = 1 << 6,
+    STREAM_TRACE = 1 << 7,
+    INSIDE = 1 << 8,
+    OUTSIDE = 1 << 9,
+    MORE_MEMORY = 1 << 10,
+    LONGER_PAUSE = 1 << 11,
+    RISK_EVENTS = 1 << 12,
+    LAST_CHANGE = RISK_EVENTS,
+} change;
+
+/* The easiest first. */
+static const unsigned WAYS[] = {
+    OTHER_METHOD,
+    TWO_SESSIONS,
+    LONGER_PAUSE,
+    CORE_ANYWAY,
+    OUTPUT_ELSEWHERE,
+    DISK,
+    HOST_DISK,
+    DISK | OUTPUT_ELSEWHERE,
+    DISK | OTHER_METHOD,
+    DISK | CORE_ANYWAY,
+    STREAM_TRACE,
+    INSIDE,
+    RIGHT_TO_TRACE,
+    RIGHT_TO_TRACE | OTHER_METHOD,
+    RIGHT_TO_TRACE | DISK,
+    RIGHT_TO_TRACE | DISK | OUTPUT_ELSEWHERE,
+    OUTSIDE,
+    OUTSIDE | OTHER_METHOD,
+    MORE_MEMORY,
+    DISK | OUTPUT_ELSEWHERE | LONGER_PAUSE,
+    MORE_MEMORY | DISK | OUTPUT_ELSEWHERE,
+    MORE_MEMORY | LONGER_PAUSE,
+};
+
+enum {
+    MOST_WAYS = 3
+};
+
+typedef struct scenario {
+    gcd_situation situation;
+    gcd_collect_options options;
+} scenario;
+
+static const gcd_memory_room AMPLE_ROOM = {.known = true, .free_bytes = AMPLE, .spare_bytes = AMPLE};
+static const gcd_file_system AMPLE_DISK = {.device = UINT64_MAX, .free_bytes = AMPLE};
+
+static bool grant_tracing(gcd_situation *situation)
+{
+    situation->obstacles[GCD_COLLECT_MEMORY].status = EP_OK;
+    situation->has_consented = situation->way_to_trace == GCD_TRACE_BY_CONSENT;
+    return situation->way_to_trace != GCD_TRACE_NO_WAY;
+}
+
+/* As root on the machine, where every limit is in sight and none is ours. */
+static bool go_outside(gcd_situation *situation)
+{
+    bool is_inside = situation->our_room.bound_bytes != 0 || situation->our_room.top_hidden ||
+                     situation->room.limit_hidden;
+    if (situation->way_to_trace != GCD_TRACE_NO_WAY && situation->way_to_trace != GCD_TRACE_BY_DETACHING)
+        situation->obstacles[GCD_COLLECT_MEMORY].status = EP_OK;
+    situation->our_room = AMPLE_ROOM;
+    situation->our_cpu_quota = 0;
+    situation->room.shared = false;
+    situation->spool = AMPLE_DISK;
+    situation->output = (gcd_output_place){0};
+    return is_inside;
+}
+
+/* False if the change is not to be had. */
+static bool apply(change one, scenario *world)
+{
+    gcd_situation *situation = &world->situation;
+    gcd_collect_options *options = &world->options;
+    bool is_hidden = situation->room.limit_hidden;
+    switch (one) {
+    case OTHER_METHOD:
+        options->method = GCD_COLLECT_AUTO;
+        options->kept_trace = NULL;
+        options->trace_only = situation->output.is_trace = false;
+        return true;
+    case CORE_ANYWAY:
+        options->method = GCD_COLLECT_CORE;
+        return situation->output_feeds_another && !gcd_options_want_trace(options);
+    case TWO_SESSIONS:
+        options->sessions = 2;
+        return true;
+    case RIGHT_TO_TRACE:
+        return !is_hidden && grant_tracing(situation);
+    case DISK:
+        situation->spool = AMPLE_DISK;
+        return !options->kept_trace;
+    case HOST_DISK:
+        situation->host_spool_in_memory = false;
+        return true;
+    case OUTPUT_ELSEWHERE:
+        situation->output = (gcd_output_place){0};
+        options->loading = NULL;
+        return true;
+    case STREAM_TRACE:
+        situation->output = (gcd_output_place){0};
+        options->trace_only = true;
+        options->output = "-";
+        options->kept_trace = NULL;
+        return !options->loading && !options->values && options->allocations_ns == 0 &&
+               options->method <= GCD_COLLECT_EVENTS;
+    case INSIDE:
+        situation->room = AMPLE_ROOM;
+        return is_hidden && !situation->our_room.limit_hidden;
+    case OUTSIDE:
+        return go_outside(situation);
+    case MORE_MEMORY:
+        situation->our_room = situation->room.shared ? AMPLE_ROOM : situation->our_room;
+        situation->room = AMPLE_ROOM;
+        return !is_hidden;
+    case LONGER_PAUSE:
+        options->max_pause_ns = AMPLE;
+        return true;
+    case RISK_EVENTS:
+        options->method = GCD_COLLECT_EVENTS;
+        return true;
+    }
+    return false;
+}
+
+/* The method that would be used after the changes, or GCD_COLLECT_AUTO if none. */
+static gcd_collect_method method_after(unsigned changes, const scenario *today)
+{
+    scenario world = *today;
+    for (unsigned one = 1; one <= LAST_CHANGE; one <<= 1) {
+        if ((changes & one) && !apply((change)one, &world))
+            return GCD_COLLECT_AUTO;
+    }
+    gcd_plan plan;
+    gcd_choose_method(&world.situation, &world.options, &plan);
+    bool is_whole = !plan.may_overflow || changes == RISK_EVENTS;
+    return plan.ground == GCD_NO_GROUND && is_whole ? plan.method : GCD_COLLECT_AUTO;
+}
+
+bool gcd_advise_on_tracing(gcd_way_to_trace way, const char *lead, ep_error *error)
+{
+    if (way == GCD_TRACE_BY_CONSENT)
+        gcd_advise(error, GCD_TRY_RUN, "%s{}, which lets gcdump trace it", lead);
+    else if (way == GCD_TRACE_BY_DETACHING)
+        ep_error_advise(error, "%sdetach the debugger from it", lead);
+    else if (way == GCD_TRACE_BY_CAPABILITIES)
+        ep_error_advise(error, "%slet gcdump trace it, with the capabilities SYS_PTRACE and DAC_OVERRIDE",
+                        lead);
+    else if (way == GCD_TRACE_AS_ROOT)
+        ep_error_advise(error, "%slet gcdump trace it, as root on the machine (in Kubernetes, the node)",
+                        lead);
+    return way != GCD_TRACE_NO_WAY;
+}
+
+static void word_change(change one, const scenario *today, gcd_collect_method method, const char *lead,
+                        ep_error *error)
+{
+    static const gcd_remedy methods[] = {[GCD_COLLECT_EVENTS] = GCD_TRY_EVENTS_METHOD,
+                                         [GCD_COLLECT_MEMORY] = GCD_TRY_MEMORY_METHOD,
+                                         [GCD_COLLECT_CORE] = GCD_TRY_CORE_METHOD};
+    switch (one) {
+    case OTHER_METHOD:
+        gcd_advise(error, methods[method], "%s%s{}", lead,
+                   gcd_options_want_trace(&today->options) ? "do without the trace and " : "");
+        break;
+    case CORE_ANYWAY:
+        gcd_advise(error, GCD_TRY_CORE_METHOD, "%sif a few lines on its standard output do no harm, {}",
+                   lead);
+        break;
+    case TWO_SESSIONS:
+        gcd_advise(error, GCD_TRY_TWO_SESSIONS, "%s{} needs far less", lead);
+        break;
+    case RIGHT_TO_TRACE:
+        gcd_advise_on_tracing(today->situation.way_to_trace, lead, error);
+        break;
+    case DISK:
+        gcd_advise(error, GCD_TRY_SPOOL, "%stake a folder on a disk with room (in a pod, an emptyDir) and {}",
+                   lead);
+        break;
+    case HOST_DISK:
+        ep_error_advise(error, "%srestart it with GCDUMP_SPOOL_DIR set to a folder on a disk", lead);
+        break;
+    case OUTPUT_ELSEWHERE:
+        if (today->options.loading)
+            ep_error_advise(error, "%swrite a file with `gcdump collect`, and analyse that elsewhere", lead);
+        else
+            gcd_advise(error, GCD_TRY_OTHER_PLACE, "%s{}, on a disk or standard output", lead);
+        break;
+    case STREAM_TRACE:
+        gcd_advise(error, GCD_TRY_STREAM, "%s{}", lead);
+        break;
+    case INSIDE:
+        ep_error_advise(error, "%srun gcdump in the process's own container, where its limit can be seen",
+                        lead);
+        break;
+    case OUTSIDE:
+        ep_error_advise(error, "%srun gcdump as root on the node, outside the memory limit", lead);
+        break;
+    case MORE_MEMORY:
+        ep_error_advise(error, "%sgive it more memory", lead);
+        break;
+    case LONGER_PAUSE:
+        gcd_advise(error, GCD_TRY_MAX_PAUSE, "%s{}", lead);
+        break;
+    case RISK_EVENTS:
+        gcd_advise(error, GCD_TRY_EVENTS_METHOD, "%sto take the risk, {}", lead);
+        break;
+    }
+}
+
+static bool offer(unsigned changes, const scenario *today, bool is_first, ep_error *error)
+{
+    gcd_collect_method method = method_after(changes, today);
+    const char *lead = is_first ? "" : "or ";
+    for (unsigned one = 1; method != GCD_COLLECT_AUTO && one <= LAST_CHANGE; one <<= 1) {
+        if (changes & one) {
+            word_change((change)one, today, method, lead, error);
+            lead = "and ";
+        }
+    }
+    return method != GCD_COLLECT_AUTO;
+}
+
+static bool includes_any(unsigned changes, const unsigned *offered, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if ((changes & offered[i]) == offered[i])
+            return true;
+    }
+    return false;
+}
+
+void gcd_make_plan(const gcd_situation *situation, const gcd_collect_options *options, gcd_plan *plan)
+{
+    gcd_choose_method(situation, options, plan);
+    bool is_explained = plan->ground == GCD_GROUND_RUNTIME && plan->method == GCD_COLLECT_EVENTS;
+    if (plan->ground == GCD_NO_GROUND || is_explained)
+        return;
+    const scenario today = {*situation, *options};
+    unsigned offered[MOST_WAYS];
+    size_t count = 0;
+    for (size_t i = 0; i < EP_COUNT_OF(WAYS) && count < MOST_WAYS; i++) {
+        if (!includes_any(WAYS[i], offered, count) && offer(WAYS[i], &today, count == 0, &plan->objection))
+            offered[count++] = WAYS[i];
+    }
+    bool is_our_choice = options->method == GCD_COLLECT_AUTO;
+    if ((is_our_choice || count == 0) && offer(RISK_EVENTS, &today, count == 0, &plan->objection))
+        return;
+    if (!plan->objection_is_final)
+        gcd_advise(&plan->objection, GCD_TRY_FORCE, "%s{}%s", count ? "or " : "",
+                   plan->ground == GCD_GROUND_DISK || plan->ground == GCD_GROUND_PAUSE
+                       ? ""
+                       : ", and risk the process");
+}
