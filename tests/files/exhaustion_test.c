@@ -1,5 +1,5 @@
 /* Running out of memory or of disk gives a message, and leaves what was there. */
-#include "gcdump/analysis/compare/process_trend.h"
+#include "gcdump/analysis/memory/process_trend.h"
 #include "tests/files/checks.h"
 #include "tests/producer/faults.h"
 

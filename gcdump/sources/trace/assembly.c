@@ -50,8 +50,8 @@ bool gcd_assembly_open(gcd_assembly *assembly, int fd, const gcd_convert_options
     if (options->process)
         gcd_process_facts_overlay(&facts->process, options->process);
     facts->has_qualified_names = options->namer && options->namer->name_batch;
-    gcd_assemble_gc_figures(assembly);
-    return gcd_assemble_types(assembly, error) && gcd_gather_static_slots(assembly, error) &&
+    return (gcd_assemble_gc_figures(assembly) || ep_fail_memory(error, "the GC's figures")) &&
+           gcd_assemble_types(assembly, error) && gcd_gather_static_slots(assembly, error) &&
            gcd_assemble_census(assembly, error) && gcd_assemble_roots(assembly, error) &&
            gcd_assemble_host_facts(assembly, error) && gcd_assemble_verdict(assembly, error);
 }

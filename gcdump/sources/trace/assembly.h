@@ -116,7 +116,8 @@ static inline uint32_t gcd_assembly_type(const gcd_assembly *assembly, uint64_t 
 bool gcd_assemble_types(gcd_assembly *assembly, ep_error *error);
 bool gcd_assemble_census(gcd_assembly *assembly, ep_error *error);
 bool gcd_assemble_roots(gcd_assembly *assembly, ep_error *error);
-void gcd_assemble_gc_figures(gcd_assembly *assembly);
+/* False when out of memory. */
+bool gcd_assemble_gc_figures(gcd_assembly *assembly);
 bool gcd_assemble_host_facts(gcd_assembly *assembly, ep_error *error);
 bool gcd_assemble_verdict(gcd_assembly *assembly, ep_error *error);
 

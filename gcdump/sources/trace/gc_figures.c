@@ -1,12 +1,15 @@
 /* Adds up what CoreCLR's collector reported during a dump's collection. These events are optional, so one
  * that cannot be read is passed over. */
+#include <stdlib.h>
+
 #include "eventpipe/events/gc_events.h"
 #include "gcdump/heap/limits.h"
+#include "gcdump/heap/parts.h"
 #include "gcdump/sources/trace/assembly.h"
 
 typedef struct figures {
     ep_heap_stats stats;
-    uint64_t free_bytes[EP_CLR_GENERATIONS];
+    uint64_t free_bytes[EP_CLR_GENERATIONS], dead_bytes[GCD_DEAD_PARTS];
     uint64_t committed_bytes, committed_time;
     bool has_stats, has_history;
 } figures;
@@ -43,8 +46,11 @@ static void take_event(figures *sum, gcd_catalog *catalog, const gcd_gc_event *e
         ep_heap_history history = {0};
         ep_code_heap_history(&payload, &history);
         sum->has_history |= ep_codec_ok(&payload);
-        for (size_t i = 0; i < EP_CLR_GENERATIONS && ep_codec_ok(&payload); i++)
+        for (size_t i = 0; i < EP_CLR_GENERATIONS && ep_codec_ok(&payload); i++) {
+            uint64_t *dead = &sum->dead_bytes[gcd_dead_part_of(i)];
             sum->free_bytes[i] = bounded(sum->free_bytes[i] + bounded(history.free_bytes[i]));
+            *dead = bounded(*dead + bounded(history.dead_bytes[i]));
+        }
     }
 }
 
@@ -57,7 +63,20 @@ static uint64_t end_of_collection(const gcd_catalog *catalog)
     return UINT64_MAX;
 }
 
-void gcd_assemble_gc_figures(gcd_assembly *assembly)
+/* The garbage was there when the RSS was read. */
+static bool attach_parts(const figures *sum, gcd_columns *columns)
+{
+    gcd_parts *parts = calloc(1, sizeof *parts);
+    for (size_t i = 0; parts && i < GCD_DEAD_PARTS; i++)
+        gcd_parts_put(parts, gcd_dead_parts[i], NULL, sum->dead_bytes[i]);
+    if (parts)
+        gcd_parts_put(parts, GCD_PART_GC_FREE, NULL, 0)->count = sum->stats.pinned_objects;
+    bool ok = parts && gcd_parts_attach(parts, columns, GCD_GC_PARTS_ATTACHMENT);
+    free(parts);
+    return ok;
+}
+
+bool gcd_assemble_gc_figures(gcd_assembly *assembly)
 {
     static const char *const names[EP_CLR_GENERATIONS] = {"gen0", "gen1", "gen2", "large", "pinned"};
     gcd_catalog *catalog = &assembly->catalog;
@@ -84,4 +103,5 @@ void gcd_assemble_gc_figures(gcd_assembly *assembly)
         gc->heap_bytes += generation->bytes;
         gc->free_bytes += generation->free_bytes;
     }
+    return !sum.has_stats || !sum.has_history || attach_parts(&sum, &assembly->columns);
 }
