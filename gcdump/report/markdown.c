@@ -126,7 +126,8 @@ static void put_figure(ep_buffer *out, const gcd_fleet_process *process, const c
     ep_buffer_u8(out, '\n');
 }
 
-static void put_cause(ep_buffer *out, const char *caption, const gcd_cause *cause, uint64_t span_ms)
+static void put_cause(ep_buffer *out, const char *caption, const gcd_cause *cause, uint64_t span_ms,
+                      bool values)
 {
     ep_buffer_printf(out, "**%s.**", caption);
     put_sentence(out, cause->finding);
@@ -134,12 +135,17 @@ static void put_cause(ep_buffer *out, const char *caption, const gcd_cause *caus
         ep_buffer_printf(out, " That is about %s.",
                          gcd_rate_text(gcd_per_hour((int64_t)cause->bytes, span_ms)).text);
     put_sentence(out, cause->evidence);
+    if (values && *cause->sample) {
+        ep_buffer_string(out, " One of them starts: ");
+        gcd_quote_for_markdown(out, cause->sample);
+        ep_buffer_u8(out, '.');
+    }
     put_sentence(out, cause->risk);
     put_sentence(out, cause->advice);
     end_paragraph(out);
 }
 
-static void put_memory(ep_buffer *out, const gcd_fleet *fleet)
+static void put_memory(ep_buffer *out, const gcd_fleet *fleet, bool values)
 {
     const gcd_fleet_process *lead = fleet->lead;
     const gcd_process_trend *trend = &lead->found.trend;
@@ -149,9 +155,9 @@ static void put_memory(ep_buffer *out, const gcd_fleet *fleet)
     put_figure(out, lead, "Memory limit", 0, last->process.memory_limit_bytes);
     end_paragraph(out);
     for (size_t i = 0; i < trend->cause_count; i++)
-        put_cause(out, i == 0 ? "Cause" : "Also", &trend->causes[i], lead->pace.span_ms);
+        put_cause(out, i == 0 ? "Cause" : "Also", &trend->causes[i], lead->pace.span_ms, values);
     if (trend->cause_count == 0 && trend->large_count > 0)
-        put_cause(out, "Large, though not seen to grow", trend->large, 0);
+        put_cause(out, "Large, though not seen to grow", trend->large, 0, values);
     if (trend->cause_count == 0 && lead->series.count > 1)
         put_sentence(out, trend->sentence);
     put_sentence(out, fleet->cause);
@@ -210,7 +216,7 @@ static void put_amount(ep_buffer *out, const gcd_suspect *suspect)
 
 static void put_library(ep_buffer *out, const gcd_suspect *suspect)
 {
-    gcd_quote_for_markdown(out, suspect->library);
+    gcd_quote_for_markdown(out, gcd_library_name(suspect));
     ep_buffer_u8(out, ' ');
     if (suspect->library_version)
         gcd_quote_for_markdown(out, suspect->library_version);
@@ -253,7 +259,7 @@ static void put_section(ep_buffer *out, const gcd_suspect *suspect, size_t numbe
         put_step(out, path, suspect->other_holders[i] < path->step_count ? suspect->other_holders[i] : 0);
         ep_buffer_string(out, i + 1 == suspect->other_path_count ? "\n" : "");
     }
-    if (suspect->library) {
+    if (gcd_library_name(suspect)) {
         ep_buffer_string(out, "- **Library:** ");
         put_library(out, suspect);
         ep_buffer_u8(out, '\n');
@@ -380,7 +386,7 @@ void gcd_write_markdown(ep_buffer *out, const gcd_fleet *fleet, const gcd_markdo
     end_paragraph(out);
     put_process(out, fleet);
     put_dumps(out, fleet);
-    put_memory(out, fleet);
+    put_memory(out, fleet, options->values);
     if (options->only)
         put_section(out, options->only, (size_t)(options->only - leaks->suspects) + 1, options->values);
     else

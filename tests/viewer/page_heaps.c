@@ -54,10 +54,9 @@ const char *viewer_layered_dump(uint64_t number)
     for (int i = 0; i < 40; i++)
         node = viewer_object(&builder, node, NULL, text_of("App.Layer%d", i), 24);
     node = viewer_object(&builder, viewer_object(&builder, node, NULL, "App.Store", 24), NULL, "App.Item[]",
-                         16000);
+                         8000 * number);
     for (uint64_t i = 0; i < number * 1000; i++)
         viewer_object(&builder, node, NULL, "App.Item", 2000);
-    gcd_facts facts = {
-        .process = {.pid = number, .time_unix_ms = 9000 - number, .rss_bytes = 900 * MEGABYTE}};
+    gcd_facts facts = {.process = {.rss_bytes = 900 * MEGABYTE}};
     return viewer_save(&builder, text_of("%d.gcdump", (int)number), &facts);
 }

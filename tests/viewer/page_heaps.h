@@ -14,7 +14,7 @@
 const char *viewer_shop_dump(uint64_t number);
 /* The same beside a cache of prices, 2 KB each. */
 const char *viewer_shop_dump_with_prices(uint64_t number, int prices);
-/* Items that grow below 40 layers. Each dump is of another process, and older than the one before. */
+/* Items that grow below 40 layers. The dumps record no time. */
 const char *viewer_layered_dump(uint64_t number);
 
 #endif

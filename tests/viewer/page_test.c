@@ -1,9 +1,9 @@
 /* The report in a real browser. scripts/page_*checks.cjs have what each check does and expects. */
 #include "gcdump/analysis/values/duplicates.h"
 #include "gcdump/base/units.h"
-#include "gcdump/heap/allocations.h"
 #include "gcdump/report/html/report.h"
 #include "tests/files/checks.h"
+#include "tests/fleet/pods.h"
 #include "tests/viewer/page_heaps.h"
 
 #define check_in_browser(...) viewer_check_in_browser(WORDS(report_path(), __VA_ARGS__))
@@ -182,7 +182,7 @@ TEST(growth_outside_the_gc_is_the_headline_when_no_object_is_to_blame)
         viewer_save(&builder, text_of("%d.gcdump", (int)number), &facts);
     }
     make_report(scratch_folder());
-    check_in_browser("shows", "h1, #summary", "No suspect, but growth: Outside the GC", "(+400.0 MB)");
+    check_in_browser("shows", "h1, #summary", "The growth is in memory outside the GC", "(+400.0 MB)");
 }
 
 TEST(a_static_has_the_label_that_paths_gives_it_wherever_it_is_shown)
@@ -244,21 +244,8 @@ TEST(waiting_async_methods_are_merged_into_stacks)
     check_in_browser("asyncStacks");
 }
 
-static void attach_sites_and_duplicates(gcd_columns *columns)
+static void attach_duplicates(gcd_columns *columns)
 {
-    gcd_frame frames[] = {{"System.String.Concat", "System.dll"}, {viewer_awkward_names[1], "Shop.dll"}};
-    gcd_allocation_stack stack = {.samples = 3, .bytes = 300, .frames = {0, 1}, .frame_count = 2};
-    gcd_allocated_type type = {.name = "System.String", .samples = 4, .bytes = 400, .stack_count = 1};
-    ep_buffer *packed = gcd_add_attachment(columns, GCD_ALLOCATIONS_ATTACHMENT);
-    require(packed);
-    gcd_allocations_pack(&(gcd_allocations){.frames = frames,
-                                            .frame_count = 2,
-                                            .types = &type,
-                                            .type_count = 1,
-                                            .stacks = &stack,
-                                            .stack_count = 1},
-                         packed);
-
     ep_error error;
     gcd_duplicate row = {.text = text_of("%s", viewer_awkward_names[0]),
                          .holder = text_of("%s", viewer_awkward_names[1]),
@@ -273,8 +260,8 @@ static void attach_sites_and_duplicates(gcd_columns *columns)
 static const char *dump_with_values(uint64_t number)
 {
     gcd_builder builder = {0};
-    gcd_node keys =
-        viewer_object(&builder, viewer_static_root(&builder, "Shop.App.Keys"), NULL, "System.String[]", 24);
+    gcd_node keys = viewer_object(&builder, viewer_static_root(&builder, "Shop.App.Keys"), NULL,
+                                  "System.String[]", 800 * number);
     for (uint64_t i = 0; i < number * 100; i++)
         viewer_object(&builder, keys, NULL, "System.String", 100 * KILOBYTE);
     ep_error error;
@@ -288,7 +275,7 @@ static const char *dump_with_values(uint64_t number)
         generations[node] = 2;
     }
     gcd_text_column_sort(values);
-    attach_sites_and_duplicates(&graph.columns);
+    attach_duplicates(&graph.columns);
     gcd_facts facts = {.gc.generations = {{.name = "gen0", .bytes = 24, .live_bytes = 24},
                                           {.name = "large",
                                            .bytes = 40 * MEGABYTE,
@@ -298,10 +285,96 @@ static const char *dump_with_values(uint64_t number)
     return viewer_save_graph(&graph, text_of("%d.gcdump", (int)number), &facts);
 }
 
-TEST(values_sites_and_generations_are_shown_if_the_dump_has_them_and_their_markup_stays_text)
+TEST(values_and_generations_are_shown_if_the_dump_has_them_and_their_markup_stays_text)
 {
     make_report(dump_with_values(1), dump_with_values(2), dump_with_values(3));
     check_in_browser("values", viewer_awkward_names[0], viewer_awkward_names[1], viewer_awkward_names[2]);
+}
+
+TEST(a_native_leak_leads_with_its_amount_and_the_next_step_beside_a_small_suspect_or_none)
+{
+    for (size_t gain = 0; gain <= 5; gain += 5) {
+        save_pod_series("pods", (pod_dump){"a", .orders = 50, .leaked_native_bytes = 70 * MEGABYTE}, gain);
+        make_report(scratch("pods"));
+        check_in_browser("nativeLeakLeads");
+    }
+}
+
+TEST(every_suspect_has_a_line_on_the_first_screen_and_bounded_growth_is_apart)
+{
+    save_leaky_series(8);
+    make_report(scratch_folder());
+    check_in_browser("suspectLines");
+}
+
+TEST(a_card_copies_as_readable_text_and_a_control_copies_the_markdown_of_the_command)
+{
+    make_report(viewer_shop_dump(1), viewer_shop_dump(2), viewer_shop_dump(3));
+    check_in_browser("copying",
+                     expect_success(run_gcdump("leaks", scratch_folder(), "--format", "markdown")).out);
+}
+
+TEST(each_figure_follows_the_chosen_dumps_or_says_which_it_is_of)
+{
+    check_shop("labelledFigures");
+}
+
+TEST(back_undoes_a_search_the_bar_moves_the_focus_and_a_missing_type_is_reported)
+{
+    check_shop("findingOnesWay");
+}
+
+TEST(two_types_of_one_name_show_their_modules)
+{
+    for (uint64_t number = 1; number <= 2; number++) {
+        gcd_builder builder = {0};
+        gcd_node root = viewer_static_root(&builder, "A.b");
+        for (const char *const *module = WORDS("/app/A.dll", "/app/B.dll"); *module; module++) {
+            uint32_t type = gcd_builder_type(&builder, "Shop.Order", *module, GCD_TYPE_OBJECT);
+            gcd_builder_edge(&builder, root,
+                             gcd_builder_node(&builder, type, number * KILOBYTE, 64 * (1 + (uint64_t)type)),
+                             GCD_FIELD_NONE);
+        }
+        viewer_save(&builder, text_of("%d.gcdump", (int)number), NULL);
+    }
+    make_report(scratch_folder());
+    check_in_browser("twinTypes");
+}
+
+TEST(on_a_phone_names_break_between_their_parts_and_the_warning_of_values_stays)
+{
+    save_pod_series("pods",
+                    (pod_dump){"a", .orders = 50, .value = "x",
+                               .order_type =
+                                   "System.Threading.CancellationTokenSource+Linked1CancellationTokenSource<"
+                                   "Shop.Fulfilment.InternationalShipmentOfSeveralParcelsAndLetters>"},
+                    100);
+    make_report(scratch("pods"));
+    check_in_browser("phone");
+}
+
+static void save_two_versions(void)
+{
+    for (int i = 1; i <= 5; i++)
+        save_pod_series("pods",
+                        (pod_dump){text_of("shop-%d", i), .orders = 60 - (size_t)i,
+                                   .version = i <= 3 ? "1.4.0" : "1.5.0"},
+                        i <= 3 ? 100 : 0);
+}
+
+TEST(many_processes_are_merged_and_listed_with_their_versions_side_by_side)
+{
+    save_two_versions();
+    make_report(scratch("pods"));
+    check_in_browser("manyProcesses");
+}
+
+TEST(one_dump_each_of_healthy_pods_shows_no_suspect)
+{
+    for (size_t i = 1; i <= 3; i++)
+        SAVE_POD_DUMP(text_of("%zu.gcdump", i), text_of("shop-%zu", i), .minute = i, .orders = 150 * i);
+    make_report(scratch_folder());
+    check_in_browser("healthyPeers");
 }
 
 TEST(the_main_path_works_in_firefox)
@@ -309,8 +382,11 @@ TEST(the_main_path_works_in_firefox)
     const char *firefox = tool_path("firefox-esr"), *shop = scratch("shop.html");
     expect_success(
         run_gcdump("html", viewer_shop_dump(1), viewer_shop_dump(2), viewer_shop_dump(3), "-o", shop));
+    save_two_versions();
+    expect_success(run_gcdump("html", scratch("pods"), "-o", scratch("pods.html")));
     make_report_of_awkward_names();
-    viewer_script("page_in_firefox.cjs", WORDS(firefox, shop, report_path(), viewer_awkward_names[0]));
+    viewer_script("page_in_firefox.cjs",
+                  WORDS(firefox, shop, scratch("pods.html"), report_path(), viewer_awkward_names[0]));
 }
 
 TEST_MAIN(CASE(the_first_screen_gives_the_verdict_the_memory_and_the_suspect_with_its_path),
@@ -338,5 +414,13 @@ TEST_MAIN(CASE(the_first_screen_gives_the_verdict_the_memory_and_the_suspect_wit
           CASE(the_page_says_which_dump_of_a_trace_it_shows),
           CASE(sizes_are_spelled_as_in_the_terminal_even_halfway_between_two_tenths),
           CASE(waiting_async_methods_are_merged_into_stacks),
-          CASE(values_sites_and_generations_are_shown_if_the_dump_has_them_and_their_markup_stays_text),
-          CASE(the_main_path_works_in_firefox))
+          CASE(values_and_generations_are_shown_if_the_dump_has_them_and_their_markup_stays_text),
+          CASE(a_native_leak_leads_with_its_amount_and_the_next_step_beside_a_small_suspect_or_none),
+          CASE(every_suspect_has_a_line_on_the_first_screen_and_bounded_growth_is_apart),
+          CASE(a_card_copies_as_readable_text_and_a_control_copies_the_markdown_of_the_command),
+          CASE(each_figure_follows_the_chosen_dumps_or_says_which_it_is_of),
+          CASE(back_undoes_a_search_the_bar_moves_the_focus_and_a_missing_type_is_reported),
+          CASE(two_types_of_one_name_show_their_modules),
+          CASE(on_a_phone_names_break_between_their_parts_and_the_warning_of_values_stays),
+          CASE(many_processes_are_merged_and_listed_with_their_versions_side_by_side),
+          CASE(one_dump_each_of_healthy_pods_shows_no_suspect), CASE(the_main_path_works_in_firefox))

@@ -59,8 +59,8 @@ const char *viewer_npm_packages(void)
 outcome viewer_script(const char *script, const char *const *arguments)
 {
     const char *packages = viewer_npm_packages();
-    const char *words[8] = {text_of("NODE_PATH=%s", packages), tool_path("node"),
-                            text_of("tests/viewer/scripts/%s", script)};
+    const char *words[12] = {text_of("NODE_PATH=%s", packages), tool_path("node"),
+                             text_of("tests/viewer/scripts/%s", script)};
     for (size_t i = 0; arguments[i]; i++) {
         require(i + 4 < EP_COUNT_OF(words));
         words[i + 3] = arguments[i];

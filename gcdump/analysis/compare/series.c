@@ -51,8 +51,11 @@ bool gcd_series_add(gcd_series *series, gcd_heap *heap, const char *name, gcd_su
 {
     check_sequence(series, name, &heap->facts.process, observer);
     size_t count = series->count;
-    gcd_series_dump dump = {
-        .name = strdup(name), .facts = heap->facts, .sampled = heap->graph.multipliers != NULL};
+    gcd_series_dump dump = {.name = strdup(name),
+                            .facts = heap->facts,
+                            .sampled = heap->graph.multipliers != NULL,
+                            .has_values =
+                                gcd_find_text_column(&heap->graph.columns, GCD_COLUMN_VALUE) != NULL};
     read_version(&heap->graph, &dump);
     bool ok =
         (dump.name && ep_array_reserve(&series->dumps, &series->dump_capacity, count + 1, sizeof dump) &&

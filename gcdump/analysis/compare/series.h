@@ -12,7 +12,7 @@ typedef struct gcd_series_dump {
     gcd_facts facts;
     gcd_process_counts counts;
     gcd_parts *parts; /* Owned. */
-    bool sampled;
+    bool sampled, has_values;
     char version[64]; /* Of the program, or "". */
     uint32_t build;   /* The start of its module's id, or 0. */
 } gcd_series_dump;

@@ -31,13 +31,13 @@ double gcd_median(double *values, size_t count)
 static gcd_gated_growth gate_of(const gcd_judgement *found)
 {
     const gcd_leaks *leaks = &found->leaks;
-    gcd_gated_growth gate = {.growth = MAX(leaks->gated_growth, leaks->growth) +
-                                       (int64_t)found->trend.gated_growth};
-    if (leaks->gated_by)
-        (void)snprintf(gate.subject, sizeof gate.subject, " (%.200s)", leaks->gated_by);
-    else if (found->trend.gated_growth > 0)
+    uint64_t outside = found->trend.gated_growth;
+    gcd_gated_growth gate = {.growth = leaks->gated_growth + (int64_t)outside};
+    if (outside > 0 && (int64_t)outside >= leaks->gated_growth)
         (void)snprintf(gate.subject, sizeof gate.subject, " (%s of it outside the GC heap)",
-                       gcd_bytes_text(found->trend.gated_growth).text);
+                       gcd_bytes_text(outside).text);
+    else if (leaks->gated_by)
+        (void)snprintf(gate.subject, sizeof gate.subject, " (%.200s)", leaks->gated_by);
     return gate;
 }
 

@@ -60,9 +60,7 @@ bool gcd_judge_series(const gcd_series *series, const gcd_leaks_options *options
     *judgement = (gcd_judgement){0};
     if (!gcd_process_trend_build(series, &judgement->trend, error))
         return false;
-    gcd_leaks_options informed = *options;
-    informed.native_growth = judgement->trend.native_growth;
-    if (!gcd_leaks_find(series->summaries, series->count, &informed, &judgement->leaks, error) ||
+    if (!gcd_leaks_find(series->summaries, series->count, options, &judgement->leaks, error) ||
         !gcd_find_causes(series, &judgement->leaks, &judgement->trend, error)) {
         gcd_judgement_free(judgement);
         return false;

@@ -43,4 +43,10 @@ bool gcd_judge_series(const gcd_series *series, const gcd_leaks_options *options
                       ep_error *error);
 void gcd_judgement_free(gcd_judgement *judgement);
 
+/* The module that the suspect's library_version is of, or NULL. */
+static inline const char *gcd_library_name(const gcd_suspect *suspect)
+{
+    return suspect->library || !suspect->library_version ? suspect->library : basename(suspect->type->module);
+}
+
 #endif

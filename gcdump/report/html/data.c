@@ -31,8 +31,8 @@ static int put_for_script(const char *text, size_t size, void *context)
 void gcd_data_write(const gcd_findings *findings, const gcd_data_limits *limits, ep_buffer *out)
 {
     static json_t *(*const parts[])(gcd_encoder *) = {
-        gcd_dump_data, gcd_process_data, gcd_async_data,  gcd_string_data, gcd_suspect_data,
-        gcd_type_data, gcd_map_data,     gcd_change_data, shared_data,
+        gcd_dump_data,    gcd_process_data, gcd_fleet_data, gcd_async_data,  gcd_string_data,
+        gcd_suspect_data, gcd_type_data,    gcd_map_data,   gcd_change_data, shared_data,
     };
     gcd_encoder encoder;
     json_t *data = json_object();

@@ -10,6 +10,7 @@ void gcd_data_write(const gcd_findings *findings, const gcd_data_limits *limits,
 /* Its parts, each in a file of its own. They give an object, whose members become the report's. */
 json_t *gcd_dump_data(gcd_encoder *encoder);
 json_t *gcd_process_data(gcd_encoder *encoder);
+json_t *gcd_fleet_data(gcd_encoder *encoder);
 json_t *gcd_async_data(gcd_encoder *encoder);
 json_t *gcd_string_data(gcd_encoder *encoder);
 json_t *gcd_suspect_data(gcd_encoder *encoder);

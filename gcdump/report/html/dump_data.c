@@ -1,5 +1,5 @@
 /* What is known of each dump. The machine's name, folders and the command line are left out: a report gets
- * passed around. So are the series' remarks, which quote paths. */
+ * passed around. */
 #include "gcdump/report/html/data.h"
 
 static json_t *dump_json(gcd_encoder *encoder, size_t index)
@@ -9,7 +9,6 @@ static json_t *dump_json(gcd_encoder *encoder, size_t index)
     const gcd_series_dump *dump = &encoder->findings->series->dumps[index];
     const gcd_facts *facts = &dump->facts;
     const gcd_process_facts *process = &facts->process;
-    bool is_other_process = index > 0 && !gcd_may_be_one_process(&dump[-1].facts.process, process);
     const gcd_member members[] = {
         {"file", json_integer(gcd_encode_name(encoder, basename(dump->name)))},
         {"number", gcd_encode_integer(facts->dump_number)},
@@ -17,7 +16,6 @@ static json_t *dump_json(gcd_encoder *encoder, size_t index)
         {"process", json_integer(gcd_encode_name(encoder, process->name))},
         {"runtime", json_integer(gcd_encode_name(encoder, process->runtime))},
         {"pid", gcd_encode_integer(process->pid ? process->pid : process->runtime_pid)},
-        {"isOtherProcess", json_boolean(is_other_process)},
         {"time", gcd_encode_integer(process->time_unix_ms)},
         {"rss", gcd_encode_integer(process->rss_bytes)},
         {"memoryLimit", gcd_encode_integer(process->memory_limit_bytes)},

@@ -3,9 +3,10 @@
 #include <stdlib.h>
 #include <xxhash.h>
 
+#include "gcdump/base/units.h"
 #include "gcdump/report/table/escape.h"
 
-#define LONGEST_TEXT 600
+#define LONGEST_TEXT 800
 
 static bool index_rows(gcd_encoder *encoder)
 {
@@ -132,6 +133,12 @@ json_t *gcd_encode_text(const char *text)
     json_t *string = json_string(shown);
     free(shown);
     return string;
+}
+
+json_t *gcd_encode_rate(double bytes_per_hour)
+{
+    return bytes_per_hour >= 1 ? json_sprintf("about %s", gcd_rate_text(bytes_per_hour).text)
+                               : json_string("");
 }
 
 json_t *gcd_encode_texts(const char *const *texts, size_t count)

@@ -75,6 +75,8 @@ json_int_t gcd_encode_type_path(gcd_encoder *encoder, const gcd_type_paths *type
 
 /* A string of any bytes, cut to a length that a page can show. NULL is the empty text. */
 json_t *gcd_encode_text(const char *text);
+/* "about 40 MB an hour", or the empty text for no growth. */
+json_t *gcd_encode_rate(double bytes_per_hour);
 json_t *gcd_encode_texts(const char *const *texts, size_t count);
 /* These three give an array with a number for each dump. */
 json_t *gcd_encode_series(const uint64_t *values, size_t count);

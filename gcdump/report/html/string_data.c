@@ -28,7 +28,11 @@ json_t *gcd_string_data(gcd_encoder *encoder)
         {"isLowerBound", json_boolean(found->is_lower_bound)},
         {0},
     };
-    bool has_values = found->row_count > 0 ||
-                      gcd_find_text_column(&encoder->findings->heap->graph.columns, GCD_COLUMN_VALUE);
+    bool has_values = found->row_count > 0;
+    const gcd_process_trend *trend = &encoder->findings->fleet->lead->found.trend;
+    for (size_t i = 0; i < GCD_MAX_CAUSES; i++)
+        has_values |= *trend->causes[i].sample || *trend->large[i].sample;
+    for (size_t i = 0; i < encoder->findings->fleet->count; i++)
+        has_values |= encoder->findings->fleet->processes[i].last.has_values;
     return json_pack("{so sb}", "strings", gcd_encode_object(members), "hasValues", has_values);
 }

@@ -1,5 +1,6 @@
 /* What the search for leaks found, in its own words. */
 #include "gcdump/report/html/data.h"
+#include "gcdump/report/markdown.h"
 
 #define MOST_FRAMES 16
 #define MOST_IGNORED 100
@@ -54,8 +55,28 @@ static json_t *stacks_json(const gcd_sites *code)
     return stacks;
 }
 
-static json_t *finding_json(gcd_encoder *encoder, const gcd_suspect *suspect)
+/* Of all findings, or of one suspect. */
+static json_t *markdown_json(const gcd_fleet *fleet, const gcd_suspect *only)
 {
+    ep_buffer text = {0};
+    gcd_write_markdown(&text, fleet, &(gcd_markdown_options){.only = only});
+    json_t *string = text.failed ? NULL : json_stringn((const char *)text.bytes, text.size);
+    ep_buffer_free(&text);
+    return string;
+}
+
+/* Whether its figures are by the dumps that the page shows. */
+static bool is_of_lead(const gcd_fleet *fleet, const gcd_suspect *suspect)
+{
+    for (size_t i = 0; i < fleet->finding_count; i++)
+        if (suspect == &fleet->copies[i])
+            return &fleet->processes[fleet->findings[i].process] == fleet->lead;
+    return true;
+}
+
+static json_t *finding_json(gcd_encoder *encoder, const gcd_suspect *suspect, bool is_suspect)
+{
+    const gcd_fleet *fleet = encoder->findings->fleet;
     bool is_named_by_type = strcmp(suspect->heading, suspect->type->name) == 0;
     const gcd_member members[] = {
         {"type", type_name_json(encoder, suspect->type->name)},
@@ -66,6 +87,17 @@ static json_t *finding_json(gcd_encoder *encoder, const gcd_suspect *suspect)
         {"heldBy", gcd_encode_text(suspect->held_by)},
         {"reason", gcd_encode_text(suspect->reason)},
         {"detail", gcd_encode_text(suspect->detail)},
+        {"state", gcd_encode_text(suspect->state)},
+        {"library", gcd_encode_text(gcd_library_name(suspect))},
+        {"libraryVersion", gcd_encode_text(suspect->library_version)},
+        {"spread", gcd_encode_text(suspect->spread)},
+        {"processes", gcd_encode_integer(suspect->processes)},
+        {"rate", gcd_encode_rate(suspect->growth_per_hour)},
+        {"isOfLead", json_boolean(is_of_lead(fleet, suspect))},
+        {"markdown", is_suspect ? markdown_json(fleet, suspect) : json_string("")},
+        {"nativeBytes", gcd_encode_integer(suspect->native_bytes)},
+        {"nativeGrowth", json_integer(suspect->native_growth)},
+        {"heapBytes", gcd_encode_integer(suspect->heap_bytes)},
         {"count", gcd_encode_integer(suspect->count)},
         {"retained", gcd_encode_integer(suspect->retained)},
         {"growth", json_integer(suspect->growth)},
@@ -85,7 +117,8 @@ static json_t *findings_json(gcd_encoder *encoder, const gcd_suspect *list, size
 {
     json_t *findings = json_array();
     for (size_t i = 0; i < gcd_at_most(count, encoder->limits->findings); i++)
-        gcd_encode_append(&findings, finding_json(encoder, &list[i]));
+        gcd_encode_append(&findings,
+                          finding_json(encoder, &list[i], list == encoder->findings->fleet->leaks.suspects));
     return findings;
 }
 
@@ -96,6 +129,13 @@ json_t *gcd_suspect_data(gcd_encoder *encoder)
     const gcd_member members[] = {
         {"suspects", findings_json(encoder, leaks->suspects, leaks->suspect_count)},
         {"suspectCount", gcd_encode_integer(leaks->suspect_count)},
+        {"bounded", findings_json(encoder, leaks->bounded, leaks->bounded_count)},
+        {"boundedCount", gcd_encode_integer(leaks->bounded_count)},
+        {"account",
+         json_pack("{sI sI sI sI sI}", "heap", (json_int_t)leaks->heap_growth, "suspects",
+                   (json_int_t)leaks->growth, "bounded", (json_int_t)leaks->bounded_growth, "minor",
+                   (json_int_t)leaks->minor_growth, "unexplained", (json_int_t)leaks->unexplained)},
+        {"markdown", markdown_json(encoder->findings->fleet, NULL)},
         {"minor", findings_json(encoder, leaks->minor, leaks->minor_count)},
         {"minorCount", gcd_encode_integer(leaks->minor_count)},
         {"dropped", findings_json(encoder, leaks->dropped, leaks->dropped_count)},

@@ -9,6 +9,7 @@ const { chromium } = require("playwright-core");
 
 const checks = {
     ...require("./page_checks.cjs"),
+    ...require("./page_answer_checks.cjs"),
     ...require("./page_finding_checks.cjs"),
     ...require("./page_view_checks.cjs"),
 };

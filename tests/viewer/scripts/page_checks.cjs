@@ -249,11 +249,11 @@ async function incomplete(page) {
 /** @param {Page} page */
 async function longPath(page) {
     const steps = () => texts(page, ".suspect-card .path li");
-    assert.deepEqual((await steps()).slice(-3), ["Storelook here × 1", "Item[] × 1", "Item × 2,000"]);
+    assert.deepEqual((await steps()).slice(-3), ["Store look here × 1", "Item[] × 1", "Item × 2,000"]);
     assert.ok((await steps()).length < 10);
     await page.click(".suspect-card .gap button");
     assert.deepEqual((await steps()).slice(15, 18), ["Layer14 × 1", "Layer15 × 1", "Layer16 × 1"]);
-    assert.match(await text(page, "#warnings"), /not in order of time.*different processes/);
+    assert.match(await text(page, "#warnings"), /Not every dump records its time/);
 }
 
 /** @param {Page} page */

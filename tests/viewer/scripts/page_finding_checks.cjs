@@ -34,21 +34,16 @@ async function wholeSuspect(page) {
 async function memoryParts(page) {
     await shows(page, ["#summary", "The growth is in live objects (+8.0 MB)."]);
     assert.deepEqual(await texts(page, "#process-table tbody tr:has(.tag)"), [
-        "Live heapkeeps growing 13.0 MB +8.0 MB",
-        "Threadskeeps growing 60 +40",
+        "Live heap the cause 13.0 MB +8.0 MB",
+        "Threads keeps growing 60 +40",
     ]);
     const blocks = await page.locator("#memory-chart rect title").allTextContents();
     assert.deepEqual(
         blocks.filter((title) => title.endsWith("3.gcdump")).map((title) => title.split(" in ")[0]),
-        [
-            "Live heap: 13.0 MB",
-            "GC free space: 2.0 MB",
-            "Rest of GC committed: 5.0 MB",
-            "Outside the GC: 32.0 MB",
-        ],
+        ["Live objects: 13.0 MB", "Rest of the GC heap: 7.0 MB", "Rest of the RSS: 32.0 MB"],
     );
     await page.selectOption("#compare-to", "1");
-    assert.equal(await page.locator("#memory-chart rect").count(), 4 * 2);
+    assert.equal(await page.locator("#memory-chart rect").count(), 3 * 2);
     await shows(page, ["#process-table", "Threads 40 +20"]);
     assert.match(await text(page, "#notes"), /no object's contents/);
 }
@@ -83,8 +78,6 @@ async function asyncStacks(page) {
 async function values(page, planted) {
     const samples = await texts(page, ".suspect-card .value");
     assert.ok(samples.length > 0 && samples.every((sample) => planted.includes(sample)), String(samples));
-    await page.click(".suspect-card .frames summary");
-    await shows(page, [".suspect-card .frames", `${planted[1]} 75.0% ${planted[1]} System.String.Concat`]);
     await shows(page, ["#chips", "Holds values"]);
     await shows(page, [
         "#strings",

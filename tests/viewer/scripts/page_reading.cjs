@@ -38,7 +38,7 @@ async function expectNoSidewaysScroll(page) {
     const spills = () =>
         [document.documentElement, ...document.querySelectorAll("dialog, .card")]
             .filter((box) => box.scrollWidth > box.clientWidth)
-            .map((box) => box.id || box.tagName);
+            .map((box) => box.id || box.className || box.tagName);
     await page.evaluate(() => new Promise((resolve) => requestAnimationFrame(resolve)));
     assert.deepEqual(await page.evaluate(spills), []);
 }

@@ -114,14 +114,14 @@ async function chosenDumps(page) {
     assert.deepEqual(await cacheFigures(), ["+2.0 MB", "+2.0 MB", "+2.0 MB"]);
     await page.selectOption("#compare-from", "1");
     assert.deepEqual(await cacheFigures(), ["", "", "0"]);
-    assert.equal(await text(page, ".suspect-card summary .amount"), "+8.0 MB");
+    assert.equal(await text(page, ".suspect-card:has(a[title='Shop.Session']) summary .amount"), "+8.0 MB");
     assert.match(await text(page, "#tiles"), /Heap growth, dumps 2 to 4 \+8\.0 MB/);
     await page.click("#type-table a[title='Shop.Price']");
     assert.match(await text(page, "#details .figures"), /Change, dumps 2 to 4 0$/);
     await press(page, "Escape");
     await page.click("#chips >> text=dumps 2 to 4");
     assert.deepEqual(await cacheFigures(), ["+2.0 MB", "+2.0 MB", "+2.0 MB"]);
-    assert.equal(await text(page, ".suspect-card summary .amount"), "+12.0 MB");
+    assert.equal(await text(page, ".suspect-card:has(a[title='Shop.Session']) summary .amount"), "+12.0 MB");
 }
 
 /** @param {Page} page */

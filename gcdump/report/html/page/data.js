@@ -20,12 +20,31 @@
  *     isCycle: boolean}} AsyncFrame
  * @typedef {{frames: AsyncFrame[], frameCount: number}} AsyncStack What is awaited comes first.
  *
- * @typedef {object} ProcessRow
+ * @typedef {object} ProcessRow A part of the memory, or a count.
  * @property {string} name
  * @property {string} title
+ * @property {string} parent Empty for a root, and for a count.
  * @property {(number | null)[]} values By dump.
  * @property {boolean} isBytes
+ * @property {boolean} isShown It is large or growing, or holds a part that is.
  * @property {boolean} growing
+ * @property {[name: string, bytes: number, count: number][]} members Its largest files, types or owners.
+ *
+ * @typedef {object} Cause A part that holds much of the growth, or of the memory. The texts are sentences.
+ * @property {string} part
+ * @property {number} bytes
+ * @property {string} rate "about 40 MB an hour", or empty.
+ * @property {boolean} isOfObjects The suspects explain it.
+ * @property {string} finding
+ * @property {string} evidence
+ * @property {string} sample The start of a leaked block, if the dump has values.
+ * @property {string} risk
+ * @property {string} advice
+ *
+ * @typedef {{name: string, version: string, dumps: number, age: number, bytes: number, rss: number,
+ *     growth: number, suspects: number, isIncomplete: boolean}} Process
+ * @typedef {{title: string, heldBy: string, evidence: "age" | "outlier" | "version" | "none",
+ *     spread: string}} Difference Between processes that have one dump each.
  *
  * @typedef {object} Dump A number that is not known is 0.
  * @property {number} file
@@ -34,7 +53,6 @@
  * @property {number} process
  * @property {number} runtime
  * @property {number} pid
- * @property {boolean} isOtherProcess Than that of the dump before.
  * @property {number} time
  * @property {number} rss
  * @property {number} memoryLimit
@@ -60,6 +78,17 @@
  * @property {string} heldBy
  * @property {string} reason
  * @property {string} detail
+ * @property {string} state
+ * @property {string} library
+ * @property {string} libraryVersion
+ * @property {string} spread Over the processes, as a clause.
+ * @property {number} processes
+ * @property {string} rate
+ * @property {boolean} isOfLead Otherwise its figures are of another process than the report's dumps.
+ * @property {string} markdown Only of a suspect.
+ * @property {number} nativeBytes
+ * @property {number} nativeGrowth
+ * @property {number} heapBytes
  * @property {number} count
  * @property {number} retained
  * @property {number} growth
@@ -76,9 +105,22 @@
  * @property {string[]} names
  * @property {number} shortenedNames
  * @property {[before: number, ...step: RawStep][]} steps Each names the path that leads to it, or 0.
- * @property {Dump[]} dumps Oldest first. All else is of the last one unless it says otherwise.
+ * @property {Dump[]} dumps Of the process that leads, oldest first. All else is of the last one unless it
+ *     says otherwise.
  * @property {number} unreachedBytes
  * @property {ProcessRow[]} process
+ * @property {Cause[]} causes
+ * @property {Cause[]} large Without a cause, what takes much memory.
+ * @property {string} unmeasured
+ * @property {string} outlook When the limit will be reached.
+ * @property {Process[]} processes The one that leads is first. Empty if there is only one.
+ * @property {number} processCount
+ * @property {number} judgedCount Those with two dumps or more.
+ * @property {number} othersIncomplete
+ * @property {string} commonCause
+ * @property {string[][]} versions A table, with its heading first.
+ * @property {Difference[]} differences
+ * @property {string} markdown
  * @property {string} where A sentence on which part of the memory grows, or is large.
  * @property {boolean} hasValues
  * @property {string} remark
@@ -86,6 +128,9 @@
  * @property {Generation[]} generations
  * @property {Finding[]} suspects
  * @property {number} suspectCount
+ * @property {Finding[]} bounded
+ * @property {number} boundedCount
+ * @property {Record<"heap" | "suspects" | "bounded" | "minor" | "unexplained", number>} account Of growth.
  * @property {Finding[]} minor
  * @property {number} minorCount
  * @property {Finding[]} dropped
@@ -148,6 +193,7 @@ export const report = JSON.parse(document.getElementById("data")?.textContent ??
 export const { pathChanges } = report;
 export const lastDump = report.dumps[report.dumps.length - 1];
 export const hasHistory = report.dumps.length > 1;
+export const hasManyProcesses = report.processCount > 1;
 
 /** @type {Map<string, Type>} */
 export const typesByKey = new Map();

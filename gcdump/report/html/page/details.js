@@ -2,10 +2,10 @@
 
 import { verdictChip } from "./bar.js";
 import { sparkline } from "./charts.js";
-import { hasHistory, lastDump, readStep, report, typesByKey } from "./data.js";
-import { byId, element, fill, meter } from "./dom.js";
+import { hasHistory, lastDump, readStep, report, types, typesByKey } from "./data.js";
+import { button, byId, element, fill, meter } from "./dom.js";
 import { bytesText, changeText, countText, plural, shareText } from "./format.js";
-import { shortName, typeLink } from "./names.js";
+import { breakable, shortName, typeLink } from "./names.js";
 import { drawPath, stepLabel, stepTags } from "./paths.js";
 import { SPAN_KEYS, changeOver, spanTitle, withinSpan } from "./span.js";
 import { follow, go, recall, remember, view, viewLink } from "./view.js";
@@ -136,8 +136,8 @@ function pathSection(type) {
  * @param {Type} type
  */
 function suspectNotes(type) {
-    return report.suspects.flatMap(({ type: [, row], count, retained }, index) => {
-        if (row !== type.row) return [];
+    return report.suspects.flatMap(({ type: [, row], count, retained, isOfLead }, index) => {
+        if (row !== type.row || !isOfLead) return [];
         const link = viewLink("link", { section: "overview", type: "" }, `Suspect ${index + 1}`);
         const text =
             ` has ${count === type.count ? "all" : countText(count)} of these objects. With what holds them ` +
@@ -149,7 +149,7 @@ function suspectNotes(type) {
 
 /** @param {Type} type */
 function drawDetails(type) {
-    const title = element("h2", "type", shortName(type.name));
+    const title = element("h2", "type", ...breakable(shortName(type.name)));
     title.id = "details-title";
     const sections = [
         sampleSection(type),
@@ -165,9 +165,10 @@ function drawDetails(type) {
         element(
             "p",
             "full-name faint",
-            element("span", "type", type.name),
+            element("span", "type", ...breakable(type.name)),
             type.module && ` in ${type.module}`,
         ),
+        hasHistory && element("p", "faint hint", "All but the change is of the last dump."),
         detailFigures(type),
         ...suspectNotes(type),
         ...(type.count > 0 ? sections : [gone]),
@@ -184,11 +185,33 @@ function offerRows() {
     });
 }
 
+/**
+ * A link may come from another report, or name a type that was folded.
+ * @param {string} key Empty if no type is missing.
+ */
+function noteMissingType(key) {
+    const why = types.length < report.typeCount ? " It may be among the small ones that were left out." : "";
+    const text = element(
+        "span",
+        "",
+        "This report has no type named ",
+        element("span", "type", key),
+        `.${why}`,
+    );
+    byId("notice").hidden = key === "";
+    fill(
+        byId("notice"),
+        key !== "" && text,
+        key !== "" && button("plain", () => go({ type: "" }, "replace"), "Dismiss"),
+    );
+}
+
 export function offerDetails() {
     const dialog = /** @type {HTMLDialogElement} */ (byId("details"));
     const close = () => go({ type: "" });
     follow(["type", ...SPAN_KEYS], (isReturn) => {
         const type = typesByKey.get(view.type ?? "");
+        noteMissingType(type ? "" : (view.type ?? ""));
         if (!type) return dialog.close();
         if (!isReturn) {
             remember("sheetScroll", 0, "soon");

@@ -9,25 +9,25 @@ function present(children) {
 
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
- * @param {Tag} tag
+ * @param {Tag} name
  * @param {string} className
  * @param {...Child} children
  */
-export function element(tag, className, ...children) {
-    const made = document.createElement(tag);
+export function element(name, className, ...children) {
+    const made = document.createElement(name);
     if (className) made.className = className;
     made.append(...present(children));
     return made;
 }
 
 /**
- * @param {string} tag
+ * @param {string} name
  * @param {Record<string, string | number>} attributes
  * @param {...Child} children
  */
-export function shape(tag, attributes, ...children) {
-    const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
-    for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, String(value));
+export function shape(name, attributes, ...children) {
+    const made = document.createElementNS("http://www.w3.org/2000/svg", name);
+    for (const [key, value] of Object.entries(attributes)) made.setAttribute(key, String(value));
     made.append(...present(children));
     return made;
 }
@@ -42,6 +42,15 @@ export function button(className, action, ...children) {
     made.type = "button";
     made.addEventListener("click", action);
     return made;
+}
+
+/**
+ * With the space that keeps it apart in copied text.
+ * @param {string} text
+ * @param {string} className
+ */
+export function tag(text, className = "") {
+    return [" ", element("span", `tag ${className}`, text)];
 }
 
 /** @param {string} id */

@@ -5,7 +5,7 @@ import { changeChart, sparkline } from "./charts.js";
 import { dumpName, pathChanges, report, types } from "./data.js";
 import { byId, element, fill, redrawToWidth } from "./dom.js";
 import { bytesText, changeText, countText, timeText } from "./format.js";
-import { shortName, typeLink } from "./names.js";
+import { moduleTag, shortName, typeLink } from "./names.js";
 import { pathLine } from "./paths.js";
 import { SPAN_KEYS, changeOver, chosenSpan, offerSpans, spanText, withinSpan } from "./span.js";
 import { SortedTable, changeCell } from "./table.js";
@@ -35,33 +35,34 @@ function changedRows(rows) {
 
 /** The main suspects, each with all that grows with it, and then the other types that changed most. */
 function chartSubjects() {
-    const suspects = report.suspects.slice(0, CHARTED_SUSPECTS).map(({ type: [name, row], sizes }, i) => ({
-        name: report.names[name],
-        row,
-        sizes,
-        tag: `all of suspect ${i + 1}`,
-    }));
+    const suspects = report.suspects
+        .flatMap(({ type: [name, row], sizes, isOfLead }, i) =>
+            isOfLead && sizes.length > 1
+                ? { name: report.names[name], row, sizes, note: `all of suspect ${i + 1}` }
+                : [],
+        )
+        .slice(0, CHARTED_SUSPECTS);
     const others = changedRows(types).filter((type) => suspects.every(({ row }) => row !== type.row));
     return [
         ...suspects,
-        ...others.slice(0, CHARTED_LINES - suspects.length).map((type) => ({ ...type, tag: "" })),
+        ...others.slice(0, CHARTED_LINES - suspects.length).map((type) => ({ ...type, note: "" })),
     ];
 }
 
 function drawGrowthChart() {
-    const heap = { name: "Whole heap", row: 0, sizes: report.dumps.map((dump) => dump.bytes), tag: "" };
+    const heap = { name: "Whole heap", row: 0, sizes: report.dumps.map((dump) => dump.bytes), note: "" };
     const subjects = [heap, ...chartSubjects()];
     const lines = subjects.map(({ name, sizes }, i) => ({
         label: shortName(name),
         className: `line-${i}`,
         values: withinSpan(sizes).map((size) => size - sizes[chosenSpan().from]),
     }));
-    const entries = subjects.map(({ name, row, sizes, tag }, i) =>
+    const entries = subjects.map(({ name, row, sizes, note }, i) =>
         element(
             "li",
             lines[i].className,
-            element("span", "", i === 0 ? name : typeLink(name, row)),
-            tag !== "" && element("span", "tag", tag),
+            element("span", "", i === 0 ? name : typeLink(name, row), ...moduleTag(row)),
+            note !== "" && element("span", "tag", note),
             element("span", "amount", changeText(changeOver(sizes))),
         ),
     );

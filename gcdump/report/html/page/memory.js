@@ -1,12 +1,14 @@
-// Where the process's memory is and how each part grew, what else it has more of, and the GC's generations.
+// Where the memory is, from the container down, and how each part grew; what else the process has more of; and
+// the GC's generations.
 
 import { sparkline, stackedChart } from "./charts.js";
 import { hasHistory, report } from "./data.js";
-import { byId, element, fill, redrawToWidth } from "./dom.js";
+import { byId, element, fill, meter, redrawToWidth, tag } from "./dom.js";
 import { bytesText, countText } from "./format.js";
-import { SPAN_KEYS, isWholeSpan, spanTitle, withinSpan } from "./span.js";
+import { breakable } from "./names.js";
+import { SPAN_KEYS, chosenSpan, isWholeSpan, spanTitle, withinSpan } from "./span.js";
 import { SortedTable, changeCell } from "./table.js";
-import { follow } from "./view.js";
+import { follow, view, viewLink } from "./view.js";
 
 /**
  * @import { Series } from "./charts.js"
@@ -14,28 +16,62 @@ import { follow } from "./view.js";
  * @import { Column } from "./table.js"
  */
 
+const MEMBERS_SHOWN = 3;
 /**
- * The chart's layers, from the bottom up. Each reaches from the one below to a total that includes it.
- * @returns {Series[]}
+ * The chart's layers, from the bottom up. Each is a part less the layers within it. What the
+ * container has besides the process is drawn only if it grows.
+ * @type {[label: string, className: string, part: string][]}
  */
+const LAYERS = [
+    ["Live objects", "part-live", "live_heap"],
+    ["Rest of the GC heap", "part-committed", "gc_heap"],
+    ["Unreferenced native", "part-leaked", "native_unreferenced"],
+    ["Native, of live objects", "part-owned", "native_owned"],
+    ["Freed, kept by malloc", "part-free", "malloc_free"],
+    ["Rest of malloc", "part-malloc", "malloc"],
+    ["Rest of the RSS", "part-outside", "rss"],
+    ["Rest of the core", "part-outside", "core"],
+    ["Other processes", "part-neighbours", "other_processes"],
+    ["Files on tmpfs", "part-tmpfs", "tmpfs"],
+    ["Page cache", "part-cache", "page_cache"],
+];
+
+const rowsByName = new Map(report.process.map((row) => [row.name, row]));
+
+/**
+ * The parts that hold it, nearest first.
+ * @param {ProcessRow} row
+ */
+function ancestors(row) {
+    /** @type {ProcessRow[]} */
+    const found = [];
+    for (let up = rowsByName.get(row.parent); up && !found.includes(up); up = rowsByName.get(up.parent))
+        found.push(up);
+    return found;
+}
+
+/** @param {ProcessRow} row */
+function isNotable({ isShown, isBytes, parent }) {
+    return isShown || (isBytes && parent === "");
+}
+
+/** @returns {Series[]} */
 function memoryLayers() {
-    const figure = (/** @type {string} */ name) => report.process.find((row) => row.name === name)?.values;
-    const [live, free, committed, rss] = ["live_heap", "gc_free", "gc_committed", "rss"].map(figure);
-    const withFree = free && live?.map((bytes, i) => (bytes ?? 0) + (free[i] ?? 0));
-    const knowsGc = committed?.every((bytes) => bytes !== null);
-    /** @type {[label: string, className: string, totals: (number | null)[] | undefined][]} */
-    const totals = [
-        ["Live heap", "part-live", live],
-        ["GC free space", "part-free", withFree],
-        ["Rest of GC committed", "part-committed", committed],
-        [knowsGc ? "Outside the GC" : "Rest of RSS", "part-outside", rss],
-    ];
-    const reached = report.dumps.map(() => 0);
-    return totals.flatMap(([label, className, tops]) => {
-        const values = tops?.map((top, i) => Math.max(0, (top ?? 0) - reached[i]));
-        values?.forEach((value, i) => (reached[i] += value));
-        return values ? [{ label, className, values: withinSpan(values) }] : [];
-    });
+    /** @type {(Series & {row: ProcessRow})[]} */
+    const layers = [];
+    for (const [label, className, name] of LAYERS) {
+        const row = rowsByName.get(name);
+        if (!row || (row.parent === "container" && !row.growing)) continue;
+        const within = layers.filter((layer) => ancestors(layer.row).includes(row));
+        const values = withinSpan(row.values).map((bytes, i) =>
+            Math.max(
+                0,
+                within.reduce((rest, layer) => rest - layer.values[i], bytes ?? 0),
+            ),
+        );
+        if (values.some(Boolean)) layers.push({ label, className, values, row });
+    }
+    return layers;
 }
 
 /** @param {ProcessRow} row Its values in the chosen dumps, without those that are not known. */
@@ -50,17 +86,43 @@ function drawMemoryChart() {
     fill(byId("memory-chart"), stackedChart(layers, files, byId("memory-chart").clientWidth));
 }
 
+/** @param {ProcessRow} row */
+function membersNote({ members }) {
+    const texts = members
+        .slice(0, MEMBERS_SHOWN)
+        .map(([name, bytes, count]) => `${count ? `${countText(count)} ` : ""}${name} (${bytesText(bytes)})`);
+    const lead = isWholeSpan() ? "" : "In the last dump: ";
+    return members.length > 0 && element("div", "members faint", ...breakable(lead + texts.join("; ")));
+}
+
+/** @param {ProcessRow} row */
+function partName(row) {
+    const isCause = report.causes[0]?.part === row.name;
+    const note = isCause ? "the cause" : row.growing && "keeps growing";
+    const name = element(
+        "div",
+        row.isBytes && !row.parent ? "root-part" : "",
+        row.title,
+        ...(note && isWholeSpan() ? tag(note, isCause ? "look" : "high") : []),
+        (row.growing || !hasHistory || Boolean(view.parts)) && membersNote(row),
+    );
+    name.style.paddingLeft = `${ancestors(row).length}em`;
+    return name;
+}
+
+/** @param {ProcessRow} row */
+function partSize(row) {
+    const { to } = chosenSpan();
+    const [value, whole] = [row.values[to], (ancestors(row).at(-1) ?? row).values[to]];
+    if (value === null) return "–";
+    return row.isBytes
+        ? element("span", "metered", bytesText(value), meter(value / (whole ?? 0)))
+        : countText(value);
+}
+
 /** @returns {Column<ProcessRow>[]} */
 function processColumns() {
     const spell = (/** @type {ProcessRow} */ row) => (row.isBytes ? bytesText : countText);
-    const name = (/** @type {ProcessRow} */ row) =>
-        element(
-            "span",
-            "",
-            row.title,
-            row.growing && isWholeSpan() && element("span", "tag high", "keeps growing"),
-        );
-    const last = (/** @type {ProcessRow} */ row) => knownValues(row).slice(-1).map(spell(row))[0] ?? "–";
     /** @type {(cell: (values: number[], row: ProcessRow) => Element) => Column<ProcessRow>["cell"]} */
     const ofSeveral = (cell) => (row) => (knownValues(row).length > 1 ? cell(knownValues(row), row) : "–");
     /** @type {Column<ProcessRow>[]} */
@@ -74,8 +136,13 @@ function processColumns() {
         },
     ];
     return [
-        { title: "Process", className: "name wrapping", cell: name },
-        { title: hasHistory ? "At the end" : "Amount", className: "", cell: last },
+        { title: "Part", className: "name wrapping", cell: partName },
+        {
+            title: "Size",
+            heading: (title) => (hasHistory ? `Dump ${chosenSpan().to + 1}` : title),
+            className: "",
+            cell: partSize,
+        },
         ...(hasHistory ? history : []),
     ];
 }
@@ -123,13 +190,23 @@ export function showMemory() {
     byId("memory").hidden = false;
     const options = { firstRows: report.process.length, empty: "" };
     const table = new SortedTable(byId("process-table"), processColumns(), options);
-    follow(SPAN_KEYS, () => {
+    follow(["parts", ...SPAN_KEYS], () => {
+        const rows = report.process.filter((row) => view.parts || isNotable(row));
+        const hidden = report.process.filter((row) => !isNotable(row)).length;
+        const toggle = viewLink(
+            "link",
+            { parts: view.parts ? "" : "all" },
+            view.parts ? "Show what is large or growing" : `Show ${hidden} more rows`,
+        );
+        const hadFocus = byId("memory-controls").contains(document.activeElement);
+        fill(byId("memory-controls"), hidden > 0 && toggle);
+        if (hadFocus) toggle.focus();
         fill(
             byId("memory-summary"),
             !isWholeSpan() && `Over all ${report.dumps.length} dumps: `,
-            report.where,
+            `${report.where} ${report.unmeasured}`,
         );
-        table.show(report.process);
+        table.show(rows);
         drawMemoryChart();
     });
     redrawToWidth(byId("memory-chart"), drawMemoryChart);

@@ -1,6 +1,6 @@
 // The foot of the page: what was folded to keep the report small.
 
-import { lastDump, report, types } from "./data.js";
+import { hasManyProcesses, lastDump, report, types } from "./data.js";
 import { byId, element, fill } from "./dom.js";
 import { bytesText, countText, plural, shareText } from "./format.js";
 
@@ -24,6 +24,9 @@ export function showNotes() {
             `The largest ${report.stacks.length} of ${plural(report.stackCount, "async stack")} are listed; "gcdump async" has the rest.`,
         report.strings.duplicated > report.strings.rows.length &&
             `The largest ${report.strings.rows.length} of ${plural(report.strings.duplicated, "duplicated string")} are listed; "gcdump strings" has more.`,
+        hasManyProcesses &&
+            report.processCount > report.processes.length &&
+            `The first ${countText(report.processes.length)} of ${countText(report.processCount)} processes are listed; "gcdump leaks --all" has the rest.`,
         report.shortenedNames > 0 && `Shortened for length: ${plural(report.shortenedNames, "name")}.`,
     ];
     fill(
@@ -35,8 +38,9 @@ export function showNotes() {
             "",
             `Made by gcdump ${report.version}. `,
             report.hasValues
-                ? "The report holds the contents of some objects, because the last dump does."
+                ? "The report holds the contents of some objects, because a dump does."
                 : "The report holds names and sizes, but no object's contents.",
+            hasManyProcesses && " It names hosts, to tell the processes apart.",
         ),
     );
 }

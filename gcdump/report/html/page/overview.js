@@ -1,8 +1,9 @@
-// The top of the page: the answer in a sentence, how far to trust it, and the main figures.
+// The top of the page: what it is of, how far to trust it, and the main figures.
 
 import { verdictLabel, worstVerdict } from "./bar.js";
 import { sparkline } from "./charts.js";
-import { dumpName, hasHistory, lastDump, report } from "./data.js";
+import { copyButton } from "./copy.js";
+import { dumpName, hasHistory, hasManyProcesses, lastDump, report } from "./data.js";
 import { byId, element, fill, meter } from "./dom.js";
 import {
     bytesText,
@@ -15,8 +16,7 @@ import {
     shareText,
     timeText,
 } from "./format.js";
-import { shortName } from "./names.js";
-import { SPAN_KEYS, spanTitle, withinSpan } from "./span.js";
+import { SPAN_KEYS, chosenSpan, isWholeSpan, spanTitle, withinSpan } from "./span.js";
 import { follow } from "./view.js";
 
 /**
@@ -25,39 +25,7 @@ import { follow } from "./view.js";
  */
 
 const MOST_WARNINGS = 3;
-// With no suspect, the first of these that keeps growing is the news.
-const GROWING_PARTS = [
-    "outside_gc",
-    "gc_free",
-    "live_heap",
-    "threads",
-    "load_contexts",
-    "assemblies",
-    "gc_handles",
-    "rss",
-];
 const NOTABLE_UNREACHED_SHARE = 0.05;
-
-/** @returns {Child[]} */
-function headline() {
-    const [suspect] = report.suspects;
-    if (!suspect) {
-        if (worstVerdict(report.dumps) === "incomplete")
-            return ["No suspect, but part of the heap is missing"];
-        const part = GROWING_PARTS.map((name) => report.process.find((row) => row.name === name)).find(
-            (row) => row?.growing,
-        );
-        if (part) return ["No suspect, but growth: ", element("span", "leaking", part.title)];
-        return [hasHistory ? `No suspect in these ${report.dumps.length} dumps` : "No suspect stands out"];
-    }
-    const name = element("span", "leaking", suspect.heading || shortName(report.names[suspect.type[0]]));
-    if (hasHistory) {
-        const verb = report.dumps.length > 2 ? "keeps growing" : "grew";
-        const amount = element("span", "amount", changeText(suspect.growth));
-        return [name, ` ${verb}: `, amount, ` over ${report.dumps.length} dumps`];
-    }
-    return [name, ` stands out: ${shareText(suspect.retained, lastDump.bytes)} of the heap`];
-}
 
 /** The options that may have hidden a suspect, as they were typed. */
 function hidingOptions() {
@@ -97,23 +65,29 @@ function verdictTile() {
     return tile(title, verdictLabel(report.dumps), caption(captions[worstVerdict(report.dumps)]));
 }
 
-function memoryTile() {
-    const { bytes, rss, memoryLimit } = lastDump;
-    if (!rss) return tile("Live heap", bytesText(bytes), caption("RSS was not recorded"));
+/** @param {string} title Of a figure of the later of the two chosen dumps. */
+function endTitle(title) {
+    return isWholeSpan() ? title : `${title}, dump ${chosenSpan().to + 1}`;
+}
+
+/** @param {Dump} dump */
+function memoryTile({ bytes, rss, memoryLimit }) {
+    if (!rss) return tile(endTitle("Live heap"), bytesText(bytes), caption("RSS was not recorded"));
     const share = element("span", "beside", `${shareText(bytes, rss)} of ${bytesText(rss)} RSS`);
     const limit =
         memoryLimit > 0 &&
         caption(`RSS is ${shareText(rss, memoryLimit)} of the ${bytesText(memoryLimit)} limit`);
     return tile(
-        "Live heap",
+        endTitle("Live heap"),
         element("span", "", bytesText(bytes), " ", share),
         meter(bytes / rss, "thick"),
         limit,
     );
 }
 
-function objectsTile() {
-    return tile("Objects", countText(lastDump.objects), caption(plural(lastDump.references, "reference")));
+/** @param {Dump} dump */
+function objectsTile({ objects, references }) {
+    return tile(endTitle("Objects"), countText(objects), caption(plural(references, "reference")));
 }
 
 function growthTile() {
@@ -176,9 +150,9 @@ function cautions() {
             "Growth is measured in the order given.",
         ],
         [
-            report.dumps.some((dump) => dump.isOtherProcess),
-            "The dumps come from different processes.",
-            "What differs between them need not be growth.",
+            report.othersIncomplete > 0,
+            `Incomplete dumps in ${report.othersIncomplete} of the other processes.`,
+            "A suspect may be in more of them than it says.",
         ],
         [
             report.dumps.some((dump) => dump.sampled),
@@ -209,17 +183,19 @@ export function showOverview() {
         byId("subject"),
         dotted([
             process,
-            lastDump.pid > 0 && `pid ${lastDump.pid}`,
+            hasManyProcesses &&
+                `${countText(report.processCount)} processes, of which ${report.processes[0].name} is shown`,
+            !hasManyProcesses && lastDump.pid > 0 && `pid ${lastDump.pid}`,
             runtime,
             timeText(lastDump.time),
             dumpName(lastDump),
             lastDump.method !== "" && `method: ${lastDump.method}`,
         ]),
     );
-    fill(byId("headline"), ...headline());
+    byId("masthead").append(copyButton(report.markdown, "Copy as Markdown"));
     fill(byId("warnings"), ...incomplete.slice(-MOST_WARNINGS).map(incompleteBanner), ...cautions());
-    fill(byId("summary"), `${report.verdict} ${report.where}`);
-    follow(SPAN_KEYS, () =>
-        fill(byId("tiles"), verdictTile(), memoryTile(), objectsTile(), hasHistory && growthTile()),
-    );
+    follow(SPAN_KEYS, () => {
+        const dump = report.dumps[chosenSpan().to];
+        fill(byId("tiles"), verdictTile(), memoryTile(dump), objectsTile(dump), hasHistory && growthTile());
+    });
 }

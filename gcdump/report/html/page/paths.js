@@ -1,31 +1,33 @@
 // Draws a chain of references from a root down to some objects.
 
 import { Flag, Owner, readPath, types } from "./data.js";
-import { button, element } from "./dom.js";
+import { button, element, tag } from "./dom.js";
 import { countText } from "./format.js";
-import { typeLink } from "./names.js";
+import { breakable, typeLink } from "./names.js";
 import { recall, remember } from "./view.js";
 
 /** @import { Step } from "./data.js" */
 
 const STEPS_SHOWN_WHOLE = 9;
 const STEPS_ON_A_LINE = 6;
+/** @type {[flag: number, text: string][]} */
+const STEP_TAGS = [
+    [Flag.chain, "linked to one another"],
+    [Flag.weakKey, "weak table"],
+    [Flag.singleton, "a singleton"],
+    [Flag.rootScope, "the root scope"],
+];
 
 /** @param {Step} step */
 export function stepLabel(step) {
-    if (step.flags & Flag.madeUp) return element("span", "type", step.name);
-    const field = step.field !== "" && element("span", "field", `.${step.field}`);
+    if (step.flags & Flag.madeUp) return element("span", "type", ...breakable(step.name));
+    const field = step.field !== "" && element("span", "field", element("wbr", ""), `.${step.field}`);
     return element("span", "member", typeLink(step.name, step.row), field);
 }
 
 /** @param {Step} step */
 export function stepTags(step) {
-    return [
-        (step.flags & Flag.chain) !== 0 && element("span", "tag", "linked to one another"),
-        (step.flags & Flag.weakKey) !== 0 && element("span", "tag", "weak table"),
-        (step.flags & Flag.singleton) !== 0 && element("span", "tag", "a singleton"),
-        (step.flags & Flag.rootScope) !== 0 && element("span", "tag", "the root scope"),
-    ];
+    return STEP_TAGS.flatMap(([flag, text]) => (step.flags & flag ? tag(text) : []));
 }
 
 /**
@@ -36,7 +38,7 @@ function stepItem(step, index) {
     const item = element("li", "", element("span", "what", stepLabel(step), ...stepTags(step)));
     const isRoot = index === 0 && step.count === 0 && (step.flags & Flag.unreached) === 0;
     item.classList.toggle("root", isRoot);
-    item.append(element("span", "count", step.count ? `× ${countText(step.count)}` : isRoot && "root"));
+    item.append(element("span", "count", step.count ? ` × ${countText(step.count)}` : isRoot && " root"));
     return item;
 }
 
@@ -108,7 +110,7 @@ export function drawPath(path, holder = -1) {
     const items = steps.map(stepItem);
     const list = element("ol", "path", ...items);
     items[holder]?.classList.add("holder");
-    items[holder]?.firstElementChild?.append(element("span", "tag look", "look here"));
+    items[holder]?.firstElementChild?.append(...tag("look here", "look"));
     const kept = keptSteps(steps, holder, STEPS_SHOWN_WHOLE);
     foldRuns(items, kept, `path${path}`, (unfold) => element("li", "gap", unfold));
     return list;

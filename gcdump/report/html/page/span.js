@@ -1,6 +1,6 @@
 // The two dumps that are being compared. Every change on the page is measured between them.
 
-import { report } from "./data.js";
+import { hasHistory, hasManyProcesses, report } from "./data.js";
 import { byId, fill } from "./dom.js";
 import { follow, go, view } from "./view.js";
 
@@ -42,6 +42,18 @@ export function spanText() {
 /** @param {string} title Of a change. It gains the dumps' numbers unless all are compared. */
 export function spanTitle(title) {
     return isWholeSpan() ? title : `${title}, ${spanText()}`;
+}
+
+/** @param {string} title Of a figure that only the last dump has. It says so while some dumps are chosen. */
+export function lastTitle(title) {
+    return isWholeSpan() ? title : `${title}, last dump`;
+}
+
+/** Says in their headings which sections never follow the chosen dumps. */
+export function labelLastDump() {
+    const owner = hasManyProcesses ? ` of ${report.processes[0].name}` : "";
+    for (const label of document.querySelectorAll(".of-last"))
+        fill(label, (hasHistory || hasManyProcesses) && ` in the last dump${owner}`);
 }
 
 /** The two menus move each other, so that the first dump chosen is always the older. */

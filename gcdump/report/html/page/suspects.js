@@ -1,30 +1,65 @@
-// A card for each finding: what grows, the evidence, and the path that holds it. The suspects' are in view,
-// and the rest are a click away.
+// A card for each finding: what grows, the evidence, and the path that holds it. Every suspect has a line at the
+// top, the first cards are open, and the other findings are a click away.
 
-import { lastDump, report } from "./data.js";
-import { byId, element, fill } from "./dom.js";
+import { copyButton } from "./copy.js";
+import { hasHistory, hasManyProcesses, report } from "./data.js";
+import { button, byId, element, fill, tag } from "./dom.js";
 import { bytesText, changeText, countText, plural, sentence, shareText } from "./format.js";
 import { zoomToSuspect } from "./map_layout.js";
-import { typeLink, typeWithNamespace } from "./names.js";
+import { breakable, shortName, typeLink, typeWithNamespace } from "./names.js";
 import { drawPath, pathLine } from "./paths.js";
-import { SPAN_KEYS, changeOver, isWholeSpan, spanText, withinSpan } from "./span.js";
-import { foldable, follow, viewLink } from "./view.js";
+import { SPAN_KEYS, changeOver, isWholeSpan, lastTitle, spanText, withinSpan } from "./span.js";
+import { foldable, follow, go, moveFocus, viewLink } from "./view.js";
 
 /**
  * @import { Child } from "./dom.js"
  * @import { Finding, Stack } from "./data.js"
+ * @typedef {"bounded" | "minor" | "dropped" | "largest"} LesserList
  */
 
 const SUSPECTS_OPEN = 2;
 const LONGEST_TRAIL = 5;
 
+/** @param {Finding} finding */
+export function findingName({ heading, type: [name] }) {
+    return heading || shortName(report.names[name]);
+}
+
+/** @param {Finding} finding */
+export function libraryText({ library, libraryVersion }) {
+    return `${library} ${libraryVersion}`.trim();
+}
+
 /**
- * Nothing, if there is no content.
+ * Nothing, if there is no content. A title and its content are one line of copied text.
  * @param {string} title
  * @param {...Child} content
  */
 function fact(title, ...content) {
-    return content.some(Boolean) ? [element("dt", "", title), element("dd", "", ...content)] : [];
+    const parts = content.map((part) => (typeof part === "string" ? breakable(part) : part)).flat();
+    return content.some(Boolean) && element("li", "", element("span", "caption", `${title} `), ...parts);
+}
+
+/** @param {Finding} finding */
+export function siteLines({ sites }) {
+    const lines = sites.map(([caption, text]) => fact(caption, element("span", "site", ...breakable(text))));
+    return element("ul", "facts", ...lines);
+}
+
+/** @param {Finding} finding */
+function followsSpan({ isOfLead, sizes }) {
+    return isOfLead && sizes.length > 1;
+}
+
+/**
+ * Its growth, or from one dump its size. Native memory is known only from the first dump to the last.
+ * @param {Finding} finding
+ */
+function amountText(finding) {
+    if (finding.sizes.length === 1) return bytesText(finding.retained + finding.nativeBytes);
+    if (followsSpan(finding) && !isWholeSpan())
+        return changeText(changeOver(finding.sizes)) + (finding.nativeGrowth ? " managed" : "");
+    return changeText(finding.growth + finding.nativeGrowth);
 }
 
 /** @param {string[]} texts One for each dump. */
@@ -34,42 +69,53 @@ function trail(texts) {
 }
 
 /** @param {Finding["parts"][number]} part */
-function partLine([[name, row], bytes]) {
-    const size = element("span", "faint", bytesText(bytes));
-    return element("div", "spread", typeLink(report.names[name], row), size);
+function partText([[name, row], bytes]) {
+    return element("span", "part", `${bytesText(bytes)} of `, typeLink(report.names[name], row));
 }
 
 /** @param {Finding} finding */
 function findingFacts(finding) {
-    const hasSeries = finding.sizes.length > 1;
+    const { nativeBytes, nativeGrowth, retained } = finding;
+    const inSpan = (/** @type {number[]} */ byDump) => (followsSpan(finding) ? withinSpan(byDump) : byDump);
+    const last = isWholeSpan() ? "" : " (last dump)";
+    const all = isWholeSpan() ? "" : " (all dumps)";
     const [holder, aside = ""] = finding.heldBy.split(/(; .*)/);
-    const share = shareText(finding.retained, lastDump.bytes);
+    const native =
+        bytesText(nativeBytes) + last + (nativeGrowth ? `, ${changeText(nativeGrowth)}${all}` : "");
     return element(
-        "dl",
+        "ul",
         "facts",
-        ...fact("Held by", element("strong", "", holder), aside),
-        ...finding.sites.flatMap(([caption, text]) => fact(caption, text)),
-        ...fact("Values", ...finding.samples.map((value) => element("code", "value", value))),
-        ...fact(
-            "Its objects",
-            trail((hasSeries ? withinSpan(finding.counts) : finding.counts).map(countText)),
+        fact("Held by", element("strong", "", ...breakable(holder)), aside),
+        fact("Library", finding.libraryVersion && libraryText(finding)),
+        fact("Processes", sentence(finding.spread)),
+        fact("State", finding.state && finding.state + last),
+        fact("Values", ...finding.samples.flatMap((value) => [element("code", "value", value), " "])),
+        fact("Its objects", trail(inSpan(finding.counts).map(countText))),
+        fact("All of it", finding.sizes.length > 1 && trail(inSpan(finding.sizes).map(bytesText))),
+        fact(
+            "Keeps alive",
+            `${bytesText(retained)}, ${shareText(retained, finding.heapBytes)} of the heap${last}`,
         ),
-        ...fact("All of it", hasSeries && trail(withinSpan(finding.sizes).map(bytesText))),
-        ...fact("Keeps alive", `${bytesText(finding.retained)}, ${share} of the heap`),
-        ...fact("Includes", ...finding.parts.map(partLine)),
-        ...fact(finding.confidence === "low" ? "No suspect" : "Evidence", sentence(finding.reason)),
+        fact("Native", nativeBytes > 0 && native),
+        fact(
+            "Includes",
+            ...finding.parts.flatMap((part, i) => [i > 0 && ", ", partText(part)]),
+            finding.parts.length > 0 && last,
+        ),
+        fact(finding.confidence === "low" ? "No suspect" : "Evidence", sentence(finding.reason + all)),
     );
 }
 
 /** @param {Finding} finding */
 function findingStory(finding) {
-    const { pattern, detail, advice } = finding;
+    const { pattern, detail, advice, sites } = finding;
     return element(
         "div",
         "story",
-        pattern !== "" && element("p", "pattern", `Looks like ${pattern}.`),
-        ...[detail, advice].map((text) => text !== "" && element("p", "advice", text)),
+        pattern !== "" && element("div", "pattern", `Looks like ${pattern}.`),
+        ...[detail, advice].map((text) => text !== "" && element("div", "advice", ...breakable(text))),
         findingFacts(finding),
+        sites.length > 0 && siteLines(finding),
     );
 }
 
@@ -81,10 +127,10 @@ function siteStack({ method, samples, frames }, key) {
     const summary = element(
         "summary",
         "",
-        element("span", "type", method),
+        element("span", "type", ...breakable(method)),
         element("span", "count faint", plural(samples, "sample")),
     );
-    const items = frames.map((frame) => element("li", "type", frame));
+    const items = frames.map((frame) => element("li", "type", ...breakable(frame)));
     return foldable(key, "frames", false, summary, element("ol", "", ...items));
 }
 
@@ -93,15 +139,20 @@ function siteStack({ method, samples, frames }, key) {
  * @param {string} key
  * @param {string} zoom Where the map shows it, if anywhere.
  */
-function findingEvidence({ paths: [main, ...others], stacks }, key, zoom) {
+function findingEvidence({ paths: [main, ...others], stacks, markdown }, key, zoom) {
     const mapLink = zoom !== "" && viewLink("link", { section: "map", zoom }, "Show on the map");
     return element(
         "div",
         "evidence",
-        element("div", "label spread", "Path from the root", mapLink),
+        element(
+            "div",
+            "label spread",
+            lastTitle("Path from the root"),
+            element("span", "actions", mapLink, markdown !== "" && copyButton(markdown, "Copy this suspect")),
+        ),
         drawPath(...main),
         others.length > 0 && element("div", "label", "Also held by"),
-        ...others.map((other) => element("p", "", pathLine(...other))),
+        ...others.map((other) => element("div", "", pathLine(...other))),
         stacks.length > 0 && element("div", "label", "Sampled stacks"),
         ...stacks.map((site, i) => siteStack(site, `${key}site${i}`)),
     );
@@ -109,27 +160,26 @@ function findingEvidence({ paths: [main, ...others], stacks }, key, zoom) {
 
 /**
  * @param {Finding} finding
- * @param {"suspects" | "minor" | "dropped" | "largest"} list
+ * @param {"suspects" | LesserList} list
  * @param {number} index
  */
 function findingCard(finding, list, index) {
     const [name, row] = finding.type;
     const [key, isSuspect] = [list + index, list === "suspects"];
-    const showsGrowth = finding.sizes.length > 1;
     const summary = element(
         "summary",
         "",
         isSuspect && element("span", "rank", String(index + 1)),
         finding.heading
-            ? element("span", "qualified", element("span", "type", finding.heading))
+            ? element("span", "qualified", element("span", "type", ...breakable(finding.heading)))
             : typeWithNamespace({ name: report.names[name], row }),
         element("span", "gist faint", list === "dropped" ? finding.reason : `held by ${finding.heldBy}`),
-        isSuspect &&
-            element("span", `tag confidence ${finding.confidence}`, `${finding.confidence} confidence`),
         element(
             "span",
-            "amount",
-            showsGrowth ? changeText(changeOver(finding.sizes)) : bytesText(finding.retained),
+            "weight",
+            ...(isSuspect ? tag(`${finding.confidence} confidence`, `confidence ${finding.confidence}`) : []),
+            " ",
+            element("span", "amount", amountText(finding)),
         ),
     );
     const body = element(
@@ -143,6 +193,43 @@ function findingCard(finding, list, index) {
 }
 
 /**
+ * A suspect in one line, which leads to its card.
+ * @param {Finding} suspect
+ * @param {number} index
+ */
+function suspectLine(suspect, index) {
+    const reveal = () => {
+        go({ section: "overview" }, "leave");
+        const card = /** @type {HTMLDetailsElement} */ (document.querySelectorAll(".suspect-card")[index]);
+        card.open = true;
+        card.scrollIntoView();
+        moveFocus(card.querySelector("summary"));
+    };
+    const reach = suspect.sizes.length > 1 ? `in ${suspect.processes} of ${report.judgedCount}` : "by age";
+    const line = button(
+        "",
+        reveal,
+        element("span", "rank", String(index + 1)),
+        element("span", "type", findingName(suspect)),
+        element("span", "gist faint", `held by ${suspect.heldBy}`),
+        hasManyProcesses && element("span", "tag", reach),
+        element("span", `tag ${suspect.confidence}`, suspect.confidence),
+        element("span", "amount", amountText(suspect)),
+    );
+    return element("li", "", line);
+}
+
+/** The live heap's growth, and the tables that it is in. */
+function accountNote() {
+    const { heap, suspects, bounded, minor, unexplained } = report.account;
+    const shares = Object.entries({ "in suspects": suspects, bounded, minor, unexplained })
+        .filter(([, bytes]) => bytes !== 0)
+        .map(([name, bytes]) => `${changeText(bytes)} ${name}`);
+    const text = `Over all ${report.dumps.length} dumps the live heap changed by ${changeText(heap)}: ${shares.join(", ")}.`;
+    return hasHistory && shares.length > 0 && element("p", "faint hint", text);
+}
+
+/**
  * @param {number} count
  * @param {Finding[]} listed
  */
@@ -152,18 +239,18 @@ function omissionNote(count, listed) {
 }
 
 /**
- * With no suspect to look at, these start open.
- * @param {"minor" | "dropped" | "largest"} list
+ * With no suspect and no other cause to look at, these start open.
+ * @param {LesserList} list
  * @param {string} title
  * @param {number} count
  */
 function lesserFindings(list, title, count) {
-    const summary = element("summary", "", title, element("span", "tag", countText(count)));
+    const summary = element("summary", "", title, ...tag(countText(count)));
     const cards = element("div", "card", ...report[list].map((finding, i) => findingCard(finding, list, i)));
     const group = foldable(
         list,
         "lesser",
-        report.suspectCount === 0,
+        report.suspectCount === 0 && report.causes.every((cause) => cause.isOfObjects),
         summary,
         cards,
         omissionNote(count, report[list]),
@@ -174,14 +261,18 @@ function lesserFindings(list, title, count) {
 
 function drawSuspects() {
     const spanNote = `These were found over all ${report.dumps.length} dumps. Their growth is shown for ${spanText()}.`;
+    byId("suspect-lines").hidden = report.suspects.length < 2;
+    fill(byId("suspect-lines"), ...report.suspects.map(suspectLine));
     fill(
         byId("suspects"),
         !isWholeSpan() && element("p", "faint hint", spanNote),
         ...report.suspects.map((suspect, i) => findingCard(suspect, "suspects", i)),
         omissionNote(report.suspectCount, report.suspects),
+        lesserFindings("bounded", "Growth that has a limit", report.boundedCount),
         lesserFindings("minor", "Minor growth", report.minorCount),
-        lesserFindings("largest", "Largest structures", report.largest.length),
+        lesserFindings("largest", lastTitle("Largest structures"), report.largest.length),
         lesserFindings("dropped", "Ignored or dropped", report.droppedCount),
+        accountNote(),
         element("p", "faint hint", `${report.caveat} ${report.limits}`),
     );
 }

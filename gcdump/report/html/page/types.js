@@ -1,10 +1,10 @@
 // The searchable table of types, with their figures in the last dump.
 
 import { hasHistory, lastDump, types } from "./data.js";
-import { byId, element, meter } from "./dom.js";
+import { byId, element, meter, tag } from "./dom.js";
 import { bytesText, countText } from "./format.js";
 import { shortName, typeWithNamespace } from "./names.js";
-import { SPAN_KEYS, changeOver, spanTitle } from "./span.js";
+import { SPAN_KEYS, changeOver, lastTitle, spanTitle } from "./span.js";
 import { SortedTable, changeCell } from "./table.js";
 import { follow, go, view } from "./view.js";
 
@@ -21,7 +21,7 @@ function shareOfHeapCell(bytes) {
 /** @returns {Column<Type>} */
 export function typeColumn() {
     const cell = (/** @type {Type} */ type) =>
-        element("span", "", typeWithNamespace(type), type.count === 0 && element("span", "tag", "gone"));
+        element("span", "", typeWithNamespace(type), ...(type.count === 0 ? tag("gone") : []));
     return { title: "Type", className: "name", cell, key: (type) => shortName(type.name) };
 }
 
@@ -46,6 +46,7 @@ function typeColumns() {
         },
         {
             title: "Objects",
+            heading: lastTitle,
             className: "count optional",
             cell: (type) => countText(type.count),
             key: (type) => type.count,
@@ -53,12 +54,14 @@ function typeColumns() {
         ...(hasHistory ? [change] : []),
         {
             title: "Size",
+            heading: lastTitle,
             className: "spare",
             cell: (type) => shareOfHeapCell(type.bytes),
             key: (type) => type.bytes,
         },
         {
             title: "Retained",
+            heading: lastTitle,
             className: "",
             cell: (type) => shareOfHeapCell(type.retained),
             key: (type) => type.retained,
@@ -117,7 +120,9 @@ export function showTypes() {
         const isElsewhere = event.target === search || document.querySelector("dialog[open]");
         if (event.key !== "/" || isElsewhere || event.ctrlKey || event.metaKey) return;
         event.preventDefault();
-        search.focus();
+        go({ section: "types" }, "leave");
+        typedAddress = location.hash;
+        search.focus({ preventScroll: true });
         byId("types").scrollIntoView();
     });
 }

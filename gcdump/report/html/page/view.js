@@ -6,7 +6,7 @@ import { element } from "./dom.js";
 
 /**
  * @typedef {"section" | "search" | "exact" | "sort" | "typeSort" | "pathSort" | "asyncSort" | "stringSort"
- *     | "type" | "zoom" | "from" | "to"} ViewKey
+ *     | "processSort" | "parts" | "type" | "zoom" | "from" | "to"} ViewKey
  * @typedef {Partial<Record<ViewKey, string>>} View An empty value is the default. Any may be nonsense.
  * @typedef {(isReturn: boolean) => void} Follower `isReturn` is true unless go() made the change.
  */
@@ -92,14 +92,28 @@ function scrollToSection() {
 }
 
 /**
+ * So that the next Tab goes on from there, and a screen reader follows.
+ * @param {HTMLElement | null | undefined} target
+ */
+export function moveFocus(target) {
+    if (target && target.tabIndex < 0) target.tabIndex = -1;
+    target?.focus({ preventScroll: true });
+}
+
+/**
  * @param {View} changes
- * @param {"push" | "replace"} how
+ * @param {"push" | "replace" | "leave"} how "leave" comes before a scroll, so that Back returns to this place
+ *     even if the address stays the same.
  */
 export function go(changes, how = "push") {
     const address = addressWith(changes);
-    if (address === addressWith({})) return;
-    if (how === "push") saveEntry();
-    history[`${how}State`]({ ...remembered, scroll: scrollY }, "", address);
+    if (how !== "leave" && address === addressWith({})) return;
+    if (how !== "replace") saveEntry();
+    history[how === "replace" ? "replaceState" : "pushState"](
+        { ...remembered, scroll: scrollY },
+        "",
+        address,
+    );
     drawView(false);
 }
 
@@ -125,8 +139,10 @@ export function viewLink(className, changes, ...children) {
     link.addEventListener("click", (event) => {
         if (event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
         event.preventDefault();
-        go(changesOf(link));
-        if (changes.section) scrollToSection();
+        go(changesOf(link), changes.section ? "leave" : "push");
+        if (!changes.section) return;
+        scrollToSection();
+        moveFocus(document.getElementById(changes.section)?.querySelector("h1, h2"));
     });
     return link;
 }
