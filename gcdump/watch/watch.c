@@ -73,7 +73,7 @@ static void read_charge(run *now)
         return;
     gcd_memory_room room = gcd_measure_memory_room("/proc", now->target->process.pid);
     now->schedule.limit_bytes = room.limit_bytes;
-    now->charge = room.bound_bytes - MIN(room.free_bytes, room.bound_bytes);
+    now->charge = room.held_bytes;
 }
 
 static bool has_started_up(const run *now)
