@@ -21,7 +21,7 @@ add_root() {
     echo "building the lab's $1 root"
     local root=$work/root
     new_root "$root"
-    with_dependencies "$1" busybox-static crun libstdc++6 zlib1g | unpack_packages "$1" "$root"
+    with_dependencies "$1" busybox-static crun libstdc++6 libssl3 zlib1g | unpack_packages "$1" "$root"
     mkdir -p "$lab/$1" "$root"/{proc,sys,dev,tmp,run,opt,data,share,etc,var/tmp,dotnet/{8,9,10,11}}
     printf '%s\n' root:x:0:0::/:/bin/sh app:x:1654:1654::/:/bin/sh >"$root/etc/passwd"
     local command
