@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 /* The small process's areas, in the order of its bytes. Each has two pages. */
-#define AREA_SIZE (2 * GCD_AREA_PAGE)
+#define AREA_SIZE ((size_t)2 * GCD_AREA_PAGE)
 #define MAIN_HEAP UINT64_C(0x550000001000)
 #define OTHER_HEAP UINT64_C(0x7F0004000000)
 #define PRIVATE UINT64_C(0x7F0010000000)

@@ -4,7 +4,7 @@
 
 #include "gcdump/sources/malloc/blocks.h"
 
-#define SMALL_PROCESS_SIZE (8 * GCD_AREA_PAGE)
+#define SMALL_PROCESS_SIZE ((size_t)8 * GCD_AREA_PAGE)
 
 /* The steps after the scan. Returns what is wrong with the result, or NULL. */
 const char *finish_walk(gcd_malloc *heaps);

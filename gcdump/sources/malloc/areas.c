@@ -120,7 +120,7 @@ bool gcd_areas_of_process(gcd_areas *areas, pid_t pid)
     for (char *line; (line = strsep(&rest, "\n"));)
         if (!add_mapping(areas, line))
             return false;
-    return areas->maps != NULL;
+    return areas->count > 0;
 }
 
 /* The part of the core's segments that lies between two files. */
@@ -157,7 +157,7 @@ bool gcd_areas_of_core(gcd_areas *areas, const gcd_core *core)
             return false;
         done = mapping->end;
     }
-    return add_private_segments(areas, done, HIGHEST_ADDRESS);
+    return add_private_segments(areas, done, HIGHEST_ADDRESS) && areas->count > 0;
 }
 
 void gcd_areas_free(gcd_areas *areas)

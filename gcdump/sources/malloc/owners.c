@@ -194,8 +194,8 @@ static bool link_span(void *context, void *scratch, size_t job, ep_error *error)
     for (uint32_t index = 0; index + 1 < span->block_count; index++) {
         const gcd_malloc_block *block = &span->blocks[index];
         bool is_chunk = block->state != GCD_BLOCK_ROOTS;
-        for (uint64_t *word = span->words + block->first_word; word < span->words + block[1].first_word;
-             word++) {
+        for (uint32_t i = block->first_word; i < block[1].first_word; i++) {
+            uint64_t *word = &span->words[i];
             uint64_t pointer = *word & ~GCD_WORD_LINK;
             uint64_t edge = block->state == GCD_BLOCK_UNUSED || (pointer & GCD_WORD_DECODED)
                                 ? EDGE_NONE

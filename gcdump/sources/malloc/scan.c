@@ -483,7 +483,8 @@ void gcd_malloc_scan_runtime(gcd_malloc *heaps, const gcd_malloc_limits *limits)
 
 void gcd_malloc_free(gcd_malloc *heaps)
 {
-    for (gcd_malloc_span *span = heaps->spans; span < heaps->spans + heaps->span_count; span++) {
+    for (size_t i = 0; i < heaps->span_count; i++) {
+        gcd_malloc_span *span = &heaps->spans[i];
         free(span->pages);
         free(span->blocks);
         free(span->words);

@@ -190,8 +190,8 @@ static bool make_claims(void *context, void *scratch, size_t job, ep_error *erro
     (void)job, (void)error;
     const search *all = context;
     searcher *self = scratch;
-    for (const found_claim *claim = self->claims; claim < self->claims + self->count; claim++)
-        gcd_malloc_claim(all->heaps, claim->word, claim->claim, claim->object);
+    for (size_t i = 0; i < self->count; i++)
+        gcd_malloc_claim(all->heaps, self->claims[i].word, self->claims[i].claim, self->claims[i].object);
     self->count = 0;
     return true;
 }
@@ -438,7 +438,8 @@ static bool take_census(census *count)
     native->owners = calloc(count->owned_bytes.count + 1, sizeof *native->owners);
     if (!ok || !native->groups || !native->owners)
         return false;
-    for (tally *each = count->tallies; each < count->tallies + count->tally_count; each++) {
+    for (size_t i = 0; i < count->tally_count; i++) {
+        tally *each = &count->tallies[i];
         if (each->group.kind == GCD_NATIVE_OF_NOBODY)
             describe_leak(count, each);
         native->groups[native->group_count++] = each->group;
