@@ -76,8 +76,8 @@ static bool is_libc(const char *file)
 /* Returns its address, or 0. */
 static uint64_t find_main_arena(const gcd_areas *areas, arena_record *record)
 {
-    uint64_t *data = malloc(MOST_LIBC_DATA), found = 0;
-    for (const gcd_area *area = areas->all; data && !found && area < areas->all + areas->count; area++) {
+    uint64_t data[MOST_LIBC_DATA / 8], found = 0;
+    for (const gcd_area *area = areas->all; !found && area < areas->all + areas->count; area++) {
         uint64_t size = area->end - area->start;
         if (area->kind != GCD_AREA_LIBRARY || !is_libc(area->file) || size > MOST_LIBC_DATA ||
             !gcd_areas_read(areas, area->start, data, size))
@@ -91,7 +91,6 @@ static uint64_t find_main_arena(const gcd_areas *areas, arena_record *record)
             }
         }
     }
-    free(data);
     return found;
 }
 
@@ -117,7 +116,8 @@ static bool guess_main_arena(const gcd_areas *areas, arena_record *record)
              at += size)
             top = at;
         *record = (arena_record){.top = top, .system_bytes = at - start};
-        return at % GCD_AREA_PAGE == 0 && top;
+        if (at % GCD_AREA_PAGE == 0 && top)
+            return true;
     }
     return false;
 }

@@ -225,7 +225,7 @@ static void add_totals(gcd_malloc_totals *sum, const gcd_malloc_totals *part)
 
 static void give_up_owners(gcd_malloc *heaps)
 {
-    gcd_malloc_lower_detail(heaps, GCD_NATIVE_TOTALS, "memory ran out for the owners of malloc's blocks");
+    gcd_malloc_lower_detail(heaps, GCD_NATIVE_TOTALS, "out of memory for the owners of malloc's blocks");
 }
 
 void gcd_malloc_link(gcd_malloc *heaps)

@@ -314,7 +314,6 @@ static void walk_private_memory(reader *in)
 
 static bool scan_span(void *context, void *scratch, size_t job, ep_error *error)
 {
-    (void)error;
     reader *in = scratch;
     in->scan = context;
     in->span = &in->scan->heaps->spans[job];
@@ -327,8 +326,7 @@ static bool scan_span(void *context, void *scratch, size_t job, ep_error *error)
     size_t page_count = (span->end - span->start) / PAGE;
     take_memory(in->scan, page_count);
     if (!(span->pages = malloc(page_count))) {
-        in->scan->is_ended = true;
-        return true;
+        return ep_fail_memory(error, "the heaps of malloc");
     }
     gcd_read_page_states(&in->scan->heaps->areas, span->start, page_count, span->pages);
     if (span->heap) {
@@ -361,7 +359,9 @@ static void scan_spans(gcd_malloc *heaps, const gcd_malloc_limits *limits, bool 
                           .scratch_size = sizeof(reader),
                           .prepare = scan_span};
     ep_error error;
-    if (!gcd_pipeline_run(&spans, &error) || scan.is_ended)
+    if (!gcd_pipeline_run(&spans, &error))
+        gcd_malloc_lower_detail(heaps, GCD_NATIVE_NOTHING, "%s", error.message);
+    if (scan.is_ended)
         gcd_malloc_lower_detail(heaps, GCD_NATIVE_NOTHING, "the walk of malloc's heaps was cut short");
     if (scan.is_late)
         gcd_malloc_lower_detail(heaps, GCD_NATIVE_NOTHING,
@@ -449,9 +449,7 @@ static void explain_no_arena(gcd_malloc *heaps)
                 gcd_malloc_lower_detail(heaps, GCD_NATIVE_NOTHING,
                                         "the process allocates with %.100s, whose blocks are not examined",
                                         area->file);
-    gcd_malloc_lower_detail(heaps, GCD_NATIVE_NOTHING, "%s",
-                            heaps->areas.core ? "the core holds no heap of a known glibc's"
-                                              : "no heap of a known glibc's was found");
+    gcd_malloc_lower_detail(heaps, GCD_NATIVE_NOTHING, "no heap of glibc 2.31 to 2.41 was found");
 }
 
 void gcd_malloc_scan(gcd_malloc *heaps, const gcd_registers *threads, size_t thread_count,
@@ -466,7 +464,7 @@ void gcd_malloc_scan(gcd_malloc *heaps, const gcd_registers *threads, size_t thr
         gcd_malloc_lower_detail(heaps, GCD_NATIVE_NOTHING, "malloc's arenas disagree with their heaps");
     else if (finding == GCD_ARENAS_NO_MEMORY || !list_spans(heaps) ||
              !keep_registers(heaps, threads, thread_count))
-        gcd_malloc_lower_detail(heaps, GCD_NATIVE_NOTHING, "memory ran out for malloc's heaps");
+        gcd_malloc_lower_detail(heaps, GCD_NATIVE_NOTHING, "out of memory for the heaps of malloc");
     else if (!heaps->arenas.all[0].address)
         gcd_malloc_lower_detail(
             heaps, GCD_NATIVE_OWNERS,

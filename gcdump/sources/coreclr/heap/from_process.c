@@ -182,8 +182,7 @@ static uint64_t deadline_for_malloc(const gcd_memory_options *options, uint64_t 
 /* A thread that was stopped inside malloc may have left a heap half changed. */
 static bool is_worth_another_stop(const process_image *from, const gcd_memory_options *options)
 {
-    const gcd_malloc *heaps = from->image.malloc;
-    return heaps && heaps->may_be_passing && *options->paused_ns < SHORT_PAUSE_NS &&
+    return from->image.malloc.may_be_passing && *options->paused_ns < SHORT_PAUSE_NS &&
            *options->paused_ns < pause_left(options) / 4;
 }
 

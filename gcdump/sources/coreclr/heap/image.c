@@ -37,7 +37,7 @@ void gcd_image_reserve(gcd_image *image, uint64_t heap_bytes)
 
 static void release(gcd_image *image)
 {
-    gcd_image_drop_malloc(image);
+    gcd_malloc_free(&image->malloc);
     gcd_clr_snapshot_free(&image->snapshot);
     gcd_store_close(&image->store);
     image->close(image);
@@ -112,7 +112,7 @@ bool gcd_image_to_heap(gcd_image *image, const gcd_memory_options *options, bool
         affordable.fields = has_room_for_fields(image, &objects);
     ok = ok && gcd_objects_to_heap(&objects, for_writing, heap, error) &&
          gcd_attach_native(image, &objects, &heap->graph, error);
-    gcd_image_drop_malloc(image);
+    gcd_malloc_free(&image->malloc);
     ok = gcd_store_check(&image->store, error) && ok;
     gcd_objects_free(&objects);
     describe_runtime(gcd_clr_runtime_of(image->clr), &heap->facts.process);

@@ -12,7 +12,7 @@ struct gcd_image {
     gcd_clr *clr;
     gcd_clr_snapshot snapshot; /* Its regions have their bytes. */
     gcd_store store;
-    gcd_malloc *malloc;              /* NULL if its heaps were not looked at. */
+    gcd_malloc malloc;
     uint64_t field_bytes;            /* Set aside from its budget. */
     void (*close)(gcd_image *image); /* Releases the rest of that struct. */
 };

@@ -2,6 +2,7 @@
 #include "gcdump/sources/coreclr/heap/native.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -31,39 +32,36 @@ static gcd_malloc_limits limits_of(const gcd_image *image, const gcd_memory_opti
                                .context = (void *)options};
 }
 
+static gcd_address_range *list_ranges(const gcd_clr_gc *gc, size_t *count)
+{
+    gcd_address_range *ranges = calloc(gc->region_count + 2, sizeof *ranges);
+    if (!ranges)
+        return NULL;
+    ranges[(*count)++] = (gcd_address_range){gc->reserved_start, gc->reserved_end};
+    ranges[(*count)++] = (gcd_address_range){gc->tables_start, gc->tables_end};
+    for (const gcd_clr_region *region = gc->regions; region < gc->regions + gc->region_count; region++)
+        if (region->start < gc->reserved_start || region->start >= gc->reserved_end)
+            ranges[(*count)++] = (gcd_address_range){
+                region->start, region->start / GCD_AREA_PAGE * GCD_AREA_PAGE + region->committed_bytes};
+    return ranges;
+}
+
 void gcd_image_scan_malloc(gcd_image *image, pid_t pid, const gcd_core *core, const gcd_registers *threads,
                            size_t thread_count, uint64_t deadline_ns, const gcd_memory_options *options)
 {
-    const gcd_clr_gc *gc = &image->snapshot.gc;
     const gcd_memory_source *source = gcd_space_source(gcd_clr_space(image->clr));
-    gcd_image_drop_malloc(image);
-    gcd_address_range *of_gc = calloc(gc->region_count + 2, sizeof *of_gc);
-    gcd_malloc *heaps = image->malloc = of_gc ? calloc(1, sizeof *heaps) : NULL;
-    if (heaps) {
-        size_t count = 0;
-        of_gc[count++] = (gcd_address_range){gc->reserved_start, gc->reserved_end};
-        of_gc[count++] = (gcd_address_range){gc->tables_start, gc->tables_end};
-        for (const gcd_clr_region *region = gc->regions; region < gc->regions + gc->region_count; region++)
-            if (region->start < gc->reserved_start || region->start >= gc->reserved_end)
-                of_gc[count++] = (gcd_address_range){
-                    region->start, region->start / GCD_AREA_PAGE * GCD_AREA_PAGE + region->committed_bytes};
-        heaps->areas = (gcd_areas){
-            .read = source->read, .context = source->context, .excluded = of_gc, .excluded_count = count};
-        gcd_malloc_limits limits = limits_of(image, options, deadline_ns);
-        if (core ? gcd_areas_of_core(&heaps->areas, core) : gcd_areas_of_process(&heaps->areas, pid))
-            gcd_malloc_scan(heaps, threads, thread_count, &limits);
-        else
-            gcd_image_drop_malloc(image);
-    }
+    gcd_malloc *heaps = &image->malloc;
+    gcd_malloc_free(heaps);
+    heaps->areas = (gcd_areas){.read = source->read, .context = source->context};
+    gcd_address_range *of_gc = heaps->areas.excluded =
+        list_ranges(&image->snapshot.gc, &heaps->areas.excluded_count);
+    gcd_malloc_limits limits = limits_of(image, options, deadline_ns);
+    if (of_gc && (core ? gcd_areas_of_core(&heaps->areas, core) : gcd_areas_of_process(&heaps->areas, pid)))
+        gcd_malloc_scan(heaps, threads, thread_count, &limits);
+    else
+        (void)snprintf(heaps->remark, sizeof heaps->remark, "%s the process's mappings",
+                       errno == ENOMEM ? "out of memory for" : "nothing is known of");
     free(of_gc);
-}
-
-void gcd_image_drop_malloc(gcd_image *image)
-{
-    if (image->malloc)
-        gcd_malloc_free(image->malloc);
-    free(image->malloc);
-    image->malloc = NULL;
 }
 
 typedef struct search {
@@ -203,9 +201,7 @@ static void release_searcher(void *scratch)
 
 bool gcd_find_native_owners(gcd_image *image, gcd_objects *objects, ep_error *error)
 {
-    gcd_malloc *heaps = image->malloc;
-    if (!heaps)
-        return true;
+    gcd_malloc *heaps = &image->malloc;
     gcd_malloc_limits limits = limits_of(image, objects->options, 0);
     gcd_malloc_scan_runtime(heaps, &limits);
     gcd_malloc_link(heaps);
@@ -456,9 +452,7 @@ static bool take_census(census *count)
 
 bool gcd_attach_native(const gcd_image *image, gcd_objects *objects, gcd_graph *graph, ep_error *error)
 {
-    const gcd_malloc *heaps = image->malloc;
-    if (!heaps)
-        return true;
+    const gcd_malloc *heaps = &image->malloc;
     census count = {.objects = objects,
                     .heaps = heaps,
                     .native = {.detail = heaps->detail, .remark = heaps->remark, .totals = heaps->totals}};

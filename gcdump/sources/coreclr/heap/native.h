@@ -8,7 +8,6 @@
  * taken. The deadline may be 0. It cannot fail: what goes wrong lowers the detail. */
 void gcd_image_scan_malloc(gcd_image *image, pid_t pid, const gcd_core *core, const gcd_registers *threads,
                            size_t thread_count, uint64_t deadline_ns, const gcd_memory_options *options);
-void gcd_image_drop_malloc(gcd_image *image);
 
 /* After marking, and before the objects are numbered. */
 bool gcd_find_native_owners(gcd_image *image, gcd_objects *objects, ep_error *error);
