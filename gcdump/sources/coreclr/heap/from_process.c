@@ -271,7 +271,7 @@ static void add_facts(const process_image *from, const gcd_process *process, gcd
     gcd_program program;
     gcd_process_program(process, &program);
     GCD_SET_TEXT(facts->name, ep_text_of(program.name));
-    GCD_SET_TEXT(facts->command_line, ep_text_of(program.command_line));
+    GCD_SET_TEXT(facts->command_line, ep_text_of(program.bare_command_line));
     GCD_SET_TEXT(facts->method, ep_text_of("memory"));
     facts->pid = (uint64_t)process->pid;
     facts->runtime_pid = (uint64_t)process->inner_pid;
