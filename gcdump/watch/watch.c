@@ -38,7 +38,6 @@ typedef struct run {
     uint64_t charge, level;       /* As they were last read. */
     reading readings[RATE_DUMPS]; /* At the latest dumps, newest first. */
     gcd_collect_method method;    /* That of the last dump. */
-    gcd_columns samples;          /* Of allocations since the last dump, for the next. */
     gcd_series series;            /* The latest whole dumps. */
     bool has_compared;
     uint64_t findings_hash;
@@ -110,7 +109,7 @@ static void sample_allocations(watch *w)
     if (now->schedule.interval_ns != 0)
         duration = MIN(duration, MAX(now->schedule.interval_ns, now->schedule.min_interval_ns));
     ep_error error;
-    if (!gcd_attach_allocations(now->target, w->collecting, duration, &now->samples, &error) && !is_over(w) &&
+    if (!gcd_sample_target(now->target, w->collecting, duration, &error) && !is_over(w) &&
         gcd_target_refresh(now->target))
         gcd_notify(w->collecting->observer, GCD_WARNING, "no allocation sites this time: %s",
                    gcd_message_for(w->collecting->observer, &error).text);
@@ -123,14 +122,7 @@ static bool collect(watch *w, const char *path, gcd_collection *result, ep_error
     run *now = &w->now;
     gcd_collect_options collecting = *w->collecting;
     collecting.output = path;
-    /* Dumps by one method compare best, but not at the process's peril. */
-    collecting.follows_events = now->method == GCD_COLLECT_EVENTS && collecting.method == GCD_COLLECT_AUTO &&
-                                !gcd_options_concern_trace(&collecting);
-    if (!collecting.follows_events)
-        collecting.method = now->method;
-    collecting.first_of_series = now->dump_count == 0;
     collecting.allocations_ns = 0;
-    collecting.attachments = &now->samples;
     /* Each file carries on every name that the series has learnt. The user may have moved it. */
     const gcd_shelved *newest = gcd_shelf_newest(&w->shelf, w->run_number);
     if (now->method == GCD_COLLECT_EVENTS && newest && access(newest->path, R_OK) == 0)
@@ -138,18 +130,11 @@ static bool collect(watch *w, const char *path, gcd_collection *result, ep_error
 
     gcd_poller_start(&now->target->poller, w->collecting);
     now->schedule.started_ns = ep_now_ns();
-    bool taken = gcd_collect_to_file(now->target, &collecting, result, error);
+    bool taken = gcd_collect(now->target, &collecting, NULL, result, error);
     now->schedule.ended_ns = ep_now_ns();
-    gcd_columns_free(&now->samples);
-    now->schedule.pause_ns = taken ? result->facts.process.pause_ns + result->later_pause_ns : 0;
-    if (!taken)
-        return false;
-    if (collecting.follows_events && result->method != GCD_COLLECT_EVENTS)
-        gcd_notify(
-            collecting.observer, GCD_NOTICE,
-            "the runtime's events are no longer safe for this process, so its memory is read from now on");
-    now->method = result->method;
-    return true;
+    now->schedule.pause_ns = result->pause_ns + result->later_pause_ns;
+    now->method = taken ? result->method : now->method;
+    return taken;
 }
 
 /* A heap may have grown by all that the process has. */
@@ -354,8 +339,7 @@ static gcd_target *find_process(const watch *w, ep_error *error)
 static bool watch_run(watch *w, ep_error *error)
 {
     run *now = &w->now;
-    *now = (run){
-        .target = find_process(w, error), .schedule = w->options->schedule, .method = w->collecting->method};
+    *now = (run){.target = find_process(w, error), .schedule = w->options->schedule};
     if (!now->target)
         return is_over(w);
     now->met_ns = ep_now_ns();
@@ -373,7 +357,6 @@ static bool watch_run(watch *w, ep_error *error)
                    w->collecting->pid == 0 ? "; waiting for it to start again" : "");
     gcd_target_close(now->target);
     gcd_series_free(&now->series);
-    gcd_columns_free(&now->samples);
     w->run_number++;
     return ok;
 }
