@@ -228,7 +228,7 @@ static bool is_per_thread(const gcd_search *s, uint32_t pile, double threads)
     double gain = s->places[way->entry].objects;
     return gain * GCD_IN_STEP >= threads && gain <= threads * GCD_EACH &&
            (gcd_includes(&s->piles[pile], GCD_IS_THREAD) || gcd_hangs_from(s, way, GCD_ROOT_THREAD_STATIC) ||
-            gcd_hangs_from(s, way, GCD_ROOT_LOCAL));
+            gcd_hangs_from(s, way, GCD_ROOT_LOCAL) || gcd_is_in_a_call(s, way));
 }
 
 static bool runs_on_a_thread(const gcd_search *s, uint32_t pile, double threads)

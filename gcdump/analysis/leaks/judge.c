@@ -73,22 +73,6 @@ static bool passes(const trial *t, uint32_t top, unsigned flag)
     return false;
 }
 
-/* Only a stack holds it, through something that has not been there all along. The application's own objects
- * may last although the way to them does not. */
-static bool is_in_a_call(const trial *t)
-{
-    const gcd_place *places = t->s->places, *at = &places[t->pile->way.entry];
-    for (at = places[at->parent].role ? &places[at->parent] : at; at->root == GCD_ROOT_LOCAL && at->role;
-         at = &places[at->parent]) {
-        for (size_t dump = 0; dump < t->s->dump_count; dump++)
-            if (at->series[dump].count == 0)
-                return !t->pile->burden;
-        if (at->singleton || gcd_is_own(at))
-            break;
-    }
-    return false;
-}
-
 static bool follows_load(const trial *t)
 {
     const gcd_search *s = t->s;
@@ -104,7 +88,7 @@ static bool follows_load(const trial *t)
     for (uint32_t at = way->end; at != s->places[way->entry].parent; at = s->places[at].parent)
         if (s->places[at].waits)
             return true;
-    return is_per_thread || is_in_a_call(t) || t->heading->root == GCD_ROOT_FINALIZER ||
+    return is_per_thread || gcd_is_in_a_call(s, way) || t->heading->root == GCD_ROOT_FINALIZER ||
            t->heading->root == GCD_ROOT_NONE ||
            (!gcd_is_own(&s->places[way->keeper]) && passes(t, way->keeper, GCD_MEANS_FOLLOWS_LOAD));
 }
@@ -234,11 +218,16 @@ static gcd_outcome rule_on_growth(trial *t)
         return GCD_TOO_SMALL;
     gcd_outcome limit = limit_of(t);
     if (limit)
-        return t->pile->bytes >= (t->ruling.least = OWN.bytes) || min_bytes ? limit : GCD_TOO_SMALL;
+        return t->pile->bytes >= (t->ruling.least = limit == GCD_IN_A_POOL ? IN_FLIGHT.bytes : OWN.bytes) ||
+                       min_bytes
+                   ? limit
+                   : GCD_TOO_SMALL;
     bool is_vast = t->pile->bytes >=
                    fmin(GCD_EACH * LARGE_IN_ANY_HEAP, MOST_OF_A_HEAP * (double)t->s->last->census.bytes);
     if (is_large)
-        return is_in_a_call(t) && !is_vast && !outgrows_the_load(t) ? GCD_IN_A_CALL : GCD_IS_SUSPECT;
+        return !t->pile->burden && gcd_is_in_a_call(t->s, way) && !is_vast && !outgrows_the_load(t)
+                   ? GCD_IN_A_CALL
+                   : GCD_IS_SUSPECT;
     if (min_bytes)
         return t->ruling.curve.keeps_growing ? GCD_IS_SUSPECT : GCD_UNEVEN;
     return rule_on_small_growth(t);
@@ -307,8 +296,8 @@ gcd_ruling gcd_judge(const gcd_search *s, uint32_t pile, const gcd_figures *seri
         ruling->stays = type->kept_share >= KEPT_SHARE &&
                         (double)series[last].count * GCD_IN_STEP >=
                             (double)gcd_type_series(&s->aligned, t.heading->type_number)[last].count;
-        ruling->may_own_native = !s->has_native && t.pile->flags & GCD_MEANS_OWNS_NATIVE && t.is_own &&
-                                 !ruling->follows_load && ruling->curve.is_steady &&
+        ruling->may_own_native = !s->has_native && !t.pile->burden && t.pile->flags & GCD_MEANS_OWNS_NATIVE &&
+                                 t.is_own && !ruling->follows_load && ruling->curve.is_steady &&
                                  t.objects >= STAYING.objects;
     }
     ruling->outcome = last > 0 ? rule_on_growth(&t) : rule_on_size(&t);

@@ -28,7 +28,8 @@ bool gcd_is_own_holder(const gcd_search *s, uint32_t place)
     if (gcd_is_object(s, place))
         return gcd_is_own(&s->places[place]);
     gcd_type class = gcd_class_of(s, place);
-    return *class.name && gcd_owner_of_type(&s->application, &class, (gcd_meaning){0}) == GCD_BY_APPLICATION;
+    /* Libraries keep to their namespaces. */
+    return *class.name && ((!*class.module && !strchr(class.name, '.') && !s->application.text_count) || gcd_owner_of_type(&s->application, &class, (gcd_meaning){0}) == GCD_BY_APPLICATION);
 }
 
 static bool find_owner(const gcd_search *s, const gcd_place *place, gcd_owner *owner)
@@ -380,6 +381,21 @@ bool gcd_hangs_from(const gcd_search *s, const gcd_way *way, gcd_root_kind root)
     while (s->places[at].meaning.construct == GCD_IS_OBJECT_ARRAY)
         at = s->places[at].parent;
     return s->places[way->entry].root == root && !gcd_is_object(s, at);
+}
+
+/* The application's own objects may last although the way to them does not. */
+bool gcd_is_in_a_call(const gcd_search *s, const gcd_way *way)
+{
+    const gcd_place *places = s->places, *at = &places[way->entry];
+    for (at = places[at->parent].role ? &places[at->parent] : at; at->root == GCD_ROOT_LOCAL && at->role;
+         at = &places[at->parent]) {
+        for (size_t dump = 0; dump < s->dump_count; dump++)
+            if (at->series[dump].count == 0)
+                return true;
+        if (at->singleton || gcd_is_own(at))
+            break;
+    }
+    return false;
 }
 
 /* A container of the application's own making is known by the object that has it. */

@@ -112,6 +112,8 @@ bool gcd_is_own_holder(const gcd_search *s, uint32_t place);
 bool gcd_is_within(const gcd_search *s, uint32_t place, uint32_t top);
 /* Whether no object but the runtime's own arrays stands between the root and the entries. */
 bool gcd_hangs_from(const gcd_search *s, const gcd_way *way, gcd_root_kind root);
+/* Whether only a stack holds them, through something that has not been there all along. */
+bool gcd_is_in_a_call(const gcd_search *s, const gcd_way *way);
 /* Whether the place's objects are timers, registrations, waits or the handlers in a list. */
 bool gcd_is_subscription(const gcd_search *s, uint32_t place);
 /* Whether a link reaches most of what its target has gained. */

@@ -159,6 +159,8 @@ static const char *runtime_holder(const finding *f)
         return "the runtime's queue of running timers";
     if (f->suspect->holder > 0)
         return NULL;
+    if (f->pile->burden == GCD_THREADS && f->entry->root == GCD_ROOT_LOCAL)
+        return "the local variables of their threads";
     if (f->entry->root == GCD_ROOT_NONE)
         return "no root: they are garbage, or the dump lacks their roots";
     if (seen_of_place(f) & GCD_SHOWS_INTERNED && gcd_runtime_is_dotnet(f->s->application.runtime))

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "gcdump/analysis/paths/roots.h"
 #include "gcdump/analysis/paths/shortest.h"
 #include "gcdump/heap/bits.h"
 
@@ -16,7 +17,7 @@ typedef struct tracing {
     gcd_meaning *meanings;
     gcd_shortest shortest;
     gcd_type_path_builder *builder;
-    uint32_t node_type_path; /* Of query->node. */
+    uint32_t node_type_path; /* Of query->node, if no root reaches it. */
     gcd_paths *result;
 } tracing;
 
@@ -25,24 +26,58 @@ static bool is_asked_about(const tracing *t, gcd_node node)
     return t->query->types ? t->query->types[t->graph->node_types[node]] : node == t->query->node;
 }
 
+/* The references just as they are, without the groups above the root. Only a run of objects of one type that
+ * one field links is a single step. */
+static bool trace_object(const tracing *t, gcd_path *path)
+{
+    const gcd_shortest *shortest = &t->shortest;
+    uint32_t rank = 0, field = GCD_FIELD_NONE;
+    while (shortest->nodes[rank] != t->query->node)
+        rank++;
+    for (size_t capacity = 0; !path->root_type; rank = shortest->holders[rank]) {
+        const gcd_type *type = gcd_node_type(t->graph, shortest->nodes[rank]);
+        gcd_step step = {.type = type->name,
+                         .module = type->module,
+                         .field = field >= GCD_FIRST_NAMED_FIELD ? t->graph->field_names[field] : NULL,
+                         .count = rank >= shortest->group_count,
+                         .weak_key = field == GCD_FIELD_WEAK_TABLE};
+        gcd_step *below = path->step_count > 0 ? &path->steps[path->step_count - 1] : NULL;
+        if (below && below->type == step.type && below->field == step.field && !below->weak_key &&
+            !step.weak_key) {
+            below->count++;
+            below->chain = true;
+        } else if (ep_array_reserve(&path->steps, &capacity, path->step_count + 1, sizeof step)) {
+            path->steps[path->step_count++] = step;
+        } else {
+            return false;
+        }
+        path->root_type = rank < shortest->group_count ? type : NULL;
+        field = shortest->fields ? shortest->fields[rank] : GCD_FIELD_NONE;
+    }
+    path->root = gcd_root_kind_of(path->root_type);
+    for (gcd_step *low = path->steps, *high = low + path->step_count - 1; low < high; low++, high--) {
+        gcd_step kept = *low;
+        *low = *high;
+        *high = kept;
+    }
+    return true;
+}
+
 static bool type_path_reached_nodes(tracing *t)
 {
     gcd_shortest *shortest = &t->shortest;
     uint64_t *on_a_path = gcd_bits_new(shortest->count);
     if (!on_a_path)
         return false;
-    uint32_t last_asked = UINT32_MAX;
+
     for (uint32_t rank = shortest->count; rank-- > 0;) {
-        if (is_asked_about(t, shortest->nodes[rank])) {
+        if (is_asked_about(t, shortest->nodes[rank]))
             gcd_bits_add(on_a_path, rank);
-            last_asked = rank;
-        }
         if (gcd_bits_has(on_a_path, rank))
             gcd_bits_add(on_a_path, shortest->holders[rank]);
     }
     gcd_shortest_to_type_paths(t->graph, shortest, on_a_path, t->builder);
-    if (last_asked != UINT32_MAX)
-        t->node_type_path = shortest->holders[last_asked];
+
     free(on_a_path);
     return true;
 }
@@ -123,6 +158,19 @@ static bool list_paths(tracing *t)
     return ok;
 }
 
+static bool find_paths(tracing *t)
+{
+    gcd_paths *result = t->result;
+    if (t->query->types || !gcd_bits_has(t->shortest.reached, t->query->node))
+        return type_path_reached_nodes(t) && type_path_missed_nodes(t) && !t->builder->failed &&
+               list_paths(t);
+    if (!(result->paths = calloc(1, sizeof *result->paths)))
+        return false;
+    result->path_count = result->count = result->paths->count = 1;
+    result->bytes = result->paths->bytes = gcd_node_size(t->graph, t->query->node);
+    return trace_object(t, &result->paths->path);
+}
+
 bool gcd_paths_find(const gcd_graph *graph, const gcd_paths_query *query, gcd_paths *paths, ep_error *error)
 {
     *paths = (gcd_paths){0};
@@ -133,8 +181,7 @@ bool gcd_paths_find(const gcd_graph *graph, const gcd_paths_query *query, gcd_pa
     t.builder = gcd_type_path_builder_new(graph, t.meanings, graph->node_types[graph->root]);
     bool ok = t.builder && t.meanings &&
               gcd_shortest_find(graph, t.meanings, query->excluded, query->excluded_count, &t.shortest) &&
-              type_path_reached_nodes(&t) && type_path_missed_nodes(&t) && !t.builder->failed &&
-              list_paths(&t);
+              find_paths(&t);
     paths->excluded_any = t.shortest.excluded_any;
     gcd_shortest_free(&t.shortest);
     gcd_type_path_builder_free(t.builder);

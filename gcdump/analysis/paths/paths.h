@@ -6,7 +6,7 @@
 #include "gcdump/analysis/paths/path.h"
 
 typedef struct gcd_paths_query {
-    const bool *types; /* By type: the objects to explain. If NULL, `node` is the one. */
+    const bool *types; /* By type: the objects to explain. If NULL, `node` is the one, and its path is raw. */
     gcd_node node;
     /* Paths do not pass through a type, root or "Type.field" whose name holds one of these texts. */
     const char *const *excluded;

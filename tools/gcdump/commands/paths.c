@@ -121,7 +121,8 @@ static exit_status run(const arguments *arguments)
 
 static const option options[] = {
     {"type", 0, OPTION_TEXT, "TEXT", "Explain the objects of this type. Part of a name will do."},
-    {"object", 0, OPTION_TEXT, "ADDRESS", "Explain the object at this hexadecimal address."},
+    {"object", 0, OPTION_TEXT, "ADDRESS",
+     "Show every reference on the way to the object at this hexadecimal address."},
     {"exclude", 0, OPTION_TEXT, "TEXT",
      "Ignore the references of a type, root or Type.field whose name holds this text. May be repeated."},
     {0},
