@@ -28,8 +28,11 @@ static bool emit_lines(gcd_emitter *emitter, gcd_style style, const char *captio
     char *text = ep_buffer_take_string(buffer);
     if (!text)
         return false;
+    size_t width = gcd_emit_settings(emitter)->width;
+    gcd_emit_settings(emitter)->width = 0; /* A name that sticks out must not be parted from its arrow. */
     for (char *rest = text; rest; caption = "")
         gcd_emit_line(emitter, style, "%s%s", caption, strsep(&rest, "\n"));
+    gcd_emit_settings(emitter)->width = width;
     free(text);
     return true;
 }

@@ -114,8 +114,9 @@ static void choose_anchors(aligner *a)
     for (uint32_t type = 0; type < a->result->type_count; type++) {
         const gcd_figures *series = gcd_type_series(a->result, type);
         gcd_meaning meaning = a->result->types[type].meaning;
-        bool is_anchor = gcd_is_distinctive(meaning) && series->count <= MOST_ANCHORS_OF_A_TYPE &&
-                         (series->count == 1 || !meaning.construct || meaning.construct == GCD_IS_TIMER_QUEUE);
+        bool is_anchor =
+            gcd_is_distinctive(meaning) && series->count <= MOST_ANCHORS_OF_A_TYPE &&
+            (series->count == 1 || !meaning.construct || meaning.construct == GCD_IS_TIMER_QUEUE);
         for (size_t dump = 1; is_anchor && dump < a->result->dump_count; dump++)
             is_anchor = series[dump].count == series->count;
         a->types[type].is_anchor = is_anchor;
@@ -126,8 +127,9 @@ static bool is_anchor(const aligner *a, uint32_t path)
 {
     const gcd_profile_path *parent = &a->profile->paths[a->profile->paths[path].parent];
     uint32_t type = a->path_types[path];
-    return a->types[type].is_anchor && (gcd_type_series(a->result, type)->count == 1 || a->result->types[type].meaning.construct ||
-                                        a->profile->types[parent->type].meaning.flags & GCD_MEANS_CALLBACK);
+    return a->types[type].is_anchor &&
+           (gcd_type_series(a->result, type)->count == 1 || a->result->types[type].meaning.construct ||
+            a->profile->types[parent->type].meaning.flags & GCD_MEANS_CALLBACK);
 }
 
 static uint64_t step_key(const aligner *a, uint32_t index)

@@ -29,7 +29,9 @@ bool gcd_is_own_holder(const gcd_search *s, uint32_t place)
         return gcd_is_own(&s->places[place]);
     gcd_type class = gcd_class_of(s, place);
     /* Libraries keep to their namespaces. */
-    return *class.name && ((!*class.module && !strchr(class.name, '.') && !s->application.text_count) || gcd_owner_of_type(&s->application, &class, (gcd_meaning){0}) == GCD_BY_APPLICATION);
+    return *class.name &&
+           ((!*class.module && !strchr(class.name, '.') && !s->application.text_count) ||
+            gcd_owner_of_type(&s->application, &class, (gcd_meaning){0}) == GCD_BY_APPLICATION);
 }
 
 static bool find_owner(const gcd_search *s, const gcd_place *place, gcd_owner *owner)

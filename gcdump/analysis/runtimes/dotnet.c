@@ -74,7 +74,7 @@ static const gcd_type_row rows[] = {
      FLAGS(GCD_MEANS_FOLLOWS_LOAD)},
     {"Microsoft.AspNetCore.Http", "DefaultHttpContext", FLAGS(GCD_MEANS_FOLLOWS_LOAD)},
     {"System.Buffers", "*Partition *Partitions *LockedStack*", SHAPED(PART, ORDINARY, GCD_MEANS_POOL)},
-{"System.Buffers", "*ArrayPool* *ThreadLocalArray", FLAGS(GCD_MEANS_POOL)},
+    {"System.Buffers", "*ArrayPool* *ThreadLocalArray", FLAGS(GCD_MEANS_POOL)},
     {"System.Net.Http", "HttpConnectionPool", FLAGS(GCD_MEANS_POOL)},
     {"System.Text.Json", "ThreadLocalState PooledByteBufferWriter", FLAGS(GCD_MEANS_POOL)},
     {"Microsoft", "*Pool MemoryPoolBlock RecyclableMemoryStreamManager", FLAGS(GCD_MEANS_POOL)},

@@ -159,7 +159,7 @@ static exit_status print_diff(const arguments *arguments, const gcd_series *seri
 static exit_status run(const arguments *arguments)
 {
     gcd_series series;
-    exit_status status = read_series(arguments, (gcd_series_options){.keep_order = true}, &series, NULL);
+    exit_status status = read_series(arguments, (gcd_series_options){0}, &series, NULL);
     if (status == EXIT_DONE) {
         ep_error error;
         gcd_diff diff;
@@ -191,12 +191,13 @@ static const example examples[] = {
 
 const command diff_command = {
     .name = "diff",
-    .synopsis = "OLD NEW",
+    .synopsis = "OLD NEW | FOLDER | ARCHIVE",
     .summary = "Compare two dumps, by type or by retention path",
     .description =
         "Lists what changed in count, bytes or retained size, the largest change first. Types and paths "
-        "are matched by name, never by address, so the dumps may come from different runs or tools.",
-    .min_operands = 2,
+        "are matched by name, never by address, so the dumps may come from different runs or tools. Of a "
+        "folder or an archive, it compares the first dump with the last.",
+    .min_operands = 1,
     .max_operands = 2,
     .options = {options, top_options, format_options, dump_options},
     .examples = examples,
