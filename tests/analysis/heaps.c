@@ -18,6 +18,23 @@ sketch *sketch_new(void)
     return heap;
 }
 
+static const char *module_of(const char *type)
+{
+    static const char *const modules[][2] = {{"System.", "/lib/System.Private.CoreLib.dll"},
+                                             {"Microsoft.", "/lib/Microsoft.dll"},
+                                             {"Npgsql.", "/app/Npgsql.dll"},
+                                             {"Newtonsoft.", "/app/Newtonsoft.dll"},
+                                             {"Grpc.", "/app/Grpc.dll"},
+                                             {"Castle.", "/app/Castle.dll"},
+                                             {"StackExchange.", "/app/StackExchange.dll"},
+                                             {"Pipelines.", "/app/Microsoft.Pipelines.dll"},
+                                             {"SQLitePCL.", "/app/SQLitePCL.dll"}};
+    for (size_t i = 0; i < EP_COUNT_OF(modules); i++)
+        if (strncmp(type, modules[i][0], strlen(modules[i][0])) == 0)
+            return modules[i][1];
+    return "/app/App.dll";
+}
+
 gcd_node sketch_object(sketch *heap, gcd_node holder, const char *type, uint64_t size)
 {
     const char *colon = strchr(type, ':');
@@ -28,8 +45,7 @@ gcd_node sketch_object(sketch *heap, gcd_node holder, const char *type, uint64_t
         field = gcd_builder_field(&heap->builder, name);
         type = colon + 1;
     }
-    const char *module =
-        strncmp(type, "System.", 7) == 0 ? "/lib/System.Private.CoreLib.dll" : "/app/App.dll";
+    const char *module = module_of(type);
     uint32_t index = gcd_builder_type(&heap->builder, type, module, GCD_TYPE_OBJECT);
     gcd_node node = gcd_builder_node(&heap->builder, index, size, heap->next_address);
     heap->next_address += (size + 7) / 8 * 8;

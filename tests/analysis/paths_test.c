@@ -104,6 +104,18 @@ TEST(a_long_list_is_one_step_with_a_count)
                     "static App.Program.Head -> App.Node (chain of 500,000) -> App.Last\n");
 }
 
+TEST(the_path_to_one_object_is_raw)
+{
+    sketch *heap = sketch_new();
+    gcd_node node = heap->locals;
+    for (int i = 0; i < 8; i++)
+        node = sketch_object(heap, node, i % 2 ? "b:B" : "a:A", 32);
+    const char *address = text_of("%llx", (unsigned long long)heap->next_address);
+    sketch_object(heap, node, "end:End", 24);
+    assert_string_equal(only_path(gcdump_json("paths", sketch_file(heap), "--object", address)),
+                        "[local vars] > A.b > B.a > A.b > B.a > A.b > B.a > A.b > B.end > End");
+}
+
 TEST(a_list_of_alternating_types_folds_too)
 {
     sketch *heap = sketch_new();
@@ -176,7 +188,8 @@ TEST_MAIN(CASE(a_path_starts_from_a_static_and_names_its_fields),
           CASE(excluding_a_retainer_reveals_the_next_and_then_that_there_is_none),
           CASE(paths_that_read_the_same_merge_and_the_largest_comes_first),
           CASE(a_path_passes_through_a_weak_tables_key), CASE(a_long_list_is_one_step_with_a_count),
-          CASE(a_list_of_alternating_types_folds_too), CASE(a_type_that_merely_recurs_is_not_folded_away),
+          CASE(the_path_to_one_object_is_raw), CASE(a_list_of_alternating_types_folds_too),
+          CASE(a_type_that_merely_recurs_is_not_folded_away),
           CASE(a_path_too_deep_to_show_says_that_steps_are_left_out), CASE(a_name_means_its_closest_match),
           CASE(what_matches_nothing_gets_a_next_step),
           CASE(control_characters_in_a_name_do_not_reach_the_terminal))

@@ -1,7 +1,7 @@
 /* The route from a root changes from dump to dump, so it counts for as little as it can. Dumps are taken from
  * the last to the first, and each type path is matched in one of three ways:
- *   - by its type alone, if it is an anchor: the one object of its class, or one of a fixed few that are
- * reached through callbacks;
+ *   - by its type alone, if it is an anchor: the one object of its class, or one of a fixed few that
+ *     callbacks lead to, or that the runtime keeps its timers in;
  *   - as the same step below its parent's match;
  *   - with a path of its type that the next dump has and this one seems to lack, if it is no larger.
  * Names are compared only as finely as every dump allows: stock names unless all have qualified ones, and

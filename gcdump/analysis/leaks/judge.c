@@ -73,22 +73,27 @@ static bool passes(const trial *t, uint32_t top, unsigned flag)
     return false;
 }
 
+static bool is_per_thread(const trial *t, gcd_root_kind root)
+{
+    const gcd_place *entry = &t->s->places[t->pile->way.entry];
+    return entry->multiplies && !entry->is_chain && gcd_hangs_from(t->s, &t->pile->way, root);
+}
+
 static bool follows_load(const trial *t)
 {
     const gcd_search *s = t->s;
     const gcd_way *way = &t->pile->way;
     if (t->pile->burden)
         return t->pile->burden == GCD_POOL_THREADS;
-    bool is_per_thread =
-        s->places[way->entry].multiplies && !s->places[way->entry].is_chain &&
-        (gcd_hangs_from(s, way, GCD_ROOT_LOCAL) || gcd_hangs_from(s, way, GCD_ROOT_THREAD_STATIC));
+
     /* The slots of a ThreadLocal that has died stay until it is finalized. */
     if (gcd_includes(t->pile, GCD_IS_THREAD_LOCAL_SLOT) && !gcd_includes(t->pile, GCD_IS_THREAD_LOCAL))
         return true;
     for (uint32_t at = way->end; at != s->places[way->entry].parent; at = s->places[at].parent)
         if (s->places[at].waits)
             return true;
-    return is_per_thread || gcd_is_in_a_call(s, way) || t->heading->root == GCD_ROOT_FINALIZER ||
+    return is_per_thread(t, GCD_ROOT_LOCAL) || is_per_thread(t, GCD_ROOT_THREAD_STATIC) ||
+           gcd_is_in_a_call(s, way) || t->heading->root == GCD_ROOT_FINALIZER ||
            t->heading->root == GCD_ROOT_NONE ||
            (!gcd_is_own(&s->places[way->keeper]) && passes(t, way->keeper, GCD_MEANS_FOLLOWS_LOAD));
 }
@@ -186,7 +191,7 @@ static gcd_outcome rule_on_small_growth(trial *t)
     if (t->ruling.follows_load)
         return outgrows_the_load(t) ? GCD_IS_SUSPECT : GCD_FOLLOWS_THE_LOAD;
     if (t->pile->burden || t->ruling.may_own_native) {
-        bool is_few = t->pile->burden == GCD_THREADS && !gcd_is_own(t->heading) && !t->ruling.stays;
+        bool is_few = t->pile->burden == GCD_THREADS && !(gcd_is_own(t->heading) && t->ruling.stays);
         return curve.always_rises ? require(t, (least_gain){is_few ? FOREIGN.objects : OWN.objects, 0})
                                   : GCD_UNEVEN;
     }
@@ -225,7 +230,8 @@ static gcd_outcome rule_on_growth(trial *t)
     bool is_vast = t->pile->bytes >=
                    fmin(GCD_EACH * LARGE_IN_ANY_HEAP, MOST_OF_A_HEAP * (double)t->s->last->census.bytes);
     if (is_large)
-        return !t->pile->burden && gcd_is_in_a_call(t->s, way) && !is_vast && !outgrows_the_load(t)
+        return t->ruling.follows_load && (gcd_is_in_a_call(t->s, way) || is_per_thread(t, GCD_ROOT_LOCAL)) &&
+                       !is_vast && !outgrows_the_load(t)
                    ? GCD_IN_A_CALL
                    : GCD_IS_SUSPECT;
     if (min_bytes)

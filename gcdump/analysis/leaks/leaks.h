@@ -93,9 +93,6 @@ typedef struct gcd_leaks_options {
     size_t ignored_count;
     const char *sysroot; /* Optional: where the assemblies, or their PDBs, lie. */
     bool explain;        /* Put every rejected candidate in `dropped`. */
-    /* How much memory outside the GC has grown, if it keeps growing; otherwise 0. The objects that own
-     * native memory and grow with it are then suspects, however small they are. */
-    uint64_t native_growth;
 } gcd_leaks_options;
 
 #define GCD_NO_SUSPECT UINT32_MAX

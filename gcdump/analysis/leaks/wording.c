@@ -262,6 +262,22 @@ static void put_method(ep_buffer *out, const finding *f)
         ep_buffer_rewind(out, out->size - strlen(" ("));
 }
 
+/* The library whose objects accumulate, or else whose objects lead to them, unless it is named already. */
+static void put_maker(ep_buffer *out, const finding *f)
+{
+    const gcd_place *maker = f->heading;
+    while (maker->follows && (maker->role != GCD_ROLE_LIBRARY || gcd_is_core(maker->meaning)))
+        maker = above(f, maker);
+    gcd_suspect *suspect = f->suspect;
+    gcd_span library = gcd_library_of(f->s->application.runtime, maker->type);
+    if (maker->role != GCD_ROLE_LIBRARY || library.size == 0 || gcd_span_in(library, suspect->library))
+        return;
+    start_sentence(out, maker == f->heading ? "The type is from " : "They are reached through objects of ");
+    const char *version = put_library(out, f, maker->type);
+    suspect->library_version = suspect->library ? suspect->library_version : version;
+    ep_buffer_u8(out, '.');
+}
+
 static void put_detail(ep_buffer *out, const finding *f)
 {
     gcd_suspect *suspect = f->suspect;
@@ -280,14 +296,7 @@ static void put_detail(ep_buffer *out, const finding *f)
             put_awaited(out, f);
         ep_buffer_u8(out, '.');
     }
-    gcd_span library = gcd_library_of(f->s->application.runtime, suspect->type);
-    if (f->heading->role == GCD_ROLE_LIBRARY && library.size > 0 &&
-        !(suspect->library && gcd_span_in(library, suspect->library))) {
-        start_sentence(out, "The type is from ");
-        const char *version = put_library(out, f, suspect->type);
-        suspect->library_version = suspect->library ? suspect->library_version : version;
-        ep_buffer_u8(out, '.');
-    }
+    put_maker(out, f);
     for (uint32_t at = f->pile->first_member; at && !gcd_is_own(f->heading); at = f->places[at].next_member) {
         const gcd_place *own = &f->places[at];
         if (own->role == GCD_ROLE_APPLICATION && own->follows && at != f->pile->named &&
@@ -449,7 +458,7 @@ char *gcd_word_reason(const gcd_search *s, const gcd_ruling *ruling, const gcd_s
         [GCD_IN_A_POOL] = "it is in a pool, which fills with the peak load",
         [GCD_IN_A_FIXED_ARRAY] = "it is in an array that did not grow",
         [GCD_HAS_A_LIMIT] = "it is in a cache or a queue that has a limit",
-        [GCD_IN_A_CALL] = "it belongs to a call in progress, which an earlier dump did not have",
+        [GCD_IN_A_CALL] = "it belongs to calls in progress, which were not seen to last",
         [GCD_UNEVEN] = "it is small, and fell, slowed down or rose only once, as tables do that warm up",
         [GCD_MADE_BY_THE_DUMP] = "the runtime makes these when it is asked for a dump or a trace",
         [GCD_ONLY_MOVED] = "the objects only moved here: their type's total stayed level",

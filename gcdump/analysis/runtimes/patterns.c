@@ -169,6 +169,13 @@ static const row rows[] = {
       "value when the request ends."},
      .by = "System.Threading/ExecutionContext System.Threading/*AsyncLocalValueMap",
      .advise_if = SHOWS(OWN_TYPE)},
+    {{"concurrent-bag", "ConcurrentBags that their own items keep alive",
+      "Each thread keeps a bag's items until the bag is collected, which an item that refers back to it "
+      "prevents. "
+      "Clear the bag when its owner is done, or use a ConcurrentQueue."},
+     .by = "System.Threading/LinkedSlot",
+     .with = "System.Collections/ConcurrentBag",
+     .advise_if = SHOWS(OWN_CALLBACK)},
     {{"thread-local", "ThreadLocal values that are never released",
       "Dispose of each ThreadLocal with its owner, or share one. With trackAllValues it also keeps the "
       "values "

@@ -1,0 +1,425 @@
+/* Nothing is claimed, or advised, that the dumps do not show. */
+#include "gcdump/heap/native.h"
+#include "gcdump/heap/state.h"
+#include "gcdump/sources/load.h"
+#include "tests/analysis/heaps.h"
+
+typedef void filler(sketch *heap, size_t round);
+
+static const char *dumps[3];
+
+/* The nodes that a filler gives a state, by rising node, and native memory. */
+static ep_buffer states;
+static gcd_node next_stated;
+static gcd_native_owner owners[200];
+static size_t owner_count;
+
+static void set_state(gcd_state state)
+{
+    gcd_put_state(&states, &state, &next_stated);
+}
+
+static const char *dump_of(filler *fill, size_t round)
+{
+    static unsigned files;
+    sketch *heap = sketch_new();
+    next_stated = owner_count = 0;
+    fill(heap, round);
+    gcd_graph *graph = (gcd_graph *)sketch_graph(heap);
+    if (states.size > 0)
+        ep_buffer_put(gcd_add_attachment(&graph->columns, GCD_STATE_ATTACHMENT), states.bytes, states.size);
+    ep_buffer_free(&states);
+    if (owner_count > 0)
+        gcd_native_pack(
+            &(gcd_native){
+                .detail = GCD_NATIVE_OWNERS, .remark = "", .owners = owners, .owner_count = owner_count},
+            gcd_add_attachment(&graph->columns, GCD_NATIVE_ATTACHMENT));
+    ep_error error;
+    const char *path = scratch(text_of("evidence-%u.gcdump", ++files));
+    require_ok(gcd_write_graph(graph, &(gcd_facts){.verdict.completeness = GCD_COMPLETE}, path, &error),
+               error);
+    return path;
+}
+
+static json_t *verdict_on(filler *fill)
+{
+    for (size_t i = 0; i < EP_COUNT_OF(dumps); i++)
+        dumps[i] = dump_of(fill, i + 1);
+    return gcdump_json("leaks", dumps[0], dumps[1], dumps[2]);
+}
+
+static json_t *only(const json_t *verdict, const char *list)
+{
+    assert_int_equal(json_array_size(member(verdict, list)), 1);
+    assert_int_equal(json_array_size(member(verdict, "suspects")), strcmp(list, "suspects") == 0);
+    return json_array_get(member(verdict, list), 0);
+}
+
+static const char *text_of_verdict(void)
+{
+    return expect_success(run_gcdump("leaks", dumps[0], dumps[1], dumps[2], "--wide")).out;
+}
+
+/* The types are parted by spaces, and each holds the next. */
+static gcd_node add_way(sketch *heap, gcd_node holder, const char *types)
+{
+    for (const char *type = types; *type; type += strspn(type, " ")) {
+        size_t size = strcspn(type, " ");
+        holder = sketch_object(heap, holder, text_of("%.*s", (int)size, type), 64);
+        type += size;
+    }
+    return holder;
+}
+
+static void fixed_table(sketch *heap, size_t round)
+{
+    gcd_node table = sketch_object(heap, sketch_static(heap, "App.Table"), "App.Line[]", 24 + 8 * 4000);
+    for (size_t i = 0; i < 1000 * round; i++)
+        sketch_object(heap, table, "App.Line", 2000);
+}
+
+static void lists_in_a_fixed_table(sketch *heap, size_t round)
+{
+    gcd_node table = sketch_object(heap, sketch_static(heap, "App.Table"), "System.Object[]", 24 + 8 * 1000);
+    for (size_t i = 0; i < 40 + 15 * round; i++)
+        sketch_list(heap, table, "App.Line", 20 * round);
+}
+
+static void list_between_doublings(sketch *heap, size_t round)
+{
+    gcd_node list =
+        add_way(heap, sketch_static(heap, "App.All"), "System.Collections.Generic.List<App.Line>");
+    gcd_node array = sketch_object(heap, list, "App.Line[]", 24 + 8 * 4096);
+    for (size_t i = 0; i < 2100 + 500 * round; i++)
+        sketch_object(heap, array, "App.Line", 2000);
+}
+
+TEST(what_fills_an_array_that_never_grows_is_bounded_but_counts_for_the_gate)
+{
+    json_t *verdict = verdict_on(fixed_table), *table = only(verdict, "bounded");
+    assert_true(json_real_value(member(table, "fullness")) == 0.75);
+    assert_true(json_is_null(member(table, "advice")));
+    assert_int_equal(integer_member(verdict, "bounded_growth"), 2000 * 2000);
+    assert_int_equal(integer_member(verdict, "unexplained"), 0);
+    assert_contains(text_of_verdict(), "it is in an array that did not grow, and is 75.0% full");
+    assert_contains(
+        expect_status(run_gcdump("leaks", dumps[0], dumps[1], dumps[2], "--max-growth", "3MB"), 4).err,
+        "App.Table");
+    expect_success(
+        run_gcdump("leaks", dumps[0], dumps[1], dumps[2], "--max-growth", "3MB", "--ignore", "App.Table"));
+    only(verdict_on(lists_in_a_fixed_table), "suspects");
+    only(verdict_on(list_between_doublings), "suspects");
+}
+
+static void idle_blocks(sketch *heap, size_t round)
+{
+    gcd_node queue = add_way(heap, sketch_static(heap, "App.Server"),
+                             "Microsoft.AspNetCore.PinnedBlockMemoryPool "
+                             "System.Collections.Concurrent.ConcurrentQueue<Block> Slot<Block>[]");
+    for (size_t i = 0; i < 2000 * round; i++)
+        sketch_object(heap, add_way(heap, queue, "Microsoft.AspNetCore.MemoryPoolBlock"), "System.Byte[]",
+                      4096);
+}
+
+static void ever_more_pools(sketch *heap, size_t round)
+{
+    gcd_node array =
+        sketch_list(heap, sketch_static(heap, "App.Pools"), "Npgsql.PoolingDataSource", 300 * round);
+    for (gcd_node pool = array + 1; pool <= array + 300 * round; pool++)
+        sketch_object(heap, pool, "System.Byte[]", 4096);
+}
+
+TEST(a_pool_that_fills_is_no_backlog_but_pools_that_multiply_are_a_leak)
+{
+    assert_string_equal(text_member(only(verdict_on(idle_blocks), "bounded"), "pattern"), "pool");
+    only(verdict_on(ever_more_pools), "suspects");
+}
+
+static void burst(sketch *heap, size_t round)
+{
+    gcd_node array = sketch_list(heap, sketch_static(heap, "App.Batch"), "App.Row", 0);
+    for (size_t i = 0; round == 2 && i < 1000; i++)
+        sketch_object(heap, array, "App.Row", 20000);
+}
+
+TEST(a_rise_that_is_gone_again_is_no_suspect_but_keeps_the_gate_shut)
+{
+    assert_int_equal(json_array_size(member(verdict_on(burst), "suspects")), 0);
+    assert_contains(
+        expect_status(run_gcdump("leaks", dumps[0], dumps[1], dumps[2], "--max-growth", "10MB"), 4).err,
+        "static App.Batch");
+    expect_success(
+        run_gcdump("leaks", dumps[0], dumps[1], dumps[2], "--max-growth", "10MB", "--ignore", "App.Batch"));
+}
+
+static void scattered_growth(sketch *heap, size_t round)
+{
+    for (size_t i = 0; i < 300; i++)
+        sketch_object(heap, sketch_static(heap, text_of("Microsoft.Table%zu.Slots", i)), "System.Byte[]",
+                      round == 3 ? 50000 : 100);
+}
+
+TEST(much_growth_in_small_pieces_is_stated_and_fails_the_gate)
+{
+    json_t *verdict = verdict_on(scattered_growth);
+    assert_int_equal(integer_member(verdict, "minor_growth") + integer_member(verdict, "unexplained"),
+                     300 * 49900);
+    assert_contains(text_member(verdict, "verdict"), "13.3 MB is unexplained");
+    expect_status(run_gcdump("leaks", dumps[0], dumps[1], dumps[2], "--max-growth", "10MB"), 4);
+}
+
+static void library_cache(sketch *heap, size_t round)
+{
+    gcd_node entries = add_way(
+        heap, sketch_static(heap, "App.Mapper"),
+        "Newtonsoft.Resolver cache:System.Collections.Generic.Dictionary<Contract> Entry<Contract>[]");
+    for (size_t i = 0; i < 300 * round; i++)
+        sketch_object(heap, entries, "Newtonsoft.Contract", 1000);
+}
+
+TEST(a_librarys_cache_gets_medium_confidence_no_advice_and_a_way_to_settle_it)
+{
+    json_t *cache = only(verdict_on(library_cache), "suspects");
+    assert_string_equal(text_member(cache, "confidence"), "medium");
+    assert_contains(text_member(cache, "reason"), "levels off");
+    assert_string_equal(text_member(cache, "library"), "Newtonsoft");
+    assert_true(json_is_null(member(cache, "advice")));
+}
+
+static const char *subscriber;
+
+#define TOKEN \
+    "System.Threading.CancellationTokenSource System.Threading.CancellationTokenSource+Registrations"
+#define NODE "System.Threading.CancellationTokenSource+CallbackNode"
+
+/* The way to the leak passes two unrelated tokens. */
+static void registrations(sketch *heap, size_t round)
+{
+    gcd_node node = add_way(heap, sketch_static(heap, "Microsoft.Logging.Source"),
+                            TOKEN " " NODE " Microsoft.Configuration " TOKEN " " NODE
+                                  " Microsoft.Server App.Uplink hub:" TOKEN);
+    for (size_t i = 0; i < 500 * round; i++)
+        sketch_object(heap, node = add_way(heap, node, NODE), subscriber, 200);
+}
+
+TEST(a_path_is_not_folded_across_other_owners_and_advice_needs_the_users_own_callback)
+{
+    subscriber = "App.Upload";
+    json_t *own = only(verdict_on(registrations), "suspects");
+    assert_string_equal(text_member(own, "holder"), "App.Uplink.hub");
+    assert_contains(text_member(own, "advice"), "Dispose");
+    subscriber = "Grpc.RetryCall";
+    json_t *foreign = only(verdict_on(registrations), "suspects");
+    assert_string_equal(text_member(foreign, "pattern"), "cancellation-registration");
+    assert_true(json_is_null(member(foreign, "advice")));
+    assert_contains(text_member(foreign, "detail"), "The type is from Grpc.");
+}
+
+static void cancelled_waits(sketch *heap, size_t round)
+{
+    gcd_node wait = add_way(heap, sketch_static(heap, "App.Poller"),
+                            "App.Poller commands:System.Threading.Channels.UnboundedChannel<App.Order>");
+    uint32_t count = 1000 * (uint32_t)round;
+    set_state((gcd_state){wait, GCD_STATE_HAS_ITEMS | GCD_STATE_HAS_WAITERS, 0, 0, count, count});
+    for (size_t i = 0; i < count; i++) {
+        wait = add_way(heap, wait, "System.Threading.Channels.AsyncOperation<System.Boolean>");
+        gcd_node box = sketch_object(heap, wait,
+                                     "System.Runtime.CompilerServices.AsyncTaskMethodBuilder+"
+                                     "AsyncStateMachineBox<Void,App.Poller+<Tick>d__1>",
+                                     200);
+        set_state((gcd_state){box, GCD_STATE_COMPLETABLE | GCD_STATE_COMPLETED, 0, 0, 0, 0});
+    }
+}
+
+TEST(an_empty_channel_is_no_backlog_and_a_completed_method_does_not_hang)
+{
+    json_t *waits = only(verdict_on(cancelled_waits), "suspects");
+    assert_string_equal(text_member(waits, "pattern"), "cancelled-wait");
+    assert_int_equal(integer_member(member(waits, "state"), "completed"), 3000);
+    assert_int_equal(integer_member(member(waits, "state"), "items"), 0);
+    assert_contains(text_of_verdict(), "has no items, and 3,000 waiters, of which 3,000 are cancelled.");
+}
+
+static void windsor(sketch *heap, size_t round)
+{
+    gcd_node policy = add_way(heap, sketch_static(heap, "App.Container"),
+                              "Castle.MicroKernel.Releasers.LifecycledComponentsReleasePolicy");
+    sketch_list(heap, policy, "App.Report", 500 * round);
+}
+
+TEST(each_container_gets_its_own_advice)
+{
+    assert_contains(text_member(only(verdict_on(windsor), "suspects"), "advice"), "Call Release");
+}
+
+static bool has_pool_threads;
+
+/* The objects move between dumps, as they would if each dump had other requests. */
+static void busy_threads(sketch *heap, size_t round)
+{
+    heap->next_address = round << 30;
+    for (size_t i = 0; i < (size_t[]){5, 8, 12}[round - 1]; i++) {
+        sketch_object(heap, heap->handles, "System.Threading.Thread", 80);
+        if (has_pool_threads)
+            sketch_object(heap, heap->handles, "System.Threading.ThreadPoolWorkQueueThreadLocals", 48);
+        sketch_object(heap, add_way(heap, heap->locals, "App.Request"), "System.Byte[]", 50000);
+    }
+}
+
+TEST(a_few_more_requests_in_flight_are_no_threads_that_never_end)
+{
+    for (int pool = 0; pool <= 1; pool++) {
+        has_pool_threads = pool;
+        assert_int_equal(json_array_size(member(verdict_on(busy_threads), "suspects")), 0);
+    }
+}
+
+static void stuck_connections(sketch *heap, size_t round)
+{
+    gcd_node all =
+        sketch_list(heap, sketch_static(heap, "System.Net.Sockets.Engine.All"), "System.Object", 0);
+    for (size_t i = 0; i < (size_t[]){40, 36, 77}[round - 1]; i++) {
+        gcd_node connection = add_way(heap, all,
+                                      "System.Net.Sockets.SocketAsyncContext System.Action Pipelines.Socket "
+                                      "System.Action StackExchange.Connection");
+        sketch_object(heap, add_way(heap, connection, "Pipelines.Arena"), "System.Byte[]", 220000);
+    }
+}
+
+TEST(the_load_excuses_no_large_share_and_the_heading_is_the_end_of_the_callbacks)
+{
+    assert_string_equal(text_member(only(verdict_on(stuck_connections), "suspects"), "type"),
+                        "StackExchange.Connection");
+}
+
+static void pools_and_reporters(sketch *heap, size_t round)
+{
+    gcd_node reporters =
+        sketch_list(heap, sketch_static(heap, "Npgsql.Reporter.All"), "Npgsql.Reporter", 300 * round);
+    gcd_node node = add_way(heap, sketch_static(heap, "Npgsql.Manager.Pools"),
+                            "System.Collections.Concurrent.ConcurrentDictionary<Source> "
+                            "System.Collections.Concurrent.Tables<Source> Node<Source>[]");
+    for (gcd_node reporter = reporters + 1; reporter <= reporters + 300 * round; reporter++) {
+        gcd_node source = sketch_object(heap, reporter, "Npgsql.Source", 5000);
+        sketch_link(heap, add_way(heap, node, "System.Collections.Concurrent.Node<Source>"), source);
+    }
+}
+
+TEST(every_holder_that_must_let_go_is_given_and_the_direct_one_first)
+{
+    json_t *pools = only(verdict_on(pools_and_reporters), "suspects");
+    assert_string_equal(text_member(pools, "type"), "Npgsql.Source");
+    assert_string_equal(text_member(pools, "holder"), "static Npgsql.Manager.Pools");
+    assert_string_equal(json_string_value(json_array_get(member(pools, "other_holders"), 0)),
+                        "static Npgsql.Reporter.All");
+}
+
+static void native_owners(sketch *heap, size_t round)
+{
+    sketch_list(heap, sketch_static(heap, "App.Log"), "App.Line", 5000 * round);
+    gcd_node array = sketch_list(heap, sketch_static(heap, "App.Open"), "App.Connection", 10 * round);
+    for (gcd_node node = array + 1; node <= array + 10 * round; node++)
+        owners[owner_count++] =
+            (gcd_native_owner){sketch_object(heap, node, "SQLitePCL.Handle", 32), 2 << 20};
+}
+
+TEST(native_memory_ranks_a_suspect_and_counts_for_the_gate)
+{
+    json_t *first = json_array_get(member(verdict_on(native_owners), "suspects"), 0);
+    assert_string_equal(text_member(first, "type"), "App.Connection");
+    assert_int_equal(integer_member(first, "native_bytes"), 60 << 20);
+    assert_int_equal(integer_member(first, "growth"), 20 * 140);
+    assert_contains(text_of_verdict(), "20 more objects own 40.0 MB");
+    expect_status(run_gcdump("leaks", dumps[0], dumps[1], dumps[2], "--max-growth", "30MB"), 4);
+}
+
+static void table_and_disposed_sessions(sketch *heap, size_t round)
+{
+    sketch_list(heap, sketch_static(heap, "App.Postcodes"), "App.Postcode", 50000 * round);
+    gcd_node array = sketch_list(heap, sketch_static(heap, "App.Sessions"), "App.Session", 1800);
+    for (gcd_node node = array + 1; node <= array + 1800; node++)
+        set_state((gcd_state){node, GCD_STATE_DISPOSABLE | GCD_STATE_DISPOSED, 0, 0, 0, 0});
+}
+
+TEST(in_one_dump_disposed_objects_come_before_a_larger_table_which_gets_no_advice)
+{
+    const char *dump = dump_of(table_and_disposed_sessions, 1);
+    json_t *suspects = member(gcdump_json("leaks", dump), "suspects");
+    assert_string_equal(text_member(json_array_get(suspects, 0), "type"), "App.Session");
+    assert_true(json_is_null(member(json_array_get(suspects, 1), "advice")));
+    assert_contains(expect_success(run_gcdump("leaks", dump)).out, "All 1,800 are already disposed.");
+}
+
+static void finalizable_borrowers(sketch *heap, size_t round)
+{
+    gcd_node array = sketch_list(heap, sketch_static(heap, "App.Models"), "App.Model", 38);
+    for (gcd_node model = array + 1; model <= array + 38; model++) {
+        sketch_object(heap, model, "System.Byte[]", 100000 * round);
+        sketch_link(heap, sketch_object(heap, heap->finalizer, "App.Cursor", 100), model);
+    }
+}
+
+TEST(what_waits_for_the_finalizer_retains_nothing_that_another_root_holds)
+{
+    json_t *suspects =
+        member(gcdump_json("leaks", dump_of(finalizable_borrowers, 1), "--min-size", "1KB"), "suspects");
+    assert_string_equal(text_member(json_array_get(suspects, 0), "type"), "App.Model");
+    assert_int_equal(integer_member(find_row(suspects, "type", "App.Cursor"), "retained"), 38 * 100);
+}
+
+static void tracing_tables(sketch *heap, size_t round)
+{
+    gcd_node source = add_way(heap, sketch_static(heap, "System.Diagnostics.Tracing.RuntimeEventSource.Log"),
+                              "System.Diagnostics.Tracing.RuntimeEventSource");
+    sketch_list(heap, source, "System.String", round == 1 ? 2 : 4000 + 500 * round);
+}
+
+TEST(what_a_dump_by_events_makes_in_the_process_is_left_out)
+{
+    json_t *verdict = verdict_on(tracing_tables);
+    assert_int_equal(json_array_size(member(verdict, "suspects")) + json_array_size(member(verdict, "minor")),
+                     0);
+    expect_success(run_gcdump("leaks", dumps[0], dumps[1], "--max-growth", "100KB"));
+}
+
+static void shifting_timers(sketch *heap, size_t round)
+{
+    gcd_node queues = add_way(heap, sketch_static(heap, "System.Threading.TimerQueue.Instances"),
+                              "System.Threading.TimerQueue[]");
+    for (size_t i = 0; i < 2; i++) {
+        bool is_being_run = round == 2 && i == 0;
+        gcd_node queue = add_way(heap, is_being_run ? sketch_static(heap, "System.Work.Next") : queues,
+                                 "System.Threading.TimerQueue");
+        gcd_node timer = add_way(heap, queue,
+                                 round == 2 ? "_shortTimers:System.Threading.TimerQueueTimer"
+                                            : "_longTimers:System.Threading.TimerQueueTimer");
+        for (size_t count = 1; count < 2000; count++)
+            timer = add_way(heap, timer, "_next:System.Threading.TimerQueueTimer");
+    }
+}
+
+TEST(a_diff_by_path_shows_no_change_for_timers_that_are_only_reached_another_way)
+{
+    json_t *paths =
+        member(gcdump_json("diff", dump_of(shifting_timers, 1), dump_of(shifting_timers, 2), "--by", "path"),
+               "paths");
+    for (size_t i = 0; i < json_array_size(paths); i++)
+        assert_int_equal(integer_member(json_array_get(paths, i), "bytes_change"), 0);
+}
+
+TEST_MAIN(CASE(what_fills_an_array_that_never_grows_is_bounded_but_counts_for_the_gate),
+          CASE(a_pool_that_fills_is_no_backlog_but_pools_that_multiply_are_a_leak),
+          CASE(a_rise_that_is_gone_again_is_no_suspect_but_keeps_the_gate_shut),
+          CASE(much_growth_in_small_pieces_is_stated_and_fails_the_gate),
+          CASE(a_librarys_cache_gets_medium_confidence_no_advice_and_a_way_to_settle_it),
+          CASE(a_path_is_not_folded_across_other_owners_and_advice_needs_the_users_own_callback),
+          CASE(an_empty_channel_is_no_backlog_and_a_completed_method_does_not_hang),
+          CASE(each_container_gets_its_own_advice),
+          CASE(a_few_more_requests_in_flight_are_no_threads_that_never_end),
+          CASE(the_load_excuses_no_large_share_and_the_heading_is_the_end_of_the_callbacks),
+          CASE(every_holder_that_must_let_go_is_given_and_the_direct_one_first),
+          CASE(native_memory_ranks_a_suspect_and_counts_for_the_gate),
+          CASE(in_one_dump_disposed_objects_come_before_a_larger_table_which_gets_no_advice),
+          CASE(what_waits_for_the_finalizer_retains_nothing_that_another_root_holds),
+          CASE(what_a_dump_by_events_makes_in_the_process_is_left_out),
+          CASE(a_diff_by_path_shows_no_change_for_timers_that_are_only_reached_another_way))
