@@ -65,6 +65,7 @@ static recording record(const char *collector, const char *const *words)
 static json_t *suspects_in(recording r, size_t expected)
 {
     json_t *suspects = member(gcdump_json("leaks", r.dumps[0], r.dumps[1], r.dumps[2]), "suspects");
+    require(setenv("COLUMNS", "80", 1) == 0);
     const char *text = expect_success(run_gcdump("leaks", r.dumps[0], r.dumps[1], r.dumps[2], "--all")).out;
     if (json_array_size(suspects) != expected)
         test_fail("expected %zu suspects:\n%s", expected, text);

@@ -30,10 +30,12 @@ static const char *dump_of(filler *fill, size_t round)
         ep_buffer_put(gcd_add_attachment(&graph->columns, GCD_STATE_ATTACHMENT), states.bytes, states.size);
     ep_buffer_free(&states);
     if (owner_count > 0)
-        gcd_native_pack(
-            &(gcd_native){
-                .detail = GCD_NATIVE_OWNERS, .remark = "", .owners = owners, .owner_count = owner_count},
-            gcd_add_attachment(&graph->columns, GCD_NATIVE_ATTACHMENT));
+        gcd_native_pack(&(gcd_native){.detail = GCD_NATIVE_OWNERS,
+                                      .remark = "",
+                                      .totals.used_bytes = 1 << 30,
+                                      .owners = owners,
+                                      .owner_count = owner_count},
+                        gcd_add_attachment(&graph->columns, GCD_NATIVE_ATTACHMENT));
     ep_error error;
     const char *path = scratch(text_of("evidence-%u.gcdump", ++files));
     require_ok(gcd_write_graph(graph, &(gcd_facts){.verdict.completeness = GCD_COMPLETE}, path, &error),
@@ -220,14 +222,17 @@ static void cancelled_waits(sketch *heap, size_t round)
     gcd_node wait = add_way(heap, sketch_static(heap, "App.Poller"),
                             "App.Poller commands:System.Threading.Channels.UnboundedChannel<App.Order>");
     uint32_t count = 1000 * (uint32_t)round;
-    set_state((gcd_state){wait, GCD_STATE_HAS_ITEMS | GCD_STATE_HAS_WAITERS, 0, 0, count, count});
+    set_state((gcd_state){.node = wait,
+                          .flags = GCD_STATE_HAS_ITEMS | GCD_STATE_HAS_WAITERS,
+                          .waiters = count,
+                          .cancelled_waiters = count});
     for (size_t i = 0; i < count; i++) {
         wait = add_way(heap, wait, "System.Threading.Channels.AsyncOperation<System.Boolean>");
         gcd_node box = sketch_object(heap, wait,
                                      "System.Runtime.CompilerServices.AsyncTaskMethodBuilder+"
                                      "AsyncStateMachineBox<Void,App.Poller+<Tick>d__1>",
                                      200);
-        set_state((gcd_state){box, GCD_STATE_COMPLETABLE | GCD_STATE_COMPLETED, 0, 0, 0, 0});
+        set_state((gcd_state){.node = box, .flags = GCD_STATE_COMPLETABLE | GCD_STATE_COMPLETED});
     }
 }
 
@@ -338,7 +343,7 @@ static void table_and_disposed_sessions(sketch *heap, size_t round)
     sketch_list(heap, sketch_static(heap, "App.Postcodes"), "App.Postcode", 50000 * round);
     gcd_node array = sketch_list(heap, sketch_static(heap, "App.Sessions"), "App.Session", 1800);
     for (gcd_node node = array + 1; node <= array + 1800; node++)
-        set_state((gcd_state){node, GCD_STATE_DISPOSABLE | GCD_STATE_DISPOSED, 0, 0, 0, 0});
+        set_state((gcd_state){.node = node, .flags = GCD_STATE_DISPOSABLE | GCD_STATE_DISPOSED});
 }
 
 TEST(in_one_dump_disposed_objects_come_before_a_larger_table_which_gets_no_advice)

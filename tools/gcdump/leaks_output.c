@@ -113,7 +113,10 @@ static bool emit_parts(gcd_emitter *emitter, const gcd_suspect *suspect)
     for (size_t i = 0; i < suspect->part_count; i++) {
         size_t before = text.size;
         ep_buffer_printf(&text, "%s%s of ", i ? ", " : "", gcd_bytes_text(suspect->parts[i].bytes).text);
-        gcd_brief_type_name(&text, suspect->parts[i].type, room ? PART_WIDTH : 0);
+        gcd_brief_type_name(&text, suspect->parts[i].type,
+                            room                                ? PART_WIDTH
+                            : gcd_emit_settings(emitter)->width ? WHOLE_NAME
+                                                                : 0);
         if (i > 0 && room && text.size > room) {
             text.size = before;
             break;

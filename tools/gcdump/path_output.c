@@ -10,7 +10,6 @@
 
 #define PROSE_WIDTH 80
 #define NARROWEST_LABEL 24
-#define WHOLE_NAME 100000 /* A width at which a name loses only the framework's namespaces. */
 
 gcd_emitter *prose_open(const arguments *arguments, size_t table_rows)
 {

@@ -6,6 +6,8 @@
 #include "gcdump/report/table/emit.h"
 #include "tools/gcdump/command.h"
 
+#define WHOLE_NAME 100000 /* A width at which a name loses only the framework's namespaces. */
+
 /* As result_open, for a result that is paragraphs rather than a table: unless --wide is given, it
  * keeps to 80 columns even in a file or a pipe. */
 gcd_emitter *prose_open(const arguments *arguments, size_t table_rows);

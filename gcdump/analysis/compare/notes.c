@@ -9,6 +9,7 @@
 #define MAX_LINKS 500000
 #define LEAST_LINKED_BYTES 4096 /* Of a single object: a link to a smaller one ties no two structures. */
 #define LOOK_AHEAD 48
+#define ONE_VOTE (UINT64_C(1) << 32)
 
 static bool is_at_or_above(const gcd_type_path *type_paths, uint32_t upper, uint32_t lower)
 {
@@ -81,6 +82,18 @@ static bool take_links(const gcd_graph *graph, const gcd_type_path *type_paths,
     return notes->links != NULL;
 }
 
+/* Boyer and Moore's vote, which finds a majority if there is one. A type path's entry has the lead, and in
+ * its low half the leader. */
+static bool vote(ep_id_map *votes, uint32_t type_path, uint32_t choice)
+{
+    uint64_t *entry = ep_id_map_add(votes, type_path, 0);
+    if (entry)
+        *entry = *entry < ONE_VOTE            ? ONE_VOTE | choice
+                 : (uint32_t)*entry == choice ? *entry + ONE_VOTE
+                                              : *entry - ONE_VOTE;
+    return entry != NULL;
+}
+
 /* Where a dump records no state, its references still show which tasks have completed. */
 static bool take_states(const gcd_graph *graph, uint32_t type_path_count, const uint32_t *node_type_paths,
                         gcd_path_notes *notes)
@@ -88,8 +101,12 @@ static bool take_states(const gcd_graph *graph, uint32_t type_path_count, const 
     if (!(notes->states = gcd_large_array(type_path_count, sizeof *notes->states)))
         return false;
     gcd_state state;
-    for (gcd_state_reader reader = gcd_read_states(graph); gcd_next_state(&reader, &state);)
-        gcd_count_state(&notes->states[node_type_paths[state.node]], &state);
+    for (gcd_state_reader reader = gcd_read_states(graph); gcd_next_state(&reader, &state);) {
+        uint32_t type_path = node_type_paths[state.node];
+        gcd_count_state(&notes->states[type_path], &state);
+        if (state.flags & GCD_STATE_HAS_AWAIT && !vote(&notes->awaits, type_path, state.position))
+            return false;
+    }
     gcd_node sentinel = gcd_has_states(graph) ? GCD_NO_NODE : gcd_completion_sentinel(graph);
     for (gcd_node node = 0, edge = 0; sentinel != GCD_NO_NODE && edge < graph->edge_count; edge++) {
         if (graph->edge_targets[edge] != sentinel)
@@ -132,23 +149,16 @@ static bool add_value(gcd_path_notes *notes, uint32_t type_path, const char *val
     return true;
 }
 
-/* Boyer and Moore's vote, which finds a majority if there is one. A column has each text at one offset. */
+/* A column has each text at one offset. */
 static bool take_methods(const gcd_text_column *column, const uint32_t *node_type_paths,
                          gcd_path_notes *notes)
 {
-    ep_id_map votes = {0}; /* By type path: the lead, and in the low half the leader's offset. */
-    const uint64_t one = UINT64_C(1) << 32;
+    ep_id_map votes = {0};
     bool ok = true;
-    for (size_t i = 0; ok && i < column->count; i++) {
-        const gcd_text_entry *entry = &column->entries[i];
-        uint64_t *vote = ep_id_map_add(&votes, node_type_paths[entry->node], 0);
-        if ((ok = vote != NULL))
-            *vote = *vote < one                        ? one | entry->offset
-                    : (uint32_t)*vote == entry->offset ? *vote + one
-                                                       : *vote - one;
-    }
+    for (size_t i = 0; ok && i < column->count; i++)
+        ok = vote(&votes, node_type_paths[column->entries[i].node], column->entries[i].offset);
     for (size_t i = 0; ok && i < votes.capacity; i++)
-        if (votes.slots[i].used && votes.slots[i].value >= one)
+        if (votes.slots[i].used && votes.slots[i].value >= ONE_VOTE)
             ok = set_text(notes, (uint32_t)votes.slots[i].key, METHOD_SLOT,
                           (const char *)column->texts.bytes + (uint32_t)votes.slots[i].value);
     ep_id_map_free(&votes);
@@ -179,10 +189,17 @@ const char *gcd_path_method(const gcd_path_notes *notes, uint32_t type_path)
     return text_at(notes, type_path, METHOD_SLOT);
 }
 
+int gcd_path_await(const gcd_path_notes *notes, uint32_t type_path, int otherwise)
+{
+    const uint64_t *entry = ep_id_map_find(&notes->awaits, type_path);
+    return entry && *entry >= ONE_VOTE ? (int)(*entry & INT32_MAX) : otherwise;
+}
+
 void gcd_path_notes_free(gcd_path_notes *notes)
 {
     free(notes->links);
     free(notes->states);
+    ep_id_map_free(&notes->awaits);
     ep_id_map_free(&notes->offsets);
     ep_buffer_free(&notes->texts);
 }

@@ -20,7 +20,8 @@ typedef struct gcd_path_notes {
     gcd_link *links; /* Largest first. */
     size_t link_count;
     gcd_state_counts *states; /* By type path. */
-    ep_id_map offsets;        /* By type path and slot, into `texts`. */
+    ep_id_map awaits;
+    ep_id_map offsets; /* By type path and slot, into `texts`. */
     ep_buffer texts;
 } gcd_path_notes;
 
@@ -30,6 +31,8 @@ bool gcd_path_notes_take(const gcd_graph *graph, const gcd_type_paths *type_path
 /* These two give NULL if there is none. */
 const char *gcd_path_value(const gcd_path_notes *notes, uint32_t type_path, unsigned index);
 const char *gcd_path_method(const gcd_path_notes *notes, uint32_t type_path);
+/* The number of the await at which most of its async methods stand. */
+int gcd_path_await(const gcd_path_notes *notes, uint32_t type_path, int otherwise);
 void gcd_path_notes_free(gcd_path_notes *notes);
 
 #endif

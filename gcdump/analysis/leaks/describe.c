@@ -227,7 +227,10 @@ static bool find_method(const gcd_search *s, const gcd_pile *pile, gcd_suspect *
     ep_buffer text = {0};
     const gcd_place *heading = &s->places[pile->way.end];
     const char *handler = find_handler(s, pile);
-    if (heading->meaning.construct == GCD_IS_ASYNC_METHOD)
+    while (!handler && heading->follows && heading->meaning.construct != GCD_IS_ASYNC_METHOD)
+        heading = &s->places[heading->parent];
+    if (heading->meaning.construct == GCD_IS_ASYNC_METHOD &&
+        (gcd_is_own(heading) || heading == &s->places[pile->way.end]))
         gcd_async_method_name(&text, heading->type->name);
     else if (handler)
         ep_buffer_string(&text, handler);

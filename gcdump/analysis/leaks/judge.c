@@ -15,6 +15,8 @@
 #define LARGE_STRUCTURE (512 * KB) /* In a single dump. */
 #define MOST_OF_A_HEAP 0.66        /* No load excuses so much. */
 #define SLIGHT_SHARE 0.01          /* Of a count: a full cache jitters by less. */
+#define LEVEL 0.25                 /* Of what a place gained: a type's total that changes by less is level. */
+#define LEVEL_FOR_LARGE 0.05       /* Less is left to chance where much is at stake. */
 #define KEPT_SHARE 0.6             /* Of one dump's objects, at the same address in the next. */
 #define UNSEEN_BYTES (64 * KB) /* For ranking: about what a thread or an assembly costs outside the heap. */
 #define SURE_FACTOR 4          /* A suspect with less evidence must be this much larger to come first. */
@@ -130,8 +132,14 @@ static gcd_outcome limit_of(const trial *t)
         return GCD_IS_SUSPECT;
     unsigned flags =
         places[way->entry].meaning.flags & GCD_MEANS_ARRAY ? places[way->entry].meaning.flags : 0;
-    for (uint32_t at = way->entry; at != way->keeper && !(flags & GCD_MEANS_CALLBACK);)
-        flags |= places[at = places[at].parent].meaning.flags;
+    for (uint32_t at = way->entry; at != way->keeper && !(flags & GCD_MEANS_CALLBACK);) {
+        at = places[at].parent;
+        /* A list of pools is none. */
+        flags |= places[places[at].parent].meaning.shape == GCD_SHAPE_COLLECTION &&
+                         places[at].meaning.flags & GCD_MEANS_ARRAY
+                     ? 0
+                     : places[at].meaning.flags;
+    }
     if (flags & GCD_MEANS_POOL)
         return GCD_IN_A_POOL;
     if (flags & GCD_MEANS_BOUNDED)
@@ -142,7 +150,7 @@ static gcd_outcome limit_of(const trial *t)
 /* Objects that changed their holder, or only their route, leave their type's total level whenever they
  * arrive. A total that falls at one time and rises at another shows something else, such as a busy first
  * dump. Returns the most intervals in a row in which they arrived, or 0 if they are new. */
-static size_t intervals_of_moving(const trial *t)
+static size_t intervals_of_moving(const trial *t, double tolerance)
 {
     const gcd_figures *total = gcd_type_series(&t->s->aligned, t->heading->type_number);
     const gcd_figures *here = t->heading->series;
@@ -154,7 +162,7 @@ static size_t intervals_of_moving(const trial *t)
         arrived += run ? (double)(here[dump].bytes - here[dump - 1].bytes) : 0;
         change += run ? fabs((double)total[dump].bytes - (double)total[dump - 1].bytes) : 0;
     }
-    return change * GCD_EACH < arrived ? longest : 0;
+    return t->heading->objects > 0 && change < arrived * tolerance ? longest : 0;
 }
 
 static gcd_outcome require(trial *t, least_gain least)
@@ -212,7 +220,7 @@ static gcd_outcome rule_on_growth(trial *t)
     const gcd_way *way = &t->pile->way;
     uint64_t min_bytes = t->s->options->min_bytes;
     bool is_large = t->pile->bytes >= gcd_large_growth(t->s);
-    size_t moves = intervals_of_moving(t);
+    size_t moves = intervals_of_moving(t, is_large ? LEVEL_FOR_LARGE : LEVEL);
     t->ruling.has_moved = moves > 0;
     if (moves == 1 || (moves > 1 && !is_large))
         return GCD_ONLY_MOVED;

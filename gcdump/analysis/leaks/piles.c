@@ -79,6 +79,7 @@ bool gcd_describe_places(gcd_search *s)
                              .meaning = aligned->types[path->type].meaning,
                              .root = s->places[path->parent].root,
                              .series = gcd_type_path_series(aligned, index)};
+        s->places[path->parent].is_awaited |= place->meaning.construct == GCD_IS_ASYNC_METHOD;
         if (aligned->origins[index].type_paths != last)
             continue;
         const gcd_type_path *origin = &last->items[place->origin = aligned->origins[index].type_path];
@@ -125,7 +126,8 @@ static gcd_role role_of(const gcd_place *place)
 }
 
 /* An async method's state is also its task. A collection or an object of the application holds it as that.
- * Anything else holds it to resume it, as does a task's own list of continuations. */
+ * Anything else holds it to resume it, as does a task's own list of continuations if a caller waits in turn.
+ */
 static bool waits(const gcd_search *s, const gcd_place *place)
 {
     const gcd_place *holder = &s->places[place->parent];
@@ -133,7 +135,7 @@ static bool waits(const gcd_search *s, const gcd_place *place)
         return false;
     if (holder->meaning.flags & GCD_MEANS_ARRAY) {
         gcd_construct owner = s->places[s->places[holder->parent].parent].meaning.construct;
-        return owner == GCD_IS_TASK || owner == GCD_IS_ASYNC_METHOD;
+        return place->is_awaited && (owner == GCD_IS_TASK || owner == GCD_IS_ASYNC_METHOD);
     }
     return holder->meaning.flags & GCD_MEANS_CALLBACK || holder->role == GCD_ROLE_RUNTIME ||
            holder->role == GCD_ROLE_LIBRARY;

@@ -37,7 +37,8 @@ typedef struct gcd_place {
     gcd_root_kind root;
     gcd_singleton singleton;
     bool is_chain, is_weak_value;
-    bool waits; /* An async method, held by what it awaits. */
+    bool is_awaited; /* It holds an async method. */
+    bool waits;      /* An async method, held by what it awaits. */
     const gcd_figures *series;
     gcd_state_counts state;
 

@@ -256,7 +256,8 @@ static void start_sentence(ep_buffer *out, const char *words)
 static void put_method(ep_buffer *out, const finding *f)
 {
     ep_buffer_printf(out, "%s (", f->suspect->method);
-    if (gcd_put_method_line(out, f->s->last->code, f->suspect->method, GCD_ANY_AWAIT))
+    if (gcd_put_method_line(out, f->s->last->code, f->suspect->method,
+                            gcd_path_await(&f->s->last->notes, f->heading->origin, GCD_ANY_AWAIT)))
         ep_buffer_u8(out, ')');
     else if (!out->failed)
         ep_buffer_rewind(out, out->size - strlen(" ("));

@@ -160,7 +160,7 @@ static const row rows[] = {
     {{"task-continuation", "continuations on a task that never ends",
       "Complete the task, or wait for it with WaitAsync and a token, which removes the continuation."},
      .in = "System.Threading.Tasks/Task System.Threading.Tasks/*Promise*",
-     .by = "System/*Continuation* System/Action System/*Promise* System/*Task*",
+     .by = "System/*Continuation* System/Action System/*Promise* System/*Task* System/*StateMachineBox",
      .advise_if = SHOWS(OWN_CALLBACK)},
 
     /* State that travels with the work. */
