@@ -15,6 +15,10 @@ typedef enum gcd_task_role {
     GCD_TASK_ACTION,        /* The delegate that resumes a method. */
     GCD_TASK_LIST,          /* Where a task keeps several continuations. */
     GCD_TASK_CONTEXT,       /* What a task refers to ahead of its continuation. */
+    /* The runtime's own async, from .NET 11 on. */
+    GCD_TASK_FRAME,      /* A suspended method. Its first reference is to its caller's, if that has one. */
+    GCD_TASK_OF_FRAMES,  /* The task that the last of a chain of frames completes. */
+    GCD_TASK_FRAME_WAIT, /* Stands between what is awaited and the first frame. */
 } gcd_task_role;
 
 gcd_task_role gcd_task_role_of(const char *type_name);
