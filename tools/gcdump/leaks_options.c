@@ -34,6 +34,7 @@ static exit_status read_texts(const arguments *arguments, const char *name, cons
 exit_status leaks_options_read(const arguments *arguments, gcd_leaks_options *options)
 {
     *options = (gcd_leaks_options){.min_bytes = option_number(arguments, "min-size", 0),
+                                   .observer = &console,
                                    .sysroot = option_text(arguments, "sysroot"),
                                    .explain = option_flag(arguments, "explain")};
     if (option_given(arguments, "min-size") && options->min_bytes == 0)

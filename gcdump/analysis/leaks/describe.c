@@ -335,14 +335,18 @@ bool gcd_find_code(const gcd_search *s, const gcd_ruling *ruling, gcd_suspect *s
     gcd_type_list types = gcd_multiplying_types(s, &s->piles[ruling->pile]);
     const gcd_type *root =
         suspect->path.root == GCD_ROOT_LOCAL && suspect->holder == 0 ? suspect->path.root_type : NULL;
-    gcd_site_request request = {.groups = groups,
-                                .types = types.items,
-                                .type_count = types.count,
-                                .holders = holders,
-                                .method = suspect->method || !root ? suspect->method : root->owner,
-                                .application = &s->application,
-                                .sysroot = s->options->sysroot,
-                                .bytes_per_second = (uint64_t)fmax(0, suspect->growth_per_hour / 3600)};
+    gcd_site_request request = {
+        .groups = groups,
+        .types = types.items,
+        .type_count = types.count,
+        .holders = holders,
+        .method = suspect->method || !root ? suspect->method : root->owner,
+        .application = &s->application,
+        .await = 1U + (uint32_t)gcd_path_await(
+                          &s->last->notes, s->places[s->piles[ruling->pile].way.end].origin, GCD_ANY_AWAIT),
+        .observer = s->options->observer,
+        .sysroot = s->options->sysroot,
+        .bytes_per_second = (uint64_t)fmax(0, suspect->growth_per_hour / 3600)};
     bool ok = holders && groups && types.items;
     for (uint32_t path = 1; ok && path < last->count; path++)
         if (is_member(s, s->aligned.last_paths[path], ruling->pile))

@@ -91,9 +91,9 @@ typedef struct gcd_leaks_options {
     /* A finding is dropped if its type, holder, library or pattern holds one of these. */
     const char *const *ignored;
     size_t ignored_count;
-    const char *sysroot;    /* Optional: where the assemblies, or their PDBs, lie. */
-    bool explain;           /* Put every rejected candidate in `dropped`. */
-    uint64_t native_growth; /* Not read. */
+    const char *sysroot;          /* Optional: where the assemblies, or their PDBs, lie. */
+    const gcd_observer *observer; /* Optional: it words the remedies. */
+    bool explain;                 /* Put every rejected candidate in `dropped`. */
 } gcd_leaks_options;
 
 #define GCD_NO_SUSPECT UINT32_MAX

@@ -279,6 +279,18 @@ static void put_maker(ep_buffer *out, const finding *f)
     ep_buffer_u8(out, '.');
 }
 
+static void put_frame(ep_buffer *out, const finding *f)
+{
+    size_t before = out->size;
+    if (f->suspect->holder > 0 || f->suspect->path.root != GCD_ROOT_LOCAL || !f->suspect->path.root_type)
+        return;
+    start_sentence(out, "The method that holds them stands at ");
+    if (gcd_put_root_line(out, f->s->last->code, f->suspect->path.root_type))
+        ep_buffer_u8(out, '.');
+    else if (!out->failed)
+        ep_buffer_rewind(out, before);
+}
+
 static void put_detail(ep_buffer *out, const finding *f)
 {
     gcd_suspect *suspect = f->suspect;
@@ -298,6 +310,7 @@ static void put_detail(ep_buffer *out, const finding *f)
         ep_buffer_u8(out, '.');
     }
     put_maker(out, f);
+    put_frame(out, f);
     for (uint32_t at = f->pile->first_member; at && !gcd_is_own(f->heading); at = f->places[at].next_member) {
         const gcd_place *own = &f->places[at];
         if (own->role == GCD_ROLE_APPLICATION && own->follows && at != f->pile->named &&

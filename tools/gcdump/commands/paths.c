@@ -1,6 +1,7 @@
 #include <stdlib.h>
 
 #include "gcdump/analysis/paths/paths.h"
+#include "gcdump/analysis/sites/sites.h"
 #include "gcdump/base/units.h"
 #include "gcdump/report/overview.h"
 #include "tools/gcdump/console.h"
@@ -15,7 +16,20 @@ static const char *plural(uint64_t count)
     return count == 1 ? "" : "s";
 }
 
-static bool emit_paragraphs(gcd_emitter *emitter, const gcd_paths *paths)
+/* Where the method stands whose local variable is the root. The evidence is read when it is first needed. */
+static bool emit_root_line(gcd_emitter *emitter, const gcd_graph *graph, const gcd_path *path,
+                           gcd_site_evidence **code)
+{
+    if (path->root != GCD_ROOT_LOCAL || !path->root_type || !path->root_type->owner)
+        return true;
+    if (!*code && !(*code = gcd_site_evidence_take(graph, NULL)))
+        return false;
+    ep_buffer line = {0};
+    return !gcd_put_root_line(&line, *code, path->root_type) ||
+           emit_captioned(emitter, GCD_FAINT, "  The method stands at ", &line);
+}
+
+static bool emit_paragraphs(gcd_emitter *emitter, const gcd_graph *graph, const gcd_paths *paths)
 {
     size_t all = paths->path_count + paths->omitted_paths;
     if (all > 0)
@@ -28,19 +42,21 @@ static bool emit_paragraphs(gcd_emitter *emitter, const gcd_paths *paths)
         gcd_emit_line(emitter, GCD_STRONG, "Without the excluded retainers, %s object%s (%s) would be freed.",
                       gcd_count_text(paths->released_count).text, plural(paths->released_count),
                       gcd_bytes_text(paths->released_bytes).text);
-    for (const gcd_merged_path *path = paths->paths; path < paths->paths + paths->path_count; path++) {
+    gcd_site_evidence *code = NULL;
+    bool ok = true;
+    for (const gcd_merged_path *path = paths->paths; ok && path < paths->paths + paths->path_count; path++) {
         gcd_emit_blank_line(emitter);
         gcd_emit_line(emitter, GCD_STRONG, "%s object%s, %s (%s)", gcd_count_text(path->count).text,
                       plural(path->count), gcd_bytes_text(path->bytes).text,
                       gcd_share_text(paths->bytes ? (double)path->bytes / (double)paths->bytes : 0).text);
-        if (!emit_path(emitter, "  ", &path->path, 0))
-            return false;
+        ok = emit_path(emitter, "  ", &path->path, 0) && emit_root_line(emitter, graph, &path->path, &code);
     }
+    gcd_site_evidence_free(code);
     gcd_emit_blank_line(emitter);
     if (paths->omitted_paths > 0)
         gcd_emit_line(emitter, GCD_FAINT, "... and %s more (--all shows them)",
                       gcd_count_text(paths->omitted_paths).text);
-    return true;
+    return ok;
 }
 
 static bool emit_rows(gcd_emitter *emitter, const gcd_heap *dump, const gcd_paths *paths)
@@ -72,7 +88,7 @@ static exit_status print_paths(const arguments *arguments, const gcd_heap *dump,
     if (!emitter)
         return EXIT_FAILED;
     ep_error error;
-    bool ok = result_format(arguments) == GCD_FORMAT_TABLE ? emit_paragraphs(emitter, paths)
+    bool ok = result_format(arguments) == GCD_FORMAT_TABLE ? emit_paragraphs(emitter, &dump->graph, paths)
                                                            : emit_rows(emitter, dump, paths);
     ok = ok || ep_fail_memory(&error, "the result");
     return result_close(emitter, ok ? EXIT_DONE : fail_with(&error));
