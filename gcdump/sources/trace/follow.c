@@ -61,25 +61,10 @@ static bool note_boundary(gcd_follower *follower, const gcd_entry *entry)
     return true;
 }
 
-static void note_assembly(gcd_follower *follower, const ep_trace_event *event)
-{
-    ep_codec payload = ep_trace_payload(follower->reader, event, SIZE_MAX);
-    ep_assembly assembly = {0};
-    ep_code_assembly(&payload, &assembly);
-    if (!(assembly.flags & EP_ASSEMBLY_COLLECTIBLE))
-        return;
-    if (assembly.flags & EP_ASSEMBLY_DYNAMIC)
-        follower->progress.collectible_emitted++;
-    else
-        follower->progress.collectible_loaded++;
-}
-
 static bool note_event(gcd_follower *follower, const ep_trace_event *event)
 {
     gcd_trace_progress *progress = &follower->progress;
     gcd_entry entry;
-    if (ep_trace_event_is(event, &ep_code_events[EP_RUNDOWN_ASSEMBLY]))
-        note_assembly(follower, event);
     if (!gcd_entry_of(follower->reader, event, &entry, NULL))
         return true;
     if (gcd_entry_opens_dump(&entry) || gcd_entry_closes_dump(&entry))

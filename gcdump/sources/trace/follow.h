@@ -12,12 +12,11 @@ typedef struct gcd_trace_progress {
     uint64_t objects, references, lost_events;
     uint64_t read_bytes; /* Before this offset no argument is left, and nothing will be read again. */
     uint64_t walked;     /* The objects that a forked copy has walked, before any is sent. */
-    uint64_t collectible_loaded, collectible_emitted; /* Assemblies in the rundown. */
-    bool gc_started;   /* An induced full GC has begun; it need not be the dump's. */
-    bool gc_ended;     /* One has ended, with or without a dump in it. */
-    bool dump_ended;   /* One has ended that held a dump. */
-    bool dump_failed;  /* The producer gave up, and `failure` says why. */
-    bool stream_ended; /* The end mark has arrived. */
+    bool gc_started;     /* An induced full GC has begun; it need not be the dump's. */
+    bool gc_ended;       /* One has ended, with or without a dump in it. */
+    bool dump_ended;     /* One has ended that held a dump. */
+    bool dump_failed;    /* The producer gave up, and `failure` says why. */
+    bool stream_ended;   /* The end mark has arrived. */
     char failure[256];
 } gcd_trace_progress;
 
