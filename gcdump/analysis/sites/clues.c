@@ -20,6 +20,7 @@ typedef enum sign {
     CALLS_ADDER,   /* A method that adds, and has other callers. */
     AWAITS,        /* In the async method. */
     STARTS,        /* That method. */
+    GATHERS,       /* In the finding's method, it calls something that adds. */
     HANDS_OVER,    /* What multiplies, to a method that adds. */
     MAKES_HEADING, /* The application's type, or names it as a generic argument. */
     MAKES_PART,    /* Another of its types that multiply. */
@@ -34,9 +35,10 @@ typedef enum sign {
 } sign;
 
 static const int weights[SIGN_COUNT] = {
-    [ADDS] = 100,   [SUBSCRIBES] = 90, [CALLS_HOLDER] = 50,  [CALLS_ADDER] = 50, [AWAITS] = 50,
-    [STARTS] = 45,  [HANDS_OVER] = 50, [MAKES_HEADING] = 40, [MAKES_PART] = 25,  [MAKES_KIN] = 30,
-    [REACHES] = 25, [CALLS_PATH] = 20, [CALLS_LIBRARY] = 8,  [CALLS_OUTER] = 15, [SOUNDS_ADDING] = 12,
+    [ADDS] = 100,         [SUBSCRIBES] = 90,   [CALLS_HOLDER] = 50, [CALLS_ADDER] = 50,
+    [AWAITS] = 50,        [STARTS] = 45,       [GATHERS] = 15,      [HANDS_OVER] = 50,
+    [MAKES_HEADING] = 40, [MAKES_PART] = 25,   [MAKES_KIN] = 30,    [REACHES] = 25,
+    [CALLS_PATH] = 20,    [CALLS_LIBRARY] = 8, [CALLS_OUTER] = 15,  [SOUNDS_ADDING] = 12,
 };
 
 #define BIT(number) (1U << (number))
@@ -51,7 +53,7 @@ enum {
     OUTER = 0x10,
     ACCESSOR = 0x20, /* Of the event or the property behind a field on the path. */
     HANDLER = 0x40,
-    ASYNC = 0x80,
+    IN_METHOD = 0x80, /* It is the finding's method, or the compiler made it for that. */
     OWN = 0x100,
     GIVES_PATH = 0x200, /* Its result is of a type on the path. */
     YIELDS = 0x400,     /* A call of it gives something that multiplies. */
@@ -68,8 +70,9 @@ typedef struct search {
     const gcd_site_holder *holder;
     uint64_t holder_owner; /* The key of the class that declares it. */
     ep_id_map outer_fields;
-    uint64_t exact_handler, written_handler;
-    uint32_t **traits; /* By unit, then member. */
+    uint64_t written_method;
+    bool has_delegates; /* Among the types that multiply. */
+    uint32_t **traits;  /* By unit, then member. */
     bool holder_escapes, failed;
 } search;
 
@@ -227,10 +230,9 @@ static void note_request(search *s)
         if (holder->type)
             note_type(s, holder->type, holder->module, ON_PATH);
     }
-    if (request->method) {
-        s->exact_handler = gcd_exact_key(request->method);
-        s->written_handler = strstr(request->method, "(lambda)") ? gcd_written_key(request->method) : 0;
-    }
+    for (size_t i = 0; i < request->type_count; i++)
+        s->has_delegates |= (request->types[i]->traits & GCD_TRAIT_DELEGATE) != 0;
+    s->written_method = request->method ? gcd_written_key(request->method) : 0;
 }
 
 /* Members */
@@ -292,6 +294,16 @@ static bool is_in_library(const search *s, const char *assembly)
     return false;
 }
 
+/* The finding's method may also be a loop that gathers objects in a local, which one delegate started. */
+static bool is_handler(const search *s, const gcd_member *member, const gcd_member_keys *keys)
+{
+    const char *method = s->request->method;
+    bool is_meant = strchr(method, '<') && !strstr(method, "(lambda)")
+                        ? keys->exact == gcd_exact_key(method) || !strstr(method, "__")
+                        : (strstr(method, "(lambda)") != NULL) == (strstr(member->name, ">b__") != NULL);
+    return is_meant && (s->has_delegates || (traits_of_name(s, member->type) & MULTIPLIES));
+}
+
 static uint32_t traits_of_member(const search *s, const gcd_member *member, const gcd_member_keys *keys)
 {
     uint32_t type = traits_of_name(s, member->type), result = traits_of_name(s, member->result);
@@ -303,12 +315,8 @@ static uint32_t traits_of_member(const search *s, const gcd_member *member, cons
         traits |= YIELDS;
     if (!(type & OWN) && is_in_library(s, member->assembly))
         traits |= IN_LIBRARY;
-    if (s->request->method && keys->written == gcd_written_key(s->request->method))
-        traits |= ASYNC |
-                  (keys->exact == s->exact_handler || (s->written_handler && strstr(member->name, ">b__")) ||
-                           (!strchr(s->request->method, '<') && member->name[0] != '<' && !s->written_handler)
-                       ? HANDLER
-                       : 0);
+    if (s->request->method && keys->written == s->written_method)
+        traits |= IN_METHOD | (is_handler(s, member, keys) ? HANDLER : 0);
     return traits;
 }
 
@@ -434,13 +442,13 @@ static uint32_t signs_of_call(const search *s, const gcd_routine *routine, const
         return 0;
     bool adds = keys->verb == GCD_VERB_ADD;
     uint32_t signs = signs_of_making(s, member, traits, use->kind == GCD_USE_CONSTRUCT);
-    signs |= adds ? BIT(SOUNDS_ADDING) : 0;
+    signs |= adds ? BIT(SOUNDS_ADDING) | (all[routine->body->member] & IN_METHOD ? BIT(GATHERS) : 0) : 0;
     if (is_on_holder && (adds || !(traits & OWN)))
         signs |= BIT(adds ? ADDS : CALLS_HOLDER);
     if (adds && ((argument & YIELDS) || ((subject & YIELDS) && !(subject & OWN && traits & OWN))))
         signs |= BIT(HANDS_OVER);
     if (traits & OWN)
-        return signs | ((traits & ASYNC) && !(all[routine->body->member] & ASYNC) ? BIT(STARTS) : 0);
+        return signs | ((traits & IN_METHOD) && !(all[routine->body->member] & IN_METHOD) ? BIT(STARTS) : 0);
     signs |= (traits & ON_PATH) || (subject & GIVES_PATH) ? BIT(CALLS_PATH)
              : traits & IN_LIBRARY                        ? BIT(CALLS_LIBRARY)
                                                           : 0;
@@ -499,7 +507,7 @@ static void read_routine(search *s, const gcd_routine *routine)
     uint32_t await = 0;
     for (const gcd_use *use = gcd_uses_of(routine), *end = use + routine->body->use_count; use < end; use++) {
         uint32_t signs = signs_of_use(s, routine, use);
-        if ((all[routine->body->member] & ASYNC) && gcd_is_await(&members[use->member]) &&
+        if ((all[routine->body->member] & IN_METHOD) && gcd_is_await(&members[use->member]) &&
             (++await == s->request->await || s->request->await == 0))
             signs |= BIT(AWAITS);
         if (signs & BIT(REMOVES) && signs & BIT(CALLS_HOLDER))

@@ -311,6 +311,17 @@ gcd_statement gcd_statement_at(const gcd_routine *routine, uint32_t offset)
     return (gcd_statement){routine, gcd_line_at(&routine->unit->lines, gcd_member_of(routine)->row, offset)};
 }
 
+uint32_t gcd_offset_of_call(const gcd_routine *routine, uint32_t offset, uint64_t callee)
+{
+    const gcd_line *line = offset == GCD_NO_OFFSET ? NULL : gcd_statement_at(routine, offset).line;
+    for (const gcd_use *use = gcd_uses_of(routine);
+         line && use < gcd_uses_of(routine) + routine->body->use_count; use++)
+        if (use->offset >= line->offset && gcd_is_call(use) &&
+            routine->unit->keys[use->member].written == callee)
+            return use->offset;
+    return offset;
+}
+
 uint64_t gcd_statement_key(gcd_statement statement)
 {
     return gcd_keys_of(statement.routine)->written + (statement.line ? statement.line->line : 0);

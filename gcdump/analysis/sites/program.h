@@ -120,6 +120,9 @@ typedef struct gcd_statement {
 } gcd_statement;
 
 gcd_statement gcd_statement_at(const gcd_routine *routine, uint32_t offset);
+/* Optimized code may give a call the offset of an earlier statement. This mends it by the callee's written
+ * name. */
+uint32_t gcd_offset_of_call(const gcd_routine *routine, uint32_t offset, uint64_t callee);
 /* A lambda shares it with the line that it is written on. */
 uint64_t gcd_statement_key(gcd_statement statement);
 /* "Shop.Cart.Add", "Shop.Cart.Add (lambda)". */

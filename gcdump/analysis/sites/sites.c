@@ -55,12 +55,13 @@ static void put_statement(ep_buffer *out, gcd_statement statement)
     }
 }
 
-static char *word_frame(wording *w, const gcd_sampled_frame *frame)
+static char *word_frame(wording *w, const gcd_sampled_frame *frame, uint64_t callee)
 {
     ep_buffer text = {0};
     const gcd_routine *routine =
         frame->offset != GCD_NO_OFFSET ? gcd_routine_of_frame(w->evidence, frame) : NULL;
-    const gcd_line *line = routine ? gcd_statement_at(routine, frame->offset).line : NULL;
+    const gcd_line *line =
+        routine ? gcd_statement_at(routine, gcd_offset_of_call(routine, frame->offset, callee)).line : NULL;
     gcd_put_method(&text, frame->method);
     if (line)
         ep_buffer_printf(&text, " (%s:%u)", line->file, line->line);
@@ -71,6 +72,7 @@ static void add_frames(wording *w, const gcd_vote *vote, gcd_code_site *site)
 {
     const gcd_survivors *survivors = &w->evidence->survivors;
     size_t count = vote->example ? vote->example->call_count : vote->total->frame_count;
+    uint64_t callee = 0;
     w->failed |= !(site->frames = (char **)calloc(count + 1, sizeof *site->frames));
     for (size_t i = 0; !w->failed && i < count && i < MOST_FRAMES; i++) {
         gcd_sampled_frame frame = {.offset = GCD_NO_OFFSET};
@@ -78,7 +80,8 @@ static void add_frames(wording *w, const gcd_vote *vote, gcd_code_site *site)
             frame = survivors->frames[survivors->calls[vote->example->first_call + i]];
         else
             frame.method = w->evidence->totals.frames[vote->total->frames[i]].method;
-        site->frames[site->frame_count++] = word_frame(w, &frame);
+        site->frames[site->frame_count++] = word_frame(w, &frame, callee);
+        callee = gcd_written_key(frame.method);
     }
 }
 
@@ -157,7 +160,7 @@ static bool add_sites(wording *w, const gcd_clues *clues, const gcd_votes *votes
     for (; next < votes->count && votes->items[next].is_own; next++)
         if (!is_found || (!are_totals && votes->items[next].samples >= ENOUGH_SAMPLES))
             add_site(w, &votes->items[next], votes->samples, false);
-    for (size_t i = 0; !is_found && i < clues->count; i++)
+    for (size_t i = 0; !is_found && w->sites->samples < WANTED_SAMPLES && i < clues->count; i++)
         if (clues->items[i].score >= LEAST_SCORE && clues->items[i].score * 2 >= clues->items[0].score)
             add_site(w, &(gcd_vote){.statement = clues->items[i].statement}, 0, false);
     if (w->sites->site_count == 0 && next < votes->count)

@@ -274,7 +274,8 @@ static gcd_vote vote_of(const gcd_site_evidence *evidence, const gcd_site_reques
             &evidence->survivors.frames[evidence->survivors.calls[survivor->first_call + (uint32_t)i]];
         const gcd_routine *routine = gcd_routine_of_frame(evidence, frame);
         if (routine)
-            level += weigh_routine(&c, routine, frame->offset, &what, level * PER_CALLER, 0);
+            level += weigh_routine(&c, routine, gcd_offset_of_call(routine, frame->offset, what.callee),
+                                   &what, level * PER_CALLER, 0);
         bool is_own =
             routine || (!vote.is_own && gcd_is_own_frame(evidence, request, frame->method, frame->module));
         if (!vote.is_own &&

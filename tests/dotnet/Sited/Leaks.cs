@@ -1,0 +1,139 @@
+using System;
+using System.Collections.Generic;
+using System.Threading;
+using System.Threading.Tasks;
+
+namespace Sited;
+
+abstract class Payload
+{
+    public readonly byte[] Bytes = new byte[1500];
+}
+
+sealed class Receipt : Payload;
+
+sealed class Session : Payload;
+
+sealed class Order : Payload;
+
+sealed class Draft : Payload;
+
+sealed class Sample : Payload;
+
+sealed class Message : Payload;
+
+sealed class Widget : Payload
+{
+    public void Redraw() => Bytes[0]++; // site: redraw
+}
+
+abstract class Store<T>
+{
+    readonly Dictionary<Guid, T> items = new();
+
+    protected Dictionary<Guid, T> Items => items;
+}
+
+sealed class Sessions : Store<Session>
+{
+    public async Task Open()
+    {
+        var table = Items;
+        await Task.CompletedTask;
+        table[Guid.NewGuid()] = new Session(); // site: open
+    }
+
+    public void Close(Guid id) => Items.Remove(id); // site: close
+}
+
+sealed class Bus
+{
+    readonly List<Action> handlers = new();
+
+    public void Listen(Action handler) => handlers.Add(handler);
+}
+
+static class Leaks
+{
+    static readonly List<Receipt> Receipts = new();
+    static readonly Queue<Order> Orders = new();
+    static readonly List<Draft> Drafts = new();
+    static readonly Sessions Sessions = new();
+    static readonly Bus Bus = new();
+    static readonly SemaphoreSlim Free = new(int.MaxValue), Never = new(0), Work = new(0), Done = new(0);
+
+    static Leaks()
+    {
+        Bus.Listen(() => { });
+        new Thread(Gather) { IsBackground = true }.Start();
+    }
+
+    public static void Serve(int id)
+    {
+        Print("a secret literal");
+        _ = Sessions.Open();
+        Take(id);
+        Import();
+        Drafts.Add(new Draft()); // site: draft
+        Tidy(id, Drafts);
+        Show();
+        _ = Deliver(new Message());
+        Work.Release();
+        Done.Wait();
+    }
+
+    static void Print(string text)
+    {
+        Action print = () =>
+        {
+            var receipt = new Receipt();
+            Keep(receipt);
+        };
+        print();
+
+        void Keep(Receipt receipt)
+        {
+            lock (Receipts)
+                Receipts.Add(receipt); // site: keep
+            receipt.Bytes[0] = (byte)text.Length;
+        }
+    }
+
+    static void Take(int id)
+    {
+        if (id < 0)
+            Orders.Enqueue(new Order()); // site: take
+    }
+
+    static void Import() => Orders.Enqueue(new Order()); // site: import
+
+    static void Tidy(int id, List<Draft> drafts)
+    {
+        if (id < 0)
+            drafts.Clear();
+    }
+
+    static void Show()
+    {
+        var widget = new Widget();
+        Bus.Listen(widget.Redraw); // site: listen
+    }
+
+    static async Task Deliver(Message message)
+    {
+        await Free.WaitAsync();
+        await Never.WaitAsync(); // site: wait
+        message.Bytes[0]++;
+    }
+
+    static void Gather()
+    {
+        var samples = new List<Sample>();
+        while (samples.Count >= 0)
+        {
+            Work.Wait(); // site: blocked
+            samples.Add(new Sample()); // site: gather
+            Done.Release();
+        }
+    }
+}
