@@ -41,8 +41,9 @@ TEST(free_space_in_the_gc_heap_reads_differently_from_native_memory)
     for (const char *const *method = WORDS("events", "memory"); *method; method++) {
         const char *const *dumps = dump_three_times("10", "holes", *method);
         const json_t *leaks = gcdump_json("leaks", dumps[0], dumps[1], dumps[2]);
-        assert_contains(text_member(leaks, "where"), "The growth is in free space of the GC heap");
-        assert_contains(text_member(leaks, "where"), "large-object heap");
+        /* The arrays were never written to, so their holes are not resident. */
+        assert_true(json_is_true(member(process_row(leaks, "gc_free"), "growing")));
+        assert_true(json_is_null(member(leaks, "cause")));
         assert_false(json_is_true(member(process_row(leaks, "outside_gc"), "growing")));
         const json_t *large =
             find_row(member(member(gcdump_json("report", dumps[2]), "gc"), "generations"), "name", "large");
@@ -51,9 +52,9 @@ TEST(free_space_in_the_gc_heap_reads_differently_from_native_memory)
 
         dumps = dump_three_times("10", "native", *method);
         leaks = gcdump_json("leaks", dumps[0], dumps[1], dumps[2]);
-        assert_contains(text_member(leaks, "where"), "The growth is outside the GC");
+        assert_contains("malloc malloc_used native_unreferenced", text_member(leaks, "cause"));
         assert_true(json_is_true(member(process_row(leaks, "rss"), "growing")));
-        assert_contains(expect_success(run_gcdump("info", dumps[2])).out, "is outside the GC");
+        assert_contains(expect_success(run_gcdump("info", dumps[2])).out, "malloc");
     }
 }
 
