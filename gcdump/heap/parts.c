@@ -28,7 +28,7 @@ const char *gcd_generation_title(const char *name)
 
 const gcd_part *gcd_parts_find(const gcd_parts *parts, const char *name)
 {
-    for (size_t i = 0; parts && i < parts->count; i++)
+    for (size_t i = 0; i < parts->count; i++)
         if (strcmp(parts->rows[i].name, name) == 0)
             return &parts->rows[i];
     return NULL;

@@ -127,6 +127,8 @@ static void emit_row(gcd_emitter *emitter, const gcd_process_trend *trend, const
         gcd_short_text cell = row && row->is_bytes ? gcd_bytes_text(value) : gcd_count_text(value);
         ep_buffer_printf(&out, "%11s", value == GCD_UNKNOWN_FIGURE ? "?" : cell.text);
     }
+    if (row && trend->limit_bytes && strcmp(row->name, GCD_PART_CONTAINER) == 0)
+        ep_buffer_printf(&out, " of %s", gcd_bytes_text(trend->limit_bytes).text);
     gcd_style style = row ? GCD_PLAIN : GCD_FAINT;
     bool grows = row && row->growing;
     gcd_emit_line(emitter, grows ? GCD_STRONG : style, "%*s%-*s%s%s", indent, "", TITLE_WIDTH - indent,

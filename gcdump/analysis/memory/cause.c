@@ -486,9 +486,7 @@ bool gcd_find_causes(const gcd_series *series, const gcd_leaks *leaks, gcd_proce
         ok = word_all(&s, false, trend->large, &trend->large_count);
     }
     free(s.sums);
-    free(trend->sentence);
-    free(trend->unmeasured);
-    trend->unmeasured = trend->sentence = NULL;
+
     ok = ok && (trend->sentence = summary_sentence(&s)) && (trend->unmeasured = unmeasured_sentence(&s));
     return ok || ep_fail_memory(error, "the cause");
 }

@@ -272,8 +272,7 @@ bool gcd_process_trend_build(const gcd_series *series, gcd_process_trend *trend,
         mark_growth(series, trend, i, values + most_rows * count);
     choose_shown(series, trend);
     trend->native_growth = native_growth(trend);
-    trend->sentence = strdup("");
-    trend->unmeasured = strdup("");
+    trend->limit_bytes = series->dumps[count - 1].facts.process.memory_limit_bytes;
     return true;
 }
 

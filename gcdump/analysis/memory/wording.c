@@ -10,6 +10,9 @@
     "Delete the files when they are done with, or write them to a disk: an emptyDir that is not medium: " \
     "Memory."
 #define ADVICE_FOR_UNSPLIT "To learn which, take new dumps with `gcdump collect`, as the process's user."
+#define ADVICE_FOR_BUDGET                                                                                   \
+    "For a smaller budget, remove any GCgen0size, and set DOTNET_GCgen0MaxBudget=2000000 (32 MB, in hex); " \
+    "or with the server GC, turn on DATAS with DOTNET_GCDynamicAdaptationMode=1."
 #define ADVICE_FOR_FILES "Nothing needs doing."
 
 const gcd_part_wording gcd_part_wordings[] = {
@@ -47,9 +50,7 @@ const gcd_part_wording gcd_part_wordings[] = {
     {GCD_PART_DEAD_YOUNG, "Young", 100 * MB, GCD_PART_IS_DETAIL | GCD_PART_IS_LOOSE | GCD_PART_IS_GC_SLACK,
      .what = "young garbage, which waits until the GC's budget for gen0 is used up", .cause = GCD_PART_DEAD,
      .risk = GCD_RISK_COLLECTED, .members = "Types", .governor = GCD_PART_GC,
-     .advice = "Nothing leaks. For a smaller budget, remove any GCgen0size, and set "
-               "DOTNET_GCgen0MaxBudget=2000000 (32 MB, in "
-               "hex); or with the server GC, turn on DATAS with DOTNET_GCDynamicAdaptationMode=1."},
+     .advice = "Nothing leaks. " ADVICE_FOR_BUDGET},
     {GCD_PART_DEAD_OLD, "Old", 32 * MB, GCD_PART_IS_LOOSE | GCD_PART_IS_GC_SLACK,
      .what = "old garbage, which waits for a full collection", .cause = GCD_PART_DEAD,
      .risk = GCD_RISK_COLLECTED, .members = "Types", .governor = GCD_PART_GC,
@@ -76,9 +77,8 @@ const gcd_part_wording gcd_part_wordings[] = {
     {GCD_PART_GC_SPARE, "Kept for later", 100 * MB, GCD_PART_IS_LOOSE | GCD_PART_IS_GC_SLACK,
      .what = "space that the GC keeps committed, for garbage and for new objects", .cause = "gc_committed",
      .risk = GCD_RISK_COLLECTED, .governor = GCD_PART_GC,
-     .advice =
-         "Nothing leaks. It follows the peak, and the GC returns it slowly; after a burst, GC.Collect(2, "
-         "GCCollectionMode.Aggressive, true, true) returns it at once."},
+     .advice = "Nothing leaks. After a burst, GC.Collect(2, GCCollectionMode.Aggressive, true, true) returns "
+               "it at once. If it is always there, it is the budget of gen0. " ADVICE_FOR_BUDGET},
     {GCD_PART_HANDLE_TABLE, "Handle table", 4 * MB, GCD_PART_IS_GATED, .what = "the table of GC handles",
      .cause = "gc_handles", .members = "Kinds", .counted = "handles",
      .advice = "Call GCHandle.Free for each GCHandle.Alloc, also when a weak handle's target is gone."},
