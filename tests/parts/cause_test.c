@@ -107,13 +107,11 @@ TEST(dumps_without_parts_say_what_they_can_and_what_they_lack)
         TREND({10, 20, 40, .rss = 100}, {10, 120, 140, .rss = 200}, {10, 220, 240, .rss = 300});
     assert_string_equal(cause_of(holes), "gc_free");
     assert_contains(holes->causes[0].evidence, "the large-object heap (+200.0 MB)");
-    assert_int_equal(holes->native_growth, 0);
 
     const gcd_process_trend *native =
         TREND({10, 2, 20, .rss = 100}, {11, 2, 20, .rss = 160}, {12, 2, 20, .rss = 220});
     assert_string_equal(cause_of(native), "outside_gc");
     assert_int_equal(native->causes[0].bytes, 120 * MB);
-    assert_int_equal(native->native_growth, 120 * MB);
 
     assert_contains(TREND({10, 0, 0, .rss = 100}, {10, 0, 0, .rss = 160}, {10, 0, 0, .rss = 220})->sentence,
                     "either outside the GC or in its free space");

@@ -60,6 +60,7 @@ static void find_root(breakdown *b)
     } else if (gcd_parts_find(b->parts, GCD_PART_CORE)) {
         b->root = part_named(b, GCD_PART_CORE);
         b->rest = gcd_parts_put(b->parts, GCD_PART_CORE_OTHER, GCD_PART_CORE, b->root->bytes);
+        b->rest->count = process->threads;
     }
 }
 

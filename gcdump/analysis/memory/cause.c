@@ -169,7 +169,9 @@ static uint64_t growth_of(const search *s, const gcd_part_wording *wording)
         harmless = native_growth_of(leaks->bounded, leaks->bounded_count) +
                    native_growth_of(leaks->dropped, leaks->is_explained ? 0 : leaks->dropped_count);
     } else {
-        return growth;
+        /* Without the GC's figures, its slack for more live objects is in here too. */
+        bool is_slack = strcmp(wording->name, GCD_PART_NOT_LIVE) == 0 && growth < 3 * gain(s, GCD_PART_LIVE);
+        return is_slack ? 0 : growth;
     }
     if (of_suspects > 0)
         return MAX(gained, (uint64_t)of_suspects);
@@ -206,8 +208,7 @@ static void find_growing(search *s)
     if (!(grouped & GCD_PART_IS_FOR_CODE))
         consider_blocks_together(s);
     for (const gcd_part_wording *one = gcd_part_wordings; one->name; one++) {
-        if (one->flags & grouped || !is_narrowest(s, one) ||
-            (strcmp(one->name, GCD_PART_NOT_LIVE) == 0 && !s->trend->native_growth))
+        if (one->flags & grouped || !is_narrowest(s, one))
             continue;
         uint64_t growth = growth_of(s, one);
         consider(s, (candidate){one, .bytes = growth});

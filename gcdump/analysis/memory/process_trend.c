@@ -239,16 +239,6 @@ static void choose_shown(const gcd_series *series, gcd_process_trend *trend)
     }
 }
 
-static uint64_t native_growth(const gcd_process_trend *trend)
-{
-    const gcd_process_row *outside = &trend->rows[GCD_FIGURE_OUTSIDE_GC];
-    uint64_t of_objects = 2 * gcd_gain_of(trend->rows[GCD_FIGURE_LIVE_HEAP].values, trend->dump_count);
-    uint64_t rest = gcd_excess(trend->rows[GCD_FIGURE_RSS].growth, of_objects);
-    if (outside->is_known)
-        return outside->growth;
-    return rest > of_objects && rest >= figures[GCD_FIGURE_RSS].least ? rest : 0;
-}
-
 bool gcd_process_trend_build(const gcd_series *series, gcd_process_trend *trend, ep_error *error)
 {
     size_t count = series->count, most_rows = GCD_FIGURE_COUNT;
@@ -271,7 +261,7 @@ bool gcd_process_trend_build(const gcd_series *series, gcd_process_trend *trend,
     for (size_t i = 0; i < trend->row_count; i++)
         mark_growth(series, trend, i, values + most_rows * count);
     choose_shown(series, trend);
-    trend->native_growth = native_growth(trend);
+
     trend->limit_bytes = series->dumps[count - 1].facts.process.memory_limit_bytes;
     return true;
 }

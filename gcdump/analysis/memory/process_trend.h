@@ -55,8 +55,6 @@ typedef struct gcd_process_trend {
     gcd_process_row *rows; /* The figures, and then the other parts, each after its parent. */
     size_t row_count;
     uint64_t limit_bytes; /* On the memory, in the last dump; or 0. */
-    /* Growth that is, or for all the dumps can tell may be, outside the GC; or 0. */
-    uint64_t native_growth;
 
     /* Set by gcd_find_causes. Each list has the largest first. */
     gcd_cause causes[GCD_MAX_CAUSES]; /* Of the growth. The first is the cause. */

@@ -156,7 +156,7 @@ const gcd_part_wording gcd_part_wordings[] = {
      .what = "RSS that live objects do not explain, either outside the GC or in its free space",
      .cause = GCD_PART_RSS, .risk = GCD_RISK_UNKNOWN, .advice = ADVICE_FOR_UNSPLIT},
     {GCD_PART_CORE_OTHER, "Not placed", 64 * MB, GCD_PART_IS_LOOSE,
-     .what = "the rest of the core: stacks, code and other mappings, touched or not",
+     .what = "the rest of the core: stacks, code and other mappings, touched or not", .counted = "threads",
      .risk = GCD_RISK_UNKNOWN, .note = "They were not examined: ",
      .advice = "To learn which, dump the running process with `gcdump collect`."},
     {GCD_PART_SWAP, "Swapped out", 32 * MB, .what = "pages that were swapped out, which no other part counts",

@@ -1,1 +1,0 @@
-#include "gcdump/analysis/memory/process_trend.h"

@@ -1,0 +1,63 @@
+/* What one dump of .NET says of its garbage, and what a core can and cannot tell. */
+#include "tests/collect/runtimes.h"
+#include "tests/parts/checks.h"
+
+#define MB ((uint64_t)1 << 20)
+
+static const char *dump_of(const child *process, const char *method)
+{
+    const char *path = scratch(text_of("%s.gcdump", method));
+    expect_success(run_gcdump("collect", "-p", process->pid_text, "--method", method, "-o", path));
+    return path;
+}
+
+TEST(dead_objects_are_listed_by_type_and_generation_and_events_give_their_sum)
+{
+    child *process =
+        start_dotnet("8", "DOTNET_GCgen0size=8000000", dotnet_program("Memory"), "young-garbage");
+    const char *dump = dump_of(process, "memory");
+    json_t *report = gcdump_json("report", dump, "--dead", "--type", "ticket");
+    json_t *tickets = find_row(member(report, "types"), "name", "Memory.Ticket");
+    assert_int_equal(json_array_size(member(report, "types")), 1);
+    assert_between(integer_member(tickets, "count"), 159990,
+                   159999); /* One is kept, and a stack may show more. */
+    assert_int_equal(integer_member(tickets, "gen0_bytes"), 24 * integer_member(tickets, "count"));
+    uint64_t dead = (uint64_t)integer_member(report, "dead_bytes");
+    json_t *generations = member(member(gcdump_json("info", dump), "gc"), "generations");
+    assert_between(integer_member(find_row(generations, "name", "gen0"), "dead_bytes"), dead - MB, dead);
+
+    dump = dump_of(process, "events");
+    json_t *parts = member(gcdump_json("info", dump), "memory");
+    check_parts_add_up(parts);
+    assert_between(part_bytes(parts, "dead_young"), dead - MB, dead + MB);
+    assert_contains(expect_status(run_gcdump("report", dump, "--dead"), 1).err,
+                    "does not record dead objects");
+}
+
+TEST(sql_has_the_native_bytes_of_each_object)
+{
+    const char *dump = dump_of(start_dotnet("10", dotnet_program("Memory"), "connections"), "memory");
+    json_t *rows = member(
+        gcdump_json("query", dump, "SELECT sum(native_bytes) n FROM objects WHERE type = 'Memory.Database'"),
+        "rows");
+    assert_between(integer_member(json_array_get(rows, 0), "n"), 12 * 1000000,
+                   14 * MB); /* Their blobs, and SQLite's own. */
+}
+
+TEST(a_core_gives_its_size_and_malloc_and_says_what_it_lacks)
+{
+    child *process = start_dotnet("10", dotnet_program("Memory"), "level-retention");
+    const char *core = scratch("core");
+    expect_success(run_shell(
+        "\"$(dirname \"$(readlink -f '%s')\")\"/shared/Microsoft.NETCore.App/10.*/createdump -h -f '%s' %d",
+        dotnet_launcher("10"), core, process->pid));
+    json_t *info = gcdump_json("info", core), *parts = member(info, "memory");
+    check_parts_add_up(parts);
+    assert_between(part_bytes(parts, "malloc_free"), 95 * MB, 105 * MB);
+    assert_null(find_row(parts, "name", "rss"));
+    assert_contains(text_member(info, "unmeasured"), "the container; which pages of the core were resident");
+}
+
+TEST_MAIN(CASE(dead_objects_are_listed_by_type_and_generation_and_events_give_their_sum),
+          CASE(sql_has_the_native_bytes_of_each_object),
+          CASE(a_core_gives_its_size_and_malloc_and_says_what_it_lacks))
