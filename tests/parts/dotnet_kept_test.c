@@ -1,5 +1,6 @@
 /* What one dump of .NET says of its garbage, and what a core can and cannot tell. */
 #include "tests/collect/runtimes.h"
+#include "tests/memory/rooted.h"
 #include "tests/parts/checks.h"
 
 #define MB ((uint64_t)1 << 20)
@@ -47,10 +48,7 @@ TEST(sql_has_the_native_bytes_of_each_object)
 TEST(a_core_gives_its_size_and_malloc_and_says_what_it_lacks)
 {
     child *process = start_dotnet("10", dotnet_program("Memory"), "level-retention");
-    const char *core = scratch("core");
-    expect_success(run_shell(
-        "\"$(dirname \"$(readlink -f '%s')\")\"/shared/Microsoft.NETCore.App/10.*/createdump -h -f '%s' %d",
-        dotnet_launcher("10"), core, process->pid));
+    const char *core = take_core(process, "--withheap");
     json_t *info = gcdump_json("info", core), *parts = member(info, "memory");
     check_parts_add_up(parts);
     assert_between(part_bytes(parts, "malloc_free"), 95 * MB, 105 * MB);
@@ -58,6 +56,18 @@ TEST(a_core_gives_its_size_and_malloc_and_says_what_it_lacks)
     assert_contains(text_member(info, "unmeasured"), "the container; which pages of the core were resident");
 }
 
-TEST_MAIN(CASE(dead_objects_are_listed_by_type_and_generation_and_events_give_their_sum),
+TEST(the_mappings_alone_place_all_but_a_fiftieth_of_a_service)
+{
+    child *store = start_dotnet("10", dotnet_program("Store"), "serve");
+    json_t *parts = member(gcdump_json("info", dump_of(store, "events")), "memory");
+    check_parts_add_up(parts);
+    assert_between(part_bytes(parts, "other"), 0, part_bytes(parts, "rss") / 50);
+    for (const char *const *name = WORDS("code", "loader_heaps", "stacks", "malloc", "gc_heap", "libraries");
+         *name; name++)
+        require(part_bytes(parts, *name) > 0);
+}
+
+TEST_MAIN(CASE(the_mappings_alone_place_all_but_a_fiftieth_of_a_service),
+          CASE(dead_objects_are_listed_by_type_and_generation_and_events_give_their_sum),
           CASE(sql_has_the_native_bytes_of_each_object),
           CASE(a_core_gives_its_size_and_malloc_and_says_what_it_lacks))
