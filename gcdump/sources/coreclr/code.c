@@ -21,7 +21,7 @@ enum {
     HEAP_MAP = 40,
     BYTES_PER_NIBBLE = 32,
     BYTES_PER_UNIT = 8 * BYTES_PER_NIBBLE,
-    MAX_METHOD_SIZE = 1 << 24,
+    MAX_UNITS = 1 << 26, /* Read in all, between two listings of the sections. */
     HEADER_FUNCTION_COUNT = 32,
     HEADER_FUNCTIONS = 36,
 
@@ -113,7 +113,7 @@ bool gcd_clr_has_code_map(gcd_clr *clr)
     if (clr->sections_epoch != gcd_space_epoch(clr->space) + 1) {
         listing list = {.clr = clr, .steps_left = MAX_TREE_STEPS};
         clr->sections_epoch = gcd_space_epoch(clr->space) + 1;
-        clr->section_count = clr->buckets_read = 0;
+        clr->section_count = clr->buckets_read = clr->units_read = 0;
         add_subtree(&list, clr->code_map, TREE_LEVELS);
         ep_id_map_free(&list.seen);
         if (clr->sections)
@@ -167,7 +167,7 @@ static uint64_t start_of_jitted(gcd_clr *clr, uint64_t heap, uint64_t address)
     uint64_t base = gcd_space_u64(clr->space, heap + HEAP_MAP_BASE),
              map = gcd_space_u64(clr->space, heap + HEAP_MAP), offset = address - base;
     for (uint64_t unit = offset / BYTES_PER_UNIT + 1;
-         address >= base && unit-- > 0 && offset - unit * BYTES_PER_UNIT < MAX_METHOD_SIZE;) {
+         address >= base && unit-- > 0 && clr->units_read++ < MAX_UNITS;) {
         uint32_t nibbles = gcd_space_u32(clr->space, map + unit * 4);
         if ((nibbles & 15) > 8)
             return base + (nibbles & ~15U) + ((nibbles & 15) - 9ULL) * 4;

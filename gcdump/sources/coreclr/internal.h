@@ -64,7 +64,7 @@ struct gcd_clr {
     uint32_t enum_row, delegate_row, canon_row, continuation_row;         /* Of the core module. */
     ep_id_map modules, types, methods, callees, field_names, field_types; /* To pointers. */
     ep_id_map entry_points; /* From precompiled code to its MethodDesc. */
-    size_t buckets_read;
+    size_t buckets_read, units_read;
     struct gcd_code_section *sections; /* See code.c. */
     size_t section_count, section_capacity;
     uint64_t sections_epoch; /* Plus 1. */

@@ -87,8 +87,14 @@ static bool find_runtime(gcd_clr *clr, ep_error *error)
         if (gcd_space_u64(clr->space, clr->domain))
             return true;
     }
-    return clr->runtime.base ||
-           ep_fail(error, EP_E_NOT_FOUND, "the process has no CoreCLR of .NET 8 or later");
+    if (!clr->runtime.base)
+        return ep_fail(error, EP_E_NOT_FOUND, "the process has no CoreCLR of .NET 8 or later");
+    if (clr->domain)
+        return ep_fail(error, EP_E_UNSUPPORTED, "the runtime (%s) is still starting; try again",
+                       clr->runtime.path);
+    /* Until its GC is made, nothing tells a runtime without a descriptor from one of another version. */
+    return ep_fail(error, EP_E_UNSUPPORTED, "the runtime (%s) is still starting, or is not of .NET %d to %d",
+                   clr->runtime.path, GCD_CLR_OLDEST_MAJOR, GCD_CLR_NEWEST_MAJOR);
 }
 
 static bool take_core_module(void *context, uint64_t module)

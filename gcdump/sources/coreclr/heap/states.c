@@ -186,9 +186,9 @@ static const member *member_of(reading *from, const gcd_clr_type *owner, const c
     return found;
 }
 
-static place follow(reading *from, place at, const char *path)
+static place follow_path(reading *from, place at, const char *path)
 {
-    const gcd_clr_type *type = at.shape && path ? at.shape->type : NULL;
+    const gcd_clr_type *type = at.shape->type;
     for (uint64_t offset = OBJECT_DATA; type;) {
         const member *next = member_of(from, type, path);
         offset += next->offset;
@@ -210,6 +210,12 @@ static place follow(reading *from, place at, const char *path)
         offset = OBJECT_DATA;
     }
     return (place){0};
+}
+
+/* Most paths of most rules are absent. */
+static inline place follow(reading *from, place at, const char *path)
+{
+    return at.shape && path ? follow_path(from, at, path) : (place){0};
 }
 
 static bool is_array(place at)
@@ -302,7 +308,7 @@ static uint32_t with_its_kind(uint32_t flag, bool is_set)
     return (flag == GCD_STATE_DISPOSED ? GCD_STATE_DISPOSABLE : GCD_STATE_COMPLETABLE) | (is_set ? flag : 0);
 }
 
-static uint32_t test_flag(reading *from, place object, const flag_rule *rule, uint32_t flag)
+static inline uint32_t test_flag(reading *from, place object, const flag_rule *rule, uint32_t flag)
 {
     place at = follow(from, object, rule->path);
     bool is_set = at.object || at.number & (rule->mask ? rule->mask : UINT32_MAX);
@@ -479,7 +485,9 @@ static void put_states(reading *from, const gcd_graph *graph, const bool *has_st
                 if (!has_state[graph->node_types[node]])
                     continue;
                 uint64_t address = span->start + offset + (uint64_t)__builtin_ctzll(marks) * 8;
-                gcd_state state = state_of(from, object_at(from, address), 0);
+                place object = object_at(from, address);
+                __builtin_prefetch(object.object + 1024);
+                gcd_state state = state_of(from, object, 0);
                 state.node = node;
                 if (state.flags)
                     gcd_put_state(out, &state, &next_node);
