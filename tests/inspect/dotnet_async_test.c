@@ -121,5 +121,50 @@ TEST(the_stacks_are_those_of_dumpasync_on_dotnet_10)
     expect_to_agree_with_dumpasync("10");
 }
 
-TEST_MAIN(CASE(the_stacks_are_those_of_dumpasync_on_dotnet_8),
+static void expect_runtime_async_stacks(const char *dump)
+{
+    static const struct {
+        const char *chain;
+        int64_t waits;
+    } planted[] = {
+        {"/System.Threading.SemaphoreSlim.WaitAsync/Reserve/Checkout", 40},
+        {"/Listen", 11},
+        {"/Consume", 6},
+        {"/Half", 27},
+        {"/Half/AwaitBoth", 6},
+        {"/Half/Classic", 12},
+        {"/Half/Classic/AwaitClassic", 7},
+        {"/AwaitOwnAwaiter", 8},
+        {"/Half/AwaitStarted", 9},
+    };
+    const json_t *result = gcdump_json("async", dump), *frames = member(result, "frames");
+    char *text = at_test_end(free, json_dumps(chains_of(frames), 0));
+    for (char *at; (at = strstr(text, "RuntimeAsync.Waits."));)
+        memmove(at, at + strlen("RuntimeAsync.Waits."), strlen(at + strlen("RuntimeAsync.Waits.")) + 1);
+    for (size_t i = 0; i < EP_COUNT_OF(planted); i++)
+        assert_int_equal(integer_member(parse_json(text), planted[i].chain), planted[i].waits);
+    assert_int_equal(integer_member(result, "methods"), 203);
+    assert_between(integer_member(find_row(frames, "name", "RuntimeAsync.Waits.Checkout"), "retained"),
+                   400000, 410000);
+    assert_non_null(find_row(frames, "name", "System.Threading.SemaphoreSlim+TaskNode"));
+    assert_non_null(
+        find_row(frames, "name", "System.Threading.Channels.BlockedReadAsyncOperation<System.Int32>"));
+}
+
+TEST(the_methods_that_the_runtime_itself_suspends_are_in_the_stacks)
+{
+    const child *app = start_dotnet("11", dotnet_program("RuntimeAsync"));
+    for (const char *const *method = WORDS("memory", "core", "events"); *method; method++) {
+        const char *dump = scratch(text_of("%s.gcdump", *method));
+        expect_success(run_gcdump("collect", "-p", app->pid_text, "--method", *method, "-o", dump));
+        expect_runtime_async_stacks(dump);
+        assert_contains(expect_success(run_gcdump("report", dump, "--wide", "--top", "0")).out,
+                        "System.Runtime.CompilerServices.RuntimeAsyncTaskContinuation");
+    }
+    assert_int_equal(
+        integer_member(gcdump_json("async", without_field_names(scratch("memory.gcdump"))), "methods"), 203);
+}
+
+TEST_MAIN(CASE(the_methods_that_the_runtime_itself_suspends_are_in_the_stacks),
+          CASE(the_stacks_are_those_of_dumpasync_on_dotnet_8),
           CASE(the_stacks_are_those_of_dumpasync_on_dotnet_10))

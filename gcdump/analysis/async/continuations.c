@@ -7,13 +7,18 @@
  * which the first is the builder, which refers to the box. Completion sets the continuation to a sentinel,
  * and later clears the state machine. So a box is suspended if it refers to itself and not to the sentinel,
  * and what it awaits comes after itself. A reference to a box is a continuation only if that box awaits the
- * referrer. Where fields are named, the name decides. */
+ * referrer. Where fields are named, the name decides.
+ *
+ * The runtime's own async has a chain of frames in place of boxes, and one task for the whole chain:
+ *
+ *     its task:  the delegate that resumes it, the wait or the first frame, continuation */
 #include "gcdump/analysis/async/continuations.h"
 
 #include <stdlib.h>
 
 #include "gcdump/analysis/runtimes/dotnet_tasks.h"
 #include "gcdump/heap/bits.h"
+#include "gcdump/heap/state.h"
 
 enum {
     /* These keep a forged graph from making the work quadratic. */
@@ -28,6 +33,8 @@ typedef struct finder {
     size_t capacity, link_capacity;
     uint8_t *roles;       /* By type. */
     uint64_t *lists_read; /* A set of nodes. */
+    ep_id_map
+        resumes; /* From a chain's task or wait to its first frame; from a frame to the next, or the task. */
     gcd_node sentinel;
     bool failed;
 } finder;
@@ -91,9 +98,10 @@ static uint32_t add_awaitable(finder *finder, gcd_node node)
         finder->failed = true;
         return 0;
     }
+    gcd_task_role role = role_of(finder, node);
     if (*index == found->count)
         found->awaitables[found->count++] =
-            (gcd_awaitable){.node = node, .is_method = role_of(finder, node) == GCD_TASK_METHOD};
+            (gcd_awaitable){.node = node, .is_method = role == GCD_TASK_METHOD || role == GCD_TASK_FRAME};
     return (uint32_t)*index;
 }
 
@@ -118,6 +126,11 @@ static void follow(finder *finder, gcd_node task, gcd_node candidate, bool is_na
     } else if (role == GCD_TASK_PROMISE) {
         if (candidate != task && (is_named || !awaits(finder, task, candidate)))
             add_link(finder, candidate);
+    } else if (role == GCD_TASK_FRAME_WAIT || role == GCD_TASK_OF_FRAMES) {
+        /* A method that awaits a chain's task refers to it too. */
+        const uint64_t *frame = ep_id_map_find(&finder->resumes, candidate);
+        if (frame && (role == GCD_TASK_FRAME_WAIT || is_named || role_of(finder, task) == GCD_TASK_NONE))
+            add_link(finder, (gcd_node)*frame);
     } else if ((role == GCD_TASK_WRAPPER || role == GCD_TASK_ACTION) && depth < DEEPEST_WRAPPING) {
         uint32_t links_before = finder->found->link_count;
         edge_range edges = edges_of(graph, candidate, MOST_WRAPPER_REFERENCES);
@@ -140,6 +153,35 @@ static void follow_all(finder *finder, gcd_node task, gcd_node candidate, bool i
     gcd_bits_add(finder->lists_read, items);
     for (edges = edges_of(graph, items, UINT32_MAX); !is_empty(edges); edges.first++)
         follow(finder, task, graph->edge_targets[edges.first], is_named, 0);
+}
+
+/* The edges of a chain's task from the one to its wait or its first frame. Empty unless it is suspended. */
+static edge_range from_edge_to_chain(const finder *finder, gcd_node task)
+{
+    const gcd_graph *graph = finder->graph;
+    edge_range edges = edges_of(graph, task, MOST_WRAPPER_REFERENCES);
+    if (!is_empty(from_edge_to(graph, edges, finder->sentinel)))
+        return (edge_range){0};
+    for (; !is_empty(edges); edges.first++) {
+        gcd_task_role role = role_of(finder, graph->edge_targets[edges.first]);
+        if (gcd_is_continuation_field(graph->field_names[gcd_edge_field(graph, edges.first)]))
+            return (edge_range){0};
+        if (role == GCD_TASK_FRAME || role == GCD_TASK_FRAME_WAIT)
+            break;
+    }
+    return edges;
+}
+
+static void link_frame(finder *finder, gcd_node frame)
+{
+    const uint64_t *next = ep_id_map_find(&finder->resumes, frame);
+    if (next && role_of(finder, (gcd_node)*next) == GCD_TASK_FRAME) {
+        add_link(finder, (gcd_node)*next);
+    } else if (next) {
+        edge_range edges = from_edge_to_chain(finder, (gcd_node)*next);
+        if (edges.end - edges.first > 1)
+            follow_all(finder, (gcd_node)*next, finder->graph->edge_targets[edges.first + 1], true);
+    }
 }
 
 static void link_continuations(finder *finder, gcd_node task)
@@ -174,19 +216,58 @@ static void add_method(finder *finder, gcd_node box)
     edge_range edges = awaiter_edges(finder, box);
     for (; !is_empty(edges); edges.first++) {
         gcd_node target = finder->graph->edge_targets[edges.first];
-        if (role_of(finder, target) != GCD_TASK_METHOD || !is_empty(awaiter_edges(finder, target)))
+        gcd_task_role role = role_of(finder, target);
+        if (role == GCD_TASK_METHOD ? !is_empty(awaiter_edges(finder, target)) : role != GCD_TASK_OF_FRAMES)
             add_awaitable(finder, target);
     }
 }
 
-static gcd_node find_sentinel(const gcd_graph *graph)
+static gcd_node next_frame(const finder *finder, gcd_node node)
 {
-    for (gcd_node node = 0; node < graph->node_count; node++) {
-        const char *name = gcd_node_type(graph, node)->field;
-        if (name && gcd_is_completion_sentinel(name) && !is_empty(edges_of(graph, node, 1)))
-            return graph->edge_targets[graph->first_edge[node]];
+    edge_range edges = edges_of(finder->graph, node, 1);
+    gcd_node next = is_empty(edges) ? GCD_NO_NODE : finder->graph->edge_targets[edges.first];
+    return next != GCD_NO_NODE && role_of(finder, next) == GCD_TASK_FRAME ? next : GCD_NO_NODE;
+}
+
+/* False if the node has its successor already, which ends a forged cycle. */
+static bool set_successor(finder *finder, gcd_node node, gcd_node next)
+{
+    size_t count = finder->resumes.count;
+    finder->failed |= !ep_id_map_add(&finder->resumes, node, next);
+    return finder->resumes.count > count;
+}
+
+static void add_chain(finder *finder, gcd_node task)
+{
+    const gcd_graph *graph = finder->graph;
+    edge_range edges = from_edge_to_chain(finder, task);
+    gcd_node head = is_empty(edges) ? GCD_NO_NODE : graph->edge_targets[edges.first];
+    bool has_wait = head != GCD_NO_NODE && role_of(finder, head) == GCD_TASK_FRAME_WAIT;
+    gcd_node frame = has_wait ? next_frame(finder, head) : head;
+    if (frame == GCD_NO_NODE)
+        return;
+    set_successor(finder, task, frame);
+    if (has_wait && set_successor(finder, head, frame))
+        for (edges = edges_of(graph, head, MOST_WRAPPER_REFERENCES); !is_empty(edges); edges.first++)
+            if (role_of(finder, graph->edge_targets[edges.first]) == GCD_TASK_NONE)
+                add_awaitable(finder, graph->edge_targets[edges.first]);
+    for (gcd_node next; frame != GCD_NO_NODE; frame = next) {
+        next = next_frame(finder, frame);
+        add_awaitable(finder, frame);
+        if (!set_successor(finder, frame, next == GCD_NO_NODE ? task : next))
+            return;
     }
-    return GCD_NO_NODE;
+}
+
+static void add_states(const gcd_graph *graph, gcd_continuations *found)
+{
+    gcd_state_reader reader = gcd_read_states(graph);
+    for (gcd_state state; found->count && gcd_next_state(&reader, &state);) {
+        bool has_position = state.flags & (GCD_STATE_HAS_AWAIT | GCD_STATE_HAS_IL_OFFSET);
+        const uint64_t *index = has_position ? ep_id_map_find(&found->by_node, state.node) : NULL;
+        if (index)
+            found->awaitables[*index].position = state.position + 1;
+    }
 }
 
 static void find(finder *finder)
@@ -200,12 +281,15 @@ static void find(finder *finder)
         gcd_task_role role = role_of(finder, node);
         if (role == GCD_TASK_METHOD)
             add_method(finder, node);
+        else if (role == GCD_TASK_OF_FRAMES)
+            add_chain(finder, node);
         else if (role == GCD_TASK_PLAIN || role == GCD_TASK_PROMISE)
             add_awaitable(finder, node);
     }
     for (uint32_t index = 0; index < found->count && !finder->failed; index++) {
         uint32_t first = found->link_count;
-        link_continuations(finder, found->awaitables[index].node);
+        gcd_node node = found->awaitables[index].node;
+        (role_of(finder, node) == GCD_TASK_FRAME ? link_frame : link_continuations)(finder, node);
         found->awaitables[index].first_link = first;
         found->awaitables[index].link_count = found->link_count - first;
     }
@@ -216,12 +300,14 @@ bool gcd_continuations_find(const gcd_graph *graph, gcd_continuations *found)
     *found = (gcd_continuations){0};
     finder finder = {.graph = graph,
                      .found = found,
-                     .sentinel = find_sentinel(graph),
+                     .sentinel = gcd_completion_sentinel(graph),
                      .roles = gcd_large_array(graph->type_count, 1),
                      .lists_read = gcd_bits_new(graph->node_count)};
     finder.failed = !finder.roles || !finder.lists_read;
     if (!finder.failed)
         find(&finder);
+    add_states(graph, found);
+    ep_id_map_free(&finder.resumes);
     free(finder.roles);
     free(finder.lists_read);
     return !finder.failed;

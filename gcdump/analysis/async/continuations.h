@@ -8,6 +8,7 @@
 typedef struct gcd_awaitable {
     gcd_node node;
     uint32_t first_link, link_count; /* Its continuations. */
+    uint32_t position;               /* 1 plus that of its state (heap/state.h), or 0. */
     bool is_method;
 } gcd_awaitable;
 

@@ -1,7 +1,7 @@
 /* A depth-first search first drops each link that closes a cycle, which leaves a graph without any, and notes
  * which awaitables lead to a method. The frames are then a tree over that graph: the children of a frame
- * are its members' continuations, grouped by type. An object can be in several frames, as WhenAll joins
- * stacks, so the total number of members is bounded. */
+ * are its members' continuations, grouped by type, method and await. An object can be in several frames, as
+ * WhenAll joins stacks, so the total number of members is bounded. */
 #include "gcdump/analysis/async/stacks.h"
 
 #include <stdlib.h>
@@ -25,7 +25,8 @@ typedef struct search_state {
 } search_state;
 
 typedef struct member {
-    uint32_t awaitable, type, place;
+    uint32_t awaitable, type, place, position;
+    const char *method; /* Of a frame of the runtime's own async; equal texts have one address. */
     bool is_cycle;
     uint64_t waits;
 } member;
@@ -38,6 +39,7 @@ typedef struct pending_frame {
 typedef struct merger {
     const gcd_graph *graph;
     const gcd_dominators *dominators;
+    const gcd_text_column *methods;
     gcd_continuations links;
     search_state *states; /* By awaitable. */
     member *members;
@@ -117,24 +119,35 @@ static bool add_member(merger *merger, uint32_t awaitable, uint64_t waits)
                           sizeof(member)))
         return false;
     const search_state *state = &merger->states[awaitable];
-    uint32_t type = merger->graph->node_types[merger->links.awaitables[awaitable].node];
-    merger->members[merger->member_count++] = (member){awaitable, type, state->place, state->is_cycle, waits};
+    const gcd_awaitable *found = &merger->links.awaitables[awaitable];
+    merger->members[merger->member_count++] =
+        (member){.awaitable = awaitable,
+                 .type = merger->graph->node_types[found->node],
+                 .place = state->place,
+                 .position = found->position,
+                 .method = found->is_method ? gcd_text_at(merger->methods, found->node) : NULL,
+                 .is_cycle = state->is_cycle,
+                 .waits = waits};
     return true;
 }
 
-static bool share_a_frame(const member *a, const member *b)
+/* 0 if they share a frame. */
+static int compare_frames(const member *a, const member *b)
 {
-    return a->type == b->type && a->is_cycle == b->is_cycle;
+    if (a->type != b->type)
+        return a->type < b->type ? -1 : 1;
+    if (a->method != b->method)
+        return (uintptr_t)a->method < (uintptr_t)b->method ? -1 : 1;
+    if (a->position != b->position)
+        return a->position < b->position ? -1 : 1;
+    return a->is_cycle - b->is_cycle;
 }
 
 static int compare_members(const void *left, const void *right)
 {
     const member *a = left, *b = right;
-    if (a->type != b->type)
-        return a->type < b->type ? -1 : 1;
-    if (a->is_cycle != b->is_cycle)
-        return a->is_cycle ? 1 : -1;
-    return (a->place > b->place) - (a->place < b->place);
+    int order = compare_frames(a, b);
+    return order ? order : (a->place > b->place) - (a->place < b->place);
 }
 
 /* The frame to be taken first comes last. */
@@ -145,7 +158,9 @@ static int compare_pending(const void *left, const void *right, void *context)
     if (a->count != b->count)
         return a->count < b->count ? -1 : 1;
     const gcd_type *types = merger->graph->types;
-    return strcmp(types[merger->members[b->first].type].name, types[merger->members[a->first].type].name);
+    const member *of_a = &merger->members[a->first], *of_b = &merger->members[b->first];
+    int order = strcmp(types[of_b->type].name, types[of_a->type].name);
+    return order ? order : compare_frames(of_b, of_a);
 }
 
 /* Turns the members from `first` on into pending frames, each object once. */
@@ -161,7 +176,7 @@ static bool group_members(merger *merger, size_t first, uint32_t depth)
             members[kept - 1].waits += members[i].waits;
             continue;
         }
-        if (kept == first || !share_a_frame(&members[kept - 1], &members[i])) {
+        if (kept == first || compare_frames(&members[kept - 1], &members[i]) != 0) {
             if (!ep_array_reserve(&merger->pending, &merger->pending_capacity, merger->pending_count + 1,
                                   sizeof(pending_frame)))
                 return false;
@@ -198,8 +213,14 @@ static bool add_frame(merger *merger, const pending_frame *pending)
     if (!ep_array_reserve(&stacks->frames, &merger->frame_capacity, stacks->frame_count + 1, sizeof frame))
         return false;
     ep_buffer name = {0};
-    (frame.is_method ? gcd_async_method_name : ep_buffer_string)(&name,
-                                                                 merger->graph->types[frame.type].name);
+    const char *type_name = merger->graph->types[frame.type].name;
+    if (members->method)
+        ep_buffer_string(&name, members->method);
+    else
+        (frame.is_method ? gcd_async_method_name : ep_buffer_string)(&name, type_name);
+    int position = members->position ? (int)(members->position - 1) : -1;
+    frame.await = members->method ? -1 : position;
+    frame.il_offset = members->method ? position : -1;
     frame.name = ep_buffer_take_string(&name);
     stacks->frames[stacks->frame_count++] = frame;
     return frame.name != NULL;
@@ -248,7 +269,10 @@ bool gcd_async_stacks_find(const gcd_graph *graph, const gcd_dominators *dominat
                            ep_error *error)
 {
     *stacks = (gcd_async_stacks){0};
-    merger merger = {.graph = graph, .dominators = dominators, .stacks = stacks};
+    merger merger = {.graph = graph,
+                     .dominators = dominators,
+                     .methods = gcd_find_text_column(&graph->columns, GCD_COLUMN_METHOD),
+                     .stacks = stacks};
     if (gcd_continuations_find(graph, &merger.links))
         merger.states = gcd_large_array(merger.links.count, sizeof *merger.states);
     bool ok = merger.states && merge(&merger);

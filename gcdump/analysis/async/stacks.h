@@ -10,6 +10,8 @@ typedef struct gcd_async_frame {
     uint32_t type;
     gcd_node example;
     char *name;        /* A method as its source names it, "Shop.Warehouse.Reserve"; else the type's name. */
+    int await;         /* Which of the method's awaits it stands at, from 0; -1 if that is not known. */
+    int il_offset;     /* In place of that, where the runtime itself has suspended it; otherwise -1. */
     bool is_method;    /* Otherwise a task, or another thing that can be awaited. */
     bool is_cycle;     /* The stack has no true start: it awaits one of its own later frames. */
     uint64_t count;    /* Of objects. */

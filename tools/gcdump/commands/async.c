@@ -1,4 +1,7 @@
+#include <stdlib.h>
+
 #include "gcdump/analysis/async/stacks.h"
+#include "gcdump/analysis/sites/sites.h"
 #include "gcdump/report/overview.h"
 #include "tools/gcdump/console.h"
 #include "tools/gcdump/heap_input.h"
@@ -19,29 +22,65 @@ static const gcd_column columns[] = {
     {"cycle", NULL, 0},
     {"type", NULL, 0},
     {"example", NULL, 0},
+    {"await", NULL, 0},
+    {"line", NULL, 0},
 };
+
+/* "Shop/Cart.cs:12", which the caller frees; or NULL. */
+static char *line_of(gcd_site_evidence *evidence, const gcd_async_frame *frame)
+{
+    ep_buffer text = {0};
+    bool is_known =
+        frame->is_method && evidence &&
+        (frame->il_offset >= 0 ? gcd_put_offset_line(&text, evidence, frame->name, (uint32_t)frame->il_offset)
+                               : gcd_put_method_line(&text, evidence, frame->name, frame->await));
+    return is_known ? ep_buffer_take_string(&text) : NULL;
+}
+
+static void emit_frame(gcd_emitter *emitter, const gcd_graph *graph, gcd_site_evidence *evidence,
+                       uint64_t stack, const gcd_async_frame *frame)
+{
+    ep_buffer text = {0};
+    char *line = line_of(evidence, frame);
+    if (line)
+        ep_buffer_printf(&text, "  %s", line);
+    else if (frame->await > 0)
+        ep_buffer_printf(&text, "  (await %d)", frame->await + 1);
+    size_t width = gcd_emit_settings(emitter)->width,
+           used = FIGURES_WIDTH + 2 * (size_t)frame->depth + text.size;
+    char *place = ep_buffer_take_string(&text);
+    member_name method;
+    gcd_value name = frame->is_method
+                         ? member_cell(frame->name, width > used ? width - used : width > 0, &method)
+                         : GCD_TYPE_NAME(frame->name);
+    if (place && *place)
+        ep_buffer_printf(&text, "%s%s", name.text, place);
+    char *with_place = ep_buffer_take_string(&text);
+    name = with_place && *with_place ? GCD_TEXT(with_place) : name;
+    uint64_t address = graph->addresses ? graph->addresses[frame->example] : 0;
+    gcd_emit_row(emitter,
+                 (gcd_value[]){GCD_NUMBER(stack), GCD_NUMBER(frame->depth), GCD_COUNT(frame->count),
+                               GCD_COUNT(frame->waits), GCD_BYTES(frame->retained), GCD_TEXT(frame->name),
+                               name, GCD_TEXT(frame->is_method ? "method" : "task"),
+                               GCD_BOOL(frame->is_cycle), GCD_TEXT(graph->types[frame->type].name),
+                               address ? GCD_ADDRESS(address) : GCD_NULL,
+                               frame->await >= 0 ? GCD_NUMBER((uint64_t)frame->await + 1) : GCD_NULL,
+                               line ? GCD_TEXT(line) : GCD_NULL});
+    free(line);
+    free(place);
+    free(with_place);
+}
 
 static void emit_frames(gcd_emitter *emitter, const gcd_graph *graph, const gcd_async_stacks *stacks)
 {
+    gcd_site_evidence *evidence = gcd_site_evidence_take(graph, NULL);
     gcd_emit_table(emitter, "frames", columns, EP_COUNT_OF(columns));
-    size_t width = gcd_emit_settings(emitter)->width;
     uint64_t stack = 0;
     for (size_t i = 0; i < stacks->frame_count; i++) {
-        const gcd_async_frame *frame = &stacks->frames[i];
-        uint64_t address = graph->addresses ? graph->addresses[frame->example] : 0;
-        size_t used = FIGURES_WIDTH + 2 * (size_t)frame->depth,
-               room = width > used ? width - used : width > 0;
-        member_name method;
-        stack += frame->depth == 0;
-        gcd_emit_row(emitter,
-                     (gcd_value[]){GCD_NUMBER(stack), GCD_NUMBER(frame->depth), GCD_COUNT(frame->count),
-                                   GCD_COUNT(frame->waits), GCD_BYTES(frame->retained), GCD_TEXT(frame->name),
-                                   frame->is_method ? member_cell(frame->name, room, &method)
-                                                    : GCD_TYPE_NAME(frame->name),
-                                   GCD_TEXT(frame->is_method ? "method" : "task"), GCD_BOOL(frame->is_cycle),
-                                   GCD_TEXT(graph->types[frame->type].name),
-                                   address ? GCD_ADDRESS(address) : GCD_NULL});
+        stack += stacks->frames[i].depth == 0;
+        emit_frame(emitter, graph, evidence, stack, &stacks->frames[i]);
     }
+    gcd_site_evidence_free(evidence);
 }
 
 static exit_status print_stacks(const arguments *arguments, const gcd_heap *heap,
