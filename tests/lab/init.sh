@@ -29,7 +29,8 @@ if [ "${1:-}" != serve ]; then
     mkdir dev/shm sys/fs/cgroup/kubepods
     mount -t tmpfs shm dev/shm
     ln -s /proc/self/fd dev/fd
-    echo +memory +cpu | tee sys/fs/cgroup/cgroup.subtree_control >sys/fs/cgroup/kubepods/cgroup.subtree_control
+    echo +memory +cpu >sys/fs/cgroup/cgroup.subtree_control
+    echo +memory +cpu >sys/fs/cgroup/kubepods/cgroup.subtree_control
     echo 1 >proc/sys/kernel/yama/ptrace_scope
     cp /init run/init
     exec switch_root . /bin/sh /run/init serve
