@@ -74,10 +74,12 @@ bool gcd_advise(ep_error *error, gcd_remedy remedy, const char *format, ...)
     va_end(arguments);
 
     const char *words = REMEDIES[remedy].words;
-    size_t start = strlen(error->message) + strlen("; ") + place;
+    const char *separator = *advice == ',' ? "" : "; ";
+    size_t used = strlen(error->message), start = used + strlen(separator) + place;
     if (start + strlen(words) >= sizeof error->message)
         return false;
-    ep_error_advise(error, "%.*s%s%s", (int)place, advice, words, advice + place + strlen(PLACE));
+    (void)snprintf(error->message + used, sizeof error->message - used, "%s%.*s%s%s", separator, (int)place,
+                   advice, words, advice + place + strlen(PLACE));
     ep_remedy *slot = error->remedies;
     while (slot->code != 0 && slot < &error->remedies[EP_MOST_REMEDIES - 1])
         slot++;

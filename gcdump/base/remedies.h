@@ -35,7 +35,8 @@ typedef enum gcd_remedy {
     GCD_REMEDY_COUNT
 } gcd_remedy;
 
-/* As ep_error_advise, with the remedy where the format has "{}". Always false.
+/* As ep_error_advise, with the remedy where the format has "{}". Advice that starts with a comma goes on with
+ * the last clause. Always false.
  *
  *     gcd_advise(error, GCD_TRY_SPOOL, "take a folder with %s free and {}", size);
  */

@@ -110,9 +110,6 @@ static bool receive_core(transfer *self, ep_error *error)
     gcd_core_pipe_await_end(&pipe);
     if (self->was_denied && end >= deadline)
         explain_letting_go(job, gcd_piped_core_size(self->core), error);
-    else if (self->was_denied && gcd_piped_core_size(self->core) > 0 && gcd_target_refresh(job->target))
-        ep_error_advise(error, "that happens if gcdump stalls for %d ms, or the disk is full",
-                        GCD_CORE_LEASE_MS);
     return received;
 }
 

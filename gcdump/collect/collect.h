@@ -33,9 +33,4 @@ bool gcd_sample_target(gcd_target *target, const gcd_collect_options *options, u
  * Force does not overrule it. */
 bool gcd_check_our_room(uint64_t needed, ep_error *error);
 
-/* Being replaced by the above. */
-#define gcd_collect_to_file(target, options, result, error) gcd_collect(target, options, NULL, result, error)
-#define gcd_attach_allocations(target, options, duration, samples, error) \
-    gcd_sample_target(target, options, duration, error)
-
 #endif

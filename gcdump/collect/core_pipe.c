@@ -4,8 +4,8 @@
  *
  * The only reader is a child of ours, the relay, which passes the bytes on:
  * - It has its own session and blocks all signals, so what is sent to our group does not reach it.
- * - It ends when we close our end, or end ourselves.
- * - A kernel timer kills it at the deadline, and when we stop reading. That works on a suspended one too.
+ * - It ends when we close our end, end or are suspended.
+ * - A kernel timer kills it at the deadline, and if it is suspended itself.
  * - Where the process can see it, the pipe's only name is the relay's entry in /proc, which goes with it.
  *   Otherwise the relay removes the name before it closes the pipe, and only a SIGKILL aimed at the relay
  *   itself, in the moment before createdump opens the pipe, leaves the name behind.
@@ -35,10 +35,12 @@
 #define PIPE_SIZE (1 << 20)
 /* For a createdump that had found the name just before it went. */
 #define LINGERING_NS (100 * EP_MILLISECOND_NS)
+#define LEASE_NS (2 * EP_SECOND_NS)
 
-/* High, so that a later process with the relay's pid is unlikely to have it open. */
 enum {
-    UNNAMED_DESCRIPTOR = 211
+    MOMENT_MS = 100,
+    /* High, so that a later process with the relay's pid is unlikely to have it open. */
+    UNNAMED_DESCRIPTOR = 211,
 };
 
 typedef struct relay {
@@ -46,6 +48,7 @@ typedef struct relay {
     int writer;         /* Held until the first byte, so that the pipe does not seem to have ended. */
     int parent, folder; /* -1 for a pipe without a name. */
     char name[32], passing_name[32]; /* Of its folder. */
+    int caller_status;               /* Its stat file in /proc. */
     uint64_t deadline_ns;
 } relay;
 
@@ -74,39 +77,48 @@ static void die_at(timer_t timer, uint64_t time_ns)
     timer_settime(timer, 0, &when, NULL);
 }
 
-/* False at the deadline, and when the caller's end has closed. */
-static bool await_bytes(const relay *self)
+/* A caller that is only slow, as on a busy disk, has until the deadline. */
+static bool is_caller_suspended(const relay *self)
+{
+    char line[512] = "";
+    const char *name_end =
+        pread(self->caller_status, line, sizeof line - 1, 0) > 0 ? strrchr(line, ')') : NULL;
+    return name_end && (name_end[2] == 'T' || name_end[2] == 't');
+}
+
+/* Waits for bytes, or for room to pass them on. False at the deadline, and when the caller has gone or is
+ * suspended. Without a `lease` the relay is not killed meanwhile. */
+static bool await(const relay *self, bool for_room, const timer_t *lease)
 {
     for (uint64_t now; (now = ep_now_ns()) < self->deadline_ns;) {
-        struct pollfd watched[] = {{.fd = self->from, .events = POLLIN}, {.fd = self->to}};
-        if (poll(watched, 2, (int)MIN((self->deadline_ns - now) / EP_MILLISECOND_NS + 1, INT_MAX)) > 0)
-            return !watched[1].revents;
+        if (lease)
+            die_at(*lease, MIN(self->deadline_ns, now + LEASE_NS));
+        struct pollfd watched[] = {{.fd = for_room ? -1 : self->from, .events = POLLIN},
+                                   {.fd = self->to, .events = for_room ? POLLOUT : 0}};
+        if (poll(watched, EP_COUNT_OF(watched), MOMENT_MS) > 0)
+            return !(watched[1].revents & POLLERR);
+        if (is_caller_suspended(self))
+            break;
     }
     return false;
 }
 
 static _Noreturn void run_relay(const relay *self)
 {
-    timer_t timer;
+    timer_t lease;
     struct sigevent death = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL};
+    bool has_name = self->folder >= 0;
     setsid();
     prctl(PR_SET_NAME, "core-relay");
-    bool has_timer = timer_create(CLOCK_MONOTONIC, &death, &timer) == 0;
-    if (has_timer && self->folder < 0)
-        die_at(timer, self->deadline_ns);
-    bool has_begun = has_timer && await_bytes(self);
+    bool goes_on =
+        timer_create(CLOCK_MONOTONIC, &death, &lease) == 0 && await(self, false, has_name ? NULL : &lease);
     remove_name(self);
-    if (!has_begun && self->folder >= 0)
+    if (!goes_on && has_name)
         ep_sleep_ns(LINGERING_NS);
     close(self->writer);
-    while (has_begun) {
-        die_at(timer, MIN(self->deadline_ns, ep_now_ns() + GCD_CORE_LEASE_MS * EP_MILLISECOND_NS));
-        struct pollfd room = {.fd = self->to, .events = POLLOUT};
-        ssize_t count = poll(&room, 1, -1) > 0
-                            ? splice(self->from, NULL, self->to, NULL, PIPE_SIZE, SPLICE_F_NONBLOCK)
-                            : 1;
-        die_at(timer, self->deadline_ns);
-        has_begun = (count > 0 || (count < 0 && errno == EAGAIN)) && await_bytes(self);
+    while (goes_on && await(self, true, &lease)) {
+        ssize_t count = splice(self->from, NULL, self->to, NULL, PIPE_SIZE, SPLICE_F_NONBLOCK);
+        goes_on = (count > 0 || (count < 0 && errno == EAGAIN)) && await(self, false, &lease);
     }
     _exit(0);
 }
@@ -227,6 +239,7 @@ bool gcd_core_pipe_open(gcd_core_pipe *pipe, const gcd_target *target, bool by_n
                         ep_error *error)
 {
     relay self = {.from = -1, .to = -1, .writer = -1, .parent = -1, .folder = -1, .deadline_ns = deadline_ns};
+    self.caller_status = open("/proc/self/stat", O_RDONLY | O_CLOEXEC);
     *pipe = (gcd_core_pipe){.fd = -1};
     bool is_open =
         (by_name ? make_named_pipe(&self, target, &pipe->path, error) : make_unnamed_pipe(&self, error)) &&
@@ -235,7 +248,7 @@ bool gcd_core_pipe_open(gcd_core_pipe *pipe, const gcd_target *target, bool by_n
         remove_name(&self);
     if (!by_name)
         (void)snprintf(pipe->path.text, sizeof pipe->path.text, "/proc/%d/fd/%d", pipe->relay, self.from);
-    const int ours[] = {self.from, self.to, self.writer, self.parent, self.folder};
+    const int ours[] = {self.from, self.to, self.writer, self.parent, self.folder, self.caller_status};
     for (size_t i = 0; i < EP_COUNT_OF(ours); i++)
         close_if_open(ours[i]);
     return is_open;

@@ -4,9 +4,6 @@
 
 #include "gcdump/collect/target.h"
 
-/* The pipe is closed if its bytes are left unread for this long. */
-#define GCD_CORE_LEASE_MS 2000
-
 typedef struct gcd_core_pipe {
     gcd_path_text path; /* As the process sees it. */
     int fd;             /* Gives the bytes, and does not block. The caller closes it. */

@@ -99,6 +99,7 @@ static void check_memory_need(const gcd_situation *situation, uint64_t buffer, g
                    "makes it grow");
     if (!room->known || total_bytes(need) <= room->free_bytes)
         return;
+    plan->lacked_bytes = total_bytes(need);
     char parts[320] = "";
     ep_buffer list = ep_buffer_over(parts, sizeof parts - 1);
     list_need(&list, need.references,
@@ -209,6 +210,8 @@ static void check_spool(const gcd_situation *situation, gcd_plan *plan)
         uint64_t usable = gcd_scaled(situation->our_room.free_bytes, GCD_USABLE_SHARE);
         uint64_t target_share = situation->room.shared ? plan->growth_bytes : 0;
         plan->spool_limit = usable > target_share + GCD_MB ? usable - target_share : GCD_MB;
+        /* Where the memory is shared, the buffer has left room for the spool. */
+        plan->spool_limit = MAX(plan->spool_limit, situation->room.shared ? spooled_bytes(situation) : 0);
         free_bytes = MIN(free_bytes, plan->spool_limit);
     }
     gcd_check_places(situation, spooled_bytes(situation), free_bytes, plan);

@@ -29,8 +29,9 @@
 #define PACKED_OVERHEAD (16 * GCD_MB)
 #define PACKED_SHARE 0.25
 #define LEAST_CORE_BYTES (8 * GCD_MB)
-#define GRAPH_PER_SMALL_BYTE 1.0
-#define GRAPH_PER_REFERENCE_BYTE 1.0
+#define GRAPH_OVERHEAD (6 * GCD_MB)
+#define GRAPH_PER_SMALL_BYTE 1.2
+#define GRAPH_PER_REFERENCE_BYTE 1.2
 
 enum {
     COPIED_PER_INDEX_BYTE = 8, /* With the names of fields, which cannot go to a disk. */
@@ -196,10 +197,10 @@ static appetite appetite_for(const gcd_situation *situation, const gcd_collect_o
                       .graph = gcd_scaled(size->small_bytes, GRAPH_PER_SMALL_BYTE) +
                                gcd_scaled(references, GRAPH_PER_REFERENCE_BYTE),
                       .beside = situation->output.system.in_memory ? situation->estimate.dump_bytes : 0};
-    needs.graph += gcd_minus(size->bytes, size->dense_bytes) / PLAIN_PER_INDEX_BYTE;
+    needs.graph += GRAPH_OVERHEAD + gcd_minus(size->bytes, size->dense_bytes) / PLAIN_PER_INDEX_BYTE;
     if (options->loading) {
         needs.beside = MAX(gcd_estimate_analysis(gcd_likely_objects(size)), needs.graph);
-        needs.graph = size->bytes / PLAIN_PER_INDEX_BYTE;
+        needs.graph = GRAPH_OVERHEAD + size->bytes / PLAIN_PER_INDEX_BYTE;
     }
     needs.most = GCD_LEAST_MEMORY_BYTES + needs.packed + needs.copied + needs.graph;
     /* A core is unpacked as it is read, so a part of its heap at a time is enough. */
@@ -253,10 +254,13 @@ static void budget_reading(const gcd_situation *situation, const gcd_collect_opt
         set_budget(situation, needs, UINT64_MAX / 2, plan);
         return;
     }
-    uint64_t taken = needs->beside + (situation->room.shared ? plan->growth_bytes : 0);
+    /* createdump has ended before the reader takes its own share, which is larger. */
+    uint64_t taken = needs->beside;
     uint64_t usable = gcd_minus(gcd_scaled(ours->free_bytes, GCD_USABLE_SHARE), taken);
     /* Beyond what is tried, a limit that is out of sight may lie anywhere. */
-    uint64_t ceiling = ours->top_hidden ? needs->most + needs->most / 8 : UINT64_MAX;
+    uint64_t ceiling = ours->top_hidden && ours->limit_bytes == 0
+                           ? needs->most + MAX(needs->most / 2, GCD_LEAST_MEMORY_BYTES)
+                           : UINT64_MAX;
     uint64_t modest = situation->spool.in_memory ? usable : gcd_minus(ours->spare_bytes, taken);
     set_budget(situation, needs, MIN(modest, ceiling), plan);
     if (plan->pause_ns > pause_left(situation, options) / ESTIMATE_ERROR)
@@ -264,6 +268,7 @@ static void budget_reading(const gcd_situation *situation, const gcd_collect_opt
 
     if (needs->least + taken <= ours->free_bytes - ours->free_bytes / 8)
         return;
+    plan->lacked_bytes = needs->least + taken;
     gcd_object(plan, ours->limit_hidden ? GCD_GROUND_HIDDEN_LIMIT : GCD_GROUND_OUR_MEMORY,
                "the dump would likely run out of memory: %s the heap takes about %s%s, and %s",
                options->loading ? "reading and analysing" : "reading",
@@ -342,7 +347,7 @@ static bool take_if_safe(const gcd_plan *candidate, const char *reason, gcd_plan
 }
 
 /* Leaves the method that force would take, with what speaks against each of them. */
-static void refuse_all(const gcd_plan *plans, gcd_plan *plan)
+static void refuse_all(const gcd_situation *situation, const gcd_plan *plans, gcd_plan *plan)
 {
     static const struct {
         gcd_collect_method method;
@@ -350,14 +355,21 @@ static void refuse_all(const gcd_plan *plans, gcd_plan *plan)
     } by_risk[] = {{GCD_COLLECT_MEMORY, "From memory"},
                    {GCD_COLLECT_CORE, "By a core"},
                    {GCD_COLLECT_EVENTS, "By events"}};
-    ep_error all = {.message = "no method is safe here"};
+    ep_error all = {0};
     ep_buffer text = ep_buffer_over(all.message, sizeof all.message - 1);
-    text.size = strlen(all.message);
+    ep_buffer_printf(&text, "no method is safe here");
     *plan = plans[GCD_COLLECT_EVENTS];
-    bool has_picked = false;
+    bool has_picked = false, has_told_room = false;
     for (size_t i = 0; i < EP_COUNT_OF(by_risk); i++) {
         const gcd_plan *other = &plans[by_risk[i].method];
-        ep_buffer_printf(&text, ". %s: %.*s", by_risk[i].way, 260, other->objection.message);
+        bool lacks_memory = other->ground >= GCD_GROUND_MEMORY && other->ground <= GCD_GROUND_HIDDEN_LIMIT &&
+                            other->lacked_bytes != 0;
+        if (lacks_memory && has_told_room && situation->room.shared)
+            ep_buffer_printf(&text, ". %s: it takes up to %s", by_risk[i].way,
+                             gcd_bytes_text(other->lacked_bytes).text);
+        else
+            ep_buffer_printf(&text, ". %s: %s", by_risk[i].way, other->objection.message);
+        has_told_room |= lacks_memory;
         if (!has_picked && !other->objection_is_final) {
             *plan = *other;
             has_picked = true;
@@ -392,7 +404,7 @@ static void choose_by_rule(const gcd_situation *situation, const gcd_collect_opt
         take_if_safe(core, doubt, plan) ||
         take_if_safe(events, "neither its memory nor a core can be read from here", plan);
     if (!is_chosen)
-        refuse_all(plans, plan);
+        refuse_all(situation, plans, plan);
 }
 
 void gcd_choose_method(const gcd_situation *situation, const gcd_collect_options *options, gcd_plan *plan)

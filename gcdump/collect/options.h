@@ -33,8 +33,6 @@ typedef struct gcd_collect_options {
     const char *port; /* "PATH", "PATH,connect" or "PATH,listen". */
 
     gcd_collect_method method;
-    bool first_of_series; /* Later dumps will keep to the method that is chosen now. */
-    bool follows_events;  /* The series began by events, so only a danger speaks against them. */
     bool without_names; /* Read no names from the process's memory; with the events method, nothing at all. */
 
     unsigned sessions; /* 1 or 2. */
@@ -43,9 +41,11 @@ typedef struct gcd_collect_options {
     bool force;       /* Go ahead where the estimates say not to. */
     unsigned retries; /* Further dumps to take while events are lost. */
 
-    bool values;                    /* The objects' contents are wanted: for a file, a sample of them. */
-    uint64_t allocations_ns;        /* Sample allocations for this long before the dump. */
-    const gcd_columns *attachments; /* Unused. */
+    bool values;             /* The objects' contents are wanted: for a file, a sample of them. */
+    uint64_t allocations_ns; /* Sample allocations for this long before the dump. */
+    /* Optional. It is asked several times a second, and true ends the sampling early. */
+    bool (*is_dump_due)(void *context);
+    void *context;
 
     const gcd_load_options *loading; /* How to load the dump, if it is not to be written. */
     const char *spool_folder;
@@ -78,7 +78,5 @@ static inline bool gcd_options_tune_events(const gcd_collect_options *options)
     return options->sessions != 0 || options->buffering != GCD_BUFFERING_AUTO || options->buffer_bytes != 0 ||
            options->retries != 0;
 }
-
-#define gcd_options_concern_trace gcd_options_want_trace
 
 #endif

@@ -76,6 +76,7 @@ typedef struct gcd_plan {
 
     gcd_ground ground; /* Why not to go ahead. */
     ep_error objection;
+    uint64_t lacked_bytes;   /* The memory that it would take, if that is the ground. */
     bool objection_is_final; /* Force does not overrule it. */
 
     /* For the other methods. */

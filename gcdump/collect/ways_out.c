@@ -1,5 +1,8 @@
 /* A refusal names only ways out that work. Each change that the user could make is applied to the figures,
  * and offered if the dump would then go ahead. */
+#include <stdio.h>
+#include <string.h>
+
 #include "gcdump/base/remedies.h"
 #include "gcdump/collect/plan.h"
 
@@ -49,7 +52,8 @@ static const unsigned WAYS[] = {
 };
 
 enum {
-    MOST_WAYS = 3
+    MOST_WAYS = 3,
+    LONGEST_WAYS = 280,
 };
 
 typedef struct scenario {
@@ -152,18 +156,24 @@ static gcd_collect_method method_after(unsigned changes, const scenario *today)
     return plan.ground == GCD_NO_GROUND && is_whole ? plan.method : GCD_COLLECT_AUTO;
 }
 
+/* As gcd_advise, for a change that takes no option. */
+static void add_words(ep_error *error, const char *lead, const char *words)
+{
+    size_t used = strlen(error->message);
+    (void)snprintf(error->message + used, sizeof error->message - used, "%s%s%s", *lead == ',' ? "" : "; ",
+                   lead, words);
+}
+
 bool gcd_advise_on_tracing(gcd_way_to_trace way, const char *lead, ep_error *error)
 {
     if (way == GCD_TRACE_BY_CONSENT)
         gcd_advise(error, GCD_TRY_RUN, "%s{}, which lets gcdump trace it", lead);
     else if (way == GCD_TRACE_BY_DETACHING)
-        ep_error_advise(error, "%sdetach the debugger from it", lead);
+        add_words(error, lead, "detach the debugger from it");
     else if (way == GCD_TRACE_BY_CAPABILITIES)
-        ep_error_advise(error, "%slet gcdump trace it, with the capabilities SYS_PTRACE and DAC_OVERRIDE",
-                        lead);
+        add_words(error, lead, "let gcdump trace it, with the capabilities SYS_PTRACE and DAC_OVERRIDE");
     else if (way == GCD_TRACE_AS_ROOT)
-        ep_error_advise(error, "%slet gcdump trace it, as root on the machine (in Kubernetes, the node)",
-                        lead);
+        add_words(error, lead, "let gcdump trace it, as root on the machine (in Kubernetes, the node)");
     return way != GCD_TRACE_NO_WAY;
 }
 
@@ -189,15 +199,14 @@ static void word_change(change one, const scenario *today, gcd_collect_method me
         gcd_advise_on_tracing(today->situation.way_to_trace, lead, error);
         break;
     case DISK:
-        gcd_advise(error, GCD_TRY_SPOOL, "%stake a folder on a disk with room (in a pod, an emptyDir) and {}",
-                   lead);
+        gcd_advise(error, GCD_TRY_SPOOL, "%stake a folder on a disk, such as an emptyDir, and {}", lead);
         break;
     case HOST_DISK:
-        ep_error_advise(error, "%srestart it with GCDUMP_SPOOL_DIR set to a folder on a disk", lead);
+        add_words(error, lead, "restart it with GCDUMP_SPOOL_DIR set to a folder on a disk");
         break;
     case OUTPUT_ELSEWHERE:
         if (today->options.loading)
-            ep_error_advise(error, "%swrite a file with `gcdump collect`, and analyse that elsewhere", lead);
+            add_words(error, lead, "write a file with `gcdump collect`, and analyse that elsewhere");
         else
             gcd_advise(error, GCD_TRY_OTHER_PLACE, "%s{}, on a disk or standard output", lead);
         break;
@@ -205,14 +214,13 @@ static void word_change(change one, const scenario *today, gcd_collect_method me
         gcd_advise(error, GCD_TRY_STREAM, "%s{}", lead);
         break;
     case INSIDE:
-        ep_error_advise(error, "%srun gcdump in the process's own container, where its limit can be seen",
-                        lead);
+        add_words(error, lead, "run gcdump in the process's own container, where its limit can be seen");
         break;
     case OUTSIDE:
-        ep_error_advise(error, "%srun gcdump as root on the node, outside the memory limit", lead);
+        add_words(error, lead, "run gcdump as root on the node, outside the memory limit");
         break;
     case MORE_MEMORY:
-        ep_error_advise(error, "%sgive it more memory", lead);
+        add_words(error, lead, "give it more memory");
         break;
     case LONGER_PAUSE:
         gcd_advise(error, GCD_TRY_MAX_PAUSE, "%s{}", lead);
@@ -230,10 +238,16 @@ static bool offer(unsigned changes, const scenario *today, bool is_first, ep_err
     for (unsigned one = 1; method != GCD_COLLECT_AUTO && one <= LAST_CHANGE; one <<= 1) {
         if (changes & one) {
             word_change((change)one, today, method, lead, error);
-            lead = "and ";
+            lead = ", and ";
         }
     }
     return method != GCD_COLLECT_AUTO;
+}
+
+/* For one more way, and the risk that ends the list. */
+static bool has_room(const ep_error *error)
+{
+    return strlen(error->message) + LONGEST_WAYS < sizeof error->message;
 }
 
 static bool includes_any(unsigned changes, const unsigned *offered, size_t count)
@@ -254,7 +268,7 @@ void gcd_make_plan(const gcd_situation *situation, const gcd_collect_options *op
     const scenario today = {*situation, *options};
     unsigned offered[MOST_WAYS];
     size_t count = 0;
-    for (size_t i = 0; i < EP_COUNT_OF(WAYS) && count < MOST_WAYS; i++) {
+    for (size_t i = 0; i < EP_COUNT_OF(WAYS) && count < MOST_WAYS && has_room(&plan->objection); i++) {
         if (!includes_any(WAYS[i], offered, count) && offer(WAYS[i], &today, count == 0, &plan->objection))
             offered[count++] = WAYS[i];
     }

@@ -82,6 +82,18 @@ TEST(a_symbolic_link_stays_and_its_target_is_written_even_if_missing)
     assert_contains(error.message, "Too many levels of symbolic links");
 }
 
+/* The text of such a link is no path. Only the kernel knows where it leads. */
+TEST(a_link_leads_where_the_kernel_follows_it)
+{
+    int fd = open(scratch("gone"), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    require(fd >= 0 && unlink(scratch("gone")) == 0);
+    require(symlink(text_of("/proc/%d/fd/%d", getpid(), fd), scratch("link")) == 0);
+    write_out(scratch("link"), "text");
+    assert_string_equal(read_whole_file(scratch("link"), NULL), "text");
+    assert_false(file_exists(scratch("gone (deleted)")));
+    close(fd);
+}
+
 TEST(a_descriptor_named_by_a_path_is_written_where_it_stands)
 {
     write_whole_file(scratch("log"), "old ", 4);
@@ -103,9 +115,10 @@ TEST(two_spellings_of_a_file_are_one_file_even_before_it_exists)
     }
 }
 
-TEST_MAIN(CASE(a_symbolic_link_stays_and_its_target_is_written_even_if_missing),
-          CASE(a_descriptor_named_by_a_path_is_written_where_it_stands),
-          CASE(two_spellings_of_a_file_are_one_file_even_before_it_exists),
-          CASE(a_file_replaces_the_old_one_only_when_committed_and_is_private),
+TEST_MAIN(CASE(a_file_replaces_the_old_one_only_when_committed_and_is_private),
           CASE(an_abandoned_file_leaves_nothing), CASE(a_full_disk_is_reported_with_what_to_do),
-          CASE(a_missing_folder_or_a_folder_for_a_name_fails_before_any_work))
+          CASE(a_missing_folder_or_a_folder_for_a_name_fails_before_any_work),
+          CASE(a_symbolic_link_stays_and_its_target_is_written_even_if_missing),
+          CASE(a_link_leads_where_the_kernel_follows_it),
+          CASE(a_descriptor_named_by_a_path_is_written_where_it_stands),
+          CASE(two_spellings_of_a_file_are_one_file_even_before_it_exists))

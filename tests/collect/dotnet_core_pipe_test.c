@@ -8,7 +8,8 @@
 #include "tests/collect/targets.h"
 
 #define OUT scratch("out.gcdump")
-#define BY_CORE(pid) built("gcdump"), "collect", "-p", text_of("%d", pid), "-o", OUT, "--method", "core"
+#define BY_CORE(pid) \
+    built("gcdump"), "collect", "-p", text_of("%d", pid), "-o", OUT, "--method", "core", "--max-pause", "5m"
 
 static void check_runs(child *heaps)
 {

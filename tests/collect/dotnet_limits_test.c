@@ -174,6 +174,20 @@ TEST(room_is_left_for_the_next_burst_of_a_process_that_has_had_one)
     assert_contains(expect_status(run_words(IN_CGROUP(target.group, COLLECT(target))), 1).err, "at its peak");
 }
 
+/* The limit comes down while the collector is held, which looks to it as a climb of the usage does. */
+TEST(the_collector_backs_off_when_the_memory_that_it_planned_with_goes)
+{
+    confined target = start_confined("10", "objects", "200", 1200);
+    child *collector = child_start(IN_CGROUP(target.group, COLLECT(target)));
+    run_shell("while read -r key kb _ < <(grep RssAnon /proc/%d/status) && ((kb < 50000)); do :; done; kill "
+              "-STOP %d",
+              collector->pid, collector->pid);
+    leave_free(target.group, 100 * MB);
+    kill(collector->pid, SIGCONT);
+    assert_contains(expect_status(child_finish(collector), 1).err, "backed off");
+    check_no_kill(target);
+}
+
 /* Root without capabilities can use the socket of a process that has them, but not look into it. */
 #define WITHOUT_RIGHTS "setpriv", "--bounding-set", "-all", "--inh-caps", "-all"
 
@@ -202,4 +216,5 @@ TEST_MAIN(CASE(one_large_collection_is_refused_without_a_pause),
           CASE(by_default_the_large_collection_is_read_from_memory_from_outside_the_cgroup_and_inside),
           CASE(where_the_large_objects_can_be_seen_to_be_buffers_the_events_need_little_room),
           CASE(room_is_left_for_the_next_burst_of_a_process_that_has_had_one),
+          CASE(the_collector_backs_off_when_the_memory_that_it_planned_with_goes),
           CASE(without_the_right_to_trace_the_counters_tell_the_safe_heap_from_the_fatal_one))

@@ -1,7 +1,9 @@
 #include "gcdump/process/memory_room.h"
 
+#include <unistd.h>
+
 #include "gcdump/process/cgroup.h"
-#include "tests/support/support.h"
+#include "tests/collect/cgroups.h"
 
 static void put_machine(const char *our_cgroups, const char *target_cgroups, const char *our_mounts)
 {
@@ -117,10 +119,69 @@ TEST(the_tightest_cpu_quota_above_the_process_counts)
     assert_true(gcd_cpu_quota(scratch("proc"), 7) == 0.25);
 }
 
+TEST(room_is_kept_for_the_peak_of_the_processes_and_less_is_spare_where_all_die_together)
+{
+    put_machine("0::/app\n", "0::/app\n", version_2_mount("/", scratch("cg")));
+    put_group("cg/app", "102400\n", "40960\n");
+    plant_file("cg/app/cgroup.procs", "7\n8\n");
+    plant_file("proc/7/status", "VmHWM: 40 kB\nVmRSS: 30 kB\n");
+    plant_file("proc/8/status", "VmHWM: 20 kB\nVmRSS: 10 kB\n");
+    check_room(102400, 40960, true);
+    /* They did not peak together. */
+    plant_file("cg/app/memory.peak", "51200\n");
+    check_room(102400, 51200, true);
+    /* Cache, or a process that has ended, made the rest of this peak. */
+    plant_file("cg/app/memory.peak", "81920\n");
+    check_room(102400, 40960, true);
+    assert_int_equal(gcd_measure_memory_room(scratch("proc"), 7).spare_bytes, 10240);
+    plant_file("cg/app/memory.oom.group", "1\n");
+    assert_int_equal(gcd_measure_memory_room(scratch("proc"), 7).spare_bytes, 5120);
+}
+
+TEST(a_top_that_is_not_the_true_one_may_hide_a_limit)
+{
+    put_machine("0::/\n", "0::/\n", version_2_mount("/", scratch("cg")));
+    plant_file("cg/cgroup.procs", "");
+    assert_false(gcd_measure_memory_room(scratch("proc"), 7).top_hidden);
+    plant_file("cg/cgroup.type", "domain\n");
+    assert_true(gcd_measure_memory_room(scratch("proc"), 7).top_hidden);
+}
+
+TEST(a_link_among_the_mounts_of_the_process_does_not_lead_to_our_own_files)
+{
+    put_machine("0::/\n", "0::/../app\n", "");
+    put_group("host", "1000\n", "400\n");
+    plant_file("proc/7/mountinfo", version_2_mount("/../app", "/link"));
+    plant_file("proc/7/root/file", "");
+    require(symlink(scratch("host"), scratch("proc/7/root/link")) == 0);
+    assert_true(gcd_measure_memory_room(scratch("proc"), 7).limit_hidden);
+}
+
+/* A real limit, of which the figures tell nothing. */
+TEST(a_trial_finds_a_hidden_limit_and_gets_nothing_killed)
+{
+    const char *group = make_cgroup("memory");
+    set_cgroup(group, "memory.limit_in_bytes", 64 * MB);
+    gcd_memory_room fits = {.known = true, .free_bytes = 4096 * MB, .top_hidden = true}, too_large = fits;
+    set_cgroup(group, "cgroup.procs", (uint64_t)getpid());
+    gcd_try_room(&fits, 16 * MB);
+    gcd_try_room(&too_large, 100 * MB);
+    set_cgroup(group, "../cgroup.procs", (uint64_t)getpid());
+    assert_false(fits.found_by_trial);
+    assert_int_equal(fits.free_bytes, 4096 * MB);
+    assert_true(too_large.found_by_trial);
+    assert_between(too_large.free_bytes, 48 * MB, 64 * MB);
+    assert_int_equal(cgroup_figure(group, "memory.oom_control", "oom_kill"), 0);
+}
+
 TEST_MAIN(CASE(version_2_counts_cache_as_free_except_for_mapped_files),
           CASE(the_tightest_cgroup_above_the_process_decides), CASE(with_no_limit_the_machine_decides),
           CASE(inside_a_container_the_mount_is_the_cgroup_itself),
           CASE(from_a_sidecar_the_cgroup_is_read_through_the_mounts_of_the_process),
           CASE(version_1_is_found_among_other_controllers_and_knows_limits_out_of_sight),
           CASE(without_proc_nothing_is_known), CASE(memory_high_bounds_the_room_where_it_is_lower),
-          CASE(the_tightest_cpu_quota_above_the_process_counts))
+          CASE(the_tightest_cpu_quota_above_the_process_counts),
+          CASE(room_is_kept_for_the_peak_of_the_processes_and_less_is_spare_where_all_die_together),
+          CASE(a_top_that_is_not_the_true_one_may_hide_a_limit),
+          CASE(a_link_among_the_mounts_of_the_process_does_not_lead_to_our_own_files),
+          CASE(a_trial_finds_a_hidden_limit_and_gets_nothing_killed))
