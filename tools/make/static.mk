@@ -27,3 +27,12 @@ MAKE_FOR_ARM64 = $(if $(wildcard $(ARM64_ROOT)/packages),,$(error arm64's librar
 
 static-arm64:
 	+$(Q)$(MAKE_FOR_ARM64) static
+
+# Both as a .NET tool. On arm64 itself there is only the one.
+.PHONY: nupkg
+
+IS_ARM64 = $(filter aarch64,$(shell uname -m))
+
+nupkg: static $(if $(IS_ARM64),,static-arm64)
+	$(Q)tools/install/make-nupkg.sh $(VERSION) $(BUILD)/nupkg $(if $(IS_ARM64),linux-arm64=$(BUILD)/gcdump-static, \
+	    linux-x64=$(BUILD)/gcdump-static linux-arm64=$(BUILD)/arm64/gcdump-static)
