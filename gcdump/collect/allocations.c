@@ -171,7 +171,7 @@ static void report(const gcd_target *target, const gcd_sample_counts *counts, ui
                    time.text);
 }
 
-bool gcd_sample_allocations(gcd_target *target, uint64_t duration_ns, ep_buffer *out, ep_error *error)
+static bool sample_totals(gcd_target *target, uint64_t duration_ns, ep_buffer *out, ep_error *error)
 {
     const gcd_collect_options place = {.spool_folder = target->poller.options->spool_folder};
     gcd_sample_counts counts = {0};
@@ -426,9 +426,8 @@ bool gcd_sampler_run(gcd_sampler **sampler, gcd_target *target, uint64_t duratio
             .target = target, .lock = PTHREAD_MUTEX_INITIALIZER, .streams = {{.socket = -1}, {.socket = -1}}};
     }
     ep_buffer_rewind(&(*sampler)->totals, 0);
-    return target->behaviour->has_known_heap
-               ? sample_survivors(*sampler, duration_ns, error)
-               : gcd_sample_allocations(target, duration_ns, &(*sampler)->totals, error);
+    return target->behaviour->has_known_heap ? sample_survivors(*sampler, duration_ns, error)
+                                             : sample_totals(target, duration_ns, &(*sampler)->totals, error);
 }
 
 void gcd_sampler_close(gcd_sampler *sampler)

@@ -5,8 +5,6 @@
 
 #include "gcdump/collect/target.h"
 
-bool gcd_sample_allocations(gcd_target *target, uint64_t duration_ns, ep_buffer *out, ep_error *error);
-
 /* What has been sampled of one process so far. */
 typedef struct gcd_sampler gcd_sampler;
 

@@ -10,6 +10,7 @@
 
 #include <stdlib.h>
 #include <strings.h>
+#include <xxhash.h>
 
 #include "gcdump/heap/packed_tables.h"
 
@@ -75,6 +76,17 @@ const char *gcd_module_version(const ep_buffer *attachment, const char *name_or_
         version = module.version;
     }
     return is_ambiguous ? NULL : version;
+}
+
+const char *gcd_cached_version(const gcd_columns *columns, const char *name_or_path, ep_id_map *cache)
+{
+    uint64_t hash = XXH3_64bits(name_or_path, strlen(name_or_path));
+    const uint64_t *known = ep_id_map_find(cache, hash);
+    if (known)
+        return (const char *)(uintptr_t)*known;
+    const char *version = gcd_module_version(gcd_find_attachment(columns, GCD_CODE_ATTACHMENT), name_or_path);
+    (void)ep_id_map_add(cache, hash, (uintptr_t)version);
+    return version;
 }
 
 bool gcd_entry_module(const ep_buffer *attachment, gcd_module *module)

@@ -39,6 +39,8 @@ bool gcd_module_is_named(const gcd_module *module, const char *name_or_path);
 /* The version of the module with this name or path, borrowed from the attachment. NULL if it is not known, or
  * if several versions are loaded and the path does not tell which is meant. */
 const char *gcd_module_version(const ep_buffer *attachment, const char *name_or_path);
+/* The same for many types, quickly. The cache starts as all zero, and is freed with ep_id_map_free. */
+const char *gcd_cached_version(const gcd_columns *columns, const char *name_or_path, ep_id_map *cache);
 /* The program's own module. False if it is not known. */
 bool gcd_entry_module(const ep_buffer *attachment, gcd_module *module);
 

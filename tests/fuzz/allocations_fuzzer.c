@@ -1,47 +1,56 @@
-/* Allocation samples, from any bytes taken as an attachment and as a trace. */
+/* Allocation samples, from any bytes taken as a trace: added up by type, and followed through collections. */
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "eventpipe/base/io.h"
-#include "gcdump/analysis/allocations/sites.h"
+#include "gcdump/heap/allocations.h"
+#include "gcdump/heap/packed_tables.h"
 #include "gcdump/sources/trace/allocation_samples.h"
+#include "gcdump/sources/trace/survival.h"
 
-static bool has_module(__attribute__((unused)) const void *context, const gcd_frame *frame)
+/* What we pack, we can read. */
+static void add_up(int trace)
 {
-    return *frame->module;
-}
-
-static bool search(const uint8_t *bytes, size_t size)
-{
-    gcd_allocations allocations;
-    if (!gcd_allocations_unpack(bytes, size, &allocations, NULL))
-        return false;
-    const char *types[] = {"A<B>[]", allocations.type_count ? allocations.types[0].name : ""};
-    const gcd_site_query query = {.types = types, .type_count = EP_COUNT_OF(types), .is_own = has_module};
-    gcd_site sites[3];
-    size_t count = 0;
-    if (gcd_find_sites(&allocations, &query, sites, EP_COUNT_OF(sites), &count) && count > 0 &&
-        !(sites[0].share <= 1.001))
+    ep_buffer packed = {0};
+    gcd_sample_counts counts;
+    gcd_allocations allocations = {0};
+    ep_error error;
+    if (gcd_pack_allocation_samples(trace, 1, &packed, &counts, &error) &&
+        !gcd_allocations_unpack(packed.bytes, packed.size, &allocations, NULL))
         abort();
     gcd_allocations_free(&allocations);
-    return true;
+    ep_buffer_free(&packed);
+}
+
+static void follow(int trace)
+{
+    ep_trace_reader *reader = ep_trace_open(trace, NULL);
+    gcd_survival *survival = gcd_survival_new();
+    ep_trace_event event;
+    for (uint64_t now = 0; ep_trace_next(reader, &event, NULL) == EP_TRACE_EVENT; now++)
+        gcd_survival_note(survival, reader, &event, now);
+    ep_buffer packed = {0};
+    gcd_survivors survivors;
+    gcd_survival_settle(survival, UINT64_MAX);
+    gcd_survival_pack(survival, 1, 1, &packed);
+    if (!gcd_survivors_unpack(gcd_cursor_of(&packed), &survivors) || survivors.duration_ns != 1)
+        abort();
+    gcd_survivors_free(&survivors);
+    ep_buffer_free(&packed);
+    gcd_survival_free(survival);
+    ep_trace_close(reader);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-    (void)search(bytes, size);
     int trace = memfd_create("trace", MFD_CLOEXEC);
     if (trace < 0)
         return 0;
-    ep_buffer packed = {0};
-    gcd_sample_counts counts;
-    ep_error error;
-    /* What we pack, we can read. */
-    if (ep_write_whole(trace, bytes, size) &&
-        gcd_pack_allocation_samples(trace, 1, &packed, &counts, &error) && !search(packed.bytes, packed.size))
-        abort();
-    ep_buffer_free(&packed);
+    if (ep_write_whole(trace, bytes, size)) {
+        add_up(trace);
+        follow(trace);
+    }
     close(trace);
     return 0;
 }

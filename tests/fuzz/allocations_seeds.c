@@ -1,6 +1,8 @@
-/* A trace with each kind of allocation event and the events that name them, and its attachment. */
+/* A trace with each kind of allocation event and the events that name them, and a collection. */
 #include <stdio.h>
 
+#include "eventpipe/events/gc_events.h"
+#include "eventpipe/events/heap_events.h"
 #include "eventpipe/events/profiler_events.h"
 #include "eventpipe/nettrace/writer.h"
 #include "gcdump/sources/trace/allocation_samples.h"
@@ -21,14 +23,27 @@ static FILE *create(const char *folder, const char *name)
 static bool write_trace(FILE *file)
 {
     static const ep_event_type tick = {.provider = EP_RUNTIME_PROVIDER, .name = "", .id = 10, .version = 4},
-                               sampled = {.provider = EP_RUNTIME_PROVIDER, .name = "", .id = 303};
-    static const uint8_t payload[128] = {[14] = 'S', [16] = 0x10, [24] = 0x20, [26] = 'T', [36] = 'A'};
+                               sampled = {.provider = EP_RUNTIME_PROVIDER, .name = "", .id = 303},
+                               moved = {.provider = EP_RUNTIME_PROVIDER,
+                                        .name = "",
+                                        .id = EP_ID_GC_MOVED_RANGES},
+                               generation = {.provider = EP_RUNTIME_PROVIDER,
+                                             .name = "",
+                                             .id = EP_ID_GC_GENERATION_RANGE};
+    static const uint8_t payload[128] = {
+        [14] = 'S', [16] = 0x10, [24] = 0x20, [26] = 'T', [36] = 'A', [44] = 8};
     static const uint64_t frames[] = {0x11, 0x99};
     const ep_event_type *types[] = {&tick,
                                     &sampled,
                                     &ep_profiler_events[EP_PROFILER_CLASS_LOADED],
                                     &ep_profiler_events[EP_PROFILER_VTABLE_LOADED],
                                     &ep_profiler_events[EP_PROFILER_ALLOCATION_SAMPLE],
+                                    &ep_heap_events[EP_GC_START],
+                                    &generation,
+                                    &moved,
+                                    &ep_heap_events[EP_GC_END],
+                                    &ep_code_events[EP_RUNDOWN_BEGIN],
+                                    &ep_code_events[EP_RUNDOWN_IL_MAP],
                                     &ep_code_events[EP_RUNDOWN_METHOD],
                                     &ep_code_events[EP_RUNDOWN_MODULE]};
     ep_nettrace_writer *writer =
@@ -48,15 +63,13 @@ static bool write_trace(FILE *file)
 int main(int argc, char **argv)
 {
     FILE *trace = argc == 2 ? create(argv[1], "trace") : NULL;
-    FILE *attachment = trace ? create(argv[1], "attachment") : NULL;
     ep_buffer packed = {0};
     gcd_sample_counts counts;
     ep_error error;
-    bool saved = attachment && write_trace(trace) &&
+    bool saved = trace && write_trace(trace) &&
                  gcd_pack_allocation_samples(fileno(trace), 1, &packed, &counts, &error) &&
-                 counts.with_stacks > 0 && write_to_file(attachment, packed.bytes, packed.size);
+                 counts.with_stacks > 0;
     ep_buffer_free(&packed);
     saved &= !trace || fclose(trace) == 0;
-    saved &= !attachment || fclose(attachment) == 0;
     return saved ? 0 : 1;
 }

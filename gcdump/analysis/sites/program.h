@@ -187,6 +187,6 @@ bool gcd_count_totals(const gcd_site_evidence *evidence, const gcd_site_request 
 void gcd_votes_free(gcd_votes *votes);
 
 /* Whether the runtime's "Shop.Cache`1+Entry[System.Int32]" is a dump's "Entry<System.Int32>". */
-bool gcd_is_same_sampled_type(const char *runtime_name, const char *dump_name);
+bool gcd_is_same_type(const char *runtime_name, const char *dump_name);
 
 #endif

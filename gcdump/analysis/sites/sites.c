@@ -208,15 +208,16 @@ static void word_sampling(wording *w, bool is_found)
         return;
     ep_buffer text = {0};
     if (was_sampled)
-        ep_buffer_printf(&text, "%s of %s in %s survived here, too few to tell%s; sample",
+        ep_buffer_printf(&text, "%s of %s in %s survived here, too few to tell%s; ",
                          samples ? gcd_count_text(samples).text : "none",
                          gcd_count_text(survivors->sample_count).text,
                          gcd_duration_text(survivors->duration_ns).text,
                          survivors->dropped ? " (some were lost with events that the process dropped)" : "");
     else
-        ep_buffer_printf(&text, "none taken; to %s, sample allocations",
+        ep_buffer_printf(&text, "none taken; to %s, ",
                          w->sites->site_count > 0 ? "be sure" : "find the line");
-    ep_buffer_printf(&text, " for about %s", gcd_rough_time_text(time_to_sample_ms(w)).text);
+    ep_buffer_printf(&text, "%s for about %s", gcd_remedy_for(w->request->observer, GCD_TRY_ALLOCATIONS),
+                     gcd_rough_time_text(time_to_sample_ms(w)).text);
     remark(w, "Samples", &text);
 }
 

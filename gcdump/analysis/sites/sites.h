@@ -50,7 +50,7 @@ typedef struct gcd_code_site {
     bool is_finding;      /* Otherwise it is a candidate. */
     uint64_t samples;
     double share;  /* Of the finding's samples. */
-    char **frames; /* Of its commonest sampled stack, innermost first: "Shop.Cart.Add (Shop/Cart.cs:12)". */
+    char **frames; /* Of one sampled stack, innermost first: "Shop.Cart.Add (Shop/Cart.cs:12)". */
     size_t frame_count;
 } gcd_code_site;
 

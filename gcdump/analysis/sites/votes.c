@@ -46,7 +46,7 @@ static bool is_same_part(const ep_buffer *a, const ep_buffer *b)
            memcmp(full->bytes + outer, part->bytes, part->size) == 0;
 }
 
-bool gcd_is_same_sampled_type(const char *runtime_name, const char *dump_name)
+bool gcd_is_same_type(const char *runtime_name, const char *dump_name)
 {
     uint8_t storage[2][1024];
     ep_buffer runtime_part = ep_buffer_over(storage[0], sizeof storage[0]);
@@ -67,7 +67,7 @@ static bool is_sampled_object(const gcd_graph *graph, gcd_node node, const gcd_s
     const gcd_type *type = gcd_node_type(graph, node);
     return (gcd_node_size(graph, node) + UNIT_SIZE - 1) / UNIT_SIZE ==
                (survivor->size + UNIT_SIZE - 1) / UNIT_SIZE &&
-           (type->id == survivor->type_id || gcd_is_same_sampled_type(survivor->type, type->name));
+           (type->id == survivor->type_id || gcd_is_same_type(survivor->type, type->name));
 }
 
 /* The node at one of a survivor's places, if it is that object. */
@@ -306,6 +306,8 @@ static bool add_vote(gcd_votes *votes, gcd_vote vote)
     if (index && *index == votes->count) {
         votes->items[votes->count++] = vote;
     } else if (index) {
+        if (vote.samples > votes->items[*index].samples)
+            votes->items[*index].total = vote.total;
         votes->items[*index].samples += vote.samples;
         votes->items[*index].share += vote.share;
     }
@@ -372,7 +374,7 @@ bool gcd_count_totals(const gcd_site_evidence *evidence, const gcd_site_request 
     for (size_t i = 0; !has_own && i < request->type_count && i < TOTALS_TYPES; i++) {
         for (size_t t = 0; t < totals->type_count; t++) {
             const gcd_allocated_type *type = &totals->types[t];
-            if (!gcd_is_same_sampled_type(type->name, request->types[i]->name))
+            if (!gcd_is_same_type(type->name, request->types[i]->name))
                 continue;
             bytes += (double)type->bytes;
             votes->samples += type->samples;

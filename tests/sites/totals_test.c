@@ -1,5 +1,12 @@
+/* Totals of all allocations, which are what earlier releases wrote, and what Mono gives. */
+#include <pthread.h>
+#include <stdatomic.h>
+#include <unistd.h>
+
+#include "gcdump/analysis/sites/program.h"
 #include "gcdump/sources/trace/frame_names.h"
-#include "tests/service/sampled.h"
+#include "tests/mono/mono_host.h"
+#include "tests/sites/evidence.h"
 
 enum {
     CONCAT,
@@ -10,10 +17,10 @@ enum {
 
 static ep_buffer *packed_shop(void)
 {
-    gcd_frame frames[] = {[CONCAT] = {"System.String.Concat", "CoreLib.dll"},
+    gcd_frame frames[] = {[CONCAT] = {"System.String.Concat", "System.Private.CoreLib.dll"},
                           [PLACE] = {"Shop.Orders.Place", "Shop.dll"},
                           [MAIN] = {"Shop.Program.Main", "Shop.dll"},
-                          [LOG] = {"Logger.Write", "Logger.dll"}};
+                          [LOG] = {"Serilog.Logger.Write", "Serilog.dll"}};
     gcd_allocation_stack stacks[] = {
         {.samples = 6, .bytes = 600, .frames = {CONCAT, LOG}, .frame_count = 2},
         {.samples = 1, .bytes = 100, .frames = {PLACE}, .frame_count = 1},
@@ -36,33 +43,72 @@ static ep_buffer *packed_shop(void)
     return bytes;
 }
 
-static int percent(double share)
+static const gcd_sites *sites_of_shop(const char *type_name)
 {
-    return (int)(share * 100 + 0.5);
+    gcd_graph graph = {0};
+    const ep_buffer *packed = packed_shop();
+    ep_buffer_put(gcd_add_attachment(&graph.columns, GCD_ALLOCATIONS_ATTACHMENT), packed->bytes,
+                  packed->size);
+    gcd_site_evidence *evidence = evidence_of(&graph, NULL);
+    const gcd_application shop = {.runtime = gcd_runtime_of(&graph), .texts = WORDS("Shop"), .text_count = 1};
+    gcd_columns_free(&graph.columns);
+    const gcd_type type = {.name = (char *)type_name, .module = (char *)""}, *types[] = {&type};
+    return sites_for(evidence, &(gcd_site_request){.types = types, .type_count = 1, .application = &shop});
 }
 
-TEST(stacks_merge_at_the_applications_innermost_frame_which_comes_first)
+TEST(totals_give_a_candidate_in_the_application_with_its_frames_in_order)
 {
-    found_sites found = sites_of(unpacked(packed_shop()), "Shop", WORDS("System.String"));
-    assert_int_equal(found.count, 2);
-    const gcd_site *own = &found.sites[0];
-    assert_int_equal(percent(own->share), 30);
-    assert_int_equal(own->samples, 3);
-    assert_int_equal(own->own_count, 2);
-    assert_int_equal(own->frame_count, 4);
-    assert_string_equal(own->frames[0]->method, "Shop.Orders.Place");
-    assert_string_equal(own->frames[1]->method, "Shop.Program.Main");
-    assert_string_equal(own->frames[2]->method, "System.String.Concat");
-    assert_int_equal(percent(found.sites[1].share), 60);
-    assert_int_equal(found.sites[1].own_count, 0);
+    const gcd_sites *found = sites_of_shop("System.String");
+    assert_int_equal(found->site_count, 1);
+    const gcd_code_site *site = &found->sites[0];
+    assert_string_equal(site->method, "Shop.Orders.Place");
+    assert_string_equal(site->evidence, "allocations");
+    assert_false(site->is_finding);
+    assert_int_equal(site->samples, 3);
+    assert_int_equal((int)(site->share * 100 + 0.5), 30);
+    assert_contains(found->remarks[0].text, "3 of 10 samples of all such allocations, leaked or not");
+    assert_int_equal(site->frame_count, 4);
+    assert_string_equal(site->frames[0], "System.String.Concat");
+    assert_string_equal(site->frames[3], "Shop.Program.Main");
+    assert_int_equal(sites_of_shop("Shop.NeverSampled")->site_count, 0);
 }
 
-TEST(each_sampled_type_weighs_the_same)
+static atomic_bool has_sampled;
+
+static void *keep_allocating(void *worker)
 {
-    const gcd_allocations *allocations = unpacked(packed_shop());
-    found_sites found = sites_of(allocations, "Shop", WORDS("Order", "System.String", "Shop.NeverSampled"));
-    assert_int_equal(percent(found.sites[0].share), 65);
-    assert_int_equal(sites_of(allocations, "Shop", WORDS("Shop.NeverSampled")).count, 0);
+    for (; !has_sampled; usleep(500))
+        child_say(worker, "allocate");
+    return NULL;
+}
+
+static outcome sample_mono(const char *profile)
+{
+    child *worker = start_mono(profile, mono_program("Worker"));
+    pthread_t thread;
+    has_sampled = false;
+    assert_int_equal(pthread_create(&thread, NULL, keep_allocating, worker), 0);
+    outcome result =
+        run_gcdump("collect", "-p", worker->pid_text, "--allocations", "500ms", "-o", scratch("1.gcdump"));
+    has_sampled = true;
+    pthread_join(thread, NULL);
+    return expect_success(result);
+}
+
+TEST(mono_gives_totals_through_the_profiler_provider)
+{
+    sample_mono("gcdump:profiler");
+    const gcd_type type = {.name = (char *)"Work.Token", .module = (char *)""}, *types[] = {&type};
+    const gcd_sites *found =
+        sites_for(evidence_in(scratch("1.gcdump")), &(gcd_site_request){.types = types, .type_count = 1});
+    require(found->site_count > 0);
+    assert_string_equal(found->sites[0].frames[0], "Work.Program.Allocate");
+    assert_string_equal(found->sites[0].frames[1], "Work.Program.Obey");
+}
+
+TEST(mono_without_the_provider_says_how_to_turn_it_on)
+{
+    assert_contains(sample_mono("gcdump").err, "MONO_DIAGNOSTICS");
 }
 
 TEST(a_dumps_names_match_the_runtimes_spelling)
@@ -90,6 +136,9 @@ TEST(generated_code_takes_the_name_of_its_method)
         {"Shop.Cart.<Add>g__Check|2_0()", "Shop.Cart.Add.Check"},
         {"A.Builder`1+Box`1[System.__Canon,Shop.Cart+<Add>d__2].MoveNext()", "A.Builder+Box.MoveNext"},
         {"Shop.Cart+<>c..cctor()", "Shop.Cart+<>c..cctor"},
+        {"Shop.Cart<Shop.Line>+<>c__DisplayClass1_0<System.Int32>.<Add>b__0", "Shop.Cart.Add"},
+        {"Program+<<Main>$>d__0.MoveNext()", "Program.Main"},
+        {"Program.<<Main>$>g__Serve|0_0()", "Program.Main.Serve"},
         {"", ""},
     };
     for (size_t i = 0; i < EP_COUNT_OF(names); i++) {
@@ -122,7 +171,8 @@ TEST(a_frame_outside_the_table_is_refused)
     assert_contains(error.message, "bad frame index");
 }
 
-TEST_MAIN(CASE(stacks_merge_at_the_applications_innermost_frame_which_comes_first),
-          CASE(each_sampled_type_weighs_the_same), CASE(a_dumps_names_match_the_runtimes_spelling),
-          CASE(generated_code_takes_the_name_of_its_method), CASE(an_attachment_cut_at_any_byte_is_refused),
-          CASE(a_frame_outside_the_table_is_refused))
+TEST_MAIN(CASE(totals_give_a_candidate_in_the_application_with_its_frames_in_order),
+          CASE(mono_gives_totals_through_the_profiler_provider),
+          CASE(mono_without_the_provider_says_how_to_turn_it_on),
+          CASE(a_dumps_names_match_the_runtimes_spelling), CASE(generated_code_takes_the_name_of_its_method),
+          CASE(an_attachment_cut_at_any_byte_is_refused), CASE(a_frame_outside_the_table_is_refused))

@@ -1,0 +1,270 @@
+/* Lines and versions from real runtimes. The answers are marked "// site: NAME" in the programs' sources. */
+#include "eventpipe/base/text.h"
+#include "tests/collect/runtimes.h"
+#include "tests/sites/evidence.h"
+
+#define SOURCES "tests/dotnet/Sited/*.cs tests/sites/programs/Vendor/*.cs"
+#define VENDOR_VERSION "2.38.0-pre1"
+
+static int line_of(const char *mark)
+{
+    outcome found = expect_success(run_shell("grep -hn '// site: %s$' " SOURCES, mark));
+    return (int)strtol(found.out, NULL, 10);
+}
+
+/* A copy of the program, after a shell command in its folder. Without its deps.json, Vendor is a library. */
+static const char *deploy(const char *change)
+{
+    const char *folder = scratch("app");
+    expect_success(run_shell("cp -r \"$(dirname '%s')\" '%s' && cd '%s' && %s", dotnet_program("Sited"),
+                             folder, folder, change));
+    return scratch("app/Sited.dll");
+}
+
+/* Three dumps. Then the program's files move to "sysroot", so that the analysis has only the dumps. */
+static void record(const char *program, const char *scenario, const char *method)
+{
+    child *target = start_dotnet("10", program, scenario);
+    for (int dump = 1; dump <= 3; dump++) {
+        expect_success(run_gcdump("collect", "-p", target->pid_text, "--method", method, "-o",
+                                  scratch(text_of("%d.gcdump", dump))));
+        child_say(target, "more");
+        child_await(target, "ready");
+    }
+    expect_success(child_finish(target));
+    expect_success(run_program("mv", scratch("app"), scratch("sysroot")));
+}
+
+#define DUMPS scratch("1.gcdump"), scratch("2.gcdump"), scratch("3.gcdump")
+
+static json_t *suspect_of(const json_t *leaks, const char *type_part)
+{
+    size_t index;
+    json_t *suspect;
+    json_array_foreach(member(leaks, "suspects"), index,
+                       suspect) if (strstr(text_member(suspect, "type"), type_part)) return suspect;
+    test_fail("no suspect is of %s", type_part);
+}
+
+static json_t *check_site(const json_t *suspect, size_t index, const char *method, const char *mark,
+                          bool is_finding)
+{
+    json_t *site = json_array_get(member(suspect, "sites"), index);
+    require(site);
+    assert_string_equal(text_member(site, "method"), method);
+    if (mark)
+        assert_int_equal(integer_member(site, "line"), line_of(mark));
+    else
+        assert_true(json_is_null(member(site, "line")) && json_is_null(member(site, "file")));
+    assert_int_equal(json_is_true(member(site, "finding")), is_finding);
+    return site;
+}
+
+/* A suspect's paragraph, with single spaces between its words. */
+static const char *paragraph(const char *text, const char *heading)
+{
+    const char *start = strstr(text, text_of(". %s\n", heading));
+    require(start);
+    const char *end = strstr(start, "\n\n");
+    char *words = test_memory(strlen(start) + 1), *next = words;
+    for (const char *at = start; *at && at != end; at++)
+        if (!strchr(" \n", *at) || next[-1] != ' ')
+            *next++ = (char)(*at == '\n' ? ' ' : *at);
+    return words;
+}
+
+static void check_own_structures(void)
+{
+    json_t *leaks = gcdump_json("leaks", DUMPS, "--all");
+    json_t *site = check_site(suspect_of(leaks, "Receipt"), 0, "Sited.Leaks.Print.Keep", "keep", true);
+    assert_string_equal(text_member(site, "file"), "Sited/Leaks.cs");
+    assert_string_equal(text_member(site, "evidence"), "code");
+    check_site(suspect_of(leaks, "Session"), 0, "Sited.Sessions.Open", "open", true);
+    check_site(suspect_of(leaks, "Widget"), 0, "Sited.Leaks.Show", "listen", true);
+    check_site(suspect_of(leaks, "Order"), 0, "Sited.Leaks.Take", "take", false);
+    check_site(suspect_of(leaks, "Order"), 1, "Sited.Leaks.Import", "import", false);
+    check_site(suspect_of(leaks, "Draft"), 0, "Sited.Leaks.Serve", "draft", false);
+    check_site(suspect_of(leaks, "Deliver"), 0, "Sited.Leaks.Deliver", "wait", false);
+    check_site(suspect_of(leaks, "Sample"), 0, "Sited.Leaks.Gather", "gather", false);
+}
+
+TEST(the_dumps_alone_say_who_adds_and_who_removes)
+{
+    record(deploy("true"), "own", "memory");
+    check_own_structures();
+    const char *text = expect_success(run_gcdump("leaks", DUMPS, "--all")).out;
+    assert_contains(paragraph(text, "Sited.Receipt"),
+                    text_of("Added at Sited/Leaks.cs:%d Leaks.Print.Keep", line_of("keep")));
+    assert_contains(paragraph(text, "Sited.Receipt"), "Removed nowhere in the application");
+    assert_contains(paragraph(text, "Sited.Session"),
+                    text_of("Removed at Sited/Leaks.cs:%d", line_of("close")));
+    /* The list is passed to the method that clears it. */
+    assert_lacks(paragraph(text, "Sited.Draft"), "nowhere");
+    assert_lacks(paragraph(text, "Sited.Order"), "Added at");
+    assert_contains(paragraph(text, "Sited.Order"), "--allocations for about");
+    assert_contains(paragraph(text, "Sited.Widget"),
+                    text_of("Redraw (Sited/Leaks.cs:%d)", line_of("redraw")));
+    assert_contains(paragraph(text, "Sited.Sample"),
+                    text_of("stands at Sited/Leaks.cs:%d", line_of("blocked")));
+    assert_contains(paragraph(text, "async method Sited.Leaks.Deliver"),
+                    text_of("(Sited/Leaks.cs:%d)", line_of("wait")));
+
+    size_t size;
+    const char *dump = read_whole_file(scratch("3.gcdump"), &size);
+    assert_null(memmem(dump, size, "secret", strlen("secret")));
+    assert_null(memmem(dump, size, "s\0e\0c\0r\0e\0t", 2 * strlen("secret") - 1));
+}
+
+TEST(a_dump_by_events_has_the_same_sites)
+{
+    record(deploy("true"), "own", "events");
+    check_own_structures();
+}
+
+TEST(a_core_has_them_on_the_machine_that_has_its_files_or_through_the_sysroot)
+{
+    child *target = start_dotnet("10", deploy("true"), "own");
+    expect_success(run_shell(
+        "\"$(dirname \"$(grep -m1 -o '/.*libcoreclr.so' /proc/%d/maps)\")/createdump\" -h -f '%s' %d",
+        target->pid, scratch("core"), target->pid));
+    expect_success(child_finish(target));
+    check_site(suspect_of(gcdump_json("leaks", scratch("core"), "--all"), "Receipt"), 0,
+               "Sited.Leaks.Print.Keep", "keep", true);
+    expect_success(run_program("mv", scratch("app"), scratch("sysroot")));
+    json_t *leaks = gcdump_json("leaks", scratch("core"), "--all", "--sysroot", scratch("sysroot"));
+    check_site(suspect_of(leaks, "Receipt"), 0, "Sited.Leaks.Print.Keep", "keep", true);
+}
+
+TEST(a_pdb_of_another_build_gives_no_line_and_the_right_one_may_come_later)
+{
+    const char *other = text_of("\"$(dirname \"$OLDPWD/%s\")/Heaps.pdb\"", dotnet_program("Heaps"));
+    record(deploy(text_of("mkdir ../pdbs && mv Sited.pdb ../pdbs && cp %s Sited.pdb", other)), "own",
+           "memory");
+    check_site(suspect_of(gcdump_json("leaks", DUMPS, "--all"), "Receipt"), 0, "Sited.Leaks.Print.Keep", NULL,
+               true);
+    const char *text = paragraph(expect_success(run_gcdump("leaks", DUMPS, "--all")).out, "Sited.Receipt");
+    assert_contains(text, "Sited.pdb is not a portable PDB of this build");
+    assert_contains(text, "--sysroot");
+    json_t *leaks = gcdump_json("leaks", DUMPS, "--all", "--sysroot", scratch("sysroot"));
+    check_site(suspect_of(leaks, "Receipt"), 0, "Sited.Leaks.Print.Keep", NULL, true);
+    leaks = gcdump_json("leaks", DUMPS, "--all", "--sysroot", scratch("pdbs"));
+    check_site(suspect_of(leaks, "Receipt"), 0, "Sited.Leaks.Print.Keep", "keep", true);
+}
+
+TEST(a_project_is_the_application_and_its_embedded_pdb_gives_lines)
+{
+    record(deploy("true"), "desk", "memory");
+    json_t *site = check_site(suspect_of(gcdump_json("leaks", DUMPS), "Ticket"), 0, "Vendor.Tracker.Issue",
+                              "vendor", true);
+    assert_string_equal(text_member(site, "file"), "Vendor/Tracker.cs");
+}
+
+TEST(a_library_has_its_package_version_and_the_sysroot_shows_which_call_reaches_its_structure)
+{
+    record(deploy("rm Sited.deps.json"), "desk", "memory");
+    json_t *suspect = suspect_of(gcdump_json("leaks", DUMPS), "Ticket");
+    assert_string_equal(text_member(suspect, "library_version"), VENDOR_VERSION);
+    assert_null(find_row(member(suspect, "sites"), "method", "Sited.Program.Serve"));
+    suspect = suspect_of(gcdump_json("leaks", DUMPS, "--sysroot", scratch("sysroot")), "Ticket");
+    json_t *site = find_row(member(suspect, "sites"), "method", "Sited.Program.Serve");
+    require(site);
+    assert_int_equal(integer_member(site, "line"), line_of("desk"));
+}
+
+TEST(files_that_were_replaced_under_the_process_are_read_from_its_memory)
+{
+    child *target = start_dotnet("10", deploy("true"), "own");
+    expect_success(run_shell("cd '%s' && rm Sited.dll && cp Vendor.dll Sited.dll", scratch("app")));
+    expect_success(run_gcdump("collect", "-p", target->pid_text, "-o", scratch("1.gcdump")));
+    json_t *leaks = gcdump_json("leaks", scratch("1.gcdump"), "--all");
+    check_site(suspect_of(leaks, "Receipt"), 0, "Sited.Leaks.Print.Keep", "keep", true);
+}
+
+TEST(a_compressed_single_file_has_its_versions_and_lines)
+{
+    (void)dotnet_program("Named");
+    child *target = child_start(WORDS("build/dotnet/Named-single/Named"));
+    child_await(target, "ready");
+    expect_success(run_gcdump("collect", "-p", target->pid_text, "-o", scratch("1.gcdump")));
+    gcd_site_evidence *evidence = evidence_in(scratch("1.gcdump"));
+    const char *version = gcd_library_version(evidence, "System.Collections");
+    require(version);
+    assert_true(ep_starts_with(version, "10.0."));
+    ep_buffer *line = test_buffer();
+    assert_true(gcd_put_method_line(line, evidence, "Named.Program.Main", GCD_ANY_AWAIT));
+    ep_buffer_u8(line, 0);
+    assert_contains((const char *)line->bytes, "Named/Program.cs:");
+}
+
+/* The healthy caller has 30 tickets out at any time, which are in the suspect too. */
+static int64_t check_survivors(const char *dump)
+{
+    json_t *suspect = suspect_of(gcdump_json("leaks", dump), "Ticket");
+    json_t *site = check_site(suspect, 0, "Sited.Program.Forget", "forget", true);
+    assert_string_equal(text_member(site, "evidence"), "survivors");
+    json_t *healthy = find_row(member(suspect, "sites"), "method", "Sited.Program.Borrow");
+    assert_between(healthy ? (uint64_t)integer_member(healthy, "samples") : 0, 0, 10);
+    const char *frames = json_dumps(member(site, "frames"), 0),
+               *caller = strstr(at_test_end(free, (void *)frames), "CallForEver");
+    assert_true(caller && strstr(frames, "Program.Forget") < caller);
+    return integer_member(site, "samples");
+}
+
+static void check_sampling(const char *version, const char *method, const char *setting)
+{
+    child *target = start_dotnet(version, setting, scratch("app/Sited.dll"), "callers");
+    expect_success(run_gcdump("collect", "-p", target->pid_text, "--method", method, "--allocations",
+                              "1500ms", "-o", scratch("1.gcdump")));
+    expect_success(child_finish(target));
+    check_survivors(scratch("1.gcdump"));
+}
+
+TEST(survivors_name_the_leaking_caller_beside_a_busier_one_on_each_runtime_and_by_each_method)
+{
+    deploy("rm Sited.deps.json");
+    check_sampling("8", "events", "DOTNET_gcServer=0");
+    check_sampling("9", "core", "DOTNET_GCName=libclrgc.so");
+    check_sampling("10", "memory", "DOTNET_gcServer=1");
+    check_sampling("11", "events", "DOTNET_TieredCompilation=0");
+}
+
+TEST(under_watch_the_samples_carry_on_from_dump_to_dump)
+{
+    child *target = start_dotnet("10", deploy("rm Sited.deps.json"), "callers");
+    child *watch = child_start(WORDS(built("gcdump"), "watch", "-p", target->pid_text, "--interval", "1500ms",
+                                     "--min-interval", "1ms", "--count", "3", "--allocations", "1500ms", "-o",
+                                     scratch("dumps")));
+    expect_success(run_shell("until [ \"$(ls '%s'/*.gcdump 2>/dev/null | wc -l)\" -ge 2 ]; do kill -0 %d || "
+                             "exit; sleep 0.05; done",
+                             scratch("dumps"), watch->pid));
+    child_say(target, "stop leaking");
+    (void)child_finish(watch);
+    char *second = expect_success(run_shell("ls '%s'/*.gcdump | tail -2", scratch("dumps"))).out,
+         *third = strchr(second, '\n');
+    *third++ = '\0';
+    third[strcspn(third, "\n")] = '\0';
+    assert_true(check_survivors(third) >= check_survivors(second));
+}
+
+TEST(too_few_samples_are_counted_and_say_how_long_to_sample)
+{
+    child *target = start_dotnet("10", deploy("rm Sited.deps.json"), "desk");
+    expect_success(
+        run_gcdump("collect", "-p", target->pid_text, "--allocations", "200ms", "-o", scratch("1.gcdump")));
+    const char *text =
+        paragraph(expect_success(run_gcdump("leaks", scratch("1.gcdump"))).out, "Vendor.Ticket");
+    assert_lacks(text, "Added at");
+    assert_contains(text, "Samples none of ");
+    assert_contains(text, "too few to tell; collect with --allocations for about 10 s");
+}
+
+TEST_MAIN(CASE(the_dumps_alone_say_who_adds_and_who_removes), CASE(a_dump_by_events_has_the_same_sites),
+          CASE(a_core_has_them_on_the_machine_that_has_its_files_or_through_the_sysroot),
+          CASE(a_pdb_of_another_build_gives_no_line_and_the_right_one_may_come_later),
+          CASE(a_project_is_the_application_and_its_embedded_pdb_gives_lines),
+          CASE(a_library_has_its_package_version_and_the_sysroot_shows_which_call_reaches_its_structure),
+          CASE(files_that_were_replaced_under_the_process_are_read_from_its_memory),
+          CASE(a_compressed_single_file_has_its_versions_and_lines),
+          CASE(survivors_name_the_leaking_caller_beside_a_busier_one_on_each_runtime_and_by_each_method),
+          CASE(under_watch_the_samples_carry_on_from_dump_to_dump),
+          CASE(too_few_samples_are_counted_and_say_how_long_to_sample))
