@@ -137,7 +137,7 @@ TEST(a_core_has_them_on_the_machine_that_has_its_files_or_through_the_sysroot)
 
 TEST(a_pdb_of_another_build_gives_no_line_and_the_right_one_may_come_later)
 {
-    const char *other = text_of("\"$(dirname \"$OLDPWD/%s\")/Heaps.pdb\"", dotnet_program("Heaps"));
+    const char *other = text_of("\"$(dirname \"%s\")/Heaps.pdb\"", dotnet_program("Heaps"));
     record(deploy(text_of("mkdir ../pdbs && mv Sited.pdb ../pdbs && cp %s Sited.pdb", other)), "own",
            "memory");
     check_site(suspect_of(gcdump_json("leaks", DUMPS, "--all"), "Receipt"), 0, "Sited.Leaks.Print.Keep", NULL,
@@ -155,7 +155,7 @@ TEST(a_project_is_the_application_and_its_embedded_pdb_gives_lines)
 {
     record(deploy("true"), "desk", "memory");
     json_t *site = check_site(suspect_of(gcdump_json("leaks", DUMPS), "Ticket"), 0, "Vendor.Tracker.Issue",
-                              "vendor", true);
+                              "vendor", false);
     assert_string_equal(text_member(site, "file"), "Vendor/Tracker.cs");
 }
 
@@ -191,7 +191,7 @@ TEST(a_compressed_single_file_has_its_versions_and_lines)
     require(version);
     assert_true(ep_starts_with(version, "10.0."));
     ep_buffer *line = test_buffer();
-    assert_true(gcd_put_method_line(line, evidence, "Named.Program.Main", GCD_ANY_AWAIT));
+    assert_true(gcd_put_method_line(line, evidence, "Planted.Program.Main", GCD_ANY_AWAIT));
     ep_buffer_u8(line, 0);
     assert_contains((const char *)line->bytes, "Named/Program.cs:");
 }

@@ -37,7 +37,7 @@ typedef enum sign {
 static const int weights[SIGN_COUNT] = {
     [ADDS] = 100,         [SUBSCRIBES] = 90,   [CALLS_HOLDER] = 50, [CALLS_ADDER] = 50,
     [AWAITS] = 50,        [STARTS] = 45,       [GATHERS] = 15,      [HANDS_OVER] = 50,
-    [MAKES_HEADING] = 40, [MAKES_PART] = 25,   [MAKES_KIN] = 30,    [REACHES] = 25,
+    [MAKES_HEADING] = 40, [MAKES_PART] = 25,   [MAKES_KIN] = 30,    [REACHES] = 40,
     [CALLS_PATH] = 20,    [CALLS_LIBRARY] = 8, [CALLS_OUTER] = 15,  [SOUNDS_ADDING] = 12,
 };
 
