@@ -116,11 +116,17 @@ static int start_session(gcd_target *target, ep_ipc_provider provider, ep_ipc_tr
 
 /* Totals by type */
 
+static bool is_dump_due(const gcd_poller *poller)
+{
+    return poller->options->is_dump_due && poller->options->is_dump_due(poller->options->context);
+}
+
 static bool receive(gcd_poller *poller, uint64_t *duration_ns, ep_error *error)
 {
     uint64_t limit = poller->spool->system.in_memory ? TRACE_LIMIT_IN_MEMORY : TRACE_LIMIT;
     uint64_t start = ep_now_ns();
-    while (poller->stream >= 0 && poller->spool->size < limit && ep_now_ns() - start < *duration_ns) {
+    while (poller->stream >= 0 && poller->spool->size < limit && ep_now_ns() - start < *duration_ns &&
+           !is_dump_due(poller)) {
         poller->heard_ns = ep_now_ns(); /* An idle process has nothing to say. */
         if (!gcd_poller_step(poller, error))
             return false;
@@ -338,7 +344,8 @@ static bool sample_within_budget(gcd_sampler *sampler, uint64_t duration_ns, ep_
     gcd_target *target = sampler->target;
     uint64_t start = ep_now_ns(), last = start, last_cpu = cpu_time_of(target);
     uint64_t budget = progress_of(sampler).spent_ns + FIRST_BUDGET_NS;
-    for (progress now; (now = progress_of(sampler)).is_open[MOVES] && last - start < duration_ns;) {
+    for (progress now; (now = progress_of(sampler)).is_open[MOVES] && last - start < duration_ns &&
+                       !is_dump_due(&target->poller);) {
         bool is_sampling = now.is_open[SAMPLES];
         if (is_sampling && now.spent_ns >= budget) {
             is_sampling = false;

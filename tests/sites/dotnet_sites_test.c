@@ -154,21 +154,19 @@ TEST(a_pdb_of_another_build_gives_no_line_and_the_right_one_may_come_later)
 TEST(a_project_is_the_application_and_its_embedded_pdb_gives_lines)
 {
     record(deploy("true"), "desk", "memory");
-    json_t *site = check_site(suspect_of(gcdump_json("leaks", DUMPS), "Ticket"), 0, "Vendor.Tracker.Issue",
-                              "vendor", false);
+    json_t *site =
+        check_site(suspect_of(gcdump_json("leaks", DUMPS), "Visit"), 0, "Vendor.Desk.Note", "vendor", true);
     assert_string_equal(text_member(site, "file"), "Vendor/Tracker.cs");
 }
 
 TEST(a_library_has_its_package_version_and_the_sysroot_shows_which_call_reaches_its_structure)
 {
     record(deploy("rm Sited.deps.json"), "desk", "memory");
-    json_t *suspect = suspect_of(gcdump_json("leaks", DUMPS), "Ticket");
+    json_t *suspect = suspect_of(gcdump_json("leaks", DUMPS), "Visit");
     assert_string_equal(text_member(suspect, "library_version"), VENDOR_VERSION);
-    assert_null(find_row(member(suspect, "sites"), "method", "Sited.Program.Serve"));
-    suspect = suspect_of(gcdump_json("leaks", DUMPS, "--sysroot", scratch("sysroot")), "Ticket");
-    json_t *site = find_row(member(suspect, "sites"), "method", "Sited.Program.Serve");
-    require(site);
-    assert_int_equal(integer_member(site, "line"), line_of("desk"));
+    assert_int_equal(json_array_size(member(suspect, "sites")), 0);
+    suspect = suspect_of(gcdump_json("leaks", DUMPS, "--sysroot", scratch("sysroot")), "Visit");
+    check_site(suspect, 0, "Sited.Program.Serve", "desk", false);
 }
 
 TEST(files_that_were_replaced_under_the_process_are_read_from_its_memory)
@@ -252,7 +250,7 @@ TEST(too_few_samples_are_counted_and_say_how_long_to_sample)
     expect_success(
         run_gcdump("collect", "-p", target->pid_text, "--allocations", "200ms", "-o", scratch("1.gcdump")));
     const char *text =
-        paragraph(expect_success(run_gcdump("leaks", scratch("1.gcdump"))).out, "Vendor.Ticket");
+        paragraph(expect_success(run_gcdump("leaks", scratch("1.gcdump"))).out, "Vendor.Visit");
     assert_lacks(text, "Added at");
     assert_contains(text, "Samples none of ");
     assert_contains(text, "too few to tell; collect with --allocations for about 10 s");

@@ -228,10 +228,10 @@ static bool is_own_module(const gcd_module *module, const gcd_application *appli
             gcd_owner_of_type(application, &type, (gcd_meaning){0}) == GCD_BY_APPLICATION);
 }
 
-bool gcd_open_program(gcd_site_evidence *evidence, const gcd_site_request *request)
+bool gcd_open_program(gcd_site_evidence *evidence, const char *sysroot, const gcd_application *application)
 {
-    if (evidence->is_open)
-        return !evidence->failed;
+    if (!evidence || evidence->is_open)
+        return !evidence || !evidence->failed;
     evidence->is_open = true;
     gcd_module module;
     size_t capacity = 0;
@@ -241,12 +241,12 @@ bool gcd_open_program(gcd_site_evidence *evidence, const gcd_site_request *reque
             !ep_array_reserve(&evidence->units, &capacity, evidence->unit_count + 1, sizeof(gcd_unit));
         if (!evidence->failed)
             evidence->units[evidence->unit_count++] =
-                (gcd_unit){.module = module, .is_own = is_own_module(&module, request->application)};
+                (gcd_unit){.module = module, .is_own = is_own_module(&module, application)};
     }
     for (size_t i = 0; i < evidence->unit_count; i++) {
         gcd_unit *unit = &evidence->units[i];
         if (unit->is_own)
-            gcd_load_unit(evidence, unit, request->sysroot);
+            gcd_load_unit(evidence, unit, sysroot);
         for (size_t body = 0; !evidence->failed && body < unit->code.body_count; body++)
             evidence->failed = !add_routine(evidence, unit, &unit->code.bodies[body]);
     }
@@ -368,7 +368,7 @@ static bool is_lambda(const gcd_routine *routine)
  * machine has none. */
 static const gcd_routine *find_routine(gcd_site_evidence *evidence, const char *method, uint32_t row)
 {
-    if (!evidence || !method || !gcd_open_program(evidence, &(gcd_site_request){0}))
+    if (!evidence || !method || !gcd_open_program(evidence, NULL, NULL))
         return NULL;
     const gcd_routine *found[2] = {NULL, NULL}; /* By its exact name, and by its written one. */
     size_t counts[2] = {0, 0};

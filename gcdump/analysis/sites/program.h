@@ -71,9 +71,7 @@ struct gcd_site_evidence {
     bool is_open, failed;
 };
 
-/* Unpacks the application's code, once. False when out of memory. */
-bool gcd_open_program(gcd_site_evidence *evidence, const gcd_site_request *request);
-/* The same for any module. The sysroot may be NULL. */
+/* Unpacks a module's code, once. The sysroot may be NULL. */
 void gcd_load_unit(gcd_site_evidence *evidence, gcd_unit *unit, const char *sysroot);
 
 uint64_t gcd_key_of(const char *text, size_t size);

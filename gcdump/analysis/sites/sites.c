@@ -245,7 +245,8 @@ bool gcd_sites_find(gcd_site_evidence *evidence, const gcd_site_request *request
     gcd_clues clues = {0};
     gcd_votes votes = {0};
     bool has_totals = evidence->totals.type_count > 0;
-    bool ok = gcd_open_program(evidence, request) && gcd_read_clues(evidence, request, &clues) &&
+    bool ok = gcd_open_program(evidence, request->sysroot, request->application) &&
+              gcd_read_clues(evidence, request, &clues) &&
               (has_totals ? gcd_count_totals(evidence, request, &votes)
                           : gcd_count_survivors(evidence, request, &clues, &votes));
     if (ok) {

@@ -16,6 +16,10 @@ gcd_site_evidence *gcd_site_evidence_take(const gcd_graph *graph, const uint32_t
 /* Accepts NULL. */
 void gcd_site_evidence_free(gcd_site_evidence *evidence);
 
+/* Unpacks the application's code, unless that has been done. The calls that give lines do so themselves, but
+ * know no sysroot. Any argument may be NULL. False when out of memory. */
+bool gcd_open_program(gcd_site_evidence *evidence, const char *sysroot, const gcd_application *application);
+
 /* "2.38.0" for a module's name or path, borrowed from the evidence; NULL if it is not known. */
 const char *gcd_library_version(const gcd_site_evidence *evidence, const char *module);
 

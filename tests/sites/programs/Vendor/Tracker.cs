@@ -14,7 +14,7 @@ public static class Tracker
     public static Ticket Issue()
     {
         var ticket = new Ticket();
-        Open.Add(ticket); // site: vendor
+        Open.Add(ticket);
         return ticket;
     }
 
@@ -23,11 +23,20 @@ public static class Tracker
     public static int Outstanding() => Open.Count;
 }
 
+sealed class Visit
+{
+    public readonly byte[] Notes = new byte[3000];
+}
+
 public static class Desk
 {
+    static readonly List<Visit> Visits = new();
+
     public static void Greet()
     {
     }
 
-    public static void Serve() => Tracker.Issue();
+    public static void Serve() => Note();
+
+    static void Note() => Visits.Add(new Visit()); // site: vendor
 }
