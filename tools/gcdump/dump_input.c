@@ -9,7 +9,8 @@ const option dump_options[] = {
     {"names-from", 0, OPTION_TEXT, "DUMP",
      "Take missing type names from an earlier dump of the same process."},
     {"symbols", 0, OPTION_TEXT, "FILE", "Name a NativeAOT program's types from its .dbg file."},
-    {"sysroot", 0, OPTION_TEXT, "FOLDER", "Look for the files that a core names under this folder."},
+    {"sysroot", 0, OPTION_TEXT, "FOLDER",
+     "Look under this folder for the files that a core names, for libraries and for PDBs."},
     {0},
 };
 
