@@ -99,11 +99,13 @@ TEST(mono_gives_totals_through_the_profiler_provider)
 {
     sample_mono("gcdump:profiler");
     const gcd_type type = {.name = (char *)"Work.Token", .module = (char *)""}, *types[] = {&type};
+    const gcd_application worker = {
+        .runtime = gcd_runtime_of(&(gcd_graph){0}), .texts = WORDS("Worker"), .text_count = 1};
     const gcd_sites *found =
-        sites_for(evidence_in(scratch("1.gcdump")), &(gcd_site_request){.types = types, .type_count = 1});
-    require(found->site_count > 0);
-    assert_string_equal(found->sites[0].frames[0], "Work.Program.Allocate");
-    assert_string_equal(found->sites[0].frames[1], "Work.Program.Obey");
+        sites_for(evidence_in(scratch("1.gcdump")),
+                  &(gcd_site_request){.types = types, .type_count = 1, .application = &worker});
+    assert_int_equal(found->site_count, 1);
+    assert_string_equal(found->sites[0].method, "Work.Program.Allocate");
 }
 
 TEST(mono_without_the_provider_says_how_to_turn_it_on)
