@@ -9,6 +9,7 @@
 typedef struct memory {
     uint64_t live, free, committed, rss;
     uint64_t other, data_files, code, page_cache, malloc_free, unreferenced, assemblies;
+    uint64_t objects; /* If set, gcdump ran inside the container. */
     bool is_shared;
 } memory;
 
@@ -22,6 +23,8 @@ static void attach_parts(gcd_heap *heap, const memory *m)
         m->is_shared ? GCD_PART_IS_SHARED : 0;
     gcd_parts_put(parts, "this_process", "container", rss);
     gcd_parts_put(parts, "page_cache", "container", m->page_cache * MB);
+    gcd_parts_put(parts, "gcdump", "container", m->objects > 0);
+    heap->facts.totals.objects = m->objects;
     gcd_parts_put(parts, "rss", NULL, rss);
     gcd_parts_put(parts, "mapped_files", "rss", m->data_files * MB);
     gcd_parts_put(parts, "data_files", "mapped_files", m->data_files * MB);
@@ -147,6 +150,9 @@ TEST(a_small_suspect_does_not_head_a_native_leak_and_the_gate_counts_the_leak)
     assert_int_equal(trend->gated_growth, 70 * MB);
     assert_contains(trend->causes[0].evidence, "70 more blocks of about 1.0 MB");
     assert_string_equal(trend->unmeasured, "");
+    assert_lacks(trend->sentence, "RSS rose");
+    assert_contains(LEAKING(15000, SPLIT(.code = 5), SPLIT(.code = 12), SPLIT(.code = 17))->sentence,
+                    "(+14.6 KB). RSS rose by 12.0 MB, and the rest");
 }
 
 TEST(a_leak_that_uses_up_freed_memory_is_found_while_rss_is_level)
@@ -181,6 +187,16 @@ TEST(a_cgroup_that_holds_a_whole_session_is_no_cause)
     assert_false(gcd_find_process_row(trend, "container")->is_shown);
 }
 
+TEST(the_cache_of_our_own_dumps_is_no_cause)
+{
+    assert_string_equal(cause_of(TREND(SPLIT(.objects = 5000000), SPLIT(.objects = 5000000, .page_cache = 90),
+                                       SPLIT(.objects = 5000000, .page_cache = 180))),
+                        "none");
+    assert_string_equal(cause_of(TREND(SPLIT(.objects = 5000), SPLIT(.objects = 5000, .page_cache = 90),
+                                       SPLIT(.objects = 5000, .page_cache = 180))),
+                        "page_cache");
+}
+
 TEST(code_is_a_cause_only_if_it_goes_with_assemblies)
 {
     assert_string_equal(
@@ -208,6 +224,6 @@ TEST_MAIN(CASE(dumps_without_parts_say_what_they_can_and_what_they_lack),
           CASE(a_small_suspect_does_not_head_a_native_leak_and_the_gate_counts_the_leak),
           CASE(a_leak_that_uses_up_freed_memory_is_found_while_rss_is_level),
           CASE(a_harmless_cause_does_not_hide_a_fatal_one),
-          CASE(a_cgroup_that_holds_a_whole_session_is_no_cause),
+          CASE(a_cgroup_that_holds_a_whole_session_is_no_cause), CASE(the_cache_of_our_own_dumps_is_no_cause),
           CASE(code_is_a_cause_only_if_it_goes_with_assemblies),
           CASE(one_dump_says_what_is_large_and_is_silent_when_healthy))

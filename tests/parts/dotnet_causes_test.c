@@ -85,10 +85,10 @@ static const memory_case cases[] = {
     {"page_cache", "page-cache", "page_cache", "Nothing needs doing", .least_mb = 90, .most_mb = 100,
      .is_harmless = true, .has_container = true},
     {"tmpfs", "tmpfs", "tmpfs", "/dev/shm/archive-", .mended = {{"tmpfs mended", "to a disk"}},
-     .least_mb = 94, .most_mb = 98, .has_container = true, .is_quick = true},
+     .least_mb = 94, .most_mb = 98, .has_container = true},
     {"children", "children", "other_processes", "2 more dotnet",
      .mended = {{"children mended", "End the processes"}}, .least_mb = 96, .most_mb = 130,
-     .has_container = true},
+     .has_container = true, .is_quick = true},
 };
 
 typedef struct trial {

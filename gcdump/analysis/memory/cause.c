@@ -13,6 +13,9 @@
 #define LEAST_UNSTEADY_GROWTH (48 * MB)
 #define LEAST_LARGE_BYTES (64 * MB)
 #define LEAST_LARGE_LEAK (8 * MB)
+#define FILE_BYTES_PER_OBJECT 32U
+#define FILE_BYTES_PER_REFERENCE 8U
+#define LEAST_REST_BYTES (4 * MB)
 #define SHOWN_MEMBERS 3U
 
 typedef struct candidate {
@@ -153,6 +156,17 @@ static int64_t native_growth_of(const gcd_suspect *findings, size_t count)
     return sum;
 }
 
+/* The most that the earlier dumps take, of those that were written from inside the container. */
+static uint64_t bytes_of_our_files(const search *s)
+{
+    uint64_t bytes = 0;
+    for (const gcd_series_dump *dump = s->series->dumps; dump < s->last; dump++)
+        if (gcd_parts_bytes(dump->parts, GCD_PART_GCDUMP))
+            bytes += FILE_BYTES_PER_OBJECT * dump->facts.totals.objects +
+                     FILE_BYTES_PER_REFERENCE * dump->facts.totals.references;
+    return bytes;
+}
+
 /* Caches and pools fill as a process warms up, and only the search for leaks tells those from a leak. */
 static uint64_t growth_of(const search *s, const gcd_part_wording *wording)
 {
@@ -168,6 +182,8 @@ static uint64_t growth_of(const search *s, const gcd_part_wording *wording)
         of_suspects = MIN(native_growth_of(leaks->suspects, leaks->suspect_count), (int64_t)gained);
         harmless = native_growth_of(leaks->bounded, leaks->bounded_count) +
                    native_growth_of(leaks->dropped, leaks->is_explained ? 0 : leaks->dropped_count);
+    } else if (strcmp(wording->name, GCD_PART_PAGE_CACHE) == 0) {
+        harmless = (int64_t)MIN(bytes_of_our_files(s), growth);
     } else {
         /* Without the GC's figures, its slack for more live objects is in here too. */
         bool is_slack = strcmp(wording->name, GCD_PART_NOT_LIVE) == 0 && growth < 3 * gain(s, GCD_PART_LIVE);
@@ -354,6 +370,27 @@ static void put_evidence(ep_buffer *out, const search *s, const gcd_part_wording
     }
 }
 
+/* Says so if the causes are the smaller part of the RSS's rise. */
+static void put_rest_of_rise(ep_buffer *out, const search *s)
+{
+    uint64_t rise = gain(s, GCD_PART_RSS), rest = rise;
+    for (size_t i = 0; i < s->found_count; i++)
+        rest = gcd_excess(rest, s->found[i].bytes);
+    if (rest > rise / 2 && rest >= LEAST_REST_BYTES)
+        ep_buffer_printf(out, " RSS rose by %s, and the rest of that %s.", gcd_bytes_text(rise).text,
+                         gcd_parts_find(s->last->parts, GCD_PART_OTHER)
+                             ? "is too small or uneven in each part to tell from warming up"
+                             : "may be warming up: these dumps do not split it");
+}
+
+static const char *advice_for(const search *s, const gcd_part_wording *wording)
+{
+    if (wording->flags & GCD_PART_IS_GC_SLACK && !gcd_is_of_dotnet(&s->last->facts))
+        return "Nothing leaks there. Look at the collector's settings for the size of its heap.";
+    bool has_suspects = strcmp(wording->name, GCD_PART_LIVE) == 0 && s->leaks && s->leaks->suspect_count;
+    return has_suspects ? "The suspects say who holds them." : wording->advice;
+}
+
 static bool word(const search *s, size_t rank, bool is_growth, gcd_cause *cause)
 {
     const candidate *one = &s->found[rank];
@@ -365,6 +402,8 @@ static bool word(const search *s, size_t rank, bool is_growth, gcd_cause *cause)
                          gcd_bytes_text(one->bytes).text);
     else
         ep_buffer_printf(&finding, "%s is in %s.", gcd_bytes_text(one->bytes).text, what);
+    if (is_growth && rank == 0)
+        put_rest_of_rise(&finding, s);
     if (one->spare_bytes > one->bytes / 10)
         ep_buffer_printf(&evidence, "Of that, %s is space that the GC has emptied and keeps for more.",
                          gcd_bytes_text(one->spare_bytes).text);
@@ -374,17 +413,14 @@ static bool word(const search *s, size_t rank, bool is_growth, gcd_cause *cause)
         put_evidence(&evidence, s, wording, is_growth);
     bool is_of_other_gc = wording->flags & GCD_PART_IS_GC_SLACK && !gcd_is_of_dotnet(&s->last->facts);
     gcd_risk risk = is_of_other_gc ? GCD_RISK_UNKNOWN : wording->risk;
-    *cause = (gcd_cause){
-        .name = wording->cause ? wording->cause : wording->name,
-        .part = wording->name,
-        .bytes = one->bytes,
-        .can_kill = risk != GCD_RISK_RECLAIMED && risk != GCD_RISK_COLLECTED,
-        .finding = ep_buffer_take_string(&finding),
-        .evidence = ep_buffer_take_string(&evidence),
-        .risk = gcd_risk_sentence(risk),
-        .advice = is_of_other_gc
-                      ? "Nothing leaks there. Look at the collector's settings for the size of its heap."
-                      : wording->advice};
+    *cause = (gcd_cause){.name = wording->cause ? wording->cause : wording->name,
+                         .part = wording->name,
+                         .bytes = one->bytes,
+                         .can_kill = risk != GCD_RISK_RECLAIMED && risk != GCD_RISK_COLLECTED,
+                         .finding = ep_buffer_take_string(&finding),
+                         .evidence = ep_buffer_take_string(&evidence),
+                         .risk = gcd_risk_sentence(risk),
+                         .advice = advice_for(s, wording)};
     if (strcmp(wording->name, GCD_PART_NATIVE_UNREFERENCED) == 0)
         memcpy(cause->sample, gcd_parts_find(s->last->parts, wording->name)->note, sizeof cause->sample);
 

@@ -45,7 +45,7 @@ const gcd_part_wording gcd_part_wordings[] = {
     {GCD_PART_CORE, "In the core", .least = 24 * MB},
     {GCD_PART_GC, "GC heap", .least = 16 * MB, .counted = "server GC heaps"},
     {GCD_PART_LIVE, "Live objects", 16 * MB, .what = "live objects",
-     .advice = "Have their holder let go of them."},
+     .advice = "`gcdump diff` shows which types grew."},
     {GCD_PART_DEAD, "Dead objects", .least = 32 * MB, GCD_PART_IS_LOOSE},
     {GCD_PART_DEAD_YOUNG, "Young", 100 * MB, GCD_PART_IS_DETAIL | GCD_PART_IS_LOOSE | GCD_PART_IS_GC_SLACK,
      .what = "young garbage, which waits until the GC's budget for gen0 is used up", .cause = GCD_PART_DEAD,
