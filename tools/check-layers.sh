@@ -10,7 +10,7 @@ layers=(
     runtime/hosts/{builtin,mono}
     gcdump/{base,heap,process}
     gcdump/sources/{gcdump_file,unpack,coreclr/address_space.h,assemblies,trace,coreclr,core,live,malloc,coreclr/values,coreclr/heap,nativeaot} gcdump/sources
-    gcdump/analysis/{runtimes,sites,allocations,dominators,paths,memory/breakdown.h,async,compare,values,leaks,memory,fleet}
+    gcdump/analysis/{runtimes,sites,dominators,paths,memory/breakdown.h,async,compare,values,leaks,memory,fleet}
     gcdump/{collect,watch}
     gcdump/report/table gcdump/report gcdump/report/{events,query,export,html}
     gcdump/{gcdump.h,api}
