@@ -226,14 +226,16 @@ static bool is_per_thread(const gcd_search *s, uint32_t pile, double threads)
 {
     const gcd_way *way = &s->piles[pile].way;
     double gain = s->places[way->entry].objects;
-    return gain * GCD_IN_STEP >= threads && gain <= threads * GCD_EACH &&
-           (gcd_includes(&s->piles[pile], GCD_IS_THREAD) || gcd_hangs_from(s, way, GCD_ROOT_THREAD_STATIC) ||
-            gcd_hangs_from(s, way, GCD_ROOT_LOCAL) || gcd_is_in_a_call(s, way));
+    bool is_theirs = gcd_includes(&s->piles[pile], GCD_IS_THREAD) ||
+                     gcd_hangs_from(s, way, GCD_ROOT_THREAD_STATIC) || gcd_hangs_from(s, way, GCD_ROOT_LOCAL);
+    return gain <= threads * GCD_EACH &&
+           ((is_theirs && gain * GCD_IN_STEP >= threads) || gcd_is_in_a_call(s, way));
 }
 
 static bool runs_on_a_thread(const gcd_search *s, uint32_t pile, double threads)
 {
-    return is_per_thread(s, pile, threads) && gcd_is_own(heading_of(s, pile)) && !heading_of(s, pile)->waits;
+    return is_per_thread(s, pile, threads) && heading_of(s, pile)->objects * GCD_IN_STEP >= threads &&
+           gcd_is_own(heading_of(s, pile)) && !heading_of(s, pile)->waits;
 }
 
 static void join_threads(gcd_search *s)
