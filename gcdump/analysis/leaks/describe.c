@@ -201,7 +201,7 @@ static bool grows_with_the_leak(const gcd_search *s, const gcd_pile *pile, uint3
 }
 
 /* The application's handler on the way to the leaked objects; else its handler beside them, if they are not
- * its own; else any on the way. Members come parents first, so the nearest to the holder is taken. */
+ * its own; else a library's on the way. Members come parents first, so the nearest to the holder is taken. */
 static const char *find_handler(const gcd_search *s, const gcd_pile *pile)
 {
     const char *best = NULL;
@@ -210,11 +210,12 @@ static const char *find_handler(const gcd_search *s, const gcd_pile *pile)
         const char *method = gcd_path_method(&s->last->notes, s->places[at].origin);
         if (!method || !grows_with_the_leak(s, pile, at))
             continue;
-        bool is_own = gcd_owner_of_member(&s->application, method) >= GCD_BY_UNKNOWN;
+        gcd_owner owner = gcd_owner_of_member(&s->application, method);
+        bool is_own = owner >= GCD_BY_UNKNOWN;
         bool leads_there = gcd_is_within(s, pile->way.end, at);
         unsigned worth =
             leads_there || !gcd_is_own(&s->places[pile->way.end]) ? 2U * is_own + leads_there : 0;
-        if (worth > best_worth) {
+        if (worth > best_worth && owner != GCD_BY_RUNTIME) {
             best = method;
             best_worth = worth;
         }

@@ -8,6 +8,9 @@
 
 #define LEAST_THREADS 6     /* A program starts a few of its own as it warms up. */
 #define LEAST_ASSEMBLIES 20 /* And loads some. */
+#define LEAST_ALIKE 100     /* Smaller gains may be equal by chance. */
+#define ALIKE 0.02
+#define MOST_TABLES 256
 
 static uint32_t leader_of(gcd_search *s, uint32_t pile)
 {
@@ -268,6 +271,31 @@ static bool serves_requests(const gcd_search *s, uint32_t pile, double requests)
            heading->objects * GCD_IN_STEP >= requests && heading->objects <= requests * GCD_EACH;
 }
 
+/* A library notes one thing in several of its tables. */
+
+static const char *library_of(const gcd_search *s, uint32_t pile)
+{
+    const gcd_place *keeper = &s->places[s->piles[pile].way.keeper];
+    bool is_many = s->piles[pile].leader == pile && heading_of(s, pile)->objects >= LEAST_ALIKE;
+    return is_many && keeper->role == GCD_ROLE_LIBRARY && keeper->type && *keeper->type->module
+               ? keeper->type->module
+               : NULL;
+}
+
+static void join_tables(gcd_search *s)
+{
+    uint32_t tables[MOST_TABLES], count = 0;
+    for (uint32_t pile = 1; pile < s->pile_count && count < MOST_TABLES; pile++)
+        if (library_of(s, pile))
+            tables[count++] = pile;
+    for (const uint32_t *a = tables; a < tables + count; a++)
+        for (const uint32_t *b = tables; b < a; b++)
+            if (library_of(s, *a) && library_of(s, *b) && strcmp(library_of(s, *a), library_of(s, *b)) == 0 &&
+                !(gcd_is_own(heading_of(s, *a)) && gcd_is_own(heading_of(s, *b))) &&
+                fabs(heading_of(s, *a)->objects / heading_of(s, *b)->objects - 1) < ALIKE)
+                join(s, *a, *b);
+}
+
 /* No edge joins a weak table to its values, nor, in dotnet-gcdump's files, the keys. */
 
 static bool has_weak_values(const gcd_search *s, uint32_t pile, double gain)
@@ -319,6 +347,7 @@ bool gcd_join_piles(gcd_search *s)
     if (s->dump_count > 1) {
         join_loaded_code(s);
         join_threads(s);
+        join_tables(s);
         uint32_t hung = best_that(s, is_hung, 0);
         absorb_all(s, hung, serves_requests, heading_of(s, hung)->objects);
     }

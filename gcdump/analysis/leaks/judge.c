@@ -150,10 +150,10 @@ static gcd_outcome limit_of(const trial *t)
 /* Objects that changed their holder, or only their route, leave their type's total level whenever they
  * arrive. A total that falls at one time and rises at another shows something else, such as a busy first
  * dump. Returns the most intervals in a row in which they arrived, or 0 if they are new. */
-static size_t intervals_of_moving(const trial *t, double tolerance)
+static size_t intervals_of_moving(const trial *t, const gcd_place *place, double tolerance)
 {
-    const gcd_figures *total = gcd_type_series(&t->s->aligned, t->heading->type_number);
-    const gcd_figures *here = t->heading->series;
+    const gcd_figures *total = gcd_type_series(&t->s->aligned, place->type_number);
+    const gcd_figures *here = place->series;
     double arrived = 0, change = 0;
     size_t run = 0, longest = 0;
     for (size_t dump = 1; dump < t->s->dump_count; dump++) {
@@ -162,7 +162,7 @@ static size_t intervals_of_moving(const trial *t, double tolerance)
         arrived += run ? (double)(here[dump].bytes - here[dump - 1].bytes) : 0;
         change += run ? fabs((double)total[dump].bytes - (double)total[dump - 1].bytes) : 0;
     }
-    return t->heading->objects > 0 && change < arrived * tolerance ? longest : 0;
+    return place->objects > 0 && change < arrived * tolerance ? longest : 0;
 }
 
 static gcd_outcome require(trial *t, least_gain least)
@@ -220,9 +220,13 @@ static gcd_outcome rule_on_growth(trial *t)
     const gcd_way *way = &t->pile->way;
     uint64_t min_bytes = t->s->options->min_bytes;
     bool is_large = t->pile->bytes >= gcd_large_growth(t->s);
-    size_t moves = intervals_of_moving(t, is_large ? LEVEL_FOR_LARGE : LEVEL);
+    size_t moves = intervals_of_moving(t, t->heading, is_large ? LEVEL_FOR_LARGE : LEVEL);
+    /* A stale word on a stack may lead to a large buffer through anything. */
+    for (uint32_t at = t->pile->first_member; at && t->heading->root == GCD_ROOT_LOCAL; at = t->s->places[at].next_member)
+        if (!moves && t->s->places[at].bytes * GCD_IN_STEP > t->pile->bytes)
+            moves = intervals_of_moving(t, &t->s->places[at], LEVEL_FOR_LARGE);
     t->ruling.has_moved = moves > 0;
-    if (moves == 1 || (moves > 1 && !is_large))
+    if (moves == 1 || (moves > 1 && !(is_large && t->objects >= STAYING.objects)))
         return GCD_ONLY_MOVED;
     if (!is_large && !t->is_own && t->heading->role <= GCD_ROLE_RUNTIME && !t->ruling.curve.is_steady &&
         passes(t, way->holder, GCD_MEANS_TRACING))

@@ -121,7 +121,7 @@ static bool find_pattern(const finding *f)
                           {by, 0},
                           gcd_multiplying_types(f->s, f->pile)};
     for (const gcd_place *at = f->entry; at->role && evidence.in.count < MOST_STEPS; at = above(f, at)) {
-        if (at != f->entry || at->meaning.flags & GCD_MEANS_ARRAY)
+        if (at->meaning.flags & GCD_MEANS_ARRAY ? at->meaning.flags & GCD_MEANS_POOL : at != f->entry)
             in[evidence.in.count++] = at->type;
         if (at != f->entry && at->role != GCD_ROLE_CONTAINER)
             break;
@@ -129,7 +129,8 @@ static bool find_pattern(const finding *f)
     for (const gcd_place *at = &f->places[f->way->end]; at->role && at->depth >= f->entry->depth;
          at = above(f, at)) {
         evidence.by.count = at->role == GCD_ROLE_CONTAINER ? evidence.by.count % MOST_STEPS : 0;
-        by[evidence.by.count++] = at->type;
+        by[evidence.by.count] = at->type;
+        evidence.by.count += !(at->meaning.flags & GCD_MEANS_ARRAY);
     }
     gcd_pattern pattern;
     bool ok = evidence.with.items != NULL;

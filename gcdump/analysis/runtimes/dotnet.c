@@ -21,7 +21,7 @@ static const gcd_type_row rows[] = {
     /* Collections. */
     {"System.Collections", "LinkedList", SHAPED(COLLECTION, LINKED_LIST, 0)},
     {"System.Collections", "LinkedListNode", SHAPED(PART, LIST_NODE, 0)},
-    {"System.Collections", "Dictionary ConcurrentDictionary", SHAPED(COLLECTION, MAP, 0)},
+    {"System.Collections", "*Dictionary Hashtable", SHAPED(COLLECTION, MAP, 0)},
     {"System.Collections", "Queue ConcurrentQueue PriorityQueue Deque BlockingCollection",
      SHAPED(COLLECTION, QUEUE, 0)},
     {"System.Threading.Channels", "BoundedChannel", FLAGS(GCD_MEANS_BOUNDED)},
@@ -82,7 +82,7 @@ static const gcd_type_row rows[] = {
     {"Polly", "*Pool", FLAGS(GCD_MEANS_POOL)},
     {"BitFaster", "*Lru *Lfu *LruCore", FLAGS(GCD_MEANS_BOUNDED)},
     {"Microsoft", "*LruCache *LRUCache", FLAGS(GCD_MEANS_BOUNDED)},
-    {"Orleans", "LRU *LruCache", FLAGS(GCD_MEANS_BOUNDED)},
+    {"Orleans", "LRU Lru* *LruCache", FLAGS(GCD_MEANS_BOUNDED)},
     {"System.Diagnostics.Tracing", NULL, FLAGS(GCD_MEANS_TRACING)},
 
     /* Dependency injection. */
@@ -120,7 +120,8 @@ const gcd_runtime gcd_dotnet_runtime = {
     .generated = "<* []*", /* dotnet-gcdump spells "<>c" as "[]c". */
     .core_scopes = "System Mono Microsoft.Win32 Microsoft.CSharp Internal",
     .library_scopes =
-        "System.Reactive Microsoft Akka Amazon AutoMapper Autofac AWSSDK Azure BouncyCastle Castle Confluent "
+        "System.Reactive System.Threading.RateLimiting System.Threading.Tasks.Dataflow "
+        "Microsoft Akka Amazon AutoMapper Autofac AWSSDK Azure BouncyCastle Castle Confluent "
         "CsvHelper Dapper Datadog DotNetty DryIoc Elastic Elasticsearch FluentValidation FSharp Google "
         "GraphQL Grpc "
         "Hangfire HotChocolate Humanizer Lamar LazyCache LiteDB log4net MailKit Mapster Marten MassTransit "

@@ -61,7 +61,7 @@ static gcd_meaning look_up(const gcd_runtime *runtime, const gcd_type *type)
         meaning.construct = meaning.construct ? meaning.construct : row->meaning.construct;
         meaning.flags |= row->meaning.flags;
     }
-    if (gcd_scope_in(module.size > 0 ? module : scope, runtime->core_libraries) &&
+    if (gcd_is_core_library(runtime, module.size > 0 ? module : scope) &&
         (scope.size == 0 || gcd_scope_in(scope, runtime->core_scopes)))
         meaning.flags |= GCD_MEANS_CORE;
     if (!meaning.shape)

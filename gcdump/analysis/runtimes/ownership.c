@@ -99,7 +99,7 @@ gcd_span gcd_library_of(const gcd_runtime *runtime, const gcd_type *type)
     gcd_span name = gcd_module_name(type->module);
     if (name.size == 0)
         name = gcd_product_of(gcd_namespace_of(type->name), runtime->vendor_prefixes);
-    return gcd_scope_in(name, runtime->core_libraries) ? (gcd_span){0} : name;
+    return gcd_is_core_library(runtime, name) ? (gcd_span){0} : name;
 }
 
 char *gcd_module_of_class(const gcd_type *types, uint32_t type_count, const gcd_type *root)

@@ -117,6 +117,11 @@ static const row rows[] = {
      .in = "SimpleInjector/*Scope DryIoc/Scope Lamar/Container Lamar/Scope Unity/LifetimeContainer",
      .needs = SHOWS(GROWTH),
      .advise_if = SHOWS(OWN_TYPE)},
+    {{"queue", "writers that wait for room in a full channel",
+      "Check that its consumer is running, and await each write, so that the producer slows down."},
+     .by = "System.Threading.Channels/VoidAsyncOperationWithData System.Threading.Channels/BlockedWrite*",
+     .unless = SHOWS(FINISHED),
+     .advise_if = SHOWS(OWN_KEEPER)},
     {{"queue", "a queue or channel that fills faster than it is read",
       "Check that its consumer is running, and bound it (Channel.CreateBounded) so that producers wait."},
      .in =
@@ -136,6 +141,12 @@ static const row rows[] = {
       "Dispose of what Register returns, and of each linked CancellationTokenSource."},
      .by = REGISTRATIONS,
      .advise_if = SHOWS(OWN_CALLBACK)},
+    {{"timer", "calls of Task.Delay that are still pending",
+      "Whoever starts a delay must cancel it once it is no longer awaited. For a timeout, WaitAsync does "
+      "that."},
+     .by = "System.Threading/TimerQueueTimer",
+     .with = "System.Threading.Tasks/DelayPromise*",
+     .advise_if = SHOWS(RISE)},
     {{"timer", "timers that are never disposed",
       "A running timer keeps its callback's target alive. Dispose of it with its owner, and cancel a "
       "Task.Delay "
@@ -162,6 +173,13 @@ static const row rows[] = {
      .in = "System.Threading.Tasks/Task System.Threading.Tasks/*Promise*",
      .by = "System/*Continuation* System/Action System/*Promise* System/*Task* System/*StateMachineBox",
      .advise_if = SHOWS(OWN_CALLBACK)},
+
+    {{"socket", "sockets that stay open, each with an operation pending",
+      "A pending read keeps its connection alive, though nothing else refers to it. Dispose of each "
+      "connection that you abandon."},
+     .by = "System.Net.Sockets/SocketAsyncContext",
+     .needs = SHOWS(GROWTH),
+     .advise_if = SHOWS(OWN_TYPE)},
 
     /* State that travels with the work. */
     {{"async-local", "AsyncLocal state captured with the ExecutionContext",
@@ -209,7 +227,8 @@ static const row rows[] = {
            "Prometheus/ManagedLifetime* OpenTelemetry/AggregatorStore "
            "System.Diagnostics.Metrics/InstrumentState",
      .needs = SHOWS(RISE)},
-    {{"cache", "the entries of a MemoryCache", "Give the entries an expiry, or the cache a SizeLimit."},
+    {{"cache", "the entries of a MemoryCache",
+      "Unless the entries have an expiry or the cache a SizeLimit, give them one."},
      .by = CACHE_ENTRIES,
      .needs = SHOWS(GROWTH),
      .advise_if = SHOWS(OWN_TYPE) | SHOWS(OWN_HOLDER) | SHOWS(SERVICE)},

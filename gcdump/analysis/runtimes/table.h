@@ -3,6 +3,7 @@
 #define GCD_RUNTIME_TABLE_H
 
 #include "gcdump/analysis/runtimes/meaning.h"
+#include "gcdump/analysis/runtimes/scopes.h"
 
 /* A row fits the types in `scope` whose simple names are among `names`. Every row that fits adds its flags;
  * the first to give a shape, or a construct, decides that. An array takes only the flags that its elements'
@@ -34,6 +35,11 @@ struct gcd_runtime {
     const char *core_libraries;  /* Modules too basic to be worth naming. */
     const char *vendor_prefixes; /* First parts of a scope that do not tell one product from another. */
 };
+
+static inline bool gcd_is_core_library(const gcd_runtime *runtime, gcd_span name)
+{
+    return gcd_scope_in(name, runtime->core_libraries) > gcd_scope_in(name, runtime->library_scopes);
+}
 
 extern const gcd_runtime gcd_dotnet_runtime;
 
