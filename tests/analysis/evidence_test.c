@@ -154,6 +154,18 @@ TEST(a_rise_that_is_gone_again_is_no_suspect_but_keeps_the_gate_shut)
         run_gcdump("leaks", dumps[0], dumps[1], dumps[2], "--max-growth", "10MB", "--ignore", "App.Batch"));
 }
 
+static void handed_over(sketch *heap, size_t round)
+{
+    sketch_list(heap, sketch_static(heap, "App.Waiting"), "App.Job", 60000 - 15000 * round);
+    sketch_list(heap, sketch_static(heap, "App.Done"), "App.Job", 15000 * round);
+}
+
+TEST(much_that_another_structure_hands_over_counts_and_says_so)
+{
+    assert_contains(text_member(only(verdict_on(handed_over), "suspects"), "reason"), "left other holders");
+    expect_status(run_gcdump("leaks", dumps[0], dumps[1], "--max-growth", "1MB"), 4);
+}
+
 static void scattered_growth(sketch *heap, size_t round)
 {
     for (size_t i = 0; i < 300; i++)
@@ -415,6 +427,7 @@ TEST(a_diff_by_path_shows_no_change_for_timers_that_are_only_reached_another_way
 TEST_MAIN(CASE(what_fills_an_array_that_never_grows_is_bounded_but_counts_for_the_gate),
           CASE(a_pool_that_fills_is_no_backlog_but_pools_that_multiply_are_a_leak),
           CASE(a_rise_that_is_gone_again_is_no_suspect_but_keeps_the_gate_shut),
+          CASE(much_that_another_structure_hands_over_counts_and_says_so),
           CASE(much_growth_in_small_pieces_is_stated_and_fails_the_gate),
           CASE(a_librarys_cache_gets_medium_confidence_no_advice_and_a_way_to_settle_it),
           CASE(a_path_is_not_folded_across_other_owners_and_advice_needs_the_users_own_callback),

@@ -6,6 +6,7 @@
 #include "gcdump/analysis/paths/shortest.h"
 #include "gcdump/analysis/runtimes/ownership.h"
 #include "gcdump/heap/bits.h"
+#include "gcdump/heap/code.h"
 #include "gcdump/heap/native.h"
 
 #define MIN_NODES_FOR_A_THREAD 100000
@@ -98,7 +99,14 @@ static bool add_type_path_retention(const gcd_dominators *dominators, const uint
 /* What only a full summary has, short of retained sizes. */
 static bool add_details(const gcd_graph *graph, gcd_summary *summary)
 {
-    return gcd_path_notes_take(graph, &summary->type_paths, summary->node_type_paths, &summary->notes) &&
+    ep_buffer names = {0};
+    gcd_module module;
+    for (ep_cursor modules = gcd_modules_of(gcd_find_attachment(&graph->columns, GCD_CODE_ATTACHMENT));
+         gcd_next_module(&modules, &module);)
+        if (module.flags & GCD_MODULE_OWN)
+            ep_buffer_printf(&names, "%s ", module.name);
+    return (summary->own_modules = ep_buffer_take_string(&names)) &&
+           gcd_path_notes_take(graph, &summary->type_paths, summary->node_type_paths, &summary->notes) &&
            (summary->code = gcd_site_evidence_take(graph, summary->node_type_paths));
 }
 
@@ -207,6 +215,7 @@ void gcd_summary_free(gcd_summary *summary)
         free(summary->field_names[i]);
     free(summary->types);
     free(summary->meanings);
+    free(summary->own_modules);
     free(summary->field_names);
     free(summary->type_paths.items);
     gcd_profile_free(&summary->profile);

@@ -23,6 +23,7 @@ typedef struct gcd_summary {
     /* Only in a full summary. */
     gcd_path_notes notes;
     gcd_site_evidence *code;
+    char *own_modules;         /* As gcd_application has them. */
     uint32_t *node_type_paths; /* By node. Only if the detail asks for it. */
 
     /* From the facts. */

@@ -50,13 +50,10 @@ void gcd_pile_series(const gcd_search *s, const gcd_pile *pile, gcd_figures *ser
         for (size_t dump = 0; dump < s->dump_count; dump++) {
             series[dump].count += is_counted ? place->series[dump].count : 0;
             series[dump].bytes += place->series[dump].bytes;
-            series[dump].native +=
-                s->has_native || dump == s->dump_count - 1 ? place->series[dump].native : 0;
+            /* Where some dumps lack it, native memory is shown but has no growth. */
+            series[dump].native += place->series[s->has_native ? dump : s->dump_count - 1].native;
         }
     }
-    /* Where some dumps lack it, native memory is shown but has no growth. */
-    for (size_t dump = 0; !s->has_native && dump < s->dump_count; dump++)
-        series[dump].native = series[s->dump_count - 1].native;
 }
 
 double gcd_large_growth(const gcd_search *s)
@@ -215,38 +212,44 @@ static gcd_outcome rule_on_small_growth(trial *t)
                                                                                             : GCD_UNEVEN;
 }
 
-static gcd_outcome rule_on_growth(trial *t)
+/* Much that keeps arriving, or that makes an array grow, counts wherever it came from. */
+static bool has_only_moved(trial *t, bool is_large)
 {
-    const gcd_way *way = &t->pile->way;
-    uint64_t min_bytes = t->s->options->min_bytes;
-    bool is_large = t->pile->bytes >= gcd_large_growth(t->s);
+    const gcd_place *places = t->s->places, *array = &places[places[t->pile->way.entry].parent];
     size_t moves = intervals_of_moving(t, t->heading, is_large ? LEVEL_FOR_LARGE : LEVEL);
     /* A stale word on a stack may lead to a large buffer through anything. */
-    for (uint32_t at = t->pile->first_member; at && t->heading->root == GCD_ROOT_LOCAL; at = t->s->places[at].next_member)
-        if (!moves && t->s->places[at].bytes * GCD_IN_STEP > t->pile->bytes)
-            moves = intervals_of_moving(t, &t->s->places[at], LEVEL_FOR_LARGE);
-    t->ruling.has_moved = moves > 0;
-    if (moves == 1 || (moves > 1 && !(is_large && t->objects >= STAYING.objects)))
+    for (uint32_t at = t->pile->first_member; at && t->heading->root == GCD_ROOT_LOCAL;
+         at = places[at].next_member)
+        if (!moves && places[at].bytes * GCD_IN_STEP > t->pile->bytes)
+            moves = intervals_of_moving(t, &places[at], LEVEL_FOR_LARGE);
+    bool were_added = moves > 1 || (array->objects == 0 && array->bytes > 0);
+    return (t->ruling.has_moved = moves > 0) && !(is_large && were_added && t->objects >= STAYING.objects);
+}
+
+static gcd_outcome rule_on_large_growth(const trial *t)
+{
+    double vast = fmin(GCD_EACH * LARGE_IN_ANY_HEAP, MOST_OF_A_HEAP * (double)t->s->last->census.bytes);
+    bool is_in_calls = gcd_is_in_a_call(t->s, &t->pile->way) || is_per_thread(t, GCD_ROOT_LOCAL);
+    bool is_excused = t->ruling.follows_load && is_in_calls && t->pile->bytes < vast && !outgrows_the_load(t);
+    return is_excused ? GCD_IN_A_CALL : GCD_IS_SUSPECT;
+}
+
+static gcd_outcome rule_on_growth(trial *t)
+{
+    double min_bytes = (double)t->s->options->min_bytes;
+    bool is_large = t->pile->bytes >= gcd_large_growth(t->s);
+    if (has_only_moved(t, is_large))
         return GCD_ONLY_MOVED;
     if (!is_large && !t->is_own && t->heading->role <= GCD_ROLE_RUNTIME && !t->ruling.curve.is_steady &&
-        passes(t, way->holder, GCD_MEANS_TRACING))
+        passes(t, t->pile->way.holder, GCD_MEANS_TRACING))
         return GCD_MADE_BY_THE_DUMP;
-    if (t->pile->bytes < (t->ruling.least = min_bytes ? (double)min_bytes : 1))
-        return GCD_TOO_SMALL;
     gcd_outcome limit = limit_of(t);
-    if (limit)
-        return t->pile->bytes >= (t->ruling.least = limit == GCD_IN_A_POOL ? IN_FLIGHT.bytes : OWN.bytes) ||
-                       min_bytes
-                   ? limit
-                   : GCD_TOO_SMALL;
-    bool is_vast = t->pile->bytes >=
-                   fmin(GCD_EACH * LARGE_IN_ANY_HEAP, MOST_OF_A_HEAP * (double)t->s->last->census.bytes);
-    if (is_large)
-        return t->ruling.follows_load && (gcd_is_in_a_call(t->s, way) || is_per_thread(t, GCD_ROOT_LOCAL)) &&
-                       !is_vast && !outgrows_the_load(t)
-                   ? GCD_IN_A_CALL
-                   : GCD_IS_SUSPECT;
-    if (min_bytes)
+    double least = limit == GCD_IN_A_POOL ? IN_FLIGHT.bytes : limit ? OWN.bytes : 0;
+    if (t->pile->bytes < (t->ruling.least = min_bytes > 0 ? min_bytes : least))
+        return GCD_TOO_SMALL;
+    if (limit || is_large)
+        return limit ? limit : rule_on_large_growth(t);
+    if (min_bytes > 0)
         return t->ruling.curve.keeps_growing ? GCD_IS_SUSPECT : GCD_UNEVEN;
     return rule_on_small_growth(t);
 }

@@ -269,7 +269,8 @@ gcd_application gcd_application_of(const gcd_summary *summary, const gcd_leaks_o
     return (gcd_application){summary->runtime,
                              options->applications,
                              options->application_count,
-                             {summary->product, strlen(summary->product)}};
+                             {summary->product, strlen(summary->product)},
+                             summary->own_modules};
 }
 
 static bool word_result(const gcd_search *s, size_t ignored_count, gcd_leaks *leaks)
@@ -298,9 +299,10 @@ bool gcd_leaks_find(const gcd_summary *summaries, size_t count, const gcd_leaks_
         return ep_fail(error, EP_E_ARGUMENT, "a search for leaks needs at least one dump");
     run r;
     size_t ignored_count = 0;
-    bool ok = start_run(&r, summaries, count, options) && judge_piles(&r, false) &&
-              list_findings(&r, leaks, &ignored_count) && add_up(&r, summaries, leaks) &&
-              word_result(&r.s, ignored_count, leaks);
+    bool ok = start_run(&r, summaries, count, options) &&
+              gcd_open_program(r.s.last->code, options->sysroot, &r.s.application) &&
+              judge_piles(&r, false) && list_findings(&r, leaks, &ignored_count) &&
+              add_up(&r, summaries, leaks) && word_result(&r.s, ignored_count, leaks);
     end_run(&r);
     if (ok && (leaks->suspect_count > 0 || list_largest(&summaries[count - 1], options, leaks)))
         return true;

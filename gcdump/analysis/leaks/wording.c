@@ -1,5 +1,6 @@
 /* What a finding is called, who is said to hold it, the evidence for its pattern, and why it is listed where
  * it is. */
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "gcdump/analysis/leaks/search.h"
@@ -146,8 +147,10 @@ static bool find_pattern(const finding *f)
 static const char *put_library(ep_buffer *out, const finding *f, const gcd_type *type)
 {
     gcd_span name = gcd_library_of(f->s->application.runtime, type);
-    const char *version = gcd_library_version(f->s->last->code, type->module);
-    ep_buffer_printf(out, "%.*s%s%s", (int)name.size, name.start, version ? " " : "", version ? version : "");
+    char named[NAME_WIDTH];
+    (void)snprintf(named, sizeof named, "%.*s", (int)name.size, name.start);
+    const char *version = gcd_library_version(f->s->last->code, *type->module ? type->module : named);
+    ep_buffer_printf(out, "%s%s%s", named, version ? " " : "", version ? version : "");
     return version;
 }
 

@@ -22,6 +22,7 @@ typedef struct gcd_application {
     /* With no texts, those that share this start with the program: "Shop" for Shop.Api.dll. If it is empty,
      * all that no known library claims. */
     gcd_span product;
+    const char *own_modules; /* And those that the dump says are its own, parted by spaces; or NULL. */
 } gcd_application;
 
 /* The product of the program that the process runs, or nothing if no type of the heap bears that out. */

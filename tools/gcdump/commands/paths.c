@@ -17,19 +17,20 @@ static const char *plural(uint64_t count)
 }
 
 /* Where the method stands whose local variable is the root. The evidence is read when it is first needed. */
-static bool emit_root_line(gcd_emitter *emitter, const gcd_graph *graph, const gcd_path *path,
-                           gcd_site_evidence **code)
+static bool emit_root_line(gcd_emitter *emitter, const gcd_graph *graph, const char *sysroot,
+                           const gcd_path *path, gcd_site_evidence **code)
 {
     if (path->root != GCD_ROOT_LOCAL || !path->root_type || !path->root_type->owner)
         return true;
-    if (!*code && !(*code = gcd_site_evidence_take(graph, NULL)))
+    if (!*code && (!(*code = gcd_site_evidence_take(graph, NULL)) || !gcd_open_program(*code, sysroot, NULL)))
         return false;
     ep_buffer line = {0};
     return !gcd_put_root_line(&line, *code, path->root_type) ||
            emit_captioned(emitter, GCD_FAINT, "  The method stands at ", &line);
 }
 
-static bool emit_paragraphs(gcd_emitter *emitter, const gcd_graph *graph, const gcd_paths *paths)
+static bool emit_paragraphs(gcd_emitter *emitter, const gcd_graph *graph, const char *sysroot,
+                            const gcd_paths *paths)
 {
     size_t all = paths->path_count + paths->omitted_paths;
     if (all > 0)
@@ -49,7 +50,8 @@ static bool emit_paragraphs(gcd_emitter *emitter, const gcd_graph *graph, const 
         gcd_emit_line(emitter, GCD_STRONG, "%s object%s, %s (%s)", gcd_count_text(path->count).text,
                       plural(path->count), gcd_bytes_text(path->bytes).text,
                       gcd_share_text(paths->bytes ? (double)path->bytes / (double)paths->bytes : 0).text);
-        ok = emit_path(emitter, "  ", &path->path, 0) && emit_root_line(emitter, graph, &path->path, &code);
+        ok = emit_path(emitter, "  ", &path->path, 0) &&
+             emit_root_line(emitter, graph, sysroot, &path->path, &code);
     }
     gcd_site_evidence_free(code);
     gcd_emit_blank_line(emitter);
@@ -88,8 +90,9 @@ static exit_status print_paths(const arguments *arguments, const gcd_heap *dump,
     if (!emitter)
         return EXIT_FAILED;
     ep_error error;
-    bool ok = result_format(arguments) == GCD_FORMAT_TABLE ? emit_paragraphs(emitter, &dump->graph, paths)
-                                                           : emit_rows(emitter, dump, paths);
+    bool ok = result_format(arguments) == GCD_FORMAT_TABLE
+                  ? emit_paragraphs(emitter, &dump->graph, option_text(arguments, "sysroot"), paths)
+                  : emit_rows(emitter, dump, paths);
     ok = ok || ep_fail_memory(&error, "the result");
     return result_close(emitter, ok ? EXIT_DONE : fail_with(&error));
 }
