@@ -73,8 +73,9 @@ for image in "$parts"/*.img "$LAB_MACHINE/opt.img"; do
 done
 add_disk "$LAB_MACHINE/data.img" cache=unsafe
 
-# The emulator dies with this script, however that ends.
-setpriv --pdeathsig KILL "${qemu[@]}" -accel tcg,thread=multi -smp "${LAB_CPUS:-2}" -m "${LAB_MEMORY:-3G}" \
+# The emulator dies with this script, however that ends. It has one processor unless LAB_CPUS says otherwise, since on a busy
+# machine two spend most of their time spinning for each other.
+setpriv --pdeathsig KILL "${qemu[@]}" -accel tcg,thread=multi -smp "${LAB_CPUS:-1}" -m "${LAB_MEMORY:-3G}" \
     -nodefaults -nic none -display none -no-reboot -serial "pipe:$LAB_MACHINE/console" \
     -virtfs "local,path=$LAB_SHARE,mount_tag=share,security_model=none" \
     -kernel "$kernel/vmlinuz" -initrd "$LAB_MACHINE/initrd.cpio" \

@@ -34,6 +34,7 @@
 #define STEP MB /* The least credit, and the most that is written at once. */
 #define LEAST_RESERVE (4 * MB)
 #define USUAL_RESERVE (16 * MB)
+#define SIZE_OF_A_SHELL (8 * MB)
 #define THREAD_STACK MB /* A stack counts as promised, and the usual 8 MB are never used. */
 
 enum {
@@ -113,14 +114,24 @@ static void try_hidden_limits(standing *now)
         budget.trial = now->room;
 }
 
+static uint64_t allowance(const standing *now)
+{
+    const gcd_memory_room *room = &now->room;
+    /* With no limit, the machine may have swap, and if it runs out the kernel picks us. */
+    if (room->limit_bytes == 0 && !room->found_by_trial && !room->limit_hidden)
+        return UINT64_MAX;
+    /* A service that has once come close to its limit leaves no room at all, yet a shell fits beside it. */
+    uint64_t free_now = room->found_by_trial ? 0 : minus(room->limit_bytes, room->held_bytes);
+    return MAX(minus(room_for_us(now), reserve_in(now)),
+               MIN(SIZE_OF_A_SHELL, minus(free_now, USUAL_RESERVE)));
+}
+
 static bool fits(standing *now)
 {
     if (budget.trial.found_by_trial && gcd_room_is_short(&budget.trial, budget.reserve / 2))
         budget.tried = 0;
     try_hidden_limits(now);
-    /* With no limit, the machine may have swap, and if it runs out the kernel picks us. */
-    bool is_limited = now->room.limit_bytes != 0 || now->room.found_by_trial || now->room.limit_hidden;
-    uint64_t allowed = is_limited ? minus(room_for_us(now), reserve_in(now)) : UINT64_MAX;
+    uint64_t allowed = allowance(now);
     budget.left = minus(now->room.top_hidden ? MIN(allowed, budget.tried) : allowed, now->wanted);
     return now->wanted <= allowed;
 }
@@ -128,13 +139,16 @@ static bool fits(standing *now)
 static _Noreturn void refuse(const standing *now)
 {
     const gcd_memory_room *room = &now->room;
-    char where[64] = "on the machine";
+    char where[160] = "on the machine";
     if (room->bound_bytes != 0)
         (void)snprintf(where, sizeof where, "under %s of %s",
                        room->found_by_trial ? "a hidden limit" : "the cgroup's limit",
                        gcd_bytes_text(room->bound_bytes).text);
     else if (room->found_by_trial || room->limit_hidden)
         strcpy(where, "under limits that are out of sight");
+    if (room->burst_bytes >= MB)
+        (void)snprintf(where + strlen(where), sizeof where - strlen(where),
+                       " at the service's peak, %s above now", gcd_bytes_text(room->burst_bytes).text);
     ep_error error;
     ep_error_set(
         &error, EP_E_MEMORY,
@@ -202,7 +216,7 @@ void memory_budget_start(void)
     return; /* A sanitizer is promised terabytes. */
 #endif
     standing now = measure(0);
-    if (now.room.limit_bytes == 0 && !now.room.top_hidden)
+    if (budget.is_on || (now.room.limit_bytes == 0 && !now.room.top_hidden))
         return;
     budget.promised_at_start = now.wanted - now.held;
     budget.reserve = USUAL_RESERVE;

@@ -4,7 +4,7 @@
 #define CLI_MEMORY_BUDGET_H
 
 /* From now on the process ends with EXIT_FAILED, and gives the figures, rather than pass its room. Call it
- * before there is a second thread. It does nothing where no cgroup can limit us. */
+ * while there is no second thread. It does nothing where no cgroup can limit us. */
 void memory_budget_start(void);
 
 /* If memory runs out after all, the kernel then picks us, unless a service alone is about as large as the
