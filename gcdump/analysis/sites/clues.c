@@ -29,16 +29,17 @@ typedef enum sign {
     CALLS_PATH,    /* A method of a library's type on the path. */
     CALLS_LIBRARY, /* Any other of that library's. */
     CALLS_OUTER,   /* A method on a field of the application's that is further from the leak. */
+    NAMES_OTHER,   /* Its generic arguments are the application's types, and none multiplies. */
     SOUNDS_ADDING, /* This alone counts for nothing. */
     REMOVES,
     SIGN_COUNT,
 } sign;
 
 static const int weights[SIGN_COUNT] = {
-    [ADDS] = 100,         [SUBSCRIBES] = 90,   [CALLS_HOLDER] = 50, [CALLS_ADDER] = 50,
-    [AWAITS] = 50,        [STARTS] = 45,       [GATHERS] = 15,      [HANDS_OVER] = 50,
-    [MAKES_HEADING] = 40, [MAKES_PART] = 25,   [MAKES_KIN] = 30,    [REACHES] = 40,
-    [CALLS_PATH] = 20,    [CALLS_LIBRARY] = 8, [CALLS_OUTER] = 15,  [SOUNDS_ADDING] = 12,
+    [ADDS] = 100,       [SUBSCRIBES] = 90,    [CALLS_HOLDER] = 50, [CALLS_ADDER] = 50,   [AWAITS] = 50,
+    [STARTS] = 45,      [GATHERS] = 15,       [HANDS_OVER] = 50,   [MAKES_HEADING] = 40, [MAKES_PART] = 25,
+    [MAKES_KIN] = 30,   [REACHES] = 40,       [CALLS_PATH] = 20,   [CALLS_LIBRARY] = 8,  [CALLS_OUTER] = 15,
+    [NAMES_OTHER] = -6, [SOUNDS_ADDING] = 12,
 };
 
 #define BIT(number) (1U << (number))
@@ -453,6 +454,8 @@ static uint32_t signs_of_call(const search *s, const gcd_routine *routine, const
              : traits & IN_LIBRARY                        ? BIT(CALLS_LIBRARY)
                                                           : 0;
     signs |= subject & OUTER ? BIT(CALLS_OUTER) : 0;
+    if ((signs & BIT(CALLS_PATH)) && (traits_of_arguments(s, member) & (OWN | MULTIPLIES | ON_PATH)) == OWN)
+        signs |= BIT(NAMES_OTHER);
     return signs | (reaches(s, routine->unit, use) ? BIT(REACHES) : 0);
 }
 

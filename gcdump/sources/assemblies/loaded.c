@@ -282,7 +282,9 @@ static void pack_assembly(survey *s, assembly *which, const assembly *entry, ep_
     bool has_digest = module.flags && out->size < MAX_DIGEST && read_metadata(s, which, &metadata);
     if (has_digest)
         gcd_identify_assembly(&metadata, identity);
-    if (!*module.version && listed)
+    /* A build may add to the package's version, as in "4.3.0-main-726e29c". */
+    if (listed && (!*module.version ||
+                   (ep_starts_with(module.version, listed) && strchr("-.", module.version[strlen(listed)]))))
         module.version = listed;
     memcpy(module.mvid, identity->mvid, sizeof module.mvid);
     memcpy(module.pdb_id, identity->pdb_id, sizeof module.pdb_id);
