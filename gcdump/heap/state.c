@@ -1,6 +1,6 @@
 /* The attachment is a record for each object, in varints: the nodes skipped and the flags; then, if the flags
  * say so, the items and the spare capacity; then the waiters and how many of those are cancelled; then the
- * position. */
+ * position; then the limit and how much of it is used. */
 #include "gcdump/heap/state.h"
 
 #include "gcdump/heap/packing.h"
@@ -31,7 +31,7 @@ bool gcd_next_state(gcd_state_reader *reader, gcd_state *state)
         return false;
     *state = (gcd_state){0};
     state->node = reader->next_node + take_at_most(in, reader->node_count - 1 - reader->next_node);
-    state->flags = take_at_most(in, 2 * GCD_STATE_HAS_IL_OFFSET - 1);
+    state->flags = take_at_most(in, 2 * GCD_STATE_EXPIRES - 1);
     if (state->flags & GCD_STATE_HAS_ITEMS) {
         state->items = take_at_most(in, UINT32_MAX);
         state->capacity = state->items + take_at_most(in, UINT32_MAX - state->items);
@@ -42,6 +42,10 @@ bool gcd_next_state(gcd_state_reader *reader, gcd_state *state)
     }
     if (state->flags & HAS_POSITION)
         state->position = take_at_most(in, INT32_MAX);
+    if (state->flags & GCD_STATE_HAS_LIMIT) {
+        state->limit = gcd_get_at_most(in, INT64_MAX, "state");
+        state->used = gcd_get_at_most(in, state->limit, "state");
+    }
     reader->next_node = state->node + 1;
     return ep_cursor_ok(in);
 }
@@ -75,6 +79,12 @@ void gcd_count_state(gcd_state_counts *counts, const gcd_state *state)
     counts->capacity += state->capacity;
     counts->waiters += state->waiters;
     counts->cancelled_waiters += state->cancelled_waiters;
+    counts->expiring += has_flags(state, GCD_STATE_EXPIRES);
+    if (has_flags(state, GCD_STATE_HAS_LIMIT) && state->limit <= UINT64_MAX - counts->limit) {
+        counts->limited++;
+        counts->limit += state->limit;
+        counts->used += state->used;
+    }
 }
 
 void gcd_put_state(ep_buffer *out, const gcd_state *state, gcd_node *next_node)
@@ -91,5 +101,7 @@ void gcd_put_state(ep_buffer *out, const gcd_state *state, gcd_node *next_node)
     }
     if (state->flags & HAS_POSITION)
         ep_buffer_varint(out, state->position);
+    if (state->flags & GCD_STATE_HAS_LIMIT)
+        gcd_put_pair(out, state->limit, state->used);
     *next_node = state->node + 1;
 }

@@ -20,6 +20,8 @@ enum {
     GCD_STATE_HAS_AWAIT = 0x80,   /* An async method's box: `position` numbers its await, from 0. */
     GCD_STATE_HAS_IL_OFFSET =
         0x100, /* The node of a frame's roots, or a Continuation: `position` is in its IL. */
+    GCD_STATE_HAS_LIMIT = 0x200, /* It refuses or evicts past `limit`, of which it has `used`. */
+    GCD_STATE_EXPIRES = 0x400,   /* A cache's entry with a time or a token that ends it. */
 };
 
 typedef struct gcd_state {
@@ -30,6 +32,7 @@ typedef struct gcd_state {
     uint32_t items, capacity;
     uint32_t waiters, cancelled_waiters; /* The second are among the first. */
     uint32_t position;                   /* Where a method stands. */
+    uint64_t used, limit;                /* In items, or in a cache's own unit. `used` is at most `limit`. */
 } gcd_state;
 
 /* Goes through the objects that have a state, by rising node. */
@@ -53,6 +56,8 @@ typedef struct gcd_state_counts {
     uint64_t completable, completed, cancelled;
     uint64_t collections, empty, items, capacity;
     uint64_t waiters, cancelled_waiters;
+    uint64_t limited, used, limit;
+    uint64_t expiring;
 } gcd_state_counts;
 
 void gcd_count_state(gcd_state_counts *counts, const gcd_state *state);

@@ -3,11 +3,13 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "gcdump/heap/native.h"
 #include "gcdump/sources/core/core_file.h"
 #include "gcdump/sources/coreclr/heap/snapshot.h"
 #include "gcdump/sources/coreclr/internal.h"
 #include "gcdump/sources/coreclr/memory_source.h"
 #include "gcdump/sources/coreclr/values/contents.h"
+#include "gcdump/sources/load.h"
 #include "tests/memory/rooted.h"
 #include "tests/memory/small_core.h"
 #include "tests/producer/faults.h"
@@ -240,6 +242,20 @@ TEST(what_cannot_be_vouched_for_is_said)
     assert_contains(said_with(it, top, word_at(it, top + 8) + 4096), "a thread's registers");
 }
 
+/* The reading of malloc's heaps gives way to the dump, and says so. */
+static void check_gave_up_malloc(const char *dump, const gcd_conversion *expected)
+{
+    gcd_heap heap;
+    gcd_native native;
+    ep_error error;
+    require_ok(gcd_heap_load(&heap, dump, NULL, &error) && gcd_native_read(&heap.graph, &native, &error),
+               error);
+    assert_memory_equal(&heap.facts.totals, &expected->facts.totals, sizeof heap.facts.totals);
+    assert_contains(native.remark, "memory");
+    gcd_native_free(&native);
+    gcd_heap_free(&heap);
+}
+
 TEST(each_allocation_can_fail_without_a_leak_or_a_wrong_result)
 {
     int fd = open(make_small_core("10"), O_RDONLY);
@@ -257,9 +273,9 @@ TEST(each_allocation_can_fail_without_a_leak_or_a_wrong_result)
         struck = faults_clear();
         if (faults_live_blocks())
             test_fail("failing allocation %zu leaks: %s", nth, ok ? "" : error.message);
-        if (ok)
-            assert_int_equal(result.file_size, expected.file_size);
-        else
+        if (ok && result.file_size != expected.file_size)
+            check_gave_up_malloc(output, &expected);
+        else if (!ok)
             assert_contains(error.message, "memory");
         failures += !ok;
     }

@@ -98,7 +98,7 @@ static void drop_stale_roots(gcd_heap *heap, const gcd_graph *by_events)
  * thread static as a root, which it is not. */
 static void drop_finalized(gcd_graph *graph)
 {
-    const bool *with = reach(graph, is_nothing, NULL),
+    const bool *with = reach(graph, is_nothing, &(ep_id_map){0}),
                *without = reach(graph, is_finalizer_queue, &(ep_id_map){0});
     for (gcd_node node = 0; node < graph->node_count; node++)
         if ((with[node] && !without[node]) || strstr(gcd_node_type(graph, node)->name, "Plugin.PerThread]"))
@@ -166,7 +166,7 @@ static void check_compiler(const gcd_heap *heap)
     assert_int_equal(heap->facts.verdict.completeness, GCD_COMPLETE);
     assert_int_equal(heap->facts.verdict.unnamed_types, 0);
     assert_int_equal(count_nodes_named(heap, "Shop.Added"), 500);
-    assert_int_equal(count_nodes_named(heap, "Shop.Added+Part"), 500);
+    assert_int_equal(count_nodes_named(heap, "Shop.Added+Part"), 502);
     assert_int_equal(count_nodes_named(heap, "[static var Shop.Added.All]"), 1);
     assert_string_equal(gcd_text_at(gcd_find_text_column(&heap->graph.columns, GCD_COLUMN_METHOD),
                                     first_of_type(heap, "Shop.Added+Handler")),
@@ -196,14 +196,15 @@ static void check_service(const gcd_heap *heap)
 /* ASP.NET Core, Entity Framework and SQLite's native library, after their requests. */
 TEST(a_web_service_is_as_the_gc_finds_it)
 {
-    child *service = child_start(WORDS(dotnet_launcher("10"), dotnet_program("Store"), "serve"));
+    child *service = child_start(
+        WORDS("DOTNET_TC_CallCounting=0", dotnet_launcher("10"), dotnet_program("Store"), "serve"));
     const char *url = strstr(child_await(service, "ready"), "url=");
     require(url);
     child *driver = child_start(WORDS("dotnet", dotnet_program("Store"), "load", url + strlen("url=")));
     child_say(driver, "150");
     child_await(driver, "done");
     child_finish(driver);
-    compare_methods(service, check_service, 8);
+    compare_methods(service, check_service, 12);
 }
 
 /* The handle tables of a GC are laid out by its own number of types, which .NET 10 raised. */

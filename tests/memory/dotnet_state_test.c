@@ -30,6 +30,10 @@ static const char *counts_in(const gcd_heap *heap, const char *name)
         text = text_of("%s, %ju in %ju", text, sum.items, sum.capacity);
     if (sum.waiters)
         text = text_of("%s, %ju of %ju waiters cancelled", text, sum.cancelled_waiters, sum.waiters);
+    if (sum.limited)
+        text = text_of("%s, %ju of %ju used", text, sum.used, sum.limit);
+    if (sum.expiring)
+        text = text_of("%s, %ju expire", text, sum.expiring);
     return *text ? text + 2 : "nothing";
 }
 
@@ -59,8 +63,11 @@ static void check_states(const gcd_heap *heap, const char *version)
         {"SharedQueue", "190 in 224"},
         {"SharedStack", "15 in 15"},
         {"Bag", "16 in 32"},
-        {"Blocking", "0 of 1 disposed, 17 in 32"},
-        {"Bounded", "0+0 of 1 ended, 4 in 4, 0 of 6 waiters cancelled"},
+        {"Blocking", "0 of 1 disposed, 17 in 32, 17 of 40 used"},
+        {"Bounded", "0+0 of 1 ended, 4 in 4, 0 of 6 waiters cancelled, 4 of 4 used"},
+        {"SizedCache", "0 of 1 disposed, 4500000000 of 5000000000 used"},
+        {"UnsizedCache", "0 of 1 disposed"},
+        {"Entries", "5 expire"},
         {"Unbounded", "1+0 of 1 ended, 21 in 32"},
         {"SingleReader", "0+0 of 1 ended, 22 in 32"},
         {"Abandoned", strlen(version) == 1 ? "0+0 of 1 ended, 0 in 32, 96 of 100 waiters cancelled"
@@ -140,7 +147,8 @@ TEST(damaged_states_stay_within_the_graph_and_their_wholes)
             gcd_count_state(&sum, &found);
         }
         assert_true(sum.disposed <= sum.disposable && sum.completed + sum.cancelled <= sum.completable);
-        assert_true(sum.items <= sum.capacity && sum.cancelled_waiters <= sum.waiters);
+        assert_true(sum.items <= sum.capacity && sum.cancelled_waiters <= sum.waiters &&
+                    sum.used <= sum.limit);
         gcd_columns_free(&graph.columns);
     }
     assert_true(read > 10000);

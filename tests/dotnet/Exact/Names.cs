@@ -65,7 +65,12 @@ internal static class Names
         CSharpCompilation after = Compile("""
             namespace Shop
             {
-                public class Original { public static object Make() => Added.Fill(); }
+                public class Original
+                {
+                    public static object Later;
+                    public object Extra;
+                    public static object Make() => Added.Fill();
+                }
                 public class Added
                 {
                     public delegate void Handler();
@@ -79,7 +84,8 @@ internal static class Names
                         All = new Added[500];
                         for (int i = 0; i < All.Length; i++)
                             (All[i] = new()).Changed = All[i].OnChanged;
-                        return new Original();
+                        Original.Later = new Part();
+                        return new Original { Extra = new Part() };
                     }
                 }
             }
@@ -87,12 +93,15 @@ internal static class Names
         using MemoryStream image = new(), metadata = new(), code = new(), symbols = new();
         before.Emit(image);
         Assembly assembly = AssemblyLoadContext.Default.LoadFromStream(new MemoryStream(image.ToArray()));
-        ISymbol Make(Compilation of) => of.GetTypeByMetadataName("Shop.Original")!.GetMembers("Make")[0];
-        SemanticEdit[] edits = [new(SemanticEditKind.Update, Make(before), Make(after)),
+        ISymbol Member(Compilation of, string name) => of.GetTypeByMetadataName("Shop.Original")!.GetMembers(name)[0];
+        SemanticEdit[] edits = [new(SemanticEditKind.Update, Member(before, "Make"), Member(after, "Make")),
+                                new(SemanticEditKind.Insert, null, Member(after, "Later")),
+                                new(SemanticEditKind.Insert, null, Member(after, "Extra")),
                                 new(SemanticEditKind.Insert, null, after.GetTypeByMetadataName("Shop.Added"))];
         var baseline = EmitBaseline.CreateInitialBaseline(before, ModuleMetadata.CreateFromImage(image.ToArray()),
                                                           _ => default, _ => default, true);
-        after.EmitDifference(baseline, edits, symbol => symbol.ToDisplayString().Contains("Shop.Added"), metadata, code, symbols);
+        after.EmitDifference(baseline, edits, symbol => symbol.ToDisplayString().Contains("Shop.Added") || symbol is IFieldSymbol,
+                             metadata, code, symbols);
         MetadataUpdater.ApplyUpdate(assembly, metadata.ToArray(), code.ToArray(), default);
         Edited = assembly.GetType("Shop.Original")!.GetMethod("Make")!.Invoke(null, null);
     }

@@ -2,6 +2,7 @@
 using System.Collections.Concurrent;
 using System.Text;
 using System.Threading.Channels;
+using Microsoft.Extensions.Caching.Memory;
 
 namespace Exact;
 
@@ -36,6 +37,7 @@ internal static class States
     private static object? List, Dictionary, Set, Queue, Stack, Sorted, Linked, Builder, Stream, Semaphore;
     private static object? SharedDictionary, SharedQueue, SharedStack, Bag, Blocking;
     private static object? Bounded, Unbounded, SingleReader, Abandoned;
+    private static object? SizedCache, UnsizedCache, Entries;
     private static object? Sessions, Cache, Waits, Texts;
 
     public static void Plant()
@@ -43,6 +45,7 @@ internal static class States
         PlantFlags();
         PlantCollections();
         PlantChannels();
+        PlantCaches();
         Sessions = Program.Many(50, i => new Session(3, 77, true, new Uri("http://shop.test/"), $"session-{1000 + i}"));
         Cache = Program.Many(50, i => new Cached(9, new Tenant("north", 1000 + i)));
         Waits = Program.Many(50, i => Wait($"tenant-{1000 + i}"));
@@ -113,7 +116,7 @@ internal static class States
             .Times(10, (queue, i) => queue.TryDequeue(out _));
         SharedStack = new ConcurrentStack<int>().Times(15, (stack, i) => stack.Push(i));
         Bag = new ConcurrentBag<int>().Times(16, (bag, i) => bag.Add(i));
-        Blocking = new BlockingCollection<int>().Times(17, (items, i) => items.Add(i));
+        Blocking = new BlockingCollection<int>(40).Times(17, (items, i) => items.Add(i));
     }
 
     private static void PlantChannels()
@@ -133,6 +136,21 @@ internal static class States
                            : channel.Reader.ReadAsync(source.Token).AsTask();
             if (i >= 4)
                 source.Cancel();
+        });
+    }
+
+    private static void PlantCaches()
+    {
+        SizedCache = new MemoryCache(new MemoryCacheOptions { SizeLimit = 5_000_000_000 })
+            .Times(3, (cache, i) => cache.Set(i, "", new MemoryCacheEntryOptions { Size = 1_500_000_000 }));
+        var unsized = new MemoryCache(new MemoryCacheOptions());
+        UnsizedCache = unsized;
+        Entries = Program.Many(10, i =>
+        {
+            using ICacheEntry entry = unsized.CreateEntry(i).SetValue("");
+            return i < 2 ? entry.SetAbsoluteExpiration(TimeSpan.FromDays(1))
+                 : i < 5 ? entry.SetSlidingExpiration(TimeSpan.FromDays(1))
+                 : entry;
         });
     }
 

@@ -71,9 +71,11 @@ static void emit_frame(gcd_emitter *emitter, const gcd_graph *graph, gcd_site_ev
     free(with_place);
 }
 
-static void emit_frames(gcd_emitter *emitter, const gcd_graph *graph, const gcd_async_stacks *stacks)
+static void emit_frames(gcd_emitter *emitter, const gcd_graph *graph, const char *sysroot,
+                        const gcd_async_stacks *stacks)
 {
     gcd_site_evidence *evidence = gcd_site_evidence_take(graph, NULL);
+    gcd_open_program(evidence, sysroot, NULL);
     gcd_emit_table(emitter, "frames", columns, EP_COUNT_OF(columns));
     uint64_t stack = 0;
     for (size_t i = 0; i < stacks->frame_count; i++) {
@@ -94,7 +96,7 @@ static exit_status print_stacks(const arguments *arguments, const gcd_heap *heap
     gcd_emit_fact(emitter, "retained", "Retained", GCD_BYTES(stacks->retained));
     gcd_emit_fact(emitter, "cut", NULL, GCD_BOOL(stacks->is_cut));
     if (stacks->frame_count > 0 || result_format(arguments) != GCD_FORMAT_TABLE)
-        emit_frames(emitter, &heap->graph, stacks);
+        emit_frames(emitter, &heap->graph, option_text(arguments, "sysroot"), stacks);
     for (size_t i = 0; i < stacks->frame_count; i++)
         if (stacks->frames[i].is_cycle)
             gcd_emit_line(emitter, GCD_STRONG, "Deadlock: the stack that starts at %s awaits itself.",

@@ -72,7 +72,7 @@ static gcd_node other_roots(rooting *roots, const char *name, gcd_root_kind kind
 
 static bool is_named(const gcd_clr_frame *frame)
 {
-    return frame->method && frame->method->name;
+    return frame->method != NULL;
 }
 
 static void note_position(rooting *roots, gcd_node group, uint32_t il_offset)

@@ -31,7 +31,7 @@ typedef struct gcd_clr_root {
 
 /* A place in a method, whichever threads are there; or the words of a thread that are in no known frame. */
 typedef struct gcd_clr_frame {
-    const gcd_clr_method *method; /* Or NULL. */
+    const gcd_clr_method *method; /* NULL for a thread. Otherwise it has a name. */
     uint64_t address;
     uint32_t thread_id; /* As the process sees it. */
     gcd_node group;     /* The made-up node of its roots, once it has one. */

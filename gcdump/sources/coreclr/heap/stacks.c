@@ -107,10 +107,13 @@ static site *site_at(tracing *trace, uint64_t address)
         return NULL;
     found->method = function.method;
     found->has_layout = gcd_clr_frame_layout(trace->clr, &function, &found->layout);
-    found->frame = add_frame(
-        trace->snapshot,
-        (gcd_clr_frame){.method = function.method, .address = address, .thread_id = trace->stack->thread_id});
+    found->frame = add_frame(trace->snapshot, (gcd_clr_frame){.method = function.method, .address = address});
     return found;
+}
+
+static uint32_t frame_of(const tracing *trace, const site *place)
+{
+    return place->method->name ? place->frame : trace->thread_frame;
 }
 
 static bool is_in_copy(const gcd_clr_stack *stack, uint64_t address)
@@ -231,9 +234,8 @@ static bool find_platform_call(tracing *trace, uint64_t record)
 /* A helper's record has the helper's frame pointer. */
 static void find_helper_call(tracing *trace, uint64_t record)
 {
-    uint64_t slot = word_at(trace->stack, record + (trace->is_x64 ? HELPER_X64_FRAME_POINTER
-                                                                  : HELPER_ARM64_FRAME_POINTER)) +
-                    8;
+    uint64_t field = record + (trace->is_x64 ? HELPER_X64_FRAME_POINTER : HELPER_ARM64_FRAME_POINTER);
+    uint64_t slot = word_at(trace->stack, field) + 8;
     candidate *frame = &trace->candidates[first_candidate_from(trace, 0, slot)];
     frame->is_recorded |= frame->slot == slot;
 }
@@ -272,7 +274,7 @@ static void claim_words(tracing *trace, const candidate *frame, uint64_t waiting
 {
     const gcd_clr_stack *stack = trace->stack;
     for (uint64_t at = frame->low; at < frame->end; at += 8)
-        set_owner(trace, at, frame->site->frame);
+        set_owner(trace, at, frame_of(trace, frame->site));
     for (unsigned i = 0; i < GCD_RETURN_ADDRESS; i++) {
         uint32_t depth = frame->site->layout.saved[i];
         if (!depth)
@@ -281,9 +283,9 @@ static void claim_words(tracing *trace, const candidate *frame, uint64_t waiting
         uint64_t value = is_in_register ? stack->registers.values[place_of_register(trace, i)]
                                         : word_at(stack, waiting[i]);
         if (value != word_at(stack, frame->end - depth)) {
-            set_owner(trace, waiting[i], frame->site->frame);
+            set_owner(trace, waiting[i], frame_of(trace, frame->site));
             if (is_in_register)
-                trace->register_owners[i] = frame->site->frame;
+                trace->register_owners[i] = frame_of(trace, frame->site);
         }
         waiting[i] = frame->end - depth;
         set_owner(trace, waiting[i], trace->thread_frame);
@@ -298,7 +300,7 @@ static void claim_registers(tracing *trace, const candidate *frame, uint64_t wai
         if (preserved >> i & 1)
             waiting[i] = UINT64_MAX;
         else
-            trace->register_owners[i] = frame->site->frame;
+            trace->register_owners[i] = frame_of(trace, frame->site);
     }
 }
 
@@ -365,23 +367,23 @@ static void keep_type_arguments(tracing *trace, const candidate *frame)
         const gcd_clr_type *type = gcd_clr_type_at(trace->clr, word);
         const gcd_clr_method *exact = type ? NULL : gcd_clr_method_at(trace->clr, word);
         if (exact)
-            keep_method(trace, exact, frame->site->frame);
+            keep_method(trace, exact, frame_of(trace, frame->site));
         else
-            keep_type(trace, type, frame->site->frame);
+            keep_type(trace, type, frame_of(trace, frame->site));
     }
 }
 
 static void keep_code(tracing *trace)
 {
-    const site *last = NULL;
+    uint64_t last = 0;
     for (const candidate *frame = trace->candidates; frame < trace->candidates + trace->count; frame++) {
         if (is_stale(trace, frame))
             continue;
-        if (frame->site != last)
-            keep_method(trace, frame->site->method, frame->site->frame);
+        if (frame->site->method->address != last)
+            keep_method(trace, frame->site->method, frame_of(trace, frame->site));
         if (trace->has_collectible && frame->end)
             keep_type_arguments(trace, frame);
-        last = frame->site;
+        last = frame->site->method->address;
     }
 }
 
@@ -417,7 +419,7 @@ static void trace_stack(tracing *trace, const gcd_clr_stack *stack)
                              ? site_at(trace, stack->registers.values[GCD_RETURN_ADDRESS] - 1)
                              : NULL;
     if (caller)
-        keep_method(trace, caller->method, caller->frame);
+        keep_method(trace, caller->method, frame_of(trace, caller));
     for (unsigned i = 0; stack->registers.count && i < GCD_FRAME_REGISTERS; i++)
         add_word(trace, stack->registers.values[place_of_register(trace, i)], trace->register_owners[i]);
     for (size_t i = 0; i < stack->count; i++)

@@ -14,6 +14,7 @@ enum {
     OBJECT_DATA = 8,
     MOST_NAMED_FLAGS = 6,
     MOST_WAITER_LISTS = 8,
+    MOST_CHOICES = 6,
     DEEPEST_WRAPPING = 3,
     MEMBER_CACHE_BITS = 10,
     /* Bounds the links and elements that are followed, since damage can make many objects share a list. */
@@ -38,12 +39,17 @@ typedef struct state_rule {
     /* Each is a number, an array, or the first of a list that is linked by "Next". */
     const char *waiters[MOST_WAITER_LISTS];
     flag_rule disposed, completed, cancelled;
+    /* Of each of these lists the first path counts that leads to an object or a positive number. Without
+     * `used`, the limit is on the items. */
+    const char *limit[MOST_CHOICES], *used[MOST_CHOICES], *expires[MOST_CHOICES];
+    bool has_misleading_flags;
     const char *await; /* The state of an async method, which is negative unless it waits. */
     const char *wraps; /* The object whose state it has. */
 } state_rule;
 
 #define GENERIC "System.Collections.Generic."
 #define CONCURRENT "System.Collections.Concurrent."
+#define CACHING "Microsoft.Extensions.Caching.Memory."
 #define THREADING "System.Threading."
 #define CHANNEL_READERS \
     "_blockedReaders._array", "_blockedReadersHead", "_waitingReadersTail", "_waitingReadersHead"
@@ -78,11 +84,11 @@ static const state_rule rules[] = {
      .items = "_state._last", .less = "_state._first", .capacity = "_array"},
     {CONCURRENT "ConcurrentBag", .parts = "_workStealingQueues", .link = "_nextQueue",
      .items = "_tailIndex", .less = "_headIndex", .capacity = "_array"},
-    {CONCURRENT "BlockingCollection", .items = "_collection",
+    {CONCURRENT "BlockingCollection", .items = "_collection", .limit = {"_boundedCapacity"},
      .waiters = {"_occupiedNodes.m_waitCount", "_freeNodes.m_waitCount"}},
 
     {THREADING "Channels.BoundedChannel", .items = "_items", .completed = {"_doneWriting"},
-     .waiters = {CHANNEL_READERS, CHANNEL_WRITERS}},
+     .limit = {"_bufferedCapacity"}, .waiters = {CHANNEL_READERS, CHANNEL_WRITERS}},
     {THREADING "Channels.UnboundedChannel", .items = "_items", .completed = {"_doneWriting"},
      .waiters = {CHANNEL_READERS}},
     {THREADING "Channels.UnboundedPrioritizedChannel", .items = "_items", .completed = {"_doneWriting"},
@@ -100,7 +106,7 @@ static const state_rule rules[] = {
     {THREADING "SemaphoreSlim", .disposed = {"m_lockObjAndDisposed.Value"},
      .waiters = {"m_waitCount", "m_asyncHead"}},
     {THREADING "ManualResetEventSlim", .disposed = {"m_combinedState", 0x40000000}},
-    {THREADING "TimerQueueTimer", .disposed = {"_canceled"}},
+    {THREADING "TimerQueueTimer", .disposed = {"_canceled"}, .has_misleading_flags = true},
     {THREADING "Timer", .wraps = "_timer._timer"},
 
     {"System.IO.MemoryStream", .items = "_length", .less = "_origin", .capacity = "_capacity",
@@ -109,6 +115,13 @@ static const state_rule rules[] = {
     {"System.Text.StringBuilder", .items = "m_ChunkLength", .capacity = "m_ChunkChars"},
     {"System.Buffers.ArrayBufferWriter", .items = "_index", .capacity = "_buffer"},
     {"System.Runtime.InteropServices.SafeHandle", .disposed = {"_state", 0x3}},
+
+    {CACHING "MemoryCache", .limit = {"_options._sizeLimit", "_options._sizeLimit.value"},
+     .used = {"_coherentState._cacheSize", "_coherentState._cacheSizePadded.Value", "_cacheSize"}},
+    /* Disposing of an entry is what adds it. */
+    {CACHING "CacheEntry", .has_misleading_flags = true,
+     .expires = {"_absoluteExpirationTicks", "_slidingExpiration._ticks", "_tokens._expirationTokens",
+                 "AbsoluteExpiration.hasValue", "_absoluteExpiration.hasValue", "_slidingExpiration.hasValue"}},
 };
 /* clang-format on */
 
@@ -159,12 +172,14 @@ typedef struct place {
     const uint8_t *object;
     const gcd_shape *shape;
     uint32_t number;
+    uint64_t positive; /* The number with all its bits, or 0 if it is negative. */
 } place;
 
 static place object_at(reading *from, uint64_t address)
 {
     const uint8_t *bytes = address ? gcd_live_object(from->objects, address) : NULL;
-    return (place){true, bytes, bytes ? gcd_shape_of(&from->objects->shapes, &from->cache, bytes) : NULL, 0};
+    const gcd_shape *shape = bytes ? gcd_shape_of(&from->objects->shapes, &from->cache, bytes) : NULL;
+    return (place){.is_known = true, .object = bytes, .shape = shape};
 }
 
 static const member *member_of(reading *from, const gcd_clr_type *owner, const char *path)
@@ -202,7 +217,8 @@ static place follow_path(reading *from, place at, const char *path)
             break;
         memcpy(&word, at.object + offset, size);
         if (next->kind != GCD_CLR_REFERENCE)
-            return (place){.is_known = !path, .number = (uint32_t)word};
+            return (place){
+                .is_known = !path, .number = (uint32_t)word, .positive = word >> (8 * size - 1) ? 0 : word};
         at = object_at(from, word);
         if (!path || !at.object)
             return at;
@@ -315,6 +331,28 @@ static inline uint32_t test_flag(reading *from, place object, const flag_rule *r
     return at.is_known ? with_its_kind(flag, is_set != rule->is_inverse) : 0;
 }
 
+static place first_set(reading *from, place object, const char *const paths[MOST_CHOICES])
+{
+    place found = {0};
+    for (size_t i = 0; i < MOST_CHOICES && paths[i] && !found.object && !found.positive; i++) {
+        place next = follow(from, object, paths[i]);
+        found = next.is_known ? next : found;
+    }
+    return found;
+}
+
+static void add_bounds(reading *from, const state_rule *rule, place object, gcd_state *state)
+{
+    place expiry = first_set(from, object, rule->expires), used = first_set(from, object, rule->used);
+    if (expiry.object || expiry.positive)
+        state->flags |= GCD_STATE_EXPIRES;
+    state->limit = first_set(from, object, rule->limit).positive;
+    state->used = used.is_known ? used.positive : state->items;
+    state->used = state->used < state->limit ? state->used : state->limit;
+    if (state->limit && (used.is_known || state->flags & GCD_STATE_HAS_ITEMS))
+        state->flags |= GCD_STATE_HAS_LIMIT;
+}
+
 static void set_position(gcd_state *state, uint32_t flag, uint32_t position)
 {
     state->flags |= position <= INT32_MAX ? flag : 0;
@@ -332,6 +370,8 @@ static gcd_state apply_rule(reading *from, const state_rule *rule, place object,
             state.flags = GCD_STATE_HAS_ITEMS;
         for (size_t i = 0; i < MOST_WAITER_LISTS && rule->waiters[i]; i++)
             add_waiters(from, follow(from, object, rule->waiters[i]), &state);
+        if (rule->limit[0] || rule->expires[0])
+            add_bounds(from, rule, object, &state);
     }
     state.flags |= (state.waiters ? GCD_STATE_HAS_WAITERS : 0U) |
                    test_flag(from, object, &rule->disposed, GCD_STATE_DISPOSED) |
@@ -439,13 +479,11 @@ static bool make_plan(gcd_clr *clr, const gcd_shape *shape, gcd_state_plan *plan
     size_t count;
     const gcd_clr_field *fields = gcd_clr_fields(clr, shape->type, &count);
     *plan = (gcd_state_plan){.rule = count ? rule_of(clr, shape->type) : NULL};
+    count = plan->rule && plan->rule->has_misleading_flags ? 0 : count;
     for (size_t i = 0; i < count && plan->flag_count < MOST_NAMED_FLAGS; i++) {
         named_flag found = {OBJECT_DATA + fields[i].offset, gcd_clr_primitive_size(fields[i].kind),
                             flag_of_field(clr, shape->type, &fields[i])};
-        bool is_in_rule =
-            plan->rule && plan->rule->disposed.path && strcmp(plan->rule->disposed.path, fields[i].name) == 0;
-        if (found.flag && !is_in_rule &&
-            (uint64_t)found.offset + found.size + OBJECT_DATA <= shape->base_size)
+        if (found.flag && (uint64_t)found.offset + found.size + OBJECT_DATA <= shape->base_size)
             plan->flags[plan->flag_count++] = found;
     }
     return plan->rule || plan->flag_count || shape->type->is_continuation;
