@@ -1,5 +1,6 @@
 /* The cause of series whose figures are given. */
 #include "gcdump/analysis/memory/process_trend.h"
+#include "gcdump/analysis/memory/wording.h"
 #include "gcdump/heap/native.h"
 #include "tests/support/support.h"
 
@@ -219,7 +220,57 @@ TEST(one_dump_says_what_is_large_and_is_silent_when_healthy)
     assert_string_equal(cause_of(TREND(SPLIT(.malloc_free = 100))), "none");
 }
 
-TEST_MAIN(CASE(dumps_without_parts_say_what_they_can_and_what_they_lack),
+static gcd_parts *random_parts(uint64_t *random, uint64_t scale)
+{
+    size_t known = 0;
+    while (gcd_part_wordings[known].name)
+        known++;
+    gcd_parts *parts = calloc(1, sizeof *parts);
+    require(parts);
+    gcd_heap heap = {.facts = {.totals.bytes = random_below(random, scale),
+                               .gc.heap_bytes = random_below(random, 2) * scale}};
+    for (const char *const *attachment = WORDS(GCD_PARTS_ATTACHMENT, GCD_GC_PARTS_ATTACHMENT); *attachment;
+         attachment++) {
+        parts->count = 0;
+        for (uint64_t left = random_below(random, 120); left; left--) {
+            char unknown[16];
+            (void)snprintf(unknown, sizeof unknown, "part%d", (int)left);
+            const char *name = left % 4 ? gcd_part_wordings[random_below(random, known)].name : unknown;
+            const char *parent =
+                parts->count && left % 7 ? parts->rows[random_below(random, parts->count)].name : NULL;
+            gcd_part_add_member(gcd_parts_put(parts, name, parent, random_below(random, scale)), unknown,
+                                scale, left);
+        }
+        require(gcd_parts_attach(parts, &heap.graph.columns, *attachment));
+    }
+    free(parts);
+    parts = gcd_break_down(&heap);
+    gcd_heap_free(&heap);
+    return parts;
+}
+
+TEST(whatever_parts_a_file_holds_a_cause_is_one_of_them)
+{
+    uint64_t random = test_seed(5), causes = 0;
+    for (int round = 0; round < 1000; round++) {
+        gcd_series_dump dumps[2] = {
+            {.parts = random_parts(&random, 100 * MB), .facts.process.assemblies = 10},
+            {.parts = random_parts(&random, 900 * MB), .facts.process.assemblies = 100}};
+        gcd_series series = {.count = 2, .dumps = dumps};
+        gcd_process_trend trend;
+        require(gcd_process_trend_build(&series, &trend, NULL) &&
+                gcd_find_causes(&series, &(gcd_leaks){0}, &trend, NULL));
+        for (size_t i = 0; i < trend.cause_count; i++, causes++)
+            require(gcd_parts_find(dumps[1].parts, trend.causes[i].part));
+        gcd_process_trend_free(&trend);
+        free(dumps[0].parts);
+        free(dumps[1].parts);
+    }
+    require(causes > 100);
+}
+
+TEST_MAIN(CASE(whatever_parts_a_file_holds_a_cause_is_one_of_them),
+          CASE(dumps_without_parts_say_what_they_can_and_what_they_lack),
           CASE(warming_up_and_a_single_step_are_no_cause),
           CASE(a_small_suspect_does_not_head_a_native_leak_and_the_gate_counts_the_leak),
           CASE(a_leak_that_uses_up_freed_memory_is_found_while_rss_is_level),

@@ -45,6 +45,21 @@ TEST(sql_has_the_native_bytes_of_each_object)
                    14 * MB); /* Their blobs, and SQLite's own. */
 }
 
+TEST(a_types_module_has_its_version)
+{
+    const char *dump = dump_of(start_dotnet("10", dotnet_program("Memory"), "live"), "memory");
+    json_t *module = find_row(member(gcdump_json("info", dump), "modules"), "name", "Memory");
+    assert_contains(text_member(module, "version"), "1.0.0");
+    assert_true(json_is_true(member(module, "own")));
+    json_t *type = find_row(member(gcdump_json("report", dump), "types"), "name", "Memory.Ticket");
+    assert_string_equal(text_member(type, "module_version"), text_member(module, "version"));
+    assert_contains(
+        expect_success(
+            run_gcdump("query", dump, "SELECT module_version FROM types WHERE name = 'Memory.Ticket'"))
+            .out,
+        "1.0.0");
+}
+
 TEST(a_core_gives_its_size_and_malloc_and_says_what_it_lacks)
 {
     child *process = start_dotnet("10", dotnet_program("Memory"), "level-retention");
@@ -69,5 +84,5 @@ TEST(the_mappings_alone_place_all_but_a_fiftieth_of_a_service)
 
 TEST_MAIN(CASE(the_mappings_alone_place_all_but_a_fiftieth_of_a_service),
           CASE(dead_objects_are_listed_by_type_and_generation_and_events_give_their_sum),
-          CASE(sql_has_the_native_bytes_of_each_object),
+          CASE(sql_has_the_native_bytes_of_each_object), CASE(a_types_module_has_its_version),
           CASE(a_core_gives_its_size_and_malloc_and_says_what_it_lacks))

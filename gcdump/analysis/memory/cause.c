@@ -83,7 +83,8 @@ static bool is_of_others(const search *s, const gcd_part_wording *wording, uint6
 
 static void consider(search *s, candidate one)
 {
-    if (!one.bytes || is_of_others(s, one.wording, one.bytes))
+    if (!one.bytes || !gcd_parts_find(s->last->parts, one.wording->name) ||
+        is_of_others(s, one.wording, one.bytes))
         return;
     size_t at = s->found_count;
     for (; at > 0 && s->found[at - 1].bytes < one.bytes; at--)

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "gcdump/analysis/paths/path.h"
+#include "gcdump/heap/code.h"
 #include "gcdump/report/query/table.h"
 #include "gcdump/sources/coreclr/values/text.h"
 
@@ -219,6 +220,12 @@ static void read_module(gcd_sql_view *view, uint32_t type, sqlite3_context *resu
     give_text(result, view->graph->types[type].module);
 }
 
+static void read_module_version(gcd_sql_view *view, uint32_t type, sqlite3_context *result)
+{
+    give_text(result,
+              gcd_cached_version(&view->graph->columns, view->graph->types[type].module, &view->versions));
+}
+
 static void read_count(gcd_sql_view *view, uint32_t type, sqlite3_context *result)
 {
     give_number(result, view->totals.types[type].count);
@@ -241,6 +248,7 @@ static const gcd_sql_column type_columns[] = {
     {"count", "INTEGER", .read = read_count},
     {"bytes", "INTEGER", .read = read_bytes},
     {"retained", "INTEGER", GCD_NEEDS_RETENTION, .read = read_type_retained},
+    {"module_version", "TEXT", .read = read_module_version},
     {0},
 };
 

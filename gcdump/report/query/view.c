@@ -99,6 +99,7 @@ void gcd_view_free(gcd_sql_view *view)
     free(view->types_by_name);
     free(view->root_edges);
     free(view->parts);
+    ep_id_map_free(&view->versions);
     gcd_native_free(&view->native);
     gcd_census_free(&view->totals);
     gcd_census_free(&view->retention);

@@ -38,6 +38,7 @@ typedef struct gcd_sql_view {
     gcd_native native;
     bool has_read_native;
     gcd_parts *parts;
+    ep_id_map versions;
 } gcd_sql_view;
 
 /* The heap is borrowed. */

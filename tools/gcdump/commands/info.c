@@ -1,5 +1,6 @@
 #include <time.h>
 
+#include "gcdump/heap/code.h"
 #include "gcdump/report/overview.h"
 #include "tools/gcdump/console.h"
 #include "tools/gcdump/dump_input.h"
@@ -59,6 +60,32 @@ static void emit_process(gcd_emitter *emitter, const gcd_process_facts *process)
     emit_text(emitter, "remark", NULL, process->remark);
 }
 
+static void emit_application(gcd_emitter *emitter, const ep_buffer *code)
+{
+    gcd_module module;
+    char text[256];
+    if (!gcd_entry_module(code, &module))
+        return;
+    (void)snprintf(text, sizeof text, "%.120s %.120s", module.name, module.version);
+    gcd_emit_fact(emitter, NULL, "Application", GCD_TEXT(text));
+}
+
+/* In CSV a table would take the place of the facts. */
+static void emit_modules(gcd_emitter *emitter, const ep_buffer *code)
+{
+    static const gcd_column columns[] = {
+        {.key = "name"}, {.key = "version"}, {.key = "path"}, {.key = "own"}};
+    gcd_format format = gcd_emit_settings(emitter)->format;
+    if (format != GCD_FORMAT_JSON && format != GCD_FORMAT_MSGPACK)
+        return;
+    gcd_emit_table(emitter, "modules", columns, EP_COUNT_OF(columns));
+    gcd_module module;
+    for (ep_cursor modules = gcd_modules_of(code); gcd_next_module(&modules, &module);)
+        gcd_emit_row(emitter,
+                     (gcd_value[]){GCD_TEXT(module.name), GCD_TEXT(*module.version ? module.version : NULL),
+                                   GCD_TEXT(module.path), GCD_BOOL((module.flags & GCD_MODULE_OWN) != 0)});
+}
+
 static void emit_verdict(gcd_emitter *emitter, const gcd_verdict *verdict)
 {
     bool checked = verdict->completeness == GCD_COMPLETE || verdict->edges_received ||
@@ -89,7 +116,9 @@ static exit_status show(const arguments *arguments, const gcd_heap *dump)
     if (!emitter)
         return EXIT_FAILED;
     emit_file(emitter, dump);
+    const ep_buffer *code = gcd_find_attachment(&graph->columns, GCD_CODE_ATTACHMENT);
     emit_process(emitter, &dump->facts.process);
+    emit_application(emitter, code);
     gcd_emit_fact(emitter, "nodes", NULL, GCD_COUNT(graph->node_count));
     gcd_emit_fact(emitter, "edges", NULL, GCD_COUNT(graph->edge_count));
     gcd_emit_fact(emitter, "field_names", "Field names",
@@ -98,6 +127,7 @@ static exit_status show(const arguments *arguments, const gcd_heap *dump)
     emit_verdict(emitter, &dump->facts.verdict);
     gcd_emit_blank_line(emitter);
     bool ok = gcd_emit_summary(emitter, dump, &unrooted, &error);
+    emit_modules(emitter, code);
     return result_close(emitter, ok ? EXIT_DONE : fail_with(&error));
 }
 

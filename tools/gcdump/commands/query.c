@@ -86,7 +86,7 @@ const command query_command = {
         "Runs one SELECT of SQLite's over the loaded heap. It writes nothing, and Ctrl-C stops it. The "
         "tables are:\n"
         "objects(id, type, type_id, size, retained, address, generation, method, native_bytes)\n"
-        "types(id, name, module, count, bytes, retained)\n"
+        "types(id, name, module, count, bytes, retained, module_version)\n"
         "refs(source, target, field)\n"
         "roots(object, kind, name, owner, field)\n"
         "dominators(id, dominator)\n"

@@ -1,5 +1,6 @@
 #include <stdlib.h>
 
+#include "gcdump/heap/code.h"
 #include "gcdump/heap/dead.h"
 #include "gcdump/heap/limits.h"
 #include "gcdump/heap/native.h"
@@ -14,7 +15,7 @@
 static const gcd_column columns[] = {
     {"count", "Count", 0},       {"bytes", "Bytes", GCD_COLUMN_BAR},
     {"retained", "Retained", 0}, {"name", "Type", 0},
-    {"module", NULL, 0},
+    {"module", NULL, 0},         {"module_version", NULL, 0},
 };
 
 static exit_status print_report(const arguments *arguments, const gcd_heap *dump, const gcd_census *census)
@@ -35,13 +36,17 @@ static exit_status print_report(const arguments *arguments, const gcd_heap *dump
     bool ok = gcd_emit_summary(emitter, dump, &unrooted, &error);
     gcd_emit_blank_line(emitter);
     gcd_emit_table(emitter, "types", columns, EP_COUNT_OF(columns));
+    ep_id_map versions = {0};
     for (size_t i = 0; i < count; i++) {
         const gcd_type *type = &dump->graph.types[ranked[i]];
         const gcd_figures *figures = &census->types[ranked[i]];
-        gcd_emit_row(emitter, (gcd_value[]){GCD_COUNT(figures->count), GCD_BYTES(figures->bytes),
-                                            GCD_BYTES(figures->retained), GCD_TYPE_NAME(type->name),
-                                            GCD_TEXT(type->module)});
+        gcd_emit_row(
+            emitter,
+            (gcd_value[]){GCD_COUNT(figures->count), GCD_BYTES(figures->bytes), GCD_BYTES(figures->retained),
+                          GCD_TYPE_NAME(type->name), GCD_TEXT(type->module),
+                          GCD_TEXT(gcd_cached_version(&dump->graph.columns, type->module, &versions))});
     }
+    ep_id_map_free(&versions);
     if (count == 0 && (filter.name || filter.module))
         gcd_emit_line(emitter, GCD_FAINT, "No type matches the filter.");
     free(ranked);
