@@ -126,9 +126,10 @@ EP_INLINE void ep_code_object_ranges_head(ep_codec *codec, uint32_t *count)
 EP_INLINE void ep_code_object_range(ep_codec *codec, bool has_moved, ep_object_range *record)
 {
     ep_code_pointer(codec, "OldRangeBase", &record->start);
-    record->destination = record->start;
     if (has_moved)
         ep_code_pointer(codec, "NewRangeBase", &record->destination);
+    else
+        record->destination = record->start;
     ep_code_u64(codec, "RangeLength", &record->size);
 }
 
