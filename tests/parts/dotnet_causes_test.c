@@ -30,6 +30,8 @@ static const memory_case cases[] = {
      .mended = {{"lost-blocks mended", "free them"}}, .least_mb = 38, .most_mb = 42, .is_quick = true},
     {"lost_blocks_by_core", "lost-blocks", "malloc_used", "no owner", .least_mb = 38, .most_mb = 42,
      .method = "core"},
+    {"lost_blocks_by_events", "lost-blocks", "malloc", "large blocks and other", .least_mb = 22,
+     .most_mb = 26, .method = "events"},
     {"lost_connections", "lost-connections", "native_unreferenced", "blocks of", .least_mb = 10,
      .most_mb = 30},
     {"connections", "connections", "malloc_used", "24 more Memory.Database",

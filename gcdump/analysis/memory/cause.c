@@ -218,10 +218,32 @@ static void consider_blocks_together(search *s)
     s->trend->gated_growth += bytes;
 }
 
+/* Where malloc was not walked, its large blocks are among the mappings that have no mark. */
+static void consider_malloc_with_other(search *s)
+{
+    const gcd_part_wording *heaps = gcd_wording_of(GCD_PART_MALLOC), *other = gcd_wording_of(GCD_PART_OTHER);
+    if (!is_narrowest(s, heaps) || !is_narrowest(s, other) ||
+        gcd_find_process_row(s->trend, heaps->name)->growing ||
+        gcd_find_process_row(s->trend, other->name)->growing)
+        return;
+    for (size_t i = 0; i < s->series->count; i++) {
+        const gcd_parts *parts = s->series->dumps[i].parts;
+        s->sums[i] = gcd_parts_find(parts, other->name)
+                         ? gcd_parts_bytes(parts, heaps->name) + gcd_parts_bytes(parts, other->name)
+                         : GCD_UNKNOWN_FIGURE;
+    }
+    uint64_t bytes = gcd_gain_of(s->sums, s->series->count);
+    if (gcd_is_lasting_growth(s->series, s->sums, heaps->least) && gain(s, GCD_PART_RSS) >= bytes / 2) {
+        consider(s, (candidate){heaps, .bytes = gain(s, heaps->name)});
+        consider(s, (candidate){other, .bytes = gain(s, other->name)});
+    }
+}
+
 static void find_growing(search *s)
 {
     unsigned grouped = GCD_PART_IS_GC_SLACK | (consider_code(s) ? GCD_PART_IS_FOR_CODE : 0);
     consider_gc_slack(s);
+    consider_malloc_with_other(s);
     if (!(grouped & GCD_PART_IS_FOR_CODE))
         consider_blocks_together(s);
     for (const gcd_part_wording *one = gcd_part_wordings; one->name; one++) {
