@@ -86,6 +86,8 @@ static void check_own_structures(void)
     check_site(suspect_of(leaks, "Draft"), 0, "Sited.Leaks.Serve", "draft", false);
     check_site(suspect_of(leaks, "Deliver"), 0, "Sited.Leaks.Deliver", "wait", false);
     check_site(suspect_of(leaks, "Sample"), 0, "Sited.Leaks.Gather", "gather", false);
+    check_site(suspect_of(leaks, "Reading"), 0, "Sited.Leaks.Measure", "measure", false);
+    check_site(suspect_of(leaks, "Note"), 0, "Sited.Leaks.Pin", "pin", true);
 }
 
 TEST(the_dumps_alone_say_who_adds_and_who_removes)
@@ -226,6 +228,12 @@ TEST(survivors_name_the_leaking_caller_beside_a_busier_one_on_each_runtime_and_b
     check_sampling("11", "events", "DOTNET_TieredCompilation=0");
 }
 
+TEST(they_name_that_caller_too_where_the_helper_is_the_applications_own)
+{
+    deploy("true");
+    check_sampling("10", "memory", "DOTNET_gcConcurrent=0");
+}
+
 TEST(under_watch_the_samples_carry_on_from_dump_to_dump)
 {
     child *target = start_dotnet("10", deploy("rm Sited.deps.json"), "callers");
@@ -264,5 +272,6 @@ TEST_MAIN(CASE(the_dumps_alone_say_who_adds_and_who_removes), CASE(a_dump_by_eve
           CASE(files_that_were_replaced_under_the_process_are_read_from_its_memory),
           CASE(a_compressed_single_file_has_its_versions_and_lines),
           CASE(survivors_name_the_leaking_caller_beside_a_busier_one_on_each_runtime_and_by_each_method),
+          CASE(they_name_that_caller_too_where_the_helper_is_the_applications_own),
           CASE(under_watch_the_samples_carry_on_from_dump_to_dump),
           CASE(too_few_samples_are_counted_and_say_how_long_to_sample))

@@ -8,7 +8,6 @@
 #include "gcdump/sources/assemblies/loaded.h"
 #include "gcdump/sources/trace/frame_names.h"
 
-#define MAX_NAME 1024
 #define MAX_LINES_LISTED 3
 
 /* By the conventions of .NET's names. The first row that fits counts. */
@@ -59,7 +58,7 @@ static void dot_nested_types(ep_buffer *name, size_t from)
 
 uint64_t gcd_exact_key(const char *name)
 {
-    char storage[MAX_NAME];
+    char storage[GCD_MAX_NAME];
     ep_buffer plain = ep_buffer_over(storage, sizeof storage);
     gcd_put_without_generics(&plain, name, strlen(name));
     return gcd_key_of(storage, plain.size);
@@ -68,11 +67,17 @@ uint64_t gcd_exact_key(const char *name)
 /* A name that has been through gcd_put_method gives the same key. */
 uint64_t gcd_written_key(const char *method)
 {
-    char storage[MAX_NAME];
+    char storage[GCD_MAX_NAME];
     ep_buffer written = ep_buffer_over(storage, sizeof storage);
     (void)gcd_put_source_method(&written, method);
     dot_nested_types(&written, 0);
     return gcd_key_of(storage, written.size - (written.size > 0 && storage[written.size - 1] == ' '));
+}
+
+uint64_t gcd_field_key(const char *field)
+{
+    gcd_span written = gcd_field_as_written(field);
+    return gcd_key_of(written.start, written.size);
 }
 
 void gcd_put_method(ep_buffer *out, const char *runtime_name)
@@ -83,9 +88,9 @@ void gcd_put_method(ep_buffer *out, const char *runtime_name)
     ep_buffer_string(out, is_lambda ? " (lambda)" : "");
 }
 
-static const char *full_name(const gcd_member *member, char storage[MAX_NAME])
+static const char *full_name(const gcd_member *member, char storage[GCD_MAX_NAME])
 {
-    ep_buffer name = ep_buffer_over(storage, MAX_NAME - 1);
+    ep_buffer name = ep_buffer_over(storage, GCD_MAX_NAME - 1);
     ep_buffer_string(&name, member->type);
     ep_buffer_put(&name, ".", *member->name != '\0');
     ep_buffer_string(&name, member->name);
@@ -95,8 +100,22 @@ static const char *full_name(const gcd_member *member, char storage[MAX_NAME])
 
 void gcd_put_routine(ep_buffer *out, const gcd_routine *routine)
 {
-    char storage[MAX_NAME];
+    char storage[GCD_MAX_NAME];
     gcd_put_method(out, full_name(gcd_member_of(routine), storage));
+}
+
+static gcd_member_keys keys_of(const gcd_member *member)
+{
+    char storage[GCD_MAX_NAME];
+    const char *name = full_name(member, storage), *underscore = strchr(member->name, '_');
+    bool is_accessor =
+        underscore &&
+        gcd_span_in((gcd_span){member->name, (size_t)(underscore - member->name)}, "get set add remove");
+    return (gcd_member_keys){.exact = gcd_exact_key(name),
+                             .written = gcd_written_key(name),
+                             .type = gcd_key_of(member->type, strlen(member->type)),
+                             .name = gcd_field_key(is_accessor ? underscore + 1 : member->name),
+                             .verb = verb_of(member)};
 }
 
 /* The evidence */
@@ -161,6 +180,7 @@ void gcd_site_evidence_free(gcd_site_evidence *evidence)
     gcd_allocations_free(&evidence->totals);
     ep_id_map_free(&evidence->routines_by_name);
     ep_id_map_free(&evidence->call_counts);
+    ep_id_map_free(&evidence->own_types);
     free(evidence->samples);
     free(evidence->roots);
     free(evidence->units);
@@ -190,11 +210,12 @@ void gcd_load_unit(gcd_site_evidence *evidence, gcd_unit *unit, const char *sysr
     if (!ok)
         gcd_code_free(&unit->code);
     evidence->failed |= !ok;
-    for (size_t i = 0; ok && i < unit->code.member_count; i++) {
-        char storage[MAX_NAME];
-        const char *name = full_name(&unit->code.members[i], storage);
-        unit->keys[i] =
-            (gcd_member_keys){gcd_exact_key(name), gcd_written_key(name), verb_of(&unit->code.members[i])};
+    for (size_t i = 0; ok && i < unit->code.member_count; i++)
+        unit->keys[i] = keys_of(&unit->code.members[i]);
+    for (size_t i = 0; ok && i < unit->code.use_count; i++) {
+        gcd_use_kind kind = unit->code.uses[i].kind;
+        unit->keys[unit->code.uses[i].member].is_field |=
+            kind == GCD_USE_LOAD || kind == GCD_USE_STORE || kind == GCD_USE_CLEAR;
     }
 }
 
@@ -247,6 +268,9 @@ bool gcd_open_program(gcd_site_evidence *evidence, const char *sysroot, const gc
         gcd_unit *unit = &evidence->units[i];
         if (unit->is_own)
             gcd_load_unit(evidence, unit, sysroot);
+        for (size_t member = 0; member < unit->code.member_count; member++)
+            if (*unit->code.members[member].type && !*unit->code.members[member].assembly)
+                evidence->failed |= !gcd_mark(&evidence->own_types, unit->keys[member].type, 1);
         for (size_t body = 0; !evidence->failed && body < unit->code.body_count; body++)
             evidence->failed = !add_routine(evidence, unit, &unit->code.bodies[body]);
     }

@@ -10,6 +10,8 @@
 
 /* program.c */
 
+#define GCD_MAX_NAME 1024U
+
 /* What a method's name says that it does with what it is called on. */
 typedef enum gcd_verb {
     GCD_VERB_OTHER,
@@ -22,7 +24,10 @@ typedef enum gcd_verb {
 typedef struct gcd_member_keys {
     uint64_t exact;   /* "Shop.Cart+<>c.<Add>b__0" */
     uint64_t written; /* "Shop.Cart.Add", which its overloads, lambdas and state machine share. */
+    uint64_t type;
+    uint64_t name; /* As written; for an accessor, that of its property or event. */
     gcd_verb verb;
+    bool is_field;
 } gcd_member_keys;
 
 typedef struct gcd_unit {
@@ -68,6 +73,7 @@ struct gcd_site_evidence {
     size_t routine_count, routine_capacity;
     ep_id_map routines_by_name; /* To one more than the index of the first. */
     ep_id_map call_counts;      /* By written name, of the calls from other methods of the application. */
+    ep_id_map own_types;        /* A set of keys. */
     bool is_open, failed;
 };
 
@@ -78,6 +84,22 @@ uint64_t gcd_key_of(const char *text, size_t size);
 /* For a method or a type as a dump or the runtime spells it. */
 uint64_t gcd_exact_key(const char *name);
 uint64_t gcd_written_key(const char *method);
+uint64_t gcd_field_key(const char *field);
+
+/* For maps from keys to sets of bits. False when out of memory. */
+static inline bool gcd_mark(ep_id_map *map, uint64_t key, uint32_t bits)
+{
+    uint64_t *value = ep_id_map_add(map, key, 0);
+    if (value)
+        *value |= bits;
+    return value != NULL;
+}
+
+static inline uint32_t gcd_marks_of(const ep_id_map *map, uint64_t key)
+{
+    const uint64_t *value = ep_id_map_find(map, key);
+    return value ? (uint32_t)*value : 0;
+}
 
 /* The first of the application's routines with this written name, and the next after one; or NULL. */
 const gcd_routine *gcd_routine_named(const gcd_site_evidence *evidence, uint64_t written);
@@ -152,9 +174,7 @@ bool gcd_read_clues(gcd_site_evidence *evidence, const gcd_site_request *request
 void gcd_clues_free(gcd_clues *clues);
 /* 0 if nothing speaks for it. */
 int gcd_score_of(const gcd_clues *clues, gcd_statement statement);
-/* Whether it hands what leaked to a method that adds for several callers, or subscribes the handler itself.
- */
-bool gcd_is_subscriber(const gcd_clues *clues, gcd_statement statement);
+bool gcd_adds_to_holder(const gcd_clues *clues, gcd_statement statement);
 
 /* votes.c */
 
@@ -162,6 +182,7 @@ bool gcd_is_subscriber(const gcd_clues *clues, gcd_statement statement);
 typedef struct gcd_vote {
     gcd_statement statement; /* Its routine is NULL where there is only a frame's name. */
     const char *method;      /* That name. */
+    gcd_statement caller;    /* Of that statement's method, if all the samples agree on it. */
     uint64_t samples;
     double share;
     const gcd_survivor *example; /* One of these two. */

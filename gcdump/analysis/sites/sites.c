@@ -132,6 +132,11 @@ static void add_site(wording *w, const gcd_vote *vote, uint64_t all_samples, boo
         ep_buffer_string(&text, is_finding ? "   (the only such place in the code)"
                                            : "   (a candidate, by the code)");
     remark(w, is_finding ? "Added at" : sites->site_count == 1 ? "Maybe at" : "Or at", &text);
+    if (is_finding && vote->caller.line) {
+        ep_buffer_string(&text, "from ");
+        put_statement(&text, vote->caller);
+        remark(w, "Called", &text);
+    }
 }
 
 static bool do_samples_agree(const gcd_votes *votes)

@@ -263,32 +263,68 @@ static bool is_library(const gcd_sampled_frame *frame)
     return !ep_starts_with(frame->method, "System.");
 }
 
+/* A frame that only invokes a delegate, as middleware does, is on the stack of everything. */
+static bool only_passes_on(const choice *c, gcd_statement running)
+{
+    const gcd_routine *routine = running.routine;
+    for (const gcd_use *use = gcd_uses_of(routine); use < gcd_uses_of(routine) + routine->body->use_count;
+         use++)
+        if (strcmp(routine->unit->code.members[use->member].name, "Invoke") == 0 &&
+            use->kind == GCD_USE_VIRTUAL_CALL && gcd_statement_at(routine, use->offset).line == running.line)
+            return gcd_score_of(c->clues, running) == 0;
+    return false;
+}
+
+/* Where a helper adds for several callers and there is a way to remove, or it is another module's, the caller
+ * whose objects stay is at fault. */
+static bool is_callers_fault(const choice *c, gcd_statement caller)
+{
+    return caller.routine && gcd_adds_to_holder(c->clues, c->best) &&
+           gcd_call_count(c->evidence, gcd_keys_of(c->best.routine)->written) > 1 &&
+           (c->clues->removal_count > 0 || caller.routine->unit != c->best.routine->unit);
+}
+
 static gcd_vote vote_of(const gcd_site_evidence *evidence, const gcd_site_request *request,
                         const gcd_clues *clues, const gcd_survivor *survivor)
 {
     choice c = {.evidence = evidence, .clues = clues};
     gcd_vote vote = {.example = survivor};
     doing what = {.type = gcd_exact_key(survivor->type), .points = RUNNING};
-    for (int i = 0, level = 0; i < (int)survivor->call_count; i++) {
+    int level = 0;
+    for (uint32_t i = 0; i < survivor->call_count; i++) {
         const gcd_sampled_frame *frame =
-            &evidence->survivors.frames[evidence->survivors.calls[survivor->first_call + (uint32_t)i]];
+            &evidence->survivors.frames[evidence->survivors.calls[survivor->first_call + i]];
         const gcd_routine *routine = gcd_routine_of_frame(evidence, frame);
-        if (routine)
-            level += weigh_routine(&c, routine, gcd_offset_of_call(routine, frame->offset, what.callee),
-                                   &what, level * PER_CALLER, 0);
-        bool is_own =
-            routine || (!vote.is_own && gcd_is_own_frame(evidence, request, frame->method, frame->module));
+        uint32_t offset = routine ? gcd_offset_of_call(routine, frame->offset, what.callee) : GCD_NO_OFFSET;
+        bool counts =
+            routine && (offset == GCD_NO_OFFSET || !only_passes_on(&c, gcd_statement_at(routine, offset)));
+        if (counts) {
+            const gcd_routine *before = c.best.routine;
+            level += weigh_routine(&c, routine, offset, &what, level * PER_CALLER, 0);
+            if (c.best.routine != before)
+                vote.caller = (gcd_statement){0};
+            if (!vote.caller.routine && offset != GCD_NO_OFFSET && c.best.routine &&
+                gcd_keys_of(c.best.routine)->written != gcd_keys_of(routine)->written)
+                vote.caller = gcd_statement_at(routine, offset);
+        }
+        bool is_own = routine
+                          ? counts
+                          : !vote.is_own && gcd_is_own_frame(evidence, request, frame->method, frame->module);
         if (!vote.is_own &&
             (is_own || !vote.method || (is_library(frame) && ep_starts_with(vote.method, "System."))))
             vote.method = frame->method;
         vote.is_own |= is_own;
         what.callee = gcd_written_key(frame->method);
-        what.points = vote.is_own ? RUNNING : is_library(frame) ? INTO_LIBRARY : what.points;
+        if (vote.is_own || is_library(frame))
+            what.points = vote.is_own ? RUNNING : INTO_LIBRARY;
     }
+    vote.statement = c.best;
     /* Whatever made the object, it came in by the only way that there is. */
-    bool is_explained = c.best.routine && gcd_is_subscriber(clues, c.best) &&
-                        !gcd_is_subscriber(clues, clues->items[0].statement);
-    vote.statement = clues->is_decisive && !is_explained ? clues->items[0].statement : c.best;
+    if (clues->is_decisive &&
+        (!c.best.routine || gcd_statement_key(c.best) != gcd_statement_key(clues->items[0].statement)))
+        vote = (gcd_vote){.statement = clues->items[0].statement, .example = survivor};
+    else if (!clues->is_decisive && is_callers_fault(&c, vote.caller))
+        vote = (gcd_vote){.statement = vote.caller, .example = survivor};
     vote.is_own |= vote.statement.routine != NULL;
     return vote;
 }
@@ -306,6 +342,8 @@ static bool add_vote(gcd_votes *votes, gcd_vote vote)
     if (index && *index == votes->count) {
         votes->items[votes->count++] = vote;
     } else if (index) {
+        if (!vote.caller.routine || vote.caller.line != votes->items[*index].caller.line)
+            votes->items[*index].caller = (gcd_statement){0};
         if (vote.samples > votes->items[*index].samples)
             votes->items[*index].total = vote.total;
         votes->items[*index].samples += vote.samples;

@@ -22,6 +22,10 @@ sealed class Sample : Payload;
 
 sealed class Message : Payload;
 
+sealed class Note : Payload;
+
+sealed class Reading : Payload;
+
 sealed class Widget : Payload
 {
     public void Redraw() => Bytes[0]++; // site: redraw
@@ -53,8 +57,20 @@ sealed class Bus
     public void Listen(Action handler) => handlers.Add(handler);
 }
 
+interface IBoard
+{
+    Dictionary<int, List<Note>> Notes { get; }
+}
+
+sealed class Board : IBoard
+{
+    public Dictionary<int, List<Note>> Notes { get; set; } = new();
+}
+
 static class Leaks
 {
+    static readonly IBoard Board = new Board();
+    static readonly SemaphoreSlim Ticks = new(0);
     static readonly List<Receipt> Receipts = new();
     static readonly Queue<Order> Orders = new();
     static readonly List<Draft> Drafts = new();
@@ -65,6 +81,7 @@ static class Leaks
     static Leaks()
     {
         Bus.Listen(() => { });
+        _ = Measure();
         new Thread(Gather) { IsBackground = true }.Start();
     }
 
@@ -77,6 +94,8 @@ static class Leaks
         Drafts.Add(new Draft()); // site: draft
         Tidy(id, Drafts);
         Show();
+        Pin(id % 4);
+        Ticks.Release();
         _ = Deliver(new Message());
         Work.Release();
         Done.Wait();
@@ -111,6 +130,23 @@ static class Leaks
     {
         if (id < 0)
             drafts.Clear();
+    }
+
+    static void Pin(int topic)
+    {
+        if (!Board.Notes.TryGetValue(topic, out List<Note> notes))
+            Board.Notes[topic] = notes = new List<Note>();
+        notes.Add(new Note()); // site: pin
+    }
+
+    static async Task Measure()
+    {
+        var readings = new List<Reading>();
+        while (true)
+        {
+            await Ticks.WaitAsync();
+            readings.Add(new Reading()); // site: measure
+        }
     }
 
     static void Show()
