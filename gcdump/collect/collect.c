@@ -231,12 +231,20 @@ bool gcd_rehearse(gcd_target *target, const gcd_collect_options *options, gcd_fo
                   ep_error *error)
 {
     *forecast = (gcd_forecast){0};
-    if (!check_files(options, error) || !gcd_target_await_turn(target, error))
+    ep_error bad_file = {0};
+    if (!check_files(options, &bad_file) && bad_file.status == EP_E_ARGUMENT)
+        return ep_fail(error, bad_file.status, "%s", bad_file.message);
+    if (!gcd_target_await_turn(target, error))
         return false;
     bool planned = gcd_forecast_dump(target, options, forecast, error);
+    gcd_target_end_turn(target);
     if (planned)
         gcd_spool_close(&forecast->spool);
-    gcd_target_end_turn(target);
+    if (bad_file.status != EP_OK) {
+        forecast->plan.ground = GCD_GROUND_DISK;
+        forecast->plan.objection = bad_file;
+        forecast->plan.objection_is_final = true;
+    }
     return planned;
 }
 

@@ -174,15 +174,25 @@ TEST(room_is_left_for_the_next_burst_of_a_process_that_has_had_one)
     assert_contains(expect_status(run_words(IN_CGROUP(target.group, COLLECT(target))), 1).err, "at its peak");
 }
 
-/* The limit comes down while the collector is held, which looks to it as a climb of the usage does. */
-TEST(the_collector_backs_off_when_the_memory_that_it_planned_with_goes)
+static void remove_file(void *path)
 {
-    confined target = start_confined("10", "objects", "200", 1200);
+    (void)remove(path);
+}
+
+TEST(the_collector_backs_off_when_another_takes_the_memory_that_it_planned_with)
+{
+    confined target = start_confined("10", "objects", "120", 700);
     child *collector = child_start(IN_CGROUP(target.group, COLLECT(target)));
-    run_shell("while read -r key kb _ < <(grep RssAnon /proc/%d/status) && ((kb < 50000)); do :; done; kill "
+    run_shell("while read -r key kb _ < <(grep RssAnon /proc/%d/status) && ((kb < 30000)); do :; done; kill "
               "-STOP %d",
               collector->pid, collector->pid);
-    leave_free(target.group, 100 * MB);
+    uint64_t free_bytes = cgroup_figure(target.group, "memory.limit_in_bytes", NULL) -
+                          cgroup_figure(target.group, "memory.usage_in_bytes", NULL);
+    char *hog = at_test_end(remove_file, text_of("/dev/shm/gcdump-test-%d", collector->pid));
+    if (run_words(IN_CGROUP(target.group, "fallocate", "-l",
+                            text_of("%ju", (uintmax_t)(free_bytes - 50 * MB)), hog))
+            .status != 0)
+        skip_because("/dev/shm is too small");
     kill(collector->pid, SIGCONT);
     assert_contains(expect_status(child_finish(collector), 1).err, "backed off");
     check_no_kill(target);
@@ -216,5 +226,5 @@ TEST_MAIN(CASE(one_large_collection_is_refused_without_a_pause),
           CASE(by_default_the_large_collection_is_read_from_memory_from_outside_the_cgroup_and_inside),
           CASE(where_the_large_objects_can_be_seen_to_be_buffers_the_events_need_little_room),
           CASE(room_is_left_for_the_next_burst_of_a_process_that_has_had_one),
-          CASE(the_collector_backs_off_when_the_memory_that_it_planned_with_goes),
+          CASE(the_collector_backs_off_when_another_takes_the_memory_that_it_planned_with),
           CASE(without_the_right_to_trace_the_counters_tell_the_safe_heap_from_the_fatal_one))

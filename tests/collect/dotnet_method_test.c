@@ -142,6 +142,23 @@ TEST(every_command_with_a_pid_says_its_pause_and_keeps_to_the_limit)
     assert_contains(by_core.out, "customer-");
 }
 
+TEST(a_dry_run_gives_the_refusal_that_the_real_run_would)
+{
+    child *program = start_piped("10", "dropped");
+    const char *const cases[][3] = {{"--trace-only", "-v", "unloading"},
+                                    {"--max-pause", "0.1ms", "pause"},
+                                    {"-o", scratch("missing/out"), "disk"}};
+    for (size_t i = 0; i < EP_COUNT_OF(cases); i++) {
+        json_t *plan = plan_for(program, cases[i][0], cases[i][1]);
+        assert_string_equal(text_member(plan, "refusal_cause"), cases[i][2]);
+        assert_contains(expect_status(collect_from(program, cases[i][0], cases[i][1]), 1).err,
+                        strrchr(text_member(plan, "refusal"), ';'));
+    }
+    assert_string_equal(text_member(plan_for(program, "--trace-only"), "remedies"),
+                        "memory_method events_method");
+    assert_true(json_is_null(member(plan_for(program, "--trace-only", "--force"), "refusal")));
+}
+
 TEST(collects_that_start_together_take_turns)
 {
     static const char *const methods[] = {"memory", "events", "core", "auto"};
@@ -227,6 +244,7 @@ TEST_MAIN(CASE(memory_is_read_unless_another_method_is_asked_for),
           CASE(a_watch_leaves_the_events_once_its_process_starts_to_unload_assemblies),
           CASE(memory_is_read_of_a_process_that_has_no_socket_or_is_stopped),
           CASE(every_command_with_a_pid_says_its_pause_and_keeps_to_the_limit),
+          CASE(a_dry_run_gives_the_refusal_that_the_real_run_would),
           CASE(collects_that_start_together_take_turns),
           CASE(a_runtime_whose_heap_cannot_be_read_is_left_to_the_events),
           CASE(fields_are_named_unless_that_is_turned_off),

@@ -2,7 +2,8 @@
 // It prints "ready", answers each line of input with its number of full collections, and ends with its
 // input. The shapes "listener", "no-gc" and "unloading" set up a state of the runtime instead, and
 // the line "unload" sets up the last of them later. "dropped" has dropped one emitted assembly, "unloaded" has
-// also collected it, and "rules" does both all the time. "bursts" has once held that much more for a moment.
+// also collected it, and "rules" does both all the time. "bursts" has once held that much more for a moment,
+// and "bursting" does so every second.
 using System;
 using System.Collections.Generic;
 using System.Diagnostics.Tracing;
@@ -81,6 +82,7 @@ internal static class Program
             case "random-buffers": Repeat(size, () => Scrambled(new byte[Megabyte])); break;
             case "random-small-buffers": Repeat(size, () => Scrambled(new byte[Megabyte / 16])); break;
             case "bursts": Kept.Add(Chain(1000000)); Burst((int)size); break;
+            case "bursting": Fill("bursts", size); new Thread(() => BurstForEver((int)size)) { IsBackground = true }.Start(); break;
             case "dropped": Emit(); break;
             case "unloaded": EmitAndCollect(); break;
             case "rules": EmitAndCollect(); new Thread(EmitForEver) { IsBackground = true }.Start(); break;
@@ -146,6 +148,12 @@ internal static class Program
     {
         for (; ; Thread.Sleep(80))
             EmitAndCollect();
+    }
+
+    private static void BurstForEver(int size)
+    {
+        for (; ; Burst(size))
+            Thread.Sleep(1000);
     }
 
     private static void Burst(int size)
