@@ -420,10 +420,11 @@ static void trace_stack(tracing *trace, const gcd_clr_stack *stack)
                              : NULL;
     if (caller)
         keep_method(trace, caller->method, frame_of(trace, caller));
+    /* Callers come first: they hold an object longest, and their callees may have stale copies. */
+    for (size_t i = stack->count; i-- > 0;)
+        add_word(trace, stack->words[i], trace->owners[i]);
     for (unsigned i = 0; stack->registers.count && i < GCD_FRAME_REGISTERS; i++)
         add_word(trace, stack->registers.values[place_of_register(trace, i)], trace->register_owners[i]);
-    for (size_t i = 0; i < stack->count; i++)
-        add_word(trace, stack->words[i], trace->owners[i]);
     free(trace->owners);
 }
 
