@@ -161,6 +161,17 @@ TEST(the_main_stack_is_whole_on_musl_in_another_pid_namespace)
     check_counts(collect_heap(&(child){.pid_text = inner}, "core"));
 }
 
+/* The stack pointer is then on a signal stack, and tells nothing of how far the main one has grown. */
+TEST(the_main_stack_is_whole_on_musl_after_a_crash)
+{
+    const char *core = scratch("crash.core");
+    child *program = start_dotnet("10-musl", "DOTNET_DbgEnableMiniDump=1",
+                                  text_of("DOTNET_DbgMiniDumpName=%s", core), EXACT, ALL_SCENES);
+    child_say(program, "crash");
+    child_finish(program);
+    check_counts(load_heap(core));
+}
+
 static void check_compiler(const gcd_heap *heap)
 {
     assert_int_equal(heap->facts.verdict.completeness, GCD_COMPLETE);
@@ -275,7 +286,7 @@ static void stack_roots_have_the_methods_and_offsets_of_a_stack_trace(const char
 TEST_EACH_RUNTIME(stack_roots_have_the_methods_and_offsets_of_a_stack_trace)
 
 TEST_MAIN(ON_EACH_RUNTIME(plugins_interop_and_deep_stacks_are_as_the_gc_finds_them),
-          CASE(the_main_stack_is_whole_on_musl),
+          CASE(the_main_stack_is_whole_on_musl), CASE(the_main_stack_is_whole_on_musl_after_a_crash),
           CASE(the_main_stack_is_whole_on_musl_in_another_pid_namespace),
           ON_EACH_RUNTIME(a_compiler_with_hot_reload_and_70000_types_is_as_the_gc_finds_it),
           CASE(a_web_service_is_as_the_gc_finds_it), CASE(what_a_running_tail_call_passes_on_is_alive),

@@ -1,4 +1,5 @@
-// Sets up the scenes that its arguments name, prints "ready", and ends with its input.
+// Sets up the scenes that its arguments name, prints "ready", and ends with its input. The line "crash" ends it
+// with a fault in native code.
 namespace Exact;
 
 internal static class Program
@@ -37,8 +38,13 @@ internal static class Program
     private static void Serve()
     {
         Console.WriteLine("ready");
-        Console.In.ReadToEnd();
+        while (Console.ReadLine() is { } line)
+            if (line == "crash")
+                strlen(8);
     }
+
+    [System.Runtime.InteropServices.DllImport("libc")]
+    private static extern nint strlen(nint text);
 
     public static Thread Start(ThreadStart work)
     {
