@@ -12,6 +12,7 @@ typedef enum sign {
     AWAITS,           /* In the async method. */
     STARTS,           /* That method. */
     GATHERS,          /* It calls something that adds, in the method that has the objects in a local. */
+    CAPTURES,         /* It makes, or adds to, what captures an ExecutionContext. */
     HANDS_OVER,       /* What multiplies, to a method that adds. */
     MAKES_HEADING,    /* The application's type, or names it as a generic argument. */
     MAKES_PART,       /* Another of its types that multiply. */
@@ -28,11 +29,13 @@ typedef enum sign {
 } sign;
 
 static const int weights[SIGN_COUNT] = {
-    [ADDS] = 100,         [SUBSCRIBES] = 90,    [CALLS_HOLDER] = 50, [CALLS_ADDER] = 50,
-    [AWAITS] = 50,        [STARTS] = 45,        [GATHERS] = 15,      [HANDS_OVER] = 50,
-    [MAKES_HEADING] = 40, [MAKES_PART] = 25,    [MAKES_KIN] = 30,    [REACHES] = 40,
-    [CALLS_PATH] = 20,    [CALLS_LIBRARY] = 8,  [CALLS_OUTER] = 15,  [CALLS_COLLECTION] = 10,
-    [NAMES_OTHER] = -6,   [SOUNDS_ADDING] = 12,
+    [ADDS] = 100,         [SUBSCRIBES] = 90,       [CALLS_HOLDER] = 50,
+    [CALLS_ADDER] = 50,   [AWAITS] = 50,           [STARTS] = 45,
+    [GATHERS] = 15,       [CAPTURES] = 70,         [HANDS_OVER] = 50,
+    [MAKES_HEADING] = 40, [MAKES_PART] = 25,       [MAKES_KIN] = 30,
+    [REACHES] = 40,       [CALLS_PATH] = 20,       [CALLS_LIBRARY] = 8,
+    [CALLS_OUTER] = 15,   [CALLS_COLLECTION] = 10, [NAMES_OTHER] = -6,
+    [SOUNDS_ADDING] = 12,
 };
 
 #define BIT(number) (1U << (number))
@@ -78,13 +81,14 @@ static uint32_t signs_of_making(search *s, const step *at)
 {
     bool is_own = at->traits & GCD_OWN;
     uint32_t made = at->use->kind == GCD_USE_CONSTRUCT ? at->traits : 0;
-    if (!is_own)
+    /* A fluent method gives back what it was called on. */
+    if (!is_own && (at->use->kind != GCD_USE_VIRTUAL_CALL || at->member->result != at->member->type))
         made |= gcd_traits_of_name(&s->traits, at->member->result);
     /* A collection's methods all have its element as an argument, whatever they do. */
     if (!is_own && !ep_starts_with(at->member->type, "System.Collections") &&
         !strchr(at->member->arguments, '<'))
         made |= gcd_traits_of_arguments(&s->traits, at->member);
-    if (!(made & GCD_MULTIPLIES))
+    if (!(made & GCD_MULTIPLIES) || s->traits.is_captured)
         return 0;
     if (!(made & GCD_OWN))
         return BIT(MAKES_KIN);
@@ -95,13 +99,13 @@ static uint32_t signs_of_making(search *s, const step *at)
 static uint32_t signs_of_adding(const search *s, const step *at, bool has_loaded_holder)
 {
     bool is_innermost = at->traits & GCD_INNERMOST;
-    bool is_own_call = at->subject & at->traits & GCD_OWN;
+    bool is_argument = at->use->kind == GCD_USE_CALL && !(at->subject & at->traits & GCD_OWN);
     uint32_t signs = BIT(SOUNDS_ADDING) | (is_innermost ? BIT(CALLS_COLLECTION) : 0);
     if (s->traits.is_nested ? is_innermost && has_loaded_holder : is_on_holder(at))
         signs |= BIT(ADDS);
     if ((at->method & GCD_IN_METHOD) && !s->traits.is_async)
         signs |= BIT(GATHERS);
-    if ((at->argument & GCD_YIELDS) || ((at->subject & GCD_YIELDS) && !is_own_call))
+    if ((at->argument & GCD_YIELDS) || ((at->subject & GCD_YIELDS) && is_argument))
         signs |= BIT(HANDS_OVER);
     return signs;
 }
@@ -109,6 +113,8 @@ static uint32_t signs_of_adding(const search *s, const step *at, bool has_loaded
 static uint32_t signs_of_library_call(search *s, const step *at)
 {
     uint32_t signs = at->verb == GCD_VERB_OTHER && is_on_holder(at) ? BIT(CALLS_HOLDER) : 0;
+    if ((at->traits & GCD_CAPTURES) && (at->use->kind == GCD_USE_CONSTRUCT || at->verb == GCD_VERB_ADD))
+        signs |= BIT(CAPTURES);
     if ((at->traits & GCD_ON_PATH) || (at->subject & GCD_GIVES_PATH)) {
         bool names_other = gcd_traits_of_arguments(&s->traits, at->member) == GCD_OWN;
         signs |= BIT(CALLS_PATH) | (names_other ? BIT(NAMES_OTHER) : 0);
@@ -208,7 +214,7 @@ static void read_routine(search *s, const gcd_routine *routine)
             signs |= BIT(AWAITS);
         if (signs)
             add_signs(s, gcd_statement_at(routine, use->offset), signs);
-        if (signs & BIT(ADDS))
+        if (signs & (BIT(ADDS) | BIT(CAPTURES)))
             s->failed |= !gcd_mark(&s->adders, gcd_keys_of(routine)->written, 1) ||
                          !gcd_mark(&s->adder_names, gcd_keys_of(routine)->name, 1);
         if (removes_from_holder(s, &at, loads))
@@ -244,6 +250,8 @@ static int score_of(const search *s, const gcd_clue *clue)
     uint32_t signs = clue->signs;
     if (!(signs & ~FAINT) || ((signs & BIT(REMOVES)) && !(signs & BIT(ADDS)) && clue->statement.line))
         return 0;
+    if (!clue->statement.line && routine->unit->lines.count > 0)
+        return 0; /* The compiler wrote it. */
     int score = 0;
     for (unsigned i = 0; i < SIGN_COUNT; i++)
         score += signs & BIT(i) ? weights[i] : 0;

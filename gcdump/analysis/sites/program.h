@@ -185,6 +185,7 @@ typedef struct gcd_vote {
     gcd_statement caller;    /* Of that statement's method, if all the samples agree on it. */
     uint64_t samples;
     double share;
+    int score;                   /* By the code, for a tie. */
     const gcd_survivor *example; /* One of these two. */
     const gcd_allocation_stack *total;
     bool is_own;

@@ -51,7 +51,7 @@ static void note_library_type(gcd_traits *t, gcd_span name, uint32_t traits)
         const char *plus = memchr(at, '+', (size_t)(end - at));
         if (isupper((unsigned char)*at))
             mark(t, &t->types, ~gcd_key_of(at, (size_t)((plus ? plus : end) - at)),
-                 plus ? GCD_ON_PATH : traits);
+                 plus ? GCD_ON_PATH | (traits & GCD_CAPTURES) : traits);
     }
 }
 
@@ -146,7 +146,10 @@ static void note_holders(gcd_traits *t)
     size_t collections = 0;
     for (size_t i = 0; i < t->request->holder_count && i < MAX_HOLDERS; i++) {
         const gcd_site_holder *holder = &t->request->holders[i];
-        note_type(t, holder->type, holder->module, GCD_ON_PATH);
+        bool captures = i > 0 && strcmp(holder[-1].type, "System.Threading.ExecutionContext") == 0 &&
+                        multiplies(t, holder[-1].type) && !strstr(holder->type, ASYNC_BOX);
+        t->is_captured |= captures;
+        note_type(t, holder->type, holder->module, GCD_ON_PATH | (captures ? GCD_CAPTURES : 0));
         if (!holder->field || multiplies(t, holder->type))
             continue;
         if (!t->holder && strstr(holder->type, ASYNC_BOX)) {

@@ -10,7 +10,8 @@ enum {
     GCD_HEADING = 0x2,
     GCD_MULTIPLIES = 0x4,
     GCD_ON_PATH = 0x8,
-    GCD_INNERMOST = 0x10, /* The collection that has the leaked objects. */
+    GCD_INNERMOST = 0x10,  /* The collection that has the leaked objects. */
+    GCD_CAPTURES = 0x8000, /* Its objects capture the ExecutionContexts that hold the leaked ones. */
     /* Of a member. The holder is the application's field that is nearest to the leak. */
     GCD_HOLDER = 0x20,      /* That field, or a getter that gives it. */
     GCD_SETTER = 0x40,      /* Of that field. */
@@ -32,8 +33,9 @@ typedef struct gcd_traits {
     const gcd_site_holder *holder;
     bool
         is_plain; /* The holder is a collection or an event, which keeps what it is given and nothing else. */
-    bool is_nested; /* It is a collection of collections, and the inner ones grow. */
-    bool is_async;  /* Calls of the finding's method multiply. */
+    bool is_nested;   /* It is a collection of collections, and the inner ones grow. */
+    bool is_captured; /* Some type has that trait, and then it does not matter who made the objects. */
+    bool is_async;    /* Calls of the finding's method multiply. */
 
     ep_id_map types; /* To traits: the application's by their full names, a library's by its simple ones. */
     ep_id_map known; /* The same by the address of a name. */

@@ -203,7 +203,8 @@ static const gcd_use *find_use(const choice *c, const gcd_routine *routine, cons
 static bool is_factory(const choice *c, const gcd_routine *routine)
 {
     const char *result = gcd_member_of(routine)->result;
-    return gcd_is_constructor(routine) || (*result && !ep_starts_with(result, "System.Threading.Tasks.") &&
+    return gcd_is_constructor(routine) || (*result && gcd_member_of(routine)->name[0] != '<' &&
+                                           !ep_starts_with(result, "System.Threading.Tasks.") &&
                                            gcd_call_count(c->evidence, gcd_keys_of(routine)->written) > 1);
 }
 
@@ -326,6 +327,7 @@ static gcd_vote vote_of(const gcd_site_evidence *evidence, const gcd_site_reques
     else if (!clues->is_decisive && is_callers_fault(&c, vote.caller))
         vote = (gcd_vote){.statement = vote.caller, .example = survivor};
     vote.is_own |= vote.statement.routine != NULL;
+    vote.score = vote.statement.routine ? gcd_score_of(clues, vote.statement) : 0;
     return vote;
 }
 
@@ -359,6 +361,8 @@ static int own_and_largest_first(const void *left, const void *right)
         return a->is_own ? -1 : 1;
     if (a->share != b->share)
         return a->share > b->share ? -1 : 1;
+    if (a->score != b->score)
+        return a->score > b->score ? -1 : 1;
     return strcmp(a->method ? a->method : "", b->method ? b->method : "");
 }
 
