@@ -17,6 +17,8 @@
 #define MOST_CORES 8U /* The runtime does not wait for a GC to end before it writes one. */
 /* createdump takes this long to notice that the pipe has closed, and to let the threads go. */
 #define LETTING_GO_NS (50 * EP_MILLISECOND_NS)
+/* For the runtime's own structures. All else is read once. */
+#define CACHE_BESIDE_HEAP (12 * GCD_MB)
 
 enum {
     GENERATE_CORE_DUMP_3 = 0x0103, /* A path, a kind and flags. A refusal has a text after its code. */
@@ -121,7 +123,9 @@ static uint64_t share_memory(const gcd_job *job, const gcd_piped_core *core, gcd
     uint64_t rest = gcd_minus(reading->memory_bytes, GCD_LEAST_MEMORY_BYTES + gcd_piped_core_memory(core));
     uint64_t cache =
         situation->spool.in_memory ? gcd_minus(rest, job->forecast.plan.graph_bytes) : rest - rest / 3;
-    cache = MIN(cache, gcd_piped_core_size(core));
+    uint64_t heap_bytes =
+        situation->size.basis == GCD_BASIS_NONE ? gcd_piped_core_size(core) : situation->size.bytes;
+    cache = MIN(cache, heap_bytes + CACHE_BESIDE_HEAP);
     reading->memory_bytes = GCD_LEAST_MEMORY_BYTES + rest - cache;
     return cache;
 }

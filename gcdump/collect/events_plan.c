@@ -8,7 +8,7 @@
 /* CoreCLR empties its buffer about every 100 ms, and this much piles up meanwhile. */
 #define DRAINED_BACKLOG (160 * GCD_MB)
 #define LEAST_BUFFER (4 * GCD_MB)
-#define USUAL_BUFFER (256 * GCD_MB)
+#define USUAL_BUFFER (224 * GCD_MB)
 /* The runtime counts its buffers in 32 bits. */
 #define LARGEST_BUFFER (4095 * GCD_MB)
 /* The most that we let pile up in a process only to shorten its pause. */
@@ -17,6 +17,8 @@
 #define PROCESSORS_IN_USE 2.0
 /* What a stream needs of the spool, to even out its reader. */
 #define STREAM_WINDOW (8 * GCD_MB)
+/* The smallest objects give this much more than the estimate. A spool in memory has no room to spare. */
+#define DENSEST_TRACE 1.4
 /* A fork copies page tables in place of the walk. */
 #define FORK_PER_WALK 0.05
 /* An ordinary GC moves only young objects. Where stopping a session collects, any may move. */
@@ -50,7 +52,9 @@ static uint64_t collection_bytes(const gcd_situation *situation)
 static uint64_t spooled_bytes(const gcd_situation *situation)
 {
     uint64_t trace = situation->estimate.trace_bytes;
-    return situation->output.streams_trace ? MIN(trace, STREAM_WINDOW) : trace;
+    if (situation->output.streams_trace)
+        return MIN(trace, STREAM_WINDOW);
+    return situation->spool.in_memory ? gcd_scaled(trace, DENSEST_TRACE) : trace;
 }
 
 static memory_need need_with_buffer(const gcd_situation *situation, uint64_t buffer)
@@ -163,13 +167,14 @@ static uint64_t likely_backlog(const gcd_situation *situation, const gcd_plan *p
     return drains ? MIN(trace, DRAINED_BACKLOG) : trace;
 }
 
-/* A buffer is a ceiling, not an allocation, so it is as high as is safe: it then also covers a
- * reader that falls behind on a busy machine. */
+/* A buffer is a ceiling, not an allocation. One that is not drained must hold the whole dump. One that is
+ * bounds what the process grows by if we fall behind, unless that has lost events before. */
 static uint64_t choose_buffer(const gcd_situation *situation, const gcd_plan *plan)
 {
     uint64_t wanted = USUAL_BUFFER << MIN(situation->losses, 4U);
+    uint64_t trace = situation->estimate.trace_bytes;
     if (!plan->blocking)
-        wanted = MAX(wanted, 2 * situation->estimate.trace_bytes);
+        wanted = MAX(wanted, plan->sessions == 2 && situation->losses == 0 ? trace / 4 : 2 * trace);
     if (!plan->blocking && plan->sessions == 1 && situation->estimate.trace_bytes == 0)
         wanted = LARGEST_BUFFER;
     /* Beyond what is tried, a limit that is out of sight may lie anywhere. */

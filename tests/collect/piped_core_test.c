@@ -70,10 +70,15 @@ TEST(what_passes_the_memory_goes_to_the_disk_enciphered_and_comes_back_whole)
 
 TEST(only_the_bulk_of_a_large_array_is_dropped_and_no_page_of_it_that_holds_a_pointer)
 {
-    size_t size = 4 * MB, array = MB + 512, pointer = array + MB / 2;
+    size_t size = 4 * MB, array = HEAD_SIZE + MB + 32, pointer = array + MB / 2;
     uint8_t *bytes = make_core(size);
     const uint64_t start[] = {ADDRESS, 8, 0, 0, ADDRESS + 64, MB / 8};
+    memset(bytes + array - 32, 0, 32);
     memcpy(bytes + array, start, sizeof start);
+    /* Native data that looks the same: before any region has begun, and with another type. */
+    memcpy(bytes + MB / 4 + 512, start, sizeof start);
+    memcpy(bytes + 3 * MB + 512, start, sizeof start);
+    memcpy(bytes + 3 * MB + 512, &start[4], 8);
     memcpy(bytes + pointer, start, 8);
     ep_error error;
     gcd_piped_core *core = pipe_in((gcd_piping){.memory_bytes = 8 * MB}, bytes, size, &error);
@@ -81,7 +86,7 @@ TEST(only_the_bulk_of_a_large_array_is_dropped_and_no_page_of_it_that_holds_a_po
     const uint8_t *kept = gcd_piped_core_bytes(core);
     assert_int_equal(memcmp(kept, bytes, array + 8192), 0);
     assert_int_equal(memcmp(kept + array + MB / 4, test_memory(MB / 8), MB / 8), 0);
-    assert_int_equal(memcmp(kept + pointer, bytes + pointer, 4096), 0);
+    assert_int_equal(memcmp(kept + pointer, bytes + pointer, 4000), 0);
     assert_int_equal(memcmp(kept + array + MB, bytes + array + MB, size - array - MB), 0);
 
     core = pipe_in((gcd_piping){.memory_bytes = 8 * MB, .whole_arrays = true}, bytes, size, &error);

@@ -34,6 +34,8 @@ enum {
     PADDING_LENGTH = 8,
     LEAST_LARGE_LENGTH = 10000,
     KEPT_START = 8192,
+    REGION_ALIGNMENT = 1 << 20,
+    MOST_LEADING_WORDS = 16,
 };
 
 typedef struct block {
@@ -47,6 +49,7 @@ struct gcd_piped_core {
     ep_buffer head;            /* The ELF header and the segments' headers. */
     size_t segment;            /* The one that is arriving. */
     uint64_t lowest_address;
+    uint64_t free_type;            /* Of the padding, once it has been seen. */
     uint64_t bulk_start, bulk_end; /* In the stream: where a large array may lie. */
     bool after_pointer;            /* The last page held one. */
 
@@ -149,14 +152,14 @@ static bool take_head(gcd_piped_core *core, const void *bytes, size_t size, ep_e
     return true;
 }
 
-static uint64_t end_of_segment(gcd_piped_core *core, uint64_t offset)
+/* The offsets must rise from call to call. */
+static bool find_segment(gcd_piped_core *core, uint64_t offset, Elf64_Phdr *segment)
 {
-    Elf64_Phdr segment;
-    for (; segment_at(core, core->segment, &segment); core->segment++) {
-        if (segment.p_offset + segment.p_filesz > offset)
-            return segment.p_offset + segment.p_filesz;
+    for (; segment_at(core, core->segment, segment); core->segment++) {
+        if (segment->p_offset + segment->p_filesz > offset)
+            return segment->p_offset <= offset;
     }
-    return offset;
+    return false;
 }
 
 /* Large arrays. Their types come later in the stream, so we go by what the GC writes before each of them.
@@ -167,11 +170,34 @@ static bool may_point(const gcd_piped_core *core, uint64_t word)
     return word % 8 == 0 && word >= core->lowest_address && word < HIGHEST_ADDRESS;
 }
 
-static bool starts_large_array(const gcd_piped_core *core, size_t at)
+/* Native data can look like the padding too. So its type is learnt where only the GC puts one, after the few
+ * zeros that start a region. */
+static bool starts_region(const gcd_piped_core *core, size_t at, uint64_t address)
 {
-    const uint64_t *padding = &core->words[at] - PADDING_WORDS;
-    return may_point(core, padding[0]) && padding[1] == PADDING_LENGTH && padding[2] == 0 &&
-           (uint32_t)core->words[at + 1] >= LEAST_LARGE_LENGTH;
+    size_t before = address % REGION_ALIGNMENT / 8;
+    if (before > MOST_LEADING_WORDS || before > at)
+        return false;
+    while (before > 0 && core->words[at - before] == 0)
+        before--;
+    return before == 0;
+}
+
+static void note_large_array(gcd_piped_core *core, size_t at, uint64_t offset)
+{
+    const uint64_t *padding = &core->words[at - PADDING_WORDS];
+    uint32_t length = (uint32_t)core->words[at + 1];
+    Elf64_Phdr segment;
+    if (padding[1] != PADDING_LENGTH || padding[2] != 0 || !may_point(core, padding[0]) ||
+        length < LEAST_LARGE_LENGTH || !find_segment(core, offset, &segment))
+        return;
+    uint64_t address = segment.p_vaddr + (offset - segment.p_offset);
+    if (starts_region(core, at - PADDING_WORDS, address - PADDING_WORDS * sizeof *padding))
+        core->free_type = padding[0];
+    if (padding[0] != core->free_type)
+        return;
+    /* An element may be wider than a word, and then we keep more than we need. */
+    core->bulk_start = offset + KEPT_START;
+    core->bulk_end = MIN(offset + length * sizeof *padding, segment.p_offset + segment.p_filesz);
 }
 
 static void drop_bulk(gcd_piped_core *core, uint64_t block_offset)
@@ -182,12 +208,8 @@ static void drop_bulk(gcd_piped_core *core, uint64_t block_offset)
             if (!may_point(core, core->words[at]))
                 continue;
             has_pointer = true;
-            if (at < PADDING_WORDS || at + 1 == BLOCK_WORDS || !starts_large_array(core, at))
-                continue;
-            /* An element may be wider than a word, and then we keep more than we need. */
-            uint64_t start = block_offset + at * 8, most = (uint64_t)(uint32_t)core->words[at + 1] * 8;
-            core->bulk_start = start + KEPT_START;
-            core->bulk_end = MIN(start + most, end_of_segment(core, start));
+            if (at >= PADDING_WORDS && at + 1 < BLOCK_WORDS)
+                note_large_array(core, at, block_offset + at * 8);
         }
         uint64_t offset = block_offset + first * 8;
         if (!has_pointer && !core->after_pointer && offset >= core->bulk_start &&
