@@ -81,17 +81,22 @@ static bool has_started_up(const run *now)
            (double)now->charge > now->schedule.limit_share * (double)now->schedule.limit_bytes / 2;
 }
 
+static gcd_occasion occasion_now(watch *w)
+{
+    run *now = &w->now;
+    if (is_by_share(w))
+        read_charge(now);
+    now->level = is_by_share(w) ? now->charge : now->target->process.rss_bytes;
+    /* The last dump that was asked for is left for the threshold. */
+    now->schedule.may_dump_early = has_started_up(now) && w->dump_count + 1 != w->options->dump_limit;
+    return gcd_schedule_due(&now->schedule, ep_now_ns(), now->level);
+}
+
 /* GCD_NOT_DUE means that the process has ended, or the watch is over. */
 static gcd_occasion await_occasion(watch *w)
 {
-    run *now = &w->now;
-    while (!is_over(w) && gcd_target_refresh(now->target)) {
-        if (is_by_share(w))
-            read_charge(now);
-        now->level = is_by_share(w) ? now->charge : now->target->process.rss_bytes;
-        /* The last dump that was asked for is left for the threshold. */
-        now->schedule.may_dump_early = has_started_up(now) && w->dump_count + 1 != w->options->dump_limit;
-        gcd_occasion occasion = gcd_schedule_due(&now->schedule, ep_now_ns(), now->level);
+    while (!is_over(w) && gcd_target_refresh(w->now.target)) {
+        gcd_occasion occasion = occasion_now(w);
         if (occasion != GCD_NOT_DUE)
             return occasion;
         (void)poll(NULL, 0, CHECK_INTERVAL_MS);
@@ -99,20 +104,26 @@ static gcd_occasion await_occasion(watch *w)
     return GCD_NOT_DUE;
 }
 
-/* Between dumps only, and for no longer than the interval. */
+static bool is_dump_due(void *context)
+{
+    watch *w = context;
+    return gcd_target_refresh(w->now.target) && occasion_now(w) != GCD_NOT_DUE;
+}
+
+/* Between dumps only, and no longer than until the next is due. */
 static void sample_allocations(watch *w)
 {
-    run *now = &w->now;
-    uint64_t duration = w->collecting->allocations_ns;
-    if (duration == 0 || now->dump_count == 0)
+    gcd_collect_options sampling = *w->collecting;
+    sampling.is_dump_due = is_dump_due;
+    sampling.context = w;
+    if (sampling.allocations_ns == 0 || w->now.dump_count == 0)
         return;
-    if (now->schedule.interval_ns != 0)
-        duration = MIN(duration, MAX(now->schedule.interval_ns, now->schedule.min_interval_ns));
     ep_error error;
-    if (!gcd_sample_target(now->target, w->collecting, duration, &error) && !is_over(w) &&
-        gcd_target_refresh(now->target))
-        gcd_notify(w->collecting->observer, GCD_WARNING, "no allocation sites this time: %s",
-                   gcd_message_for(w->collecting->observer, &error).text);
+    bool sampled = gcd_sample_target(w->now.target, &sampling, sampling.allocations_ns, &error);
+    gcd_poller_start(&w->now.target->poller, w->collecting);
+    if (!sampled && !is_over(w) && gcd_target_refresh(w->now.target))
+        gcd_notify(sampling.observer, GCD_WARNING, "no allocation sites this time: %s",
+                   gcd_message_for(sampling.observer, &error).text);
 }
 
 /* Taking a dump. */
@@ -132,6 +143,7 @@ static bool collect(watch *w, const char *path, gcd_collection *result, ep_error
     now->schedule.started_ns = ep_now_ns();
     bool taken = gcd_collect(now->target, &collecting, NULL, result, error);
     now->schedule.ended_ns = ep_now_ns();
+    gcd_poller_start(&now->target->poller, w->collecting); /* It must not keep the copy. */
     now->schedule.pause_ns = result->pause_ns + result->later_pause_ns;
     now->method = taken ? result->method : now->method;
     return taken;

@@ -1,4 +1,5 @@
-/* clone-pods FOLDER COUNT DUMP... writes FOLDER/pod-N/1.gcdump and so on: the same dumps, as if from so many hosts. */
+/* clone-pods FOLDER COUNT DUMP... writes FOLDER/pod-N/1.gcdump and so on: the same dumps, as if from so many
+ * hosts. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>

@@ -30,7 +30,7 @@ json_t *gcd_async_data(gcd_encoder *encoder)
         if (stack_count++ < encoder->limits->findings)
             gcd_encode_append(&stacks, stack_json(encoder, &found->frames[start], end - start));
     }
-    const gcd_member members[] = {
+    const gcd_json_member members[] = {
         {"stacks", stacks},
         {"stackCount", gcd_encode_integer(stack_count)},
         {"waitingMethods", gcd_encode_integer(found->methods)},

@@ -9,7 +9,7 @@ static json_t *dump_json(gcd_encoder *encoder, size_t index)
     const gcd_series_dump *dump = &encoder->findings->series->dumps[index];
     const gcd_facts *facts = &dump->facts;
     const gcd_process_facts *process = &facts->process;
-    const gcd_member members[] = {
+    const gcd_json_member members[] = {
         {"file", json_integer(gcd_encode_name(encoder, basename(dump->name)))},
         {"number", gcd_encode_integer(facts->dump_number)},
         {"dumpsInTrace", gcd_encode_integer(facts->dump_count)},

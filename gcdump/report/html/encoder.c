@@ -43,6 +43,7 @@ void gcd_encoder_free(gcd_encoder *encoder)
     ep_id_map_free(&encoder->row_by_address);
     ep_id_map_free(&encoder->row_by_name);
     ep_id_map_free(&encoder->step_by_hash);
+    ep_id_map_free(&encoder->versions);
 }
 
 void gcd_encode_append(json_t **array, json_t *value)
@@ -53,7 +54,7 @@ void gcd_encode_append(json_t **array, json_t *value)
     }
 }
 
-json_t *gcd_encode_object(const gcd_member *members)
+json_t *gcd_encode_object(const gcd_json_member *members)
 {
     json_t *object = json_object();
     for (; members->key; members++) {

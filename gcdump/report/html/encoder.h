@@ -32,6 +32,7 @@ typedef struct gcd_encoder {
     ep_id_map row_by_address; /* Of the name, which tells two types of one name apart. */
     ep_id_map row_by_name;    /* By the name's number, for a type as an earlier dump spells it. */
     ep_id_map step_by_hash;
+    ep_id_map versions; /* For gcd_cached_version. */
     json_t *steps;
     bool failed;
 } gcd_encoder;
@@ -43,13 +44,13 @@ void gcd_encoder_free(gcd_encoder *encoder);
 /* Takes the value. If either is NULL the array is freed, and becomes NULL. */
 void gcd_encode_append(json_t **array, json_t *value);
 
-typedef struct gcd_member {
+typedef struct gcd_json_member {
     const char *key; /* NULL ends an array of members. */
     json_t *value;
-} gcd_member;
+} gcd_json_member;
 
 /* Takes the values. */
-json_t *gcd_encode_object(const gcd_member *members);
+json_t *gcd_encode_object(const gcd_json_member *members);
 
 /* For json_pack's "I". */
 static inline json_int_t gcd_encode_number(uint64_t number)

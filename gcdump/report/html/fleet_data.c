@@ -6,7 +6,7 @@
 static json_t *process_json(const gcd_fleet *fleet, const gcd_fleet_process *process)
 {
     const gcd_facts *facts = &process->last.facts;
-    const gcd_member members[] = {
+    const gcd_json_member members[] = {
         {"name", gcd_encode_text(process->name)},
         {"version", gcd_encode_text(fleet->versions[process->version].name)},
         {"dumps", gcd_encode_integer(process->files->count)},
@@ -60,7 +60,7 @@ json_t *gcd_fleet_data(gcd_encoder *encoder)
     for (size_t i = 0; i < fleet->count; i++)
         incomplete +=
             &fleet->processes[i] != fleet->lead && fleet->processes[i].completeness == GCD_INCOMPLETE;
-    const gcd_member members[] = {
+    const gcd_json_member members[] = {
         {"processes", processes},
         {"processCount", gcd_encode_integer(fleet->count)},
         {"judgedCount", gcd_encode_integer(fleet->judged_count)},

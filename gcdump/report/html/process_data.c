@@ -24,7 +24,7 @@ static json_t *row_json(const gcd_series *series, const gcd_process_row *row)
                                        ? json_null()
                                        : gcd_encode_integer(row->values[dump]));
     const gcd_part *part = gcd_parts_find(series->dumps[series->count - 1].parts, row->name);
-    const gcd_member members[] = {
+    const gcd_json_member members[] = {
         {"name", gcd_encode_text(row->name)},
         {"title", gcd_encode_text(row->title)},
         {"parent", gcd_encode_text(row->parent)},
@@ -59,7 +59,7 @@ static json_t *causes_json(const gcd_cause *list, size_t count, uint64_t span_ms
     for (const gcd_cause *cause = list; cause < list + count; cause++) {
         bool is_of_objects =
             strcmp(cause->part, GCD_PART_LIVE) == 0 || strcmp(cause->part, GCD_PART_NATIVE_OWNED) == 0;
-        const gcd_member members[] = {
+        const gcd_json_member members[] = {
             {"part", gcd_encode_text(cause->part)},
             {"bytes", gcd_encode_integer(cause->bytes)},
             {"rate", gcd_encode_rate(gcd_per_hour((int64_t)cause->bytes, span_ms))},
@@ -81,7 +81,7 @@ static json_t *generations_json(const gcd_gc_facts *gc)
     json_t *generations = json_array();
     for (size_t i = 0; i < GCD_MAX_GENERATIONS && gc->generations[i].name[0]; i++) {
         const gcd_generation *generation = &gc->generations[i];
-        const gcd_member members[] = {
+        const gcd_json_member members[] = {
             {"name", gcd_encode_text(generation->name)},
             {"bytes", gcd_encode_integer(generation->bytes)},
             {"live", gcd_encode_integer(generation->live_bytes)},
@@ -100,7 +100,7 @@ json_t *gcd_process_data(gcd_encoder *encoder)
     const gcd_fleet_process *lead = encoder->findings->fleet->lead;
     const gcd_process_trend *trend = &lead->found.trend;
     const gcd_gc_facts *gc = &encoder->findings->heap->facts.gc;
-    const gcd_member members[] = {
+    const gcd_json_member members[] = {
         {"process", rows_json(&lead->series, trend)},
         {"causes", causes_json(trend->causes, trend->cause_count, lead->pace.span_ms)},
         {"large", causes_json(trend->large, trend->large_count, 0)},

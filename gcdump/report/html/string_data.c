@@ -3,7 +3,7 @@
 
 static json_t *duplicate_json(const gcd_duplicate *duplicate)
 {
-    const gcd_member members[] = {
+    const gcd_json_member members[] = {
         {"text", gcd_encode_text(duplicate->text)},
         {"holder", gcd_encode_text(duplicate->holder)},
         {"copies", gcd_encode_integer(duplicate->copies)},
@@ -19,7 +19,7 @@ json_t *gcd_string_data(gcd_encoder *encoder)
     json_t *rows = json_array();
     for (size_t i = 0; i < gcd_at_most(found->row_count, encoder->limits->findings); i++)
         gcd_encode_append(&rows, duplicate_json(&found->rows[i]));
-    const gcd_member members[] = {
+    const gcd_json_member members[] = {
         {"rows", rows},
         {"count", gcd_encode_integer(found->strings)},
         {"compared", gcd_encode_integer(found->compared)},

@@ -78,7 +78,7 @@ static json_t *finding_json(gcd_encoder *encoder, const gcd_suspect *suspect, bo
 {
     const gcd_fleet *fleet = encoder->findings->fleet;
     bool is_named_by_type = strcmp(suspect->heading, suspect->type->name) == 0;
-    const gcd_member members[] = {
+    const gcd_json_member members[] = {
         {"type", type_name_json(encoder, suspect->type->name)},
         {"heading", gcd_encode_text(is_named_by_type ? NULL : suspect->heading)},
         {"confidence", json_string(gcd_confidence_name(suspect->confidence))},
@@ -126,7 +126,7 @@ json_t *gcd_suspect_data(gcd_encoder *encoder)
 {
     const gcd_leaks *leaks = &encoder->findings->fleet->leaks;
     const gcd_leaks_options *options = &encoder->findings->options;
-    const gcd_member members[] = {
+    const gcd_json_member members[] = {
         {"suspects", findings_json(encoder, leaks->suspects, leaks->suspect_count)},
         {"suspectCount", gcd_encode_integer(leaks->suspect_count)},
         {"bounded", findings_json(encoder, leaks->bounded, leaks->bounded_count)},

@@ -1,4 +1,5 @@
 /* The listed types, each with its neighbours and its main paths. */
+#include "gcdump/heap/code.h"
 #include "gcdump/report/html/data.h"
 
 /* A type's second and third paths are listed if they lead to at least this part of it. */
@@ -71,6 +72,8 @@ static json_t *row_json(gcd_encoder *encoder, size_t index)
     json_t *values[] = {
         json_integer(gcd_encode_name(encoder, row->name)),
         json_integer(gcd_encode_name(encoder, row->key->module)),
+        json_integer(gcd_encode_name(encoder, gcd_cached_version(&findings->heap->graph.columns,
+                                                                 row->type->module, &encoder->versions))),
         json_integer(owner_of(findings, row)),
         gcd_encode_integer(last->retained),
         gcd_encode_counts(encoder, row->history),

@@ -6,9 +6,9 @@
  * @typedef {[name: number, row: number]} RawTypeName
  * @typedef {[name: number, row: number, field: number, count: number, flags: number]} RawStep
  * @typedef {[references: number, mostFrequent: RawStep[]]} Neighbours
- * @typedef {[name: number, module: number, owner: number, retained: number, counts: number[],
- *     sizes: number[], holders: Neighbours, held: Neighbours, paths: [bytes: number, path: number][],
- *     generations: number[], samples: string[]]} RawType
+ * @typedef {[name: number, module: number, version: number, owner: number, retained: number,
+ *     counts: number[], sizes: number[], holders: Neighbours, held: Neighbours,
+ *     paths: [bytes: number, path: number][], generations: number[], samples: string[]]} RawType
  * @typedef {[name: number, row: number, depth: number, count: number, bytes: number, retained: number,
  *     flags: number, suspect: number, heldBy: number, fields: number[]]} RawTreeRow
  *     `suspect` counts from 1, and may be 0.
@@ -159,7 +159,7 @@
  * @property {string} name
  * @property {string} key What an address calls it.
  * @property {number} row
- * @property {string} module
+ * @property {string} module With its version, if that is known.
  * @property {number} owner
  * @property {number} count
  * @property {number} bytes
@@ -200,8 +200,20 @@ export const typesByKey = new Map();
 
 /** @type {Type[]} */
 export const types = report.types.map((raw, index) => {
-    const [nameIndex, module, owner, retained, counts, sizes, holders, held, paths, generations, samples] =
-        raw;
+    const [
+        nameIndex,
+        module,
+        version,
+        owner,
+        retained,
+        counts,
+        sizes,
+        holders,
+        held,
+        paths,
+        generations,
+        samples,
+    ] = raw;
     const name = report.names[nameIndex];
     // Types of one name are told apart by their row, which only this report knows.
     const key = name === "" || typesByKey.has(name) ? `${name}~${index + 1}` : name;
@@ -209,7 +221,7 @@ export const types = report.types.map((raw, index) => {
         name,
         key,
         row: index + 1,
-        module: report.names[module],
+        module: `${report.names[module]} ${report.names[version]}`.trim(),
         owner,
         count: counts[counts.length - 1],
         bytes: sizes[sizes.length - 1],
