@@ -113,6 +113,33 @@ TEST(what_fills_an_array_that_never_grows_is_bounded_but_counts_for_the_gate)
     only(verdict_on(list_between_doublings), "suspects");
 }
 
+static uint32_t cache_flags, entry_flags;
+
+static void memory_cache(sketch *heap, size_t round)
+{
+    gcd_node cache =
+        add_way(heap, sketch_static(heap, "App.Cache"), "Microsoft.Extensions.Caching.Memory.MemoryCache");
+    set_state((gcd_state){.node = cache, .flags = cache_flags, .used = 1000 * round, .limit = 6000});
+    gcd_node entries = add_way(heap, cache,
+                               "Microsoft.Extensions.Caching.Memory.CoherentState "
+                               "System.Collections.Generic.Dictionary<Entry> Entry[]");
+    for (size_t i = 0; i < 1000 * round; i++)
+        set_state((gcd_state){
+            .node = sketch_object(heap, entries, "Microsoft.Extensions.Caching.Memory.CacheEntry", 500),
+            .flags = entry_flags});
+}
+
+TEST(a_cache_with_a_limit_is_bounded_and_one_with_expiries_is_not_told_to_set_them)
+{
+    cache_flags = GCD_STATE_HAS_LIMIT;
+    entry_flags = GCD_STATE_DISPOSABLE;
+    assert_true(json_real_value(member(only(verdict_on(memory_cache), "bounded"), "fullness")) == 0.5);
+    cache_flags = GCD_STATE_DISPOSABLE;
+    assert_contains(text_member(only(verdict_on(memory_cache), "suspects"), "advice"), "expiry");
+    entry_flags = GCD_STATE_EXPIRES;
+    assert_true(json_is_null(member(only(verdict_on(memory_cache), "suspects"), "advice")));
+}
+
 static void idle_blocks(sketch *heap, size_t round)
 {
     gcd_node queue = add_way(heap, sketch_static(heap, "App.Server"),
@@ -425,6 +452,7 @@ TEST(a_diff_by_path_shows_no_change_for_timers_that_are_only_reached_another_way
 }
 
 TEST_MAIN(CASE(what_fills_an_array_that_never_grows_is_bounded_but_counts_for_the_gate),
+          CASE(a_cache_with_a_limit_is_bounded_and_one_with_expiries_is_not_told_to_set_them),
           CASE(a_pool_that_fills_is_no_backlog_but_pools_that_multiply_are_a_leak),
           CASE(a_rise_that_is_gone_again_is_no_suspect_but_keeps_the_gate_shut),
           CASE(much_that_another_structure_hands_over_counts_and_says_so),

@@ -189,6 +189,17 @@ const char *gcd_path_method(const gcd_path_notes *notes, uint32_t type_path)
     return text_at(notes, type_path, METHOD_SLOT);
 }
 
+void gcd_add_state_counts(gcd_state_counts *sum, const gcd_state_counts *more)
+{
+    uint64_t sums[sizeof *sum / sizeof(uint64_t)], counts[EP_COUNT_OF(sums)];
+    memcpy(sums, sum, sizeof sums);
+    memcpy(counts, more, sizeof counts);
+    for (size_t i = 0; i < EP_COUNT_OF(sums); i++)
+        sums[i] += counts[i];
+    if (memcmp(sum, sums, sizeof sums) != 0) /* So that empty pages stay untouched. */
+        memcpy(sum, sums, sizeof sums);
+}
+
 int gcd_path_await(const gcd_path_notes *notes, uint32_t type_path, int otherwise)
 {
     const uint64_t *entry = ep_id_map_find(&notes->awaits, type_path);

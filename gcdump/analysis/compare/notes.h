@@ -33,6 +33,7 @@ const char *gcd_path_value(const gcd_path_notes *notes, uint32_t type_path, unsi
 const char *gcd_path_method(const gcd_path_notes *notes, uint32_t type_path);
 /* The number of the await at which most of its async methods stand. */
 int gcd_path_await(const gcd_path_notes *notes, uint32_t type_path, int otherwise);
+void gcd_add_state_counts(gcd_state_counts *sum, const gcd_state_counts *more);
 void gcd_path_notes_free(gcd_path_notes *notes);
 
 #endif

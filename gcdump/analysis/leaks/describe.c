@@ -301,7 +301,7 @@ bool gcd_describe(const gcd_search *s, const gcd_ruling *ruling, const gcd_figur
                              .heap_bytes = s->last->census.bytes,
                              .processes = 1,
                              .has_native = s->last->has_native_owners,
-                             .fullness = -1};
+                             .fullness = ruling->fullness};
     holders h = {.s = s, .pile = ruling->pile, .ways = {pile->way}, .count = 1};
     gcd_way way;
     find_samples(s, pile, suspect);

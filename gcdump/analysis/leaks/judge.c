@@ -119,27 +119,32 @@ static bool is_in_a_fixed_array(const trial *t)
                GCD_IN_STEP * entry->objects * (double)(t->series->bytes + t->series->native);
 }
 
-/* A pool must be the keeper itself, and not multiply. Those who wait for it, or for a queue, have no limit.
- */
-static gcd_outcome limit_of(const trial *t)
+/* A pool must be the keeper itself, and a list of pools is none. No limit bounds those who wait for room, or
+ * the code that a cache's entries have had compiled. */
+static gcd_outcome limit_of(trial *t)
 {
     const gcd_place *places = t->s->places;
     const gcd_way *way = &t->pile->way;
     if (t->pile->burden || t->heading->waits || gcd_is_subscription(t->s, way->entry))
         return GCD_IS_SUSPECT;
-    unsigned flags =
-        places[way->entry].meaning.flags & GCD_MEANS_ARRAY ? places[way->entry].meaning.flags : 0;
-    for (uint32_t at = way->entry; at != way->keeper && !(flags & GCD_MEANS_CALLBACK);) {
-        at = places[at].parent;
-        /* A list of pools is none. */
-        flags |= places[places[at].parent].meaning.shape == GCD_SHAPE_COLLECTION &&
-                         places[at].meaning.flags & GCD_MEANS_ARRAY
-                     ? 0
-                     : places[at].meaning.flags;
+    const gcd_place *at = &places[way->entry], *keeper = &places[way->keeper],
+                    *limited = &places[keeper->parent];
+    unsigned flags = at->meaning.flags & GCD_MEANS_ARRAY ? at->meaning.flags : 0;
+    while (at != keeper && !(flags & GCD_MEANS_CALLBACK)) {
+        at = &places[at->parent];
+        bool is_storage =
+            at->meaning.flags & GCD_MEANS_ARRAY && places[at->parent].meaning.shape == GCD_SHAPE_COLLECTION;
+        flags |= is_storage ? 0 : at->meaning.flags;
+        limited = at->state->limit ? at : limited;
     }
     if (flags & GCD_MEANS_POOL)
         return GCD_IN_A_POOL;
-    if (flags & GCD_MEANS_BOUNDED)
+    bool has_limit = limited->state->limit && !(flags & GCD_MEANS_CALLBACK) &&
+                     !(t->pile->flags & GCD_MEANS_REFLECTION) &&
+                     (limited->depth >= keeper->depth || !gcd_is_own(keeper));
+    t->ruling.fullness =
+        has_limit ? fmin(1, (double)limited->state->used / (double)limited->state->limit) : -1;
+    if (has_limit || flags & GCD_MEANS_BOUNDED)
         return GCD_HAS_A_LIMIT;
     return is_in_a_fixed_array(t) ? GCD_IN_A_FIXED_ARRAY : GCD_IS_SUSPECT;
 }
@@ -277,7 +282,7 @@ static uint32_t find_spent(const trial *t)
     uint32_t found = 0;
     for (uint32_t at = t->pile->first_member; at; at = places[at].next_member) {
         const gcd_place *place = &places[at];
-        bool is_kept_value = place->meaning.construct == GCD_IS_TASK && !place->state.cancelled;
+        bool is_kept_value = place->meaning.construct == GCD_IS_TASK && !place->state->cancelled;
         bool is_spent = gcd_is_disposed(place) || (gcd_is_finished(place) && !is_kept_value);
         if (is_spent && place->multiplies && place->objects * GCD_IN_STEP >= t->objects &&
             place->bytes_below >= t->pile->bytes * GCD_SHARE && (!found || at == t->pile->way.end))
@@ -302,12 +307,13 @@ static bool may_be_cache(const trial *t)
 gcd_ruling gcd_judge(const gcd_search *s, uint32_t pile, const gcd_figures *series)
 {
     const gcd_way *way = &s->piles[pile].way;
-    trial t = {s, &s->piles[pile], &s->places[way->end], series, .ruling.pile = pile};
+    trial t = {s, &s->piles[pile], &s->places[way->end], series, .ruling = {.pile = pile, .fullness = -1}};
     gcd_ruling *ruling = &t.ruling;
     size_t last = s->dump_count - 1;
     const gcd_aligned_type *type = &s->aligned.types[t.heading->type_number];
     t.objects = (double)series[last].count - (last ? (double)series->count : 0);
-    t.is_own = gcd_is_own(t.heading) || gcd_is_own_holder(s, way->holder);
+    t.is_own = gcd_is_own(t.heading) || gcd_is_own(&s->places[way->holder]) ||
+               (t.pile->bytes >= OWN.bytes && gcd_is_own_holder(s, way->holder));
     ruling->follows_load = follows_load(&t);
     ruling->spent = find_spent(&t);
     ruling->may_be_cache = may_be_cache(&t);

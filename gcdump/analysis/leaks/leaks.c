@@ -53,6 +53,7 @@ static void end_run(run *r)
     gcd_alignment_free(&r->s.aligned);
     free(r->s.times);
     free(r->s.places);
+    free(r->s.states);
     free(r->s.piles);
     free(r->rulings);
     free(r->series);

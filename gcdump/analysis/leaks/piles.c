@@ -47,20 +47,6 @@ static bool find_owner(const gcd_search *s, const gcd_place *place, gcd_owner *o
     return method != NULL;
 }
 
-static void add_state(gcd_state_counts *sum, const gcd_state_counts *more)
-{
-    sum->disposable += more->disposable;
-    sum->disposed += more->disposed;
-    sum->completable += more->completable;
-    sum->completed += more->completed;
-    sum->cancelled += more->cancelled;
-    sum->collections += more->collections;
-    sum->items += more->items;
-    sum->capacity += more->capacity;
-    sum->waiters += more->waiters;
-    sum->cancelled_waiters += more->cancelled_waiters;
-}
-
 bool gcd_describe_places(gcd_search *s)
 {
     const gcd_alignment *aligned = &s->aligned;
@@ -69,7 +55,10 @@ bool gcd_describe_places(gcd_search *s)
     s->places = gcd_large_array(s->place_count + (size_t)1, sizeof *s->places);
     s->piles = gcd_large_array(2 * (size_t)s->place_count + 1, sizeof *s->piles);
     uint32_t *examples = gcd_large_array(s->last->type_count, sizeof *examples); /* A place of each type. */
-    bool ok = s->places && s->piles && examples;
+    s->states = gcd_large_array(s->place_count + (size_t)1, sizeof *s->states);
+    bool ok = s->states && s->places && s->piles && examples;
+    if (ok)
+        s->places->state = s->states;
     for (uint32_t index = 1; ok && index < s->place_count; index++) {
         const gcd_aligned_path *path = &aligned->type_paths[index];
         gcd_place *place = &s->places[index];
@@ -78,6 +67,7 @@ bool gcd_describe_places(gcd_search *s)
                              .type_number = path->type,
                              .meaning = aligned->types[path->type].meaning,
                              .root = s->places[path->parent].root,
+                             .state = &s->states[index],
                              .series = gcd_type_path_series(aligned, index)};
         s->places[path->parent].is_awaited |= place->meaning.construct == GCD_IS_ASYNC_METHOD;
         if (aligned->origins[index].type_paths != last)
@@ -99,7 +89,7 @@ bool gcd_describe_places(gcd_search *s)
         examples[origin->type] = index;
     }
     for (uint32_t path = 0; ok && s->last->notes.states && path < last->count; path++)
-        add_state(&s->places[aligned->last_paths[path]].state, &s->last->notes.states[path]);
+        gcd_add_state_counts(&s->states[aligned->last_paths[path]], &s->last->notes.states[path]);
     free(examples);
     return ok;
 }
@@ -387,16 +377,19 @@ bool gcd_hangs_from(const gcd_search *s, const gcd_way *way, gcd_root_kind root)
     return s->places[way->entry].root == root && !gcd_is_object(s, at);
 }
 
-/* The application's own objects may last although the way to them does not. */
+/* An owner that is in every dump lasts, although the way to it may not. */
 bool gcd_is_in_a_call(const gcd_search *s, const gcd_way *way)
 {
     const gcd_place *places = s->places, *at = &places[way->entry];
     for (at = places[at->parent].role ? &places[at->parent] : at; at->root == GCD_ROOT_LOCAL && at->role;
          at = &places[at->parent]) {
-        for (size_t dump = 0; dump < s->dump_count; dump++)
+        bool is_level = true;
+        for (size_t dump = 0; dump < s->dump_count; dump++) {
             if (at->series[dump].count == 0)
                 return true;
-        if (at->singleton || gcd_is_own(at))
+            is_level &= at->series[dump].count == at->series->count;
+        }
+        if (at->singleton || gcd_is_own(at) || (is_level && gcd_can_keep(at)))
             break;
     }
     return false;

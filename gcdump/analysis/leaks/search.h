@@ -40,7 +40,7 @@ typedef struct gcd_place {
     bool is_awaited; /* It holds an async method. */
     bool waits;      /* An async method, held by what it awaits. */
     const gcd_figures *series;
-    gcd_state_counts state;
+    const gcd_state_counts *state;
 
     /* Set anew each time that piles are gathered. */
     gcd_figures top;       /* Where its gain ends: in the last dump, or at its peak. */
@@ -91,6 +91,7 @@ typedef struct gcd_search {
     gcd_application application;
     gcd_alignment aligned;
     gcd_place *places;
+    gcd_state_counts *states; /* By place. Most stay untouched. */
     gcd_pile *piles;
     uint32_t place_count, pile_count;
 } gcd_search;
@@ -140,12 +141,12 @@ static inline bool gcd_can_keep(const gcd_place *place)
 
 static inline bool gcd_is_finished(const gcd_place *place)
 {
-    return 2 * (place->state.completed + place->state.cancelled) > place->top.count;
+    return 2 * (place->state->completed + place->state->cancelled) > place->top.count;
 }
 
 static inline bool gcd_is_disposed(const gcd_place *place)
 {
-    return 2 * place->state.disposed > place->top.count;
+    return 2 * place->state->disposed > place->top.count;
 }
 
 static inline bool gcd_includes(const gcd_pile *pile, gcd_construct construct)
@@ -178,9 +179,10 @@ typedef struct gcd_ruling {
     gcd_outcome outcome;
     gcd_confidence confidence;
     gcd_curve curve;
-    double least;   /* The limit that it fell short of, in bytes or objects. */
-    double weight;  /* To rank by. */
-    uint32_t spent; /* A place on its way, or in step with it, whose objects are disposed or finished. */
+    double least;    /* The limit that it fell short of, in bytes or objects. */
+    double fullness; /* As a suspect's. */
+    double weight;   /* To rank by. */
+    uint32_t spent;  /* A place on its way, or in step with it, whose objects are disposed or finished. */
     bool follows_load;
     bool stays;        /* The objects of one dump are seen again in the next. */
     bool has_moved;    /* Their type's total stayed level. */

@@ -98,6 +98,14 @@ static unsigned seen_of_place(const finding *f)
                        : 0);
 }
 
+static bool expires(const finding *f)
+{
+    const gcd_place *at = f->heading;
+    while (at->follows && !at->state->expiring)
+        at = above(f, at);
+    return 2 * at->state->expiring > at->top.count;
+}
+
 static unsigned seen_of_state(const finding *f)
 {
     static const unsigned burdens[] = {[GCD_THREADS] = GCD_SHOWS_THREADS,
@@ -108,8 +116,8 @@ static unsigned seen_of_state(const finding *f)
            (f->entry->meaning.construct == GCD_IS_CONTINUATION ? GCD_SHOWS_WAITERS : 0) |
            (r->spent && gcd_is_finished(&f->places[r->spent]) ? GCD_SHOWS_FINISHED : 0) |
            (f->s->dump_count > 1 || r->spent ? GCD_SHOWS_GROWTH : 0) |
-           (r->curve.keeps_growing ? GCD_SHOWS_RISE : 0) | (r->stays ? GCD_SHOWS_STAYING : 0) |
-           (r->outcome == GCD_IN_A_POOL ? GCD_SHOWS_POOL : 0) |
+           (r->curve.keeps_growing ? GCD_SHOWS_RISE : 0) | (expires(f) ? GCD_SHOWS_EXPIRY : 0) |
+           (r->stays ? GCD_SHOWS_STAYING : 0) | (r->outcome == GCD_IN_A_POOL ? GCD_SHOWS_POOL : 0) |
            (gcd_is_bounded(r->outcome) && r->outcome != GCD_IN_A_CALL ? GCD_SHOWS_BOUNDED : 0) |
            (gcd_runtime_is_dotnet(f->s->application.runtime) ? GCD_SHOWS_DOTNET : 0);
 }
@@ -339,7 +347,7 @@ static void add_state(gcd_suspect *suspect, const char *name, uint64_t count)
 static void put_spent(ep_buffer *out, const finding *f)
 {
     const gcd_place *place = f->ruling->spent ? &f->places[f->ruling->spent] : f->heading;
-    const gcd_state_counts *state = &place->state;
+    const gcd_state_counts *state = place->state;
     if (state->disposable)
         add_state(f->suspect, "disposed", state->disposed);
     if (state->completable) {
@@ -371,8 +379,9 @@ static void put_contents(ep_buffer *out, const finding *f)
     const gcd_state_counts *state = NULL;
     for (const gcd_place *at = f->entry; at->role && at != &f->places[f->way->keeper];) {
         at = above(f, at);
-        if (at->state.waiters || (at->state.collections && (!state || at->meaning.construct == GCD_IS_QUEUE)))
-            state = &at->state;
+        if (at->state->waiters ||
+            (at->state->collections && (!state || at->meaning.construct == GCD_IS_QUEUE)))
+            state = at->state;
         if (at->role != GCD_ROLE_CONTAINER && (state || gcd_can_keep(at)))
             break;
     }

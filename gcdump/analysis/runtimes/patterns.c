@@ -227,6 +227,9 @@ static const row rows[] = {
            "Prometheus/ManagedLifetime* OpenTelemetry/AggregatorStore "
            "System.Diagnostics.Metrics/InstrumentState",
      .needs = SHOWS(RISE)},
+    {{"cache", "entries of a MemoryCache that have not expired yet", NULL},
+     .by = CACHE_ENTRIES,
+     .needs = SHOWS(EXPIRY)},
     {{"cache", "the entries of a MemoryCache",
       "Unless the entries have an expiry or the cache a SizeLimit, give them one."},
      .by = CACHE_ENTRIES,

@@ -37,14 +37,15 @@ enum {
     GCD_SHOWS_GROWTH = 1 << 17,   /* From dump to dump. */
     GCD_SHOWS_RISE = 1 << 18,     /* The growth goes on. */
     GCD_SHOWS_STAYING = 1 << 19,
+    GCD_SHOWS_EXPIRY = 1 << 20,
     /* Whose code they are. */
-    GCD_SHOWS_OWN_TYPE = 1 << 20,
-    GCD_SHOWS_OWN_FIELD = 1 << 21,    /* The collection is a field of the application's. */
-    GCD_SHOWS_OWN_KEEPER = 1 << 22,   /* The same, or of an object of the runtime's that is. */
-    GCD_SHOWS_OWN_HOLDER = 1 << 23,   /* The same, or of a library's object that is. */
-    GCD_SHOWS_OWN_CALLBACK = 1 << 24, /* No library stands between an entry and the application's code. */
-    GCD_SHOWS_SERVICE = 1 << 25,      /* The holder is a singleton, and no other library fills it. */
-    GCD_SHOWS_DOTNET = 1 << 26,
+    GCD_SHOWS_OWN_TYPE = 1 << 21,
+    GCD_SHOWS_OWN_FIELD = 1 << 22,    /* The collection is a field of the application's. */
+    GCD_SHOWS_OWN_KEEPER = 1 << 23,   /* The same, or of an object of the runtime's that is. */
+    GCD_SHOWS_OWN_HOLDER = 1 << 24,   /* The same, or of a library's object that is. */
+    GCD_SHOWS_OWN_CALLBACK = 1 << 25, /* No library stands between an entry and the application's code. */
+    GCD_SHOWS_SERVICE = 1 << 26,      /* The holder is a singleton, and no other library fills it. */
+    GCD_SHOWS_DOTNET = 1 << 27,
 };
 
 typedef struct gcd_type_list {
