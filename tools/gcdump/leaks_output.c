@@ -46,6 +46,8 @@ static void put_growth(ep_buffer *out, const gcd_suspect *suspect)
     ep_buffer_string(out, change_text(suspect->growth).text);
     if (suspect->native_growth > 0)
         ep_buffer_printf(out, ", and %s native", change_text(suspect->native_growth).text);
+    if (!by_count && suspect->growth == 0 && suspect->native_growth > 0)
+        return;
     ep_buffer_string(out, ": ");
     put_series(out, by_count ? suspect->counts : suspect->sizes, suspect->dump_count,
                by_count ? gcd_count_text : gcd_bytes_text);

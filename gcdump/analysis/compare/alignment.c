@@ -47,9 +47,10 @@ typedef struct aligner {
     uint64_t *sizes;
 } aligner;
 
+/* The types that are left out share one number. */
 static uint64_t key_of(const aligner *a, const gcd_profile_type *type)
 {
-    return a->use_names ? type->key : type->stock_key;
+    return a->skips_slight && type->is_slight ? UINT64_MAX : a->use_names ? type->key : type->stock_key;
 }
 
 /* Modules are left out: their paths differ between machines, and dotnet-gcdump mixes them up. */

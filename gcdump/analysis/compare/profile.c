@@ -79,13 +79,15 @@ static bool survey_paths(profiler *p, uint32_t *substantial_count)
     return ok;
 }
 
-static uint32_t add_type(profiler *p, uint32_t index)
+static uint32_t add_type(profiler *p, uint32_t index, bool is_slight)
 {
     uint32_t *number = &p->type_numbers[index < p->type_count ? index : p->type_count + index % 2];
-    if (*number > 0)
+    if (*number > 0) {
+        p->result->types[*number - 1].is_slight &= is_slight;
         return *number - 1;
+    }
     gcd_profile_type *added = &p->result->types[p->result->type_count];
-    *added = (gcd_profile_type){.key = index, .stock_key = index, .index = index};
+    *added = (gcd_profile_type){.key = index, .stock_key = index, .index = index, .is_slight = is_slight};
     if (index < p->type_count) {
         const gcd_type *type = &p->type_paths->types[index];
         added->key = gcd_name_key(type->name) + type->kind;
@@ -125,7 +127,7 @@ static void add_paths(profiler *p, bool brief)
             continue;
         p->result->paths[p->path_numbers[path] = p->result->path_count++] =
             (gcd_profile_path){.parent = path ? p->path_numbers[item->parent] : 0,
-                               .type = add_type(p, item->type),
+                               .type = add_type(p, item->type, is_slight),
                                .field = field_of(p, item),
                                .sibling = item->sibling,
                                .is_slight = is_slight,
@@ -153,8 +155,13 @@ bool gcd_profile_build(const gcd_type_paths *type_paths, uint32_t type_count, co
         profile->paths = gcd_large_array(count, sizeof *profile->paths);
         profile->types = gcd_large_array(count < type_count ? count : type_count + 2, sizeof *profile->types);
     }
-    if (profile->paths && profile->types)
+    if (profile->paths && profile->types) {
         add_paths(&p, brief);
+        gcd_profile_type *fitted = reallocarray(profile->types, profile->type_count + 1, sizeof *fitted);
+        if (!fitted)
+            free(profile->types);
+        profile->types = fitted;
+    }
     free(p.type_numbers);
     free(p.path_numbers);
     ep_id_map_free(&p.named);

@@ -24,6 +24,7 @@ typedef struct gcd_profile_type {
     uint64_t key, stock_key;
     uint32_t index; /* Among the summary's types, or one of the values that stand for no node. */
     gcd_meaning meaning;
+    bool is_slight; /* All its paths are. */
     gcd_sketch sketch;
 } gcd_profile_type;
 

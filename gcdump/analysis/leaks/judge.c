@@ -52,6 +52,7 @@ void gcd_pile_series(const gcd_search *s, const gcd_pile *pile, gcd_figures *ser
             series[dump].bytes += place->series[dump].bytes;
             /* Where some dumps lack it, native memory is shown but has no growth. */
             series[dump].native += place->series[s->has_native ? dump : s->dump_count - 1].native;
+            series[dump].retained = series[dump].bytes + series[dump].native;
         }
     }
 }
@@ -242,14 +243,20 @@ static gcd_outcome rule_on_large_growth(const trial *t)
 static gcd_outcome rule_on_growth(trial *t)
 {
     double min_bytes = (double)t->s->options->min_bytes;
-    bool is_large = t->pile->bytes >= gcd_large_growth(t->s);
+    /* A native library's caches and scratch memory have no relation to the size of the heap. */
+    double managed = (double)t->series[t->s->dump_count - 1].bytes - (double)t->series->bytes;
+    bool is_large = managed >= gcd_large_growth(t->s) || t->pile->bytes >= LARGE_IN_ANY_HEAP;
+    bool swells = !t->heading->multiplies && managed * GCD_IN_STEP < t->pile->bytes;
     if (has_only_moved(t, is_large))
         return GCD_ONLY_MOVED;
     if (!is_large && !t->is_own && t->heading->role <= GCD_ROLE_RUNTIME && !t->ruling.curve.is_steady &&
         passes(t, t->pile->way.holder, GCD_MEANS_TRACING))
         return GCD_MADE_BY_THE_DUMP;
     gcd_outcome limit = limit_of(t);
-    double least = limit == GCD_IN_A_POOL ? IN_FLIGHT.bytes : limit ? OWN.bytes : 0;
+    double least = limit == GCD_IN_A_POOL ? IN_FLIGHT.bytes
+                   : limit                ? OWN.bytes
+                   : swells && !is_large  ? LARGE_IN_ANY_HEAP
+                                          : 0;
     if (t->pile->bytes < (t->ruling.least = min_bytes > 0 ? min_bytes : least))
         return GCD_TOO_SMALL;
     if (limit || is_large)
@@ -319,7 +326,7 @@ gcd_ruling gcd_judge(const gcd_search *s, uint32_t pile, const gcd_figures *seri
     ruling->may_be_cache = may_be_cache(&t);
     if (last > 0) {
         ruling->curve = gcd_curve_of(series, s->dump_count,
-                                     t.heading->multiplies ? GCD_BY_COUNT : GCD_BY_BYTES, s->times);
+                                     t.heading->multiplies ? GCD_BY_COUNT : GCD_BY_RETAINED, s->times);
         ruling->stays = type->kept_share >= KEPT_SHARE &&
                         (double)series[last].count * GCD_IN_STEP >=
                             (double)gcd_type_series(&s->aligned, t.heading->type_number)[last].count;

@@ -190,7 +190,8 @@ typedef struct gcd_ruling {
     bool may_own_native;
 } gcd_ruling;
 
-/* Fills one figure for each dump: the objects that the pile is named after, and the bytes of all of it. */
+/* Fills one figure for each dump: the objects that the pile is named after, and the bytes of all of it.
+ * What it retains is those and its native ones. */
 void gcd_pile_series(const gcd_search *s, const gcd_pile *pile, gcd_figures *series);
 gcd_ruling gcd_judge(const gcd_search *s, uint32_t pile, const gcd_figures *series);
 /* Growth of so many bytes is never minor. */
