@@ -36,8 +36,8 @@ typedef struct trial {
     const gcd_pile *pile;
     const gcd_place *heading;
     const gcd_figures *series;
-    double objects; /* Gained. */
-    bool is_own;    /* The objects, or their keeper. */
+    double objects, managed; /* Gained. The bytes are those on the heap alone. */
+    bool is_own;             /* The objects, or their keeper. */
     gcd_ruling ruling;
 } trial;
 
@@ -85,7 +85,6 @@ static bool follows_load(const trial *t)
     const gcd_way *way = &t->pile->way;
     if (t->pile->burden)
         return t->pile->burden == GCD_POOL_THREADS;
-
     /* The slots of a ThreadLocal that has died stay until it is finalized. */
     if (gcd_includes(t->pile, GCD_IS_THREAD_LOCAL_SLOT) && !gcd_includes(t->pile, GCD_IS_THREAD_LOCAL))
         return true;
@@ -232,6 +231,13 @@ static bool has_only_moved(trial *t, bool is_large)
     return (t->ruling.has_moved = moves > 0) && !(is_large && were_added && t->objects >= STAYING.objects);
 }
 
+/* The caches and the scratch memory of a few native objects have no relation to the size of the heap. */
+static double least_native(const trial *t)
+{
+    bool swells = !t->heading->multiplies && t->managed * GCD_IN_STEP < t->pile->bytes;
+    return swells && t->managed < gcd_large_growth(t->s) ? LARGE_IN_ANY_HEAP : 0;
+}
+
 static gcd_outcome rule_on_large_growth(const trial *t)
 {
     double vast = fmin(GCD_EACH * LARGE_IN_ANY_HEAP, MOST_OF_A_HEAP * (double)t->s->last->census.bytes);
@@ -243,20 +249,14 @@ static gcd_outcome rule_on_large_growth(const trial *t)
 static gcd_outcome rule_on_growth(trial *t)
 {
     double min_bytes = (double)t->s->options->min_bytes;
-    /* A native library's caches and scratch memory have no relation to the size of the heap. */
-    double managed = (double)t->series[t->s->dump_count - 1].bytes - (double)t->series->bytes;
-    bool is_large = managed >= gcd_large_growth(t->s) || t->pile->bytes >= LARGE_IN_ANY_HEAP;
-    bool swells = !t->heading->multiplies && managed * GCD_IN_STEP < t->pile->bytes;
+    bool is_large = t->managed >= gcd_large_growth(t->s) || t->pile->bytes >= LARGE_IN_ANY_HEAP;
     if (has_only_moved(t, is_large))
         return GCD_ONLY_MOVED;
     if (!is_large && !t->is_own && t->heading->role <= GCD_ROLE_RUNTIME && !t->ruling.curve.is_steady &&
         passes(t, t->pile->way.holder, GCD_MEANS_TRACING))
         return GCD_MADE_BY_THE_DUMP;
     gcd_outcome limit = limit_of(t);
-    double least = limit == GCD_IN_A_POOL ? IN_FLIGHT.bytes
-                   : limit                ? OWN.bytes
-                   : swells && !is_large  ? LARGE_IN_ANY_HEAP
-                                          : 0;
+    double least = limit == GCD_IN_A_POOL ? IN_FLIGHT.bytes : limit ? OWN.bytes : least_native(t);
     if (t->pile->bytes < (t->ruling.least = min_bytes > 0 ? min_bytes : least))
         return GCD_TOO_SMALL;
     if (limit || is_large)
@@ -278,7 +278,10 @@ static gcd_outcome rule_on_size(trial *t)
     if (t->ruling.spent && !t->s->options->min_bytes && !t->ruling.follows_load &&
         t->objects >= IN_FLIGHT.objects && t->pile->bytes >= FOREIGN.bytes && !limit_of(t))
         return GCD_IS_SUSPECT;
-    return t->pile->bytes >= (t->ruling.least = least_size(t->s)) ? limit_of(t) : GCD_TOO_SMALL;
+    return t->pile->bytes >=
+                   (t->ruling.least = fmax(least_size(t->s), t->s->options->min_bytes ? 0 : least_native(t)))
+               ? limit_of(t)
+               : GCD_TOO_SMALL;
 }
 
 /* The heading, or else the highest place that gains with it. A completed task is also a way to keep a value.
@@ -319,6 +322,7 @@ gcd_ruling gcd_judge(const gcd_search *s, uint32_t pile, const gcd_figures *seri
     size_t last = s->dump_count - 1;
     const gcd_aligned_type *type = &s->aligned.types[t.heading->type_number];
     t.objects = (double)series[last].count - (last ? (double)series->count : 0);
+    t.managed = (double)series[last].bytes - (last ? (double)series->bytes : 0);
     t.is_own = gcd_is_own(t.heading) || gcd_is_own(&s->places[way->holder]) ||
                (t.pile->bytes >= OWN.bytes && gcd_is_own_holder(s, way->holder));
     ruling->follows_load = follows_load(&t);
@@ -344,9 +348,13 @@ gcd_ruling gcd_judge(const gcd_search *s, uint32_t pile, const gcd_figures *seri
     if (ruling->outcome == GCD_IS_SUSPECT)
         ruling->confidence = is_sure ? GCD_CONFIDENCE_HIGH : GCD_CONFIDENCE_MEDIUM;
     ruling->weight = t.pile->bytes + (t.pile->burden > GCD_POOL_THREADS ? t.objects * UNSEEN_BYTES : 0);
-    ruling->weight *= ruling->confidence == GCD_CONFIDENCE_HIGH ? SURE_FACTOR : 1;
-    /* In a single dump, state is the only evidence of a fault. */
-    ruling->weight += last == 0 && ruling->spent && !ruling->outcome ? (double)s->last->census.bytes : 0;
+    ruling->weight *= ruling->confidence == GCD_CONFIDENCE_HIGH ||
+                              (last == 0 && !ruling->may_be_cache && !s->options->min_bytes)
+                          ? SURE_FACTOR
+                          : 1;
+    /* In a single dump, state is the only evidence of a fault, and libraries have large tables. */
+    ruling->weight +=
+        last == 0 && ruling->spent && !ruling->outcome ? SURE_FACTOR * (double)s->last->census.bytes : 0;
     return t.ruling;
 }
 

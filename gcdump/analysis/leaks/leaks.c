@@ -191,14 +191,19 @@ static bool head_by_a_survivor(gcd_search *s, gcd_pile *pile)
     return gcd_is_object(s, at) && s->places[pile->named].origin;
 }
 
-static bool gate_by(gcd_leaks *leaks, int64_t rise, const char *heading, const char *held_by)
+static bool gate_by(gcd_leaks *leaks, int64_t rise, const gcd_suspect *what, size_t from, size_t to)
 {
     ep_buffer text = {0};
-    ep_buffer_printf(&text, "%s%s%s", heading, held_by ? ", held by " : "", held_by ? held_by : "");
+    ep_buffer_printf(&text, "%s%s%s", what->heading, what->held_by ? ", held by " : "",
+                     what->held_by ? what->held_by : "");
+    if (from > 0 || to + 1 < leaks->dump_count)
+        ep_buffer_printf(&text, ", from dump %zu to dump %zu", from + 1, to + 1);
     free(leaks->gated_by);
     leaks->gated_growth = rise;
     return (leaks->gated_by = ep_buffer_take_string(&text)) != NULL;
 }
+
+#define CALLED(words) (&(gcd_suspect){.heading = (char *)(words)})
 
 /* A rise between two dumps stays one whatever dumps are added, so the gate goes by the largest. */
 static bool find_largest_rise(run *r, gcd_leaks *leaks)
@@ -220,14 +225,14 @@ static bool find_largest_rise(run *r, gcd_leaks *leaks)
             for (size_t dump = 0; is_large && dump < s->dump_count; dump++)
                 gcd_figures_add(&r->sum[dump], &r->series[dump]);
             if (rise > leaks->gated_growth)
-                ok = gate_by(leaks, rise, is_known ? suspect.heading : "objects that are gone again",
-                             suspect.held_by);
+                ok = gate_by(leaks, rise, is_known ? &suspect : CALLED("objects that are gone again"), from,
+                             to);
         }
         gcd_suspect_free(&suspect);
     }
     int64_t together = gcd_largest_rise(r->sum, s->dump_count, &from, &to);
-    return ok &&
-           (together <= leaks->gated_growth || gate_by(leaks, together, "several structures together", NULL));
+    return ok && (together <= leaks->gated_growth ||
+                  gate_by(leaks, together, CALLED("several structures together"), from, to));
 }
 
 static bool add_up(run *r, const gcd_summary *first, gcd_leaks *leaks)
@@ -241,7 +246,7 @@ static bool add_up(run *r, const gcd_summary *first, gcd_leaks *leaks)
     return r->s.dump_count == 1 ||
            (find_largest_rise(r, leaks) &&
             ((double)rest < gcd_large_growth(&r->s) || leaks->growth + rest <= leaks->gated_growth ||
-             gate_by(leaks, leaks->growth + rest, "the live heap", NULL)));
+             gate_by(leaks, leaks->growth + rest, CALLED("the live heap"), 0, leaks->dump_count - 1)));
 }
 
 /* A list between two doublings is flat, so where nothing is blamed the user should see what is large. */

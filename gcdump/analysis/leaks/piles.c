@@ -289,7 +289,6 @@ static bool is_better_heading(const gcd_search *s, const gcd_place *a, const gcd
         return a->bytes > b->bytes;
     if (turns_of(s, a) != turns_of(s, b))
         return turns_of(s, a) > turns_of(s, b);
-
     /* What lies below another is its payload, unless something else holds it too. */
     bool is_below = gcd_is_within(s, (uint32_t)(a - s->places), (uint32_t)(b - s->places));
     return is_below ? retained_gain(a) > GCD_IN_STEP * retained_gain(b) && !b->is_chain && !b->waits

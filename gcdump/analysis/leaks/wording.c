@@ -347,23 +347,33 @@ static void add_state(gcd_suspect *suspect, const char *name, uint64_t count)
 static void put_spent(ep_buffer *out, const finding *f)
 {
     const gcd_place *place = f->ruling->spent ? &f->places[f->ruling->spent] : f->heading;
-    const gcd_state_counts *state = place->state;
+    gcd_state_counts sum = {0}, *state = &sum;
+    uint64_t all = 0;
+    for (uint32_t at = f->pile->first_member; at; at = f->places[at].next_member) {
+        if (f->places[at].type_number == place->type_number) {
+            gcd_add_state_counts(&sum, f->places[at].state);
+            all += f->places[at].top.count;
+        }
+    }
     if (state->disposable)
         add_state(f->suspect, "disposed", state->disposed);
     if (state->completable) {
         add_state(f->suspect, "completed", state->completed);
         add_state(f->suspect, "cancelled", state->cancelled);
     }
-    uint64_t finished = state->completed + state->cancelled, all = place->top.count;
+    uint64_t finished = state->completed + state->cancelled;
     uint64_t spent = state->disposed >= finished ? state->disposed : finished;
-    if (all < 2 || !(state->disposable || state->completable))
+    if (all < 2 || !(state->disposable || state->completable) || !place->multiplies)
         return;
     ep_buffer_printf(out, "%s%s %s",
                      spent == 0     ? "None"
                      : spent >= all ? "All"
                                     : gcd_count_text(spent).text,
                      spent >= all ? "" : " of the", gcd_count_text(all).text);
-    if (place->type_number != f->places[f->pile->named].type_number) {
+    if (place->meaning.construct == GCD_IS_ASYNC_METHOD) {
+        ep_buffer_string(out, " calls of ");
+        gcd_async_method_name(out, place->type->name);
+    } else if (place->type_number != f->places[f->pile->named].type_number) {
         ep_buffer_string(out, " of type ");
         gcd_brief_type_name(out, place->type->name, NAME_WIDTH);
     }
