@@ -1,8 +1,10 @@
 #include "gcdump/collect/collect.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/param.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "eventpipe/base/io.h"
 #include "eventpipe/base/thread.h"
@@ -12,6 +14,7 @@
 #include "gcdump/collect/allocations.h"
 #include "gcdump/collect/job.h"
 #include "gcdump/process/parts.h"
+#include "gcdump/sources/coreclr/values/contents.h"
 
 #define CHECK_INTERVAL (2 * EP_MILLISECOND_NS)
 #define LARGEST_RESERVE (128 * GCD_MB)
@@ -141,11 +144,11 @@ static bool may_try_another_method(gcd_job *job, const ep_error *error)
     bool is_the_methods_fault = error->system_error == EPERM || error->status == EP_E_UNSUPPORTED ||
                                 (error->status == EP_E_TIMEOUT && has_time);
     if (options->method != GCD_COLLECT_AUTO || method == GCD_COLLECT_EVENTS || !is_the_methods_fault ||
-        target->failures[method].status != EP_OK)
+        job->forecast.failures[method].status != EP_OK)
         return false;
     gcd_notify(options->observer, GCD_NOTICE, "looking for another method: %s",
                gcd_message_for(options->observer, error).text);
-    target->failures[method] = *error;
+    job->forecast.failures[method] = *error;
     return true;
 }
 
@@ -174,8 +177,18 @@ static bool run_routes(gcd_job *job, ep_error *error)
     }
 }
 
+/* A dump by events has no contents of its own, unless one of our hosts has sent them. */
+static void open_contents(const gcd_job *job)
+{
+    ep_error error;
+    if (job->options->values && job->target->runtime.kind != GCD_RUNTIME_OWN_HOST &&
+        !gcd_heap_read_process(job->heap, job->target->process.pid, &error))
+        gcd_notify(job->options->observer, GCD_WARNING, "%s", error.message);
+}
+
 static bool hand_over_heap(gcd_job *job, ep_error *error)
 {
+    open_contents(job);
     gcd_job_add_to_dump(job, job->heap);
     job->made.facts = job->heap->facts;
     for (const gcd_heap_column *column = job->attachments.first; column; column = column->next) {
@@ -190,6 +203,20 @@ static bool hand_over_heap(gcd_job *job, ep_error *error)
         }
     }
     return true;
+}
+
+/* Under the process's limit, our file would show as its page cache in the next dump. */
+static void drop_cached_output(const gcd_job *job)
+{
+    const gcd_situation *situation = &job->forecast.situation;
+    bool is_charged = situation->output.is_file && situation->room.shared &&
+                      (situation->room.limit_bytes != 0 || situation->room.top_hidden);
+    int fd = is_charged ? open(job->options->output, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+    if (fd < 0)
+        return;
+    if (fdatasync(fd) == 0)
+        (void)posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
+    close(fd);
 }
 
 /* The dump may be whole and the process dead of it all the same. */
@@ -220,8 +247,10 @@ static bool take_dump(gcd_job *job, ep_error *error)
     bool taken =
         (gcd_attach_parts(target->process.pid, &job->attachments) || ep_fail_memory(error, "the dump")) &&
         run_routes(job, error) && (!job->heap || hand_over_heap(job, error));
-    if (taken)
+    if (taken) {
+        drop_cached_output(job);
         look_back(job);
+    }
     gcd_target_end_turn(target);
     gcd_columns_free(&job->attachments);
     return taken;

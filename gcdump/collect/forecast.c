@@ -70,7 +70,7 @@ static void survey_heap(const gcd_target *target, const gcd_collect_options *opt
              (obstacle->system_error == EPERM || obstacle->system_error == EACCES))
         explain_denial(process, situation);
     if (is_read)
-        *obstacle = target->failures[GCD_COLLECT_MEMORY];
+        *obstacle = (ep_error){0};
     situation->size = is_read ? gcd_size_by_survey(&survey) : size_from_outside(target);
     situation->size.private_bytes = process->private_bytes;
     situation->size.mapped_bytes = MAX(process->writable_bytes, process->private_bytes);
@@ -83,7 +83,7 @@ static void check_createdump(const gcd_target *target, gcd_situation *situation)
 {
     const gcd_process *process = &target->process;
     ep_error *obstacle = &situation->obstacles[GCD_COLLECT_CORE];
-    *obstacle = target->no_socket.status != EP_OK ? target->no_socket : target->failures[GCD_COLLECT_CORE];
+    *obstacle = target->no_socket;
     if (obstacle->status != EP_OK || !target->behaviour->copies_references)
         return;
     if (target->behind_router || target->is_elsewhere)
@@ -268,6 +268,10 @@ bool gcd_forecast_dump(gcd_target *target, const gcd_collect_options *options, g
                                  .losses = situation->losses};
     survey_heap(target, options, situation);
     check_createdump(target, situation);
+    for (size_t method = 0; method < GCD_COLLECT_METHOD_COUNT; method++) {
+        if (situation->obstacles[method].status == EP_OK)
+            situation->obstacles[method] = forecast->failures[method];
+    }
     gcd_estimate likely = gcd_estimate_dump(target->behaviour, &situation->size);
     if (!gcd_spool_open(&forecast->spool, options, likely.trace_bytes + likely.dump_bytes, error))
         return false;

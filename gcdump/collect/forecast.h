@@ -7,6 +7,8 @@
 
 typedef struct gcd_forecast {
     gcd_situation situation; /* The caller sets what earlier attempts have shown, or zeroes it. */
+    ep_error
+        failures[GCD_COLLECT_METHOD_COUNT]; /* The same: of methods that were planned, and did not work. */
     gcd_plan plan;
     gcd_spool spool;
 } gcd_forecast;

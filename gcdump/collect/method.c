@@ -258,9 +258,10 @@ static void budget_reading(const gcd_situation *situation, const gcd_collect_opt
     uint64_t taken = needs->beside;
     uint64_t usable = gcd_minus(gcd_scaled(ours->free_bytes, GCD_USABLE_SHARE), taken);
     /* Beyond what is tried, a limit that is out of sight may lie anywhere. */
-    uint64_t ceiling = ours->top_hidden && ours->limit_bytes == 0
-                           ? needs->most + MAX(needs->most / 2, GCD_LEAST_MEMORY_BYTES)
-                           : UINT64_MAX;
+    uint64_t ceiling =
+        ours->top_hidden && ours->limit_bytes == 0
+            ? needs->most + MIN(MAX(needs->most / 2, GCD_LEAST_MEMORY_BYTES), GCD_LARGEST_TRIAL_MARGIN)
+            : UINT64_MAX;
     uint64_t modest = situation->spool.in_memory ? usable : gcd_minus(ours->spare_bytes, taken);
     set_budget(situation, needs, MIN(modest, ceiling), plan);
     if (plan->pause_ns > pause_left(situation, options) / ESTIMATE_ERROR)

@@ -17,7 +17,6 @@ typedef struct gcd_target {
     const gcd_behaviour *behaviour;
     gcd_earlier_dump earlier; /* The last whole one by events. */
     gcd_collect_method earlier_method;
-    ep_error failures[GCD_COLLECT_METHOD_COUNT]; /* Of methods that were planned, and did not work. */
     ep_error no_socket; /* Why it cannot be spoken to, if only its memory can be read. */
     bool has_made_collectible;
     bool behind_router;

@@ -250,7 +250,8 @@ void gcd_try_room(gcd_memory_room *room, uint64_t needed)
     if (!room->top_hidden || room->found_by_trial || room->limit_hidden || needed == 0)
         return;
     /* With no limit in sight, the margins that a caller keeps must be tried too. */
-    uint64_t wanted = room->limit_bytes ? needed + needed / 4 : 2 * needed;
+    uint64_t margin = room->limit_bytes ? needed / 4 : needed;
+    uint64_t wanted = needed + MIN(margin, GCD_LARGEST_TRIAL_MARGIN);
     if (room->known)
         wanted = MIN(wanted, room->free_bytes - room->free_bytes / 8);
     uint64_t size = roundup(wanted + room->burst_bytes + 1, TRIAL_STEP), held = 0;

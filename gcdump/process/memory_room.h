@@ -6,6 +6,8 @@
 
 /* What is taken to be free under a limit that can be neither seen nor tried. */
 #define GCD_BLIND_ROOM ((uint64_t)64 << 20)
+/* With no limit in sight, gcd_try_room tries as much again as is needed, up to this. */
+#define GCD_LARGEST_TRIAL_MARGIN ((uint64_t)384 << 20)
 
 typedef struct gcd_memory_room {
     bool known;

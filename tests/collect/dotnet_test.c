@@ -96,8 +96,7 @@ TEST(a_suspended_runtime_that_connects_to_us_is_resumed_and_dumped)
 {
     child *shop = child_start(WORDS(text_of("DOTNET_DiagnosticPorts=%s", scratch("port")),
                                     tool_path("dotnet"), SHOP, SHOP_OBJECTS));
-    expect_success(
-        run_gcdump("collect", "--diagnostic-port", scratch("port,listen"), "-o", OUT, "--method", "events"));
+    expect_success(run_gcdump("collect", "--diagnostic-port", scratch("port,listen"), "-o", OUT));
     child_await(shop, "ready");
     expect_success(run_gcdump("collect", "--diagnostic-port", scratch("port,listen"), "-o", OUT));
     check_shop_dump(OUT, SHOP_CUSTOMERS);
