@@ -101,7 +101,7 @@ static void expect_to_agree_with_dumpasync(const char *version)
 {
     const child *app = start_dotnet(version, dotnet_program("Planted"));
     const char *dump = scratch("app.gcdump"), *core = scratch("core");
-    expect_success(run_gcdump("collect", "-p", app->pid_text, "-o", dump));
+    expect_success(run_gcdump("collect", "-p", app->pid_text, "--method", "events", "-o", dump));
     expect_success(
         run_program(tool_path("dotnet-dump"), "collect", "-p", app->pid_text, "--type", "Heap", "-o", core));
     const json_t *expected = chains_of_dumpasync(core);

@@ -149,7 +149,7 @@ TEST(an_unprivileged_user_gets_names_or_one_line_on_how_to)
     child *process = start_ready(WORDS(AS_NOBODY, "dotnet", scratch("Named/Named.dll")));
     outcome own = expect_success(run_program(AS_NOBODY, scratch("gcdump"), "collect", "--method", "events",
                                              "-p", process->pid_text, "-o", scratch("own.gcdump")));
-    if (!strstr(own.err, "SYS_PTRACE")) /* Yama may refuse even the owner. */
+    if (!strstr(own.err, "right to trace")) /* Yama may refuse even the owner. */
         assert_shapes_are_named(scratch("own.gcdump"));
 
     /* With another group the socket is still the user's own, but the process may not be traced. */
