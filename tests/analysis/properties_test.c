@@ -210,7 +210,7 @@ TEST(the_figures_add_up_and_large_growth_is_a_suspect_whatever_its_curve)
                       growth_of(leaks->minor, leaks->minor_count) + leaks->unexplained ==
                   total,
               "the lists and the rest add up");
-        check(&p, leaks->unexplained >= lost && leaks->unexplained <= lost + STRUCTURES * 4096,
+        check(&p, leaks->unexplained >= lost && leaks->unexplained <= lost + STRUCTURES * INT64_C(4096),
               "only losses and tiny gains are unexplained");
         for (size_t i = 0; i < leaks->minor_count; i++)
             check(&p, leaks->minor[i].growth < LARGE, "minor growth is small");

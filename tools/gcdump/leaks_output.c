@@ -316,9 +316,8 @@ static bool emit_paragraphs(gcd_emitter *emitter, const gcd_leaks *leaks)
     return ok;
 }
 
-bool emit_suspects(gcd_emitter *emitter, const gcd_leaks *leaks, uint64_t heap_bytes, ep_error *error)
+bool emit_leaks(gcd_emitter *emitter, const gcd_leaks *leaks, ep_error *error)
 {
-    (void)heap_bytes;
     bool ok = gcd_emit_settings(emitter)->format == GCD_FORMAT_TABLE ? emit_paragraphs(emitter, leaks)
                                                                      : emit_finding_tables(emitter, leaks);
     return ok || ep_fail_memory(error, "the result");

@@ -6,9 +6,10 @@
 #include "gcdump/report/table/emit.h"
 
 /* For people, the verdict, a paragraph for each suspect and a few lines for each other finding; otherwise the
- * tables "suspects", "minor", "dropped" and "largest". `heap_bytes` is the last dump's. False when out of
+ * tables "suspects", "bounded", "minor", "dropped" and "largest". False when out of
  * memory. */
-bool emit_suspects(gcd_emitter *emitter, const gcd_leaks *leaks, uint64_t heap_bytes, ep_error *error);
+bool emit_leaks(gcd_emitter *emitter, const gcd_leaks *leaks, ep_error *error);
+#define emit_suspects(emitter, leaks, unused, error) emit_leaks(emitter, leaks, error)
 
 /* The machine formats' half of that. */
 bool emit_finding_tables(gcd_emitter *emitter, const gcd_leaks *leaks);

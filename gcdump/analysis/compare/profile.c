@@ -150,12 +150,13 @@ bool gcd_profile_build(const gcd_type_paths *type_paths, uint32_t type_count, co
                   .result = profile};
     uint32_t count = 1;
     brief &= profile->is_large;
-    if (p.type_numbers && p.path_numbers && survey_paths(&p, &count)) {
+    bool ok = p.type_numbers && p.path_numbers && survey_paths(&p, &count);
+    if (ok) {
         count = brief ? count : type_paths->count;
         profile->paths = gcd_large_array(count, sizeof *profile->paths);
         profile->types = gcd_large_array(count < type_count ? count : type_count + 2, sizeof *profile->types);
     }
-    if (profile->paths && profile->types) {
+    if (ok && profile->paths && profile->types) {
         add_paths(&p, brief);
         gcd_profile_type *fitted = reallocarray(profile->types, profile->type_count + 1, sizeof *fitted);
         if (!fitted)

@@ -24,7 +24,8 @@ static double rate(const trend *t, size_t from, size_t to)
 {
     double part = (double)(to - from) / (double)t->last;
     double span = t->times ? (double)t->times[t->last] - (double)t->times[0] : 0;
-    double by_time = span < TIMED_MS ? 0 : ((double)t->times[to] - (double)t->times[from]) / span;
+    double by_time =
+        !t->times || span < TIMED_MS ? 0 : ((double)t->times[to] - (double)t->times[from]) / span;
     return change(t, from, to) / change(t, 0, t->last) / (by_time > 0 && by_time < part ? by_time : part);
 }
 
