@@ -19,6 +19,9 @@
 /* Returns if there is a machine already, or if none can be had. The calls below then skip the test. */
 void restart_with_machine(char **argv, const char *flavour, const char *const *programs);
 
+/* Emulation is slow, and more so on a busy machine. */
+#define PATIENT "--max-pause", "5m"
+
 /* A line of shell, as root on the machine. It must succeed. Returns its output without the last newline. */
 char *on_node(const char *format, ...) EP_PRINTF(1, 2);
 
