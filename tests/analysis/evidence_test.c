@@ -367,6 +367,12 @@ static void native_owners(sketch *heap, size_t round)
             (gcd_native_owner){sketch_object(heap, node, "SQLitePCL.Handle", 32), 2 << 20};
 }
 
+static void unmeasured_owners(sketch *heap, size_t round)
+{
+    native_owners(heap, round);
+    owner_count = 0;
+}
+
 TEST(native_memory_ranks_a_suspect_and_counts_for_the_gate)
 {
     json_t *first = json_array_get(member(verdict_on(native_owners), "suspects"), 0);
@@ -375,6 +381,9 @@ TEST(native_memory_ranks_a_suspect_and_counts_for_the_gate)
     assert_int_equal(integer_member(first, "growth"), 20 * 140);
     assert_contains(text_of_verdict(), "20 more objects own 40.0 MB");
     expect_status(run_gcdump("leaks", dumps[0], dumps[1], dumps[2], "--max-growth", "30MB"), 4);
+    expect_status(run_gcdump("leaks", dumps[0], dumps[1], dumps[2], dump_of(unmeasured_owners, 4),
+                             "--max-growth", "30MB"),
+                  4);
 }
 
 static void table_and_disposed_sessions(sketch *heap, size_t round)

@@ -300,7 +300,7 @@ bool gcd_describe(const gcd_search *s, const gcd_ruling *ruling, const gcd_figur
                              .dump_count = s->dump_count,
                              .heap_bytes = s->last->census.bytes,
                              .processes = 1,
-                             .has_native = s->last->has_native_owners,
+                             .has_native = s->has_native || s->last->has_native_owners,
                              .fullness = ruling->fullness};
     holders h = {.s = s, .pile = ruling->pile, .ways = {pile->way}, .count = 1};
     gcd_way way;

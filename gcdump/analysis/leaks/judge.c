@@ -50,8 +50,7 @@ void gcd_pile_series(const gcd_search *s, const gcd_pile *pile, gcd_figures *ser
         for (size_t dump = 0; dump < s->dump_count; dump++) {
             series[dump].count += is_counted ? place->series[dump].count : 0;
             series[dump].bytes += place->series[dump].bytes;
-            /* Where some dumps lack it, native memory is shown but has no growth. */
-            series[dump].native += place->series[s->has_native ? dump : s->dump_count - 1].native;
+            series[dump].native += place->series[dump].native;
             series[dump].retained = series[dump].bytes + series[dump].native;
         }
     }

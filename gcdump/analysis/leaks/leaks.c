@@ -21,6 +21,22 @@ typedef struct run {
     gcd_figures *series, *sum; /* Scratch, by dump. */
 } run;
 
+/* A dump that did not measure native memory has that of the one before, or else of the first that did. */
+static void fill_in_native(gcd_search *s, const gcd_summary *summaries)
+{
+    size_t known = 0, first;
+    while (known < s->dump_count && !summaries[known].has_native_owners)
+        known++;
+    first = known;
+    for (size_t dump = 0; known < s->dump_count && dump < s->dump_count; dump++) {
+        known = summaries[dump].has_native_owners ? dump : known;
+        for (uint32_t path = 0; known != dump && path < s->place_count; path++)
+            gcd_type_path_series(&s->aligned, path)[dump].native =
+                gcd_type_path_series(&s->aligned, path)[known].native;
+    }
+    s->has_native = known > first;
+}
+
 static bool start_run(run *r, const gcd_summary *summaries, size_t count, const gcd_leaks_options *options)
 {
     const gcd_summary *last = &summaries[count - 1], **pointers = calloc(count, sizeof(gcd_summary *));
@@ -28,7 +44,7 @@ static bool start_run(run *r, const gcd_summary *summaries, size_t count, const 
                      .last = last,
                      .dump_count = count,
                      .times = calloc(count, sizeof(uint64_t)),
-                     .has_native = true,
+
                      .application = gcd_application_of(last, options)},
                .series = calloc(count, sizeof(gcd_figures)),
                .sum = calloc(count, sizeof(gcd_figures))};
@@ -36,7 +52,6 @@ static bool start_run(run *r, const gcd_summary *summaries, size_t count, const 
     for (size_t dump = 0; ok && dump < count; dump++) {
         pointers[dump] = &summaries[dump];
         is_timed &= (r->s.times[dump] = summaries[dump].time_unix_ms) > 0;
-        r->s.has_native &= summaries[dump].has_native_owners;
     }
     if (!is_timed) {
         free(r->s.times);
@@ -45,6 +60,8 @@ static bool start_run(run *r, const gcd_summary *summaries, size_t count, const 
     ok = ok && gcd_align(pointers, count, GCD_MATCH_GROWTH, &r->s.aligned) && gcd_describe_places(&r->s) &&
          (r->rulings = gcd_large_array(2 * (size_t)r->s.place_count, sizeof *r->rulings));
     free((void *)pointers);
+    if (ok)
+        fill_in_native(&r->s, summaries);
     return ok;
 }
 

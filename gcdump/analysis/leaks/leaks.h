@@ -42,7 +42,7 @@ typedef struct gcd_suspect {
     uint64_t retained;
     int64_t growth;           /* In bytes, from the first dump to the last; 0 with one dump. */
     uint64_t *counts, *sizes; /* For each dump: objects of the type, and the bytes of the whole leak. */
-    bool has_native;          /* The last dump tells who owns native memory. */
+    bool has_native;          /* The dumps tell who owns native memory. */
     uint64_t native_bytes;    /* Of native memory that its objects own; 0 if none is known. */
     int64_t native_growth;
     /* Equal for one finding in any dump or process: a hash of its holder's class and field, and its type. */

@@ -179,8 +179,7 @@ static void measure(gcd_search *s, gcd_place *place, bool by_peak)
     const gcd_place *parent = &s->places[place->parent];
     place->role = role_of(place);
     place->objects = (double)top.count - (double)base.count;
-    place->bytes = (double)top.bytes - (double)base.bytes +
-                   (s->has_native ? (double)top.native - (double)base.native : 0);
+    place->bytes = (double)(top.bytes + top.native) - (double)(base.bytes + base.native);
     place->multiplies = place->role && top.count > 1 && place->objects >= (s->dump_count > 1 ? 1 : MANY);
     double share = top.bytes ? 1 - (double)base.bytes / (double)top.bytes : 0;
     place->follows = place->multiplies && parent->multiplies &&

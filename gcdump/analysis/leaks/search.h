@@ -87,7 +87,7 @@ typedef struct gcd_search {
     const gcd_summary *last;
     size_t dump_count;
     uint64_t *times; /* In milliseconds; NULL unless every dump has one. */
-    bool has_native; /* Every dump tells who owns native memory. */
+    bool has_native; /* Two dumps or more tell who owns native memory. */
     gcd_application application;
     gcd_alignment aligned;
     gcd_place *places;
