@@ -50,8 +50,7 @@ static exit_status print_leaks(const arguments *arguments, const gcd_fleet *flee
         return EXIT_FAILED;
     emit_totals(emitter, fleet);
     ep_error error;
-    bool ok = emit_memory(emitter, fleet, &error) &&
-              emit_suspects(emitter, &fleet->leaks, fleet->lead->last.facts.totals.bytes, &error);
+    bool ok = emit_memory(emitter, fleet, &error) && emit_leaks(emitter, &fleet->leaks, &error);
     if (ok && fleet->leaks.caveat) {
         gcd_emit_blank_line(emitter);
         gcd_emit_line(emitter, GCD_FAINT, "%s", fleet->leaks.caveat);

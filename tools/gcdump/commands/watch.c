@@ -86,7 +86,7 @@ static bool emit_findings(gcd_emitter *out, const gcd_watch_round *round, bool e
     emit_outlook(out, &round->outlook, INDENT);
     if (!for_people || (explain && found) || (round->findings_changed && leaks->suspect_count > 0)) {
         gcd_emit_blank_line(out);
-        bool emitted = emit_suspects(out, leaks, round->facts->totals.bytes, error);
+        bool emitted = emit_leaks(out, leaks, error);
         gcd_emit_blank_line(out);
         return emitted;
     }
