@@ -41,7 +41,7 @@ TEST(sql_has_the_native_bytes_of_each_object)
     json_t *rows = member(
         gcdump_json("query", dump, "SELECT sum(native_bytes) n FROM objects WHERE type = 'Memory.Database'"),
         "rows");
-    assert_between(integer_member(json_array_get(rows, 0), "n"), 12 * 1000000,
+    assert_between(integer_member(json_array_get(rows, 0), "n"), 12000000,
                    14 * MB); /* Their blobs, and SQLite's own. */
 }
 
