@@ -75,13 +75,13 @@ static bool emit_native(gcd_emitter *emitter, const gcd_suspect *suspect)
     ep_buffer text = {0};
     uint64_t more = suspect->count > suspect->counts[0] ? suspect->count - suspect->counts[0] : 0;
     if (suspect->native_growth > 0 && more > 0)
-        ep_buffer_printf(&text, "%s more %s %s, of %s in all", gcd_count_text(more).text,
+        ep_buffer_printf(&text, "%s more %s %s outside the heap (%s in all)", gcd_count_text(more).text,
                          more == 1 ? "object owns" : "objects own",
                          gcd_bytes_text((uint64_t)suspect->native_growth).text,
                          gcd_bytes_text(suspect->native_bytes).text);
     else
-        ep_buffer_printf(&text, "they own %s", gcd_bytes_text(suspect->native_bytes).text);
-    ep_buffer_string(&text, " outside the heap");
+        ep_buffer_printf(&text, "they own %s outside the heap", gcd_bytes_text(suspect->native_bytes).text);
+    
     return emit_captioned(emitter, GCD_PLAIN, "   Native   ", &text);
 }
 

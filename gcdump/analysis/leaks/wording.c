@@ -333,7 +333,7 @@ static void put_detail(ep_buffer *out, const finding *f)
             break;
         }
     }
-    if (f->ruling->may_own_native)
+    if (f->ruling->may_own_native && f->heading->meaning.flags & GCD_MEANS_OWNS_NATIVE)
         start_sentence(out,
                        "They have a finalizer or own a handle, and these dumps do not tell how much native "
                        "memory that keeps.");
