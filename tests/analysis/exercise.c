@@ -137,6 +137,8 @@ static const char *check_leaks(const gcd_summary *summaries, size_t count, size_
         if (count > 1 && suspect->growth <= 0)
             fault = "a suspect did not grow";
     }
+    if (leaks.gated_growth < leaks.growth)
+        fault = "the gate sees less than the suspects gained";
     *suspects += leaks.suspect_count;
     gcd_leaks_free(&leaks);
     return retained > summaries[count - 1].census.bytes ? "a suspect retains more than the heap" : fault;

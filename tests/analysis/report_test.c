@@ -127,6 +127,7 @@ TEST(every_analysis_reads_perfviews_files)
         assert_int_equal(integer_member(paths, "count"), integer_member(largest, "count"));
         assert_int_equal(json_array_size(member(gcdump_json("diff", dump, dump), "paths")), 0);
         assert_int_equal(integer_member(gcdump_json("leaks", dump, dump, dump), "dumps"), 1);
+        require(setenv("COLUMNS", "80", 1) == 0);
         assert_fits(expect_success(run_gcdump("leaks", dump, "--min-size", "20KB")).out, 80);
     }
 }

@@ -81,7 +81,7 @@ static bool emit_native(gcd_emitter *emitter, const gcd_suspect *suspect)
                          gcd_bytes_text(suspect->native_bytes).text);
     else
         ep_buffer_printf(&text, "they own %s outside the heap", gcd_bytes_text(suspect->native_bytes).text);
-    
+
     return emit_captioned(emitter, GCD_PLAIN, "   Native   ", &text);
 }
 

@@ -29,7 +29,10 @@ static const gcd_place *above(const finding *f, const gcd_place *place)
 /* NULL for no text. False when out of memory. */
 static bool take(ep_buffer *text, char **result)
 {
-    return (!text->size && !text->failed) || (*result = ep_buffer_take_string(text));
+    if (text->size > 0 || text->failed)
+        return (*result = ep_buffer_take_string(text)) != NULL;
+    ep_buffer_free(text);
+    return true;
 }
 
 /* Of a root whose class is not known, the entries are the only sign. */
