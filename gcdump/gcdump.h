@@ -115,7 +115,8 @@ GCDUMP_API gcdump_status gcdump_find_paths(const gcdump_heap *heap, const char *
 GCDUMP_API gcdump_status gcdump_history_new(gcdump_history **history);
 GCDUMP_API gcdump_status gcdump_history_add(gcdump_history *history, const gcdump_heap *heap);
 GCDUMP_API void gcdump_history_free(gcdump_history *history);
-/* The suspects, most likely first. Free them before the history. */
+/* The suspects, most likely first. After a restart, only the dumps of the latest process are compared. Free
+ * them before the history. */
 GCDUMP_API gcdump_status gcdump_find_leaks(const gcdump_history *history, gcdump_findings **suspects);
 
 /* These two give NULL past the end. Steps run from the root down. */

@@ -113,7 +113,13 @@ gcdump_status gcdump_find_leaks(const gcdump_history *history, gcdump_findings *
 {
     *suspects = NULL;
     gcd_leaks leaks = {0};
-    if (!gcd_leaks_find(history->series.summaries, history->series.count, NULL, &leaks, gcd_api_error()) ||
+    const gcd_series *series = &history->series;
+    size_t first = series->count;
+    while (first > 0 && gcd_may_be_one_process(&series->dumps[first - 1].facts.process,
+                                               &series->dumps[series->count - 1].facts.process))
+        first--;
+    if (!gcd_leaks_find(first ? &series->summaries[first] : series->summaries, series->count - first, NULL,
+                        &leaks, gcd_api_error()) ||
         !new_findings(leaks.suspect_count, suspects)) {
         gcd_leaks_free(&leaks);
         return gcd_api_failure();

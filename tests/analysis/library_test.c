@@ -91,6 +91,26 @@ TEST(a_history_finds_a_leak_after_its_heaps_are_freed)
     assert_int_equal(suspect->growth, 2000 * 108);
 }
 
+TEST(a_history_draws_no_trend_across_a_restart)
+{
+    gcdump_history *history;
+    gcdump_findings *suspects;
+    assert_int_equal(gcdump_history_new(&history), GCDUMP_OK);
+    at_test_end(release_history, history);
+    for (size_t round = 1; round <= 4; round++) {
+        sketch *sketched = sketch_new();
+        sketch_list(sketched, sketch_static(sketched, "App.Orders"), "App.Order",
+                    round <= 2 ? 1000 * round : 50000);
+        sketched->facts.process.pid = round <= 2 ? 100 : 200;
+        gcdump_heap *heap;
+        assert_int_equal(gcdump_heap_open(sketch_file(sketched), &heap), GCDUMP_OK);
+        assert_int_equal(gcdump_history_add(history, heap), GCDUMP_OK);
+        gcdump_heap_free(heap);
+    }
+    assert_int_equal(gcdump_find_leaks(history, &suspects), GCDUMP_OK);
+    assert_null(gcdump_finding_at(at_test_end(release_findings, suspects), 0));
+}
+
 TEST(a_file_that_cannot_be_opened_gives_a_status_and_a_message)
 {
     gcdump_heap *heap;
@@ -103,4 +123,5 @@ TEST(a_file_that_cannot_be_opened_gives_a_status_and_a_message)
 
 TEST_MAIN(CASE(a_heap_gives_its_nodes_edges_and_dominators), CASE(paths_come_as_findings_with_steps),
           CASE(a_history_finds_a_leak_after_its_heaps_are_freed),
+          CASE(a_history_draws_no_trend_across_a_restart),
           CASE(a_file_that_cannot_be_opened_gives_a_status_and_a_message))
