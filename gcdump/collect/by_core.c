@@ -115,14 +115,14 @@ static bool receive_core(transfer *self, ep_error *error)
     return received;
 }
 
-/* What the packed core leaves of the budget is shared by its cache and the reader. The reader's arrays can
- * go to a disk; without one they have the first claim. */
+/* What the packed core leaves of the budget is shared by its cache and the reader, which has the first claim.
+ */
 static uint64_t share_memory(const gcd_job *job, const gcd_piped_core *core, gcd_memory_options *reading)
 {
     const gcd_situation *situation = &job->forecast.situation;
     uint64_t rest = gcd_minus(reading->memory_bytes, GCD_LEAST_MEMORY_BYTES + gcd_piped_core_memory(core));
-    uint64_t cache =
-        situation->spool.in_memory ? gcd_minus(rest, job->forecast.plan.graph_bytes) : rest - rest / 3;
+    uint64_t cache = gcd_minus(rest, job->forecast.plan.graph_bytes);
+    cache -= situation->spool.in_memory ? 0 : cache / 3;
     uint64_t heap_bytes =
         situation->size.basis == GCD_BASIS_NONE ? gcd_piped_core_size(core) : situation->size.bytes;
     cache = MIN(cache, heap_bytes + CACHE_BESIDE_HEAP);

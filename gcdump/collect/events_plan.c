@@ -236,7 +236,8 @@ static void check_conversion(const gcd_situation *situation, const gcd_collect_o
         plan->our_need += gcd_estimate_analysis(objects);
     else
         plan->our_need += gcd_estimate_conversion(objects, situation->output.system.in_memory ? trace : 0);
-    if (ours->known && plan->our_need > ours->free_bytes && situation->size.basis > GCD_BASIS_PROCESS)
+    if (ours->known && plan->our_need > ours->free_bytes - ours->free_bytes / 8 &&
+        situation->size.basis > GCD_BASIS_PROCESS)
         gcd_object(plan, GCD_GROUND_OUR_MEMORY, "working on the trace takes about %s, and %s",
                    gcd_bytes_text(plan->our_need).text, gcd_describe_room(ours).text);
 }
@@ -294,6 +295,13 @@ static void plan_within(const gcd_situation *situation, const gcd_collect_option
 
     check_runtime(situation, options, plan);
     check_memory_need(situation, required_buffer(situation, options, plan), plan);
+    /* A pause for part of a dump is a poor deal where another way could give the whole. */
+    if (plan->may_overflow && buffer < backlog / 2 && options->method == GCD_COLLECT_AUTO &&
+        gcd_behaviour_of(&situation->runtime)->has_known_heap)
+        gcd_object(
+            plan, situation->room.limit_hidden ? GCD_GROUND_HIDDEN_LIMIT : GCD_GROUND_MEMORY,
+            "part of the dump would likely be lost, since the process has room for only %u MB of events",
+            plan->buffer_mb);
     check_spool(situation, plan);
     check_conversion(situation, options, plan);
     gcd_check_pause(situation, options, plan->pause_ns, plan);

@@ -231,7 +231,8 @@ static void set_budget(const gcd_situation *situation, const appetite *needs, ui
     bool by_core = plan->method == GCD_COLLECT_CORE;
     plan->our_bytes = MAX(budget, needs->least);
     plan->our_need = MIN(plan->our_bytes, needs->most) + needs->beside;
-    plan->graph_bytes = needs->graph;
+    plan->graph_bytes =
+        situation->spool.in_memory ? needs->graph : situation->size.small_bytes / COPIED_PER_INDEX_BYTE;
     uint64_t extra = plan->our_bytes - needs->least;
     const gcd_heap_survey survey = {.heap_bytes = situation->size.bytes, .copied_bytes = needs->copied};
     if (by_core)

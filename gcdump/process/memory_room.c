@@ -14,6 +14,7 @@
 #define NO_LIMIT (UINT64_C(1) << 60)
 /* The kernel's fixed number for the cgroup namespace that hides nothing. */
 #define FIRST_CGROUP_NAMESPACE 0xEFFFFFFBU
+#define RECLAIM_BATCH ((uint64_t)6 << 20)
 #define TRIAL_STEP ((size_t)1 << 20)
 
 enum {
@@ -212,8 +213,17 @@ static size_t resident_bytes(uint8_t *pages, size_t size, size_t page)
     return resident;
 }
 
-/* False if the kernel has no such pages. */
-static bool hold_pages(size_t size, uint64_t *held)
+/* There the kernel drops our pages before cache that we count as free. */
+static bool is_at_visible_limit(const gcd_memory_room *room)
+{
+    const gcd_cgroup *group = &room->bounding;
+    return room->bound_bytes != 0 &&
+           gcd_cgroup_number(group, names_for(group)->usage) + RECLAIM_BATCH >= room->bound_bytes;
+}
+
+/* Leaves `held` below the size if it meets a limit that the room does not know. False if the kernel has no
+ * such pages. */
+static bool hold_pages(const gcd_memory_room *room, size_t size, uint64_t *held)
 {
     uint8_t *pages =
         mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -232,6 +242,8 @@ static bool hold_pages(size_t size, uint64_t *held)
         }
         *held = resident_bytes(pages, touched, page);
     }
+    if (*held < size && is_at_visible_limit(room))
+        *held = size;
     munmap(pages, size);
     return works;
 }
@@ -255,7 +267,7 @@ void gcd_try_room(gcd_memory_room *room, uint64_t needed)
     if (room->known)
         wanted = MIN(wanted, room->free_bytes - room->free_bytes / 8);
     uint64_t size = roundup(wanted + room->burst_bytes + 1, TRIAL_STEP), held = 0;
-    if (!hold_pages(size, &held)) {
+    if (!hold_pages(room, size, &held)) {
         room->limit_hidden = room->limit_bytes == 0;
         if (room->limit_hidden)
             lower_room(room, MIN(room->free_bytes, GCD_BLIND_ROOM));

@@ -63,7 +63,7 @@ TEST(a_core_needs_no_room_of_its_size_even_if_its_buffers_do_not_pack)
     outcome result = run_cramped(
         120 * MB, text_of("'%s' collect -p %d --method core --spool-dir small --force -o - > '%s'",
                           built("gcdump"), program->pid, OUT));
-    assert_between(expect_success(result).peak_kb, 1, 100 * 1024);
+    assert_between(expect_success(result).peak_kb, 1, 100 * MB / 1024);
     assert_between(count_in_dump("System.Byte[]"), buffers, buffers + 20);
 }
 

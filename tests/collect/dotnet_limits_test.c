@@ -168,7 +168,8 @@ TEST(room_is_left_for_the_next_burst_of_a_process_that_has_had_one)
         expect_success(run_words(IN_CGROUP(target.group, COLLECT(target), "--dry-run", "--format", "json")))
             .out);
     assert_between(integer_member(plan, "memory_burst_bytes"), 190 * MB, 210 * MB);
-    assert_between(expect_success(run_words(IN_CGROUP(target.group, COLLECT(target)))).peak_kb, 1, 85 * 1024);
+    assert_between(expect_success(run_words(IN_CGROUP(target.group, COLLECT(target)))).peak_kb, 1,
+                   85 * MB / 1024);
 
     leave_free(target.group, 210 * MB);
     assert_contains(expect_status(run_words(IN_CGROUP(target.group, COLLECT(target))), 1).err, "at its peak");

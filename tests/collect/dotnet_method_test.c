@@ -2,7 +2,7 @@
 #include <signal.h>
 #include <sys/ptrace.h>
 
-#include "gcdump/heap/allocations.h"
+#include "gcdump/heap/survivors.h"
 #include "tests/collect/runtimes.h"
 #include "tests/collect/targets.h"
 
@@ -205,7 +205,7 @@ TEST(a_watch_samples_allocations_between_its_dumps_and_not_before_the_first)
     require(notice);
     assert_lacks(notice + 1, "sampled ");
     outcome sampled =
-        run_shell("grep -l " GCD_ALLOCATIONS_ATTACHMENT " '%s'/* | sed 's/.*_//'", scratch("dumps"));
+        run_shell("grep -l " GCD_SURVIVORS_ATTACHMENT " '%s'/* | sed 's/.*_//'", scratch("dumps"));
     assert_string_equal(sampled.out, "002.gcdump\n");
 }
 

@@ -166,8 +166,12 @@ TEST(a_trial_finds_a_hidden_limit_and_gets_nothing_killed)
     set_cgroup(group, "cgroup.procs", (uint64_t)getpid());
     gcd_try_room(&fits, 16 * MB);
     gcd_try_room(&too_large, 100 * MB);
+    gcd_memory_room seen = gcd_measure_memory_room("/proc", 0);
+    seen.top_hidden = true;
+    seen.burst_bytes = 32 * MB; /* So the trial goes past the limit. */
+    gcd_try_room(&seen, 48 * MB);
     set_cgroup(group, "../cgroup.procs", (uint64_t)getpid());
-    assert_false(fits.found_by_trial);
+    assert_false(fits.found_by_trial || seen.found_by_trial);
     assert_int_equal(fits.free_bytes, 4096 * MB);
     assert_true(too_large.found_by_trial);
     assert_between(too_large.free_bytes, 48 * MB, 64 * MB);

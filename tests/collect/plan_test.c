@@ -76,7 +76,7 @@ static gcd_collect_method method_for(gcd_situation situation, gcd_collect_option
     return plan.ground == GCD_NO_GROUND ? plan.method : GCD_COLLECT_AUTO;
 }
 
-static const gcd_collect_options USUAL = {0};
+static const gcd_collect_options USUAL = {0}, BY_EVENTS = {.method = GCD_COLLECT_EVENTS};
 
 TEST(only_a_small_trace_is_left_to_pile_up_in_the_process)
 {
@@ -186,7 +186,7 @@ TEST(the_counters_bound_the_large_objects_even_those_made_since_the_last_collect
     gcd_heap_size fresh_array = size;
     gcd_size_by_counters(&size, &(gcd_gc_counters){440 * GCD_MB, 438 * GCD_MB, GCD_MB, 0, 0, 0});
     assert_int_equal(size.most_references * 8, 2 * GCD_MB);
-    assert_int_equal(plan_for(sized(coreclr(10), size, 32 * GCD_MB)).objection.status, EP_OK);
+    assert_int_equal(plan_with(sized(coreclr(10), size, 32 * GCD_MB), BY_EVENTS).objection.status, EP_OK);
 
     gcd_size_by_counters(&fresh_array, &(gcd_gc_counters){440 * GCD_MB, 400 * GCD_MB, 0, 0.5, 0, 0});
     assert_int_equal(fresh_array.most_references * 8, 240 * GCD_MB);
@@ -214,6 +214,9 @@ TEST(the_default_is_memory_then_harmless_events_then_a_core_then_any_safe_events
     assert_int_equal(method_for(tight, USUAL), GCD_COLLECT_CORE);
     tight.output_feeds_another = true;
     assert_int_equal(method_for(tight, USUAL), GCD_COLLECT_EVENTS);
+    gcd_situation lossy = tight;
+    lossy.room.free_bytes = 70 * GCD_MB;
+    assert_contains(plan_for(lossy).objection.message, "would likely be lost");
     assert_int_equal(method_for(tight, (gcd_collect_options){.method = GCD_COLLECT_CORE}), GCD_COLLECT_CORE);
 }
 
@@ -410,7 +413,7 @@ TEST(close_to_the_limit_there_must_be_room_to_compact_the_young_generations)
     gcd_plan plan = plan_for(situation);
     assert_contains(plan.objection.message, "46 MB for the collection");
     situation.room.limit_bytes = 128 * GCD_MB;
-    assert_int_equal(plan_for(situation).objection.status, EP_OK);
+    assert_int_equal(plan_with(situation, BY_EVENTS).objection.status, EP_OK);
 }
 
 TEST(under_a_limit_that_cannot_be_seen_the_process_is_not_made_to_grow)

@@ -213,8 +213,8 @@ static void drop_bulk(gcd_piped_core *core, uint64_t block_offset)
         }
         uint64_t offset = block_offset + first * 8;
         if (!has_pointer && !core->after_pointer && offset >= core->bulk_start &&
-            offset + PAGE_WORDS * 8 <= core->bulk_end)
-            memset(&core->words[first], 0, PAGE_WORDS * 8);
+            offset + PAGE_WORDS * sizeof(uint64_t) <= core->bulk_end)
+            memset(&core->words[first], 0, PAGE_WORDS * sizeof(uint64_t));
         core->after_pointer = has_pointer;
     }
 }
@@ -257,7 +257,7 @@ static bool write_slab(gcd_piped_core *core, ep_error *error)
 
 static bool next_slab(gcd_piped_core *core, ep_error *error)
 {
-    if (core->disk) {
+    if (core->disk && core->slab) {
         bool written = write_slab(core, error);
         core->slab_used = 0;
         return written;
