@@ -263,7 +263,10 @@ static void budget_reading(const gcd_situation *situation, const gcd_collect_opt
         ours->top_hidden && ours->limit_bytes == 0
             ? needs->most + MIN(MAX(needs->most / 2, GCD_LEAST_MEMORY_BYTES), GCD_LARGEST_TRIAL_MARGIN)
             : UINT64_MAX;
-    uint64_t modest = situation->spool.in_memory ? usable : gcd_minus(ours->spare_bytes, taken);
+    /* Under a limit of our own there is no service to spare. */
+    bool is_apart =
+        !situation->room.shared && ours->bound_bytes != 0 && !ours->found_by_trial && !ours->limit_hidden;
+    uint64_t modest = situation->spool.in_memory || is_apart ? usable : gcd_minus(ours->spare_bytes, taken);
     set_budget(situation, needs, MIN(modest, ceiling), plan);
     if (plan->pause_ns > pause_left(situation, options) / ESTIMATE_ERROR)
         set_budget(situation, needs, MIN(usable, ceiling), plan);

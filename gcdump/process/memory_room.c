@@ -124,7 +124,8 @@ static void apply_limits(const char *proc, const gcd_cgroup *group, const gcd_cg
     uint64_t free_now = minus(bound, held_bytes(used));
     uint64_t free_bytes = minus(free_now, burst);
     uint64_t above_peak = MIN(free_bytes, minus(free_now, minus(used.peak, used.all)));
-    room->spare_bytes = MIN(room->spare_bytes, spare_part(room, above_peak));
+    /* Cache or an earlier dump often puts that peak at the limit, so it takes off half at most. */
+    room->spare_bytes = MIN(room->spare_bytes, spare_part(room, MAX(above_peak, free_bytes / 2)));
     if (room->known && free_bytes >= room->free_bytes)
         return;
     room->known = true;

@@ -134,6 +134,8 @@ TEST(room_is_kept_for_the_peak_of_the_processes_and_less_is_spare_where_all_die_
     plant_file("cg/app/memory.peak", "81920\n");
     check_room(102400, 40960, true);
     assert_int_equal(gcd_measure_memory_room(scratch("proc"), 7).spare_bytes, 10240);
+    plant_file("cg/app/memory.peak", "102400\n");
+    assert_int_equal(gcd_measure_memory_room(scratch("proc"), 7).spare_bytes, 10240);
     plant_file("cg/app/memory.oom.group", "1\n");
     assert_int_equal(gcd_measure_memory_room(scratch("proc"), 7).spare_bytes, 5120);
 }

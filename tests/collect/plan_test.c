@@ -289,6 +289,15 @@ TEST(a_remedy_is_reworded_by_its_place_whatever_the_message_quotes)
     assert_string_equal(gcd_message_for(NULL, &error).text, error.message);
 }
 
+TEST(the_reader_keeps_to_a_small_share_only_of_memory_that_the_process_needs_too)
+{
+    gcd_situation situation = able_to(GCD_COLLECT_MEMORY, pod(100 * GCD_MB, 400 * GCD_MB));
+    assert_int_equal(plan_for(situation).our_bytes, 100 * GCD_MB);
+    situation.room.shared = false;
+    assert_int_equal(plan_for(situation).our_bytes, 320 * GCD_MB);
+    assert_int_equal(plan_for(situation).spilled_bytes, 0);
+}
+
 TEST(the_pause_allows_for_the_disk_and_the_quota_and_has_a_limit)
 {
     gcd_situation situation = able_to(GCD_COLLECT_MEMORY, pod(800 * GCD_MB, 200 * GCD_MB));
@@ -448,6 +457,7 @@ TEST_MAIN(CASE(only_a_small_trace_is_left_to_pile_up_in_the_process),
           CASE(no_core_is_taken_of_a_process_that_has_consented_to_being_traced),
           CASE(a_refusal_offers_only_what_would_work_for_this_user),
           CASE(a_remedy_is_reworded_by_its_place_whatever_the_message_quotes),
+          CASE(the_reader_keeps_to_a_small_share_only_of_memory_that_the_process_needs_too),
           CASE(the_pause_allows_for_the_disk_and_the_quota_and_has_a_limit),
           CASE(only_native_aot_that_is_known_to_crash_or_to_send_nothing_cannot_be_forced),
           CASE(a_spool_on_tmpfs_counts_against_the_memory_that_we_share_with_the_process),
