@@ -21,8 +21,8 @@ finish() {
 }
 trap finish EXIT
 
-# Compiling hot methods a second time would cost more than these few rounds do.
-export DOTNET_TC_CallCounting=0
+# Compiling hot methods a second time would cost more than these few rounds do, and so would spinning.
+export DOTNET_TC_CallCounting=0 DOTNET_ThreadPool_UnfairSemaphoreSpinLimit=0
 export DOTNET_CLI_TELEMETRY_OPTOUT=1 POWERSHELL_TELEMETRY_OPTOUT=1 POWERSHELL_UPDATECHECK=Off
 mkfifo "$TMPDIR"/{ready,rounds,done}
 
