@@ -9,8 +9,9 @@
 #define PIECE_SIZE ((uint64_t)1 << 20)
 #define TOUCH_SIZE ((size_t)8 << 20)
 #define PAGE 4096U
-/* The index of objects takes a 32nd of the heap's size and is read all over, so it has first claim. */
-#define HEAP_BYTES_PER_INDEX_BYTE 24U
+/* The index of objects takes a 32nd of the heap's size, and marking a 64th. They are read all over, so they
+ * have first claim. */
+#define HEAP_BYTES_PER_INDEX_BYTE 20U
 
 typedef struct gcd_piece {
     uint64_t address, size;

@@ -269,6 +269,7 @@ static bool read_heap(int fd, const gcd_memory_options *options, bool for_writin
     }
     from->sysroot = sysroot;
     gcd_image_start(&from->image, options, close_core);
+    from->image.store.holds_heap_apart = piped != NULL;
     pthread_mutex_init(&from->lock, NULL);
     uint64_t absent_bytes = 0;
     if (!(piped ? gcd_core_open_piped(&from->core, piped, sysroot, error)

@@ -3,8 +3,12 @@
  * An object's edges are, in this order: the values of the dependent handles whose key it is, the
  * LoaderAllocator of its type if that is collectible, and its references. Treating a dependent handle as an
  * edge reaches the same fixed point as the GC's repeated passes. Exact roots go first, so that a word on a
- * stack becomes a root only if it holds what nothing else does. */
+ * stack becomes a root only if it holds what nothing else does.
+ *
+ * A heap that is not all in memory is slow to read at random. Its objects wait in a bitmap in place of a
+ * stack, and are scanned in sweeps by address. */
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "gcdump/heap/limits.h"
 #include "gcdump/sources/coreclr/fields.h"
@@ -14,6 +18,7 @@
 #define OBJECT_BATCH 64U
 #define REFERENCE_BATCH 256U
 #define ADDRESS_BITS 56
+#define UNIT_CELLS (GCD_LEAST_VAULT_UNIT / 512)
 #define CHECK_EVERY 256U /* Batches. */
 
 typedef struct reference {
@@ -24,7 +29,10 @@ typedef struct reference {
 typedef struct marking {
     gcd_objects *objects;
     uint64_t *stack; /* Of addresses. An object is pushed once, when it is marked. */
-    size_t depth;
+    size_t depth;    /* How many objects wait. */
+    /* In place of the stack: a bit for each word, and one for each unit of cells that may have such bits. */
+    uint64_t *waiting, *busy_units;
+    size_t unit, unit_count; /* The first is where the sweep is. */
     uint64_t unwalked_bytes; /* What objects that the walk missed may still add up to. */
     /* The objects that own code: for a native LoaderAllocator the managed one, and for a dynamic method its
      * resolver. */
@@ -62,7 +70,13 @@ static inline bool reach(marking *mark, uint64_t address)
             return true;
         if (cell->starts & bit || accept_unwalked(mark, span, address)) {
             cell->marks |= bit;
-            mark->stack[mark->depth++] = address;
+            if (mark->waiting) {
+                mark->waiting[word / 64] |= bit;
+                mark->busy_units[word / 64 / UNIT_CELLS / 64] |= gcd_word_bit(word / 64 / UNIT_CELLS);
+            } else {
+                mark->stack[mark->depth] = address;
+            }
+            mark->depth++;
             return true;
         }
     }
@@ -132,15 +146,48 @@ static inline size_t scan(marking *mark, size_t pending, unscanned object)
     return pending;
 }
 
+static void find_busy_unit(marking *mark)
+{
+    size_t at = mark->unit / 64;
+    uint64_t bits = mark->busy_units[at] & ~(gcd_word_bit(mark->unit) - 1);
+    while (!bits) {
+        at = at == mark->unit_count / 64 ? 0 : at + 1;
+        bits = mark->busy_units[at];
+    }
+    mark->unit = at * 64 + (size_t)__builtin_ctzll(bits);
+}
+
+/* The sweep stays in a unit until nothing waits there. Returns how many it took, which may be none. */
+static size_t take_in_order(marking *mark, uint64_t addresses[OBJECT_BATCH])
+{
+    const gcd_objects *objects = mark->objects;
+    size_t count = 0;
+    find_busy_unit(mark);
+    for (size_t cell = mark->unit * UNIT_CELLS; cell < (mark->unit + 1) * UNIT_CELLS && count < OBJECT_BATCH;
+         cell++) {
+        uint64_t *bits = &mark->waiting[cell];
+        const gcd_clr_span *span = *bits ? &objects->spans[gcd_region_of_cell(objects, cell)] : NULL;
+        for (; span && *bits && count < OBJECT_BATCH; *bits &= *bits - 1)
+            addresses[count++] =
+                span->start + (cell * 64 + (size_t)__builtin_ctzll(*bits) - span->first_word) * 8;
+    }
+    if (count == 0)
+        mark->busy_units[mark->unit / 64] &= ~gcd_word_bit(mark->unit);
+    return count;
+}
+
 static bool drain(marking *mark, ep_error *error)
 {
     gcd_objects *objects = mark->objects;
     unscanned batch[OBJECT_BATCH];
+    uint64_t taken[OBJECT_BATCH];
     for (size_t round = 1; mark->depth; round++) {
-        size_t count = mark->depth < OBJECT_BATCH ? mark->depth : OBJECT_BATCH, pending = 0;
+        size_t count = mark->waiting ? take_in_order(mark, taken) : MIN(mark->depth, OBJECT_BATCH),
+               pending = 0;
         mark->depth -= count;
+        const uint64_t *addresses = mark->waiting ? taken : mark->stack + mark->depth;
         for (size_t i = 0; i < count; i++) {
-            uint64_t address = mark->stack[mark->depth + i];
+            uint64_t address = addresses[i];
             const gcd_clr_span *span = gcd_span_at(objects, address);
             batch[i] = (unscanned){span->bytes + (address - span->start), address,
                                    &objects->chunk_edges[gcd_word_number(span, address) >> GCD_CHUNK_BITS]};
@@ -325,8 +372,15 @@ bool gcd_objects_mark(gcd_objects *objects, ep_error *error)
         mark->unwalked_bytes += objects->spans[i].size - objects->census[i].first_gap;
     }
     size_t size = (most_objects + mark->unwalked_bytes / GCD_CLR_MIN_OBJECT_SIZE + 1) * sizeof *mark->stack;
+    mark->unit_count = objects->cell_count / UNIT_CELLS + 1;
+    if (objects->store->holds_heap_apart)
+        size = (mark->unit_count * UNIT_CELLS + mark->unit_count / 64 + 1) * sizeof *mark->waiting;
     gcd_block *stack = gcd_store_take(objects->store, size, size, error);
     mark->stack = stack ? (void *)stack->bytes : NULL;
+    if (stack && objects->store->holds_heap_apart) {
+        mark->waiting = mark->stack;
+        mark->busy_units = mark->waiting + mark->unit_count * UNIT_CELLS;
+    }
     bool ok = stack && ((index_dependents(mark) && find_owners(mark)) || ep_fail_memory(error, "marking")) &&
               mark_from_exact_roots(mark, error) && mark_from_stacks(mark, error) &&
               check_totals(objects, error);

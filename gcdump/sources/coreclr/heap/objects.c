@@ -22,6 +22,19 @@ const gcd_clr_span *gcd_search_spans(const gcd_objects *objects, uint64_t addres
     return region ? &objects->spans[region - objects->snapshot->gc.regions] : NULL;
 }
 
+size_t gcd_region_of_cell(const gcd_objects *objects, size_t cell)
+{
+    size_t low = 0, high = objects->snapshot->gc.region_count;
+    while (high - low > 1) {
+        size_t middle = (low + high) / 2;
+        if (objects->spans[middle].first_word / 64 <= cell)
+            low = middle;
+        else
+            high = middle;
+    }
+    return low;
+}
+
 const uint8_t *gcd_live_object(const gcd_objects *objects, uint64_t address)
 {
     const gcd_clr_span *span = address % 8 ? NULL : gcd_span_at(objects, address);

@@ -72,6 +72,9 @@ bool gcd_memory_may_go_on(const gcd_memory_options *options, ep_error *error);
 
 const gcd_clr_span *gcd_search_spans(const gcd_objects *objects, uint64_t address);
 
+/* The last region that starts at or before the cell. An empty one before it has the same first word. */
+size_t gcd_region_of_cell(const gcd_objects *objects, size_t cell);
+
 /* NULL if no region holds the address. */
 static inline const gcd_clr_span *gcd_span_at(const gcd_objects *objects, uint64_t address)
 {

@@ -40,6 +40,7 @@ static bool map_vault(gcd_store *store, gcd_block *block, int fd, uint64_t cache
     if (!block->vault)
         return false;
     block->bytes = (uint8_t *)gcd_vault_bytes(block->vault);
+    store->holds_heap_apart = true;
     block->charge = cache_size;
     store->free_bytes -= cache_size;
     return true;

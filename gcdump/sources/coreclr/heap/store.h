@@ -22,7 +22,8 @@ typedef struct gcd_block {
 /* Set the first two, and zero the rest. */
 typedef struct gcd_store {
     uint64_t free_bytes;
-    const char *folder; /* NULL for any temporary folder. */
+    const char *folder;    /* NULL for any temporary folder. */
+    bool holds_heap_apart; /* Some of it is read through a vault. */
     gcd_block blocks[GCD_STORE_BLOCKS];
 } gcd_store;
 

@@ -151,20 +151,6 @@ static uint32_t fill_cells(const filling *fill, chunk *part, size_t region, size
     return edge;
 }
 
-/* The last region that starts at or before the cell. An empty one before it has the same first word. */
-static size_t region_of_cell(const gcd_objects *objects, size_t cell)
-{
-    size_t low = 0, high = objects->snapshot->gc.region_count;
-    while (high - low > 1) {
-        size_t middle = (low + high) / 2;
-        if (objects->spans[middle].first_word / 64 <= cell)
-            low = middle;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 static bool fill_chunk(void *context, void *scratch, size_t job, ep_error *error)
 {
     const filling *fill = context;
@@ -173,7 +159,7 @@ static bool fill_chunk(void *context, void *scratch, size_t job, ep_error *error
     size_t cell = job * CHUNK_CELLS;
     size_t end = cell + CHUNK_CELLS < objects->cell_count ? cell + CHUNK_CELLS : objects->cell_count;
     uint32_t edge = part->first_pending = (uint32_t)objects->chunk_edges[job];
-    for (size_t region = region_of_cell(objects, cell); cell < end; region++) {
+    for (size_t region = gcd_region_of_cell(objects, cell); cell < end; region++) {
         size_t region_end =
             objects->spans[region].first_word / 64 + (objects->spans[region].size + 511) / 512;
         size_t next = region_end < end ? region_end : end;
