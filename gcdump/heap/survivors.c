@@ -9,7 +9,7 @@
 
 #include "gcdump/heap/packed_tables.h"
 
-#define MAX_ITEMS (1U << 18) /* Of each kind. Far more than we write. */
+#define MAX_ITEMS (1U << 17) /* Of each kind. More than we write. */
 #define MAX_DEPTH 128U
 
 void gcd_survivors_pack(const gcd_survivors *survivors, ep_buffer *out)

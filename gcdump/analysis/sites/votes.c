@@ -11,8 +11,11 @@ enum {
     TAKES_RESULT = 50, /* It hands what the running one made to a method that adds. */
     PER_CALLER = -12,
     IN_FACTORY = -25, /* A constructor, or a helper that makes things for several callers. */
-    MAX_INLINED = 3,
 };
+
+#define MAX_INLINED 3
+#define MAX_SEARCHED 32U /* Methods for one frame. */
+#define MAX_USES 4096U   /* Of a method in which results are traced. */
 
 #define UNIT_SIZE 8U
 #define TOTALS_TYPES 2U
@@ -160,6 +163,7 @@ typedef struct choice {
     const gcd_clues *clues;
     gcd_statement best;
     int best_points;
+    unsigned searched;
 } choice;
 
 /* What a frame was doing: calling the frame inside it, or else making the object. */
@@ -238,25 +242,29 @@ static int weigh_routine(choice *c, const gcd_routine *routine, uint32_t offset,
         const gcd_body *body =
             gcd_is_call(use) ? gcd_body_at(&unit->code, unit->code.members[use->member].row) : NULL;
         const gcd_routine *callee = body ? routine + (body - routine->body) : NULL;
-        if (callee && callee != routine && (is_known || depth == 0) &&
-            (!is_known || gcd_statement_at(routine, use->offset).line == running.line)) {
+        if (callee && callee != routine &&
+            (!is_known || gcd_statement_at(routine, use->offset).line == running.line) &&
+            c->searched++ < MAX_SEARCHED) {
             int inner = weigh_routine(c, callee, GCD_NO_OFFSET, what, points, depth + 1);
             between = inner > between ? inner : between;
         }
     }
 
+    if (!is_known && between == 0 && depth > 1)
+        return 0;
     points += between * PER_CALLER + (is_factory(c, routine) ? IN_FACTORY : 0);
     if (is_known || depth == 0)
         consider(c, running, points + (!is_known ? 0 : between ? RUNNING : what->points));
     for (const gcd_use *use = first; use < end; use++) {
         gcd_statement other = gcd_statement_at(routine, use->offset);
         bool takes_result =
-            is_known && other.line != running.line && routine->unit->keys[use->member].verb == GCD_VERB_ADD &&
+            is_known && routine->body->use_count <= MAX_USES && other.line != running.line &&
+            routine->unit->keys[use->member].verb == GCD_VERB_ADD &&
             (makes(running, use->subject, use->offset) || makes(running, use->argument, use->offset));
         if (takes_result || gcd_score_of(c->clues, other) > 0)
             consider(c, other, points + (takes_result ? TAKES_RESULT : 0));
     }
-    return is_known ? between + 1 : 0;
+    return is_known || between > 0 ? between + 1 : 0;
 }
 
 static bool is_library(const gcd_sampled_frame *frame)
@@ -301,6 +309,7 @@ static gcd_vote vote_of(const gcd_site_evidence *evidence, const gcd_site_reques
             routine && (offset == GCD_NO_OFFSET || !only_passes_on(&c, gcd_statement_at(routine, offset)));
         if (counts) {
             const gcd_routine *before = c.best.routine;
+            c.searched = 0;
             level += weigh_routine(&c, routine, offset, &what, level * PER_CALLER, 0);
             if (c.best.routine != before)
                 vote.caller = (gcd_statement){0};
