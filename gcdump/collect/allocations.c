@@ -25,6 +25,7 @@
 #include "gcdump/heap/allocations.h"
 #include "gcdump/process/memory_room.h"
 #include "gcdump/sources/assemblies/loaded.h"
+#include "gcdump/sources/coreclr/methods.h"
 #include "gcdump/sources/trace/allocation_samples.h"
 #include "gcdump/sources/trace/survival.h"
 
@@ -82,6 +83,11 @@ struct gcd_sampler {
     uint64_t spent_ns, heard_ns;
     bool is_closing;
 };
+
+static bool may_read_memory(const gcd_target *target)
+{
+    return !target->behind_router && !target->poller.options->without_names;
+}
 
 static uint32_t buffer_mb_for(const gcd_target *target)
 {
@@ -372,6 +378,23 @@ static bool sample_within_budget(gcd_sampler *sampler, uint64_t duration_ns, ep_
     return stop_samples(sampler, error);
 }
 
+/* The runtime is opened only if it is needed. */
+typedef struct offset_finder {
+    pid_t pid; /* 0 once that has been tried, or if it may not be. */
+    gcd_clr *clr;
+} offset_finder;
+
+static uint32_t find_offset(void *context, uint64_t address)
+{
+    offset_finder *finder = context;
+    ep_error ignored;
+    if (finder->pid)
+        finder->clr = gcd_clr_open_process(finder->pid, &ignored);
+    finder->pid = 0;
+    uint32_t offset = finder->clr ? gcd_clr_il_offset(finder->clr, address) : GCD_NO_IL_OFFSET;
+    return offset == GCD_NO_IL_OFFSET ? GCD_NO_OFFSET : offset;
+}
+
 static bool name_frames(gcd_sampler *sampler, ep_error *error)
 {
     pthread_mutex_lock(&sampler->lock);
@@ -380,8 +403,17 @@ static bool name_frames(gcd_sampler *sampler, ep_error *error)
     ep_ipc_provider none = {.name = ep_text_of(GCD_UNKNOWN_PROVIDER), .level = EP_LEVEL_INFORMATIONAL};
     ep_ipc_tracing request = {.rundown_keywords = RUNDOWN_OF_METHODS | EP_KEYWORD_IL_MAP};
     sampler->target->poller.activity = "waiting for the names of methods";
-    return !lacks_names ||
-           (open_stream(sampler, SAMPLES, none, request, error) && stop_samples(sampler, error));
+    if (!lacks_names)
+        return true;
+    if (!open_stream(sampler, SAMPLES, none, request, error) || !stop_samples(sampler, error))
+        return false;
+    offset_finder finder = {.pid = may_read_memory(sampler->target) ? sampler->target->process.pid : 0};
+    pthread_mutex_lock(&sampler->lock);
+    gcd_survival_find_offsets(sampler->survival, find_offset, &finder);
+    pthread_mutex_unlock(&sampler->lock);
+    if (finder.clr)
+        gcd_clr_close(finder.clr);
+    return true;
 }
 
 static bool start_thread(gcd_sampler *sampler, ep_error *error)
@@ -463,8 +495,7 @@ static bool attach_code(const gcd_target *target, gcd_columns *columns)
     if (pid == 0 || target->behind_router || target->runtime.kind == GCD_RUNTIME_NATIVE_AOT)
         return true;
     gcd_memory_source source;
-    bool may_read =
-        !target->poller.options->without_names && gcd_memory_source_of_process(pid, &source, NULL);
+    bool may_read = may_read_memory(target) && gcd_memory_source_of_process(pid, &source, NULL);
     gcd_address_space *memory = may_read ? gcd_space_open(&source, NULL) : NULL;
     bool ok = gcd_attach_code_of_process(pid, memory, columns);
     gcd_space_close(memory);

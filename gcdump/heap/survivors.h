@@ -15,7 +15,7 @@ typedef struct gcd_sampled_frame {
     const char *method; /* As the runtime spells it, without its parameters. */
     const char *module; /* Its path, or "". */
     uint32_t token;
-    uint32_t offset; /* In its IL; GCD_NO_OFFSET in precompiled code. */
+    uint32_t offset; /* In its IL; GCD_NO_OFFSET if that is not known. */
 } gcd_sampled_frame;
 
 typedef struct gcd_place {

@@ -30,7 +30,7 @@ typedef enum sign {
 
 static const int weights[SIGN_COUNT] = {
     [ADDS] = 100,         [SUBSCRIBES] = 90,       [CALLS_HOLDER] = 50,
-    [CALLS_ADDER] = 50,   [AWAITS] = 50,           [STARTS] = 45,
+    [CALLS_ADDER] = 50,   [AWAITS] = 85,           [STARTS] = 45,
     [GATHERS] = 15,       [CAPTURES] = 70,         [HANDS_OVER] = 50,
     [MAKES_HEADING] = 40, [MAKES_PART] = 25,       [MAKES_KIN] = 30,
     [REACHES] = 40,       [CALLS_PATH] = 20,       [CALLS_LIBRARY] = 8,
@@ -38,6 +38,7 @@ static const int weights[SIGN_COUNT] = {
     [SOUNDS_ADDING] = 12,
 };
 
+#define MAX_USES_BACK 64
 #define BIT(number) (1U << (number))
 /* Alone, these are true of too much. */
 #define FAINT (BIT(SOUNDS_ADDING) | BIT(CALLS_COLLECTION) | BIT(REMOVES))
@@ -157,7 +158,8 @@ static uint32_t signs_of(search *s, const step *at, bool has_loaded_holder)
     return signs_of_call(s, at, has_loaded_holder);
 }
 
-static void add_signs(search *s, gcd_statement statement, uint32_t signs)
+/* NULL when out of memory. */
+static gcd_clue *add_signs(search *s, gcd_statement statement, uint32_t signs)
 {
     gcd_clues *clues = s->clues;
     uint64_t *index =
@@ -169,6 +171,21 @@ static void add_signs(search *s, gcd_statement statement, uint32_t signs)
         clues->items[clues->count++] = (gcd_clue){.statement = statement};
     if (index)
         clues->items[*index].signs |= signs;
+    return index ? &clues->items[*index] : NULL;
+}
+
+/* A library's object that is made here, and that multiplies on the path, holds whatever it is given
+ * afterwards. So the fault is where it is made. */
+static void find_maker(const step *at, gcd_clue *clue)
+{
+    const uint32_t entry = GCD_MULTIPLIES | GCD_ON_PATH;
+    if (!clue || !gcd_is_call(at->use) || (at->subject & (entry | GCD_OWN)) != entry)
+        return;
+    for (const gcd_use *use = at->use; use > gcd_uses_of(at->routine) && at->use - use < MAX_USES_BACK;)
+        if ((--use)->member == at->use->subject && use->kind == GCD_USE_CONSTRUCT) {
+            clue->maker = gcd_statement_at(at->routine, use->offset);
+            return;
+        }
 }
 
 static bool removes_from_holder(const search *s, const step *at, bool has_loaded_holder)
@@ -213,7 +230,7 @@ static void read_routine(search *s, const gcd_routine *routine)
             (++await == wanted_await || wanted_await == 0))
             signs |= BIT(AWAITS);
         if (signs)
-            add_signs(s, gcd_statement_at(routine, use->offset), signs);
+            find_maker(&at, add_signs(s, gcd_statement_at(routine, use->offset), signs));
         if (signs & (BIT(ADDS) | BIT(CAPTURES)))
             s->failed |= !gcd_mark(&s->adders, gcd_keys_of(routine)->written, 1) ||
                          !gcd_mark(&s->adder_names, gcd_keys_of(routine)->name, 1);
@@ -239,7 +256,7 @@ static void find_callers_of_adders(search *s, const gcd_routine *routine)
             gcd_marks_of(&s->adders, callee->written) ||
             (gcd_marks_of(&s->adder_names, callee->name) && !gcd_routine_named(evidence, callee->written));
         if (adds && gcd_call_count(evidence, callee->written) > 1)
-            add_signs(s, gcd_statement_at(routine, use->offset), BIT(CALLS_ADDER));
+            (void)add_signs(s, gcd_statement_at(routine, use->offset), BIT(CALLS_ADDER));
     }
 }
 
@@ -289,6 +306,13 @@ static void rank(search *s)
     gcd_clues *clues = s->clues;
     if (clues->count == 0)
         return;
+    for (size_t i = 0; i < clues->count; i++) {
+        gcd_clue moved = clues->items[i];
+        if (moved.maker.routine) {
+            clues->items[i].signs &= BIT(REMOVES);
+            (void)add_signs(s, moved.maker, moved.signs & ~BIT(REMOVES));
+        }
+    }
     for (size_t i = 0; i < clues->count; i++)
         clues->items[i].score = score_of(s, &clues->items[i]);
     qsort(clues->items, clues->count, sizeof *clues->items, best_first);

@@ -104,17 +104,23 @@ void gcd_put_routine(ep_buffer *out, const gcd_routine *routine)
     gcd_put_method(out, full_name(gcd_member_of(routine), storage));
 }
 
+/* An accessor has the name of its property or event. */
+static uint64_t name_key(const char *name)
+{
+    const char *underscore = strchr(name, '_');
+    bool is_accessor =
+        underscore && gcd_span_in((gcd_span){name, (size_t)(underscore - name)}, "get set add remove");
+    return gcd_field_key(is_accessor ? underscore + 1 : name);
+}
+
 static gcd_member_keys keys_of(const gcd_member *member)
 {
     char storage[GCD_MAX_NAME];
-    const char *name = full_name(member, storage), *underscore = strchr(member->name, '_');
-    bool is_accessor =
-        underscore &&
-        gcd_span_in((gcd_span){member->name, (size_t)(underscore - member->name)}, "get set add remove");
+    const char *name = full_name(member, storage);
     return (gcd_member_keys){.exact = gcd_exact_key(name),
                              .written = gcd_written_key(name),
                              .type = gcd_key_of(member->type, strlen(member->type)),
-                             .name = gcd_field_key(is_accessor ? underscore + 1 : member->name),
+                             .name = name_key(member->name),
                              .verb = verb_of(member)};
 }
 
@@ -335,13 +341,25 @@ gcd_statement gcd_statement_at(const gcd_routine *routine, uint32_t offset)
     return (gcd_statement){routine, gcd_line_at(&routine->unit->lines, gcd_member_of(routine)->row, offset)};
 }
 
-uint32_t gcd_offset_of_call(const gcd_routine *routine, uint32_t offset, uint64_t callee)
+gcd_callee gcd_callee_named(const char *method)
+{
+    const char *dot = strrchr(method, '.');
+    return (gcd_callee){gcd_written_key(method), name_key(dot ? dot + 1 : method)};
+}
+
+bool gcd_may_call(const gcd_routine *routine, const gcd_use *use, gcd_callee callee)
+{
+    const gcd_member_keys *keys = &routine->unit->keys[use->member];
+    return gcd_is_call(use) && (keys->written == callee.written ||
+                                (use->kind == GCD_USE_VIRTUAL_CALL && keys->name == callee.name));
+}
+
+uint32_t gcd_offset_of_call(const gcd_routine *routine, uint32_t offset, gcd_callee callee)
 {
     const gcd_line *line = offset == GCD_NO_OFFSET ? NULL : gcd_statement_at(routine, offset).line;
     for (const gcd_use *use = gcd_uses_of(routine);
          line && use < gcd_uses_of(routine) + routine->body->use_count; use++)
-        if (use->offset >= line->offset && gcd_is_call(use) &&
-            routine->unit->keys[use->member].written == callee)
+        if (use->offset >= line->offset && gcd_may_call(routine, use, callee))
             return use->offset;
     return offset;
 }

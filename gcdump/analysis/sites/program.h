@@ -140,9 +140,15 @@ typedef struct gcd_statement {
 } gcd_statement;
 
 gcd_statement gcd_statement_at(const gcd_routine *routine, uint32_t offset);
-/* Optimized code may give a call the offset of an earlier statement. This mends it by the callee's written
- * name. */
-uint32_t gcd_offset_of_call(const gcd_routine *routine, uint32_t offset, uint64_t callee);
+/* A method that ran, by the keys of its written name and of its own. All zero is none. */
+typedef struct gcd_callee {
+    uint64_t written, name;
+} gcd_callee;
+
+gcd_callee gcd_callee_named(const char *method);
+bool gcd_may_call(const gcd_routine *routine, const gcd_use *use, gcd_callee callee);
+/* Optimized code may give a call the offset of an earlier statement. This mends it. */
+uint32_t gcd_offset_of_call(const gcd_routine *routine, uint32_t offset, gcd_callee callee);
 /* A lambda shares it with the line that it is written on. */
 uint64_t gcd_statement_key(gcd_statement statement);
 /* "Shop.Cart.Add", "Shop.Cart.Add (lambda)". */
@@ -153,6 +159,7 @@ void gcd_put_routine(ep_buffer *out, const gcd_routine *routine);
 
 typedef struct gcd_clue {
     gcd_statement statement;
+    gcd_statement maker; /* Of the new object that it works on, if that multiplies. */
     uint32_t signs;
     int score;
 } gcd_clue;

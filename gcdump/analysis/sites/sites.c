@@ -55,7 +55,7 @@ static void put_statement(ep_buffer *out, gcd_statement statement)
     }
 }
 
-static char *word_frame(wording *w, const gcd_sampled_frame *frame, uint64_t callee)
+static char *word_frame(wording *w, const gcd_sampled_frame *frame, gcd_callee callee)
 {
     ep_buffer text = {0};
     const gcd_routine *routine =
@@ -72,7 +72,7 @@ static void add_frames(wording *w, const gcd_vote *vote, gcd_code_site *site)
 {
     const gcd_survivors *survivors = &w->evidence->survivors;
     size_t count = vote->example ? vote->example->call_count : vote->total->frame_count;
-    uint64_t callee = 0;
+    gcd_callee callee = {0};
     w->failed |= !(site->frames = (char **)calloc(count + 1, sizeof *site->frames));
     for (size_t i = 0; !w->failed && i < count && i < MOST_FRAMES; i++) {
         gcd_sampled_frame frame = {.offset = GCD_NO_OFFSET};
@@ -81,7 +81,7 @@ static void add_frames(wording *w, const gcd_vote *vote, gcd_code_site *site)
         else
             frame.method = w->evidence->totals.frames[vote->total->frames[i]].method;
         site->frames[site->frame_count++] = word_frame(w, &frame, callee);
-        callee = gcd_written_key(frame.method);
+        callee = gcd_callee_named(frame.method);
     }
 }
 

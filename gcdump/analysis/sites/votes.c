@@ -164,11 +164,12 @@ typedef struct choice {
     gcd_statement best;
     int best_points;
     unsigned searched;
+    gcd_statement direct; /* That did what the frame in hand was doing, which may be an inlined method's. */
 } choice;
 
 /* What a frame was doing: calling the frame inside it, or else making the object. */
 typedef struct doing {
-    uint64_t callee; /* Its written name's key, or 0. */
+    gcd_callee callee;
     uint64_t type;
     int points; /* For the statement that did it. */
 } doing;
@@ -184,11 +185,11 @@ static void consider(choice *c, gcd_statement statement, int points)
 
 static bool does(const gcd_routine *routine, const gcd_use *use, const doing *what)
 {
-    const char *type = routine->unit->code.members[use->member].type;
-    if (what->callee)
-        return gcd_is_call(use) && routine->unit->keys[use->member].written == what->callee;
+
+    if (what->callee.written)
+        return gcd_may_call(routine, use, what->callee);
     return (use->kind == GCD_USE_CONSTRUCT || use->kind == GCD_USE_TYPE) &&
-           gcd_key_of(type, strlen(type)) == what->type;
+           routine->unit->keys[use->member].type == what->type;
 }
 
 /* Where there is no offset to go by. NULL if no instruction fits. */
@@ -235,6 +236,9 @@ static int weigh_routine(choice *c, const gcd_routine *routine, uint32_t offset,
     bool is_direct = false;
     for (const gcd_use *use = first; use < end; use++)
         is_direct |= does(routine, use, what) && gcd_statement_at(routine, use->offset).line == running.line;
+
+    if (is_direct)
+        c->direct = running;
 
     int between = 0;
     for (const gcd_use *use = first; !is_direct && depth < MAX_INLINED && use < end; use++) {
@@ -310,12 +314,15 @@ static gcd_vote vote_of(const gcd_site_evidence *evidence, const gcd_site_reques
         if (counts) {
             const gcd_routine *before = c.best.routine;
             c.searched = 0;
+            c.direct = (gcd_statement){0};
             level += weigh_routine(&c, routine, offset, &what, level * PER_CALLER, 0);
             if (c.best.routine != before)
                 vote.caller = (gcd_statement){0};
             if (!vote.caller.routine && offset != GCD_NO_OFFSET && c.best.routine &&
                 gcd_keys_of(c.best.routine)->written != gcd_keys_of(routine)->written)
-                vote.caller = gcd_statement_at(routine, offset);
+                vote.caller = c.direct.routine && c.best.routine == before
+                                  ? c.direct
+                                  : gcd_statement_at(routine, offset);
         }
         bool is_own = routine
                           ? counts
@@ -324,7 +331,7 @@ static gcd_vote vote_of(const gcd_site_evidence *evidence, const gcd_site_reques
             (is_own || !vote.method || (is_library(frame) && ep_starts_with(vote.method, "System."))))
             vote.method = frame->method;
         vote.is_own |= is_own;
-        what.callee = gcd_written_key(frame->method);
+        what.callee = gcd_callee_named(frame->method);
         if (vote.is_own || is_library(frame))
             what.points = vote.is_own ? RUNNING : INTO_LIBRARY;
     }

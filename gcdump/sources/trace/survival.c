@@ -529,6 +529,18 @@ void gcd_survival_note(gcd_survival *s, ep_trace_reader *reader, const ep_trace_
         note_collection(s, reader, event, arrival_ns);
 }
 
+void gcd_survival_find_offsets(gcd_survival *s, uint32_t (*find)(void *context, uint64_t address),
+                               void *context)
+{
+    for (size_t i = 0; i < s->address_count; i++) {
+        named_address *named = &s->addresses[i];
+        const char *name = named->name == GCD_NO_TYPE ? NULL : s->names.types[named->name].name;
+        if (name && named->offset == GCD_NO_OFFSET && !ep_starts_with(name, "System.") &&
+            !ep_starts_with(name, "Microsoft."))
+            named->offset = find(context, named->address - 1);
+    }
+}
+
 uint64_t gcd_survival_sample_count(const gcd_survival *s)
 {
     return s->taken;

@@ -27,6 +27,11 @@ uint64_t gcd_survival_sample_count(const gcd_survival *survival);
 /* Whether a stack has an address that no rundown has been searched for. */
 bool gcd_survival_lacks_names(const gcd_survival *survival);
 
+/* A rundown has no IL offsets for precompiled code. `find` gives that of an address, or GCD_NO_OFFSET, and is
+ * asked about the frames outside the framework that lack one. */
+void gcd_survival_find_offsets(gcd_survival *survival, uint32_t (*find)(void *context, uint64_t address),
+                               void *context);
+
 /* Appends the attachment GCD_SURVIVORS_ATTACHMENT. */
 void gcd_survival_pack(const gcd_survival *survival, uint64_t duration_ns, uint64_t sampled_ns,
                        ep_buffer *out);
