@@ -83,7 +83,10 @@ static uint32_t signs_of_making(search *s, const step *at)
     bool is_own = at->traits & GCD_OWN;
     uint32_t made = at->use->kind == GCD_USE_CONSTRUCT ? at->traits : 0;
     /* A fluent method gives back what it was called on. */
-    if (!is_own && (at->use->kind != GCD_USE_VIRTUAL_CALL || at->member->result != at->member->type))
+    bool is_fluent = at->member->result == at->member->type &&
+                     !gcd_span_in((gcd_span){at->member->name, strlen(at->member->name)},
+                                  "Create* From* New* Open* Start*");
+    if (!is_own && !is_fluent)
         made |= gcd_traits_of_name(&s->traits, at->member->result);
     /* A collection's methods all have its element as an argument, whatever they do. */
     if (!is_own && !ep_starts_with(at->member->type, "System.Collections") &&

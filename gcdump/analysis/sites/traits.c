@@ -327,7 +327,8 @@ static uint32_t traits_of_member(gcd_traits *t, const gcd_member *member, const 
     bool makes_its_type = member->name[0] == '.' || member->name[0] == '\0';
     if ((result & (GCD_ON_PATH | GCD_MULTIPLIES)) && !(result & GCD_OWN))
         traits |= GCD_GIVES_PATH;
-    if ((makes_its_type ? type : result | gcd_traits_of_arguments(t, member)) & GCD_MULTIPLIES)
+    if (!keys->is_field &&
+        ((makes_its_type ? type : result | gcd_traits_of_arguments(t, member)) & GCD_MULTIPLIES))
         traits |= GCD_YIELDS;
     if (!(type & GCD_OWN) && is_in_library(t, member->assembly))
         traits |= GCD_IN_LIBRARY;
