@@ -214,17 +214,13 @@ static size_t resident_bytes(uint8_t *pages, size_t size, size_t page)
     return resident;
 }
 
-/* There the kernel drops our pages before cache that we count as free. */
-static bool is_at_visible_limit(const gcd_memory_room *room)
-{
-    const gcd_cgroup *group = &room->bounding;
-    return room->bound_bytes != 0 &&
-           gcd_cgroup_number(group, names_for(group)->usage) + RECLAIM_BATCH >= room->bound_bytes;
-}
+typedef struct trial {
+    uint64_t held;   /* Of our pages. */
+    uint64_t charge; /* Of the whole group at that moment; 0 if that is out of reach. */
+} trial;
 
-/* Leaves `held` below the size if it meets a limit that the room does not know. False if the kernel has no
- * such pages. */
-static bool hold_pages(const gcd_memory_room *room, size_t size, uint64_t *held)
+/* False if the kernel has no such pages. */
+static bool hold_pages(const gcd_cgroup *group, size_t size, trial *result)
 {
     uint8_t *pages =
         mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -233,7 +229,7 @@ static bool hold_pages(const gcd_memory_room *room, size_t size, uint64_t *held)
     (void)madvise(pages, size, MADV_NOHUGEPAGE);
     size_t page = (size_t)getpagesize(), touched = 0;
     bool works = true;
-    for (*held = 0; works && *held == touched && touched < size;) {
+    for (result->held = 0; works && result->held == touched && touched < size;) {
         /* Counting takes longer as there are more. */
         size_t goal = MIN(size, touched + touched / 8 + 1);
         for (; works && touched < goal; touched += TRIAL_STEP) {
@@ -241,10 +237,9 @@ static bool hold_pages(const gcd_memory_room *room, size_t size, uint64_t *held)
                 pages[touched + at] = 1;
             works = madvise(pages + touched, TRIAL_STEP, MADV_FREE) == 0;
         }
-        *held = resident_bytes(pages, touched, page);
+        result->held = resident_bytes(pages, touched, page);
     }
-    if (*held < size && is_at_visible_limit(room))
-        *held = size;
+    result->charge = group->version ? gcd_cgroup_number(group, names_for(group)->usage) : 0;
     munmap(pages, size);
     return works;
 }
@@ -267,17 +262,24 @@ void gcd_try_room(gcd_memory_room *room, uint64_t needed)
     uint64_t wanted = needed + MIN(margin, GCD_LARGEST_TRIAL_MARGIN);
     if (room->known)
         wanted = MIN(wanted, room->free_bytes - room->free_bytes / 8);
-    uint64_t size = roundup(wanted + room->burst_bytes + 1, TRIAL_STEP), held = 0;
-    if (!hold_pages(room, size, &held)) {
+    uint64_t size = roundup(wanted + room->burst_bytes + 1, TRIAL_STEP);
+    trial result;
+    if (!hold_pages(&room->bounding, size, &result)) {
         room->limit_hidden = room->limit_bytes == 0;
         if (room->limit_hidden)
             lower_room(room, MIN(room->free_bytes, GCD_BLIND_ROOM));
-    } else if (held < size) {
-        room->found_by_trial = true;
-        room->burst_bytes = MIN(room->burst_bytes, held);
-        lower_room(room, held - room->burst_bytes);
-        room->bound_bytes = room->bounding.version ? held_bytes(read_usage(&room->bounding, 0)) + held : 0;
+        return;
     }
+    bool met_known_limit = room->bound_bytes != 0 && result.charge + RECLAIM_BATCH >= room->bound_bytes;
+    if (result.held >= size || met_known_limit)
+        return;
+    /* The kernel drops our pages before cache that was used lately, which is free all the same. */
+    uint64_t taken = result.charge ? held_bytes(read_usage(&room->bounding, 0)) : 0;
+    uint64_t free_now = MAX(result.held, minus(result.charge, taken));
+    room->found_by_trial = true;
+    room->burst_bytes = MIN(room->burst_bytes, free_now);
+    room->bound_bytes = result.charge ? taken + free_now : 0;
+    lower_room(room, MIN(free_now - room->burst_bytes, room->known ? room->free_bytes : UINT64_MAX));
 }
 
 void gcd_share_trial(gcd_memory_room *room, const gcd_memory_room *ours)

@@ -168,6 +168,12 @@ TEST(a_trial_finds_a_hidden_limit_and_gets_nothing_killed)
     set_cgroup(group, "cgroup.procs", (uint64_t)getpid());
     gcd_try_room(&fits, 16 * MB);
     gcd_try_room(&too_large, 100 * MB);
+    /* Once it has been read a few times, a file's cache outlasts the trial's pages. */
+    gcd_memory_room cached = fits;
+    cached.bounding = gcd_measure_memory_room("/proc", 0).bounding;
+    run_shell("cd '%s' && head -c 40M /dev/zero > file && sync file && cat file file file > /dev/null",
+              scratch_folder());
+    gcd_try_room(&cached, 100 * MB);
     gcd_memory_room seen = gcd_measure_memory_room("/proc", 0);
     seen.top_hidden = true;
     seen.burst_bytes = 32 * MB; /* So the trial goes past the limit. */
@@ -177,6 +183,8 @@ TEST(a_trial_finds_a_hidden_limit_and_gets_nothing_killed)
     assert_int_equal(fits.free_bytes, 4096 * MB);
     assert_true(too_large.found_by_trial);
     assert_between(too_large.free_bytes, 48 * MB, 64 * MB);
+    if (cgroup_figure(group, "memory.stat", "total_shmem") < MB)
+        assert_between(cached.free_bytes, 48 * MB, 64 * MB);
     assert_int_equal(cgroup_figure(group, "memory.oom_control", "oom_kill"), 0);
 }
 
