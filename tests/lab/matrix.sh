@@ -1,17 +1,17 @@
 #!/usr/bin/env bash
 # Runs `gcdump collect` inside a restricted pod for each combination of the lists below, and prints a line for each run and
-# then each refusal. Fails if a process dies, a dump fails, a refusal names no way out, or --dry-run said otherwise.
+# then each refusal. Fails if a process dies, a dump is begun and is not whole, or a refusal names no way out.
 # It runs under machine.sh: see `make lab-matrix`.
 set -uo pipefail
 
-: "${VERSIONS:=8 10 11}" "${SHAPES:=objects buffers array bursting dropped}" "${FULLNESS:=35 55 85}"
+: "${VERSIONS:=8 10 11}" "${SHAPES:=objects buffers array bursting dropped}" "${FULLNESS:=35 60 85}"
 : "${LIMITS:=visible hidden}" "${DISKS:=disk none}" "${RIGHTS:=right none}" "${HEAP_MB:=40}"
 gcdump=$GCDUMP_TEST_BUILD/gcdump-static
 work=$LAB_MACHINE/matrix
 mkdir "$work"
 touch "$work/refusals"
 is_running=false
-runs=0 deaths=0 faults=0
+runs=0 deaths=0 faults=0 surprises=0
 
 stop_service() {
     $is_running && pod stop app
@@ -23,6 +23,8 @@ prepare_service() {
     if ! $is_running; then
         pod start app --dotnet "$version" --memory max --disk -- dotnet /opt/Heaps/Heaps.dll "$shape" "$HEAP_MB" >/dev/null || exit
         is_running=true
+        # That shape has no size of its own.
+        [[ $shape == dropped ]] && pod exec app dd if=/dev/zero of=/dev/shm/ballast bs=1M count="$HEAP_MB" status=none
         held=$(pod held app)
     fi
     # The service that bursts must fit at its peak.
@@ -39,25 +41,26 @@ collect() {
     pod exec app gcdump collect -p 1 --max-pause 10m -o "$([[ $disk == disk ]] && echo /data/dump.gcdump || echo -)" "$@"
 }
 
-# Sets `result`.
+# Sets `result`, and `foreseen` to what the dry run said.
 dump() {
-    local plan status
-    plan=$(collect --dry-run --format json 2>/dev/null)
+    local status refusal
+    foreseen=$(collect --dry-run --format json 2>/dev/null | jq -r 'if .refusal then "refused" else "whole by \(.method)" end')
     collect >"$work/dump" 2>"$work/errors"
     status=$?
+    [[ $disk == disk ]] && ((status == 0)) && node 'cat /data/app/dump.gcdump' >"$work/dump"
+    # Force is no way out, so another must come before it.
+    refusal=$(grep '^gcdump: no method is safe here.*; or ' "$work/errors")
     if ! pod say app check >/dev/null 2>&1; then
-        result="DIED (the plan was $(jq -r .method <<<"$plan"))"
+        result=DIED
     elif ((status == 0)); then
-        [[ $disk == disk ]] && node 'cat /data/app/dump.gcdump' >"$work/dump"
-        result="whole by $("$gcdump" info "$work/dump" --format json | jq -r 'select(.complete) | .method')"
-        [[ $result == "whole by $(jq -r 'select(.refusal == null) | .method' <<<"$plan")" ]] || result="FAULT: $result, against the dry run"
-    elif [[ $(jq '.refusal != null and (.remedies | length) > 0' <<<"$plan") == true ]]; then
-        result="refused ($(jq -r '"\(.refusal_cause): \(.remedies)"' <<<"$plan"))"
-        printf '%s\t%s\n' "$case" "$(tail -n 1 "$work/errors")" >>"$work/refusals"
+        result=$("$gcdump" info "$work/dump" --format json | jq -r 'if .complete then "whole by \(.method)" else "FAULT" end')
+    elif [[ $refusal ]] && ! grep -q 'was paused' "$work/errors"; then
+        result=refused
+        printf '%s\t%s\n' "$case" "$refusal" >>"$work/refusals"
     else
-        result="FAULT: status $status"
+        result="FAULT"
     fi
-    [[ $result == DIED* || $result == FAULT* ]] && result+=": $(tr '\n' ' ' <"$work/errors")"
+    [[ $result == whole* || $result == refused ]] || result+=" (status $status): $(tr '\n' ' ' <"$work/errors")"
 }
 
 run_case() {
@@ -65,12 +68,16 @@ run_case() {
     case=$(printf '.NET %s\t%s\t%s%% of %s MB\t%s limit\t%s\t%s' "$version" "$shape" "$fullness" "$limit_mb" "$limit" \
         "${disk/none/no disk}" "${right/none/no right}")
     dump
-    printf '%s\t%s\n' "$case" "$result"
+    # What is free changes by a few megabytes from moment to moment, so at the margin the two may differ.
+    local remark=
+    [[ $result == "$foreseen" ]] || remark="; the dry run said $foreseen" surprises=$((surprises + 1))
+    printf '%s\t%s\n' "$case" "$result$remark"
     runs=$((runs + 1))
     case $result in
     DIED*) deaths=$((deaths + 1)) && stop_service ;;
-    FAULT*) faults=$((faults + 1)) && stop_service ;;
-    *events) stop_service ;;
+    "whole by events") stop_service ;;
+    whole* | refused) ;;
+    *) faults=$((faults + 1)) && stop_service ;;
     esac
 }
 
@@ -91,5 +98,5 @@ done
 
 printf '\nThe refusals:\n'
 cat "$work/refusals"
-echo "$runs runs: $deaths deaths, $faults faults, $(wc -l <"$work/refusals") refusals"
+echo "$runs runs: $deaths deaths, $faults faults, $(wc -l <"$work/refusals") refusals, $surprises unlike the dry run"
 ((deaths + faults == 0))

@@ -141,8 +141,8 @@ static _Noreturn void refuse(const standing *now)
     const gcd_memory_room *room = &now->room;
     char where[160] = "on the machine";
     if (room->bound_bytes != 0)
-        (void)snprintf(where, sizeof where, "under %s of %s",
-                       room->found_by_trial ? "a hidden limit" : "the cgroup's limit",
+        (void)snprintf(where, sizeof where, "under %s %s",
+                       room->found_by_trial ? "a hidden limit of about" : "the cgroup's limit of",
                        gcd_bytes_text(room->bound_bytes).text);
     else if (room->found_by_trial || room->limit_hidden)
         strcpy(where, "under limits that are out of sight");
