@@ -289,7 +289,7 @@ static void put_line(ep_buffer *out, const gcd_suspect *suspect)
     put_amount(out, suspect);
     ep_buffer_string(out, "; held by");
     put_sentence(out, suspect->held_by);
-    if (suspect->library_version) {
+    if (suspect->library_version && !strstr(suspect->held_by, suspect->library_version)) {
         ep_buffer_string(out, "; ");
         put_library(out, suspect);
     }
@@ -369,7 +369,8 @@ static void put_findings(ep_buffer *out, const gcd_fleet *fleet, const gcd_markd
         put_section(out, &leaks->suspects[shown], shown + 1, options->values);
     put_lines(out, "More suspects", leaks->suspects, shown, leaks->suspect_count, lines);
     put_lines(out, "Growth that has a limit", leaks->bounded, 0, leaks->bounded_count, lines);
-    put_lines(out, "Largest structures", leaks->largest, 0, leaks->largest_count, lines);
+    if (fleet->lead->found.trend.cause_count == 0)
+        put_lines(out, "Largest structures", leaks->largest, 0, leaks->largest_count, lines);
     put_differences(out, fleet, lines);
     if (fleet->version_count > 1)
         put_versions(out, fleet);
