@@ -73,6 +73,17 @@ function paragraph(className, ...sentences) {
 }
 
 /**
+ * Where the evidence gives no fix, it still says where to look.
+ * @param {Finding} suspect
+ */
+function nextStep(suspect) {
+    if (suspect.advice) return suspect.advice;
+    if (suspect.library)
+        return `They are in ${libraryText(suspect)}: see whether a later version lets go of them.`;
+    return `Find out why ${suspect.heldBy.split(/[,;] /)[0]} keeps these objects.`;
+}
+
+/**
  * @param {Finding} suspect
  * @returns {[why: Child[], change: Child[]]}
  */
@@ -84,24 +95,12 @@ function suspectAnswer(suspect) {
         paragraph("", pattern && `Held by ${heldBy}.`, state),
         paragraph("", !hasManyProcesses && rate && `It gains ${rate}.`, own?.evidence, own?.risk),
     ];
-    const holder = heldBy.split(/[,;] /)[0];
     const change = [
-        paragraph(
-            "lead",
-            advice || (hasHistory || hasManyProcesses ? `Find out why ${holder} keeps these objects.` : ""),
-        ),
+        paragraph("lead", hasHistory || hasManyProcesses ? nextStep(suspect) : advice),
         sites.length > 0 && siteLines(suspect),
-        paragraph(
-            "",
-            suspect.library &&
-                `The structure is in ${libraryText(suspect)}: see whether a later version has a fix.`,
-        ),
-        paragraph(
-            "",
-            !hasHistory &&
-                !hasManyProcesses &&
-                "Size alone shows no leak. Take two more dumps, with some work between them.",
-        ),
+        !hasHistory &&
+            !hasManyProcesses &&
+            paragraph("", "Size alone shows no leak. Take two more dumps, with some work between them."),
     ];
     return [why, change];
 }

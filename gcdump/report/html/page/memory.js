@@ -2,7 +2,7 @@
 // the GC's generations.
 
 import { sparkline, stackedChart } from "./charts.js";
-import { hasHistory, report } from "./data.js";
+import { hasHistory, lastDump, report } from "./data.js";
 import { byId, element, fill, meter, redrawToWidth, tag } from "./dom.js";
 import { bytesText, countText } from "./format.js";
 import { breakable } from "./names.js";
@@ -17,6 +17,7 @@ import { follow, view, viewLink } from "./view.js";
  */
 
 const MEMBERS_SHOWN = 3;
+const LEAST_LAYER_SHARE = 0.01; // Of the RSS. A thinner layer stays within the one around it.
 /**
  * The chart's layers, from the bottom up. Each is a part less the layers within it. What the
  * container has besides the process is drawn only if it grows.
@@ -50,9 +51,12 @@ function ancestors(row) {
     return found;
 }
 
-/** @param {ProcessRow} row */
-function isNotable({ isShown, isBytes, parent }) {
-    return isShown || (isBytes && parent === "");
+/**
+ * Without a limit, the "container" may be a whole machine or a login session.
+ * @param {ProcessRow} row
+ */
+function isNotable({ isShown, name }) {
+    return isShown || (lastDump.memoryLimit > 0 && ["container", "this_process"].includes(name));
 }
 
 /** @returns {Series[]} */
@@ -61,7 +65,7 @@ function memoryLayers() {
     const layers = [];
     for (const [label, className, name] of LAYERS) {
         const row = rowsByName.get(name);
-        if (!row || (row.parent === "container" && !row.growing)) continue;
+        if (!row || (row.parent === "container" && !(row.growing && row.isShown))) continue;
         const within = layers.filter((layer) => ancestors(layer.row).includes(row));
         const values = withinSpan(row.values).map((bytes, i) =>
             Math.max(
@@ -69,7 +73,8 @@ function memoryLayers() {
                 within.reduce((rest, layer) => rest - layer.values[i], bytes ?? 0),
             ),
         );
-        if (values.some(Boolean)) layers.push({ label, className, values, row });
+        if (values.some((bytes) => bytes > LEAST_LAYER_SHARE * lastDump.rss))
+            layers.push({ label, className, values, row });
     }
     return layers;
 }
@@ -98,7 +103,7 @@ function membersNote({ members }) {
 /** @param {ProcessRow} row */
 function partName(row) {
     const isCause = report.causes[0]?.part === row.name;
-    const note = isCause ? "the cause" : row.growing && "keeps growing";
+    const note = isCause ? "the cause" : row.growing && row.isShown && "keeps growing";
     const name = element(
         "div",
         row.isBytes && !row.parent ? "root-part" : "",

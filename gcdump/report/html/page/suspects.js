@@ -86,7 +86,7 @@ function findingFacts(finding) {
         "ul",
         "facts",
         fact("Held by", element("strong", "", ...breakable(holder)), aside),
-        fact("Library", finding.libraryVersion && libraryText(finding)),
+        fact("Library", !finding.heldBy.includes(finding.libraryVersion) && libraryText(finding)),
         fact("Processes", sentence(finding.spread)),
         fact("State", finding.state && finding.state + last),
         fact("Values", ...finding.samples.flatMap((value) => [element("code", "value", value), " "])),
@@ -108,14 +108,13 @@ function findingFacts(finding) {
 
 /** @param {Finding} finding */
 function findingStory(finding) {
-    const { pattern, detail, advice, sites } = finding;
+    const { pattern, detail, advice } = finding;
     return element(
         "div",
         "story",
         pattern !== "" && element("div", "pattern", `Looks like ${pattern}.`),
         ...[detail, advice].map((text) => text !== "" && element("div", "advice", ...breakable(text))),
         findingFacts(finding),
-        sites.length > 0 && siteLines(finding),
     );
 }
 
@@ -139,7 +138,9 @@ function siteStack({ method, samples, frames }, key) {
  * @param {string} key
  * @param {string} zoom Where the map shows it, if anywhere.
  */
-function findingEvidence({ paths: [main, ...others], stacks, markdown }, key, zoom) {
+function findingEvidence(finding, key, zoom) {
+    const { paths, sites, stacks, markdown } = finding;
+    const [main, ...others] = paths;
     const mapLink = zoom !== "" && viewLink("link", { section: "map", zoom }, "Show on the map");
     return element(
         "div",
@@ -153,6 +154,8 @@ function findingEvidence({ paths: [main, ...others], stacks, markdown }, key, zo
         drawPath(...main),
         others.length > 0 && element("div", "label", "Also held by"),
         ...others.map((other) => element("div", "", pathLine(...other))),
+        sites.length > 0 && element("div", "label", "In the code"),
+        sites.length > 0 && siteLines(finding),
         stacks.length > 0 && element("div", "label", "Sampled stacks"),
         ...stacks.map((site, i) => siteStack(site, `${key}site${i}`)),
     );
