@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # What sampling allocations costs the target: the Store sample's CPU time for the same requests with and
-# without a session, and for ending the session, when the runtime lists its methods.
+# without `collect --allocations`.
 # shellcheck source=tools/bench/common.sh
 source "$(dirname "$0")/common.sh"
 
@@ -41,11 +41,7 @@ for ((run = 0; run < runs; run++)); do
     note_cpu sampled serve
     kill "$sampler" || die "the sampling ended early"
     wait "$sampler" || true
-    note_cpu dump "$gcdump" collect -p "$target" --method events -o "$work/$run.gcdump"
-    note_cpu dump-with-rundown "$gcdump" collect -p "$target" --method events --allocations 100ms \
-        -o "$work/$run-sampled.gcdump"
 done
 
 echo "Store, $requests requests: $(median plain) ms of CPU time, and $(median sampled) ms while sampled" \
     "($(calculate '%+.1f%%' "100 * ($(median sampled) / $(median plain) - 1)"))"
-echo "Listing the methods at the end: $(calculate '%.0f' "$(median dump-with-rundown) - $(median dump)") ms of CPU time"

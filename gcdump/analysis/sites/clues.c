@@ -178,11 +178,11 @@ static gcd_clue *add_signs(search *s, gcd_statement statement, uint32_t signs)
 }
 
 /* A library's object that is made here, and that multiplies on the path, holds whatever it is given
- * afterwards. So the fault is where it is made. */
+ * afterwards. So the fault is where it is made, unless a later call says that it adds. */
 static void find_maker(const step *at, gcd_clue *clue)
 {
     const uint32_t entry = GCD_MULTIPLIES | GCD_ON_PATH;
-    if (!clue || !gcd_is_call(at->use) || (at->subject & (entry | GCD_OWN)) != entry)
+    if (!clue || at->verb != GCD_VERB_OTHER || (at->subject & (entry | GCD_OWN)) != entry)
         return;
     for (const gcd_use *use = at->use; use > gcd_uses_of(at->routine) && at->use - use < MAX_USES_BACK;)
         if ((--use)->member == at->use->subject && use->kind == GCD_USE_CONSTRUCT) {
