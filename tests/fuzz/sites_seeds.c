@@ -29,7 +29,7 @@ static uint32_t pack_code(ep_buffer *out)
     memcpy(module.mvid, identity.mvid, sizeof module.mvid);
     memcpy(module.pdb_id, identity.pdb_id, sizeof module.pdb_id);
     ep_buffer code = {0}, lines = {0};
-    gcd_complete_module(&module, FOLDER, &code, &lines);
+    gcd_complete_module(&module, NULL, FOLDER, &code, &lines);
     module.code = gcd_cursor_of(&code);
     module.lines = gcd_cursor_of(&lines);
     gcd_module_pack(&module, out);

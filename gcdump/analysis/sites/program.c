@@ -205,8 +205,10 @@ void gcd_load_unit(gcd_site_evidence *evidence, gcd_unit *unit, const char *sysr
         return;
     unit->is_loaded = true;
     const gcd_module *module = &unit->module;
+    gcd_module entry;
     if (sysroot && (module->code.size == 0 || module->lines.size == 0))
-        gcd_complete_module(module, sysroot, &unit->code_storage, &unit->lines_storage);
+        gcd_complete_module(module, gcd_entry_module(&evidence->packed_code, &entry) ? &entry : NULL, sysroot,
+                            &unit->code_storage, &unit->lines_storage);
     bool ok =
         !unit->code_storage.failed && !unit->lines_storage.failed &&
         gcd_code_unpack(module->code.size ? module->code : gcd_cursor_of(&unit->code_storage), &unit->code) &&

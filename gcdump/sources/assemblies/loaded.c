@@ -141,10 +141,15 @@ static bool add_assembly(survey *s, const char *path, uint64_t base, const gcd_b
     return true;
 }
 
-static void add_bundle(survey *s, const char *program)
+static void open_bundle(survey *s, const char *program)
 {
     s->program_fd = open_file(s, program);
     s->bundle = s->program_fd >= 0 ? gcd_list_bundle(s->program_fd, &s->bundle_count) : NULL;
+}
+
+static void add_bundle(survey *s, const char *program)
+{
+    open_bundle(s, program);
     for (size_t i = 0; i < s->bundle_count; i++) {
         gcd_path_text path;
         (void)snprintf(path.text, sizeof path.text, "%.*s%s", (int)(file_name(program) - program), program,
@@ -365,12 +370,15 @@ bool gcd_attach_code_of_core(gcd_address_space *memory, const char *sysroot, gcd
     return attach(&s, columns);
 }
 
-void gcd_complete_module(const gcd_module *module, const char *sysroot, ep_buffer *code, ep_buffer *lines)
+void gcd_complete_module(const gcd_module *module, const gcd_module *entry, const char *sysroot,
+                         ep_buffer *code, ep_buffer *lines)
 {
     survey s = {.sysroot = sysroot};
     gcd_metadata metadata;
     gcd_assembly_identity identity;
     if (start(&s)) {
+        if (entry)
+            open_bundle(&s, beside(entry->path, "").text);
         bool is_there = gcd_metadata_of_extent(&s.reader, find_file(&s, module->path, NULL), &metadata);
         if (is_there)
             gcd_identify_assembly(&metadata, &identity);

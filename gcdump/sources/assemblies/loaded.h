@@ -15,7 +15,9 @@ bool gcd_attach_code_of_process(pid_t pid, gcd_address_space *memory, gcd_column
 bool gcd_attach_code_of_core(gcd_address_space *memory, const char *sysroot, gcd_columns *columns);
 
 /* Appends to each buffer what the module lacks and the sysroot has of the same build: its packed code, and
- * its packed lines. The sysroot is a copy of the process's root, or a folder with the files side by side. */
-void gcd_complete_module(const gcd_module *module, const char *sysroot, ep_buffer *code, ep_buffer *lines);
+ * its packed lines. The sysroot is a copy of the process's root, or a folder with the files side by side. A
+ * single-file program there is found by the name of its entry module, which may be NULL. */
+void gcd_complete_module(const gcd_module *module, const gcd_module *entry, const char *sysroot,
+                         ep_buffer *code, ep_buffer *lines);
 
 #endif
