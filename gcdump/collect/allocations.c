@@ -497,7 +497,8 @@ static bool attach_code(const gcd_target *target, gcd_columns *columns)
     gcd_memory_source source;
     bool may_read = may_read_memory(target) && gcd_memory_source_of_process(pid, &source, NULL);
     gcd_address_space *memory = may_read ? gcd_space_open(&source, NULL) : NULL;
-    bool ok = gcd_attach_code_of_process(pid, memory, columns);
+    gcd_memory_room room = gcd_measure_memory_room("/proc", 0);
+    bool ok = gcd_attach_code_of_process(pid, memory, room.known ? room.free_bytes : UINT64_MAX, columns);
     gcd_space_close(memory);
     return ok;
 }
@@ -517,22 +518,35 @@ static void pack_survivors(gcd_sampler *sampler, ep_buffer *out)
     pthread_mutex_unlock(&sampler->lock);
 }
 
-static bool attach_samples(gcd_sampler *sampler, gcd_columns *columns)
+/* An earlier attempt at this dump may have filled the buffer. It is NULL when out of memory. */
+static bool attach_samples(gcd_sampler *sampler, ep_buffer *out)
 {
-    if (!sampler || (!sampler->survival && sampler->totals.size == 0))
-        return true;
-    ep_buffer *out = gcd_add_attachment(columns, sampler->survival ? GCD_SURVIVORS_ATTACHMENT
-                                                                   : GCD_ALLOCATIONS_ATTACHMENT);
-    if (out && sampler->survival)
+    if (!out)
+        return false;
+    ep_buffer_rewind(out, 0);
+    if (sampler->survival)
         pack_survivors(sampler, out);
-    else if (out)
+    else
         ep_buffer_put(out, sampler->totals.bytes, sampler->totals.size);
-    return out && !out->failed;
+    return !out->failed;
+}
+
+/* A buffer that has failed would cost the whole dump. */
+static void give_up(const gcd_target *target, gcd_columns *columns, const char *name, const char *what)
+{
+    if (gcd_find_attachment(columns, name))
+        ep_buffer_free(gcd_add_attachment(columns, name));
+    gcd_notify(target->poller.options->observer, GCD_WARNING,
+               "too little memory is free here to add %s to the dump", what);
 }
 
 void gcd_attach_sites(gcd_sampler *sampler, const gcd_target *target, gcd_columns *columns)
 {
-    if (!attach_samples(sampler, columns) || !attach_code(target, columns))
-        gcd_notify(target->poller.options->observer, GCD_WARNING,
-                   "too little memory is free here to add lines of code to the dump");
+    const char *samples =
+        sampler && sampler->survival ? GCD_SURVIVORS_ATTACHMENT : GCD_ALLOCATIONS_ATTACHMENT;
+    if (sampler && (sampler->survival || sampler->totals.size > 0) &&
+        !attach_samples(sampler, gcd_add_attachment(columns, samples)))
+        give_up(target, columns, samples, "the samples");
+    if (!attach_code(target, columns))
+        give_up(target, columns, GCD_CODE_ATTACHMENT, "versions and lines of code");
 }

@@ -32,7 +32,7 @@ static void read_assembly(const gcd_metadata *assembly)
     if (gcd_code_unpack(gcd_cursor_of(&packed), &code))
         (void)gcd_body_at(&code, 2);
     gcd_code_free(&code);
-    (void)gcd_read_embedded_pdb(assembly, &packed);
+    (void)gcd_read_embedded_pdb(assembly, LIMIT, &packed);
     ep_buffer_free(&packed);
 }
 

@@ -155,7 +155,11 @@ TEST(a_pdb_of_another_build_gives_no_line_and_the_right_one_may_come_later)
 
 TEST(a_project_is_the_application_and_its_embedded_pdb_gives_lines)
 {
-    record(deploy("true"), "desk", "memory");
+    /* The file is listed once more, as a reference. */
+    record(deploy("sed -i '0,/^    }$/s//, \"Again\\/1.0\": {\"runtime\": {\"Vendor.dll\": {}}}}/' "
+                  "Sited.deps.json && "
+                  "grep -q Again Sited.deps.json"),
+           "desk", "memory");
     json_t *site =
         check_site(suspect_of(gcdump_json("leaks", DUMPS), "Visit"), 0, "Vendor.Desk.Note", "vendor", true);
     assert_string_equal(text_member(site, "file"), "Vendor/Tracker.cs");

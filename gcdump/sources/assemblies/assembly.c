@@ -108,18 +108,19 @@ static uint64_t data_of_entry(const gcd_metadata *assembly, uint64_t entry)
 }
 
 /* The data is "MPDB", the PDB's size, and the PDB deflated. */
-bool gcd_read_embedded_pdb(const gcd_metadata *assembly, ep_buffer *pdb)
+bool gcd_read_embedded_pdb(const gcd_metadata *assembly, size_t limit, ep_buffer *pdb)
 {
     uint64_t entry = debug_entry(assembly, EMBEDDED_PDB);
     uint32_t size = entry ? gcd_space_u32(assembly->space, entry + ENTRY_DATA_SIZE) : 0;
-    if (size <= 8 || size > MAX_INFLATED)
-        return false;
     uint64_t data = data_of_entry(assembly, entry);
+    uint32_t inflated_size = gcd_space_u32(assembly->space, data + 4);
+    if (size <= 8 || size > limit || inflated_size > limit)
+        return false;
     ep_buffer packed = {0};
-    bool ok = ep_buffer_extend(&packed, size - 8) &&
-              gcd_space_read(assembly->space, data + 8, packed.bytes, packed.size) &&
-              gcd_inflate((gcd_extent){.fd = -1, .bytes = packed.bytes, .size = packed.size},
-                          gcd_space_u32(assembly->space, data + 4), pdb);
+    bool ok =
+        ep_buffer_extend(&packed, size - 8) &&
+        gcd_space_read(assembly->space, data + 8, packed.bytes, packed.size) &&
+        gcd_inflate((gcd_extent){.fd = -1, .bytes = packed.bytes, .size = packed.size}, inflated_size, pdb);
     ep_buffer_free(&packed);
     return ok;
 }

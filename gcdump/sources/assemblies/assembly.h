@@ -35,8 +35,8 @@ typedef struct gcd_assembly_identity {
 } gcd_assembly_identity;
 
 void gcd_identify_assembly(const gcd_metadata *assembly, gcd_assembly_identity *identity);
-/* False if it has none. */
-bool gcd_read_embedded_pdb(const gcd_metadata *assembly, ep_buffer *pdb);
+/* False if it has none, or a larger one. */
+bool gcd_read_embedded_pdb(const gcd_metadata *assembly, size_t limit, ep_buffer *pdb);
 
 /* Texts that each stand once, for the packed forms of heap/code.h. All zero is empty. */
 typedef struct gcd_text_pool {

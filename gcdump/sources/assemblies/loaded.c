@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <xxhash.h>
@@ -23,6 +24,9 @@
 #define MAX_DEPENDENCIES_SIZE (4U << 20)
 /* Of all digests together. It holds some 100,000 methods. */
 #define MAX_DIGEST (16U << 20)
+/* Making a digest takes several times its size. So does a file that must be inflated. */
+#define ROOM_PER_DIGEST 16U
+#define INFLATED_PER_DIGEST 4U
 
 typedef struct assembly {
     gcd_assembly_identity identity;
@@ -35,6 +39,7 @@ typedef struct survey {
     pid_t pid; /* 0 if the process is not running here. */
     const char *sysroot;
     bool trusts_host; /* Paths outside the sysroot may be tried. */
+    size_t limit;     /* Of all digests. */
     gcd_address_space *memory;
     gcd_extent_reader reader;
     int fd;             /* That the reader reads, or -1. */
@@ -93,12 +98,13 @@ static gcd_extent find_file(survey *s, const char *path, const gcd_bundled_file 
     if (s->fd >= 0)
         close(s->fd);
     s->fd = -1;
-    for (size_t i = 0; !bundled && i < s->bundle_count; i++)
+    for (size_t i = 0; s->bundle && !bundled && i < s->bundle_count; i++)
         if (strcmp(s->bundle[i].name, file_name(path)) == 0)
             bundled = &s->bundle[i];
     if (bundled && !bundled->inflated_size)
         return bundled->extent;
-    if (bundled && gcd_inflate(bundled->extent, bundled->inflated_size, &s->inflated))
+    if (bundled && bundled->inflated_size <= s->limit * INFLATED_PER_DIGEST &&
+        gcd_inflate(bundled->extent, bundled->inflated_size, &s->inflated))
         return extent_of(&s->inflated);
     struct stat status;
     s->fd = open_file(s, path);
@@ -195,20 +201,31 @@ static json_t *load_json(gcd_extent file)
     return json;
 }
 
+/* A project's file may be listed again, as a reference of another project. */
+static void note_library(survey *s, json_t *files, bool is_project, const char *version)
+{
+    const char *path;
+    json_t *file;
+    json_object_foreach(files, path, file)
+    {
+        if (is_project || !json_object_get(s->libraries, file_name(path)))
+            (void)json_object_set_new(s->libraries, file_name(path), json_pack("[bs]", is_project, version));
+    }
+}
+
 /* A deps.json lists each library as "Name/version", with its files, and says whether it is a project. */
 static void read_dependencies(survey *s, const char *path)
 {
-    json_t *root = load_json(find_file(s, path, NULL)), *target, *library, *file;
-    const char *framework, *key, *name;
+    json_t *root = load_json(find_file(s, path, NULL)), *target, *library;
+    const char *framework, *key;
     json_object_foreach(json_object_get(root, "targets"), framework, target)
     {
         json_object_foreach(target, key, library)
         {
-            const char *type = json_string_value(
-                json_object_get(json_object_get(json_object_get(root, "libraries"), key), "type"));
-            json_object_foreach(json_object_get(library, "runtime"), name, file)(void)
-                json_object_set_new(s->libraries, file_name(name),
-                                    json_pack("[bs]", type && strcmp(type, "project") == 0, file_name(key)));
+            const json_t *about = json_object_get(json_object_get(root, "libraries"), key);
+            const char *type = json_string_value(json_object_get(about, "type"));
+            note_library(s, json_object_get(library, "runtime"), type && strcmp(type, "project") == 0,
+                         file_name(key));
         }
     }
     json_decref(root);
@@ -268,7 +285,7 @@ static bool digest_module(survey *s, const gcd_metadata *metadata, const gcd_mod
     if (module->lines.size > 0)
         return true;
     ep_buffer embedded = {0};
-    bool is_embedded = metadata && gcd_read_embedded_pdb(metadata, &embedded);
+    bool is_embedded = metadata && gcd_read_embedded_pdb(metadata, s->limit * INFLATED_PER_DIGEST, &embedded);
     gcd_extent file =
         is_embedded ? extent_of(&embedded) : find_file(s, beside(module->path, ".pdb").text, NULL);
     bool fits = digest_pdb(s, file, module, limit / 3, lines);
@@ -284,7 +301,7 @@ static void pack_assembly(survey *s, assembly *which, const assembly *entry, ep_
     gcd_module module = {.name = identity->name, .path = which->path, .version = identity->version};
     module.flags = (is_own(s, which, entry) ? GCD_MODULE_OWN : 0U) | (which == entry ? GCD_MODULE_ENTRY : 0U);
     gcd_metadata metadata;
-    bool has_digest = module.flags && out->size < MAX_DIGEST && read_metadata(s, which, &metadata);
+    bool has_digest = module.flags && out->size < s->limit && read_metadata(s, which, &metadata);
     if (has_digest)
         gcd_identify_assembly(&metadata, identity);
     /* A build may add to the package's version, as in "4.3.0-main-726e29c". */
@@ -294,7 +311,7 @@ static void pack_assembly(survey *s, assembly *which, const assembly *entry, ep_
     memcpy(module.mvid, identity->mvid, sizeof module.mvid);
     memcpy(module.pdb_id, identity->pdb_id, sizeof module.pdb_id);
     ep_buffer code = {0}, lines = {0};
-    if (has_digest && !digest_module(s, &metadata, &module, MAX_DIGEST - out->size, &code, &lines))
+    if (has_digest && !digest_module(s, &metadata, &module, s->limit - out->size, &code, &lines))
         module.flags |= GCD_MODULE_FOREIGN_PDB;
     module.code = gcd_cursor_of(&code);
     module.lines = gcd_cursor_of(&lines);
@@ -346,9 +363,9 @@ static bool attach(survey *s, gcd_columns *columns)
     return finish(s);
 }
 
-bool gcd_attach_code_of_process(pid_t pid, gcd_address_space *memory, gcd_columns *columns)
+bool gcd_attach_code_of_process(pid_t pid, gcd_address_space *memory, uint64_t room, gcd_columns *columns)
 {
-    survey s = {.pid = pid, .memory = memory};
+    survey s = {.pid = pid, .memory = memory, .limit = MIN(room / ROOM_PER_DIGEST, MAX_DIGEST)};
     char *maps = start(&s) ? gcd_read_text(NULL, "/proc/%d/maps", (int)pid) : NULL, *rest = maps;
     for (char *line; (line = strsep(&rest, "\n"));) {
         char *fields[6];
@@ -363,7 +380,7 @@ bool gcd_attach_code_of_process(pid_t pid, gcd_address_space *memory, gcd_column
 
 bool gcd_attach_code_of_core(gcd_address_space *memory, const char *sysroot, gcd_columns *columns)
 {
-    survey s = {.sysroot = sysroot, .trusts_host = true, .memory = memory};
+    survey s = {.sysroot = sysroot, .trusts_host = true, .limit = MAX_DIGEST, .memory = memory};
     const gcd_memory_source *source = gcd_space_source(memory);
     for (size_t i = 0, count = start(&s) ? source->mapping_count : 0; i < count; i++)
         add_mapping(&s, &source->mappings[i]);
@@ -373,7 +390,7 @@ bool gcd_attach_code_of_core(gcd_address_space *memory, const char *sysroot, gcd
 void gcd_complete_module(const gcd_module *module, const gcd_module *entry, const char *sysroot,
                          ep_buffer *code, ep_buffer *lines)
 {
-    survey s = {.sysroot = sysroot};
+    survey s = {.sysroot = sysroot, .limit = MAX_DIGEST};
     gcd_metadata metadata;
     gcd_assembly_identity identity;
     if (start(&s)) {

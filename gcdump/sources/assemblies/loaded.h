@@ -8,8 +8,8 @@
 /* Each adds the attachment GCD_CODE_ATTACHMENT, unless no assembly can be read. False when out of memory. */
 
 /* Reads the files within the root of a running process. `memory` is optional, and serves for those that have
- * been replaced since they were loaded. */
-bool gcd_attach_code_of_process(pid_t pid, gcd_address_space *memory, gcd_columns *columns);
+ * been replaced since they were loaded. With little `room`, in bytes of memory, the digest is cut short. */
+bool gcd_attach_code_of_process(pid_t pid, gcd_address_space *memory, uint64_t room, gcd_columns *columns);
 /* Reads the images in a core. Their PDBs, and a single-file program, are looked for in the sysroot, which may
  * be NULL, and then at their own paths. */
 bool gcd_attach_code_of_core(gcd_address_space *memory, const char *sysroot, gcd_columns *columns);
