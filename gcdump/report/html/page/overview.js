@@ -74,9 +74,7 @@ function endTitle(title) {
 function memoryTile({ bytes, rss, memoryLimit }) {
     if (!rss) return tile(endTitle("Live heap"), bytesText(bytes), caption("RSS was not recorded"));
     const share = element("span", "beside", `${shareText(bytes, rss)} of ${bytesText(rss)} RSS`);
-    const limit =
-        memoryLimit > 0 &&
-        caption(`RSS is ${shareText(rss, memoryLimit)} of the ${bytesText(memoryLimit)} limit`);
+    const limit = memoryLimit > 0 && caption(`The limit is ${bytesText(memoryLimit)}`);
     return tile(
         endTitle("Live heap"),
         element("span", "", bytesText(bytes), " ", share),
