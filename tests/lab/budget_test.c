@@ -90,10 +90,10 @@ TEST(a_command_gives_way_when_the_room_shrinks)
     make_inputs();
     leave_free(group, 200 * MB);
     /* It allocates nothing while it counts for ever. */
-    child *query = child_start(IN_CGROUP(group, built("gcdump"), "query", scratch("a.gcdump"),
-                                         "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) "
-                                         "SELECT i FROM n WHERE i < 100000",
-                                         "--format", "csv"));
+    const char *endless =
+        "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT i FROM n WHERE i < 100000";
+    child *query = child_start(
+        IN_CGROUP(group, built("gcdump"), "query", scratch("a.gcdump"), endless, "--format", "csv"));
     child_await(query, "1");
     leave_free(group, 3 * MB);
     check_refused(child_finish(query));

@@ -50,7 +50,7 @@ static struct {
     bool is_on;
     _Atomic int64_t credit;
     _Atomic uint64_t in_memory_files, unsynced; /* Bytes written to tmpfs, and lately to disks. */
-    _Atomic uint64_t left;                      /* At the last review. */
+    _Atomic uint64_t left, most_unsynced;       /* At the last review. */
     pthread_mutex_t lock;                       /* For a review, and for the rest. */
     uint64_t promised_at_start;                 /* Libraries' data, of which little is ever touched. */
     uint64_t reserve, reserve_bound;
@@ -133,6 +133,7 @@ static bool fits(standing *now)
     try_hidden_limits(now);
     uint64_t allowed = allowance(now);
     budget.left = minus(now->room.top_hidden ? MIN(allowed, budget.tried) : allowed, now->wanted);
+    budget.most_unsynced = minus(allowed, now->wanted) / 2 + budget.reserve / 2;
     return now->wanted <= allowed;
 }
 
@@ -200,6 +201,12 @@ static void *watch(void *unused)
     return unused;
 }
 
+/* In a child, the lock may be held by a thread that is not there. */
+static void forget_budget(void)
+{
+    budget.is_on = false;
+}
+
 void volunteer_for_oom_kill(void)
 {
     int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
@@ -226,7 +233,9 @@ void memory_budget_start(void)
     pthread_attr_setstacksize(&attributes, THREAD_STACK);
     pthread_setattr_default_np(&attributes);
     pthread_attr_destroy(&attributes);
+    pthread_atfork(NULL, NULL, forget_budget);
     budget.credit = STEP;
+    budget.most_unsynced = LEAST_RESERVE;
     budget.is_on = true;
     /* Where no thread can be started, the wrappers still hold us. */
     pthread_t watcher;
@@ -270,15 +279,22 @@ static uint64_t growth(void *old, uint64_t size)
  * have been written back, which the kernel does not always wait for before it kills. */
 static size_t admit_write(int fd, size_t size)
 {
-    struct stat status;
-    if (!budget.is_on || is_reviewing || fstat(fd, &status) != 0 || !S_ISREG(status.st_mode))
+    /* Asking where a file lies is slow on a network, so the write that completes a step stands for all of it.
+     */
+    static _Thread_local uint64_t unexamined;
+    if (!budget.is_on || is_reviewing)
         return size;
     size = MIN(size, STEP);
+    uint64_t bytes = unexamined + size;
+    unexamined = bytes < STEP ? bytes : 0;
+    struct stat status;
+    if (bytes < STEP || fstat(fd, &status) != 0 || !S_ISREG(status.st_mode))
+        return size;
     if (gcd_file_system_of(fd).in_memory) {
-        bool has_reviewed = spend(size);
-        budget.in_memory_files += size;
+        bool has_reviewed = spend(bytes);
+        budget.in_memory_files += bytes;
         settle(has_reviewed, NULL);
-    } else if (budget.reserve_bound && (budget.unsynced += size) > budget.reserve / 2 + budget.left / 2) {
+    } else if (atomic_fetch_add(&budget.unsynced, bytes) >= budget.most_unsynced) {
         budget.unsynced = 0;
         (void)fdatasync(fd);
     }

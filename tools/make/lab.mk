@@ -13,7 +13,7 @@ arm64-fixtures: static-arm64
 	$(Q)ln -sfn $(firstword $(wildcard $(TEST_TOOLS)/bin/.store/dotnet-gcdump/*/*/*/tools/*/any) none) \
 	    $(BUILD)/arm64/stock
 
-test-fixtures: $(if $(SANITIZE),,$(if $(wildcard $(TEST_TOOLS)/lab/arm64),arm64-fixtures))
+test-fixtures: $(if $(SANITIZE),,$(if $(and $(wildcard $(TEST_TOOLS)/lab/arm64),$(wildcard $(ARM64_ROOT))),arm64-fixtures))
 
 # Every version of .NET on arm64, with pages of 4K and of 16K.
 lab-arm64: $(BUILD)/gcdump lab-tools $(BUILD)/tests/lab/dotnet_arm64_test

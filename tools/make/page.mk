@@ -12,7 +12,7 @@ $(BUILD)/generated/report_page.inc: tools/embed-page.sh $(wildcard $(PAGE_FOLDER
 $(BUILD)/obj/gcdump/report/html/report.o: $(BUILD)/generated/report_page.inc
 $(BUILD)/obj/gcdump/report/html/report.o $(BUILD)/tidy/gcdump/report/html/report.ok: PROJECT_CPPFLAGS += -I$(BUILD)/generated
 
-NODE_MODULES = $(or $(GCDUMP_TEST_TOOLS),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/gcdump-test-tools)/npm/node_modules
+NODE_MODULES = $(TEST_TOOLS)/npm/node_modules
 TYPE_CHECK = $(NODE_MODULES)/.bin/tsc --allowJs --checkJs --strict --noEmit --noUnusedLocals \
     --noUnusedParameters --skipLibCheck --target es2022 --moduleResolution bundler --module preserve
 

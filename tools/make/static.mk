@@ -17,8 +17,6 @@ test-fixtures: $(if $(SANITIZE),,static)
 # The same for arm64, against the libraries that `make setup static-arm64` unpacks.
 .PHONY: static-arm64
 
-TEST_TOOLS = $(or $(GCDUMP_TEST_TOOLS),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/gcdump-test-tools)
-ARM64_ROOT = $(TEST_TOOLS)/arm64-sysroot
 ARM64_CC ?= aarch64-linux-gnu-gcc
 MAKE_FOR_ARM64 = $(if $(wildcard $(ARM64_ROOT)/packages),,$(error arm64's libraries are missing; run "make setup static-arm64")) \
     PKG_CONFIG_SYSROOT_DIR=$(ARM64_ROOT) \

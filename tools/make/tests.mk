@@ -3,6 +3,10 @@
 
 .PHONY: test test-programs test-fixtures
 
+# Where `make setup` puts what it downloads.
+TEST_TOOLS = $(or $(GCDUMP_TEST_TOOLS),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/gcdump-test-tools)
+ARM64_ROOT = $(TEST_TOOLS)/arm64-sysroot
+
 TEST_SOURCES := $(sort $(wildcard tests/*/*_test.c))
 # These tests build plain copies of their own, of which a sanitizer would see nothing.
 TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(filter-out $(if $(SANITIZE),tests/install/% tests/compatibility/first_release%),$(TEST_SOURCES)))

@@ -75,7 +75,7 @@ add_runtimes() {
 }
 
 needs_sdk "emulated machines"
-for program in qemu-system-x86_64 qemu-system-aarch64 x86_64-linux-gnu-gcc aarch64-linux-gnu-gcc; do
+for program in qemu-system-x86_64 qemu-system-aarch64 x86_64-linux-gnu-gcc aarch64-linux-gnu-gcc mke2fs cpio xz; do
     if ! command -v "$program" >/dev/null || ! grep -qsx ID=debian /etc/os-release; then
         echo "this is not Debian with qemu and a cross compiler, so the tests on emulated machines will be skipped"
         exit 0
