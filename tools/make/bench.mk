@@ -2,7 +2,7 @@
 
 .PHONY: bench
 
-BENCH ?= shop small application shapes mono query fork memory malloc allocations
+BENCH ?= shop small application shapes mono query fork memory malloc allocations pods
 
 $(BUILD)/bench/measure: $(call objects_of,tools/bench/measure.c) $(BUILD)/libeventpipe.a
 	$(call say,LINK)

@@ -80,5 +80,5 @@ dist:
 	@mkdir -p $(BUILD)
 	tar --create --gzip --file $(BUILD)/gcdump-$(VERSION).tar.gz --sort=name --owner=0 --group=0 --numeric-owner \
 	    --exclude=node_modules --transform 's|^|gcdump-$(VERSION)/|S' \
-	    Makefile README.md LICENSE .ci .clang-format .clang-tidy .gitignore \
+	    Makefile README.md CHANGELOG.md LICENSE .ci .clang-format .clang-tidy .gitignore \
 	    docs eventpipe gcdump runtime samples tests tools

@@ -12,7 +12,8 @@ for pair in bullseye:2.31 trixie:2.41; do
     [[ -d $tools/glibc-${pair#*:} ]] && continue
     echo "unpacking glibc ${pair#*:}"
     new_root "$work/root"
-    RELEASE=${pair%:*} unpack_packages "$(dpkg --print-architecture)" "$work/root" <<<libc6
-    mv "$work/root/usr/lib/$(uname -m)-linux-gnu" "$tools/glibc-${pair#*:}"
+    RELEASE=${pair%:*} unpack_packages "$(dpkg --print-architecture)" "$work/root" <<<libc6 &&
+        mv "$work/root/usr/lib/$(uname -m)-linux-gnu" "$tools/glibc-${pair#*:}" ||
+        echo "the mirror has no ${pair%:*}, so the tests on its glibc will be skipped"
     rm -r "$work/root"
 done
