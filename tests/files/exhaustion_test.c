@@ -1,5 +1,5 @@
 /* Running out of memory or of disk gives a message, and leaves what was there. */
-#include "gcdump/analysis/memory/process_trend.h"
+#include "gcdump/analysis/fleet/fleet.h"
 #include "tests/files/checks.h"
 #include "tests/producer/faults.h"
 
@@ -64,13 +64,13 @@ TEST(each_allocation_and_each_read_can_fail_without_a_leak_or_a_wrong_result)
 
 static bool try_analysing(const char *path, const char *other, ep_error *error)
 {
-    gcd_series series;
-    gcd_process_trend trend;
-    bool ok = gcd_series_load(&series, WORDS(path, other, path), 3, &(gcd_series_options){0}, NULL, error) &&
-              gcd_process_trend_build(&series, &trend, error);
-    if (ok)
-        gcd_process_trend_free(&trend);
-    gcd_series_free(&series);
+    const gcd_series_options how = {0};
+    gcd_dump_files files;
+    gcd_fleet fleet = {0};
+    bool ok = gcd_dump_files_list(&files, WORDS(path, other, path), 3, &how, error) &&
+              gcd_fleet_study(&fleet, &files, &how, &(gcd_leaks_options){0}, NULL, error);
+    gcd_fleet_free(&fleet);
+    gcd_dump_files_free(&files);
     return ok;
 }
 
