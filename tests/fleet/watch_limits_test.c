@@ -116,6 +116,30 @@ TEST(so_is_one_that_connects_to_a_port)
                      service->pid);
 }
 
+static child *start_behind_port(void)
+{
+    child *service = start_ready(WORDS(built("samples/leaky-service")));
+    expect_success(run_program("ln", "-sf", socket_of(service), scratch("port")));
+    return service;
+}
+
+TEST(and_one_that_proc_does_not_show)
+{
+    need_namespaces();
+    child *service = start_behind_port();
+    child *watch =
+        child_start(WORDS("unshare", "--pid", "--fork", "--kill-child", "--mount-proc", built("gcdump"),
+                          "watch", "--diagnostic-port", text_of("%s,connect", scratch("port")), "-o", FOLDER,
+                          "--interval", "1s", "--format", "json"));
+    child_await(watch, "}");
+    child_finish(service);
+    service = start_behind_port();
+    child_await(watch, text_of("  \"pid\": %d,", (int)service->pid));
+    assert_contains(child_await(watch, "  \"compared_dumps\""), ": 0");
+    kill(child_of(watch->pid), SIGINT);
+    assert_contains(expect_success(child_finish(watch)).err, "its port is closed; waiting");
+}
+
 static void remove_file(void *path)
 {
     (void)unlink(path);
@@ -159,5 +183,5 @@ TEST_MAIN(
     CASE(near_the_limit_a_long_pause_or_a_failure_still_earns_a_rest),
     CASE(the_budget_spares_the_ends_of_each_run_longest),
     CASE(a_process_that_is_found_by_name_is_followed_through_a_restart_and_each_run_is_judged_by_itself),
-    CASE(so_is_one_that_connects_to_a_port), CASE(a_share_follows_the_container_but_not_its_page_cache),
-    CASE(a_share_must_be_one))
+    CASE(so_is_one_that_connects_to_a_port), CASE(and_one_that_proc_does_not_show),
+    CASE(a_share_follows_the_container_but_not_its_page_cache), CASE(a_share_must_be_one))

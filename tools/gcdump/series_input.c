@@ -57,6 +57,7 @@ exit_status read_series(const arguments *arguments, gcd_series_options how, gcd_
     exit_status status = list_dumps(arguments, &how, &files);
     if (status == EXIT_DONE)
         status = choose_pair(arguments, &files);
+    how.keep_order = true;
     if (status == EXIT_DONE &&
         !gcd_series_load_files(series, &(gcd_series_files){files.items, 2}, &how, last, &error))
         status = fail_with(&error);

@@ -165,20 +165,27 @@ static bool read_process(const listing *list, gcd_dump_file *file, bool is_alone
 static bool add_input(const listing *list, const found_path *found, gcd_input *input, bool is_member,
                       gcd_dump_files *batch, ep_error *error)
 {
-    gcd_dump_file file = {.is_nested = found->is_nested || is_member, .input = *input};
-    if (!ep_array_reserve(&batch->items, &batch->capacity, batch->count + 1, sizeof file) ||
-        !(file.path = strdup(is_member ? input->name : found->path)))
+    char *path = strdup(is_member ? input->name : found->path);
+    if (!path || !ep_array_reserve(&batch->items, &batch->capacity, batch->count + 1, sizeof *batch->items)) {
+        free(path);
         return ep_fail_memory(error, "the series of dumps");
-    *input = (gcd_input){.fd = -1};
-    if (!file.input.member_path)
-        file.input.name = gcd_input_name(file.path);
+    }
+    struct stat status = {0};
     if (is_member)
-        (void)fstat(file.input.fd, &file.status);
-    else if (strcmp(file.path, "-") != 0)
-        (void)stat(file.path, &file.status);
-    file.may_close = !is_member && S_ISREG(file.status.st_mode) && list->count > MAX_OPEN_FILES;
-    batch->items[batch->count++] = file;
-    return read_process(list, &batch->items[batch->count - 1], list->count == 1 && !is_member, error);
+        (void)fstat(input->fd, &status);
+    else if (strcmp(path, "-") != 0)
+        (void)stat(path, &status);
+    if (!input->member_path)
+        input->name = gcd_input_name(path);
+    gcd_dump_file *file = &batch->items[batch->count++];
+    *file =
+        (gcd_dump_file){.path = path,
+                        .is_nested = found->is_nested || is_member,
+                        .status = status,
+                        .input = *input,
+                        .may_close = !is_member && S_ISREG(status.st_mode) && list->count > MAX_OPEN_FILES};
+    *input = (gcd_input){.fd = -1};
+    return read_process(list, file, list->count == 1 && !is_member, error);
 }
 
 static bool open_path(void *context, void *batch, size_t index, ep_error *error)
@@ -332,7 +339,8 @@ static bool put_in_order(const gcd_series_files *files, const gcd_observer *obse
         }
         is_ordered &= file == files->items || by_time(file - 1, file) < 0;
     }
-    qsort(files->items, files->count, sizeof *files->items, by_time);
+    if (!is_ordered)
+        qsort(files->items, files->count, sizeof *files->items, by_time);
     return !is_ordered;
 }
 

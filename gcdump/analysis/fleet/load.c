@@ -60,6 +60,19 @@ static bool load_with_names(loading *state, gcd_dump_file *file, gcd_heap *heap,
     return gather_names(state, file, error) && load_file(state, file, heap, error);
 }
 
+/* A core tells its process only once it is loaded, which is too late to give it a series of its own. */
+static bool check_process(const gcd_series *series, const char *name, const gcd_heap *heap, ep_error *error)
+{
+    for (size_t i = 0; i < series->count; i++)
+        if (!gcd_may_be_one_process(&series->dumps[i].facts.process, &heap->facts.process))
+            return ep_fail(
+                error, EP_E_UNSUPPORTED,
+                "%s and %s are of different processes; to have each judged by itself, turn them into "
+                ".gcdump files with `gcdump convert`",
+                series->dumps[i].name, name);
+    return true;
+}
+
 bool gcd_series_load_files(gcd_series *series, const gcd_series_files *files,
                            const gcd_series_options *options, gcd_heap *last, ep_error *error)
 {
@@ -74,7 +87,8 @@ bool gcd_series_load_files(gcd_series *series, const gcd_series_files *files,
         const char *name = gcd_input_name(file->path);
         gcd_heap_free(heap);
         gcd_notify(observer, GCD_PROGRESS, "analysing %s", name);
-        ok = load_with_names(&state, file, heap, error);
+        ok = load_with_names(&state, file, heap, error) &&
+             (options->keep_order || check_process(series, name, heap, error));
         if (ok)
             gcd_warn_of_verdict(observer, name, &heap->facts.verdict);
         gcd_summary_detail detail =
