@@ -42,15 +42,4 @@ static inline gcd_completeness gcd_less_complete(gcd_completeness one, gcd_compl
 /* That of the least complete dump. */
 gcd_completeness gcd_series_completeness(const gcd_series *series);
 
-typedef struct gcd_series_options {
-    gcd_load_options load;
-    gcd_summary_detail earlier_detail, last_detail;
-    bool keep_order;        /* Each path is one dump, and they are one series just as they are given. */
-    bool without_addresses; /* They will be compared with other processes'. */
-} gcd_series_options;
-
-/* Lists and loads the dumps of one process, as fleet/files.h does. */
-bool gcd_series_load(gcd_series *series, const char *const *paths, size_t path_count,
-                     const gcd_series_options *options, gcd_heap *last, ep_error *error);
-
 #endif

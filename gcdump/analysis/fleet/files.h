@@ -33,6 +33,13 @@ typedef struct gcd_dump_files {
     size_t series_count;
 } gcd_dump_files;
 
+typedef struct gcd_series_options {
+    gcd_load_options load;
+    gcd_summary_detail earlier_detail, last_detail;
+    bool keep_order;        /* Each path is one dump, and they are one series just as they are given. */
+    bool without_addresses; /* They will be compared with other processes'. */
+} gcd_series_options;
+
 /* A folder stands for the dumps in and below it, and an archive for its members. Gives one series or more.
  * Free the files whatever the result. */
 bool gcd_dump_files_list(gcd_dump_files *files, const char *const *paths, size_t path_count,

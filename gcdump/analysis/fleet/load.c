@@ -99,19 +99,3 @@ bool gcd_series_load_files(gcd_series *series, const gcd_series_files *files,
     gcd_type_names_free(&state.names);
     return ok;
 }
-
-bool gcd_series_load(gcd_series *series, const char *const *paths, size_t path_count,
-                     const gcd_series_options *options, gcd_heap *last, ep_error *error)
-{
-    *series = (gcd_series){0};
-    if (last)
-        *last = (gcd_heap){0};
-    gcd_dump_files files;
-    bool ok =
-        gcd_dump_files_list(&files, paths, path_count, options, error) &&
-        (files.series_count == 1 ||
-         ep_fail(error, EP_E_ARGUMENT, "these dumps are of %zu processes, not of one", files.series_count)) &&
-        gcd_series_load_files(series, files.series, options, last, error);
-    gcd_dump_files_free(&files);
-    return ok;
-}

@@ -1,11 +1,11 @@
 /* Makes one finding of those that several processes share, and words the verdict on them all. */
 #include <stdlib.h>
-#include <sys/param.h>
 
 #include "gcdump/analysis/fleet/internal.h"
 #include "gcdump/base/units.h"
 
 #define NAMED_PROCESSES 3
+#define CONFIDENCE_FACTOR 4 /* A suspect with less evidence must be so many times larger to come first. */
 
 const char *gcd_evidence_name(const gcd_fleet_finding *finding)
 {
@@ -151,6 +151,13 @@ static bool complete_finding(const gcd_study *study, size_t number)
     return finding->spread || word_spread(study, number);
 }
 
+static double weight_of(const gcd_fleet_finding *finding)
+{
+    bool is_sure =
+        finding->evidence == GCD_SEEN_GROWING && finding->example->confidence == GCD_CONFIDENCE_HIGH;
+    return finding->growth * (is_sure ? CONFIDENCE_FACTOR : 1);
+}
+
 static int by_rank(const void *left, const void *right)
 {
     const gcd_fleet_finding *a = left, *b = right;
@@ -158,9 +165,9 @@ static int by_rank(const void *left, const void *right)
         return gcd_is_difference(a) ? 1 : -1;
     if (a->evidence != b->evidence)
         return a->evidence < b->evidence ? -1 : 1;
-    if (a->evidence == GCD_SEEN_GROWING && a->process == b->process && a->process_count == b->process_count)
-        return a->example < b->example ? -1 : 1; /* That process has ranked them. */
-    return a->growth != b->growth ? (a->growth > b->growth ? -1 : 1) : strcmp(a->spread, b->spread);
+    if (weight_of(a) != weight_of(b))
+        return weight_of(a) > weight_of(b) ? -1 : 1;
+    return strcmp(gcd_finding_title(a), gcd_finding_title(b));
 }
 
 static bool list_findings(gcd_fleet *fleet)
