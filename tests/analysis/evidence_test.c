@@ -318,6 +318,20 @@ TEST(a_few_more_requests_in_flight_are_no_threads_that_never_end)
     }
 }
 
+/* The symbols that the compilation in progress reaches, while others were reached before. */
+static void compilation(sketch *heap, size_t round)
+{
+    gcd_node compiler = add_way(heap, heap->locals, "Microsoft.Compiler");
+    size_t reached = (size_t[]){10000, 45000, 40000}[round - 1];
+    sketch_list(heap, add_way(heap, compiler, "Microsoft.Binder"), "Microsoft.Symbol", reached);
+    sketch_list(heap, add_way(heap, compiler, "Microsoft.Parser"), "Microsoft.Token", 70000 - reached);
+}
+
+TEST(what_a_call_reaches_of_a_library_is_no_suspect_while_the_heap_stays_level)
+{
+    assert_contains(text_member(only(verdict_on(compilation), "bounded"), "reason"), "calls in progress");
+}
+
 static void stuck_connections(sketch *heap, size_t round)
 {
     gcd_node all =
@@ -471,6 +485,7 @@ TEST_MAIN(CASE(what_fills_an_array_that_never_grows_is_bounded_but_counts_for_th
           CASE(an_empty_channel_is_no_backlog_and_a_completed_method_does_not_hang),
           CASE(each_container_gets_its_own_advice),
           CASE(a_few_more_requests_in_flight_are_no_threads_that_never_end),
+          CASE(what_a_call_reaches_of_a_library_is_no_suspect_while_the_heap_stays_level),
           CASE(the_load_excuses_no_large_share_and_the_heading_is_the_end_of_the_callbacks),
           CASE(every_holder_that_must_let_go_is_given_and_the_direct_one_first),
           CASE(native_memory_ranks_a_suspect_and_counts_for_the_gate),

@@ -9,7 +9,6 @@
  * tables "suspects", "bounded", "minor", "dropped" and "largest". False when out of
  * memory. */
 bool emit_leaks(gcd_emitter *emitter, const gcd_leaks *leaks, ep_error *error);
-#define emit_suspects(emitter, leaks, unused, error) emit_leaks(emitter, leaks, error)
 
 /* The machine formats' half of that. */
 bool emit_finding_tables(gcd_emitter *emitter, const gcd_leaks *leaks);

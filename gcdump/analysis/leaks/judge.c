@@ -241,7 +241,13 @@ static gcd_outcome rule_on_large_growth(const trial *t)
 {
     double vast = fmin(GCD_EACH * LARGE_IN_ANY_HEAP, MOST_OF_A_HEAP * (double)t->s->last->census.bytes);
     bool is_in_calls = gcd_is_in_a_call(t->s, &t->pile->way) || is_per_thread(t, GCD_ROOT_LOCAL);
-    bool is_excused = t->ruling.follows_load && is_in_calls && t->pile->bytes < vast && !outgrows_the_load(t);
+    /* Each call reaches another part of what a library keeps anyway, and then the heap does not grow with it.
+     */
+    bool is_borrowed = t->heading->root == GCD_ROOT_LOCAL && !t->is_own && !t->ruling.curve.always_rises &&
+                       (double)t->s->heap_growth * GCD_IN_STEP < t->managed &&
+                       t->managed * GCD_IN_STEP > t->pile->bytes;
+    bool is_excused = t->pile->bytes < vast &&
+                      (is_borrowed || (t->ruling.follows_load && is_in_calls && !outgrows_the_load(t)));
     return is_excused ? GCD_IN_A_CALL : GCD_IS_SUSPECT;
 }
 

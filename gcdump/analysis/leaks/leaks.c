@@ -43,6 +43,7 @@ static bool start_run(run *r, const gcd_summary *summaries, size_t count, const 
     *r = (run){.s = {.options = options,
                      .last = last,
                      .dump_count = count,
+                     .heap_growth = (int64_t)(last->census.bytes - summaries->census.bytes),
                      .times = calloc(count, sizeof(uint64_t)),
 
                      .application = gcd_application_of(last, options)},
@@ -252,9 +253,9 @@ static bool find_largest_rise(run *r, gcd_leaks *leaks)
                   gate_by(leaks, together, CALLED("several structures together"), from, to));
 }
 
-static bool add_up(run *r, const gcd_summary *first, gcd_leaks *leaks)
+static bool add_up(run *r, gcd_leaks *leaks)
 {
-    leaks->heap_growth = (int64_t)(r->s.last->census.bytes - first->census.bytes);
+    leaks->heap_growth = r->s.heap_growth;
     leaks->unexplained = leaks->heap_growth - leaks->growth - leaks->bounded_growth - leaks->minor_growth;
     leaks->gated_growth = leaks->growth;
     for (size_t i = 0; i < leaks->suspect_count; i++)
@@ -324,8 +325,8 @@ bool gcd_leaks_find(const gcd_summary *summaries, size_t count, const gcd_leaks_
     size_t ignored_count = 0;
     bool ok = start_run(&r, summaries, count, options) &&
               gcd_open_program(r.s.last->code, options->sysroot, &r.s.application) &&
-              judge_piles(&r, false) && list_findings(&r, leaks, &ignored_count) &&
-              add_up(&r, summaries, leaks) && word_result(&r.s, ignored_count, leaks);
+              judge_piles(&r, false) && list_findings(&r, leaks, &ignored_count) && add_up(&r, leaks) &&
+              word_result(&r.s, ignored_count, leaks);
     end_run(&r);
     if (ok && (leaks->suspect_count > 0 || list_largest(&summaries[count - 1], options, leaks)))
         return true;

@@ -86,6 +86,7 @@ typedef struct gcd_search {
     const gcd_leaks_options *options;
     const gcd_summary *last;
     size_t dump_count;
+    int64_t heap_growth;
     uint64_t *times; /* In milliseconds; NULL unless every dump has one. */
     bool has_native; /* Two dumps or more tell who owns native memory. */
     gcd_application application;
