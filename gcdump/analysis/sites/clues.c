@@ -182,7 +182,7 @@ static gcd_clue *add_signs(search *s, gcd_statement statement, uint32_t signs)
 static void find_maker(const step *at, gcd_clue *clue)
 {
     const uint32_t entry = GCD_MULTIPLIES | GCD_ON_PATH;
-    if (!clue || at->verb != GCD_VERB_OTHER || (at->subject & (entry | GCD_OWN)) != entry)
+    if (!clue || !gcd_is_call(at->use) || (at->subject & (entry | GCD_OWN)) != entry)
         return;
     for (const gcd_use *use = at->use; use > gcd_uses_of(at->routine) && at->use - use < MAX_USES_BACK;)
         if ((--use)->member == at->use->subject && use->kind == GCD_USE_CONSTRUCT) {
@@ -311,7 +311,7 @@ static void rank(search *s)
         return;
     for (size_t i = 0; i < clues->count; i++) {
         gcd_clue moved = clues->items[i];
-        if (moved.maker.routine) {
+        if (moved.maker.routine && !(moved.signs & BIT(SOUNDS_ADDING))) {
             clues->items[i].signs &= BIT(REMOVES);
             (void)add_signs(s, moved.maker, moved.signs & ~BIT(REMOVES));
         }
