@@ -18,7 +18,7 @@ async function nativeLeakLeads(page) {
     assert.match(await text(page, "h1"), /^The growth is in .*a native leak \(\+140\.0 MB\)$/);
     assert.match(
         await text(page, "#answer"),
-        /^Why it grows .*2,240 more blocks of 65,536 bytes.*about 280 MB an hour.*limit of 512\.0 MB.*What to change .*AllocHGlobal/,
+        /^Why it grows .*2,240 more blocks of about 65,536 bytes.*about 280 MB an hour.*limit of 512\.0 MB.*What to change .*AllocHGlobal/,
     );
     await expectOnFirstScreen(page, "#answer");
     assert.match(

@@ -55,6 +55,8 @@ function causeHeadline({ finding }) {
 
 function quietHeadline() {
     if (worstVerdict(report.dumps) === "incomplete") return "No suspect, but part of the heap is missing";
+    const aged = report.differences.find(({ evidence }) => evidence === "age");
+    if (aged) return `Older processes have more in ${aged.title}`;
     if (hasManyProcesses && report.judgedCount === 0) return "One dump of each process cannot show growth";
     if (hasManyProcesses) return `No suspect in ${report.judgedCount} of ${report.processCount} processes`;
     const count = report.process.find((row) => row.growing && !row.isBytes);
@@ -135,7 +137,8 @@ export function showAnswer() {
     follow(SPAN_KEYS, () => {
         const scope = isWholeSpan() ? "" : `, over all ${report.dumps.length} dumps`;
         const [why = [], change = []] = answer ?? [];
-        const title = hasHistory || hasManyProcesses ? `Why it grows${scope}` : "What takes the memory";
+        const doubt = hasManyProcesses ? "Why it may grow" : "What takes the memory";
+        const title = hasHistory ? `Why it grows${scope}` : doubt;
         fill(
             byId("answer"),
             element("div", "", element("div", "label", title), ...why, paragraph("outlook", report.outlook)),
