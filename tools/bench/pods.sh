@@ -8,7 +8,7 @@ tools/scorecard/record.sh "$gcdump" "$work/one" 3 Store carts
 mkdir "$work/pods"
 "$build/bench/clone-pods" "$work/pods" 100 "$work"/one/*.gcdump
 
-heading "100 pods of Store, $(fact "$work/one/3.gcdump" objects) objects each"
+echo "100 pods of Store, $(fact "$work/one/3.gcdump" objects) objects each"
 for ((run = 0; run < runs; run++)); do
     measure one-pod "$gcdump" leaks "$work/one"
     measure three-dumps-each "$gcdump" leaks "$work/pods"
