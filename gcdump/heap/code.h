@@ -16,6 +16,7 @@ enum {
     GCD_MODULE_OWN = 0x1,         /* The application's. */
     GCD_MODULE_ENTRY = 0x2,       /* The program itself. */
     GCD_MODULE_FOREIGN_PDB = 0x4, /* The PDB that was found is of another build. */
+    GCD_MODULE_CUT = 0x8,         /* Its code lacks some methods, for want of room. */
 };
 
 /* It borrows all that it points to. */

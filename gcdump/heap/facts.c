@@ -32,22 +32,29 @@ void gcd_verdict_fault(gcd_verdict *verdict, const char *advice, const char *for
         GCD_SET_TEXT(verdict->advice, ep_text_of(advice));
 }
 
-void gcd_warn_of_verdict(const gcd_observer *observer, const char *name, const gcd_verdict *verdict)
+void gcd_warn_of_verdict(const gcd_observer *observer, const char *name, const gcd_facts *facts)
 {
+    const gcd_verdict *verdict = &facts->verdict;
+    bool was_read =
+        strcmp(facts->process.method, "memory") == 0 || strcmp(facts->process.method, "core") == 0;
+    const char *types = verdict->unnamed_types == 1 ? "type with" : "types with";
     if (verdict->completeness == GCD_INCOMPLETE)
         gcd_notify(observer, GCD_WARNING,
                    "%s is incomplete%s%s. Its counts are lower bounds, and its paths and "
                    "retained sizes may mislead%s%s",
                    name, *verdict->reason ? ": " : "", verdict->reason, *verdict->advice ? "; " : "",
                    verdict->advice);
-    if (verdict->unnamed_types)
+    if (verdict->unnamed_types && was_read)
+        gcd_notify(observer, GCD_WARNING,
+                   "%s has %s %s no name, since the metadata of their assemblies could not be read", name,
+                   gcd_count_text(verdict->unnamed_types).text, types);
+    else if (verdict->unnamed_types)
         gcd_notify(
             observer, GCD_WARNING,
             "%s has %s %s no name. While another tracing session holds the Type keyword, .NET sends each "
             "name only once: stop that session, or %s. Names are also "
             "lost with lost events. For a NativeAOT program, %s",
-            name, gcd_count_text(verdict->unnamed_types).text,
-            verdict->unnamed_types == 1 ? "type with" : "types with",
+            name, gcd_count_text(verdict->unnamed_types).text, types,
             gcd_remedy_for(observer, GCD_TRY_EARLIER_NAMES), gcd_remedy_for(observer, GCD_TRY_SYMBOLS));
 }
 

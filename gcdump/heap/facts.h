@@ -100,7 +100,7 @@ void gcd_verdict_fault(gcd_verdict *verdict, const char *advice, const char *for
 
 /* Warns of an incomplete dump and of types without names, each with what to try. `name` is what to
  * call the dump. */
-void gcd_warn_of_verdict(const gcd_observer *observer, const char *name, const gcd_verdict *verdict);
+void gcd_warn_of_verdict(const gcd_observer *observer, const char *name, const gcd_facts *facts);
 
 /* Replaces each fact for which `known` has a value. */
 void gcd_process_facts_overlay(gcd_process_facts *facts, const gcd_process_facts *known);

@@ -243,7 +243,7 @@ static bool report_dump(watch *w, gcd_occasion occasion, const gcd_facts *facts,
                              .path = w->shelf.items[w->shelf.count - 1].path,
                              .facts = facts,
                              .outlook = note_reading(now)};
-    gcd_warn_of_verdict(w->collecting->observer, round.path, &facts->verdict);
+    gcd_warn_of_verdict(w->collecting->observer, round.path, facts);
     if (*facts->process.remark)
         gcd_notify(w->collecting->observer, GCD_WARNING, "%s", facts->process.remark);
     gcd_judgement found = {0};

@@ -1,6 +1,8 @@
 /* Lines and versions from real runtimes. The answers are marked "// site: NAME" in the programs' sources. */
 #include "eventpipe/base/text.h"
-#include "tests/collect/runtimes.h"
+#include "gcdump/sources/assemblies/loaded.h"
+#include "gcdump/sources/gcdump_file/write_graph.h"
+#include "tests/memory/rooted.h"
 #include "tests/sites/evidence.h"
 
 #define SOURCES "tests/dotnet/Sited/*.cs tests/sites/programs/Vendor/*.cs"
@@ -115,6 +117,34 @@ TEST(the_dumps_alone_say_who_adds_and_who_removes)
     const char *dump = read_whole_file(scratch("3.gcdump"), &size);
     assert_null(memmem(dump, size, "secret", strlen("secret")));
     assert_null(memmem(dump, size, "s\0e\0c\0r\0e\0t", 2 * strlen("secret") - 1));
+}
+
+static bool is_cut(const gcd_heap *heap)
+{
+    gcd_module entry;
+    require(gcd_entry_module(gcd_find_attachment(&heap->graph.columns, GCD_CODE_ATTACHMENT), &entry));
+    return entry.flags & GCD_MODULE_CUT;
+}
+
+TEST(code_that_was_cut_short_gives_candidates_and_never_says_nowhere)
+{
+    child *target = start_dotnet("10", dotnet_program("Sited"), "own");
+    gcd_heap *heap = NULL;
+    for (int dump = 1; dump <= 3; dump++) {
+        heap = collect_heap(target, "memory");
+        assert_int_equal(rename(OUT, scratch(text_of("%d.gcdump", dump))), 0);
+        child_say(target, "more");
+        child_await(target, "ready");
+    }
+    assert_contains(expect_success(run_gcdump("leaks", DUMPS, "--all")).out, "nowhere in the application");
+    for (uint64_t room = 4 << 20; !is_cut(heap); room -= room / 8)
+        require(room > 8 && gcd_attach_code_of_process(target->pid, NULL, room, &heap->graph.columns));
+    ep_error error;
+    require_ok(gcd_write_graph(&heap->graph, &heap->facts, scratch("3.gcdump"), &error), error);
+    const char *text = expect_success(run_gcdump("leaks", DUMPS, "--all")).out;
+    assert_contains(text, "Maybe at");
+    assert_lacks(text, "Added at");
+    assert_lacks(text, "nowhere");
 }
 
 TEST(a_dump_by_events_has_the_same_sites)
@@ -268,7 +298,9 @@ TEST(too_few_samples_are_counted_and_say_how_long_to_sample)
     assert_contains(text, "too few to tell; collect with --allocations for about 10 s");
 }
 
-TEST_MAIN(CASE(the_dumps_alone_say_who_adds_and_who_removes), CASE(a_dump_by_events_has_the_same_sites),
+TEST_MAIN(CASE(the_dumps_alone_say_who_adds_and_who_removes),
+          CASE(code_that_was_cut_short_gives_candidates_and_never_says_nowhere),
+          CASE(a_dump_by_events_has_the_same_sites),
           CASE(a_core_has_them_on_the_machine_that_has_its_files_or_through_the_sysroot),
           CASE(a_pdb_of_another_build_gives_no_line_and_the_right_one_may_come_later),
           CASE(a_project_is_the_application_and_its_embedded_pdb_gives_lines),

@@ -45,6 +45,6 @@ exit_status load_dump(const arguments *arguments, const char *path, unsigned ext
     ep_error error;
     if (!gcd_heap_load(dump, path, &options, &error))
         return fail_with(&error);
-    gcd_warn_of_verdict(&console, gcd_input_name(path), &dump->facts.verdict);
+    gcd_warn_of_verdict(&console, gcd_input_name(path), &dump->facts);
     return EXIT_DONE;
 }

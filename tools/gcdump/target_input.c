@@ -209,7 +209,7 @@ exit_status load_target(const arguments *arguments, unsigned extras, gcd_heap *d
     tell_pause(&result);
     if (!loaded)
         return fail_with(&error);
-    gcd_warn_of_verdict(&console, "the dump", &dump->facts.verdict);
+    gcd_warn_of_verdict(&console, "the dump", &dump->facts);
     memory_budget_start();
     return EXIT_DONE;
 }

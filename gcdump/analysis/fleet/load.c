@@ -90,7 +90,7 @@ bool gcd_series_load_files(gcd_series *series, const gcd_series_files *files,
         ok = load_with_names(&state, file, heap, error) &&
              (options->keep_order || check_process(series, name, heap, error));
         if (ok)
-            gcd_warn_of_verdict(observer, name, &heap->facts.verdict);
+            gcd_warn_of_verdict(observer, name, &heap->facts);
         gcd_summary_detail detail =
             i + 1 == state.files.count ? options->last_detail : options->earlier_detail;
         ok = ok && gcd_series_add(series, heap, name, detail, observer, error);

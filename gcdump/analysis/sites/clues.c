@@ -342,6 +342,8 @@ bool gcd_read_clues(gcd_site_evidence *evidence, const gcd_site_request *request
     for (size_t i = 0; ok && s.adders.count > 0 && i < evidence->routine_count; i++)
         find_callers_of_adders(&s, &evidence->routines[i]);
     rank(&s);
+    clues->is_decisive &= !evidence->lacks_code;
+    clues->shows_all_removals &= !evidence->lacks_code;
     ok = ok && !s.failed && !s.traits.failed;
     gcd_traits_free(&s.traits);
     ep_id_map_free(&s.adders);

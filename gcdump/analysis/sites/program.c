@@ -274,8 +274,11 @@ bool gcd_open_program(gcd_site_evidence *evidence, const char *sysroot, const gc
     }
     for (size_t i = 0; i < evidence->unit_count; i++) {
         gcd_unit *unit = &evidence->units[i];
-        if (unit->is_own)
+        if (unit->is_own) {
             gcd_load_unit(evidence, unit, sysroot);
+            evidence->lacks_code |= (unit->module.flags & GCD_MODULE_CUT) ||
+                                    unit->module.code.size + unit->code_storage.size == 0;
+        }
         for (size_t member = 0; member < unit->code.member_count; member++)
             if (*unit->code.members[member].type && !*unit->code.members[member].assembly)
                 evidence->failed |= !gcd_mark(&evidence->own_types, unit->keys[member].type, 1);

@@ -74,6 +74,7 @@ struct gcd_site_evidence {
     ep_id_map routines_by_name; /* To one more than the index of the first. */
     ep_id_map call_counts;      /* By written name, of the calls from other methods of the application. */
     ep_id_map own_types;        /* A set of keys. */
+    bool lacks_code;            /* Some of the application's, so no place is the only one. */
     bool is_open, failed;
 };
 

@@ -49,8 +49,8 @@ uint32_t gcd_pool_text(gcd_text_pool *pool, ep_buffer *text);
 /* Appends the pool as a part, and frees it. */
 void gcd_finish_text_pool(gcd_text_pool *pool, ep_buffer *out);
 
-/* il.c: appends the packed gcd_code, of about `limit` bytes at most. */
-void gcd_digest_code(const gcd_metadata *assembly, size_t limit, ep_buffer *out);
+/* il.c: appends the packed gcd_code, of about `limit` bytes at most. False if that leaves methods out. */
+bool gcd_digest_code(const gcd_metadata *assembly, size_t limit, ep_buffer *out);
 
 /* pdb.c: appends the packed gcd_lines in the same way. False, with nothing appended, unless the PDB has this
  * id. Each file is named from the folder of the project, which bears the module's name. */

@@ -527,12 +527,13 @@ static void digest_method(digest *d, uint32_t row, ep_cursor il)
     ep_buffer_put(&d->bodies, d->uses.bytes, d->uses.size);
 }
 
-void gcd_digest_code(const gcd_metadata *assembly, size_t limit, ep_buffer *out)
+bool gcd_digest_code(const gcd_metadata *assembly, size_t limit, ep_buffer *out)
 {
     digest d = {.metadata = assembly};
     uint8_t *bytes = malloc(MAX_BODY);
     size_t read = 0;
-    for (uint32_t row = 1; bytes && row <= assembly->row_counts[GCD_METHOD_DEF]; row++) {
+    uint32_t row = 1;
+    for (; bytes && row <= assembly->row_counts[GCD_METHOD_DEF]; row++) {
         if (d.pool.texts.size + d.packed_members.size + d.bodies.size > limit ||
             read / READ_PER_BYTE_KEPT > limit)
             break;
@@ -554,4 +555,5 @@ void gcd_digest_code(const gcd_metadata *assembly, size_t limit, ep_buffer *out)
     ep_id_map_free(&d.by_token);
     free(d.members);
     free(bytes);
+    return row > assembly->row_counts[GCD_METHOD_DEF];
 }

@@ -276,21 +276,22 @@ static bool digest_pdb(survey *s, gcd_extent file, const gcd_module *module, siz
                               gcd_digest_lines(&pdb, module->pdb_id, module->name, limit, lines));
 }
 
-/* The metadata is NULL if only the PDB is at hand. False as above. */
-static bool digest_module(survey *s, const gcd_metadata *metadata, const gcd_module *module, size_t limit,
-                          ep_buffer *code, ep_buffer *lines)
+/* The metadata is NULL if only the PDB is at hand. Returns the flags that the module gains. */
+static uint32_t digest_module(survey *s, const gcd_metadata *metadata, const gcd_module *module, size_t limit,
+                              ep_buffer *code, ep_buffer *lines)
 {
-    if (metadata && module->code.size == 0)
-        gcd_digest_code(metadata, limit * 2 / 3, code);
+    uint32_t flags = metadata && module->code.size == 0 && !gcd_digest_code(metadata, limit * 2 / 3, code)
+                         ? GCD_MODULE_CUT
+                         : 0;
     if (module->lines.size > 0)
-        return true;
+        return flags;
     ep_buffer embedded = {0};
     bool is_embedded = metadata && gcd_read_embedded_pdb(metadata, s->limit * INFLATED_PER_DIGEST, &embedded);
     gcd_extent file =
         is_embedded ? extent_of(&embedded) : find_file(s, beside(module->path, ".pdb").text, NULL);
     bool fits = digest_pdb(s, file, module, limit / 3, lines);
     ep_buffer_free(&embedded);
-    return fits;
+    return fits ? flags : flags | GCD_MODULE_FOREIGN_PDB;
 }
 
 static void pack_assembly(survey *s, assembly *which, const assembly *entry, ep_buffer *out)
@@ -311,8 +312,8 @@ static void pack_assembly(survey *s, assembly *which, const assembly *entry, ep_
     memcpy(module.mvid, identity->mvid, sizeof module.mvid);
     memcpy(module.pdb_id, identity->pdb_id, sizeof module.pdb_id);
     ep_buffer code = {0}, lines = {0};
-    if (has_digest && !digest_module(s, &metadata, &module, s->limit - out->size, &code, &lines))
-        module.flags |= GCD_MODULE_FOREIGN_PDB;
+    if (has_digest)
+        module.flags |= digest_module(s, &metadata, &module, s->limit - out->size, &code, &lines);
     module.code = gcd_cursor_of(&code);
     module.lines = gcd_cursor_of(&lines);
     gcd_module_pack(&module, out);

@@ -170,7 +170,7 @@ static void tell_outcome(const gcd_collection *result, const gcd_collect_options
                to_file ? options->output : "standard output");
     if (*facts->process.remark)
         gcd_notify(&console, GCD_WARNING, "%s", facts->process.remark);
-    gcd_warn_of_verdict(&console, "the dump", &facts->verdict);
+    gcd_warn_of_verdict(&console, "the dump", facts);
 }
 
 /* With --format, scripts get the same on standard output. */

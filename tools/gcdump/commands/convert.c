@@ -73,7 +73,7 @@ static exit_status convert(const arguments *arguments, const char *trace, const 
     gcd_notify(&console, GCD_NOTICE, "wrote %s (%s): %s objects, %s", name,
                gcd_bytes_text(result.file_size).text, gcd_count_text(facts->totals.objects).text,
                gcd_bytes_text(facts->totals.bytes).text);
-    gcd_warn_of_verdict(&console, name, &facts->verdict);
+    gcd_warn_of_verdict(&console, name, facts);
     return facts->verdict.completeness == GCD_INCOMPLETE ? EXIT_INCOMPLETE : EXIT_DONE;
 }
 
