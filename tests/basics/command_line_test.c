@@ -30,7 +30,7 @@ TEST(wrong_usage_exits_2_and_says_what_was_meant)
     assert_contains(expect_status(run_gcdump("report", "x", "--top"), 2).err, "--top needs a value");
     assert_contains(expect_status(run_gcdump("leaks", "x", "--max-growth", "1,5g"), 2).err,
                     "like 500MB or 1.5g");
-    assert_contains(expect_status(run_gcdump("diff", "x"), 2).err, "usage: gcdump diff OLD NEW");
+    assert_contains(expect_status(run_gcdump("diff", small_trace()), 2).err, "usage: gcdump diff OLD NEW");
     assert_contains(expect_status(run_gcdump("info", "x", "y"), 2).err, "'y' is one argument too many");
     assert_lacks(expect_status(run_gcdump("\x1b[2J"), 2).err, "\x1b");
     assert_contains(expect_status(run_program(built("gcdump")), 2).err, "Commands:");
