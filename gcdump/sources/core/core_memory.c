@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "eventpipe/base/cursor.h"
+#include "gcdump/base/search.h"
 #include "gcdump/process/root.h"
 #include "gcdump/sources/core/core_file.h"
 
@@ -20,14 +21,7 @@
 
 const gcd_core_segment *gcd_core_segment_from(const gcd_core *core, uint64_t address)
 {
-    size_t low = 0, high = core->segment_count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (core->segments[middle].end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = GCD_FIRST_ABOVE(core->segments, core->segment_count, end, address);
     return low < core->segment_count ? &core->segments[low] : NULL;
 }
 
@@ -41,14 +35,7 @@ const uint8_t *gcd_core_view(const gcd_core *core, uint64_t address, uint64_t *s
 
 static const gcd_core_mapping *mapping_at(const gcd_core *core, uint64_t address)
 {
-    size_t low = 0, high = core->mapping_count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (core->mappings[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = GCD_FIRST_ABOVE(core->mappings, core->mapping_count, start, address);
     return low && address < core->mappings[low - 1].end ? &core->mappings[low - 1] : NULL;
 }
 

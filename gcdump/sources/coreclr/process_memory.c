@@ -16,6 +16,7 @@
 
 #include "eventpipe/base/buffer.h"
 #include "eventpipe/base/io.h"
+#include "gcdump/base/search.h"
 #include "gcdump/process/procfs.h"
 #include "gcdump/process/root.h"
 #include "gcdump/sources/coreclr/address_space.h"
@@ -47,14 +48,7 @@ typedef struct process_memory {
 /* The count if none holds the address. */
 static size_t mapping_at(const process_memory *memory, uint64_t address)
 {
-    size_t low = 0, high = memory->mapping_count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (memory->mappings[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = GCD_FIRST_ABOVE(memory->mappings, memory->mapping_count, start, address);
     return low && address < memory->files[low - 1].end ? low - 1 : memory->mapping_count;
 }
 

@@ -12,6 +12,7 @@
 #include "eventpipe/events/code_events.h"
 #include "eventpipe/events/event.h"
 #include "eventpipe/events/gc_events.h"
+#include "gcdump/base/search.h"
 #include "gcdump/heap/types.h"
 
 #define MAX_WAITING_BYTES (4U << 20)
@@ -375,15 +376,7 @@ static const sample *any_sample(const gcd_survival *s, size_t index)
 
 static size_t first_address_from(const gcd_survival *s, uint64_t address)
 {
-    size_t low = 0;
-    for (size_t high = s->address_count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (s->addresses[middle].address < address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return GCD_FIRST_FROM(s->addresses, s->address_count, address, address);
 }
 
 static const named_address *find_address(const gcd_survival *s, uint64_t address)

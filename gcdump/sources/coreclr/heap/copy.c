@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "gcdump/base/pipeline.h"
+#include "gcdump/base/search.h"
 #include "gcdump/sources/coreclr/heap/large_objects.h"
 
 #define PIECE_SIZE ((uint64_t)1 << 20)
@@ -170,15 +171,8 @@ bool gcd_copy_regions(gcd_copy *copy, ep_error *error)
 /* The index of the first piece that ends above the address, or the count. */
 static size_t piece_from(const gcd_copy *copy, uint64_t address)
 {
-    size_t low = 0, high = copy->piece_count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (copy->pieces[middle].address + copy->pieces[middle].size <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    size_t next = GCD_FIRST_ABOVE(copy->pieces, copy->piece_count, address, address);
+    return next - (next && address - copy->pieces[next - 1].address < copy->pieces[next - 1].size);
 }
 
 /* A piece that is followed by a gap in its region ends with the start of the object that fills the gap. */

@@ -8,6 +8,7 @@
 
 #include "eventpipe/base/buffer.h"
 #include "eventpipe/base/id_map.h"
+#include "gcdump/base/search.h"
 #include "gcdump/base/units.h"
 
 /* Words of the block. */
@@ -273,15 +274,7 @@ void gcd_clr_gc_free(gcd_clr_gc *gc)
 
 size_t gcd_clr_gc_region_from(const gcd_clr_gc *gc, uint64_t address)
 {
-    size_t low = 0, high = gc->region_count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (gc->regions[middle].end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return GCD_FIRST_ABOVE(gc->regions, gc->region_count, end, address);
 }
 
 const gcd_clr_region *gcd_clr_gc_region_at(const gcd_clr_gc *gc, uint64_t address)

@@ -12,6 +12,7 @@
 #include <elf.h>
 #include <stdlib.h>
 
+#include "gcdump/base/search.h"
 #include "gcdump/sources/coreclr/heap/snapshot.h"
 #include "gcdump/sources/coreclr/internal.h"
 #include "gcdump/sources/coreclr/unwind.h"
@@ -171,14 +172,7 @@ static void find_candidates(tracing *trace)
 
 static size_t first_candidate_from(const tracing *trace, size_t low, uint64_t slot)
 {
-    for (size_t high = trace->count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (trace->candidates[middle].slot < slot)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return low + GCD_FIRST_FROM(trace->candidates + low, trace->count - low, slot, slot);
 }
 
 /* Going up, a frame corrects the guesses of the one that it returns to. */

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "gcdump/base/pipeline.h"
+#include "gcdump/base/search.h"
 #include "gcdump/sources/coreclr/heap/objects.h"
 
 /* How far ahead of a gap the allocating thread's pointer may be: a context's usual size, and a bit. */
@@ -94,15 +95,7 @@ static void walk_until(walking *walk, uint64_t at, uint64_t end)
 
 static size_t first_context_from(const gcd_clr_snapshot *snapshot, uint64_t address)
 {
-    size_t low = 0, high = snapshot->context_count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (snapshot->contexts[middle].start < address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return GCD_FIRST_FROM(snapshot->contexts, snapshot->context_count, start, address);
 }
 
 static bool walk_region(void *context, void *scratch, size_t job, ep_error *error)
