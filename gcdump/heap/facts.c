@@ -38,12 +38,13 @@ void gcd_warn_of_verdict(const gcd_observer *observer, const char *name, const g
     bool was_read =
         strcmp(facts->process.method, "memory") == 0 || strcmp(facts->process.method, "core") == 0;
     const char *types = verdict->unnamed_types == 1 ? "type with" : "types with";
+    const char *remedy = verdict->lost_events ? gcd_remedy_for(observer, GCD_TRY_BUFFER) : "";
+    const char *advice = verdict->lost_events ? GCD_AFTER_LARGER_BUFFER : verdict->advice;
     if (verdict->completeness == GCD_INCOMPLETE)
         gcd_notify(observer, GCD_WARNING,
                    "%s is incomplete%s%s. Its counts are lower bounds, and its paths and "
-                   "retained sizes may mislead%s%s",
-                   name, *verdict->reason ? ": " : "", verdict->reason, *verdict->advice ? "; " : "",
-                   verdict->advice);
+                   "retained sizes may mislead%s%s%s",
+                   name, *verdict->reason ? ": " : "", verdict->reason, *advice ? "; " : "", remedy, advice);
     if (verdict->unnamed_types && was_read)
         gcd_notify(observer, GCD_WARNING,
                    "%s has %s %s no name, since the metadata of their assemblies could not be read", name,

@@ -95,6 +95,9 @@ typedef struct gcd_facts {
 void gcd_set_text(char *array, size_t size, ep_text text);
 #define GCD_SET_TEXT(array, text) gcd_set_text(array, sizeof(array), text)
 
+/* The advice after lost events is a remedy, and then this. */
+#define GCD_AFTER_LARGER_BUFFER " and collect it again, with the collector on an idle core"
+
 /* Marks the dump incomplete, and adds to the reasons. The first advice stays. */
 void gcd_verdict_fault(gcd_verdict *verdict, const char *advice, const char *format, ...) EP_PRINTF(3, 4);
 

@@ -4,7 +4,7 @@
 #include "gcdump/base/units.h"
 #include "gcdump/sources/trace/columns.h"
 
-#define ADVICE_BUFFER "ask for a larger buffer and collect it again, with the collector on an idle core"
+#define ADVICE_BUFFER "ask for a larger buffer" GCD_AFTER_LARGER_BUFFER
 #define ADVICE_DAMAGE "the trace is damaged, so copy it again or collect it again"
 #define ADVICE_CUT "copy the trace again, or collect again and let the collection finish"
 #define ADVICE_FAILED "remove that cause, and collect it again"
