@@ -26,6 +26,9 @@ prepare_service() {
         # That shape has no size of its own.
         [[ $shape == dropped ]] && pod exec app dd if=/dev/zero of=/dev/shm/ballast bs=1M count="$HEAP_MB" status=none
         held=$(pod held app)
+    elif [[ $shape != bursting ]]; then
+        # Answering gcdump's questions makes it grow, and a limit below its size would kill it.
+        held=$(printf '%s\n' "$held" "$(pod held app)" | sort -n | tail -n 1)
     fi
     # The service that bursts must fit at its peak.
     local peak=$held own=max above=max group=/sys/fs/cgroup/kubepods/app
