@@ -400,6 +400,31 @@ TEST(native_memory_ranks_a_suspect_and_counts_for_the_gate)
                   4);
 }
 
+static void finalizable_items(sketch *heap, const char *type, size_t round)
+{
+    gcd_node owner = sketch_object(heap, sketch_static(heap, "App.Main"), "App.Notices", 32);
+    sketch_list(heap, owner, type, 100 + 10 * round);
+    gcd_type_table *types = &heap->builder.types;
+    for (uint32_t i = 0; i < types->count; i++)
+        types->types[i].traits |= strcmp(types->types[i].name, type) == 0 ? GCD_TRAIT_FINALIZABLE : 0;
+}
+
+static void few_bitmaps(sketch *heap, size_t round)
+{
+    finalizable_items(heap, "Skia.Bitmap", round);
+}
+
+static void few_weak_references(sketch *heap, size_t round)
+{
+    finalizable_items(heap, "System.WeakReference<App.Observer>", round);
+}
+
+TEST(a_finalizer_may_hide_native_memory_but_that_of_a_weak_reference_hides_none)
+{
+    assert_contains(text_member(only(verdict_on(few_bitmaps), "suspects"), "type"), "Bitmap");
+    assert_int_equal(json_array_size(member(verdict_on(few_weak_references), "suspects")), 0);
+}
+
 static void table_and_disposed_sessions(sketch *heap, size_t round)
 {
     sketch_list(heap, sketch_static(heap, "App.Postcodes"), "App.Postcode", 50000 * round);
@@ -489,6 +514,7 @@ TEST_MAIN(CASE(what_fills_an_array_that_never_grows_is_bounded_but_counts_for_th
           CASE(the_load_excuses_no_large_share_and_the_heading_is_the_end_of_the_callbacks),
           CASE(every_holder_that_must_let_go_is_given_and_the_direct_one_first),
           CASE(native_memory_ranks_a_suspect_and_counts_for_the_gate),
+          CASE(a_finalizer_may_hide_native_memory_but_that_of_a_weak_reference_hides_none),
           CASE(in_one_dump_disposed_objects_come_before_a_larger_table_which_gets_no_advice),
           CASE(what_waits_for_the_finalizer_retains_nothing_that_another_root_holds),
           CASE(what_a_dump_by_events_makes_in_the_process_is_left_out),

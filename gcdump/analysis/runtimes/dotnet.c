@@ -61,6 +61,7 @@ static const gcd_type_row rows[] = {
     {"System.Reflection", NULL, FLAGS(GCD_MEANS_REFLECTION)},
     {"System", "RuntimeType* MemberInfoCache Signature RuntimeMethod* RuntimeField* MonoType",
      FLAGS(GCD_MEANS_REFLECTION)},
+    {"System", "WeakReference", FLAGS(GCD_MEANS_WEAK)},
     {"System", "Safe*Handle FileStream Socket Bitmap", FLAGS(GCD_MEANS_OWNS_NATIVE)},
     {"Microsoft.Win32.SafeHandles", NULL, FLAGS(GCD_MEANS_OWNS_NATIVE)},
 

@@ -93,7 +93,7 @@ static void apply_traits(uint32_t traits, gcd_meaning *meaning)
         meaning->flags |= GCD_MEANS_DELEGATE | GCD_MEANS_CALLBACK;
     if (traits & GCD_TRAIT_STRING)
         meaning->flags |= GCD_MEANS_STRING;
-    if (traits & GCD_TRAIT_FINALIZABLE)
+    if (traits & GCD_TRAIT_FINALIZABLE && !(meaning->flags & GCD_MEANS_WEAK))
         meaning->flags |= GCD_MEANS_OWNS_NATIVE;
     if (traits & GCD_TRAIT_COLLECTIBLE)
         meaning->flags |= GCD_MEANS_COLLECTIBLE;

@@ -62,6 +62,7 @@ enum {
     GCD_MEANS_BOUNDED = 1 << 12,     /* A cache or a queue that always has a limit. */
     GCD_MEANS_TRACING = 1 << 13,     /* Made when a trace starts, as one does for a dump by events. */
     GCD_MEANS_CORE = 1 << 14,        /* Of the runtime's most basic libraries. */
+    GCD_MEANS_WEAK = 1 << 15,        /* Its finalizer frees a weak handle, and nothing else. */
 };
 
 typedef struct gcd_meaning {
