@@ -23,6 +23,7 @@
 #define FORK_PER_WALK 0.05
 /* An ordinary GC moves only young objects. Where stopping a session collects, any may move. */
 #define SMALL_COPY (32 * GCD_MB)
+#define LASTING_GROWTH (8 * GCD_MB) /* What a process keeps of the memory that its first session took. */
 #define LARGE_COPY (256 * GCD_MB)
 /* The collection and the sessions take this, outside the buffer. */
 #define OVERHEAD (GCD_LEAST_ROOM - LEAST_BUFFER)
@@ -222,8 +223,8 @@ static void check_spool(const gcd_situation *situation, gcd_plan *plan)
     gcd_check_places(situation, spooled_bytes(situation), free_bytes, plan);
 }
 
-/* It comes after the walk, when the target has given its growth back. Without a figure for the objects we
- * go ahead, and keep the trace if it does not fit. */
+/* It comes after the walk, when the target has given most of its growth back. Without a figure for the
+ * objects we go ahead, and keep the trace if it does not fit. */
 static void check_conversion(const gcd_situation *situation, const gcd_collect_options *options,
                              gcd_plan *plan)
 {
@@ -236,10 +237,11 @@ static void check_conversion(const gcd_situation *situation, const gcd_collect_o
         plan->our_need += gcd_estimate_analysis(objects);
     else
         plan->our_need += gcd_estimate_conversion(objects, situation->output.system.in_memory ? trace : 0);
-    if (ours->known && plan->our_need > ours->free_bytes - ours->free_bytes / 8 &&
+    uint64_t needed = plan->our_need + (situation->room.shared ? MIN(plan->growth_bytes, LASTING_GROWTH) : 0);
+    if (ours->known && needed > ours->free_bytes - ours->free_bytes / 8 &&
         situation->size.basis > GCD_BASIS_PROCESS)
         gcd_object(plan, GCD_GROUND_OUR_MEMORY, "working on the trace takes about %s, and %s",
-                   gcd_bytes_text(plan->our_need).text, gcd_describe_room(ours).text);
+                   gcd_bytes_text(needed).text, gcd_describe_room(ours).text);
 }
 
 /* The copy adds only a few names, so it gets half of what all the other work leaves. */
