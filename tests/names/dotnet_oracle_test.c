@@ -69,7 +69,8 @@ static void compare_on(const char *version)
 {
     child *compiler = start_dotnet(version, dotnet_program("Named"), "compile");
     const char *idle = scratch("idle.gcdump"), *trace = scratch("idle.nettrace");
-    expect_success(run_gcdump("collect", "-p", compiler->pid_text, "-o", idle, "--keep-trace", trace));
+    expect_success(run_gcdump("collect", "-p", compiler->pid_text, "-o", idle, "--method", "events",
+                              "--keep-trace", trace));
     const oracle *oracle = ask_oracle(compiler);
     comparison found = compare_with_oracle(oracle, load(idle, NULL));
     assert_none_wrong(found);
