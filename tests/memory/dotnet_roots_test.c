@@ -141,7 +141,7 @@ static void plugins_interop_and_deep_stacks_are_as_the_gc_finds_them(const char 
 {
     child *program = start_dotnet(version, EXACT, ALL_SCENES);
     check_counts(collect_heap(program, "memory"));
-    compare_methods(program, check_counts, 1);
+    compare_methods(program, check_counts, 3);
 }
 TEST_EACH_RUNTIME(plugins_interop_and_deep_stacks_are_as_the_gc_finds_them)
 
