@@ -9,6 +9,7 @@
 #define DRAINED_BACKLOG (160 * GCD_MB)
 #define LEAST_BUFFER (4 * GCD_MB)
 #define USUAL_BUFFER (224 * GCD_MB)
+#define ROOM_PER_SPARE_BUFFER 4U
 /* The runtime counts its buffers in 32 bits. */
 #define LARGEST_BUFFER (4095 * GCD_MB)
 /* The most that we let pile up in a process only to shorten its pause. */
@@ -176,6 +177,9 @@ static uint64_t choose_buffer(const gcd_situation *situation, const gcd_plan *pl
     uint64_t trace = situation->estimate.trace_bytes;
     if (!plan->blocking)
         wanted = MAX(wanted, plan->sessions == 2 && situation->losses == 0 ? trace / 4 : 2 * trace);
+    /* A fast walk outruns the runtime's own sending. With memory to spare, a whole dump is worth more. */
+    if (!plan->blocking)
+        wanted = MAX(wanted, MIN(trace / 2, room_for_buffer(situation) / ROOM_PER_SPARE_BUFFER));
     if (!plan->blocking && plan->sessions == 1 && situation->estimate.trace_bytes == 0)
         wanted = LARGEST_BUFFER;
     /* Beyond what is tried, a limit that is out of sight may lie anywhere. */

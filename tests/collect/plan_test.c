@@ -86,7 +86,8 @@ TEST(only_a_small_trace_is_left_to_pile_up_in_the_process)
         gcd_plan large = plan_for(dotnet(major, 600 * GCD_MB, 100 * GB));
         assert_int_equal(large.sessions, 2);
         assert_between(large.growth_bytes, 1, 250 * GCD_MB);
-        assert_between(large.buffer_mb, 200, 230);
+        assert_between(large.buffer_mb, 330, 450);
+        assert_between(plan_for(dotnet(major, 600 * GCD_MB, GB)).buffer_mb, 200, 230);
         assert_false(large.blocking);
     }
 }
