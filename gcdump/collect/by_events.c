@@ -1,6 +1,7 @@
 /* The route by the runtime's events: a trace is recorded in as many attempts as that needs, and then made
  * into a file or a heap. */
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "gcdump/base/remedies.h"
 #include "gcdump/base/units.h"
@@ -228,6 +229,14 @@ static gcd_open_namer open_namer(const gcd_job *job, uint64_t objects, uint64_t 
     return (gcd_open_namer){0};
 }
 
+/* Room is kept for a process to reach its peak again, but not for one that the dump itself has just made. */
+static uint64_t peak_of_dump(const gcd_job *job)
+{
+    uint64_t risen = gcd_minus(gcd_measure_memory_room("/proc", 0).burst_bytes,
+                               job->forecast.situation.our_room.burst_bytes);
+    return job->forecast.situation.room.shared ? MIN(risen, job->forecast.plan.growth_bytes) : 0;
+}
+
 /* With `loading` it fills the heap. Otherwise it writes the file, in a fraction of the memory. */
 static bool read_trace(gcd_job *job, uint64_t objects, const gcd_load_options *loading, gcd_heap *heap,
                        ep_error *error)
@@ -236,7 +245,7 @@ static bool read_trace(gcd_job *job, uint64_t objects, const gcd_load_options *l
     const gcd_spool *spool = &job->forecast.spool;
     uint64_t in_memory = job->forecast.situation.output.system.in_memory ? spool->size : 0;
     uint64_t needed = loading ? gcd_estimate_analysis(objects) : gcd_estimate_conversion(objects, in_memory);
-    if (!gcd_check_our_room(needed, error))
+    if (!gcd_check_our_room(gcd_minus(needed, peak_of_dump(job)), error))
         return false;
     gcd_open_namer namer = open_namer(job, objects, needed);
     bool read = false;
