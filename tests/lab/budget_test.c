@@ -70,11 +70,13 @@ TEST(files_in_a_tmpfs_count_as_memory)
     child *service;
     const char *group = start_service(&service);
     make_inputs();
-    /* Nothing but the plain copy of its input, 30 MB, makes this command large. */
+    /* Nothing but the plain copy of its input, 30 MB, makes this command large. The mounts may hide
+     * the build, so it is opened first. */
     const char *command = text_of(
-        "cd '%s' && mkdir -p memory && mount -t tmpfs tmpfs memory && mount --rbind memory /var/tmp && "
-        "cat a.nettrace | (cd memory && mount --bind . /tmp && TMPDIR= %s events -)",
-        scratch_folder(), built("gcdump"));
+        "exec 3< '%s' 4< '%s' && cd '%s' && mkdir -p memory && mount -t tmpfs tmpfs memory && cd memory && "
+        "mount --no-canonicalize --bind . /var/tmp && mount --no-canonicalize --bind . /tmp && "
+        "cat <&4 | TMPDIR= /proc/self/fd/3 events -",
+        built("gcdump"), scratch("a.nettrace"), scratch_folder());
     leave_free(group, 24 * MB);
     outcome result = run_words(IN_CGROUP(group, "unshare", "--mount", "sh", "-c", command));
     check_refused(result);
