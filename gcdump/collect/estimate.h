@@ -4,6 +4,7 @@
 
 #include <stdint.h>
 
+#include "gcdump/base/units.h"
 #include "gcdump/collect/runtime_table.h"
 #include "gcdump/sources/coreclr/memory_source.h"
 
@@ -74,11 +75,6 @@ uint64_t gcd_estimate_analysis(uint64_t objects);
 static inline uint64_t gcd_scaled(uint64_t value, double factor)
 {
     return (uint64_t)((double)value * factor);
-}
-
-static inline uint64_t gcd_minus(uint64_t from, uint64_t taken)
-{
-    return from > taken ? from - taken : 0;
 }
 
 #endif

@@ -174,11 +174,11 @@ void gcd_parts_unpack(gcd_parts *parts, const gcd_columns *columns, const char *
 uint64_t gcd_parts_unreclaimable(const gcd_parts *parts)
 {
     uint64_t own =
-        gcd_excess(gcd_parts_bytes(parts, GCD_PART_RSS), gcd_parts_bytes(parts, GCD_PART_MAPPED_FILES));
+        gcd_minus(gcd_parts_bytes(parts, GCD_PART_RSS), gcd_parts_bytes(parts, GCD_PART_MAPPED_FILES));
     const gcd_part *container = gcd_parts_find(parts, GCD_PART_CONTAINER);
     if (!container)
         return own;
-    uint64_t files = gcd_excess(gcd_parts_bytes(parts, GCD_PART_PROCESS), own);
-    return gcd_excess(container->bytes, files + gcd_parts_bytes(parts, GCD_PART_PAGE_CACHE) +
-                                            gcd_parts_bytes(parts, GCD_PART_KERNEL_CACHES));
+    uint64_t files = gcd_minus(gcd_parts_bytes(parts, GCD_PART_PROCESS), own);
+    return gcd_minus(container->bytes, files + gcd_parts_bytes(parts, GCD_PART_PAGE_CACHE) +
+                                           gcd_parts_bytes(parts, GCD_PART_KERNEL_CACHES));
 }

@@ -6,6 +6,7 @@
 #ifndef GCD_PARTS_H
 #define GCD_PARTS_H
 
+#include "gcdump/base/units.h"
 #include "gcdump/heap/columns.h"
 
 /* What /proc and the cgroup showed before the dump, and what the GC's own records add. */
@@ -119,11 +120,6 @@ void gcd_parts_unpack(gcd_parts *parts, const gcd_columns *columns, const char *
 /* What counts towards the limit and the kernel cannot take back: of the container, or failing that of the
  * RSS. 0 if neither is known. */
 uint64_t gcd_parts_unreclaimable(const gcd_parts *parts);
-
-static inline uint64_t gcd_excess(uint64_t amount, uint64_t other)
-{
-    return amount > other ? amount - other : 0;
-}
 
 /* Takes what is wanted, or all that there is. */
 static inline uint64_t gcd_take_bytes(uint64_t *from, uint64_t wanted)

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "gcdump/base/units.h"
 #include "gcdump/process/procfs.h"
 
 /* Version 1 writes "no limit" as a number near 2^63. */
@@ -39,11 +40,6 @@ static const file_names *names_for(const gcd_cgroup *group)
     return group->version == 1 ? &VERSION_1 : &VERSION_2;
 }
 
-static uint64_t minus(uint64_t from, uint64_t taken)
-{
-    return from > taken ? from - taken : 0;
-}
-
 static uint64_t lower_limit(uint64_t one, uint64_t other)
 {
     return one == 0 || (other != 0 && other < one) ? other : one;
@@ -64,8 +60,8 @@ static usage read_usage(const gcd_cgroup *group, uint64_t own_files)
     /* Mapped files are mostly running code, which the process cannot do without. */
     usage used = {.all = gcd_cgroup_number(group, names->usage),
                   .cache = gcd_keyed_number(statistics, names->inactive_key) +
-                           minus(gcd_keyed_number(statistics, names->active_key),
-                                 minus(gcd_keyed_number(statistics, names->mapped_key), own_files)),
+                           gcd_minus(gcd_keyed_number(statistics, names->active_key),
+                                     gcd_minus(gcd_keyed_number(statistics, names->mapped_key), own_files)),
                   .peak = gcd_cgroup_number(group, names->peak),
                   .inherited_limit = gcd_keyed_number(statistics, "hierarchical_memory_limit")};
     free(statistics);
@@ -82,7 +78,7 @@ static uint64_t own_mapped_files(const char *proc)
 
 static uint64_t held_bytes(usage used)
 {
-    return minus(used.all, used.cache);
+    return gcd_minus(used.all, used.cache);
 }
 
 /* The cgroup's peak alone is mostly cache that is long gone, or an earlier dump of ours. So it only bounds
@@ -94,12 +90,12 @@ static uint64_t measure_burst(const char *proc, const gcd_cgroup *group)
     for (int i = 0; i < MOST_NEIGHBOURS && rest; i++) {
         long pid = strtol(strsep(&rest, "\n"), NULL, 10);
         char *status = pid > 0 && pid != getpid() ? gcd_read_text(NULL, "%s/%ld/status", proc, pid) : NULL;
-        burst += minus(gcd_keyed_number(status, "VmHWM"), gcd_keyed_number(status, "VmRSS")) * 1024;
+        burst += gcd_minus(gcd_keyed_number(status, "VmHWM"), gcd_keyed_number(status, "VmRSS")) * 1024;
         free(status);
     }
     free(members);
     usage used = read_usage(group, 0);
-    return used.peak ? MIN(burst, minus(used.peak, held_bytes(used))) : burst;
+    return used.peak ? MIN(burst, gcd_minus(used.peak, held_bytes(used))) : burst;
 }
 
 static uint64_t spare_part(const gcd_memory_room *room, uint64_t bytes)
@@ -121,9 +117,9 @@ static void apply_limits(const char *proc, const gcd_cgroup *group, const gcd_cg
         room->limit_bytes = bound;
         room->held_bytes = held_bytes(used);
     }
-    uint64_t free_now = minus(bound, held_bytes(used));
-    uint64_t free_bytes = minus(free_now, burst);
-    uint64_t above_peak = MIN(free_bytes, minus(free_now, minus(used.peak, used.all)));
+    uint64_t free_now = gcd_minus(bound, held_bytes(used));
+    uint64_t free_bytes = gcd_minus(free_now, burst);
+    uint64_t above_peak = MIN(free_bytes, gcd_minus(free_now, gcd_minus(used.peak, used.all)));
     /* Cache or an earlier dump often puts that peak at the limit, so it takes off half at most. */
     room->spare_bytes = MIN(room->spare_bytes, spare_part(room, MAX(above_peak, free_bytes / 2)));
     if (room->known && free_bytes >= room->free_bytes)
@@ -192,8 +188,8 @@ bool gcd_room_is_short(const gcd_memory_room *room, uint64_t reserve)
 {
     const gcd_cgroup *group = &room->bounding;
     return room->bound_bytes != 0 && group->version != 0 &&
-           minus(room->bound_bytes, gcd_cgroup_number(group, names_for(group)->usage)) < reserve &&
-           minus(room->bound_bytes, held_bytes(read_usage(group, own_mapped_files("/proc")))) < reserve;
+           gcd_minus(room->bound_bytes, gcd_cgroup_number(group, names_for(group)->usage)) < reserve &&
+           gcd_minus(room->bound_bytes, held_bytes(read_usage(group, own_mapped_files("/proc")))) < reserve;
 }
 
 /* Trying. A page that was given MADV_FREE counts against every limit, but at a limit the kernel drops it as
@@ -275,7 +271,7 @@ void gcd_try_room(gcd_memory_room *room, uint64_t needed)
         return;
     /* The kernel drops our pages before cache that was used lately, which is free all the same. */
     uint64_t taken = result.charge ? held_bytes(read_usage(&room->bounding, 0)) : 0;
-    uint64_t free_now = MAX(result.held, minus(result.charge, taken));
+    uint64_t free_now = MAX(result.held, gcd_minus(result.charge, taken));
     room->found_by_trial = true;
     room->burst_bytes = MIN(room->burst_bytes, free_now);
     room->bound_bytes = result.charge ? taken + free_now : 0;
@@ -288,7 +284,7 @@ void gcd_share_trial(gcd_memory_room *room, const gcd_memory_room *ours)
         return;
     room->limit_hidden = ours->limit_hidden && room->limit_bytes == 0;
     bool is_beside = strcmp(room->bounding.path, ours->bounding.path) != 0;
-    uint64_t free_bytes = minus(ours->free_bytes, is_beside ? room->burst_bytes : 0);
+    uint64_t free_bytes = gcd_minus(ours->free_bytes, is_beside ? room->burst_bytes : 0);
     if (!ours->found_by_trial || free_bytes >= room->free_bytes)
         return;
     lower_room(room, free_bytes);

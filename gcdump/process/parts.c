@@ -237,9 +237,9 @@ static gcd_part *put_charge(const measuring *m, const char *name, uint64_t bytes
 static void split_charge(const measuring *m, charge left, int version, uint64_t unloaded_code)
 {
     gcd_part *container = gcd_parts_put(m->parts, GCD_PART_CONTAINER, NULL, 0);
-    uint64_t cache = gcd_excess(left.files, left.in_memory_files), sum = 0;
+    uint64_t cache = gcd_minus(left.files, left.in_memory_files), sum = 0;
     uint64_t shared = gcd_take_bytes(&left.in_memory_files, status_bytes(m->status, "RssShmem"));
-    uint64_t mapped = MIN(status_bytes(m->status, "RssFile"), gcd_excess(left.mapped_files, shared));
+    uint64_t mapped = MIN(status_bytes(m->status, "RssFile"), gcd_minus(left.mapped_files, shared));
     uint64_t own = gcd_take_bytes(&left.anonymous, status_bytes(m->status, "RssAnon")) + shared +
                    gcd_take_bytes(&cache, mapped);
     put_charge(m, GCD_PART_PROCESS, own, &sum);
@@ -256,7 +256,7 @@ static void split_charge(const measuring *m, charge left, int version, uint64_t 
     put_charge(m, GCD_PART_KERNEL, left.kernel, &sum);
     if (version == 2)
         put_charge(m, GCD_PART_KERNEL_CACHES, left.kernel_caches, &sum);
-    put_charge(m, GCD_PART_CONTAINER_OTHER, gcd_excess(left.total, sum), &sum);
+    put_charge(m, GCD_PART_CONTAINER_OTHER, gcd_minus(left.total, sum), &sum);
     container->bytes = sum;
     bool is_shared =
         m->unrelated_bytes > MOST_UNRELATED_BYTES || (m->unrelated_count > MOST_UNRELATED_PROCESSES &&
@@ -269,8 +269,8 @@ static void measure_container(measuring *m)
 {
     visit_entries(m, "fd", visit_descriptor);
     uint64_t unloaded_code =
-        gcd_excess(m->double_mapping_bytes, gcd_parts_bytes(m->parts, GCD_PART_CODE) +
-                                                gcd_parts_bytes(m->parts, GCD_PART_LOADER_HEAPS));
+        gcd_minus(m->double_mapping_bytes, gcd_parts_bytes(m->parts, GCD_PART_CODE) +
+                                               gcd_parts_bytes(m->parts, GCD_PART_LOADER_HEAPS));
     gcd_cgroup group;
     char *figures =
         gcd_cgroup_find(m->proc, m->pid, "memory", &group) ? gcd_cgroup_text(&group, "memory.stat") : NULL;

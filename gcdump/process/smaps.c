@@ -106,7 +106,7 @@ static void end_file(reading *from)
 /* The end of a long path says most. A program is known from a data file only by its executable pages. */
 static void enter_file(reading *from, mapping *one, const char *path)
 {
-    const char *name = path + gcd_excess(strlen(path), sizeof from->file - 1);
+    const char *name = path + gcd_minus(strlen(path), sizeof from->file - 1);
     if (strcmp(name, from->file) != 0) {
         end_file(from);
         (void)snprintf(from->file, sizeof from->file, "%s", name);

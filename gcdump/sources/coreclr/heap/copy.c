@@ -5,6 +5,7 @@
 
 #include "gcdump/base/pipeline.h"
 #include "gcdump/base/search.h"
+#include "gcdump/base/units.h"
 #include "gcdump/sources/coreclr/heap/large_objects.h"
 
 #define PIECE_SIZE ((uint64_t)1 << 20)
@@ -97,7 +98,7 @@ static bool touch(void *context, void *scratch, size_t job, ep_error *error)
 static uint64_t size_of_pool(uint64_t dense_bytes, uint64_t heap_bytes, uint64_t free_bytes)
 {
     uint64_t index_size = heap_bytes / HEAP_BYTES_PER_INDEX_BYTE;
-    uint64_t room = free_bytes > index_size ? free_bytes - index_size : 0;
+    uint64_t room = gcd_minus(free_bytes, index_size);
     uint64_t wanted = dense_bytes + dense_bytes / 32 + 4 * PIECE_SIZE;
     return wanted <= room ? wanted : room / 2;
 }
