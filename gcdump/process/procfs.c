@@ -6,6 +6,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "eventpipe/base/buffer.h"
@@ -84,4 +85,32 @@ size_t gcd_split_fields(char *line, char **fields, size_t limit)
             *line++ = '\0';
     }
     return count;
+}
+
+bool gcd_parse_maps_line(char *line, gcd_maps_line *parsed)
+{
+    enum {
+        RANGE,
+        RIGHTS,
+        OFFSET,
+        DEVICE,
+        INODE,
+        NAME,
+        FIELDS
+    };
+    char *fields[FIELDS] = {[NAME] = line + strlen(line)}, *rest;
+    if (gcd_split_fields(line, fields, FIELDS) < NAME || strlen(fields[RIGHTS]) < 3)
+        return false;
+    *parsed = (gcd_maps_line){.start = strtoull(fields[RANGE], &rest, 16),
+                              .file_offset = strtoull(fields[OFFSET], NULL, 16),
+                              .inode = strtoull(fields[INODE], NULL, 10),
+                              .is_readable = fields[RIGHTS][0] == 'r',
+                              .is_writable = fields[RIGHTS][1] == 'w',
+                              .is_executable = fields[RIGHTS][2] == 'x',
+                              .is_private = fields[RIGHTS][3] == 'p',
+                              .name = fields[NAME]};
+    parsed->end = strtoull(rest + (*rest == '-'), NULL, 16);
+    unsigned major = (unsigned)strtoul(fields[DEVICE], &rest, 16);
+    parsed->device = makedev(major, (unsigned)strtoul(rest + (*rest == ':'), NULL, 16));
+    return true;
 }

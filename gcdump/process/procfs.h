@@ -20,4 +20,14 @@ uint64_t gcd_keyed_number(const char *lines, const char *key);
 /* Cuts the line into at most `limit` fields at spaces, the last taking the rest. Returns their number. */
 size_t gcd_split_fields(char *line, char **fields, size_t limit);
 
+/* A line of maps, or one that heads a mapping in smaps. */
+typedef struct gcd_maps_line {
+    uint64_t start, end, file_offset, device, inode;
+    bool is_readable, is_writable, is_executable, is_private;
+    char *name; /* In the line: a path, a name such as "[heap]", or "". */
+} gcd_maps_line;
+
+/* Cuts the line up. False if it is of another kind. */
+bool gcd_parse_maps_line(char *line, gcd_maps_line *parsed);
+
 #endif

@@ -9,7 +9,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
-#include <sys/sysmacros.h>
 
 #include "eventpipe/base/text.h"
 #include "gcdump/process/procfs.h"
@@ -119,31 +118,22 @@ static void enter_file(reading *from, mapping *one, const char *path)
 
 static bool add_mapping(reading *from, char *line)
 {
-    enum {
-        RANGE,
-        RIGHTS,
-        DEVICE = 3,
-        PATH = 5,
-        FIELDS
-    };
-    char *fields[FIELDS] = {[PATH] = (char[]){""}}, *rest;
-    if (gcd_split_fields(line, fields, FIELDS) < PATH || strlen(fields[RIGHTS]) < 3 ||
+    gcd_maps_line parsed;
+    if (!gcd_parse_maps_line(line, &parsed) ||
         !ep_array_reserve(&from->mappings, &from->capacity, from->count + 1, sizeof(mapping)))
         return false;
     mapping *one = &from->mappings[from->count++];
-    *one = (mapping){.start = strtoull(fields[RANGE], &rest, 16),
-                     .is_accessible = !ep_starts_with(fields[RIGHTS], "---"),
-                     .is_writable = fields[RIGHTS][1] == 'w',
-                     .is_executable = fields[RIGHTS][2] == 'x'};
-    one->end = strtoull(rest + (*rest == '-'), NULL, 16);
-    unsigned major = (unsigned)strtoul(fields[DEVICE], &rest, 16);
-    uint64_t device = makedev(major, (unsigned)strtoul(rest + (*rest == ':'), NULL, 16));
-    char *deleted = strstr(fields[PATH], " (deleted)");
+    *one = (mapping){.start = parsed.start,
+                     .end = parsed.end,
+                     .is_accessible = parsed.is_readable || parsed.is_writable || parsed.is_executable,
+                     .is_writable = parsed.is_writable,
+                     .is_executable = parsed.is_executable};
+    char *deleted = strstr(parsed.name, " (deleted)");
     if (deleted)
         *deleted = '\0';
-    one->place = place_by_name(from, one, fields[PATH], device);
+    one->place = place_by_name(from, one, parsed.name, parsed.device);
     if (one->place <= IN_SHARED_MEMORY)
-        enter_file(from, one, fields[PATH]);
+        enter_file(from, one, parsed.name);
     return true;
 }
 

@@ -369,11 +369,11 @@ bool gcd_attach_code_of_process(pid_t pid, gcd_address_space *memory, uint64_t r
     survey s = {.pid = pid, .memory = memory, .limit = MIN(room / ROOM_PER_DIGEST, MAX_DIGEST)};
     char *maps = start(&s) ? gcd_read_text(NULL, "/proc/%d/maps", (int)pid) : NULL, *rest = maps;
     for (char *line; (line = strsep(&rest, "\n"));) {
-        char *fields[6];
-        if (gcd_split_fields(line, fields, EP_COUNT_OF(fields)) == EP_COUNT_OF(fields))
-            add_mapping(&s, &(gcd_mapping){.start = strtoull(fields[0], NULL, 16),
-                                           .file_offset = strtoull(fields[2], NULL, 16),
-                                           .path = fields[5]});
+        gcd_maps_line parsed;
+        if (gcd_parse_maps_line(line, &parsed) && *parsed.name)
+            add_mapping(&s, &(gcd_mapping){.start = parsed.start,
+                                           .file_offset = parsed.file_offset,
+                                           .path = parsed.name});
     }
     free(maps);
     return attach(&s, columns);

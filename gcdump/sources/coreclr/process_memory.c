@@ -131,24 +131,19 @@ static bool list_mappings(process_memory *memory)
 {
     char *rest = memory->maps;
     for (char *line; (line = strsep(&rest, "\n"));) {
-        char *fields[6];
-        size_t count = gcd_split_fields(line, fields, EP_COUNT_OF(fields));
-        if (count < 5)
+        gcd_maps_line parsed;
+        if (!gcd_parse_maps_line(line, &parsed))
             continue;
         if (!ep_array_reserve(&memory->mappings, &memory->mapping_capacity, memory->mapping_count + 1,
                               sizeof *memory->mappings) ||
             !ep_array_reserve(&memory->files, &memory->file_capacity, memory->mapping_count + 1,
                               sizeof *memory->files))
             return false;
-        mapped_file *file = &memory->files[memory->mapping_count];
-        gcd_mapping *mapping = &memory->mappings[memory->mapping_count++];
-        char *dash;
-        mapping->start = strtoull(fields[0], &dash, 16);
-        file->end = *dash ? strtoull(dash + 1, NULL, 16) : 0;
-        mapping->file_offset = strtoull(fields[2], NULL, 16);
-        mapping->path = count > 5 && fields[5][0] == '/' ? fields[5] : "";
-        file->inode =
-            *mapping->path && !strstr(mapping->path, " (deleted)") ? strtoull(fields[4], NULL, 10) : 0;
+        const char *path = *parsed.name == '/' ? parsed.name : "";
+        memory->files[memory->mapping_count] = (mapped_file){
+            .end = parsed.end, .inode = *path && !strstr(path, " (deleted)") ? parsed.inode : 0};
+        memory->mappings[memory->mapping_count++] =
+            (gcd_mapping){.start = parsed.start, .file_offset = parsed.file_offset, .path = path};
     }
     return true;
 }

@@ -93,17 +93,15 @@ static gcd_area area_of_file(uint64_t start, uint64_t end, const char *path, boo
 /* A library's data follows its code. Any other writable file, or device, is left alone. */
 static bool add_mapping(gcd_areas *areas, char *line)
 {
-    char *fields[6], *dash;
-    size_t count = gcd_split_fields(line, fields, EP_COUNT_OF(fields));
-    if (count < 5 || strlen(fields[1]) != 4 || fields[1][0] != 'r')
+    gcd_maps_line parsed;
+    if (!gcd_parse_maps_line(line, &parsed) || !parsed.is_readable)
         return true;
-    uint64_t start = strtoull(fields[0], &dash, 16), end = *dash ? strtoull(dash + 1, NULL, 16) : 0;
-    bool is_writable = fields[1][1] == 'w', is_code = fields[1][2] == 'x';
-    if (count == 5 || fields[5][0] != '/')
-        return !is_writable || add(areas, (gcd_area){start, end, GCD_AREA_PRIVATE, ""});
-    gcd_area area = area_of_file(start, end, fields[5], is_writable, is_code);
+    if (*parsed.name != '/')
+        return !parsed.is_writable || add(areas, (gcd_area){parsed.start, parsed.end, GCD_AREA_PRIVATE, ""});
+    gcd_area area =
+        area_of_file(parsed.start, parsed.end, parsed.name, parsed.is_writable, parsed.is_executable);
     const gcd_area *last = areas->count ? &areas->all[areas->count - 1] : NULL;
-    if (area.kind == GCD_AREA_LIBRARY && (fields[1][3] != 'p' || !last || strcmp(last->file, area.file) != 0))
+    if (area.kind == GCD_AREA_LIBRARY && (!parsed.is_private || !last || strcmp(last->file, area.file) != 0))
         area.kind = GCD_AREA_FILE;
     return add(areas, area);
 }
