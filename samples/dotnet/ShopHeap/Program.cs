@@ -1,6 +1,6 @@
 // ShopHeap N [THREADS] keeps about N objects alive, shaped like a shop's order cache, while THREADS
 // threads make garbage. It prints "ready", answers each line of input with the longest pause since
-// the line before, and ends with its input.
+// the line before, and ends with its input. The line "grow" first adds a fiftieth of N.
 using System;
 using System.Collections.Generic;
 using System.Threading;
@@ -37,8 +37,12 @@ internal static class Program
             new Thread(NudgeFinalizer) { IsBackground = true }.Start();
         var pauses = new PauseMeter();
         Console.WriteLine($"ready customers={Customers.Count} products={Catalog.Length}");
-        while (Console.ReadLine() is not null)
+        while (Console.ReadLine() is { } line)
+        {
+            if (line == "grow")
+                AddCustomers(objects / ObjectsPerCustomer / 50, new Random(Customers.Count));
             Console.WriteLine($"pause_ms={pauses.TakeMilliseconds()}");
+        }
         return 0;
     }
 
@@ -59,8 +63,13 @@ internal static class Program
         Catalog = new Product[Math.Max(customerCount / 2, 1)];
         for (int id = 0; id < Catalog.Length; id++)
             Catalog[id] = new Product($"product-{id}", related: Catalog[dice.Next(id + 1)]);
-        for (int id = 0; id < customerCount; id++)
-            Customers.Add(id, NewCustomer(id, dice));
+        AddCustomers(customerCount, dice);
+    }
+
+    private static void AddCustomers(int count, Random dice)
+    {
+        for (; count > 0; count--)
+            Customers.Add(Customers.Count, NewCustomer(Customers.Count, dice));
     }
 
     private static Customer NewCustomer(int id, Random dice)
