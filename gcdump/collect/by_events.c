@@ -212,7 +212,7 @@ static void explain_lack_of_names(const gcd_job *job, const gcd_observer *observ
 static gcd_open_namer open_namer(const gcd_job *job, uint64_t objects, uint64_t other_bytes)
 {
     gcd_target *target = job->target;
-    const gcd_runtime *runtime = &target->runtime;
+    const gcd_process_runtime *runtime = &target->runtime;
     const gcd_observer *observer = target->tried_naming ? NULL : job->options->observer;
     target->tried_naming = true;
     if (job->options->without_names || target->behind_router || !gcd_target_refresh(target))

@@ -73,7 +73,7 @@ static bool descends_from(const gcd_process *process, pid_t ancestor)
 
 static bool runs_a_runtime(gcd_socket_search *search, const gcd_process *process)
 {
-    gcd_runtime runtime;
+    gcd_process_runtime runtime;
     gcd_socket_place place;
     gcd_runtime_inspect(process->pid, &runtime);
     return runtime.kind != GCD_RUNTIME_UNKNOWN || gcd_socket_find(search, process, &place) != GCD_SOCKET_NONE;
@@ -119,7 +119,8 @@ static const char *diagnostics_switch(pid_t pid)
     return NULL;
 }
 
-static void explain_socket_never_made(const gcd_process *process, const gcd_runtime *runtime, ep_error *error)
+static void explain_socket_never_made(const gcd_process *process, const gcd_process_runtime *runtime,
+                                      ep_error *error)
 {
     char *tmpdir = gcd_process_variable(process->pid, "TMPDIR");
     const char *folder = ep_ipc_socket_folder(tmpdir);
@@ -135,7 +136,8 @@ static void explain_socket_never_made(const gcd_process *process, const gcd_runt
     free(tmpdir);
 }
 
-static void explain_by_runtime(const gcd_process *process, const gcd_runtime *runtime, ep_error *error)
+static void explain_by_runtime(const gcd_process *process, const gcd_process_runtime *runtime,
+                               ep_error *error)
 {
     const char *variable = diagnostics_switch(process->pid);
     if (runtime->kind == GCD_RUNTIME_PLAIN_MONO)
@@ -164,7 +166,7 @@ static void explain_by_runtime(const gcd_process *process, const gcd_runtime *ru
                      process->pid, process->name);
 }
 
-static void suggest_memory(const gcd_runtime *runtime, ep_error *error)
+static void suggest_memory(const gcd_process_runtime *runtime, ep_error *error)
 {
     if (runtime->kind == GCD_RUNTIME_DOTNET && !runtime->guessed && gcd_behaviour_of(runtime)->has_known_heap)
         gcd_advise(error, GCD_TRY_MEMORY_METHOD, "or, with the right to trace it, {}, which needs no socket");
@@ -173,7 +175,7 @@ static void suggest_memory(const gcd_runtime *runtime, ep_error *error)
 void gcd_explain_no_socket(const gcd_process *process, gcd_socket_state state, const gcd_socket_place *place,
                            ep_error *error)
 {
-    gcd_runtime runtime;
+    gcd_process_runtime runtime;
     gcd_runtime_inspect(process->pid, &runtime);
     if (state == GCD_SOCKET_DELETED) {
         ep_error_set(error, EP_E_NOT_FOUND,

@@ -145,7 +145,7 @@ uint64_t gcd_time_under_quota(uint64_t processor_ns, double processors, double q
 
 /* Reading the heap, from memory or from a core. */
 
-static bool check_readable_runtime(const gcd_runtime *runtime, gcd_plan *plan)
+static bool check_readable_runtime(const gcd_process_runtime *runtime, gcd_plan *plan)
 {
     if (runtime->kind != GCD_RUNTIME_DOTNET && runtime->kind != GCD_RUNTIME_UNKNOWN && !runtime->guessed)
         gcd_object(plan, GCD_GROUND_RUNTIME,

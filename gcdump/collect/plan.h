@@ -24,7 +24,7 @@ typedef enum gcd_unloading {
 } gcd_unloading;
 
 typedef struct gcd_situation {
-    gcd_runtime runtime;
+    gcd_process_runtime runtime;
     gcd_heap_size size;
     gcd_estimate estimate;
     gcd_memory_room room;            /* The target's. */

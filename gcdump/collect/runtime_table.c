@@ -48,7 +48,7 @@ static const gcd_behaviour BEHAVIOURS[] = {
     {GCD_RUNTIME_UNKNOWN, 0, GCD_DELIVERY_UNKNOWN, {1, 4}, CORECLR, .has_fragile_stop = true},
 };
 
-const gcd_behaviour *gcd_behaviour_of(const gcd_runtime *runtime)
+const gcd_behaviour *gcd_behaviour_of(const gcd_process_runtime *runtime)
 {
     const gcd_behaviour *row = BEHAVIOURS;
     const gcd_behaviour *last = &BEHAVIOURS[EP_COUNT_OF(BEHAVIOURS) - 1];
@@ -57,7 +57,7 @@ const gcd_behaviour *gcd_behaviour_of(const gcd_runtime *runtime)
     return row;
 }
 
-static void explain_no_dump(const gcd_runtime *runtime, ep_error *error)
+static void explain_no_dump(const gcd_process_runtime *runtime, ep_error *error)
 {
     if (runtime->kind == GCD_RUNTIME_NATIVE_AOT)
         ep_error_set(error, EP_E_UNSUPPORTED,
@@ -71,7 +71,7 @@ static void explain_no_dump(const gcd_runtime *runtime, ep_error *error)
                      runtime->label);
 }
 
-bool gcd_check_runtime(const gcd_runtime *runtime, bool *certain, ep_error *error)
+bool gcd_check_runtime(const gcd_process_runtime *runtime, bool *certain, ep_error *error)
 {
     const gcd_behaviour *behaviour = gcd_behaviour_of(runtime);
     *certain = !runtime->guessed;

@@ -1,6 +1,6 @@
 /* How each runtime behaves when it is asked for a dump. All such knowledge is in this one table. */
-#ifndef GCD_RUNTIME_TABLE_H
-#define GCD_RUNTIME_TABLE_H
+#ifndef GCD_COLLECT_RUNTIME_TABLE_H
+#define GCD_COLLECT_RUNTIME_TABLE_H
 
 #include "eventpipe/base/error.h"
 #include "gcdump/process/runtime_kind.h"
@@ -30,7 +30,7 @@ typedef struct gcd_behaviour {
 } gcd_behaviour;
 
 /* Never NULL. */
-const gcd_behaviour *gcd_behaviour_of(const gcd_runtime *runtime);
+const gcd_behaviour *gcd_behaviour_of(const gcd_process_runtime *runtime);
 
 static inline bool gcd_stopping_collects(const gcd_behaviour *behaviour)
 {
@@ -39,6 +39,6 @@ static inline bool gcd_stopping_collects(const gcd_behaviour *behaviour)
 
 /* False, with the way round it, if asking this runtime for events would be useless or fatal. `certain`
  * is false where we could not identify it for sure, or it is newer than any that was tried. */
-bool gcd_check_runtime(const gcd_runtime *runtime, bool *certain, ep_error *error);
+bool gcd_check_runtime(const gcd_process_runtime *runtime, bool *certain, ep_error *error);
 
 #endif

@@ -60,7 +60,7 @@ static void identify_peer(gcd_target *target, const introduction *answer)
 }
 
 /* Where this does not know, the trace may. */
-static uint64_t family_of(const gcd_runtime *runtime)
+static uint64_t family_of(const gcd_process_runtime *runtime)
 {
     if (runtime->guessed)
         return GCD_FAMILY_UNKNOWN;

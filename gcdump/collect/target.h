@@ -13,7 +13,7 @@ typedef struct gcd_target {
     gcd_process process; /* All zero if /proc does not show it. */
     uint64_t start_key;  /* Tells it from a later process with the same pid. */
     gcd_exit_watch exit_watch;
-    gcd_runtime runtime;
+    gcd_process_runtime runtime;
     const gcd_behaviour *behaviour;
     gcd_earlier_dump earlier; /* The last whole one by events. */
     gcd_collect_method earlier_method;

@@ -8,7 +8,7 @@
 typedef struct gcd_listed_process {
     gcd_process process;
     gcd_program program;
-    gcd_runtime runtime;
+    gcd_process_runtime runtime;
     gcd_socket_place socket;
 } gcd_listed_process;
 

@@ -14,14 +14,14 @@
 #include "gcdump/process/procfs.h"
 #include "gcdump/process/root.h"
 
-static void set_runtime(gcd_runtime *runtime, gcd_runtime_kind kind, const char *label)
+static void set_runtime(gcd_process_runtime *runtime, gcd_runtime_kind kind, const char *label)
 {
-    *runtime = (gcd_runtime){.kind = kind};
+    *runtime = (gcd_process_runtime){.kind = kind};
     (void)snprintf(runtime->label, sizeof runtime->label, "%s", label);
 }
 
 /* The version may be "", and ends where a path or build metadata goes on. */
-static void set_dotnet_version(gcd_runtime *runtime, const char *version)
+static void set_dotnet_version(gcd_process_runtime *runtime, const char *version)
 {
     char *rest = NULL;
     runtime->major = (unsigned)strtoul(version, &rest, 10);
@@ -35,9 +35,9 @@ static void set_dotnet_version(gcd_runtime *runtime, const char *version)
                    version, flavour);
 }
 
-static void set_dotnet(gcd_runtime *runtime, gcd_image_marks marks)
+static void set_dotnet(gcd_process_runtime *runtime, gcd_image_marks marks)
 {
-    *runtime = (gcd_runtime){.kind = marks.kind, .lacks_eventpipe = marks.lacks_eventpipe};
+    *runtime = (gcd_process_runtime){.kind = marks.kind, .lacks_eventpipe = marks.lacks_eventpipe};
     set_dotnet_version(runtime, "");
 }
 
@@ -76,7 +76,7 @@ static bool lacks_createdump(pid_t pid, const char *maps)
 }
 
 /* .NET's Mono is shipped under CoreCLR's file name too. */
-static void inspect_coreclr_library(pid_t pid, const char *maps, gcd_runtime *runtime)
+static void inspect_coreclr_library(pid_t pid, const char *maps, gcd_process_runtime *runtime)
 {
     static const char framework_folder[] = "/Microsoft.NETCore.App/";
     bool is_mono = inspect_mapped_files(pid, maps, "/libcoreclr.so").kind == GCD_RUNTIME_DOTNET_MONO;
@@ -88,7 +88,7 @@ static void inspect_coreclr_library(pid_t pid, const char *maps, gcd_runtime *ru
         set_dotnet_version(runtime, framework + strlen(framework_folder));
 }
 
-static void inspect_libraries(pid_t pid, const char *maps, gcd_runtime *runtime)
+static void inspect_libraries(pid_t pid, const char *maps, gcd_process_runtime *runtime)
 {
     if (strstr(maps, "/libmono-profiler-gcdump.so"))
         set_runtime(runtime, GCD_RUNTIME_OWN_HOST, "Mono");
@@ -125,7 +125,7 @@ static thread_marks inspect_threads(pid_t pid)
     return marks;
 }
 
-static void inspect_program(pid_t pid, const char *maps, gcd_runtime *runtime)
+static void inspect_program(pid_t pid, const char *maps, gcd_process_runtime *runtime)
 {
     thread_marks threads = inspect_threads(pid);
     if (threads.own) {
@@ -148,7 +148,7 @@ static void inspect_program(pid_t pid, const char *maps, gcd_runtime *runtime)
     runtime->guessed = guessed;
 }
 
-void gcd_runtime_inspect(pid_t pid, gcd_runtime *runtime)
+void gcd_runtime_inspect(pid_t pid, gcd_process_runtime *runtime)
 {
     set_runtime(runtime, GCD_RUNTIME_UNKNOWN, "");
     char *maps = gcd_read_text(NULL, "/proc/%d/maps", pid);
@@ -161,7 +161,7 @@ void gcd_runtime_inspect(pid_t pid, gcd_runtime *runtime)
 
 /* CoreCLR puts its entry assembly into the command line that it reports, and NativeAOT has none. With no
  * thread in sight, the GC may be either. */
-static void guess_native_aot(gcd_runtime *runtime, const char *command_line)
+static void guess_native_aot(gcd_process_runtime *runtime, const char *command_line)
 {
     bool is_open =
         runtime->kind == GCD_RUNTIME_UNKNOWN || (runtime->kind == GCD_RUNTIME_DOTNET && runtime->guessed);
@@ -172,7 +172,7 @@ static void guess_native_aot(gcd_runtime *runtime, const char *command_line)
     runtime->guessed = true;
 }
 
-void gcd_runtime_learn(gcd_runtime *runtime, const char *version, const char *command_line)
+void gcd_runtime_learn(gcd_process_runtime *runtime, const char *version, const char *command_line)
 {
     if (ep_starts_with(version, EP_IPC_OWN_HOST_PREFIX)) {
         set_runtime(runtime, GCD_RUNTIME_OWN_HOST, version);

@@ -22,11 +22,11 @@ typedef struct gcd_runtime {
     bool lacks_eventpipe, lacks_createdump;
     bool is_library; /* CoreCLR is in a file of its own, not in a single-file application. */
     char label[128]; /* ".NET 8.0.15" */
-} gcd_runtime;
+} gcd_runtime, gcd_process_runtime;
 
 /* Goes by the process's files and threads. */
-void gcd_runtime_inspect(pid_t pid, gcd_runtime *runtime);
+void gcd_runtime_inspect(pid_t pid, gcd_process_runtime *runtime);
 /* Adds what the runtime itself gave as its version and its command line. Either may be "". */
-void gcd_runtime_learn(gcd_runtime *runtime, const char *version, const char *command_line);
+void gcd_runtime_learn(gcd_process_runtime *runtime, const char *version, const char *command_line);
 
 #endif

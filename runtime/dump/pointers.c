@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "eventpipe/base/search.h"
+
 static int by_address(const void *left, const void *right)
 {
     uint64_t a = ((const gcrt_pointer *)left)->address, b = ((const gcrt_pointer *)right)->address;
@@ -39,15 +41,7 @@ bool gcrt_pointers_add(gcrt_pointers *pointers, gcrt_allocator *allocator, uint6
 /* The place of the first pointer that is not below the address. */
 static size_t place_of(const gcrt_pointers *pointers, uint64_t address)
 {
-    size_t low = 0, high = pointers->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (pointers->items[middle].address < address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return EP_FIRST_FROM(pointers->items, pointers->count, address, address);
 }
 
 void gcrt_pointers_offer(gcrt_pointers *pointers, uint64_t object, uint64_t size)

@@ -7,7 +7,7 @@
 
 #define GB (1024 * GCD_MB)
 
-static gcd_situation sized(gcd_runtime runtime, gcd_heap_size size, uint64_t free_bytes)
+static gcd_situation sized(gcd_process_runtime runtime, gcd_heap_size size, uint64_t free_bytes)
 {
     uint64_t limit = size.bytes + free_bytes;
     return (gcd_situation){
@@ -21,9 +21,9 @@ static gcd_situation sized(gcd_runtime runtime, gcd_heap_size size, uint64_t fre
         .spool.free_bytes = 1000 * GB};
 }
 
-static gcd_runtime coreclr(unsigned major)
+static gcd_process_runtime coreclr(unsigned major)
 {
-    return (gcd_runtime){.kind = GCD_RUNTIME_DOTNET, .major = major};
+    return (gcd_process_runtime){.kind = GCD_RUNTIME_DOTNET, .major = major};
 }
 
 /* A heap that is known to be small objects. */
@@ -126,13 +126,13 @@ TEST(an_older_runtime_gets_a_second_session_only_when_memory_is_the_greater_risk
     assert_int_equal(tight.objection.status, EP_OK);
     assert_true(tight.pause_ns > roomy.pause_ns);
     assert_int_equal(plan_for(dotnet(8, 10 * GB, 500 * GB)).sessions, 2); /* No buffer is that large. */
-    assert_int_equal(plan_for(sized((gcd_runtime){.major = 8}, (gcd_heap_size){0}, GB)).sessions, 2);
+    assert_int_equal(plan_for(sized((gcd_process_runtime){.major = 8}, (gcd_heap_size){0}, GB)).sessions, 2);
 }
 
 TEST(our_own_hosts_get_one_blocking_session_and_need_little_memory)
 {
-    gcd_situation situation =
-        sized((gcd_runtime){.kind = GCD_RUNTIME_OWN_HOST}, gcd_size_by_process(10 * GB, 0), 40 * GCD_MB);
+    gcd_situation situation = sized((gcd_process_runtime){.kind = GCD_RUNTIME_OWN_HOST},
+                                    gcd_size_by_process(10 * GB, 0), 40 * GCD_MB);
     gcd_plan plan = plan_for(situation);
     assert_int_equal(plan.sessions, 1);
     assert_true(plan.blocking);
@@ -325,7 +325,7 @@ TEST(the_pause_allows_for_the_disk_and_the_quota_and_has_a_limit)
 TEST(only_native_aot_that_is_known_to_crash_or_to_send_nothing_cannot_be_forced)
 {
     static const struct {
-        gcd_runtime runtime;
+        gcd_process_runtime runtime;
         const char *objection;
         bool is_final;
     } cases[] = {

@@ -5,14 +5,14 @@
 
 #include "gcdump/heap/graph.h"
 
-typedef enum gcd_shape {
+typedef enum gcd_type_shape {
     GCD_SHAPE_NONE,       /* Not an object's type. */
     GCD_SHAPE_PART,       /* Only holds others: an array of references, a collection's node, a delegate. */
     GCD_SHAPE_COLLECTION, /* A collection as a program declares it. */
     GCD_SHAPE_DATA,       /* A string, a box or an array of numbers. */
     GCD_SHAPE_GENERATED,  /* Written by the compiler, as a closure is. */
     GCD_SHAPE_OBJECT,
-} gcd_shape;
+} gcd_type_shape;
 
 /* The part that a type plays in a mechanism of the runtime or of a well-known library. */
 typedef enum gcd_construct {
@@ -66,7 +66,7 @@ enum {
 };
 
 typedef struct gcd_meaning {
-    gcd_shape shape : 8;
+    gcd_type_shape shape : 8;
     gcd_construct construct : 8;
     unsigned flags : 16;
 } gcd_meaning;

@@ -18,7 +18,7 @@ typedef struct gcd_event_index {
     uint64_t wanted_count; /* Those past the limit too. */
     uint64_t *frames;
     size_t frame_count, frame_capacity;
-    gcd_method_table methods;
+    gcd_traced_methods methods;
 } gcd_event_index;
 
 /* Takes the walk to its end and keeps the earliest `limit` events, or all if that is 0. Frames and

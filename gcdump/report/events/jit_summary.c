@@ -69,7 +69,7 @@ static void emit_methods(gcd_emitter *emitter, gcd_method *methods, size_t count
 
 bool gcd_emit_jit_summary(gcd_emitter *emitter, gcd_trace_walk *walk, ep_error *error)
 {
-    gcd_method_table table = {0};
+    gcd_traced_methods table = {0};
     ep_trace_event event;
     bool fits = true;
     for (const gcd_event_kind *kind; fits && (kind = gcd_walk_next(walk, &event));)

@@ -4,8 +4,8 @@
  * edge records, in batches, so memory goes with the heap's address span and its types, not with the
  * trace. The nodes are the root groups from 0, then one node that stands for every missing object,
  * then the objects. */
-#ifndef GCD_ASSEMBLY_H
-#define GCD_ASSEMBLY_H
+#ifndef GCD_TRACE_ASSEMBLY_H
+#define GCD_TRACE_ASSEMBLY_H
 
 #include "gcdump/heap/source.h"
 #include "gcdump/sources/gcdump_file/bands.h"

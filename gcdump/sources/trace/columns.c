@@ -1,6 +1,7 @@
 #include "gcdump/sources/trace/columns.h"
 
 #include "eventpipe/base/io.h"
+#include "eventpipe/base/search.h"
 
 static bool read_records(const gcd_assembly *assembly, const gcd_record_list *list, size_t run,
                          uint64_t first, size_t count, gcd_run_bytes *room, ep_error *error)
@@ -62,15 +63,8 @@ bool gcd_read_node_columns(const gcd_assembly *assembly, size_t first, size_t en
 
 static size_t run_holding(const gcd_record_list *list, uint64_t record)
 {
-    size_t low = 0;
-    for (size_t high = list->run_count; high - low > 1;) {
-        size_t middle = low + (high - low) / 2;
-        if (list->runs[middle].first <= record)
-            low = middle;
-        else
-            high = middle;
-    }
-    return low;
+    size_t after = EP_FIRST_ABOVE(list->runs, list->run_count, first, record);
+    return after ? after - 1 : 0;
 }
 
 bool gcd_read_edge_columns(const gcd_assembly *assembly, uint64_t first, uint64_t end, gcd_run_bytes *room,

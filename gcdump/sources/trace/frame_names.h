@@ -10,7 +10,7 @@
 /* Starts as all zero. */
 typedef struct gcd_frame_names {
     gcd_type_table frames; /* A method and its module for each. Overloads and instantiations are one frame. */
-    gcd_method_table methods;
+    gcd_traced_methods methods;
     gcd_type_table module_paths;
     ep_id_map module_by_id, frame_by_address;
 } gcd_frame_names;

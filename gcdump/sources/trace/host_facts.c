@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "eventpipe/base/search.h"
 #include "gcdump/heap/limits.h"
 #include "gcdump/sources/trace/assembly.h"
 
@@ -141,14 +142,7 @@ void gcd_note_generations(const gcd_assembly *assembly, uint64_t first_ordinal, 
                           size_t count)
 {
     const ep_generation_run_record *runs = assembly->generation_runs;
-    size_t next = 0;
-    for (size_t end = assembly->generation_run_count; next < end;) {
-        size_t middle = next + (end - next) / 2;
-        if (runs[middle].first_node <= first_ordinal)
-            next = middle + 1;
-        else
-            end = middle;
-    }
+    size_t next = EP_FIRST_ABOVE(runs, assembly->generation_run_count, first_node, first_ordinal);
     for (size_t i = 0; i < count; i++) {
         next += next < assembly->generation_run_count && runs[next].first_node == first_ordinal + i;
         bool is_repeat = assembly->addresses.repeat_count &&

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "eventpipe/base/search.h"
 #include "eventpipe/events/code_events.h"
 
 static char *spell(const ep_method_name *parts)
@@ -19,7 +20,7 @@ static char *spell(const ep_method_name *parts)
 }
 
 /* A runtime gives a freed dynamic method's id to another, so a new name makes a new method. */
-static gcd_method *method_of(gcd_method_table *table, uint64_t id, const ep_method_name *parts)
+static gcd_method *method_of(gcd_traced_methods *table, uint64_t id, const ep_method_name *parts)
 {
     char *name = parts ? spell(parts) : NULL;
     bool has_room = (name || !parts) &&
@@ -42,7 +43,7 @@ static gcd_method *method_of(gcd_method_table *table, uint64_t id, const ep_meth
     return method;
 }
 
-static bool note_code(gcd_method_table *table, ep_codec *payload, bool is_load)
+static bool note_code(gcd_traced_methods *table, ep_codec *payload, bool is_load)
 {
     ep_method event = {0};
     ep_code_method(payload, &event);
@@ -67,14 +68,14 @@ static bool note_code(gcd_method_table *table, ep_codec *payload, bool is_load)
     return true;
 }
 
-static bool note_jit_start(gcd_method_table *table, ep_codec *payload)
+static bool note_jit_start(gcd_traced_methods *table, ep_codec *payload)
 {
     ep_jit_started event = {0};
     ep_code_jit_started(payload, &event);
     return !ep_codec_ok(payload) || method_of(table, event.method_id, &event.name);
 }
 
-static bool note_jit_memory(gcd_method_table *table, ep_codec *payload)
+static bool note_jit_memory(gcd_traced_methods *table, ep_codec *payload)
 {
     ep_jit_memory event = {0};
     ep_code_jit_memory(payload, &event);
@@ -90,7 +91,7 @@ static bool note_jit_memory(gcd_method_table *table, ep_codec *payload)
     return true;
 }
 
-bool gcd_methods_note(gcd_method_table *table, ep_trace_reader *reader, const ep_trace_event *event)
+bool gcd_methods_note(gcd_traced_methods *table, ep_trace_reader *reader, const ep_trace_event *event)
 {
     static const ep_code_event about_methods[] = {EP_JIT_STARTED, EP_JIT_MEMORY, EP_METHOD_LOAD,
                                                   EP_METHOD_UNLOAD, EP_RUNDOWN_METHOD};
@@ -117,24 +118,17 @@ static int by_start(const void *left, const void *right)
     return (a->method > b->method) - (a->method < b->method);
 }
 
-const gcd_method *gcd_method_at(gcd_method_table *table, uint64_t address)
+const gcd_method *gcd_method_at(gcd_traced_methods *table, uint64_t address)
 {
     if (!table->sorted && table->range_count > 0)
         qsort(table->ranges, table->range_count, sizeof *table->ranges, by_start);
     table->sorted = true;
-    size_t low = 0;
-    for (size_t high = table->range_count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (table->ranges[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = EP_FIRST_ABOVE(table->ranges, table->range_count, start, address);
     const gcd_code_range *range = low > 0 ? &table->ranges[low - 1] : NULL;
     return range && address - range->start < range->size ? &table->methods[range->method] : NULL;
 }
 
-void gcd_methods_free(gcd_method_table *table)
+void gcd_methods_free(gcd_traced_methods *table)
 {
     for (size_t i = 0; i < table->count; i++)
         free(table->methods[i].name);
@@ -142,5 +136,5 @@ void gcd_methods_free(gcd_method_table *table)
     free(table->ranges);
     ep_id_map_free(&table->by_id);
     ep_id_map_free(&table->by_start);
-    *table = (gcd_method_table){0};
+    *table = (gcd_traced_methods){0};
 }

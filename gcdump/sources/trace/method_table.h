@@ -19,19 +19,19 @@ typedef struct gcd_code_range {
 } gcd_code_range;
 
 /* Starts as all zero. */
-typedef struct gcd_method_table {
+typedef struct gcd_traced_methods {
     gcd_method *methods;
     size_t count, capacity;
     gcd_code_range *ranges;
     size_t range_count, range_capacity;
     bool sorted;
     ep_id_map by_id, by_start; /* To indexes of methods. */
-} gcd_method_table;
+} gcd_traced_methods;
 
 /* Takes in the reader's current event, if it is about a method. False when out of memory. */
-bool gcd_methods_note(gcd_method_table *table, ep_trace_reader *reader, const ep_trace_event *event);
+bool gcd_methods_note(gcd_traced_methods *table, ep_trace_reader *reader, const ep_trace_event *event);
 /* NULL for an address in no method's code. Valid until the table next changes. */
-const gcd_method *gcd_method_at(gcd_method_table *table, uint64_t address);
-void gcd_methods_free(gcd_method_table *table);
+const gcd_method *gcd_method_at(gcd_traced_methods *table, uint64_t address);
+void gcd_methods_free(gcd_traced_methods *table);
 
 #endif

@@ -3,6 +3,7 @@
 #include <stdalign.h>
 #include <stdlib.h>
 
+#include "eventpipe/base/search.h"
 #include "gcdump/base/pipeline.h"
 #include "gcdump/sources/trace/edge_names.h"
 
@@ -237,14 +238,7 @@ bool gcd_replay_run(gcd_assembly *assembly, const gcd_replay *replay, gcd_facts 
 
 const gcd_weak_edge *gcd_find_weak_edges(const gcd_assembly *assembly, gcd_node key, uint32_t *count)
 {
-    size_t first = 0;
-    for (size_t end = assembly->weak_edge_count; first < end;) {
-        size_t middle = first + (end - first) / 2;
-        if (assembly->weak_edges[middle].key < key)
-            first = middle + 1;
-        else
-            end = middle;
-    }
+    size_t first = EP_FIRST_FROM(assembly->weak_edges, assembly->weak_edge_count, key, key);
     *count = 0;
     while (first + *count < assembly->weak_edge_count && assembly->weak_edges[first + *count].key == key)
         ++*count;

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "eventpipe/base/search.h"
 #include "gcdump/sources/trace/columns.h"
 
 static bool add_slot(gcd_static_slots *slots, gcd_slot slot)
@@ -87,15 +88,7 @@ bool gcd_gather_static_slots(gcd_assembly *assembly, ep_error *error)
 
 static size_t first_from(const gcd_static_slots *slots, uint64_t address)
 {
-    size_t first = 0;
-    for (size_t end = slots->count; first < end;) {
-        size_t middle = first + (end - first) / 2;
-        if (slots->slots[middle].address < address)
-            first = middle + 1;
-        else
-            end = middle;
-    }
-    return first;
+    return EP_FIRST_FROM(slots->slots, slots->count, address, address);
 }
 
 gcd_slot_array *gcd_note_slot_array(gcd_static_slots *slots, uint64_t address, uint64_t size, bool *failed)
