@@ -97,7 +97,7 @@ static uint32_t buffer_mb_for(const gcd_target *target)
     return fitting < BUFFER_MB ? (uint32_t)fitting : BUFFER_MB;
 }
 
-static ep_ipc_provider provider_for(const gcd_runtime *runtime)
+static ep_ipc_provider provider_for(const gcd_process_runtime *runtime)
 {
     if (runtime->kind == GCD_RUNTIME_OWN_HOST)
         return (ep_ipc_provider){.name = ep_text_of(EP_PROFILER_PROVIDER),
@@ -158,7 +158,7 @@ static bool record(gcd_target *target, gcd_spool *spool, uint64_t *duration_ns, 
     return ok;
 }
 
-static const char *why_none(const gcd_runtime *runtime, const gcd_sample_counts *counts)
+static const char *why_none(const gcd_process_runtime *runtime, const gcd_sample_counts *counts)
 {
     if (counts->samples > 0)
         return "the runtime gave no names for their stacks";

@@ -12,6 +12,7 @@
 #include <strings.h>
 #include <xxhash.h>
 
+#include "eventpipe/base/search.h"
 #include "gcdump/heap/packed_tables.h"
 
 #define MAX_ITEMS (1U << 24)
@@ -174,17 +175,9 @@ void gcd_code_free(gcd_code *code)
 
 const gcd_body *gcd_body_at(const gcd_code *code, uint32_t row)
 {
-    for (size_t low = 0, high = code->body_count; low < high;) {
-        size_t middle = (low + high) / 2;
-        uint32_t found = code->members[code->bodies[middle].member].row;
-        if (found == row)
-            return &code->bodies[middle];
-        if (found < row)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return NULL;
+    size_t at = EP_PARTITION_POINT(i, code->body_count, code->members[code->bodies[i].member].row < row);
+    return at < code->body_count && code->members[code->bodies[at].member].row == row ? &code->bodies[at]
+                                                                                      : NULL;
 }
 
 bool gcd_lines_unpack(ep_cursor packed, gcd_lines *lines)
@@ -210,15 +203,9 @@ bool gcd_lines_unpack(ep_cursor packed, gcd_lines *lines)
 
 const gcd_line *gcd_line_at(const gcd_lines *lines, uint32_t row, uint32_t offset)
 {
-    size_t low = 0;
-    for (size_t high = lines->count; low < high;) {
-        size_t middle = (low + high) / 2;
-        const gcd_line *line = &lines->items[middle];
-        if (line->row < row || (line->row == row && line->offset <= offset))
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    const gcd_line *items = lines->items;
+    size_t low = EP_PARTITION_POINT(i, lines->count,
+                                    items[i].row < row || (items[i].row == row && items[i].offset <= offset));
     if (low > 0 && lines->items[low - 1].row == row)
         return &lines->items[low - 1];
     return low < lines->count && lines->items[low].row == row ? &lines->items[low] : NULL;

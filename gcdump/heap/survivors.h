@@ -18,15 +18,15 @@ typedef struct gcd_sampled_frame {
     uint32_t offset; /* In its IL; GCD_NO_OFFSET if that is not known. */
 } gcd_sampled_frame;
 
-typedef struct gcd_place {
+typedef struct gcd_survivor_place {
     uint64_t address;
     uint32_t epoch; /* From which it lay there. */
-} gcd_place;
+} gcd_survivor_place;
 
 typedef struct gcd_survivor {
     const char *type; /* As the runtime spells it. */
     uint64_t type_id, size;
-    gcd_place places[GCD_MAX_PLACES]; /* Oldest first; at least one. */
+    gcd_survivor_place places[GCD_MAX_PLACES]; /* Oldest first; at least one. */
     uint32_t place_count;
     uint32_t first_call, call_count; /* Its stack in `calls`, innermost first. */
 } gcd_survivor;

@@ -4,6 +4,7 @@
  * be exact. */
 #include <stdlib.h>
 
+#include "eventpipe/base/search.h"
 #include "gcdump/heap/packed_tables.h"
 #include "gcdump/sources/assemblies/assembly.h"
 
@@ -368,15 +369,7 @@ static const opcodes instructions[] = {
 
 static const opcodes *instruction_of(unsigned opcode)
 {
-    size_t low = 0;
-    for (size_t high = EP_COUNT_OF(instructions) - 1; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (instructions[middle].last < opcode)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return &instructions[low];
+    return &instructions[EP_FIRST_FROM(instructions, EP_COUNT_OF(instructions) - 1, last, opcode)];
 }
 
 static void push(digest *d, uint32_t origin)

@@ -2,6 +2,7 @@
  * are touched. A table's place depends on the row sizes of all before it, hence the schema. */
 #include "gcdump/sources/assemblies/metadata.h"
 
+#include "eventpipe/base/search.h"
 #include "eventpipe/base/text.h"
 
 enum {
@@ -310,15 +311,8 @@ gcd_pool gcd_metadata_blob_at(const gcd_metadata *metadata, uint32_t offset)
 
 uint32_t gcd_metadata_last_row(const gcd_metadata *metadata, gcd_table table, unsigned column, uint32_t value)
 {
-    uint32_t low = 0;
-    for (uint32_t high = metadata->row_counts[table]; low < high;) {
-        uint32_t middle = high - (high - low) / 2;
-        if (gcd_metadata_cell(metadata, table, middle, column) <= value)
-            low = middle;
-        else
-            high = middle - 1;
-    }
-    return low;
+    return EP_PARTITION_POINT(i, metadata->row_counts[table],
+                              gcd_metadata_cell(metadata, table, i + 1, column) <= value);
 }
 
 void gcd_metadata_members(const gcd_metadata *metadata, uint32_t type_row, gcd_table members, uint32_t *first,

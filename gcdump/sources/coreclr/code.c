@@ -6,6 +6,7 @@
 #include <elf.h>
 #include <stdlib.h>
 
+#include "eventpipe/base/search.h"
 #include "gcdump/sources/coreclr/internal.h"
 
 enum {
@@ -137,14 +138,8 @@ static uint64_t function_entry(const gcd_clr *clr, function_table table, uint32_
 static uint32_t find_function(gcd_clr *clr, function_table table, uint64_t address, code_place *place)
 {
     uint64_t base = place->section->start;
-    uint32_t low = 0, high = table.count;
-    while (low < high) {
-        uint32_t middle = low + (high - low) / 2;
-        if (base + gcd_space_u32(clr->space, function_entry(clr, table, middle)) <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    uint32_t low = EP_PARTITION_POINT(
+        i, table.count, base + gcd_space_u32(clr->space, function_entry(clr, table, i)) <= address);
     if (low == 0)
         return table.count;
     /* An entry ends with its unwind information. On arm64 that starts with the length. */

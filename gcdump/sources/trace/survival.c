@@ -9,10 +9,10 @@
 
 #include <stdlib.h>
 
+#include "eventpipe/base/search.h"
 #include "eventpipe/events/code_events.h"
 #include "eventpipe/events/event.h"
 #include "eventpipe/events/gc_events.h"
-#include "gcdump/base/search.h"
 #include "gcdump/heap/types.h"
 
 #define MAX_WAITING_BYTES (4U << 20)
@@ -26,7 +26,7 @@
 typedef struct sample {
     char *type;
     uint64_t type_id, size;
-    gcd_place places[GCD_MAX_PLACES];
+    gcd_survivor_place places[GCD_MAX_PLACES];
     uint32_t place_count;
     uint64_t destination; /* In the blocking collection that is under way; 0 until a run holds it. */
     uint8_t generation;   /* As the last collection started. */
@@ -119,15 +119,7 @@ static size_t first_from(gcd_survival *s, uint64_t address)
     if (!s->is_sorted)
         qsort((void *)s->samples, s->count, sizeof(sample *), by_address);
     s->is_sorted = true;
-    size_t low = 0;
-    for (size_t high = s->count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (address_of(s->samples[middle]) < address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return EP_PARTITION_POINT(i, s->count, address_of(s->samples[i]) < address);
 }
 
 /* When there is no room every other sample goes, which favours no site. */
@@ -222,7 +214,7 @@ static void move_sample(gcd_survival *s, sample *item)
 {
     if (item->place_count == GCD_MAX_PLACES)
         memmove(item->places, item->places + 1, --item->place_count * sizeof *item->places);
-    item->places[item->place_count++] = (gcd_place){.address = item->destination, .epoch = s->epoch};
+    item->places[item->place_count++] = (gcd_survivor_place){.address = item->destination, .epoch = s->epoch};
     s->is_sorted = false;
 }
 
@@ -376,7 +368,7 @@ static const sample *any_sample(const gcd_survival *s, size_t index)
 
 static size_t first_address_from(const gcd_survival *s, uint64_t address)
 {
-    return GCD_FIRST_FROM(s->addresses, s->address_count, address, address);
+    return EP_FIRST_FROM(s->addresses, s->address_count, address, address);
 }
 
 static const named_address *find_address(const gcd_survival *s, uint64_t address)
