@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "eventpipe/base/search.h"
 #include "gcdump/heap/large_array.h"
 
 static void free_multimap(void *index)
@@ -54,15 +55,7 @@ const gcd_multimap *gcd_heap_instances(gcd_heap *heap, ep_error *error)
 
 gcd_node gcd_edge_source(const gcd_graph *graph, uint32_t edge)
 {
-    gcd_node low = 0;
-    for (gcd_node high = graph->node_count; high - low > 1;) {
-        gcd_node middle = low + (high - low) / 2;
-        if (graph->first_edge[middle] <= edge)
-            low = middle;
-        else
-            high = middle;
-    }
-    return low;
+    return EP_PARTITION_POINT(node, graph->node_count, graph->first_edge[node + 1] <= edge);
 }
 
 static int by_address(const void *left, const void *right, void *addresses)
@@ -108,14 +101,7 @@ const gcd_address_order *gcd_heap_addresses(gcd_heap *heap, ep_error *error)
 
 gcd_node gcd_object_at(const gcd_graph *graph, const gcd_address_order *order, uint64_t address)
 {
-    uint32_t after = 0;
-    for (uint32_t high = order->count; after < high;) {
-        uint32_t middle = after + (high - after) / 2;
-        if (graph->addresses[order->nodes[middle]] <= address)
-            after = middle + 1;
-        else
-            high = middle;
-    }
+    uint32_t after = EP_PARTITION_POINT(i, order->count, graph->addresses[order->nodes[i]] <= address);
     if (after == 0)
         return GCD_NO_NODE;
     gcd_node node = order->nodes[after - 1];

@@ -1,5 +1,6 @@
 /* The rows of the dominator tree that fit. The page works out what was folded under a row from what its
  * children leave unexplained. */
+#include "eventpipe/base/search.h"
 #include "gcdump/report/html/data.h"
 
 static size_t rows_retaining(const gcd_tree *tree, uint64_t least)
@@ -14,15 +15,7 @@ static size_t rows_retaining(const gcd_tree *tree, uint64_t least)
  * reach it form a tree. */
 static uint64_t tree_threshold(const gcd_tree *tree, size_t max_rows)
 {
-    uint64_t low = 1, high = UINT64_MAX;
-    while (low < high) {
-        uint64_t middle = low + (high - low) / 2;
-        if (rows_retaining(tree, middle) <= max_rows)
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return low;
+    return 1 + EP_PARTITION_POINT(size, UINT64_MAX - 1, rows_retaining(tree, size + 1) > max_rows);
 }
 
 /* One more than the suspect that a group's largest object belongs to, or 0. */

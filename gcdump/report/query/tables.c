@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "eventpipe/base/search.h"
 #include "gcdump/analysis/paths/path.h"
 #include "gcdump/heap/code.h"
 #include "gcdump/report/query/table.h"
@@ -73,15 +74,8 @@ static bool find_node(gcd_sql_view *view, const gcd_row_search *search)
 /* The first position in types_by_name whose name is not less. */
 static uint32_t first_type_from(const gcd_sql_view *view, const char *name)
 {
-    uint32_t low = 0, high = view->object_type_count;
-    while (low < high) {
-        uint32_t middle = low + (high - low) / 2;
-        if (strcmp(view->graph->types[view->types_by_name[middle]].name, name) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return EP_PARTITION_POINT(i, view->object_type_count,
+                              strcmp(view->graph->types[view->types_by_name[i]].name, name) < 0);
 }
 
 static bool find_by_type_name(gcd_sql_view *view, const gcd_row_search *search)
