@@ -128,10 +128,10 @@ static unsigned seen_of_state(const finding *f)
 static bool find_pattern(const finding *f)
 {
     const gcd_type *in[MOST_STEPS], *by[MOST_STEPS];
-    gcd_clues evidence = {seen_of_place(f) | seen_of_state(f) | seen_of_owners(f),
-                          {in, 0},
-                          {by, 0},
-                          gcd_multiplying_types(f->s, f->pile)};
+    gcd_pattern_clues evidence = {seen_of_place(f) | seen_of_state(f) | seen_of_owners(f),
+                                  {in, 0},
+                                  {by, 0},
+                                  gcd_multiplying_types(f->s, f->pile)};
     for (const gcd_place *at = f->entry; at->role && evidence.in.count < MOST_STEPS; at = above(f, at)) {
         if (at->meaning.flags & GCD_MEANS_ARRAY ? at->meaning.flags & GCD_MEANS_POOL : at != f->entry)
             in[evidence.in.count++] = at->type;

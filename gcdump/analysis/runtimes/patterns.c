@@ -262,7 +262,7 @@ static bool has_any(const gcd_runtime *runtime, gcd_type_list types, const char 
     return false;
 }
 
-bool gcd_match_pattern(const gcd_runtime *runtime, const gcd_clues *evidence, gcd_pattern *pattern)
+bool gcd_match_pattern(const gcd_runtime *runtime, const gcd_pattern_clues *evidence, gcd_pattern *pattern)
 {
     for (const row *r = rows; r < rows + EP_COUNT_OF(rows); r++) {
         if ((evidence->seen & (r->needs | r->unless)) != r->needs ||

@@ -53,14 +53,14 @@ typedef struct gcd_type_list {
     size_t count;
 } gcd_type_list;
 
-typedef struct gcd_clues {
+typedef struct gcd_pattern_clues {
     unsigned seen;
     gcd_type_list in;   /* What the entries are in, up to the first object that is no collection. */
     gcd_type_list by;   /* The entries, down to the first object that is no collection. */
     gcd_type_list with; /* All that multiplies. */
-} gcd_clues;
+} gcd_pattern_clues;
 
 /* False if none fits. */
-bool gcd_match_pattern(const gcd_runtime *runtime, const gcd_clues *evidence, gcd_pattern *pattern);
+bool gcd_match_pattern(const gcd_runtime *runtime, const gcd_pattern_clues *evidence, gcd_pattern *pattern);
 
 #endif
