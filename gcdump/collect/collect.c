@@ -2,32 +2,15 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "eventpipe/base/io.h"
-#include "eventpipe/base/thread.h"
-#include "gcdump/analysis/values/sample.h"
 #include "gcdump/base/remedies.h"
-#include "gcdump/base/units.h"
 #include "gcdump/collect/allocations.h"
 #include "gcdump/collect/job.h"
 #include "gcdump/process/parts.h"
 #include "gcdump/sources/coreclr/values/contents.h"
-
-#define CHECK_INTERVAL (2 * EP_MILLISECOND_NS)
-#define LARGEST_RESERVE (128 * GCD_MB)
-
-bool gcd_check_our_room(uint64_t needed, ep_error *error)
-{
-    gcd_memory_room room = gcd_measure_memory_room("/proc", 0);
-    if (room.limit_bytes == 0)
-        gcd_try_room(&room, needed);
-    return !room.known || needed <= room.free_bytes ||
-           ep_fail(error, EP_E_LIMIT, "working on the dump here takes about %s, and only %s",
-                   gcd_bytes_text(needed).text, gcd_describe_room(&room).text);
-}
 
 /* A mistyped path should not cost the process a pause. */
 static bool check_files(const gcd_collect_options *options, ep_error *error)
@@ -46,92 +29,6 @@ static bool check_files(const gcd_collect_options *options, ep_error *error)
     gcd_output_abandon(&trial);
     return writable;
 }
-
-/* What the routes share. */
-
-bool gcd_job_prepare(gcd_job *job, ep_error *error)
-{
-    gcd_forecast *forecast = &job->forecast;
-    forecast->situation.paused_ns = job->result->pause_ns;
-    if (!gcd_forecast_dump(job->target, job->options, forecast, error) ||
-        !gcd_forecast_accept(job->target, job->options, forecast, &job->process, error))
-        return false;
-    const gcd_situation *situation = &forecast->situation;
-    uint64_t planned = forecast->plan.our_need + (situation->room.shared ? forecast->plan.growth_bytes : 0);
-    job->reserve_bytes =
-        MIN(MAX(gcd_minus(situation->our_room.free_bytes, planned) / 2, 2 * GCD_MB), LARGEST_RESERVE);
-    job->has_backed_off = false;
-    return true;
-}
-
-bool gcd_job_may_go_on(void *context, ep_error *error)
-{
-    gcd_job *job = context;
-    uint64_t now = ep_now_ns(), checked = job->checked_ns;
-    if (now - checked >= CHECK_INTERVAL && atomic_compare_exchange_strong(&job->checked_ns, &checked, now) &&
-        gcd_room_is_short(&job->forecast.situation.our_room, job->reserve_bytes))
-        job->has_backed_off = true;
-    return !job->has_backed_off ||
-           ep_fail(error, EP_E_LIMIT,
-                   "gcdump backed off, because less than %s was left under the memory limit; try again, or "
-                   "run gcdump outside that limit",
-                   gcd_bytes_text(job->reserve_bytes).text);
-}
-
-void gcd_job_add_to_dump(gcd_job *job, gcd_heap *heap)
-{
-    const gcd_collect_options *options = job->options;
-    gcd_attach_sites(job->target->sampler, job->target, &job->attachments);
-    /* A heap that is handed back reads its own values, and our hosts send theirs with the dump. */
-    if (!heap || !options->values || options->loading || job->target->runtime.kind == GCD_RUNTIME_OWN_HOST)
-        return;
-    ep_error error;
-    /* The graph, which is there already, is half of an analysis. */
-    if (!gcd_check_our_room(gcd_estimate_analysis(heap->graph.node_count) / 2, &error) ||
-        !gcd_sample_values(heap, job->target->process.pid, &error))
-        gcd_notify(options->observer, GCD_WARNING, "the dump holds no values: %s", error.message);
-}
-
-static bool add_before_writing(void *job, gcd_heap *heap, ep_error *error)
-{
-    (void)error;
-    gcd_job_add_to_dump(job, heap);
-    return true;
-}
-
-gcd_memory_options gcd_job_reading(gcd_job *job)
-{
-    const gcd_collect_options *options = job->options;
-    const gcd_spool *spool = &job->forecast.spool;
-    return (gcd_memory_options){
-        .addresses = options->loading && options->loading->addresses,
-        .fields = options->loading && options->loading->fields,
-        .memory_bytes = job->forecast.plan.our_bytes,
-        .overflow_folder = *spool->folder ? spool->folder : NULL,
-        .deadline_ns = options->timeout_ns ? job->target->poller.started_ns + options->timeout_ns : 0,
-        .max_pause_ns = gcd_max_pause(options),
-        .paused_ns = &job->result->pause_ns,
-        .cancelled = options->cancelled,
-        .may_go_on = gcd_job_may_go_on,
-        .observer = options->observer,
-        .process = &job->process,
-        .attachments = &job->attachments,
-        .values = options->values,
-        .before_writing = add_before_writing,
-        .context = job,
-    };
-}
-
-bool gcd_take_by_memory(gcd_job *job, ep_error *error)
-{
-    gcd_memory_options reading = gcd_job_reading(job);
-    pid_t pid = job->target->process.pid;
-    job->result->attempts++;
-    return job->heap ? gcd_memory_read(pid, &reading, job->heap, error)
-                     : gcd_memory_dump(pid, &reading, job->options->output, &job->made, error);
-}
-
-/* One dump. */
 
 /* The plan may still have been wrong: a debugger holds the process, its GC never rests, or seccomp stops
  * createdump. The next plan then has that as an obstacle. */
@@ -289,6 +186,14 @@ bool gcd_sample_target(gcd_target *target, const gcd_collect_options *options, u
         gcd_target_explain_ending(target, "while its allocations were sampled", error);
     gcd_poller_start(&target->poller, options);
     return sampled;
+}
+
+void gcd_target_close(gcd_target *target)
+{
+    if (!target)
+        return;
+    gcd_sampler_close(target->sampler);
+    gcd_target_free(target);
 }
 
 /* A refusal should not come only after the sampling. */

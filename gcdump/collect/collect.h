@@ -29,6 +29,9 @@ bool gcd_rehearse(gcd_target *target, const gcd_collect_options *options, gcd_fo
 bool gcd_sample_target(gcd_target *target, const gcd_collect_options *options, uint64_t duration_ns,
                        ep_error *error);
 
+/* Ends the sampling too. Accepts NULL. */
+void gcd_target_close(gcd_target *target);
+
 /* False if taking `needed` bytes more would get us killed, and with us what the pause was paid for.
  * Force does not overrule it. */
 bool gcd_check_our_room(uint64_t needed, ep_error *error);

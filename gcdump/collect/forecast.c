@@ -9,8 +9,7 @@
 #include "gcdump/base/remedies.h"
 #include "gcdump/base/units.h"
 #include "gcdump/collect/core_pipe.h"
-#include "gcdump/collect/counters.h"
-#include "gcdump/collect/rundown.h"
+#include "gcdump/collect/sessions.h"
 #include "gcdump/process/root.h"
 
 /* Less than this is on the disk before its speed matters. */

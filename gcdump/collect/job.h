@@ -34,7 +34,5 @@ bool gcd_job_prepare(gcd_job *job, ep_error *error);
 bool gcd_job_may_go_on(void *job, ep_error *error);
 /* Adds what can be read only once the heap has been taken. `heap` is NULL if no graph is made. */
 void gcd_job_add_to_dump(gcd_job *job, gcd_heap *heap);
-/* How the reader of memory and of cores is to go about the job. */
-gcd_memory_options gcd_job_reading(gcd_job *job);
 
 #endif

@@ -1,314 +1,16 @@
 /* One rule chooses the method: memory if it can be read; else the events if they are surely harmless; else a
- * core; else the events if nothing speaks against them. Here too are the checks that all methods share, and
- * the plans of the two that read the heap themselves. */
+ * core; else the events if nothing speaks against them. */
 #include <stdarg.h>
 #include <stdio.h>
-#include <sys/param.h>
+#include <string.h>
 
 #include "eventpipe/base/buffer.h"
 #include "eventpipe/base/thread.h"
+#include "gcdump/base/remedies.h"
 #include "gcdump/base/units.h"
 #include "gcdump/collect/plan.h"
 
 #define HARMLESS_PAUSE EP_SECOND_NS
-/* A quota is given out for this long at a time, by default. */
-#define QUOTA_PERIOD (100 * EP_MILLISECOND_NS)
-
-/* Processor time, of which two threads can share most. */
-#define STOPPING_NS (5 * EP_MILLISECOND_NS)
-#define COPY_NS_PER_BYTE 0.25
-#define NATIVE_NS_PER_BYTE 0.5
-#define COPY_PROCESSORS 2.0
-#define CREATEDUMP_NS (150 * EP_MILLISECOND_NS)
-#define CORE_NS_PER_MAPPED_BYTE 1.3
-#define CORE_NS_PER_USED_BYTE 1.4
-#define CORE_PROCESSORS 1.5
-
-#define CREATEDUMP_BYTES (24 * GCD_MB)
-/* A core, once packed: what every process has, and the part of its private memory. */
-#define PACKED_OVERHEAD (16 * GCD_MB)
-#define PACKED_SHARE 0.25
-#define LEAST_CORE_BYTES (8 * GCD_MB)
-#define GRAPH_OVERHEAD (6 * GCD_MB)
-#define GRAPH_PER_SMALL_BYTE 1.2
-#define GRAPH_PER_REFERENCE_BYTE 1.2
-
-enum {
-    COPIED_PER_INDEX_BYTE = 8, /* With the names of fields, which cannot go to a disk. */
-    PLAIN_PER_INDEX_BYTE = 6,  /* The reader sets that aside for arrays of numbers too. */
-    SMALL_PER_CACHED_BYTE = 4,
-    /* A pause that we can end is not begun if even this far below the estimate it could not be enough. */
-    ESTIMATE_ERROR = 2,
-};
-
-/* Objections. */
-
-const char *gcd_ground_key(gcd_ground ground)
-{
-    static const char *const keys[] = {
-        [GCD_GROUND_RUNTIME] = "runtime",
-        [GCD_GROUND_ACCESS] = "access",
-        [GCD_GROUND_UNLOADING] = "unloading",
-        [GCD_GROUND_SIDE_EFFECT] = "side_effect",
-        [GCD_GROUND_MEMORY] = "memory",
-        [GCD_GROUND_OUR_MEMORY] = "collector_memory",
-        [GCD_GROUND_HIDDEN_LIMIT] = "hidden_limit",
-        [GCD_GROUND_DISK] = "disk",
-        [GCD_GROUND_PAUSE] = "pause",
-    };
-    return keys[ground];
-}
-
-void gcd_object(gcd_plan *plan, gcd_ground ground, const char *format, ...)
-{
-    if (plan->ground != GCD_NO_GROUND)
-        return;
-    plan->ground = ground;
-    plan->objection = (ep_error){.status = ground >= GCD_GROUND_MEMORY ? EP_E_LIMIT : EP_E_UNSUPPORTED};
-    va_list arguments;
-    va_start(arguments, format);
-    (void)vsnprintf(plan->objection.message, sizeof plan->objection.message, format, arguments);
-    va_end(arguments);
-}
-
-bool gcd_check_obstacle(const gcd_situation *situation, gcd_plan *plan)
-{
-    const ep_error *obstacle = &situation->obstacles[plan->method];
-    if (obstacle->status == EP_OK || plan->ground != GCD_NO_GROUND)
-        return plan->ground == GCD_NO_GROUND;
-    plan->ground = GCD_GROUND_ACCESS;
-    plan->objection = *obstacle;
-    plan->objection_is_final = true;
-    return false;
-}
-
-gcd_room_text gcd_describe_room(const gcd_memory_room *room)
-{
-    char bound[80] = "on the machine", peak[64] = "";
-    if (room->limit_hidden)
-        (void)snprintf(bound, sizeof bound, "by our guess, since its memory limit cannot be seen from here");
-    else if (room->found_by_trial)
-        (void)snprintf(bound, sizeof bound, "under a limit that is above its container");
-    else if (room->bound_bytes)
-        (void)snprintf(bound, sizeof bound, "under its %s of %s", room->throttles ? "memory.high" : "limit",
-                       gcd_bytes_text(room->bound_bytes).text);
-    if ((room->bound_bytes || room->found_by_trial) && room->burst_bytes >= GCD_MB)
-        (void)snprintf(peak, sizeof peak, " at its peak, which is %llu MB higher than now",
-                       (unsigned long long)(room->burst_bytes / GCD_MB));
-    gcd_room_text described;
-    (void)snprintf(described.text, sizeof described.text, "%.15s MB is free %s%s",
-                   gcd_count_text(room->free_bytes / GCD_MB).text, bound, peak);
-    return described;
-}
-
-void gcd_check_places(const gcd_situation *situation, uint64_t spooled, uint64_t spool_free, gcd_plan *plan)
-{
-    const gcd_output_place *output = &situation->output;
-    uint64_t written = output->is_trace ? situation->estimate.trace_bytes : situation->estimate.dump_bytes;
-    written = MAX(written, GCD_MB / 8); /* No dump of .NET is smaller. */
-    bool together = output->is_file && output->system.device == situation->spool.device;
-    uint64_t needed = spooled + (together ? written : 0);
-    if (output->is_file && written > output->system.free_bytes)
-        gcd_object(plan, GCD_GROUND_DISK, "the dump will take about %s, and %s has %s free",
-                   gcd_bytes_text(written).text, output->folder.text,
-                   gcd_bytes_text(output->system.free_bytes).text);
-    else if (needed > spool_free)
-        gcd_object(plan, GCD_GROUND_DISK, "the dump needs about %s of room to spool, and %s has %s free",
-                   gcd_bytes_text(needed).text, situation->spool_folder, gcd_bytes_text(spool_free).text);
-}
-
-static uint64_t pause_left(const gcd_situation *situation, const gcd_collect_options *options)
-{
-    return gcd_minus(gcd_max_pause(options), situation->paused_ns);
-}
-
-void gcd_check_pause(const gcd_situation *situation, const gcd_collect_options *options, uint64_t least_ns,
-                     gcd_plan *plan)
-{
-    if (least_ns > pause_left(situation, options))
-        gcd_object(plan, GCD_GROUND_PAUSE,
-                   "the process would be paused for about %s%s%s, and the limit is %s",
-                   gcd_duration_text(plan->pause_ns + situation->paused_ns).text,
-                   situation->paused_ns ? " in all" : "",
-                   plan->spilled_bytes ? ", as part of its heap must go to a disk" : "",
-                   gcd_duration_text(gcd_max_pause(options)).text);
-}
-
-uint64_t gcd_time_under_quota(uint64_t processor_ns, double processors, double quota)
-{
-    uint64_t unthrottled = gcd_scaled(processor_ns, 1 / processors);
-    if (quota <= 0)
-        return unthrottled;
-    /* What fits in one period's quota runs at full speed. */
-    return MAX(unthrottled, gcd_minus(gcd_scaled(processor_ns, 1 / quota), QUOTA_PERIOD));
-}
-
-/* Reading the heap, from memory or from a core. */
-
-static bool check_readable_runtime(const gcd_process_runtime *runtime, gcd_plan *plan)
-{
-    if (runtime->kind != GCD_RUNTIME_DOTNET && runtime->kind != GCD_RUNTIME_UNKNOWN && !runtime->guessed)
-        gcd_object(plan, GCD_GROUND_RUNTIME,
-                   "only CoreCLR's heap can be read from its memory or a core, and the process runs %s",
-                   runtime->label);
-    else if (runtime->major != 0 && runtime->kind != GCD_RUNTIME_NATIVE_AOT &&
-             !gcd_behaviour_of(runtime)->has_known_heap)
-        gcd_object(plan, GCD_GROUND_RUNTIME, "the heap of %s cannot be read from its memory or a core",
-                   runtime->label);
-    plan->objection_is_final = plan->ground != GCD_NO_GROUND;
-    return !plan->objection_is_final;
-}
-
-static void check_createdump(const gcd_situation *situation, const gcd_collect_options *options,
-                             gcd_plan *plan)
-{
-    bool is_asked = options->method == GCD_COLLECT_CORE;
-    if (!is_asked && !gcd_behaviour_of(&situation->runtime)->has_known_heap)
-        gcd_object(plan, GCD_GROUND_RUNTIME, "the runtime is not known to write a core");
-    if (situation->has_consented)
-        gcd_object(plan, GCD_GROUND_SIDE_EFFECT,
-                   "createdump would end the process's consent to being traced, until it is restarted");
-    if (!is_asked && situation->output_feeds_another)
-        gcd_object(
-            plan, GCD_GROUND_SIDE_EFFECT,
-            "createdump prints on the process's standard output, which another process may be reading");
-    plan->objection_is_final = !is_asked && plan->ground != GCD_NO_GROUND;
-    const gcd_memory_room *room = &situation->room;
-    if (room->known && plan->growth_bytes > room->free_bytes)
-        gcd_object(plan, GCD_GROUND_MEMORY,
-                   "the dump would likely get the process killed: createdump takes about %s, and %s",
-                   gcd_bytes_text(plan->growth_bytes).text, gcd_describe_room(room).text);
-}
-
-/* The memory that reading takes. */
-typedef struct appetite {
-    uint64_t copied, packed; /* The heap's regions, and the core that they come from. */
-    uint64_t graph;
-    uint64_t beside;      /* Outside the reader's budget: an output in memory, or an analysis. */
-    uint64_t least, most; /* Of the budget. With the most, nothing goes to a disk. */
-} appetite;
-
-static appetite appetite_for(const gcd_situation *situation, const gcd_collect_options *options, bool by_core)
-{
-    const gcd_heap_size *size = &situation->size;
-    uint64_t references = gcd_minus(size->dense_bytes, size->small_bytes);
-    appetite needs = {.copied = size->basis == GCD_BASIS_SURVEY ? size->copied_bytes : size->bytes,
-                      .packed = by_core ? PACKED_OVERHEAD + gcd_scaled(size->private_bytes, PACKED_SHARE) : 0,
-                      .graph = gcd_scaled(size->small_bytes, GRAPH_PER_SMALL_BYTE) +
-                               gcd_scaled(references, GRAPH_PER_REFERENCE_BYTE),
-                      .beside = situation->output.system.in_memory ? situation->estimate.dump_bytes : 0};
-    needs.graph += GRAPH_OVERHEAD + gcd_minus(size->bytes, size->dense_bytes) / PLAIN_PER_INDEX_BYTE;
-    if (options->loading) {
-        needs.beside = MAX(gcd_estimate_analysis(gcd_likely_objects(size)), needs.graph);
-        needs.graph = GRAPH_OVERHEAD + size->bytes / PLAIN_PER_INDEX_BYTE;
-    }
-    needs.most = GCD_LEAST_MEMORY_BYTES + needs.packed + needs.copied + needs.graph;
-    /* A core is unpacked as it is read, so a part of its heap at a time is enough. */
-    if (situation->spool.in_memory)
-        needs.least =
-            needs.most - (by_core ? gcd_minus(needs.copied, size->small_bytes / SMALL_PER_CACHED_BYTE) : 0);
-    else
-        needs.least = MIN(needs.most, GCD_LEAST_MEMORY_BYTES + (by_core ? LEAST_CORE_BYTES : 0) +
-                                          size->small_bytes / COPIED_PER_INDEX_BYTE);
-    return needs;
-}
-
-static uint64_t reading_time(const gcd_situation *situation, const appetite *needs, bool by_core)
-{
-    const gcd_heap_size *size = &situation->size;
-    if (!by_core)
-        return gcd_time_under_quota(STOPPING_NS + gcd_scaled(needs->copied, COPY_NS_PER_BYTE),
-                                    COPY_PROCESSORS, situation->our_cpu_quota);
-    uint64_t work = gcd_scaled(size->mapped_bytes, CORE_NS_PER_MAPPED_BYTE) +
-                    gcd_scaled(size->private_bytes, CORE_NS_PER_USED_BYTE);
-    return size->basis == GCD_BASIS_NONE
-               ? 0
-               : gcd_time_under_quota(CREATEDUMP_NS + work, CORE_PROCESSORS, situation->cpu_quota);
-}
-
-static void set_budget(const gcd_situation *situation, const appetite *needs, uint64_t budget, gcd_plan *plan)
-{
-    bool by_core = plan->method == GCD_COLLECT_CORE;
-    plan->our_bytes = MAX(budget, needs->least);
-    plan->our_need = MIN(plan->our_bytes, needs->most) + needs->beside;
-    plan->graph_bytes =
-        situation->spool.in_memory ? needs->graph : situation->size.small_bytes / COPIED_PER_INDEX_BYTE;
-    uint64_t extra = plan->our_bytes - needs->least;
-    const gcd_heap_survey survey = {.heap_bytes = situation->size.bytes, .copied_bytes = needs->copied};
-    if (by_core)
-        plan->core_bytes = situation->spool.in_memory ? plan->our_bytes - GCD_LEAST_MEMORY_BYTES
-                                                      : LEAST_CORE_BYTES + extra / 2;
-    if (!situation->spool.in_memory)
-        plan->spilled_bytes = by_core ? gcd_minus(needs->packed, plan->core_bytes)
-                                      : gcd_spilled_bytes(&survey, plan->our_bytes);
-    double speed = (double)(situation->disk_speed ? situation->disk_speed : GCD_USUAL_DISK_SPEED);
-    plan->pause_ns = reading_time(situation, needs, by_core) +
-                     gcd_scaled(plan->spilled_bytes, (double)EP_SECOND_NS / speed);
-}
-
-/* With a disk we keep to the spare memory, unless the pause would then be too long. */
-static void budget_reading(const gcd_situation *situation, const gcd_collect_options *options,
-                           const appetite *needs, gcd_plan *plan)
-{
-    const gcd_memory_room *ours = &situation->our_room;
-    if (!ours->known) {
-        set_budget(situation, needs, UINT64_MAX / 2, plan);
-        return;
-    }
-    /* createdump has ended before the reader takes its own share, which is larger. */
-    uint64_t taken = needs->beside;
-    uint64_t usable = gcd_minus(gcd_scaled(ours->free_bytes, GCD_USABLE_SHARE), taken);
-    /* Beyond what is tried, a limit that is out of sight may lie anywhere. */
-    uint64_t ceiling =
-        ours->top_hidden && ours->limit_bytes == 0
-            ? needs->most + MIN(MAX(needs->most / 2, GCD_LEAST_MEMORY_BYTES), GCD_LARGEST_TRIAL_MARGIN)
-            : UINT64_MAX;
-    /* Under a limit of our own there is no service to spare. */
-    bool is_apart =
-        !situation->room.shared && ours->bound_bytes != 0 && !ours->found_by_trial && !ours->limit_hidden;
-    uint64_t modest = situation->spool.in_memory || is_apart ? usable : gcd_minus(ours->spare_bytes, taken);
-    set_budget(situation, needs, MIN(modest, ceiling), plan);
-    if (plan->pause_ns > pause_left(situation, options) / ESTIMATE_ERROR)
-        set_budget(situation, needs, MIN(usable, ceiling), plan);
-
-    if (needs->least + taken <= ours->free_bytes - ours->free_bytes / 8)
-        return;
-    plan->lacked_bytes = needs->least + taken;
-    gcd_object(plan, ours->limit_hidden ? GCD_GROUND_HIDDEN_LIMIT : GCD_GROUND_OUR_MEMORY,
-               "the dump would likely run out of memory: %s the heap takes about %s%s, and %s",
-               options->loading ? "reading and analysing" : "reading",
-               gcd_bytes_text(needs->least + taken).text,
-               situation->spool.in_memory ? " with no disk to spill to" : "", gcd_describe_room(ours).text);
-    /* Forced, it gets what there is, and fails by itself if that is too little. */
-    if (!ours->limit_hidden)
-        plan->our_bytes = MAX(MIN(plan->our_bytes, usable), GCD_LEAST_MEMORY_BYTES + plan->core_bytes / 8);
-    plan->core_bytes = MIN(plan->core_bytes, plan->our_bytes);
-}
-
-static void plan_reading(const gcd_situation *situation, const gcd_collect_options *options,
-                         gcd_collect_method method, gcd_plan *plan)
-{
-    bool by_core = method == GCD_COLLECT_CORE;
-    *plan = (gcd_plan){.method = method, .growth_bytes = by_core ? CREATEDUMP_BYTES : 0};
-    if (check_readable_runtime(&situation->runtime, plan) && gcd_check_obstacle(situation, plan) && by_core)
-        check_createdump(situation, options, plan);
-    appetite needs = appetite_for(situation, options, by_core);
-    budget_reading(situation, options, &needs, plan);
-    uint64_t on_disk =
-        situation->spool.in_memory
-            ? 0
-            : MAX(plan->spilled_bytes, gcd_minus(needs.most - (by_core ? needs.copied : 0), plan->our_bytes));
-    gcd_check_places(situation, on_disk, situation->spool.free_bytes, plan);
-    /* The walk of malloc's blocks gives way by itself. */
-    uint64_t least_ns = plan->pause_ns / ESTIMATE_ERROR;
-    uint64_t native_ns = gcd_time_under_quota(gcd_scaled(situation->size.native_bytes, NATIVE_NS_PER_BYTE), 1,
-                                              situation->our_cpu_quota);
-    if (!by_core)
-        plan->pause_ns += MIN(native_ns, gcd_minus(pause_left(situation, options), plan->pause_ns));
-    gcd_check_pause(situation, options, least_ns, plan);
-}
-
-/* The choice. */
 
 static void plan_method(const gcd_situation *situation, const gcd_collect_options *options,
                         gcd_collect_method method, gcd_plan *plan)
@@ -316,7 +18,7 @@ static void plan_method(const gcd_situation *situation, const gcd_collect_option
     if (method == GCD_COLLECT_EVENTS)
         gcd_plan_events(situation, options, plan);
     else
-        plan_reading(situation, options, method, plan);
+        gcd_plan_reading(situation, options, method, plan);
 }
 
 /* NULL if the events are surely harmless, and will do. */
@@ -412,7 +114,7 @@ static void choose_by_rule(const gcd_situation *situation, const gcd_collect_opt
         refuse_all(situation, plans, plan);
 }
 
-void gcd_choose_method(const gcd_situation *situation, const gcd_collect_options *options, gcd_plan *plan)
+static void choose_method(const gcd_situation *situation, const gcd_collect_options *options, gcd_plan *plan)
 {
     if (options->method != GCD_COLLECT_AUTO) {
         plan_method(situation, options, options->method, plan);
@@ -423,4 +125,283 @@ void gcd_choose_method(const gcd_situation *situation, const gcd_collect_options
     } else {
         choose_by_rule(situation, options, plan);
     }
+}
+
+/* A refusal names only ways out that work. Each change that the user could make is applied to the figures,
+ * and offered if the dump would then go ahead. */
+
+#define AMPLE (UINT64_C(1) << 50)
+
+typedef enum change {
+    OTHER_METHOD = 1 << 0,
+    CORE_ANYWAY = 1 << 1,
+    TWO_SESSIONS = 1 << 2,
+    RIGHT_TO_TRACE = 1 << 3,
+    DISK = 1 << 4,
+    HOST_DISK = 1 << 5,
+    OUTPUT_ELSEWHERE = 1 << 6,
+    STREAM_TRACE = 1 << 7,
+    INSIDE = 1 << 8,
+    OUTSIDE = 1 << 9,
+    MORE_MEMORY = 1 << 10,
+    LONGER_PAUSE = 1 << 11,
+    RISK_EVENTS = 1 << 12,
+    LAST_CHANGE = RISK_EVENTS,
+} change;
+
+/* The easiest first. */
+static const unsigned WAYS[] = {
+    OTHER_METHOD,
+    TWO_SESSIONS,
+    LONGER_PAUSE,
+    CORE_ANYWAY,
+    OUTPUT_ELSEWHERE,
+    DISK,
+    HOST_DISK,
+    DISK | OUTPUT_ELSEWHERE,
+    DISK | OTHER_METHOD,
+    DISK | CORE_ANYWAY,
+    STREAM_TRACE,
+    INSIDE,
+    RIGHT_TO_TRACE,
+    RIGHT_TO_TRACE | OTHER_METHOD,
+    RIGHT_TO_TRACE | DISK,
+    RIGHT_TO_TRACE | DISK | OUTPUT_ELSEWHERE,
+    OUTSIDE,
+    OUTSIDE | OTHER_METHOD,
+    MORE_MEMORY,
+    DISK | OUTPUT_ELSEWHERE | LONGER_PAUSE,
+    MORE_MEMORY | DISK | OUTPUT_ELSEWHERE,
+    MORE_MEMORY | LONGER_PAUSE,
+};
+
+enum {
+    MOST_WAYS = 3,
+    LONGEST_WAYS = 280,
+};
+
+typedef struct scenario {
+    gcd_situation situation;
+    gcd_collect_options options;
+} scenario;
+
+static const gcd_memory_room AMPLE_ROOM = {.known = true, .free_bytes = AMPLE, .spare_bytes = AMPLE};
+static const gcd_file_system AMPLE_DISK = {.device = UINT64_MAX, .free_bytes = AMPLE};
+
+static bool grant_tracing(gcd_situation *situation)
+{
+    situation->obstacles[GCD_COLLECT_MEMORY].status = EP_OK;
+    situation->has_consented = situation->way_to_trace == GCD_TRACE_BY_CONSENT;
+    return situation->way_to_trace != GCD_TRACE_NO_WAY;
+}
+
+/* As root on the machine, where every limit is in sight and none is ours. */
+static bool go_outside(gcd_situation *situation)
+{
+    bool is_inside = situation->our_room.bound_bytes != 0 || situation->our_room.top_hidden ||
+                     situation->room.limit_hidden;
+    if (situation->way_to_trace != GCD_TRACE_NO_WAY && situation->way_to_trace != GCD_TRACE_BY_DETACHING)
+        situation->obstacles[GCD_COLLECT_MEMORY].status = EP_OK;
+    situation->our_room = AMPLE_ROOM;
+    situation->our_cpu_quota = 0;
+    situation->room.shared = false;
+    situation->spool = AMPLE_DISK;
+    situation->output = (gcd_output_place){0};
+    return is_inside;
+}
+
+/* False if the change is not to be had. */
+static bool apply(change one, scenario *world)
+{
+    gcd_situation *situation = &world->situation;
+    gcd_collect_options *options = &world->options;
+    bool is_hidden = situation->room.limit_hidden;
+    switch (one) {
+    case OTHER_METHOD:
+        options->method = GCD_COLLECT_AUTO;
+        options->kept_trace = NULL;
+        options->trace_only = situation->output.is_trace = false;
+        return true;
+    case CORE_ANYWAY:
+        options->method = GCD_COLLECT_CORE;
+        return situation->output_feeds_another && !gcd_options_want_trace(options);
+    case TWO_SESSIONS:
+        options->sessions = 2;
+        return true;
+    case RIGHT_TO_TRACE:
+        return !is_hidden && grant_tracing(situation);
+    case DISK:
+        situation->spool = AMPLE_DISK;
+        return !options->kept_trace;
+    case HOST_DISK:
+        situation->host_spool_in_memory = false;
+        return true;
+    case OUTPUT_ELSEWHERE:
+        situation->output = (gcd_output_place){0};
+        options->loading = NULL;
+        return true;
+    case STREAM_TRACE:
+        situation->output = (gcd_output_place){0};
+        options->trace_only = true;
+        options->output = "-";
+        options->kept_trace = NULL;
+        return !options->loading && !options->values && options->allocations_ns == 0 &&
+               options->method <= GCD_COLLECT_EVENTS;
+    case INSIDE:
+        situation->room = AMPLE_ROOM;
+        return is_hidden && !situation->our_room.limit_hidden;
+    case OUTSIDE:
+        return go_outside(situation);
+    case MORE_MEMORY:
+        situation->our_room = situation->room.shared ? AMPLE_ROOM : situation->our_room;
+        situation->room = AMPLE_ROOM;
+        return !is_hidden;
+    case LONGER_PAUSE:
+        options->max_pause_ns = AMPLE;
+        return true;
+    case RISK_EVENTS:
+        options->method = GCD_COLLECT_EVENTS;
+        return true;
+    }
+    return false;
+}
+
+/* The method that would be used after the changes, or GCD_COLLECT_AUTO if none. */
+static gcd_collect_method method_after(unsigned changes, const scenario *today)
+{
+    scenario world = *today;
+    for (unsigned one = 1; one <= LAST_CHANGE; one <<= 1) {
+        if ((changes & one) && !apply((change)one, &world))
+            return GCD_COLLECT_AUTO;
+    }
+    gcd_plan plan;
+    choose_method(&world.situation, &world.options, &plan);
+    bool is_whole = !plan.may_overflow || changes == RISK_EVENTS;
+    return plan.ground == GCD_NO_GROUND && is_whole ? plan.method : GCD_COLLECT_AUTO;
+}
+
+/* As gcd_advise, for a change that takes no option. */
+static void add_words(ep_error *error, const char *lead, const char *words)
+{
+    size_t used = strlen(error->message);
+    (void)snprintf(error->message + used, sizeof error->message - used, "%s%s%s", *lead == ',' ? "" : "; ",
+                   lead, words);
+}
+
+bool gcd_advise_on_tracing(gcd_way_to_trace way, const char *lead, ep_error *error)
+{
+    if (way == GCD_TRACE_BY_CONSENT)
+        gcd_advise(error, GCD_TRY_RUN, "%s{}, which lets gcdump trace it", lead);
+    else if (way == GCD_TRACE_BY_DETACHING)
+        add_words(error, lead, "detach the debugger from it");
+    else if (way == GCD_TRACE_BY_CAPABILITIES)
+        add_words(error, lead, "let gcdump trace it, with the capabilities SYS_PTRACE and DAC_OVERRIDE");
+    else if (way == GCD_TRACE_AS_ROOT)
+        add_words(error, lead, "let gcdump trace it, as root on the machine (in Kubernetes, the node)");
+    return way != GCD_TRACE_NO_WAY;
+}
+
+static void word_change(change one, const scenario *today, gcd_collect_method method, const char *lead,
+                        ep_error *error)
+{
+    static const gcd_remedy methods[] = {[GCD_COLLECT_EVENTS] = GCD_TRY_EVENTS_METHOD,
+                                         [GCD_COLLECT_MEMORY] = GCD_TRY_MEMORY_METHOD,
+                                         [GCD_COLLECT_CORE] = GCD_TRY_CORE_METHOD};
+    switch (one) {
+    case OTHER_METHOD:
+        gcd_advise(error, methods[method], "%s%s{}", lead,
+                   gcd_options_want_trace(&today->options) ? "do without the trace and " : "");
+        break;
+    case CORE_ANYWAY:
+        gcd_advise(error, GCD_TRY_CORE_METHOD, "%sif a few lines on its standard output do no harm, {}",
+                   lead);
+        break;
+    case TWO_SESSIONS:
+        gcd_advise(error, GCD_TRY_TWO_SESSIONS, "%s{} needs far less", lead);
+        break;
+    case RIGHT_TO_TRACE:
+        gcd_advise_on_tracing(today->situation.way_to_trace, lead, error);
+        break;
+    case DISK:
+        gcd_advise(error, GCD_TRY_SPOOL, "%stake a folder on a disk, such as an emptyDir, and {}", lead);
+        break;
+    case HOST_DISK:
+        add_words(error, lead, "restart it with GCDUMP_SPOOL_DIR set to a folder on a disk");
+        break;
+    case OUTPUT_ELSEWHERE:
+        if (today->options.loading)
+            add_words(error, lead, "write a file with `gcdump collect`, and analyse that elsewhere");
+        else
+            gcd_advise(error, GCD_TRY_OTHER_PLACE, "%s{}, on a disk or standard output", lead);
+        break;
+    case STREAM_TRACE:
+        gcd_advise(error, GCD_TRY_STREAM, "%s{}", lead);
+        break;
+    case INSIDE:
+        add_words(error, lead, "run gcdump in the process's own container, where its limit can be seen");
+        break;
+    case OUTSIDE:
+        add_words(error, lead, "run gcdump as root on the node, outside the memory limit");
+        break;
+    case MORE_MEMORY:
+        add_words(error, lead, "give it more memory");
+        break;
+    case LONGER_PAUSE:
+        gcd_advise(error, GCD_TRY_MAX_PAUSE, "%s{}", lead);
+        break;
+    case RISK_EVENTS:
+        gcd_advise(error, GCD_TRY_EVENTS_METHOD, "%sto take the risk, {}", lead);
+        break;
+    }
+}
+
+static bool offer(unsigned changes, const scenario *today, bool is_first, ep_error *error)
+{
+    gcd_collect_method method = method_after(changes, today);
+    const char *lead = is_first ? "" : "or ";
+    for (unsigned one = 1; method != GCD_COLLECT_AUTO && one <= LAST_CHANGE; one <<= 1) {
+        if (changes & one) {
+            word_change((change)one, today, method, lead, error);
+            lead = ", and ";
+        }
+    }
+    return method != GCD_COLLECT_AUTO;
+}
+
+/* For one more way, and the risk that ends the list. */
+static bool has_room(const ep_error *error)
+{
+    return strlen(error->message) + LONGEST_WAYS < sizeof error->message;
+}
+
+static bool includes_any(unsigned changes, const unsigned *offered, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if ((changes & offered[i]) == offered[i])
+            return true;
+    }
+    return false;
+}
+
+void gcd_make_plan(const gcd_situation *situation, const gcd_collect_options *options, gcd_plan *plan)
+{
+    choose_method(situation, options, plan);
+    bool is_explained = plan->ground == GCD_GROUND_RUNTIME && plan->method == GCD_COLLECT_EVENTS;
+    if (plan->ground == GCD_NO_GROUND || is_explained)
+        return;
+    const scenario today = {*situation, *options};
+    unsigned offered[MOST_WAYS];
+    size_t count = 0;
+    for (size_t i = 0; i < EP_COUNT_OF(WAYS) && count < MOST_WAYS && has_room(&plan->objection); i++) {
+        if (!includes_any(WAYS[i], offered, count) && offer(WAYS[i], &today, count == 0, &plan->objection))
+            offered[count++] = WAYS[i];
+    }
+    bool is_our_choice = options->method == GCD_COLLECT_AUTO;
+    if ((is_our_choice || count == 0) && offer(RISK_EVENTS, &today, count == 0, &plan->objection))
+        return;
+    if (!plan->objection_is_final)
+        gcd_advise(&plan->objection, GCD_TRY_FORCE, "%s{}%s", count ? "or " : "",
+                   plan->ground == GCD_GROUND_DISK || plan->ground == GCD_GROUND_PAUSE
+                       ? ""
+                       : ", and risk the process");
 }

@@ -103,7 +103,8 @@ bool gcd_advise_on_tracing(gcd_way_to_trace way, const char *lead, ep_error *err
 
 /* Its steps. Their objections give only the cause. */
 
-void gcd_choose_method(const gcd_situation *situation, const gcd_collect_options *options, gcd_plan *plan);
+void gcd_plan_reading(const gcd_situation *situation, const gcd_collect_options *options,
+                      gcd_collect_method method, gcd_plan *plan);
 void gcd_plan_events(const gcd_situation *situation, const gcd_collect_options *options, gcd_plan *plan);
 
 /* The first objection stays. */

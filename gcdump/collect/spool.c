@@ -5,8 +5,10 @@
 #include <string.h>
 #include <sys/param.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
+#include "eventpipe/base/buffer.h"
 #include "eventpipe/base/io.h"
 #include "eventpipe/base/thread.h"
 #include "gcdump/base/remedies.h"
@@ -222,4 +224,20 @@ uint64_t gcd_measure_disk_speed(const char *folder, uint64_t planned_bytes)
     size_t half = rounds / 2;
     return works ? MAX((rounds - half) * TRIAL_ROUND * EP_SECOND_NS / MAX(times[rounds] - times[half], 1), 1)
                  : GCD_USUAL_DISK_SPEED;
+}
+
+/* The default name of a dump, as dotnet-gcdump gives it. */
+
+char *gcd_dated_name(const char *folder, uint64_t pid, const char *ending)
+{
+    time_t now = time(NULL);
+    struct tm local = {0};
+    char date[32] = "";
+    (void)localtime_r(&now, &local);
+    (void)strftime(date, sizeof date, "%Y%m%d_%H%M%S", &local);
+    bool needs_slash = *folder && folder[strlen(folder) - 1] != '/';
+    ep_buffer name = {0};
+    ep_buffer_printf(&name, "%s%s%s_%llu%s", folder, needs_slash ? "/" : "", date, (unsigned long long)pid,
+                     ending);
+    return ep_buffer_take_string(&name);
 }

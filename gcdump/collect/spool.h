@@ -3,6 +3,7 @@
 #define GCD_SPOOL_H
 
 #include <limits.h>
+#include <stdint.h>
 
 #include "gcdump/base/output_file.h"
 #include "gcdump/collect/options.h"
@@ -58,5 +59,11 @@ const char *gcd_spool_place(const gcd_spool *spool);
 /* In bytes a second, until they are on the disk; never 0. It writes less than `planned_bytes` there, for
  * half a second or so at most. */
 uint64_t gcd_measure_disk_speed(const char *folder, uint64_t planned_bytes);
+
+/* The default name of a dump, as dotnet-gcdump gives it. */
+
+/* "<folder>/YYYYMMDD_HHMMSS_<pid><ending>", by the local time. The folder may be "". The caller frees
+ * it; NULL when out of memory. */
+char *gcd_dated_name(const char *folder, uint64_t pid, const char *ending);
 
 #endif

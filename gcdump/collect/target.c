@@ -11,9 +11,6 @@
 #include "eventpipe/base/thread.h"
 #include "eventpipe/ipc/socket.h"
 #include "gcdump/base/remedies.h"
-#include "gcdump/collect/allocations.h"
-#include "gcdump/collect/diagnosis.h"
-#include "gcdump/collect/finding.h"
 #include "gcdump/process/root.h"
 
 #define PATIENCE_FOR_TURN (600 * EP_SECOND_NS)
@@ -175,15 +172,12 @@ gcd_target *gcd_target_open(const gcd_collect_options *options, ep_error *error)
     gcd_poller_start(&target->poller, options);
     if (open_as_needed(target, options, error))
         return target;
-    gcd_target_close(target);
+    gcd_target_free(target);
     return NULL;
 }
 
-void gcd_target_close(gcd_target *target)
+void gcd_target_free(gcd_target *target)
 {
-    if (!target)
-        return;
-    gcd_sampler_close(target->sampler);
     gcd_poller_stop(&target->poller);
     ep_ipc_client_close(&target->client);
     gcd_exit_watch_close(&target->exit_watch);

@@ -36,8 +36,8 @@ typedef struct gcd_target {
 
 /* Causes no collection. The options are borrowed until the close, and their timeout starts now. */
 gcd_target *gcd_target_open(const gcd_collect_options *options, ep_error *error);
-/* Accepts NULL. */
-void gcd_target_close(gcd_target *target);
+/* For a target that has never been sampled; otherwise see gcd_target_close. */
+void gcd_target_free(gcd_target *target);
 
 static inline void gcd_target_drop_copy(gcd_target *target)
 {
@@ -64,5 +64,22 @@ void gcd_target_explain_ending(const gcd_target *target, const char *when, ep_er
 bool gcd_is_lost_contact(const ep_error *error);
 /* Puts a failure to talk to the target into the user's terms. */
 void gcd_target_explain(gcd_target *target, ep_error *error);
+
+/* From a pid, a name or a port in the options to a target's process and socket. It sends no command. */
+
+/* Readies target->client, and sets target->process where the options name one that is no router. */
+bool gcd_find_server(gcd_target *target, const gcd_collect_options *options, ep_error *error);
+/* Sets target->process alone. */
+bool gcd_find_process(gcd_target *target, const gcd_collect_options *options, ep_error *error);
+/* Makes this the target's process and watches for its end, if /proc shows it. */
+void gcd_adopt_process(gcd_target *target, pid_t pid);
+
+/* Says why a process cannot be reached, and what to do about it. Each call fills the error. */
+
+void gcd_explain_no_process(pid_t pid, ep_error *error);
+/* Takes what gcd_socket_find gave. */
+void gcd_explain_no_socket(const gcd_process *process, gcd_socket_state state, const gcd_socket_place *place,
+                           ep_error *error);
+void gcd_explain_no_access(const gcd_process *process, ep_error *error);
 
 #endif

@@ -4,7 +4,7 @@
 #include "eventpipe/base/thread.h"
 #include "gcdump/base/remedies.h"
 #include "gcdump/base/units.h"
-#include "gcdump/collect/dated_name.h"
+#include "gcdump/collect/spool.h"
 #include "gcdump/report/overview.h"
 #include "tools/gcdump/console.h"
 #include "tools/gcdump/dump_output.h"
