@@ -2,7 +2,7 @@
 
 .PHONY: bench
 
-BENCH ?= shop small application shapes mono query fork memory malloc allocations pods
+BENCH ?= commands shop small application shapes mono fork memory malloc allocations pods
 
 $(BUILD)/bench/measure: $(call objects_of,tools/bench/measure.c) $(BUILD)/libeventpipe.a
 	$(call say,LINK)
@@ -10,6 +10,8 @@ $(BUILD)/bench/measure: $(call objects_of,tools/bench/measure.c) $(BUILD)/libeve
 	$(Q)$(LINK) $^ -o $@
 
 $(BUILD)/bench/malloc-walk: $(call objects_of,tools/bench/malloc_walk.c) $(BUILD)/libgcdump.a
+$(BUILD)/bench/library: $(call objects_of,tools/bench/library.c) $(BUILD)/libgcdump.a
+$(BUILD)/bench/malloc-walk $(BUILD)/bench/library:
 	$(call say,LINK)
 	@mkdir -p $(@D)
 	$(Q)$(LINK) $^ $(GCDUMP_LIBS) -o $@
@@ -19,5 +21,6 @@ $(BUILD)/bench/no-checksum.so: $(call objects_of,tools/bench/no_checksum.c)
 	@mkdir -p $(@D)
 	$(Q)$(LINK) -shared $^ -o $@
 
-bench: all $(addprefix $(BUILD)/bench/,measure malloc-walk no-checksum.so) $(BUILD)/bench/make-trace build/dotnet/ShopHeap/ShopHeap.dll
+bench: all $(addprefix $(BUILD)/bench/,measure malloc-walk library make-trace no-checksum.so) \
+    build/dotnet/ShopHeap/ShopHeap.dll build/dotnet/AppHeap/AppHeap.dll
 	$(Q)for name in $(BENCH); do BUILD=$(BUILD) tools/bench/$$name.sh || exit; done
