@@ -46,10 +46,6 @@ bool gcd_dump_files_list(gcd_dump_files *files, const char *const *paths, size_t
                          const gcd_series_options *options, ep_error *error);
 void gcd_dump_files_free(gcd_dump_files *files);
 
-/* Use file->input between these two. */
-bool gcd_dump_file_open(gcd_dump_file *file, ep_error *error);
-void gcd_dump_file_release(gcd_dump_file *file);
-
 /* Loads one dump at a time. A dump that lacks type names takes them from the others. `last` is optional, and
  * keeps the last heap. Free the series and that heap whatever the result. Different series may be loaded side
  * by side. */

@@ -27,10 +27,11 @@ typedef struct gcd_study {
     bool has_tested_age;
 } gcd_study;
 
+/* merge.c */
+
 /* It sorts the values. 0 if there are none. */
 double gcd_median(double *values, size_t count);
-
-/* merge.c. These fail only for want of memory. */
+/* These fail only for want of memory. */
 gcd_fleet_finding *gcd_add_finding(gcd_study *study, gcd_fleet_finding finding);
 bool gcd_add_sighting(gcd_study *study, gcd_sighting sighting);
 /* Adds the suspects and the bounded growth of a process that has been judged. */
@@ -40,8 +41,6 @@ bool gcd_conclude(gcd_study *study);
 
 /* peers.c */
 bool gcd_compare_peers(gcd_study *study, ep_error *error);
-/* Takes from a copy of a finding's example all that would read as a series. */
-void gcd_restate_as_peer(gcd_suspect *copy);
 void gcd_peer_searches_free(struct gcd_peer_search *searches);
 
 #endif

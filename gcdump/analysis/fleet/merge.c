@@ -4,6 +4,30 @@
 #include "gcdump/analysis/fleet/internal.h"
 #include "gcdump/base/units.h"
 
+static int by_value(const void *left, const void *right)
+{
+    double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+double gcd_median(double *values, size_t count)
+{
+    qsort(values, count, sizeof *values, by_value);
+    return count == 0 ? 0 : (values[(count - 1) / 2] + values[count / 2]) / 2;
+}
+
+/* Takes from a copy of a finding's example all that would read as a series. */
+static void restate_as_peer(gcd_suspect *copy)
+{
+    static char reason[] = "older processes hold more, though none was seen to grow";
+    copy->counts += copy->dump_count - 1;
+    copy->sizes += copy->dump_count - 1;
+    copy->dump_count = 1;
+    copy->growth = copy->native_growth = 0;
+    copy->confidence = GCD_CONFIDENCE_MEDIUM;
+    copy->reason = reason;
+}
+
 #define NAMED_PROCESSES 3
 #define CONFIDENCE_FACTOR 4 /* A suspect with less evidence must be so many times larger to come first. */
 
@@ -184,7 +208,7 @@ static bool list_findings(gcd_fleet *fleet)
         copy->spread = finding->spread;
         copy->growth_per_hour = finding->per_hour;
         if (finding->evidence == GCD_SEEN_WITH_AGE)
-            gcd_restate_as_peer(copy);
+            restate_as_peer(copy);
         ++*(finding->evidence == GCD_SEEN_BOUNDED ? &leaks->bounded_count : &leaks->suspect_count);
     }
     leaks->suspects = fleet->copies;

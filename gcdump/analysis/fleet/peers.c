@@ -392,17 +392,6 @@ bool gcd_compare_peers(gcd_study *study, ep_error *error)
     return ok;
 }
 
-void gcd_restate_as_peer(gcd_suspect *copy)
-{
-    static char reason[] = "older processes hold more, though none was seen to grow";
-    copy->counts += copy->dump_count - 1;
-    copy->sizes += copy->dump_count - 1;
-    copy->dump_count = 1;
-    copy->growth = copy->native_growth = 0;
-    copy->confidence = GCD_CONFIDENCE_MEDIUM;
-    copy->reason = reason;
-}
-
 void gcd_peer_searches_free(gcd_peer_search *searches)
 {
     for (gcd_peer_search *next; searches; searches = next) {
