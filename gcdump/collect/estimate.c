@@ -127,7 +127,7 @@ uint64_t gcd_estimate_conversion(uint64_t objects, uint64_t trace_bytes)
 }
 
 /* NativeAOT is named from symbols, for which the whole heap is loaded. */
-uint64_t gcd_estimate_naming(const gcd_runtime *runtime, uint64_t objects)
+uint64_t gcd_estimate_naming(const gcd_process_runtime *runtime, uint64_t objects)
 {
     bool loads = runtime->kind == GCD_RUNTIME_NATIVE_AOT;
     return NAMING_OVERHEAD + objects * (loads ? ANALYSIS_BYTES_PER_OBJECT : NAMING_BYTES_PER_OBJECT);

@@ -68,7 +68,7 @@ gcd_estimate gcd_estimate_dump(const gcd_behaviour *behaviour, const gcd_heap_si
  * to memory too, as on tmpfs. */
 uint64_t gcd_estimate_conversion(uint64_t objects, uint64_t trace_bytes);
 /* What names add to a conversion or an analysis. */
-uint64_t gcd_estimate_naming(const gcd_runtime *runtime, uint64_t objects);
+uint64_t gcd_estimate_naming(const gcd_process_runtime *runtime, uint64_t objects);
 /* The memory that loading and analysing a dump takes. */
 uint64_t gcd_estimate_analysis(uint64_t objects);
 

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "eventpipe/base/cursor.h"
-#include "gcdump/base/search.h"
+#include "eventpipe/base/search.h"
 #include "gcdump/process/root.h"
 #include "gcdump/sources/core/core_file.h"
 
@@ -21,7 +21,7 @@
 
 const gcd_core_segment *gcd_core_segment_from(const gcd_core *core, uint64_t address)
 {
-    size_t low = GCD_FIRST_ABOVE(core->segments, core->segment_count, end, address);
+    size_t low = EP_FIRST_ABOVE(core->segments, core->segment_count, end, address);
     return low < core->segment_count ? &core->segments[low] : NULL;
 }
 
@@ -35,7 +35,7 @@ const uint8_t *gcd_core_view(const gcd_core *core, uint64_t address, uint64_t *s
 
 static const gcd_core_mapping *mapping_at(const gcd_core *core, uint64_t address)
 {
-    size_t low = GCD_FIRST_ABOVE(core->mappings, core->mapping_count, start, address);
+    size_t low = EP_FIRST_ABOVE(core->mappings, core->mapping_count, start, address);
     return low && address < core->mappings[low - 1].end ? &core->mappings[low - 1] : NULL;
 }
 

@@ -6,6 +6,7 @@
  * one does. */
 #include <stdlib.h>
 
+#include "eventpipe/base/search.h"
 #include "gcdump/base/pipeline.h"
 #include "gcdump/heap/large_array.h"
 #include "gcdump/sources/malloc/blocks.h"
@@ -67,14 +68,8 @@ static place place_of(const gcd_malloc *heaps, uint64_t address)
         return (place){0};
     uint64_t offset = address - span->start;
     uint32_t low = span->page_blocks[offset / PAGE], high = span->page_blocks[offset / PAGE + 1];
-    while (low < high) {
-        uint32_t middle = low + (high - low + 1) / 2;
-        if (span->blocks[middle].offset <= offset / 16)
-            low = middle;
-        else
-            high = middle - 1;
-    }
-    return (place){span, low};
+    const gcd_malloc_block *later = span->blocks + low + 1;
+    return (place){span, low + EP_FIRST_ABOVE(later, high - low, offset, offset / 16)};
 }
 
 /* A pointer to a chunk's header is malloc's own, or the end of the block before. */
@@ -306,14 +301,7 @@ static int by_value(const void *left, const void *right)
 
 static place place_of_block(const gcd_malloc *heaps, uint32_t block)
 {
-    size_t low = 0, high = heaps->span_count;
-    while (high - low > 1) {
-        size_t middle = (low + high) / 2;
-        if (heaps->spans[middle].first_block <= block)
-            low = middle;
-        else
-            high = middle;
-    }
+    size_t low = EP_FIRST_ABOVE(heaps->spans + 1, heaps->span_count - 1, first_block, block);
     return (place){&heaps->spans[low], block - heaps->spans[low].first_block};
 }
 

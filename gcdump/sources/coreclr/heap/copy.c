@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "eventpipe/base/search.h"
 #include "gcdump/base/pipeline.h"
-#include "gcdump/base/search.h"
 #include "gcdump/base/units.h"
 #include "gcdump/sources/coreclr/heap/large_objects.h"
 
@@ -172,7 +172,7 @@ bool gcd_copy_regions(gcd_copy *copy, ep_error *error)
 /* The index of the first piece that ends above the address, or the count. */
 static size_t piece_from(const gcd_copy *copy, uint64_t address)
 {
-    size_t next = GCD_FIRST_ABOVE(copy->pieces, copy->piece_count, address, address);
+    size_t next = EP_FIRST_ABOVE(copy->pieces, copy->piece_count, address, address);
     return next - (next && address - copy->pieces[next - 1].address < copy->pieces[next - 1].size);
 }
 

@@ -8,7 +8,7 @@
 
 #include "eventpipe/base/buffer.h"
 #include "eventpipe/base/id_map.h"
-#include "gcdump/base/search.h"
+#include "eventpipe/base/search.h"
 #include "gcdump/base/units.h"
 
 /* Words of the block. */
@@ -274,7 +274,7 @@ void gcd_clr_gc_free(gcd_clr_gc *gc)
 
 size_t gcd_clr_gc_region_from(const gcd_clr_gc *gc, uint64_t address)
 {
-    return GCD_FIRST_ABOVE(gc->regions, gc->region_count, end, address);
+    return EP_FIRST_ABOVE(gc->regions, gc->region_count, end, address);
 }
 
 const gcd_clr_region *gcd_clr_gc_region_at(const gcd_clr_gc *gc, uint64_t address)

@@ -1,6 +1,6 @@
 /* The names and the made-up nodes of a graph, which come before its objects are filled in. */
-#ifndef GCD_CORECLR_NAMING_H
-#define GCD_CORECLR_NAMING_H
+#ifndef GCD_CORECLR_HEAP_NAMING_H
+#define GCD_CORECLR_HEAP_NAMING_H
 
 #include "gcdump/sources/coreclr/heap/objects.h"
 

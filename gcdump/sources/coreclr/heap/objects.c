@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "eventpipe/base/io.h"
+#include "eventpipe/base/search.h"
 #include "gcdump/base/remedies.h"
-#include "gcdump/base/search.h"
 
 bool gcd_memory_may_go_on(const gcd_memory_options *options, ep_error *error)
 {
@@ -25,7 +25,7 @@ const gcd_clr_span *gcd_search_spans(const gcd_objects *objects, uint64_t addres
 
 size_t gcd_region_of_cell(const gcd_objects *objects, size_t cell)
 {
-    return GCD_FIRST_ABOVE(objects->spans, objects->snapshot->gc.region_count, first_word, cell * 64) - 1;
+    return EP_FIRST_ABOVE(objects->spans, objects->snapshot->gc.region_count, first_word, cell * 64) - 1;
 }
 
 const uint8_t *gcd_live_object(const gcd_objects *objects, uint64_t address)

@@ -12,7 +12,7 @@
 #include <elf.h>
 #include <stdlib.h>
 
-#include "gcdump/base/search.h"
+#include "eventpipe/base/search.h"
 #include "gcdump/sources/coreclr/heap/snapshot.h"
 #include "gcdump/sources/coreclr/internal.h"
 #include "gcdump/sources/coreclr/unwind.h"
@@ -172,7 +172,7 @@ static void find_candidates(tracing *trace)
 
 static size_t first_candidate_from(const tracing *trace, size_t low, uint64_t slot)
 {
-    return low + GCD_FIRST_FROM(trace->candidates + low, trace->count - low, slot, slot);
+    return low + EP_FIRST_FROM(trace->candidates + low, trace->count - low, slot, slot);
 }
 
 /* Going up, a frame corrects the guesses of the one that it returns to. */

@@ -4,6 +4,7 @@
 
 #include "eventpipe/base/buffer.h"
 #include "eventpipe/base/id_map.h"
+#include "eventpipe/base/search.h"
 #include "gcdump/sources/coreclr/heap/snapshot.h"
 
 #define PAGE 4096U
@@ -115,14 +116,8 @@ static bool is_one_mapping(const scanning *scan, uint64_t start, uint64_t end)
  * thread's stack, the highest of all, had grown at the start; so that one's bottom may have to move. */
 static gcd_registers *registers_in_stack(const scanning *scan, stack_bounds *stack)
 {
-    size_t low = 0, high = scan->register_count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (gcd_stack_pointer(&scan->registers[middle]) < stack->top)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low =
+        EP_PARTITION_POINT(i, scan->register_count, gcd_stack_pointer(&scan->registers[i]) < stack->top);
     gcd_registers *found = low ? &scan->registers[low - 1] : NULL;
     if (!found || found->thread_id == 0)
         return NULL;

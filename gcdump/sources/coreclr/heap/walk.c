@@ -6,8 +6,8 @@
  * or registers point at is damage. */
 #include <stdlib.h>
 
+#include "eventpipe/base/search.h"
 #include "gcdump/base/pipeline.h"
-#include "gcdump/base/search.h"
 #include "gcdump/sources/coreclr/heap/objects.h"
 
 /* How far ahead of a gap the allocating thread's pointer may be: a context's usual size, and a bit. */
@@ -95,7 +95,7 @@ static void walk_until(walking *walk, uint64_t at, uint64_t end)
 
 static size_t first_context_from(const gcd_clr_snapshot *snapshot, uint64_t address)
 {
-    return GCD_FIRST_FROM(snapshot->contexts, snapshot->context_count, start, address);
+    return EP_FIRST_FROM(snapshot->contexts, snapshot->context_count, start, address);
 }
 
 static bool walk_region(void *context, void *scratch, size_t job, ep_error *error)
