@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "gcdump/analysis/paths/roots.h"
+#include "gcdump/analysis/paths/path.h"
 #include "gcdump/analysis/paths/shortest.h"
 #include "gcdump/heap/bits.h"
 

@@ -1,15 +1,167 @@
-/* A breadth-first search that puts some references off. In a busy service, requests in flight reach nearly
- * everything, and differently in each dump; and whoever holds one entry of a doubly linked list reaches all
- * the others. So an edge into such an object waits until all that lasts has been reached some other way.
- * Every edge is still followed in the end, so the same nodes are reached, each by a real path. */
+/* The shortest paths from the roots, which people read best. */
 #include "gcdump/analysis/paths/shortest.h"
 
 #include <stdlib.h>
 
 #include "eventpipe/base/codec.h"
-#include "gcdump/analysis/paths/exclusions.h"
-#include "gcdump/analysis/paths/roots.h"
+#include "eventpipe/base/error.h"
+#include "gcdump/analysis/paths/path.h"
+#include "gcdump/analysis/runtimes/names.h"
 #include "gcdump/heap/bits.h"
+#include "gcdump/heap/type_names.h"
+
+/* The references that a search for paths is told to ignore. */
+
+typedef struct gcd_exclusions {
+    const gcd_graph *graph;
+    const char *const *texts;
+    size_t text_count;
+    ep_id_map verdicts;      /* By type and field. */
+    ep_id_map static_values; /* The nodes that excluded statics hold. */
+    bool matched;
+    bool failed; /* Out of memory. */
+} gcd_exclusions;
+
+#define UNDECIDED 2
+
+/* People copy a retainer from our output or from another tool's, so each spelling of it is tried. */
+static char *spellings_of(const gcd_graph *graph, gcd_node node, uint32_t edge)
+{
+    const gcd_type *type = gcd_node_type(graph, node);
+    uint32_t field = gcd_edge_field(graph, edge);
+    gcd_step step = {.type = type->name,
+                     .field = field > GCD_FIELD_WEAK_TABLE ? graph->field_names[field] : NULL};
+    gcd_path path = {
+        .steps = &step, .step_count = 1, .root_type = type->kind == GCD_TYPE_OBJECT ? NULL : type};
+    ep_buffer text = {0};
+    ep_buffer_printf(&text, "%s\n%s.%s\n", gcd_stock_name(type), type->name, step.field ? step.field : "");
+    gcd_step_label(&text, &path, 0, 0);
+    if (!type->field)
+        return ep_buffer_take_string(&text);
+    /* A static without its class, and without its class's namespace. */
+    gcd_type brief = *type;
+    const char *owners[] = {NULL, type->owner ? gcd_simple_name(type->owner).start : NULL};
+    for (size_t i = 0; i < EP_COUNT_OF(owners); i++) {
+        brief.owner = (char *)owners[i];
+        ep_buffer_u8(&text, '\n');
+        gcd_root_label(&text, &brief, 0);
+    }
+    ep_buffer_printf(&text, "\n" GCD_STATIC_PREFIX "%s]", type->field);
+    return ep_buffer_take_string(&text);
+}
+
+static bool is_named(gcd_exclusions *exclusions, gcd_node node, uint32_t edge)
+{
+    const gcd_graph *graph = exclusions->graph;
+    uint64_t key = (uint64_t)graph->node_types[node] << 32 | gcd_edge_field(graph, edge);
+    uint64_t *verdict = ep_id_map_add(&exclusions->verdicts, key, UNDECIDED);
+    if (verdict && *verdict != UNDECIDED)
+        return *verdict;
+    char *spellings = verdict ? spellings_of(graph, node, edge) : NULL;
+    if (!spellings) {
+        exclusions->failed = true;
+        return false;
+    }
+    *verdict = false;
+    for (size_t i = 0; i < exclusions->text_count; i++)
+        *verdict |= strcasestr(spellings, exclusions->texts[i]) != NULL;
+    free(spellings);
+    return *verdict;
+}
+
+/* Whether to ignore this edge of this node. Ask about statics before handles: CoreCLR keeps statics
+ * in arrays that handles hold (`may_hold_statics`), and those references go with the static's own. */
+static bool gcd_excludes(gcd_exclusions *exclusions, gcd_node node, uint32_t edge, bool may_hold_statics)
+{
+    gcd_node target = exclusions->graph->edge_targets[edge];
+    if (!is_named(exclusions, node, edge))
+        return may_hold_statics && ep_id_map_find(&exclusions->static_values, target);
+    exclusions->matched = true;
+    if (gcd_node_type(exclusions->graph, node)->field &&
+        !ep_id_map_add(&exclusions->static_values, target, 0))
+        exclusions->failed = true;
+    return true;
+}
+
+static void exclusions_free(gcd_exclusions *exclusions)
+{
+    ep_id_map_free(&exclusions->verdicts);
+    ep_id_map_free(&exclusions->static_values);
+}
+
+/* A container keeps a singleton in a slot of its own, or in a map of its root scope. The scope's other
+ * collections, such as that of what it must dispose of, hold transient objects too, and are not entered. */
+
+typedef struct walk {
+    const gcd_graph *graph;
+    const gcd_meaning *meanings;
+    gcd_singletons *result;
+    gcd_node *pending;
+    size_t pending_count, capacity;
+} walk;
+
+static gcd_meaning meaning_at(const walk *w, gcd_node node)
+{
+    return w->meanings[w->graph->node_types[node]];
+}
+
+static bool enter(walk *w, gcd_node node, gcd_singleton kind)
+{
+    if (ep_id_map_find(&w->result->nodes, node))
+        return true;
+    if (!ep_id_map_add(&w->result->nodes, node, kind) ||
+        !ep_array_reserve(&w->pending, &w->capacity, w->pending_count + 1, sizeof *w->pending))
+        return false;
+    if (kind != GCD_SINGLETON)
+        w->pending[w->pending_count++] = node;
+    return true;
+}
+
+static bool follow(walk *w, gcd_meaning from, gcd_node node)
+{
+    gcd_meaning to = meaning_at(w, node);
+    if (from.construct == GCD_IS_DI_CONTAINER)
+        return to.construct != GCD_IS_DI_SCOPE || enter(w, node, GCD_ROOT_SCOPE);
+    if (from.construct == GCD_IS_DI_SCOPE)
+        return to.construct != GCD_IS_MAP || enter(w, node, GCD_NO_SINGLETON);
+    if (to.shape == GCD_SHAPE_PART)
+        return from.construct == GCD_IS_DI_SINGLETON_SLOT || to.flags & GCD_MEANS_DELEGATE ||
+               enter(w, node, GCD_NO_SINGLETON);
+    bool is_service = (gcd_is_distinctive(to) || to.shape == GCD_SHAPE_COLLECTION) &&
+                      !(to.flags & (GCD_MEANS_DI | GCD_MEANS_REFLECTION));
+    return !is_service || enter(w, node, GCD_SINGLETON);
+}
+
+/* False when out of memory. Free `nodes` either way. */
+static bool singletons_find(const gcd_graph *graph, const gcd_meaning *meanings, gcd_singletons *singletons)
+{
+    *singletons = (gcd_singletons){0};
+    bool has_any = false, ok = true;
+    for (uint32_t type = 0; type < graph->type_count; type++)
+        has_any |= meanings[type].flags & GCD_MEANS_DI;
+    walk w = {.graph = graph, .meanings = meanings, .result = singletons};
+    uint32_t containers = 0;
+    for (gcd_node node = 0; has_any && ok && node < graph->node_count; node++) {
+        gcd_construct construct = meaning_at(&w, node).construct;
+        if (construct == GCD_IS_DI_CONTAINER && containers++ < GCD_MAX_CONTAINERS)
+            singletons->containers[containers - 1] = node;
+        if (construct == GCD_IS_DI_CONTAINER || construct == GCD_IS_DI_SINGLETON_SLOT)
+            ok = enter(&w, node, GCD_NO_SINGLETON);
+    }
+    singletons->container_count = containers <= GCD_MAX_CONTAINERS ? containers : 0;
+    while (ok && w.pending_count > 0) {
+        gcd_node node = w.pending[--w.pending_count];
+        for (uint32_t edge = graph->first_edge[node]; ok && edge < graph->first_edge[node + 1]; edge++)
+            ok = follow(&w, meaning_at(&w, node), graph->edge_targets[edge]);
+    }
+    free(w.pending);
+    return ok;
+}
+
+/* A breadth-first search that puts some references off. In a busy service, requests in flight reach nearly
+ * everything, and differently in each dump; and whoever holds one entry of a doubly linked list reaches all
+ * the others. So an edge into such an object waits until all that lasts has been reached some other way.
+ * Every edge is still followed in the end, so the same nodes are reached, each by a real path. */
 
 #define LOOK_AHEAD 64
 
@@ -308,7 +460,7 @@ bool gcd_shortest_find(const gcd_graph *graph, const gcd_meaning *meanings, cons
     s.groups = gcd_root_groups(graph, &s.group_count);
     bool ok = s.groups && shortest->nodes && shortest->holders && shortest->reached &&
               (shortest->fields || !has_fields) && find_delayable(&s) &&
-              gcd_singletons_find(graph, meanings, &shortest->singletons);
+              singletons_find(graph, meanings, &shortest->singletons);
     if (ok)
         search_all(&s);
     shortest->excluded_any = s.exclusions.matched;
@@ -316,7 +468,7 @@ bool gcd_shortest_find(const gcd_graph *graph, const gcd_meaning *meanings, cons
     free(s.delayable);
     for (delay wait = 0; wait < NO_DELAY; wait++)
         free(s.queues[wait].items);
-    gcd_exclusions_free(&s.exclusions);
+    exclusions_free(&s.exclusions);
     return ok && !s.exclusions.failed && !s.failed;
 }
 
@@ -328,4 +480,67 @@ void gcd_shortest_free(gcd_shortest *shortest)
     free(shortest->reached);
     ep_id_map_free(&shortest->singletons.nodes);
     *shortest = (gcd_shortest){0};
+}
+
+/* Merges the shortest paths of single nodes into type paths. */
+
+#define RANKS_AHEAD 48
+
+/* Where a static's class is not known, statics of one name and type share a root. Its edges tell them apart.
+ */
+static unsigned sibling_of(const gcd_graph *graph, gcd_node root, gcd_node node)
+{
+    const gcd_type *type = gcd_node_type(graph, root);
+    uint32_t first = graph->first_edge[root], count = graph->first_edge[root + 1] - first;
+    if (type->root != GCD_ROOT_STATIC || !type->field || type->owner || count > GCD_MAX_SIBLINGS)
+        return 0;
+    unsigned sibling = 0;
+    while (sibling + 1 < count && graph->edge_targets[first + sibling] != node)
+        sibling++;
+    return sibling;
+}
+
+void gcd_shortest_to_type_paths(const gcd_graph *graph, gcd_shortest *shortest, const uint64_t *wanted,
+                                gcd_type_path_builder *builder)
+{
+    uint32_t *type_paths = shortest->holders;
+    gcd_join_type_path(builder, 0, graph, graph->root);
+    for (uint32_t rank = 1; rank < shortest->count; rank++) {
+        if (wanted && !gcd_bits_has(wanted, rank))
+            continue;
+        if (shortest->count - rank > RANKS_AHEAD) {
+            __builtin_prefetch(&graph->node_types[shortest->nodes[rank + RANKS_AHEAD]]);
+            __builtin_prefetch(&graph->node_sizes[shortest->nodes[rank + RANKS_AHEAD]]);
+        }
+        gcd_node node = shortest->nodes[rank];
+        uint32_t holder = shortest->holders[rank],
+                 label = shortest->fields ? shortest->fields[rank] : GCD_FIELD_NONE;
+        if (holder < shortest->group_count)
+            label = gcd_sibling_label(label, sibling_of(graph, shortest->nodes[holder], node));
+        type_paths[rank] = gcd_type_path_step(builder, type_paths[holder], graph->node_types[node], label);
+        gcd_join_type_path(builder, type_paths[rank], graph, node);
+        gcd_type_path *path = &builder->items[type_paths[rank]];
+        const uint64_t *singleton = path->figures.count <= GCD_MAX_CONTAINERS
+                                        ? ep_id_map_find(&shortest->singletons.nodes, node)
+                                        : NULL;
+        if (singleton && *singleton)
+            path->singleton = (uint8_t)*singleton;
+    }
+}
+
+uint32_t gcd_type_path_unreached(const gcd_graph *graph, gcd_node node, gcd_type_path_builder *builder)
+{
+    uint32_t group = gcd_type_path_child(builder, 0, GCD_TYPE_UNREACHED, GCD_FIELD_NONE);
+    uint32_t type_path = gcd_type_path_child(builder, group, graph->node_types[node], GCD_FIELD_NONE);
+    gcd_join_type_path(builder, type_path, graph, node);
+    return type_path;
+}
+
+gcd_type_paths gcd_finish_type_paths(const gcd_graph *graph, gcd_type_path_builder *builder)
+{
+    for (gcd_type_path *type_path = builder->items; type_path < builder->items + builder->count; type_path++)
+        if (type_path->type < GCD_TYPE_ELIDED)
+            type_path->figures.count = gcd_objects_of(graph, type_path->type, type_path->figures.count);
+    return (gcd_type_paths){builder->items, builder->count, graph->types, graph->field_names,
+                            graph->edge_fields != NULL};
 }

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "gcdump/analysis/paths/roots.h"
-#include "gcdump/analysis/paths/type_path_builder.h"
+#include "gcdump/analysis/paths/path.h"
+#include "gcdump/analysis/paths/type_paths.h"
 #include "gcdump/heap/large_array.h"
 
 /* The groups are type paths through the dominator tree. Type path 0 stands above the rows of depth 0. */

@@ -4,10 +4,7 @@
 
 #include "gcdump/report/html/encoder.h"
 
-/* Appends text that can stand inside a script element. Running out of memory fails the buffer. */
-void gcd_data_write(const gcd_findings *findings, const gcd_data_limits *limits, ep_buffer *out);
-
-/* Its parts, each in a file of its own. They give an object, whose members become the report's. */
+/* Its parts. They give an object, whose members become the report's. */
 json_t *gcd_dump_data(gcd_encoder *encoder);
 json_t *gcd_process_data(gcd_encoder *encoder);
 json_t *gcd_fleet_data(gcd_encoder *encoder);

@@ -6,8 +6,26 @@
 
 #include <jansson.h>
 
+#include "gcdump/analysis/paths/path.h"
+#include "gcdump/heap/types.h"
 #include "gcdump/report/html/findings.h"
-#include "gcdump/report/html/names.h"
+
+/* The names that a page shows. Each stands once, and the rest of the data refers to it by number. */
+
+/* Texts are remembered by address, so they must last as long as the pool. Running out of memory sticks. */
+typedef struct gcd_name_pool {
+    size_t width; /* Longer names are shortened. */
+    size_t shortened_count;
+    gcd_type_table texts;
+    ep_id_map by_address;
+    bool failed;
+} gcd_name_pool;
+
+/* NULL is the empty name. */
+uint32_t gcd_pool_name(gcd_name_pool *pool, const char *text);
+/* These two spell their text as paths do in a terminal. `field` may be NULL. */
+uint32_t gcd_pool_root(gcd_name_pool *pool, const gcd_type *root);
+uint32_t gcd_pool_field(gcd_name_pool *pool, const char *field);
 
 /* The most of each thing that is written. */
 typedef struct gcd_data_limits {

@@ -1,7 +1,56 @@
-/* Where the process's memory is in each dump, the causes of its growth, and the last dump's generations. */
+/* The page's data about the dumps and their processes. */
 #include "gcdump/analysis/memory/wording.h"
 #include "gcdump/base/units.h"
 #include "gcdump/report/html/data.h"
+#include "gcdump/report/version_table.h"
+
+/* What is known of each dump. The machine's name, folders and the command line are left out: a report gets
+ * passed around. */
+
+static json_t *dump_json(gcd_encoder *encoder, size_t index)
+{
+    static const char *const verdicts[] = {
+        [GCD_COMPLETENESS_UNKNOWN] = "unknown", [GCD_COMPLETE] = "complete", [GCD_INCOMPLETE] = "incomplete"};
+    const gcd_series_dump *dump = &encoder->findings->series->dumps[index];
+    const gcd_facts *facts = &dump->facts;
+    const gcd_process_facts *process = &facts->process;
+    const gcd_json_member members[] = {
+        {"file", json_integer(gcd_encode_name(encoder, basename(dump->name)))},
+        {"number", gcd_encode_integer(facts->dump_number)},
+        {"dumpsInTrace", gcd_encode_integer(facts->dump_count)},
+        {"process", json_integer(gcd_encode_name(encoder, process->name))},
+        {"runtime", json_integer(gcd_encode_name(encoder, process->runtime))},
+        {"pid", gcd_encode_integer(process->pid ? process->pid : process->runtime_pid)},
+        {"time", gcd_encode_integer(process->time_unix_ms)},
+        {"rss", gcd_encode_integer(process->rss_bytes)},
+        {"memoryLimit", gcd_encode_integer(process->memory_limit_bytes)},
+        {"verdict", json_string(verdicts[facts->verdict.completeness])},
+        {"reason", gcd_encode_text(facts->verdict.reason)},
+        {"advice", gcd_encode_text(facts->verdict.advice)},
+        {"unnamedTypes", gcd_encode_integer(facts->verdict.unnamed_types)},
+        {"sampled", json_boolean(dump->sampled)},
+        {"objects", gcd_encode_integer(facts->totals.objects)},
+        {"bytes", gcd_encode_integer(facts->totals.bytes)},
+        {"references", gcd_encode_integer(facts->totals.references)},
+        {"method", gcd_encode_text(process->method)},
+        {0},
+    };
+    return gcd_encode_object(members);
+}
+
+json_t *gcd_dump_data(gcd_encoder *encoder)
+{
+    const gcd_findings *findings = encoder->findings;
+    const gcd_census *census = &findings->summary->census;
+    json_t *dumps = json_array();
+    for (size_t i = 0; i < findings->series->count; i++)
+        gcd_encode_append(&dumps, dump_json(encoder, i));
+    return json_pack("{so sI so}", "dumps", dumps, "unreachedBytes",
+                     gcd_encode_number(census->unreached_bytes), "remark",
+                     gcd_encode_text(findings->heap->facts.process.remark));
+}
+
+/* Where the process's memory is in each dump, the causes of its growth, and the last dump's generations. */
 
 /* The part may be NULL. A file goes without its folder. */
 static json_t *members_json(const gcd_part *part)
@@ -109,6 +158,79 @@ json_t *gcd_process_data(gcd_encoder *encoder)
         {"outlook", gcd_encode_text(gcd_outlook_text(&lead->pace.outlook).text)},
         {"generations", generations_json(gc)},
         {"outOfMemory", gcd_encode_text(gc->out_of_memory)},
+        {0},
+    };
+    return gcd_encode_object(members);
+}
+
+/* The processes, their versions, and where they differ. One process gives empty lists, and so no host name.
+ */
+
+static json_t *process_json(const gcd_fleet *fleet, const gcd_fleet_process *process)
+{
+    const gcd_facts *facts = &process->last.facts;
+    const gcd_json_member members[] = {
+        {"name", gcd_encode_text(process->name)},
+        {"version", gcd_encode_text(fleet->versions[process->version].name)},
+        {"dumps", gcd_encode_integer(process->files->count)},
+        {"age", gcd_encode_integer(facts->process.age_ms)},
+        {"bytes", gcd_encode_integer(facts->totals.bytes)},
+        {"rss", gcd_encode_integer(facts->process.rss_bytes)},
+        {"growth", json_integer(process->pace.heap_growth)},
+        {"suspects", gcd_encode_integer(process->suspect_count)},
+        {"isIncomplete", json_boolean(process->completeness == GCD_INCOMPLETE)},
+        {0},
+    };
+    return gcd_encode_object(members);
+}
+
+/* Rows of texts, the heading first. */
+static json_t *versions_json(const gcd_fleet *fleet)
+{
+    gcd_version_table table = gcd_tabulate_versions(fleet);
+    json_t *rows = json_array();
+    for (size_t row = 0; fleet->version_count > 1 && row <= table.row_count; row++) {
+        const char *cells[1 + GCD_VERSION_COLUMNS] = {row == 0 ? "Medians" : table.rows[row - 1].title};
+        for (size_t i = 0; i < table.column_count; i++)
+            cells[1 + i] = row == 0 ? table.versions[i] : table.rows[row - 1].cells[i];
+        gcd_encode_append(&rows, gcd_encode_texts(cells, 1 + table.column_count));
+    }
+    return rows;
+}
+
+static json_t *differences_json(const gcd_fleet *fleet, size_t limit)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < fleet->finding_count && json_array_size(list) < limit; i++) {
+        const gcd_fleet_finding *finding = &fleet->findings[i];
+        if (gcd_is_difference(finding))
+            gcd_encode_append(
+                &list,
+                json_pack("{so so ss so}", "title", gcd_encode_text(gcd_finding_title(finding)), "heldBy",
+                          gcd_encode_text(finding->example ? finding->example->held_by : NULL), "evidence",
+                          gcd_evidence_name(finding), "spread", gcd_encode_text(finding->spread)));
+    }
+    return list;
+}
+
+json_t *gcd_fleet_data(gcd_encoder *encoder)
+{
+    const gcd_fleet *fleet = encoder->findings->fleet;
+    json_t *processes = json_array();
+    for (size_t i = 0; fleet->count > 1 && i < gcd_at_most(fleet->count, encoder->limits->changes + 1); i++)
+        gcd_encode_append(&processes, process_json(fleet, fleet->ranked[i]));
+    size_t incomplete = 0;
+    for (size_t i = 0; i < fleet->count; i++)
+        incomplete +=
+            &fleet->processes[i] != fleet->lead && fleet->processes[i].completeness == GCD_INCOMPLETE;
+    const gcd_json_member members[] = {
+        {"processes", processes},
+        {"processCount", gcd_encode_integer(fleet->count)},
+        {"judgedCount", gcd_encode_integer(fleet->judged_count)},
+        {"othersIncomplete", gcd_encode_integer(incomplete)},
+        {"commonCause", gcd_encode_text(fleet->cause)},
+        {"versions", versions_json(fleet)},
+        {"differences", differences_json(fleet, encoder->limits->findings)},
         {0},
     };
     return gcd_encode_object(members);

@@ -1,6 +1,56 @@
+/* The report: its data, and the page around it. */
 #include "gcdump/report/html/report.h"
 
+#include "eventpipe/base/version.h"
 #include "gcdump/report/html/data.h"
+
+/* The findings as the JSON that the page reads. */
+
+/* It comes last, when the other parts have added their names and steps. */
+static json_t *shared_data(gcd_encoder *encoder)
+{
+    const gcd_name_pool *pool = &encoder->names;
+    if (encoder->failed || pool->failed)
+        return NULL;
+    json_t *names = json_array();
+    for (uint32_t i = 0; i < pool->texts.count; i++)
+        gcd_encode_append(&names, json_string(pool->texts.types[i].name));
+    return json_pack("{ss sO so sI}", "version", EP_VERSION, "steps", encoder->steps, "names", names,
+                     "shortenedNames", gcd_encode_number(pool->shortened_count));
+}
+
+/* "</" would end the script element, and "<!" could keep it from ending. Either can only be in a string. */
+static int put_for_script(const char *text, size_t size, void *context)
+{
+    ep_buffer *out = context;
+    for (size_t i = 0; i < size; i++) {
+        if ((text[i] == '/' || text[i] == '!') && out->size > 0 && out->bytes[out->size - 1] == '<')
+            ep_buffer_printf(out, "\\u%04x", text[i]);
+        else
+            ep_buffer_u8(out, (uint8_t)text[i]);
+    }
+    return out->failed ? -1 : 0;
+}
+
+/* Appends text that can stand inside a script element. Running out of memory fails the buffer. */
+static void data_write(const gcd_findings *findings, const gcd_data_limits *limits, ep_buffer *out)
+{
+    static json_t *(*const parts[])(gcd_encoder *) = {
+        gcd_dump_data,    gcd_process_data, gcd_fleet_data, gcd_async_data,  gcd_string_data,
+        gcd_suspect_data, gcd_type_data,    gcd_map_data,   gcd_change_data, shared_data,
+    };
+    gcd_encoder encoder;
+    json_t *data = json_object();
+    bool ok = gcd_encoder_start(&encoder, findings, limits);
+    for (size_t i = 0; ok && i < EP_COUNT_OF(parts); i++)
+        ok = json_object_update_new(data, parts[i](&encoder)) == 0;
+    if (!ok || json_dump_callback(data, put_for_script, out, JSON_COMPACT) != 0)
+        out->failed = true;
+    json_decref(data);
+    gcd_encoder_free(&encoder);
+}
+
+/* The report: one HTML file that needs nothing else. */
 
 /* tools/embed-page.sh makes this from the files in page/. It defines page_start and page_end, which
  * the data goes between. */
@@ -23,11 +73,11 @@ static void write_data_that_fits(const gcd_findings *findings, ep_buffer *data)
 {
     gcd_data_limits limits = {
         .types = GCD_HTML_MAX_TYPES, .tree_rows = 16000, .findings = 50, .changes = 500, .name_width = 400};
-    gcd_data_write(findings, &limits, data);
+    data_write(findings, &limits, data);
     while (data->size > DATA_BUDGET && !data->failed && limits.types > 0) {
         tighten(&limits);
         data->size = 0;
-        gcd_data_write(findings, &limits, data);
+        data_write(findings, &limits, data);
     }
 }
 
