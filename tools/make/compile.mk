@@ -5,10 +5,12 @@ PKG_CONFIG ?= pkg-config
 Q := $(if $(V),,@)
 say = $(if $(V),,@printf '  %-5s %s\n' $(1) $@)
 
-# A parameter may share the name of its type, which only gcc would count as shadowing.
-SHADOW_WARNING := $(if $(findstring clang,$(shell $(CC) --version)),-Wshadow,-Wshadow=local)
-WARNINGS := -Wall -Wextra -Wpedantic $(SHADOW_WARNING) -Wconversion -Wstrict-prototypes -Wmissing-prototypes \
-    -Wformat=2 -Wundef -Wvla -Wwrite-strings $(if $(WERROR),-Werror)
+# A parameter may share the name of its type, which only gcc would count as shadowing. A row of a table may leave
+# out its last fields, of which only clang would warn.
+IS_CLANG := $(findstring clang,$(shell $(CC) --version))
+LEAST_WARNINGS := -Wall -Wextra $(if $(IS_CLANG),-Wno-missing-field-initializers) $(if $(WERROR),-Werror)
+WARNINGS := $(LEAST_WARNINGS) -Wpedantic $(if $(IS_CLANG),-Wshadow,-Wshadow=local) -Wconversion -Wstrict-prototypes \
+    -Wmissing-prototypes -Wformat=2 -Wundef -Wvla -Wwrite-strings
 SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
 PROJECT_CPPFLAGS = -I. -Iruntime/include -Iruntime/hosts/builtin/include -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64
 PROJECT_CFLAGS = -std=c11 -pthread -fPIC -fvisibility=hidden -fstack-protector-strong -ffunction-sections \

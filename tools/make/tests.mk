@@ -13,7 +13,7 @@ TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(filter-out $(if $(SANITIZE),tests/i
 tests_named = $(foreach test,$(TEST_PROGRAMS),$(if $(strip $(foreach text,$(1),$(findstring $(text),$(test)))),$(test)))
 CHOSEN_TESTS := $(filter-out $(call tests_named,$(EXCEPT)),$(if $(ONLY),$(call tests_named,$(ONLY)),$(TEST_PROGRAMS)))
 
-$(BUILD)/obj/tests/%.o: WARNINGS := -Wall -Wextra $(if $(WERROR),-Werror)
+$(BUILD)/obj/tests/%.o: WARNINGS := $(LEAST_WARNINGS)
 $(BUILD)/libtest-helpers.a: $(call objects_of,$(filter-out %_test.c tests/fuzz/%,$(wildcard tests/*/*.c)))
 
 $(BUILD)/tests/%_test: $(BUILD)/obj/tests/%_test.o \
