@@ -1,7 +1,6 @@
 /* Starting and stopping the runtime's side: the server, its providers and the dump thread. */
-#include <gcdump/host.h>
-
 #include <errno.h>
+#include <gcdump/host.h>
 #include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -14,9 +13,8 @@
 #include "eventpipe/ipc/message.h"
 #include "eventpipe/server/server.h"
 #include "runtime/code/code.h"
-#include "runtime/dump/dump.h"
 #include "runtime/dump/dumper.h"
-#include "runtime/dump/file_request.h"
+#include "runtime/dump/trace_file.h"
 #include "runtime/sized_struct.h"
 
 /* The strings are never freed, because a dump may still be running when the process exits. */

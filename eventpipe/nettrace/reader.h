@@ -6,6 +6,7 @@
 
 #include <string.h>
 
+#include "eventpipe/base/file_window.h"
 #include "eventpipe/events/heap_events.h"
 
 typedef struct ep_trace_info {

@@ -7,8 +7,6 @@
 #include "eventpipe/base/id_map.h"
 #include "eventpipe/nettrace/reader.h"
 
-#define EP_MAX_TRACE_METADATA 1000000U
-
 typedef struct ep_trace_loss {
     uint64_t timestamp, count;
 } ep_trace_loss;
@@ -34,8 +32,6 @@ typedef struct ep_trace_tables {
 } ep_trace_tables;
 
 void ep_trace_tables_free(ep_trace_tables *tables);
-/* Adds the key, or replaces its value. */
-void ep_trace_tables_put(ep_trace_tables *tables, ep_id_map *map, uint64_t key, uint64_t value);
 /* Notes that a thread has used the numbers up to `sequence`, of which the last `delivered` (0 or 1)
  * has just been read. */
 void ep_trace_note_sequence(ep_trace_tables *tables, uint64_t thread, uint32_t sequence, uint32_t delivered,
@@ -50,7 +46,6 @@ void ep_trace_read_labels(ep_trace_tables *tables, ep_cursor *block);
 /* One record's payload in version 4; a whole block in version 6. */
 void ep_trace_read_metadata(ep_trace_tables *tables, ep_cursor *payload);
 void ep_trace_read_metadata_rows(ep_trace_tables *tables, ep_cursor *block);
-void ep_trace_metadata_free(ep_trace_metadata *metadata);
 
 /* Version 6's string: a varint size, then UTF-8. */
 static inline ep_text ep_cursor_sized_utf8(ep_cursor *cursor, const char *field)
@@ -86,9 +81,6 @@ typedef enum ep_type_code {
     EP_CODE_ABSOLUTE_ARRAY,
     EP_CODE_BOOL8,
 } ep_type_code;
-
-/* Nesting past this makes a description unusable, which bounds the recursion over it. */
-#define EP_MAX_FIELD_DEPTH 16
 
 /* In preorder: a struct is followed by its members, and an array by its element, which has no name. */
 typedef struct ep_described_field {

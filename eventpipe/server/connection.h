@@ -22,6 +22,5 @@ typedef enum ep_connection_outcome {
 
 /* Reads what has arrived, and carries out the request once it is whole. */
 ep_connection_outcome ep_connection_serve(ep_connection *connection, const ep_server_options *options);
-void ep_connection_close(ep_connection *connection);
 
 #endif

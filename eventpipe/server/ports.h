@@ -16,9 +16,4 @@ typedef struct ep_port {
 /* Cuts `setting` up in place, and the ports point into it. Ports past EP_MAX_PORTS are ignored. */
 size_t ep_ports_parse(char *setting, ep_port ports[EP_MAX_PORTS]);
 
-/* Dials and advertises if there is no connection and the time has come. */
-void ep_port_dial(ep_port *port);
-/* Decides when to dial again, now that the connection has closed. */
-void ep_port_connection_closed(ep_port *port, ep_connection_outcome outcome);
-
 #endif

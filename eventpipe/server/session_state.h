@@ -1,12 +1,34 @@
-/* What the files that implement sessions share: session_table.c knows all sessions, session_stream.c is
- * one session's thread, and emit.c is the side that producers of events run. */
+/* What sessions.c, which runs the sessions, shares with the server and with emit.c, which producers run. */
 #ifndef EP_SERVER_SESSION_STATE_H
 #define EP_SERVER_SESSION_STATE_H
 
+#include <stdatomic.h>
+
+#include "eventpipe/events/event.h"
 #include "eventpipe/ipc/message.h"
 #include "eventpipe/nettrace/writer.h"
-#include "eventpipe/server/queue.h"
 #include "eventpipe/server/session.h"
+
+/* A session's bounded queue of events: any number of writers, one reader, no lock. A writer that is
+ * suspended halfway delays the reader but no other writer, which is what makes pushing safe in a signal
+ * handler and while the world is stopped. */
+
+typedef struct ep_queue {
+    uint8_t *bytes; /* Zero wherever no record lies. */
+    size_t capacity;
+    _Atomic uint64_t reserved, consumed; /* Bytes since the start; consumed <= reserved. */
+} ep_queue;
+
+/* `capacity` is a multiple of the page size. Pages cost memory only once events have passed through them. */
+bool ep_queue_open(ep_queue *queue, size_t capacity);
+void ep_queue_close(ep_queue *queue);
+
+/* Copies the event and its stack. False if there is no room. */
+bool ep_queue_push(ep_queue *queue, const ep_outgoing_event *event);
+
+/* For the reader. The event points into the queue until it is popped. */
+bool ep_queue_peek(ep_queue *queue, ep_outgoing_event *event);
+void ep_queue_pop(ep_queue *queue);
 
 struct ep_session {
     /* Fixed once the session is in the table. */
@@ -48,25 +70,6 @@ bool ep_sessions_ask_stop(uint64_t id, int socket);
 void ep_sessions_end(void);
 /* In the child of a fork. */
 void ep_sessions_forget(void);
-
-/* The table, for a session's thread */
-
-/* NULL past the last provider. */
-ep_provider *ep_sessions_provider(size_t index);
-/* When a client that is behind must be given up because the process is exiting; 0 while it is not. */
-uint64_t ep_sessions_deadline(void);
-/* Without a job, *ended says whether the session has run its course. `abandon` makes it so. */
-ep_session_job *ep_session_next_job(ep_session *session, bool abandon, bool *ended);
-/* Afterwards no producer touches the session. */
-void ep_session_withdraw(ep_session *session);
-/* Gives up its place, answers StopTracing, and frees it unless it is held. */
-void ep_session_retire(ep_session *session);
-
-/* The stream */
-
-bool ep_session_stream_prepare(ep_session *session);
-void ep_session_stream_release(ep_session *session);
-void *ep_session_stream_run(void *argument); /* The thread; its argument is the session. */
 
 /* Producers */
 

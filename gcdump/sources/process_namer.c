@@ -6,7 +6,7 @@
 
 #include "gcdump/process/image.h"
 #include "gcdump/sources/coreclr/namer.h"
-#include "gcdump/sources/nativeaot/symbol_file.h"
+#include "gcdump/sources/nativeaot/symbols.h"
 
 #define WHAT_IS_ADDED "the names of fields, of statics' classes, of outer classes and of methods"
 

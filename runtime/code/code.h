@@ -1,12 +1,21 @@
-/* The life of everything that names and profiles code, as gcrt_start and gcrt_stop drive it. */
+/* The runtime's providers about code: the host's reports, and the rundown. */
 #ifndef GCRT_CODE_CODE_H
 #define GCRT_CODE_CODE_H
 
+#include "eventpipe/server/provider.h"
 #include "runtime/code/perf.h"
 #include "runtime/code/profiler.h"
-#include "runtime/code/reports.h"
-#include "runtime/code/rundown.h"
 #include "runtime/code/sampler.h"
+
+/* The runtime provider's events about code, which follow from the host's reports. */
+
+extern ep_provider gcrt_code_provider;
+
+/* The rundown: what a session is told, as it ends, about the code that is loaded. */
+
+extern ep_provider gcrt_rundown_provider;
+
+/* The life of everything that names and profiles code, as gcrt_start and gcrt_stop drive it. */
 
 /* For ep_server_options, as is gcrt_perf_command. */
 #define GCRT_CODE_PROVIDERS \

@@ -2,8 +2,14 @@
 #ifndef GCRT_CODE_PERF_H
 #define GCRT_CODE_PERF_H
 
+#include <stddef.h>
+#include <stdint.h>
+
 #include "eventpipe/base/cursor.h"
-#include "runtime/code/methods.h"
+#include "eventpipe/base/error.h"
+#include "runtime/code/registry.h"
+
+/* Names the host's code to Linux perf, through a perf map, a jitdump or both. */
 
 /* Applies the host's options and the environment. */
 bool gcrt_perf_start(const gcrt_options *options, ep_error *error);

@@ -5,10 +5,8 @@
 #include "eventpipe/base/id_map.h"
 #include "eventpipe/base/io.h"
 #include "eventpipe/events/profiler_events.h"
-#include "runtime/code/clr_events.h"
-#include "runtime/code/hooks.h"
-#include "runtime/code/lock.h"
-#include "runtime/code/record.h"
+#include "runtime/code/emitter.h"
+#include "runtime/code/registry.h"
 
 /* A type's token serves as both its class id and its vtable id. */
 typedef struct class_record {

@@ -4,8 +4,8 @@
 #define GCRT_DUMP_SNAPSHOT_H
 
 #include "eventpipe/events/heap_events.h"
+#include "runtime/dump/describe.h"
 #include "runtime/dump/fork.h"
-#include "runtime/dump/pointers.h"
 
 /* Past this many distinct pairs of type and field, references go without a name. It bounds our memory when
  * a host passes the offsets of an array's elements as fields. */
@@ -80,9 +80,5 @@ void gcrt_snapshot_send_progress(const gcrt_snapshot *snapshot, const gcrt_event
                                  uint64_t objects);
 /* All that lies between them, up to DumpStatus. False if that says that the dump failed. */
 bool gcrt_snapshot_send_heap(const gcrt_snapshot *snapshot, const gcrt_event_output *output, ep_error *error);
-
-/* Outputs the bulk events and completes *status, unless it is stopped. False if the spool cannot be read. */
-bool gcrt_snapshot_replay(const gcrt_snapshot *snapshot, const gcrt_event_output *output,
-                          ep_dump_status *status, ep_error *error);
 
 #endif

@@ -1,7 +1,9 @@
+/* A dump that the process writes to a file itself, and the request for one. */
 #include "runtime/dump/trace_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -10,7 +12,9 @@
 #include "eventpipe/base/descriptors.h"
 #include "eventpipe/base/io.h"
 #include "eventpipe/base/thread.h"
-#include "eventpipe/server/identity.h"
+#include "eventpipe/server/replies.h"
+
+/* A dump that the process writes to a file itself. */
 
 typedef struct trace_file {
     gcrt_spool output; /* For its care over the limits on a file's size and on memory. */
@@ -110,10 +114,120 @@ static bool write_and_rename(const gcrt_dump_setup *setup, const char *path, boo
     return written;
 }
 
-bool gcrt_write_trace_file(const gcrt_dump_setup *setup, const char *path, bool with_values, ep_error *error)
+/* On the dump's thread. Takes the dump, with its dump_done, from the setup's reserve. A failure leaves no
+ * file, and any that had the name stays as it was. */
+static bool write_trace_file(const gcrt_dump_setup *setup, const char *path, bool with_values,
+                             ep_error *error)
 {
     if (write_and_rename(setup, path, with_values, error))
         return true;
     ep_error_prefix(error, "no dump was written to %s", path);
     return false;
+}
+
+/* The one request for a dump to a file that can be waiting or under way. */
+
+enum {
+    EXIT_WAIT_MS = 10000
+};
+
+typedef enum request_phase {
+    CLOSED,
+    IDLE,
+    FILLING, /* The thread that set this phase owns the request. */
+    POSTED,  /* The dump's thread owns it. */
+} request_phase;
+
+/* On the stack of a caller that waits. */
+typedef struct waiter {
+    sem_t done;
+    gcrt_status status;
+    ep_error *error;
+} waiter;
+
+static _Atomic request_phase phase;
+static sem_t *work_posted;
+static _Atomic uint64_t serving_thread;
+
+static struct {
+    char path[PATH_MAX];
+    bool with_values;
+    waiter *waiter; /* Or NULL. */
+} request;
+
+void gcrt_file_requests_open(sem_t *work)
+{
+    work_posted = work;
+    atomic_store(&phase, IDLE);
+}
+
+gcrt_status gcrt_file_request(const char *path, unsigned flags, ep_error *error)
+{
+    if (!path || !*path || strlen(path) >= sizeof request.path ||
+        (flags & ~(unsigned)(GCRT_DUMP_VALUES | GCRT_DUMP_NO_WAIT)))
+        return GCRT_E_ARGUMENT;
+    bool waits = !(flags & GCRT_DUMP_NO_WAIT);
+    request_phase idle = IDLE;
+    /* A callback that waited would wait for its own thread. */
+    if ((waits && atomic_load(&serving_thread) == ep_thread_id()) ||
+        !atomic_compare_exchange_strong(&phase, &idle, FILLING))
+        return GCRT_E_STATE;
+
+    waiter self = {.status = GCRT_OK, .error = error};
+    if (waits)
+        sem_init(&self.done, 0, 0);
+    memcpy(request.path, path, strlen(path) + 1);
+    request.with_values = flags & GCRT_DUMP_VALUES;
+    request.waiter = waits ? &self : NULL;
+    atomic_store(&phase, POSTED);
+    sem_post(work_posted);
+    if (waits) {
+        while (sem_wait(&self.done) != 0)
+            continue;
+        sem_destroy(&self.done);
+    }
+    return self.status; /* NOLINT(clang-analyzer-core.StackAddressEscape): the request has been served. */
+}
+
+void gcrt_file_request_serve(const gcrt_dump_setup *setup)
+{
+    atomic_store(&serving_thread, ep_thread_id());
+    if (atomic_load(&phase) != POSTED)
+        return;
+    ep_error error;
+    bool written = write_trace_file(setup, request.path, request.with_values, &error);
+    if (setup->walker.file_done)
+        setup->walker.file_done(setup->walker.context, request.path, written ? NULL : error.message);
+    waiter *caller = request.waiter;
+    if (caller && !written) {
+        *caller->error = error;
+        caller->status = error.status == EP_E_MEMORY ? GCRT_E_MEMORY : GCRT_E_SYSTEM;
+    }
+    atomic_store(&phase, IDLE);
+    if (caller)
+        sem_post(&caller->done);
+}
+
+void gcrt_file_requests_close(const gcrt_dump_setup *setup)
+{
+    for (request_phase seen = IDLE; !atomic_compare_exchange_strong(&phase, &seen, CLOSED); seen = IDLE) {
+        if (seen == FILLING)
+            ep_sleep_ns(EP_MILLISECOND_NS);
+        gcrt_file_request_serve(setup);
+    }
+    atomic_store(&serving_thread, 0);
+}
+
+void gcrt_file_request_await(void)
+{
+    if (atomic_load(&serving_thread) == ep_thread_id())
+        return;
+    for (int waited = 0; atomic_load(&phase) >= FILLING && waited < EXIT_WAIT_MS; waited++)
+        ep_sleep_ns(EP_MILLISECOND_NS);
+}
+
+void gcrt_file_requests_forget(void)
+{
+    atomic_store(&phase, CLOSED);
+    atomic_store(&serving_thread, 0);
 }

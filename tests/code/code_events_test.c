@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "eventpipe/events/code_events.h"
-#include "runtime/code/modules.h"
+#include "runtime/code/registry.h"
 #include "tests/code/fake_host.h"
 
 enum {

@@ -1,7 +1,7 @@
 /* What a host's calls to the sink become in the stream, and who gets a dump when. */
 #include <unistd.h>
 
-#include "runtime/dump/batch.h"
+#include "runtime/dump/describe.h"
 #include "runtime/dump/dumper.h"
 #include "runtime/dump/snapshot.h"
 #include "tests/producer/faults.h"

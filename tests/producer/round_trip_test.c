@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "gcdump/sources/load.h"
-#include "runtime/dump/batch.h"
+#include "runtime/dump/describe.h"
 #include "tests/producer/test_host.h"
 
 enum {

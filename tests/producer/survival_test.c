@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "eventpipe/base/io.h"
-#include "runtime/dump/dump.h"
+#include "runtime/dump/dumper.h"
 #include "tests/producer/faults.h"
 #include "tests/producer/test_host.h"
 

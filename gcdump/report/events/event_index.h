@@ -3,7 +3,7 @@
 #define GCD_EVENT_INDEX_H
 
 #include "gcdump/report/events/trace_walk.h"
-#include "gcdump/sources/trace/method_table.h"
+#include "gcdump/sources/trace/methods.h"
 
 typedef struct gcd_indexed_event {
     uint64_t timestamp, thread_id, payload_offset;

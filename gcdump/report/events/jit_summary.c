@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "gcdump/sources/trace/method_table.h"
+#include "gcdump/sources/trace/methods.h"
 
 static const gcd_column COLUMNS[] = {
     {"code_bytes", "Code", GCD_COLUMN_BAR}, {"data_bytes", "Data", 0}, {"allocated_bytes", "Allocated", 0},

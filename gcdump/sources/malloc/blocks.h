@@ -10,7 +10,7 @@
 #include <stdatomic.h>
 
 #include "gcdump/heap/native.h"
-#include "gcdump/sources/malloc/arenas.h"
+#include "gcdump/sources/malloc/areas.h"
 
 #define GCD_NO_BLOCK UINT32_MAX
 #define GCD_FILTER_GRAIN_BITS 16

@@ -13,7 +13,7 @@
 #include "eventpipe/events/gc_events.h"
 #include "eventpipe/events/profiler_events.h"
 #include "gcdump/heap/allocations.h"
-#include "gcdump/sources/trace/frame_names.h"
+#include "gcdump/sources/trace/methods.h"
 
 enum {
     FRAMES_PER_MODULE = 4,

@@ -114,7 +114,6 @@ static inline uint32_t gcd_assembly_type(const gcd_assembly *assembly, uint64_t 
 
 /* The steps of opening, in order. */
 bool gcd_assemble_types(gcd_assembly *assembly, ep_error *error);
-bool gcd_assemble_census(gcd_assembly *assembly, ep_error *error);
 bool gcd_assemble_roots(gcd_assembly *assembly, ep_error *error);
 /* False when out of memory. */
 bool gcd_assemble_gc_figures(gcd_assembly *assembly);
@@ -123,17 +122,8 @@ bool gcd_assemble_verdict(gcd_assembly *assembly, ep_error *error);
 
 /* For an object whose type no event describes. */
 bool gcd_add_undescribed_type(gcd_assembly *assembly, uint64_t id, uint32_t *type, ep_error *error);
-/* Gives the bytes that the roots reach if they are certainly under half of the dump's, and otherwise all. */
-bool gcd_assemble_reach(gcd_assembly *assembly, uint64_t *reached_bytes, ep_error *error);
 /* Fills the column for nodes that were reported one after another. Thread-safe. */
 void gcd_note_generations(const gcd_assembly *assembly, uint64_t first_ordinal, const gcd_node *nodes,
                           size_t count);
-/* Completes the facts with what only a replay shows. */
-void gcd_assemble_last_facts(const gcd_assembly *assembly, const gcd_totals *totals, uint64_t dangling,
-                             gcd_facts *facts);
-
-/* Lists the runs of the chosen dump's node or edge events. */
-bool gcd_gather_records(gcd_record_list *list, const gcd_catalog *catalog, ep_heap_event kind,
-                        ep_error *error);
 
 #endif

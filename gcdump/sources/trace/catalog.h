@@ -1,5 +1,4 @@
-/* One quick pass over a trace, which notes where the events of its heap dumps lie and picks a dump.
- * The records stay in the file. */
+/* Finds the heap dumps in a trace. */
 #ifndef GCD_CATALOG_H
 #define GCD_CATALOG_H
 
@@ -7,6 +6,9 @@
 #include "eventpipe/base/id_map.h"
 #include "eventpipe/nettrace/reader.h"
 #include "gcdump/heap/facts.h"
+
+/* One quick pass over a trace, which notes where the events of its heap dumps lie and picks a dump.
+ * The records stay in the file. */
 
 typedef struct gcd_entry {
     uint64_t timestamp;

@@ -1,3 +1,4 @@
+/* The second pass over a dump, and the names that it gives to references. */
 #include "gcdump/sources/trace/replay.h"
 
 #include <stdalign.h>
@@ -5,7 +6,179 @@
 
 #include "eventpipe/base/search.h"
 #include "gcdump/base/pipeline.h"
-#include "gcdump/sources/trace/edge_names.h"
+#include "gcdump/base/units.h"
+#include "gcdump/heap/large_array.h"
+
+/* Gives a batch's references their fields: from the trace, from the statics that are no roots, and from the
+ * namer. */
+
+static const gcd_namer *batch_namer(const gcd_assembly *assembly)
+{
+    const gcd_namer *namer = assembly->options.namer;
+    return namer && namer->name_batch ? namer : NULL;
+}
+
+bool gcd_assembly_has_fields(const gcd_assembly *assembly)
+{
+    return assembly->field_names.count > 0 || batch_namer(assembly);
+}
+
+static bool take_types(void *context, void *scratch, const gcd_batch *batch, ep_error *error)
+{
+    (void)scratch, (void)error;
+    uint32_t *node_types = context;
+    for (size_t i = 0; i < batch->count; i++)
+        node_types[batch->nodes[i]] = batch->types[i];
+    return true;
+}
+
+bool gcd_begin_naming(gcd_assembly *assembly, ep_error *error)
+{
+    if (!batch_namer(assembly))
+        return true;
+    assembly->node_types = gcd_large_array(gcd_assembly_node_count(assembly), sizeof *assembly->node_types);
+    gcd_replay replay = {.context = assembly->node_types, .take = take_types};
+    return assembly->node_types ? gcd_replay_run(assembly, &replay, NULL, error)
+                                : ep_fail_memory(error, "the names of fields");
+}
+
+/* One thread's working memory. */
+typedef struct gcd_naming_space {
+    gcd_batch_object objects[GCD_BATCH_NODES + 1];
+    gcd_node nodes[GCD_BATCH_NODES + 1];
+    uint32_t methods[GCD_BATCH_NODES + 1];
+    size_t count;
+    uint32_t fields[GCD_BATCH_EDGES];
+    uint64_t targets[GCD_BATCH_EDGES];
+} gcd_naming_space;
+
+static void list_objects(const gcd_node_columns *columns, size_t first, const gcd_batch *batch,
+                         gcd_naming_space *space)
+{
+    size_t count = 0, edge = batch->earlier_here;
+    if (batch->earlier_here) {
+        size_t at = first - 1;
+        uint32_t total = (uint32_t)columns->edge_counts[at];
+        space->nodes[count] = batch->earlier_node;
+        space->objects[count++] =
+            (gcd_batch_object){columns->addresses[at],      columns->type_ids[at], columns->sizes[at], total,
+                               total - batch->earlier_left, batch->earlier_here};
+    }
+    for (size_t i = 0, at = first; i < batch->count; i++, at++) {
+        uint32_t here = (uint32_t)gcd_batch_edges_here(batch, i, edge);
+        space->nodes[count] = batch->nodes[i];
+        space->objects[count++] = (gcd_batch_object){columns->addresses[at],
+                                                     columns->type_ids[at],
+                                                     columns->sizes[at],
+                                                     (uint32_t)columns->edge_counts[at],
+                                                     0,
+                                                     here};
+        edge += here;
+    }
+    space->count = count;
+    memset(space->methods, 0, count * sizeof *space->methods);
+}
+
+static void ask_namer(const gcd_assembly *assembly, gcd_edge_columns *edges, gcd_naming_space *space)
+{
+    const gcd_namer *namer = assembly->options.namer;
+    gcd_naming_batch batch = {.objects = space->objects,
+                              .object_count = space->count,
+                              .targets = space->targets,
+                              .fields = space->fields,
+                              .methods = space->methods,
+                              .target_nodes = edges->targets,
+                              .node_types = assembly->node_types,
+                              .types = assembly->types.table.types};
+    memset(space->fields, 0, edges->count * sizeof *space->fields);
+    namer->name_batch(namer->context, &batch);
+    uint32_t before_first = GCD_FIRST_NAMED_FIELD + assembly->field_names.count - 1;
+    for (size_t i = 0, count = edges->count; i < count; i++)
+        edges->fields[i] = space->fields[i] ? before_first + space->fields[i] : edges->fields[i];
+}
+
+static void name_statics(const gcd_assembly *assembly, gcd_edge_columns *edges, const gcd_naming_space *space)
+{
+    for (size_t i = 0, edge = 0; i < space->count; edge += space->objects[i++].edges_here) {
+        const gcd_batch_object *object = &space->objects[i];
+        const uint64_t *array = object->type_id == assembly->statics.array_type_id
+                                    ? ep_id_map_find(&assembly->statics.arrays_by_address, object->address)
+                                    : NULL;
+        for (size_t at = edge; array && at < edge + object->edges_here; at++) {
+            const uint64_t *field = ep_id_map_find(
+                &assembly->static_fields, *array << 32 | (edges->targets[at] - assembly->first_object + 1));
+            if (field)
+                edges->fields[at] = (uint32_t)*field;
+        }
+    }
+}
+
+/* Thread-safe. The batch's first object is `first` among the columns. */
+static void name_edges(const gcd_assembly *assembly, const gcd_node_columns *columns, size_t first,
+                       const gcd_batch *batch, gcd_edge_columns *edges, gcd_naming_space *space)
+{
+    const uint32_t *fields_by_id = assembly->fields_by_id;
+    for (size_t i = 0, count = edges->count, limit = assembly->field_id_limit; i < count; i++) {
+        uint32_t id = edges->fields[i] & EP_EDGE_FIELD_MASK;
+        edges->fields[i] = id < limit ? fields_by_id[id] : GCD_FIELD_NONE;
+    }
+    if (assembly->node_types || assembly->static_fields.count)
+        list_objects(columns, first, batch, space);
+    if (assembly->node_types)
+        ask_namer(assembly, edges, space);
+    if (assembly->static_fields.count)
+        name_statics(assembly, edges, space);
+}
+
+/* Until the end, an entry holds the namer's index in place of an offset. */
+/* Keeps the batch's delegates. One thread at a time. False when out of memory. */
+static bool keep_methods(gcd_assembly *assembly, const gcd_naming_space *space)
+{
+    gcd_text_column *found = &assembly->delegates;
+    for (size_t i = 0; i < space->count; i++) {
+        if (!space->methods[i])
+            continue;
+        if (!ep_array_reserve(&found->entries, &found->capacity, found->count + 1, sizeof *found->entries))
+            return false;
+        found->entries[found->count++] = (gcd_text_entry){space->nodes[i], space->methods[i] - 1};
+    }
+    return true;
+}
+
+static bool name_methods(gcd_assembly *assembly, const gcd_namer *namer)
+{
+    const gcd_text_column *found = &assembly->delegates;
+    gcd_text_column *methods = gcd_add_text_column(&assembly->columns, GCD_COLUMN_METHOD);
+    for (size_t i = 0; methods && i < found->count; i++) {
+        const char *name = namer->method_name(namer->context, found->entries[i].offset);
+        if (name && !gcd_text_column_set(methods, found->entries[i].node, name))
+            return false;
+    }
+    if (methods)
+        gcd_text_column_sort(methods);
+    return methods != NULL;
+}
+
+bool gcd_end_naming(gcd_assembly *assembly, ep_buffer *field_names, ep_error *error)
+{
+    const gcd_namer *namer = batch_namer(assembly);
+    for (uint32_t i = 0; i < assembly->field_names.count; i++)
+        ep_buffer_put(field_names, assembly->field_names.types[i].name,
+                      strlen(assembly->field_names.types[i].name) + 1);
+    const char *name;
+    for (uint32_t i = 0; namer && namer->field_name && (name = namer->field_name(namer->context, i)); i++) {
+        ep_buffer_utf8(field_names, ep_text_of(name));
+        ep_buffer_u8(field_names, 0);
+    }
+    bool ok = !field_names->failed &&
+              (!namer || !namer->method_name || !assembly->delegates.count || name_methods(assembly, namer));
+    free(assembly->node_types);
+    assembly->node_types = NULL;
+    gcd_text_column_free(&assembly->delegates);
+    return ok || ep_fail_memory(error, "the names of fields");
+}
+
+/* The second pass over a dump: its objects with their edges, as nodes, in the order reported. */
 
 /* Some runs of nodes with all their edges, or one run with a part of its edges. */
 typedef struct job {
@@ -180,7 +353,7 @@ static bool prepare(void *context, void *scratch, size_t number, ep_error *error
                                                         &space->room, &space->edges, error)))
         return false;
     if (replay->with_fields)
-        gcd_name_edges(assembly, &space->columns, first, &space->batch, &space->edges, &space->naming);
+        name_edges(assembly, &space->columns, first, &space->batch, &space->edges, &space->naming);
     uint64_t first_ordinal = assembly->nodes.runs[part->first_run].first;
     if (replaying->is_final && assembly->generations)
         gcd_note_generations(assembly, first_ordinal + first, space->batch.nodes, space->batch.count);
@@ -199,7 +372,7 @@ static bool commit(void *context, void *scratch, size_t number, ep_error *error)
     replaying->totals.references += space->batch.edge_count;
     replaying->dangling += space->edges.dangling;
     const gcd_replay *replay = replaying->replay;
-    if (!gcd_keep_methods(replaying->assembly, &space->naming))
+    if (!keep_methods(replaying->assembly, &space->naming))
         return ep_fail_memory(error, "the methods of delegates");
     return !replay->commit || replay->commit(replay->context, space->scratch, error);
 }
@@ -209,6 +382,19 @@ static void release(void *scratch)
     workspace *space = scratch;
     if (space->release)
         space->release(space->scratch);
+}
+
+/* Completes the facts with what only a replay shows. */
+static void assemble_last_facts(const gcd_assembly *assembly, const gcd_totals *totals, uint64_t dangling,
+                                gcd_facts *facts)
+{
+    *facts = assembly->facts;
+    facts->totals = *totals;
+    dangling += facts->verdict.dangling_references;
+    facts->verdict.dangling_references = dangling;
+    if (dangling)
+        gcd_verdict_fault(&facts->verdict, GCD_ADVICE_PRODUCER,
+                          "%s references lead to objects that are missing", gcd_count_text(dangling).text);
 }
 
 bool gcd_replay_run(gcd_assembly *assembly, const gcd_replay *replay, gcd_facts *facts, ep_error *error)
@@ -232,7 +418,7 @@ bool gcd_replay_run(gcd_assembly *assembly, const gcd_replay *replay, gcd_facts 
          (replaying.totals.objects == assembly->addresses.count || gcd_fail_changed(error));
     free(replaying.jobs);
     if (ok && facts)
-        gcd_assemble_last_facts(assembly, &replaying.totals, replaying.dangling, facts);
+        assemble_last_facts(assembly, &replaying.totals, replaying.dangling, facts);
     return ok;
 }
 

@@ -1,8 +1,20 @@
-/* The second pass over a dump: its objects with their edges, as nodes, in the order reported. */
+/* The second pass over a dump, and the names that it gives to references. */
 #ifndef GCD_REPLAY_H
 #define GCD_REPLAY_H
 
 #include "gcdump/sources/trace/columns.h"
+
+/* Gives a batch's references their fields: from the trace, from the statics that are no roots, and from the
+ * namer. Those of the namer are numbered after all the others. */
+
+/* Whether a replay can give any edge a field. */
+bool gcd_assembly_has_fields(const gcd_assembly *assembly);
+/* Gets the namer's calls ready, if there is one. */
+bool gcd_begin_naming(gcd_assembly *assembly, ep_error *error);
+/* After the replay: appends every field's name with a NUL, and completes the column of methods. */
+bool gcd_end_naming(gcd_assembly *assembly, ep_buffer *field_names, ep_error *error);
+
+/* The second pass over a dump: its objects with their edges, as nodes, in the order reported. */
 
 /* Each object's edges follow those of the one before. A long array goes over several batches: the last
  * object may have only the first of its edges here, and the first edges here may be of an earlier one. */
@@ -47,6 +59,8 @@ static inline bool gcd_has_weak_edges(const uint8_t *is_weak_key, gcd_node node)
 {
     return is_weak_key && (is_weak_key[node / 8] >> node % 8 & 1);
 }
+
+#define GCD_ADVICE_PRODUCER "collect it again; if this repeats, the runtime reports its heap wrongly"
 
 /* For what cannot happen unless the file is written to between the passes. */
 #define gcd_fail_changed(error) ep_fail(error, EP_E_MALFORMED, "the trace changed while it was being read")

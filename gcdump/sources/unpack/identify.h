@@ -1,10 +1,35 @@
-/* Tells what a file is by its first bytes. */
+/* Tells what a file is, and decompresses it. */
 #ifndef GCD_IDENTIFY_H
 #define GCD_IDENTIFY_H
 
 #include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
 
+#include "eventpipe/base/error.h"
 #include "gcdump/sources/unpack/input.h"
+
+/* Decompresses a stream of gzip, zstd, xz or lz4. libarchive's own filters do not serve: they ignore gzip's
+ * checksum, stop before any checksum that follows a tar's end, and refuse the window of `zstd --long`. */
+
+typedef struct gcd_decoder gcd_decoder;
+
+/* Gives less than `size` only at the end, and -1 on failure. */
+typedef ssize_t gcd_read_bytes(void *context, uint8_t *bytes, size_t size, ep_error *error);
+
+/* Bytes of any other kind pass through unchanged. */
+gcd_decoder *gcd_decoder_open(gcd_read_bytes *read, void *context, ep_error *error);
+void gcd_decoder_close(gcd_decoder *decoder); /* Accepts NULL. */
+
+/* As gcd_read_bytes. A stream that is cut off just ends, since what came before the cut is sound. */
+ssize_t gcd_decoder_read(gcd_decoder *decoder, uint8_t *bytes, size_t size, ep_error *error);
+bool gcd_decoder_is_cut(const gcd_decoder *decoder);
+uint64_t gcd_decoder_consumed(const gcd_decoder *decoder);
+
+/* Always false. */
+bool gcd_fail_unpacking(ep_error *error, uint64_t offset, const char *cause);
+
+/* Tells what a file is by its first bytes. */
 
 /* How many bytes to pass, if the file has them. */
 #define GCD_IDENTIFY_SIZE 4096U

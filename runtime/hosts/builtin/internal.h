@@ -185,10 +185,6 @@ void gcheap_allocator_close(gcheap_allocator *allocator);
 void *gcheap_block_new(const gcheap_allocator *allocator, size_t size); /* Zeroed. */
 void gcheap_block_free(const gcheap_allocator *allocator, void *block, size_t size);
 
-/* threads.c. After a stop the caller holds the heap's lock. A failure gives the id of a late thread. */
-bool gcheap_stop_world(gcheap *heap, int *late_thread);
-void gcheap_restart_world(gcheap *heap);
-
 /* mark.c. While the world is stopped. Reports to the sink, if there is one, and gives the live bytes. */
 size_t gcheap_mark(gcheap *heap, gcrt_sink *sink);
 /* In a forked copy. It writes to no object but the keys of ephemerons. */
@@ -206,8 +202,5 @@ static inline uintptr_t gcheap_thread_token(const gcheap_thread *thread)
  * forks, nothing is collected. */
 bool gcheap_stop_and_mark(gcheap *heap, gcrt_sink *sink, int *late_thread);
 void gcheap_sweep(gcheap *heap);
-
-/* walker.c */
-void gcheap_make_walkers(gcheap *heap);
 
 #endif

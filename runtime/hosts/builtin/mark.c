@@ -1,3 +1,137 @@
+/* Marking. */
+#include <sys/mman.h>
+
+#include "runtime/hosts/builtin/internal.h"
+
+enum {
+    GCHEAP_ADDRESS_BITS = sizeof(void *) == 8 ? 48 : 32,
+    GCHEAP_REGION_BITS = 28,
+    GCHEAP_GRANULE_BITS = 3, /* A header's alignment. */
+    GCHEAP_REGION_WORDS = 1 << (GCHEAP_REGION_BITS - GCHEAP_GRANULE_BITS - 6),
+    GCHEAP_SIDE_STACK_SIZE = 1 << 16,
+};
+
+typedef struct gcheap_region {
+    struct gcheap_region *next;
+    uintptr_t start;
+    size_t spilled_count, cursor;
+    uint64_t reached[GCHEAP_REGION_WORDS], spilled[GCHEAP_REGION_WORDS];
+} gcheap_region;
+
+typedef struct gcheap_side_marks {
+    bool out_of_memory; /* Some objects were then taken as reached, and never scanned. */
+    size_t depth, spilled_count;
+    gcheap_region *first_region;
+    const gcheap_header *stack[GCHEAP_SIDE_STACK_SIZE];
+    gcheap_region *regions[1 << (GCHEAP_ADDRESS_BITS - GCHEAP_REGION_BITS)];
+} gcheap_side_marks;
+
+/* The marks and the work list of a forked copy, kept apart from the objects: two bits for each 8 bytes of
+ * heap, and a stack of fixed size. One bit says that an object has been reached. The other says that it is
+ * still to be scanned and found the stack full. Memory comes from mmap, and goes when the copy exits. */
+
+enum {
+    REFILL_SIZE = 64
+};
+
+static inline size_t bit_of(const gcheap_header *header)
+{
+    return (uintptr_t)header % ((uintptr_t)1 << GCHEAP_REGION_BITS) >> GCHEAP_GRANULE_BITS;
+}
+
+static inline size_t region_of(const gcheap_header *header)
+{
+    return ((uintptr_t)header >> GCHEAP_REGION_BITS) % (1U << (GCHEAP_ADDRESS_BITS - GCHEAP_REGION_BITS));
+}
+
+/* Only the pages that are touched become resident. */
+static void *map_zeroed(size_t size)
+{
+    void *memory =
+        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (memory == MAP_FAILED)
+        return NULL;
+    (void)madvise(memory, size, MADV_NOHUGEPAGE);
+    return memory;
+}
+
+/* NULL when out of memory. */
+static gcheap_side_marks *side_marks_new(void)
+{
+    return map_zeroed(sizeof(gcheap_side_marks));
+}
+
+static gcheap_region *add_region(gcheap_side_marks *marks, const gcheap_header *header)
+{
+    gcheap_region *region = marks->out_of_memory ? NULL : map_zeroed(sizeof *region);
+    marks->out_of_memory = !region;
+    if (!region)
+        return NULL;
+    region->start = (uintptr_t)header >> GCHEAP_REGION_BITS << GCHEAP_REGION_BITS;
+    region->next = marks->first_region;
+    return marks->regions[region_of(header)] = marks->first_region = region;
+}
+
+static bool side_is_marked(const gcheap_side_marks *marks, const gcheap_header *header)
+{
+    const gcheap_region *region = marks->regions[region_of(header)];
+    return region && (region->reached[bit_of(header) / 64] >> bit_of(header) % 64 & 1);
+}
+
+/* True if the object had not been reached. It is then listed as unscanned. */
+static bool side_mark(gcheap_side_marks *marks, const gcheap_header *header)
+{
+    gcheap_region *region = marks->regions[region_of(header)];
+    if (!region && !(region = add_region(marks, header)))
+        return false;
+    size_t word = bit_of(header) / 64;
+    uint64_t bit = UINT64_C(1) << bit_of(header) % 64;
+    if (region->reached[word] & bit)
+        return false;
+    region->reached[word] |= bit;
+    if (marks->depth < GCHEAP_SIDE_STACK_SIZE) {
+        __builtin_prefetch(header);
+        marks->stack[marks->depth++] = header;
+    } else {
+        region->spilled[word] |= bit;
+        region->spilled_count++;
+        marks->spilled_count++;
+    }
+    return true;
+}
+
+/* The cursor goes round, so that no stretch of the bitmap is searched twice for one lap. */
+static const gcheap_header *take_spilled(gcheap_region *region)
+{
+    while (!region->spilled[region->cursor])
+        region->cursor = (region->cursor + 1) % GCHEAP_REGION_WORDS;
+    uint64_t *word = &region->spilled[region->cursor];
+    size_t bit = region->cursor * 64 + (size_t)__builtin_ctzll(*word);
+    *word &= *word - 1;
+    region->spilled_count--;
+    return (const gcheap_header *)(region->start + (bit << GCHEAP_GRANULE_BITS));
+}
+
+/* A few at a time, which leaves the stack room for what they lead to. */
+static void refill(gcheap_side_marks *marks)
+{
+    for (gcheap_region *region = marks->first_region; region; region = region->next) {
+        while (region->spilled_count > 0 && marks->depth < REFILL_SIZE) {
+            marks->stack[marks->depth] = take_spilled(region);
+            __builtin_prefetch(marks->stack[marks->depth++]);
+            marks->spilled_count--;
+        }
+    }
+}
+
+/* An unscanned object, or NULL if there is none. */
+static const gcheap_header *side_take(gcheap_side_marks *marks)
+{
+    if (marks->depth == 0 && marks->spilled_count > 0)
+        refill(marks);
+    return marks->depth > 0 ? marks->stack[--marks->depth] : NULL;
+}
+
 /* Marking, which is also the walk for a dump. It needs no memory beyond the headers and takes linear time,
  * chains of ephemerons included. A header's `mark` is one of:
  *
@@ -8,8 +142,6 @@
  * Each may have OLD added, which marking leaves as it is. A forked copy keeps the third state in side marks
  * instead, since each page that it wrote to would be copied.
  */
-#include "runtime/hosts/builtin/internal.h"
-#include "runtime/hosts/builtin/side_marks.h"
 
 enum {
     MARKED = GCHEAP_MARKED,
@@ -42,7 +174,7 @@ static inline void *pointer_in(uintptr_t mark)
 
 static bool is_reached(const marker *self, const gcheap_header *header)
 {
-    return self->side ? gcheap_side_is_marked(self->side, header) : gcheap_is_marked(header);
+    return self->side ? side_is_marked(self->side, header) : gcheap_is_marked(header);
 }
 
 static void release_ephemerons(marker *self, uintptr_t mark)
@@ -59,7 +191,7 @@ static inline void visit_oldest(marker *self)
 {
     gcheap_header *header = self->found[self->visited_count++ % LOOKAHEAD];
     if (self->side) {
-        if (gcheap_side_mark(self->side, header) && (header->mark & WAITING))
+        if (side_mark(self->side, header) && (header->mark & WAITING))
             release_ephemerons(self, header->mark);
         return;
     }
@@ -125,7 +257,7 @@ static void scan(marker *self, const gcheap_header *header)
 static inline const gcheap_header *take_unscanned(marker *self)
 {
     if (self->side)
-        return gcheap_side_take(self->side);
+        return side_take(self->side);
     const gcheap_header *header = self->unscanned;
     if (header) {
         self->unscanned = pointer_in(header->mark);
@@ -231,7 +363,7 @@ size_t gcheap_mark(gcheap *heap, gcrt_sink *sink)
 
 void gcheap_walk_copy(void *heap, gcrt_sink *sink)
 {
-    gcheap_side_marks *side = gcheap_side_marks_new();
+    gcheap_side_marks *side = side_marks_new();
     if (side)
         mark_from_roots(heap, sink, side);
     if (!side || side->out_of_memory)

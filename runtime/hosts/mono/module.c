@@ -7,10 +7,9 @@
 #include "runtime/hosts/mono/dumps.h"
 #include "runtime/hosts/mono/jit.h"
 #include "runtime/hosts/mono/names.h"
+#include "runtime/hosts/mono/roots.h"
 #include "runtime/hosts/mono/sampler.h"
-#include "runtime/hosts/mono/size_trigger.h"
 #include "runtime/hosts/mono/stacks.h"
-#include "runtime/hosts/mono/thread_statics.h"
 
 typedef struct module_options {
     uint64_t features;

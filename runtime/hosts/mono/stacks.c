@@ -1,10 +1,57 @@
+/* Managed stacks, and the precompiled methods in them. */
 #include "runtime/hosts/mono/stacks.h"
 
 #include <stdatomic.h>
 #include <ucontext.h>
 
+#include "runtime/hosts/mono/jit.h"
 #include "runtime/hosts/mono/mono_api.h"
-#include "runtime/hosts/mono/precompiled.h"
+
+/* Ahead-of-time code, which on Debian is most of the class library. */
+
+enum {
+    NOTED_BITS = 17,
+    NOTED_CAPACITY = 1 << NOTED_BITS,
+    MAX_PROBES = 64,
+};
+
+/* A set that only grows, and a list of the same addresses in the order they came. */
+static const void *_Atomic noted_set[NOTED_CAPACITY];
+static const void *_Atomic noted_list[NOTED_CAPACITY];
+static atomic_size_t noted_count, reported_count;
+
+/* Notes the start of any method in a stack. True if it is new. Safe in a signal handler. */
+static bool precompiled_note(const void *code)
+{
+    size_t slot = (size_t)((uintptr_t)code * UINT64_C(0x9E3779B97F4A7C15) >> (64 - NOTED_BITS));
+    for (size_t probe = 0; probe < MAX_PROBES; probe++, slot = (slot + 1) % NOTED_CAPACITY) {
+        const void *found = atomic_load(&noted_set[slot]);
+        if (!found && atomic_compare_exchange_strong(&noted_set[slot], &found, code)) {
+            atomic_store(&noted_list[atomic_fetch_add(&noted_count, 1)], code);
+            return true;
+        }
+        if (found == code)
+            break;
+    }
+    return false;
+}
+
+/* An entry that is counted but not yet stored ends the round; whoever stores it brings about another. */
+void gcmono_precompiled_report(void)
+{
+    size_t next = atomic_load(&reported_count);
+    for (const void *code; next < NOTED_CAPACITY && (code = atomic_load(&noted_list[next]));) {
+        if (!atomic_compare_exchange_strong(&reported_count, &next, next + 1))
+            continue;
+        next++;
+        MonoJitInfo *info =
+            gcmono_aot_image_of(code) ? mono_jit_info_table_find(mono_get_root_domain(), (void *)code) : NULL;
+        if (info)
+            gcmono_report_precompiled(info);
+    }
+}
+
+/* Managed stacks as lists of addresses. */
 
 enum {
     LARGE_METHOD_SIZE = 1 << 16
@@ -32,7 +79,7 @@ static mono_bool on_frame(GCMONO_UNUSED MonoMethod *method, GCMONO_UNUSED MonoDo
     stack_walk *walk = context;
     if (!code)
         return false;
-    walk->met_new_method |= gcmono_precompiled_note(code);
+    walk->met_new_method |= precompiled_note(code);
     walk->top_is_inexact |= walk->count == 0 && offset < 0;
     walk->frames[walk->count++] = (uintptr_t)code + (uintptr_t)(offset > 0 ? offset : 0);
     return walk->count == walk->capacity;
