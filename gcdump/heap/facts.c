@@ -84,6 +84,7 @@ void gcd_process_facts_overlay(gcd_process_facts *facts, const gcd_process_facts
     overlay_number(&facts->pause_ns, known->pause_ns);
     overlay_number(&facts->time_unix_ms, known->time_unix_ms);
     overlay_number(&facts->start_ticks, known->start_ticks);
+    overlay_number(&facts->string_type_id, known->string_type_id);
     overlay_number(&facts->age_ms, known->age_ms);
     overlay_number(&facts->file_rss_bytes, known->file_rss_bytes);
     overlay_number(&facts->family, known->family);

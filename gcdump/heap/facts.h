@@ -47,6 +47,7 @@ typedef struct gcd_process_facts {
     uint64_t pause_ns;
     uint64_t time_unix_ms;
     uint64_t start_ticks;    /* Its start since boot, which tells it from another with the same pid. */
+    uint64_t string_type_id; /* A random address, which does the same for a trace or a core of .NET. */
     uint64_t age_ms;         /* How long it had run. */
     uint64_t file_rss_bytes; /* The part of rss_bytes that is mapped from files on disk. */
     uint64_t family;

@@ -117,6 +117,9 @@ static bool take_type(naming *names, const ep_type_record *record, ep_error *err
     uint32_t index;
     if (record->flags & EP_TYPE_NAME_IN_SYMBOLS)
         assembly->facts.process.family = GCD_FAMILY_NATIVEAOT;
+    /* The id that one of our hosts gives a type lasts only for one dump. */
+    if (!assembly->catalog.is_ours && strcmp(type.name, "System.String") == 0)
+        assembly->facts.process.string_type_id = record->type_id;
     return define_with_namer(assembly, record->type_id, type, &index, error);
 }
 

@@ -387,7 +387,7 @@ static bool peek(int fd, uint32_t dump_number, gcd_facts *facts, gcd_type_names 
 {
     gcd_assembly assembly = {0};
     bool ok = gcd_catalog_read(&assembly.catalog, fd, dump_number, &assembly.facts, error) &&
-              (!names || gcd_assemble_types(&assembly, error));
+              gcd_assemble_types(&assembly, error);
     *facts = assembly.facts;
     if (names) {
         *names = assembly.types;
