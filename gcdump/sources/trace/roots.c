@@ -1,80 +1,220 @@
-/* Hangs the roots from made-up nodes with dotnet-gcdump's names, and each weak-table value from its key. */
+/* The roots of a dump. */
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "eventpipe/base/search.h"
 #include "gcdump/heap/limits.h"
 #include "gcdump/heap/roots.h"
 #include "gcdump/sources/trace/assembly.h"
+#include "gcdump/sources/trace/columns.h"
+#include "gcdump/sources/trace/static_slots.h"
+
+/* CoreCLR keeps each static in a slot of an Object[]. Finding that array tells two things that the events do
+ * not. */
+
+static bool add_slot(gcd_static_slots *slots, gcd_slot slot)
+{
+    if (!ep_array_reserve(&slots->slots, &slots->capacity, slots->count + 1, sizeof slot))
+        return false;
+    slots->slots[slots->count++] = slot;
+    return true;
+}
+
+/* Damage is left for the reading of the roots to report. */
+static bool add_reported(gcd_static_slots *slots, gcd_catalog *catalog)
+{
+    for (size_t i = catalog->first; i < catalog->end; i++) {
+        if (catalog->entries[i].kind != EP_BULK_STATIC)
+            continue;
+        ep_codec records = gcd_catalog_open(catalog, &catalog->entries[i]);
+        for (uint32_t left = catalog->entries[i].count; left > 0 && ep_codec_ok(&records); left--) {
+            ep_static_record variable = {0};
+            ep_code_static_record(&records, &variable);
+            if (!add_slot(slots, (gcd_slot){.address = variable.root_id, .is_reported = true}))
+                return false;
+        }
+    }
+    return true;
+}
+
+static bool add_named(gcd_static_slots *slots, const gcd_namer *namer)
+{
+    size_t count = 0;
+    const gcd_static_slot *named =
+        namer && namer->list_statics ? namer->list_statics(namer->context, &count) : NULL;
+    for (size_t i = 0; named && i < count; i++)
+        if (!add_slot(slots, (gcd_slot){.address = named[i].address, .named = &named[i]}))
+            return false;
+    return true;
+}
+
+static int by_address(const void *left, const void *right)
+{
+    const gcd_slot *a = left, *b = right;
+    return (a->address > b->address) - (a->address < b->address);
+}
+
+static void sort_and_merge(gcd_static_slots *slots)
+{
+    size_t kept = 1;
+    qsort(slots->slots, slots->count, sizeof *slots->slots, by_address);
+    for (size_t i = 1; i < slots->count; i++) {
+        gcd_slot *last = &slots->slots[kept - 1], *slot = &slots->slots[i];
+        if (slot->address != last->address) {
+            slots->slots[kept++] = *slot;
+        } else {
+            last->is_reported |= slot->is_reported;
+            last->named = last->named ? last->named : slot->named;
+        }
+    }
+    slots->count = kept;
+}
+
+bool gcd_gather_static_slots(gcd_assembly *assembly, ep_error *error)
+{
+    gcd_static_slots *slots = &assembly->statics;
+    const gcd_type_table *types = &assembly->types.table;
+    uint64_t array_type_id = 0;
+    for (uint32_t i = 0; i < types->count; i++) {
+        const char *name = gcd_stock_name(&types->types[i]);
+        slots->has_loader_allocators |= strcmp(name, "System.Reflection.LoaderAllocator") == 0;
+        if (strcmp(name, "System.Object[]") == 0 && !array_type_id)
+            array_type_id = types->types[i].id;
+    }
+    if (assembly->facts.process.family != GCD_FAMILY_CORECLR ||
+        (!slots->has_loader_allocators && !assembly->options.namer))
+        return true;
+    if (!add_reported(slots, &assembly->catalog) || !add_named(slots, assembly->options.namer))
+        return ep_fail_memory(error, "the statics");
+    if (slots->count) {
+        sort_and_merge(slots);
+        slots->array_type_id = array_type_id;
+    }
+    return true;
+}
+
+static size_t first_from(const gcd_static_slots *slots, uint64_t address)
+{
+    return EP_FIRST_FROM(slots->slots, slots->count, address, address);
+}
+
+gcd_slot_array *gcd_note_slot_array(gcd_static_slots *slots, uint64_t address, uint64_t size, bool *failed)
+{
+    uint32_t number = (uint32_t)slots->array_count + 1;
+    size_t first = first_from(slots, address), end = first;
+    for (; end < slots->count && slots->slots[end].address - address < size && !slots->slots[end].array;
+         end++)
+        slots->slots[end].array = number;
+    if (end == first)
+        return NULL;
+    *failed = !ep_array_reserve(&slots->arrays, &slots->array_capacity, number, sizeof *slots->arrays) ||
+              !ep_id_map_add(&slots->arrays_by_address, address, number);
+    if (*failed)
+        return NULL;
+    slots->arrays[slots->array_count] = (gcd_slot_array){0};
+    return &slots->arrays[slots->array_count++];
+}
+
+void gcd_note_handle(gcd_static_slots *slots, uint64_t object)
+{
+    const uint64_t *number = ep_id_map_find(&slots->arrays_by_address, object);
+    if (number)
+        slots->arrays[*number - 1].has_handle = true;
+}
+
+gcd_slot *gcd_find_slot(const gcd_static_slots *slots, uint64_t address)
+{
+    size_t index = first_from(slots, address);
+    return index < slots->count && slots->slots[index].address == address ? &slots->slots[index] : NULL;
+}
+
+bool gcd_slot_is_collectible(const gcd_static_slots *slots, const gcd_slot *slot)
+{
+    return slots->has_loader_allocators && slot->array && !slots->arrays[slot->array - 1].has_handle;
+}
+
+static bool read_references(gcd_assembly *assembly, uint64_t number, ep_error *error)
+{
+    gcd_static_slots *slots = &assembly->statics;
+    const gcd_slot_array *array = &slots->arrays[number - 1];
+    uint64_t last = array->first_edge + array->edge_count;
+    if (last > assembly->edges.record_count)
+        return true;
+    gcd_edge_space *space = calloc(1, sizeof *space);
+    bool ok = space || ep_fail_memory(error, "the statics");
+    for (uint64_t first = array->first_edge; ok && first < last; first += GCD_BATCH_EDGES) {
+        uint64_t end = last - first < GCD_BATCH_EDGES ? last : first + GCD_BATCH_EDGES;
+        ok = gcd_read_edge_columns(assembly, first, end, &space->room, &space->edges, error);
+        for (size_t i = 0; ok && i < space->edges.count; i++)
+            ok = ep_id_map_add(&slots->references, number << 32 | space->edges.targets[i], 0) ||
+                 ep_fail_memory(error, "the statics");
+    }
+    free(space);
+    return ok;
+}
+
+bool gcd_confirm_slot(gcd_assembly *assembly, const gcd_slot *slot, bool *confirmed, ep_error *error)
+{
+    gcd_static_slots *slots = &assembly->statics;
+    gcd_node node;
+    *confirmed = false;
+    if (!slot->array || gcd_address_index_resolve(&assembly->addresses, &slot->named->object, 1,
+                                                  assembly->first_object, &node))
+        return true;
+    gcd_slot_array *array = &slots->arrays[slot->array - 1];
+    if (!array->is_read && !read_references(assembly, slot->array, error))
+        return false;
+    array->is_read = true;
+    *confirmed = ep_id_map_find(&slots->references, (uint64_t)slot->array << 32 | node) != NULL;
+    return true;
+}
+
+void gcd_static_slots_free(gcd_static_slots *slots)
+{
+    free(slots->slots);
+    free(slots->arrays);
+    ep_id_map_free(&slots->arrays_by_address);
+    ep_id_map_free(&slots->references);
+}
+
+/* Hangs the roots from made-up nodes with dotnet-gcdump's names, and each weak-table value from its key. */
 
 /* Until the groups have been counted, a child is a group with this bit, or else 0 for a missing
  * object and 1 plus its number for any other. */
 #define IS_GROUP 0x80000000U
 #define MISSING 0U
-#define ROOT_GROUP 0U
-#define NO_PARENT UINT32_MAX
 
-/* Of a type's name within a static's, which would otherwise repeat it without bound. */
-#define LONGEST_NAME_UNITS 4096U
-
-/* The first failure sticks. */
 typedef struct rooting {
     gcd_assembly *assembly;
-    ep_id_map groups; /* By parent and type. */
+    gcd_root_tree tree;
     ep_id_map labels; /* By root id, to an index in label_types. */
     gcd_type_table label_types;
     size_t record_size; /* The mean, in the event that is being read. */
-    ep_error *error;
-    bool failed;
 } rooting;
-
-static bool have_memory(rooting *roots, bool allocated)
-{
-    return ep_have_memory(allocated, &roots->failed, roots->error, "the roots");
-}
 
 static void add_child(rooting *roots, uint32_t parent, uint32_t child)
 {
-    if (roots->failed)
+    if (roots->tree.failed)
         return;
     gcd_root_node *group = &roots->assembly->root_nodes[parent];
-    if (have_memory(roots, ep_array_reserve(&group->children, &group->child_capacity, group->child_count + 1,
-                                            sizeof child)))
+    if (gcd_root_tree_check(&roots->tree, ep_array_reserve(&group->children, &group->child_capacity,
+                                                           group->child_count + 1, sizeof child)))
         group->children[group->child_count++] = child;
 }
 
-/* The group of that type below the parent, made if it is new. */
-static uint32_t typed_group_below(rooting *roots, uint32_t parent, gcd_type wanted)
+static bool add_group(void *context, gcd_node node, uint32_t type, gcd_node parent)
 {
+    rooting *roots = context;
     gcd_assembly *assembly = roots->assembly;
-    uint32_t type = 0, fresh = (uint32_t)assembly->root_node_count;
-    wanted.kind = GCD_TYPE_MADE_UP;
-    if (!have_memory(roots, wanted.name) ||
-        !gcd_type_names_put(&assembly->types, &wanted, &type, roots->error)) {
-        roots->failed = true;
-        return 0;
-    }
-    const uint64_t *group = ep_id_map_add(&roots->groups, (uint64_t)parent << 32 | type, fresh);
-    if (group && *group != fresh)
-        return (uint32_t)*group;
-    if (!have_memory(roots, group && ep_array_reserve(&assembly->root_nodes, &assembly->root_node_capacity,
-                                                      (size_t)fresh + 1, sizeof(gcd_root_node))))
-        return 0;
+    if (!ep_array_reserve(&assembly->root_nodes, &assembly->root_node_capacity, (size_t)node + 1,
+                          sizeof(gcd_root_node)))
+        return false;
     assembly->root_nodes[assembly->root_node_count++] = (gcd_root_node){.type = type};
-    if (parent != NO_PARENT)
-        add_child(roots, parent, IS_GROUP | fresh);
-    return fresh;
-}
-
-static uint32_t group_below(rooting *roots, uint32_t parent, const char *name, gcd_root_kind kind)
-{
-    return typed_group_below(roots, parent, (gcd_type){.name = (char *)name, .root = kind});
-}
-
-static uint32_t other_roots(rooting *roots, const char *name, gcd_root_kind kind)
-{
-    return group_below(roots, group_below(roots, ROOT_GROUP, "[other roots]", GCD_ROOT_OTHER), name, kind);
+    if (parent != GCD_NO_NODE)
+        add_child(roots, parent, IS_GROUP | node);
+    return true;
 }
 
 static char *text_of(const char *format, ...) EP_PRINTF(1, 2);
@@ -93,7 +233,7 @@ static char *text_of(const char *format, ...)
 /* The same. */
 static char *bounded_copy(ep_text text)
 {
-    return ep_text_copy(ep_text_limit(text, LONGEST_NAME_UNITS));
+    return ep_text_copy(ep_text_limit(text, GCD_LONGEST_ROOT_NAME_UNITS));
 }
 
 static uint32_t object_at(const rooting *roots, uint64_t address)
@@ -103,18 +243,17 @@ static uint32_t object_at(const rooting *roots, uint64_t address)
     return child;
 }
 
-static uint32_t group_of(rooting *roots, const ep_root_record *root)
+static gcd_stock_group group_of(const ep_root_record *root)
 {
     if (root->kind == EP_ROOT_STACK)
-        return group_below(roots, ROOT_GROUP, "[local vars]", GCD_ROOT_LOCAL);
+        return GCD_GROUP_LOCALS;
     if (root->flags & EP_ROOT_REF_COUNTED)
-        return other_roots(roots, "[COM/WinRT Objects]", GCD_ROOT_OTHER);
+        return GCD_GROUP_COUNTED_HANDLES;
     if (root->kind == EP_ROOT_FINALIZER)
-        return other_roots(roots, "[finalizer Handles]", GCD_ROOT_FINALIZER);
+        return GCD_GROUP_FINALIZER_QUEUE;
     if (root->kind != EP_ROOT_HANDLE)
-        return other_roots(roots, "[other Handles]", GCD_ROOT_OTHER);
-    return other_roots(roots, root->flags == EP_ROOT_PINNING ? "[pinning Handles]" : "[strong Handles]",
-                       GCD_ROOT_HANDLE);
+        return GCD_GROUP_OTHER_HANDLES;
+    return root->flags == EP_ROOT_PINNING ? GCD_GROUP_PINNING_HANDLES : GCD_GROUP_STRONG_HANDLES;
 }
 
 /* Keeps a host's label as the type of a group. */
@@ -136,7 +275,8 @@ static void take_label(rooting *roots, ep_codec *records)
                     has_thread ? " of " : "", has_thread ? type.owner : "", type.traits ? ", uncertain" : "");
     type.field = name && *name ? name : NULL;
     uint32_t index = type.name ? gcd_type_table_put(&roots->label_types, &type) : GCD_NO_TYPE;
-    have_memory(roots, index != GCD_NO_TYPE && ep_id_map_add(&roots->labels, label.root_id, index));
+    gcd_root_tree_check(&roots->tree,
+                        index != GCD_NO_TYPE && ep_id_map_add(&roots->labels, label.root_id, index));
     free(type.name);
     free(type.owner);
     free(thread);
@@ -149,10 +289,10 @@ static uint32_t subgroup_of(rooting *roots, uint32_t group, const ep_root_record
     const gcd_assembly *assembly = roots->assembly;
     const gcd_namer *namer = assembly->options.namer;
     const uint64_t *label = ep_id_map_find(&roots->labels, root->root_id);
-    if (label && !roots->failed) {
+    if (label && !roots->tree.failed) {
         gcd_type type = roots->label_types.types[*label];
         type.root = assembly->types.table.types[assembly->root_nodes[group].type].root;
-        return typed_group_below(roots, group, type);
+        return gcd_node_below(&roots->tree, group, type, 0);
     }
     bool has_frame = root->kind == EP_ROOT_STACK && root->root_id && namer && namer->frame_name;
     const char *frame = has_frame ? namer->frame_name(namer->context, root->root_id) : NULL;
@@ -160,7 +300,7 @@ static uint32_t subgroup_of(rooting *roots, uint32_t group, const ep_root_record
         return group;
     gcd_type type = {.root = GCD_ROOT_LOCAL, .owner = bounded_copy(ep_text_of(frame))};
     type.name = type.owner ? text_of("[local vars of %s]", type.owner) : NULL;
-    group = typed_group_below(roots, group, type);
+    group = gcd_node_below(&roots->tree, group, type, 0);
     gcd_type_free(&type);
     return group;
 }
@@ -171,7 +311,8 @@ static void take_root(rooting *roots, ep_codec *records)
     ep_code_root_record(records, &root);
     if (root.object == 0 || (root.flags & EP_ROOT_WEAK))
         return;
-    add_child(roots, subgroup_of(roots, group_of(roots, &root), &root), object_at(roots, root.object));
+    add_child(roots, subgroup_of(roots, gcd_group_node(&roots->tree, group_of(&root)), &root),
+              object_at(roots, root.object));
 }
 
 static void note_handle(rooting *roots, ep_codec *records)
@@ -197,42 +338,24 @@ static char *stock_type_name(const rooting *roots, uint64_t type_id)
                 : text_of(GCD_NAMELESS_PREFIX "%" PRIx64 ")", type_id);
 }
 
-/* In place of a root, a static of a collectible assembly gives its name to the edge from its array. */
-static void name_static_edge(rooting *roots, const gcd_type *variable, const gcd_slot *slot, uint64_t object)
-{
-    gcd_assembly *assembly = roots->assembly;
-    char *name = text_of("static %s%s%s", variable->owner ? variable->owner : "", variable->owner ? "." : "",
-                         variable->field);
-    uint32_t index =
-        name ? gcd_type_table_add(&assembly->field_names, name, NULL, GCD_TYPE_MADE_UP) : GCD_NO_TYPE;
-    have_memory(roots,
-                index != GCD_NO_TYPE && ep_id_map_add(&assembly->static_fields,
-                                                      (uint64_t)slot->array << 32 | object_at(roots, object),
-                                                      index + GCD_FIRST_NAMED_FIELD));
-    free(name);
-}
-
 /* Takes over the variable's texts. It has its stock name, if any, in place of a name. The slot may be NULL.
  */
 static void add_static(rooting *roots, gcd_type variable, const gcd_slot *slot, uint64_t object)
 {
     if (variable.owner && variable.field) {
         variable.stock_name = variable.name;
-        variable.name = text_of(GCD_STATIC_PREFIX "%s.%s]", variable.owner, variable.field);
+        variable.name = gcd_static_name(variable.owner, variable.field);
     }
-    if (variable.name && variable.stock_name && strcmp(variable.name, variable.stock_name) == 0) {
-        free(variable.stock_name);
-        variable.stock_name = NULL;
-    }
-    bool is_per_thread = variable.root == GCD_ROOT_THREAD_STATIC;
-    if (!have_memory(roots, variable.name && variable.field)) {
+    gcd_assembly *assembly = roots->assembly;
+    uint32_t held = object_at(roots, object);
+    if (!gcd_root_tree_check(&roots->tree, variable.name && variable.field)) {
         /* The failure sticks. */
-    } else if (slot && !is_per_thread && gcd_slot_is_collectible(&roots->assembly->statics, slot)) {
-        name_static_edge(roots, &variable, slot, object);
+    } else if (slot && variable.root == GCD_ROOT_STATIC &&
+               gcd_slot_is_collectible(&assembly->statics, slot)) {
+        gcd_name_static_edge(&roots->tree, variable.owner, variable.field, &assembly->field_names,
+                             &assembly->static_fields, (uint64_t)slot->array << 32 | held);
     } else {
-        uint32_t parent = group_below(
-            roots, ROOT_GROUP, is_per_thread ? "[thread static vars]" : "[static vars]", variable.root);
-        add_child(roots, typed_group_below(roots, parent, variable), object_at(roots, object));
+        add_child(roots, gcd_static_node(&roots->tree, variable), held);
     }
     gcd_type_free(&variable);
 }
@@ -255,11 +378,10 @@ static void take_static(rooting *roots, ep_codec *records)
                          .field = bounded_copy(record.field_name)};
     char *type_name = stock_type_name(roots, record.type_id);
     bool has_type = record.type_id || !assembly->catalog.is_ours;
-    if (have_memory(roots, type_name && variable.field && (variable.owner || !owner)))
-        variable.name = text_of(GCD_STATIC_PREFIX "%s%s%s]", has_type ? type_name : "", has_type ? "." : "",
-                                variable.field);
+    if (gcd_root_tree_check(&roots->tree, type_name && variable.field && (variable.owner || !owner)))
+        variable.name = gcd_static_name(has_type ? type_name : NULL, variable.field);
     free(type_name);
-    if (have_memory(roots, variable.name) && slot && slot->named) {
+    if (gcd_root_tree_check(&roots->tree, variable.name) && slot && slot->named) {
         free(variable.field);
         variable.field = bounded_copy(ep_text_of(slot->named->field));
     }
@@ -270,11 +392,11 @@ static void take_static(rooting *roots, ep_codec *records)
 static void add_unreported_statics(rooting *roots)
 {
     gcd_assembly *assembly = roots->assembly;
-    for (size_t i = 0; i < assembly->statics.count && !roots->failed; i++) {
+    for (size_t i = 0; i < assembly->statics.count && !roots->tree.failed; i++) {
         const gcd_slot *slot = &assembly->statics.slots[i];
         bool confirmed = false;
         if (!slot->is_reported)
-            roots->failed = !gcd_confirm_slot(assembly, slot, &confirmed, roots->error);
+            roots->tree.failed = !gcd_confirm_slot(assembly, slot, &confirmed, roots->tree.error);
         if (confirmed)
             add_static(
                 roots,
@@ -297,8 +419,10 @@ static void take_com_wrapper(rooting *roots, ep_codec *records)
         return;
     char *type = stock_type_name(roots, wrapper.type_id);
     char *name = type ? text_of("[CCW 0x%" PRIx64 " for type %s]", wrapper.unknown, type) : NULL;
-    uint32_t parent = group_below(roots, ROOT_GROUP, "[COM/WinRT Objects]", GCD_ROOT_OTHER);
-    add_child(roots, group_below(roots, parent, name, GCD_ROOT_OTHER), object_at(roots, wrapper.object));
+    uint32_t parent = gcd_group_node(&roots->tree, GCD_GROUP_COM_WRAPPERS);
+    gcd_node group =
+        gcd_node_below(&roots->tree, parent, (gcd_type){.name = name, .root = GCD_ROOT_OTHER}, 0);
+    add_child(roots, group, object_at(roots, wrapper.object));
     free(type);
     free(name);
 }
@@ -313,9 +437,10 @@ static void take_weak_table_entry(rooting *roots, ep_codec *records)
         return;
     gcd_weak_edge edge = {.key = object_at(roots, entry.key), .value = object_at(roots, entry.value)};
     if (edge.key == MISSING || edge.key == edge.value)
-        add_child(roots, other_roots(roots, "[Dependent Handles]", GCD_ROOT_WEAK_TABLE), edge.value);
-    else if (have_memory(roots, ep_array_reserve(&assembly->weak_edges, &assembly->weak_edge_capacity,
-                                                 assembly->weak_edge_count + 1, sizeof edge)))
+        add_child(roots, gcd_group_node(&roots->tree, GCD_GROUP_DEPENDENT_HANDLES), edge.value);
+    else if (gcd_root_tree_check(&roots->tree,
+                                 ep_array_reserve(&assembly->weak_edges, &assembly->weak_edge_capacity,
+                                                  assembly->weak_edge_count + 1, sizeof edge)))
         assembly->weak_edges[assembly->weak_edge_count++] = edge;
 }
 
@@ -330,15 +455,15 @@ static takers root_takers = {[EP_BULK_ROOT] = take_root,
 static void take_records(rooting *roots, takers take)
 {
     gcd_catalog *catalog = &roots->assembly->catalog;
-    for (size_t i = catalog->first; i < catalog->end && !roots->failed; i++) {
+    for (size_t i = catalog->first; i < catalog->end && !roots->tree.failed; i++) {
         const gcd_entry *entry = &catalog->entries[i];
         if (!take[entry->kind] || entry->count == 0)
             continue;
         ep_codec records = gcd_catalog_open(catalog, entry);
         roots->record_size = entry->size / entry->count;
-        for (uint32_t left = entry->count; left > 0 && !roots->failed && ep_codec_ok(&records); left--)
+        for (uint32_t left = entry->count; left > 0 && !roots->tree.failed && ep_codec_ok(&records); left--)
             take[entry->kind](roots, &records);
-        roots->failed = roots->failed || !gcd_catalog_check(catalog, &records, roots->error);
+        roots->tree.failed = roots->tree.failed || !gcd_catalog_check(catalog, &records, roots->tree.error);
     }
 }
 
@@ -365,7 +490,8 @@ static void give_final_numbers(rooting *roots)
 
     qsort(assembly->weak_edges, assembly->weak_edge_count, sizeof(gcd_weak_edge), by_key_and_value);
     assembly->is_weak_key = calloc(gcd_assembly_node_count(assembly) / 8 + 1, 1);
-    for (size_t i = 0; i < assembly->weak_edge_count && have_memory(roots, assembly->is_weak_key); i++) {
+    for (size_t i = 0;
+         i < assembly->weak_edge_count && gcd_root_tree_check(&roots->tree, assembly->is_weak_key); i++) {
         gcd_weak_edge *edge = &assembly->weak_edges[i];
         *edge = (gcd_weak_edge){.key = edge->key + missing, .value = edge->value + missing};
         assembly->is_weak_key[edge->key / 8] |= (uint8_t)(1U << edge->key % 8);
@@ -381,19 +507,19 @@ bool gcd_assemble_roots(gcd_assembly *assembly, ep_error *error)
     if (record_count > GCD_MAX_ROOTS)
         return ep_fail(error, EP_E_LIMIT, "the dump has more roots than the limit of %u", GCD_MAX_ROOTS);
 
-    rooting roots = {.assembly = assembly, .error = error};
-    group_below(&roots, NO_PARENT, "[.NET Roots]", GCD_ROOT_OTHER);
-    group_below(&roots, ROOT_GROUP, "[static vars]", GCD_ROOT_STATIC);
-    group_below(&roots, ROOT_GROUP, "[COM/WinRT Objects]", GCD_ROOT_OTHER);
+    rooting roots = {
+        .assembly = assembly,
+        .tree = {.types = &assembly->types, .add_node = add_group, .context = &roots, .error = error}};
+    gcd_root_tree_start(&roots.tree);
     take_records(&roots, preparers);
     take_records(&roots, root_takers);
     add_unreported_statics(&roots);
-    if (!roots.failed)
+    if (!roots.tree.failed)
         give_final_numbers(&roots);
-    ep_id_map_free(&roots.groups);
     ep_id_map_free(&roots.labels);
     gcd_type_table_free(&roots.label_types);
-    if (roots.failed || !gcd_bands_cover(&assembly->bands, assembly->types.table.count, error))
+    if (!gcd_root_tree_finish(&roots.tree) ||
+        !gcd_bands_cover(&assembly->bands, assembly->types.table.count, error))
         return false;
     for (size_t i = 0; i < assembly->root_node_count; i++)
         gcd_bands_note(&assembly->bands, assembly->root_nodes[i].type, 0);
