@@ -1,6 +1,8 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
+#include "eventpipe/base/io.h"
+#include "eventpipe/base/thread.h"
 #include "eventpipe/events/heap_events.h"
 #include "eventpipe/events/profiler_events.h"
 #include "tests/code/fake_host.h"
@@ -67,6 +69,30 @@ TEST(the_host_samples_only_while_some_session_asks)
     assert_int_equal(trace.events[0].thread_id, 77);
     assert_int_equal(trace.events[0].frame_count, 3);
     assert_int_equal(trace.events[0].frames[0], 0x30);
+}
+
+/* It is runnable all along, as one that waits for a core is, and reports once the stop has had time to come.
+ */
+static void *sample_late(__attribute__((unused)) void *nothing)
+{
+    for (uint64_t start = ep_now_ns(); sample_rate && ep_now_ns() - start < 100 * EP_MILLISECOND_NS;)
+        continue;
+    for (int i = 0; i < 2; i++)
+        gcrt_report_sample(0, (const uint64_t[]){0x40}, 1, false);
+    return NULL;
+}
+
+TEST(a_short_session_waits_for_a_thread_that_is_kept_from_its_core)
+{
+    start_host(0);
+    uint64_t start = ep_now_ns();
+    recording *session = record_self(EP_SAMPLE_PROVIDER, 0, EP_LEVEL_INFORMATIONAL);
+    pthread_t late;
+    require(pthread_create(&late, NULL, sample_late, NULL) == 0);
+    report_samples();
+    size_t count = stop_and_read(session).count;
+    pthread_join(late, NULL);
+    assert_true(count == 52 || ep_now_ns() - start >= EP_SECOND_NS); /* No session waits for longer. */
 }
 
 TEST(sampling_ends_when_its_client_vanishes)
@@ -171,7 +197,9 @@ TEST(a_feature_of_a_later_release_is_refused)
     assert_contains(gcrt_error_message(), "newer libgcdump-runtime");
 }
 
-TEST_MAIN(CASE(the_host_samples_only_while_some_session_asks), CASE(sampling_ends_when_its_client_vanishes),
+TEST_MAIN(CASE(the_host_samples_only_while_some_session_asks),
+          CASE(a_short_session_waits_for_a_thread_that_is_kept_from_its_core),
+          CASE(sampling_ends_when_its_client_vanishes),
           CASE(the_session_before_a_stock_dump_starts_no_sampling),
           CASE(the_profiler_provider_is_off_by_default),
           CASE(the_profiler_provider_names_a_class_once_before_its_allocations),
