@@ -285,6 +285,9 @@ static bool read_heap(int fd, const gcd_memory_options *options, bool for_writin
         return false;
     }
     add_facts(from, absent_bytes, options, &heap->facts);
+    for (const gcd_type *type = heap->graph.types; type < heap->graph.types + heap->graph.type_count; type++)
+        if (type->traits & GCD_TRAIT_STRING)
+            heap->facts.process.string_type_id = type->id;
     return true;
 }
 
