@@ -1,5 +1,7 @@
 /* Nothing is claimed, or advised, that the dumps do not show. */
+#include "gcdump/heap/dead.h"
 #include "gcdump/heap/native.h"
+#include "gcdump/heap/parts.h"
 #include "gcdump/heap/state.h"
 #include "gcdump/sources/load.h"
 #include "tests/analysis/heaps.h"
@@ -13,6 +15,17 @@ static ep_buffer states;
 static gcd_node next_stated;
 static gcd_native_owner owners[200];
 static size_t owner_count;
+static bool counts_the_dead; /* As a dump from memory does. */
+
+static uint64_t other_step; /* What the mappings with no mark gain in each round. */
+
+static void attach_other_mappings(gcd_graph *graph, uint64_t bytes)
+{
+    gcd_parts *parts = test_memory(sizeof *parts);
+    gcd_parts_put(parts, GCD_PART_RSS, NULL, bytes);
+    gcd_parts_put(parts, GCD_PART_OTHER, GCD_PART_RSS, bytes);
+    require(gcd_parts_attach(parts, &graph->columns, GCD_PARTS_ATTACHMENT));
+}
 
 static void set_state(gcd_state state)
 {
@@ -23,7 +36,7 @@ static const char *dump_of(filler *fill, size_t round)
 {
     static unsigned files;
     sketch *heap = sketch_new();
-    next_stated = owner_count = 0;
+    next_stated = owner_count = counts_the_dead = 0;
     fill(heap, round);
     gcd_graph *graph = (gcd_graph *)sketch_graph(heap);
     if (states.size > 0)
@@ -36,9 +49,17 @@ static const char *dump_of(filler *fill, size_t round)
                                       .owners = owners,
                                       .owner_count = owner_count},
                         gcd_add_attachment(&graph->columns, GCD_NATIVE_ATTACHMENT));
+    if (other_step)
+        attach_other_mappings(graph, other_step * round);
+    if (counts_the_dead)
+        gcd_dead_type_pack(&(gcd_dead_type){"App.Label", "", {100 * round}, {3200 * round}},
+                           gcd_add_attachment(&graph->columns, GCD_DEAD_ATTACHMENT));
     ep_error error;
     const char *path = scratch(text_of("evidence-%u.gcdump", ++files));
-    require_ok(gcd_write_graph(graph, &(gcd_facts){.verdict.completeness = GCD_COMPLETE}, path, &error),
+    require_ok(gcd_write_graph(graph,
+                               &(gcd_facts){.verdict.completeness = GCD_COMPLETE,
+                                            .process.rss_bytes = other_step * round},
+                               path, &error),
                error);
     return path;
 }
@@ -425,6 +446,15 @@ TEST(a_finalizer_may_hide_native_memory_but_that_of_a_weak_reference_hides_none)
     assert_int_equal(json_array_size(member(verdict_on(few_weak_references), "suspects")), 0);
 }
 
+TEST(unexamined_mappings_that_grow_with_such_objects_are_not_told_apart_from_malloc)
+{
+    other_step = 40 << 20;
+    assert_string_equal(text_member(verdict_on(few_bitmaps), "cause"), "outside_gc");
+    assert_contains(text_of_verdict(), "may own it");
+    assert_string_equal(text_member(verdict_on(few_weak_references), "cause"), "other");
+    other_step = 0;
+}
+
 static void table_and_disposed_sessions(sketch *heap, size_t round)
 {
     sketch_list(heap, sketch_static(heap, "App.Postcodes"), "App.Postcode", 50000 * round);
@@ -499,7 +529,166 @@ TEST(a_diff_by_path_shows_no_change_for_timers_that_are_only_reached_another_way
         assert_int_equal(integer_member(json_array_get(paths, i), "bytes_change"), 0);
 }
 
-TEST_MAIN(CASE(what_fills_an_array_that_never_grows_is_bounded_but_counts_for_the_gate),
+static void level_bulk(sketch *heap)
+{
+    sketch_object(heap, sketch_static(heap, "App.Bulk"), "System.Byte[]", 10 << 20);
+}
+
+static size_t thread_step;
+
+static void workers_with_caches(sketch *heap, size_t round)
+{
+    level_bulk(heap);
+    for (size_t i = 0; i < 8 + thread_step * round; i++) {
+        gcd_node thread = sketch_object(heap, heap->handles, "System.Threading.Thread", 80);
+        sketch_object(heap, add_way(heap, thread, "Microsoft.Scratch"), "System.Byte[]", 300000);
+        sketch_object(heap, heap->handles, "System.Threading.ThreadPoolWorkQueueThreadLocals", 48);
+    }
+}
+
+TEST(what_a_few_more_threads_of_the_pool_bring_is_bounded_but_not_what_very_many_do)
+{
+    thread_step = 4;
+    assert_contains(text_member(only(verdict_on(workers_with_caches), "bounded"), "reason"),
+                    "pool's threads");
+    thread_step = 40;
+    assert_contains(text_member(only(verdict_on(workers_with_caches), "suspects"), "held_by"),
+                    "each thread runs");
+}
+
+static const char *way_from_the_stack;
+
+static void few_on_a_stack(sketch *heap, size_t round)
+{
+    level_bulk(heap);
+    gcd_node holder = add_way(heap, heap->locals, way_from_the_stack);
+    for (size_t i = 0; i < 2 * round; i++)
+        sketch_object(heap, add_way(heap, holder, "Microsoft.Compilation"), "System.Byte[]", 1 << 20);
+}
+
+TEST(a_few_of_a_librarys_objects_that_only_a_stack_reaches_are_a_suspect_only_in_a_collection)
+{
+    way_from_the_stack = "Microsoft.State";
+    only(verdict_on(few_on_a_stack), "bounded");
+    way_from_the_stack = "Microsoft.State System.Collections.Generic.List<Compilation> Compilation[]";
+    only(verdict_on(few_on_a_stack), "suspects");
+}
+
+static bool is_from_memory, is_turned_over;
+
+static void finalizer_queue(sketch *heap, size_t round)
+{
+    counts_the_dead = is_from_memory;
+    heap->next_address = (is_turned_over ? round : 1) << 30;
+    for (size_t i = 0; i < 700; i++)
+        sketch_object(heap, add_way(heap, heap->finalizer, "App.Label"), "System.Byte[]", 1500);
+}
+
+TEST(a_finalizer_queue_that_keeps_its_objects_is_a_suspect_though_no_collection_adds_to_it)
+{
+    is_from_memory = true;
+    json_t *verdict = verdict_on(finalizer_queue), *labels = only(verdict, "suspects");
+    assert_string_equal(text_member(labels, "type"), "App.Label");
+    assert_contains(text_member(labels, "advice"), "finalizer that blocks");
+    assert_int_equal(integer_member(labels, "growth"), 0);
+    assert_true(json_is_null(member(verdict, "cause")));
+    is_turned_over = true;
+    assert_int_equal(json_array_size(member(verdict_on(finalizer_queue), "suspects")), 0);
+    is_from_memory = is_turned_over = false;
+    assert_int_equal(json_array_size(member(verdict_on(finalizer_queue), "suspects")), 0);
+}
+
+static size_t slot_count;
+
+static void own_array(sketch *heap, size_t round)
+{
+    gcd_node owner = add_way(heap, sketch_static(heap, "App.Main"), "App.Lines");
+    gcd_node array = sketch_object(heap, owner, "App.Line[]", 24 + 8 * slot_count);
+    for (size_t i = 0; i < 2000 + 500 * round; i++)
+        sketch_object(heap, array, "App.Line", 500);
+}
+
+TEST(an_array_that_may_have_been_doubled_by_hand_is_a_suspect_and_says_what_would_bound_it)
+{
+    slot_count = 4096;
+    json_t *lines = only(verdict_on(own_array), "suspects");
+    assert_string_equal(text_member(lines, "confidence"), "medium");
+    assert_contains(text_member(lines, "reason"), "85.4% full, and bounds it unless your code resizes");
+    assert_true(json_is_null(member(lines, "advice")));
+    slot_count = 8192;
+    only(verdict_on(own_array), "bounded");
+    slot_count = 4000;
+    only(verdict_on(own_array), "bounded");
+}
+
+static void limit_elsewhere(sketch *heap, size_t round)
+{
+    for (size_t i = 0; i < 2100; i++)
+        add_way(heap, sketch_static(heap, text_of("Microsoft.Class%zu.Instance", i)), "Microsoft.Option");
+    gcd_node cache = add_way(heap, sketch_static(heap, "Microsoft.Host.Cache"), "Microsoft.SmallCache");
+    set_state((gcd_state){.node = cache, .flags = GCD_STATE_HAS_LIMIT, .limit = 100});
+    sketch_list(heap, heap->locals, "App.Order", 20000 * round);
+}
+
+TEST(the_limit_of_an_unrelated_cache_bounds_nothing)
+{
+    only(verdict_on(limit_elsewhere), "suspects");
+}
+
+static const char *entry_type;
+static uint32_t entry_state;
+
+static void librarys_list(sketch *heap, size_t round)
+{
+    gcd_node owner = add_way(heap, sketch_static(heap, "Npgsql.Metrics.All"), "Npgsql.Registry");
+    gcd_node array = sketch_list(heap, owner, entry_type, 1000 * round);
+    for (gcd_node node = array + 1; node <= array + 1000 * round; node++)
+        set_state((gcd_state){.node = node, .flags = GCD_STATE_DISPOSABLE | entry_state});
+}
+
+static const char *advice_on_a_librarys_list_of(const char *type, uint32_t flags)
+{
+    entry_type = type;
+    entry_state = flags;
+    return json_string_value(member(only(verdict_on(librarys_list), "suspects"), "advice"));
+}
+
+TEST(a_library_is_blamed_only_for_its_own_objects_that_are_done_with)
+{
+    assert_contains(advice_on_a_librarys_list_of("Npgsql.Source", GCD_STATE_DISPOSED), "its latest version");
+    assert_null(advice_on_a_librarys_list_of("Npgsql.Source", 0));
+    assert_null(advice_on_a_librarys_list_of("App.Report", GCD_STATE_DISPOSED));
+    assert_contains(advice_on_a_librarys_list_of("System.WeakReference<Npgsql.Source>", 0), "reuse them");
+    subscriber = "Microsoft.Extensions.Configuration.ConfigurationRoot";
+    assert_contains(text_member(only(verdict_on(registrations), "suspects"), "advice"), "once and reuse it");
+}
+
+static void runtime_async_frames(sketch *heap, size_t round)
+{
+    gcd_node wait = add_way(heap, sketch_static(heap, "App.Gate"), "System.Threading.SemaphoreSlim");
+    for (size_t i = 0; i < 300 * round; i++) {
+        wait = add_way(heap, wait, "System.Threading.SemaphoreSlim+TaskNode");
+        add_way(heap, wait,
+                "System.Runtime.CompilerServices.RuntimeAsyncTaskContinuation "
+                "System.Runtime.CompilerServices.Continuation App.Basket");
+    }
+}
+
+TEST(methods_that_the_runtime_itself_suspends_hang_like_others)
+{
+    assert_string_equal(text_member(only(verdict_on(runtime_async_frames), "suspects"), "pattern"),
+                        "hung-async");
+}
+
+TEST_MAIN(CASE(unexamined_mappings_that_grow_with_such_objects_are_not_told_apart_from_malloc),
+          CASE(what_a_few_more_threads_of_the_pool_bring_is_bounded_but_not_what_very_many_do),
+          CASE(a_few_of_a_librarys_objects_that_only_a_stack_reaches_are_a_suspect_only_in_a_collection),
+          CASE(a_finalizer_queue_that_keeps_its_objects_is_a_suspect_though_no_collection_adds_to_it),
+          CASE(an_array_that_may_have_been_doubled_by_hand_is_a_suspect_and_says_what_would_bound_it),
+          CASE(the_limit_of_an_unrelated_cache_bounds_nothing),
+          CASE(a_library_is_blamed_only_for_its_own_objects_that_are_done_with),
+          CASE(methods_that_the_runtime_itself_suspends_hang_like_others),
+          CASE(what_fills_an_array_that_never_grows_is_bounded_but_counts_for_the_gate),
           CASE(a_cache_with_a_limit_is_bounded_and_one_with_expiries_is_not_told_to_set_them),
           CASE(a_pool_that_fills_is_no_backlog_but_pools_that_multiply_are_a_leak),
           CASE(a_rise_that_is_gone_again_is_no_suspect_but_keeps_the_gate_shut),

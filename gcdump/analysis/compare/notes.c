@@ -5,11 +5,10 @@
 #include "gcdump/analysis/runtimes/dotnet_tasks.h"
 #include "gcdump/heap/large_array.h"
 
-#define METHOD_SLOT GCD_VALUES_PER_PATH
+#define AWAIT_SLOT (GCD_METHOD_SLOT + 1)
 #define MAX_LINKS 500000
 #define LEAST_LINKED_BYTES 4096 /* Of a single object: a link to a smaller one ties no two structures. */
 #define LOOK_AHEAD 48
-#define ONE_VOTE (UINT64_C(1) << 32)
 
 static bool is_at_or_above(const gcd_type_path *type_paths, uint32_t upper, uint32_t lower)
 {
@@ -82,29 +81,47 @@ static bool take_links(const gcd_graph *graph, const gcd_type_path *type_paths,
     return notes->links != NULL;
 }
 
-/* Boyer and Moore's vote, which finds a majority if there is one. A type path's entry has the lead, and in
- * its low half the leader. */
+static uint64_t key_of(uint32_t type_path, uint32_t slot)
+{
+    return (uint64_t)type_path << 32 | slot;
+}
+
 static bool vote(ep_id_map *votes, uint32_t type_path, uint32_t choice)
 {
-    uint64_t *entry = ep_id_map_add(votes, type_path, 0);
-    if (entry)
-        *entry = *entry < ONE_VOTE            ? ONE_VOTE | choice
-                 : (uint32_t)*entry == choice ? *entry + ONE_VOTE
-                                              : *entry - ONE_VOTE;
-    return entry != NULL;
+    uint64_t *count = ep_id_map_add(votes, key_of(type_path, choice), 0);
+    return count && ++*count;
+}
+
+/* Puts each type path's commonest choice in the slot, or of equals the lowest. In the runtime's own async the
+ * methods of a call chain are equally common, so with a `runtime` the choices are methods, and those of no
+ * known library count double. */
+static bool elect(const ep_id_map *votes, uint32_t slot, const gcd_runtime *runtime, gcd_path_notes *notes)
+{
+    for (const ep_id_slot *one = votes->slots; one < votes->slots + votes->capacity; one++) {
+        if (!one->used)
+            continue;
+        uint32_t choice = (uint32_t)one->key;
+        bool is_own =
+            runtime && gcd_owner_of_member(&(gcd_application){.runtime = runtime},
+                                           (const char *)notes->texts.bytes + choice) > GCD_BY_LIBRARY;
+        uint64_t entry = one->value << (32 + is_own) | choice;
+        uint64_t *best = ep_id_map_add(&notes->slots, key_of((uint32_t)(one->key >> 32), slot), entry);
+        if (!best)
+            return false;
+        *best = (entry ^ UINT32_MAX) > (*best ^ UINT32_MAX) ? entry : *best;
+    }
+    return true;
 }
 
 /* Where a dump records no state, its references still show which tasks have completed. */
-static bool take_states(const gcd_graph *graph, uint32_t type_path_count, const uint32_t *node_type_paths,
+static bool take_states(const gcd_graph *graph, const uint32_t *node_type_paths, ep_id_map *awaits,
                         gcd_path_notes *notes)
 {
-    if (!(notes->states = gcd_large_array(type_path_count, sizeof *notes->states)))
-        return false;
     gcd_state state;
     for (gcd_state_reader reader = gcd_read_states(graph); gcd_next_state(&reader, &state);) {
         uint32_t type_path = node_type_paths[state.node];
         gcd_count_state(&notes->states[type_path], &state);
-        if (state.flags & GCD_STATE_HAS_AWAIT && !vote(&notes->awaits, type_path, state.position))
+        if (state.flags & GCD_STATE_HAS_AWAIT && !vote(awaits, type_path, state.position))
             return false;
     }
     gcd_node sentinel = gcd_has_states(graph) ? GCD_NO_NODE : gcd_completion_sentinel(graph);
@@ -119,74 +136,48 @@ static bool take_states(const gcd_graph *graph, uint32_t type_path_count, const 
     return true;
 }
 
-static uint64_t key_of(uint32_t type_path, unsigned slot)
+const char *gcd_path_note(const gcd_path_notes *notes, uint32_t type_path, unsigned slot)
 {
-    return (uint64_t)type_path << 8 | slot;
-}
-
-static const char *text_at(const gcd_path_notes *notes, uint32_t type_path, unsigned slot)
-{
-    const uint64_t *offset = ep_id_map_find(&notes->offsets, key_of(type_path, slot));
-    return offset ? (const char *)notes->texts.bytes + *offset : NULL;
-}
-
-static bool set_text(gcd_path_notes *notes, uint32_t type_path, unsigned slot, const char *text)
-{
-    size_t offset = notes->texts.size;
-    ep_buffer_put(&notes->texts, text, strlen(text) + 1);
-    return !notes->texts.failed && ep_id_map_add(&notes->offsets, key_of(type_path, slot), offset);
+    const uint64_t *offset = ep_id_map_find(&notes->slots, key_of(type_path, slot));
+    return offset ? (const char *)notes->texts.bytes + (uint32_t)*offset : NULL;
 }
 
 static bool add_value(gcd_path_notes *notes, uint32_t type_path, const char *value)
 {
     for (unsigned slot = 0; slot < GCD_VALUES_PER_PATH; slot++) {
-        const char *known = text_at(notes, type_path, slot);
-        if (!known)
-            return set_text(notes, type_path, slot, value);
-        if (strcmp(known, value) == 0)
+        const char *known = gcd_path_note(notes, type_path, slot);
+        if (known && strcmp(known, value) == 0)
             break;
+        if (known)
+            continue;
+        size_t offset = notes->texts.size;
+        ep_buffer_put(&notes->texts, value, strlen(value) + 1);
+        return !notes->texts.failed && ep_id_map_add(&notes->slots, key_of(type_path, slot), offset);
     }
     return true;
 }
 
-/* A column has each text at one offset. */
-static bool take_methods(const gcd_text_column *column, const uint32_t *node_type_paths,
-                         gcd_path_notes *notes)
-{
-    ep_id_map votes = {0};
-    bool ok = true;
-    for (size_t i = 0; ok && i < column->count; i++)
-        ok = vote(&votes, node_type_paths[column->entries[i].node], column->entries[i].offset);
-    for (size_t i = 0; ok && i < votes.capacity; i++)
-        if (votes.slots[i].used && votes.slots[i].value >= ONE_VOTE)
-            ok = set_text(notes, (uint32_t)votes.slots[i].key, METHOD_SLOT,
-                          (const char *)column->texts.bytes + (uint32_t)votes.slots[i].value);
-    ep_id_map_free(&votes);
-    return ok;
-}
-
-bool gcd_path_notes_take(const gcd_graph *graph, const gcd_type_paths *type_paths,
+bool gcd_path_notes_take(const gcd_graph *graph, const gcd_runtime *runtime, const gcd_type_paths *type_paths,
                          const uint32_t *node_type_paths, gcd_path_notes *notes)
 {
     const gcd_text_column *values = gcd_find_text_column(&graph->columns, GCD_COLUMN_VALUE);
     const gcd_text_column *methods = gcd_find_text_column(&graph->columns, GCD_COLUMN_METHOD);
-    for (size_t i = 0; values && i < values->count; i++)
-        if (!add_value(notes, node_type_paths[values->entries[i].node],
-                       (const char *)values->texts.bytes + values->entries[i].offset))
-            return false;
-    return (!methods || take_methods(methods, node_type_paths, notes)) &&
-           take_links(graph, type_paths->items, node_type_paths, notes) &&
-           take_states(graph, type_paths->count, node_type_paths, notes);
-}
-
-const char *gcd_path_value(const gcd_path_notes *notes, uint32_t type_path, unsigned index)
-{
-    return index < GCD_VALUES_PER_PATH ? text_at(notes, type_path, index) : NULL;
-}
-
-const char *gcd_path_method(const gcd_path_notes *notes, uint32_t type_path)
-{
-    return text_at(notes, type_path, METHOD_SLOT);
+    ep_id_map calls = {0}, awaits = {0};
+    if (methods) /* A column has each text once, and these keep their offsets. */
+        ep_buffer_put(&notes->texts, methods->texts.bytes, methods->texts.size);
+    bool ok =
+        !notes->texts.failed && (notes->states = gcd_large_array(type_paths->count, sizeof *notes->states));
+    for (size_t i = 0; ok && methods && i < methods->count; i++)
+        ok = vote(&calls, node_type_paths[methods->entries[i].node], methods->entries[i].offset);
+    for (size_t i = 0; ok && values && i < values->count; i++)
+        ok = add_value(notes, node_type_paths[values->entries[i].node],
+                       (const char *)values->texts.bytes + values->entries[i].offset);
+    ok = ok && take_links(graph, type_paths->items, node_type_paths, notes) &&
+         take_states(graph, node_type_paths, &awaits, notes) &&
+         elect(&calls, GCD_METHOD_SLOT, runtime, notes) && elect(&awaits, AWAIT_SLOT, NULL, notes);
+    ep_id_map_free(&calls);
+    ep_id_map_free(&awaits);
+    return ok;
 }
 
 void gcd_add_state_counts(gcd_state_counts *sum, const gcd_state_counts *more)
@@ -202,15 +193,14 @@ void gcd_add_state_counts(gcd_state_counts *sum, const gcd_state_counts *more)
 
 int gcd_path_await(const gcd_path_notes *notes, uint32_t type_path, int otherwise)
 {
-    const uint64_t *entry = ep_id_map_find(&notes->awaits, type_path);
-    return entry && *entry >= ONE_VOTE ? (int)(*entry & INT32_MAX) : otherwise;
+    const uint64_t *entry = ep_id_map_find(&notes->slots, key_of(type_path, AWAIT_SLOT));
+    return entry ? (int)(*entry & INT32_MAX) : otherwise;
 }
 
 void gcd_path_notes_free(gcd_path_notes *notes)
 {
     free(notes->links);
     free(notes->states);
-    ep_id_map_free(&notes->awaits);
-    ep_id_map_free(&notes->offsets);
+    ep_id_map_free(&notes->slots);
     ep_buffer_free(&notes->texts);
 }

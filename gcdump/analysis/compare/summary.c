@@ -7,6 +7,7 @@
 #include "gcdump/analysis/runtimes/ownership.h"
 #include "gcdump/heap/bits.h"
 #include "gcdump/heap/code.h"
+#include "gcdump/heap/dead.h"
 #include "gcdump/heap/native.h"
 
 #define MIN_NODES_FOR_A_THREAD 100000
@@ -106,7 +107,8 @@ static bool add_details(const gcd_graph *graph, gcd_summary *summary)
         if (module.flags & GCD_MODULE_OWN)
             ep_buffer_printf(&names, "%s ", module.name);
     return (summary->own_modules = ep_buffer_take_string(&names)) &&
-           gcd_path_notes_take(graph, &summary->type_paths, summary->node_type_paths, &summary->notes) &&
+           gcd_path_notes_take(graph, summary->runtime, &summary->type_paths, summary->node_type_paths,
+                               &summary->notes) &&
            (summary->code = gcd_site_evidence_take(graph, summary->node_type_paths));
 }
 
@@ -132,6 +134,7 @@ static bool summarize(side_job job, gcd_summary_detail detail, gcd_summary *summ
     const gcd_graph *graph = job.graph;
     bool is_full = graph->node_count > 0 && (detail == GCD_SUMMARY_FULL || detail == GCD_SUMMARY_NODES);
     summary->runtime = gcd_runtime_of(graph);
+    summary->is_uncollected = gcd_find_attachment(&graph->columns, GCD_DEAD_ATTACHMENT) != NULL;
     summary->meanings = gcd_meanings_of(graph, summary->runtime);
     if (!summary->meanings || !copy_names(graph, summary))
         return false;

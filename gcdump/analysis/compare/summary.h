@@ -18,6 +18,7 @@ typedef struct gcd_summary {
     gcd_type_paths type_paths;
     gcd_profile profile;
     bool has_qualified_names;
+    bool is_uncollected;    /* No collection was made for the dump, which counts the dead objects too. */
     bool has_native_owners; /* The figures of its type paths include native memory. */
 
     /* Only in a full summary. */

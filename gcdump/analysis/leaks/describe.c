@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "gcdump/analysis/leaks/search.h"
-#include "gcdump/analysis/runtimes/dotnet_tasks.h"
 #include "gcdump/heap/large_array.h"
 
 #define MAX_WAYS (1 + GCD_SUSPECT_OTHER_PATHS)
@@ -107,7 +106,8 @@ static size_t first_way(const holders *h)
 
 static bool find_holders(holders *h, gcd_suspect *suspect, gcd_way *way)
 {
-    if (h->s->places[h->ways[0].end].multiplies) {
+    const gcd_place *heading = &h->s->places[h->ways[0].end];
+    if (heading->multiplies && heading->meaning.construct != GCD_IS_THREAD) {
         while (follow_links(h))
             continue;
         add_joined_ways(h);
@@ -207,7 +207,7 @@ static const char *find_handler(const gcd_search *s, const gcd_pile *pile)
     const char *best = NULL;
     unsigned best_worth = 0;
     for (uint32_t at = pile->first_member; at; at = s->places[at].next_member) {
-        const char *method = gcd_path_method(&s->last->notes, s->places[at].origin);
+        const char *method = gcd_path_note(&s->last->notes, s->places[at].origin, GCD_METHOD_SLOT);
         if (!method || !grows_with_the_leak(s, pile, at))
             continue;
         gcd_owner owner = gcd_owner_of_member(&s->application, method);
@@ -232,7 +232,7 @@ static bool find_method(const gcd_search *s, const gcd_pile *pile, gcd_suspect *
         heading = &s->places[heading->parent];
     if (heading->meaning.construct == GCD_IS_ASYNC_METHOD &&
         (gcd_is_own(heading) || heading == &s->places[pile->way.end]))
-        gcd_async_method_name(&text, heading->type->name);
+        gcd_put_async_method(&text, s, heading);
     else if (handler)
         ep_buffer_string(&text, handler);
     return (!text.size && !text.failed) || (suspect->method = ep_buffer_take_string(&text));
@@ -242,7 +242,7 @@ static bool find_method(const gcd_search *s, const gcd_pile *pile, gcd_suspect *
 static unsigned worth_of_values(const gcd_search *s, const gcd_pile *pile, uint32_t at)
 {
     const gcd_place *place = &s->places[at];
-    if (!place->origin || !gcd_path_value(&s->last->notes, place->origin, 0))
+    if (!place->origin || !gcd_path_note(&s->last->notes, place->origin, 0))
         return 0;
     if (at != pile->way.end && !grows_with_the_leak(s, pile, at))
         return at == pile->way.collection ? 3 : 0;
@@ -264,7 +264,7 @@ static void find_samples(const gcd_search *s, const gcd_pile *pile, gcd_suspect 
     }
     static const unsigned order[][2] = {{0, 0}, {0, 1}, {1, 0}, {0, 2}, {1, 1}};
     for (size_t i = 0; i < EP_COUNT_OF(order) && suspect->sample_count < GCD_SUSPECT_SAMPLES; i++) {
-        const char *value = gcd_path_value(&s->last->notes, s->places[best[order[i][0]]].origin, order[i][1]);
+        const char *value = gcd_path_note(&s->last->notes, s->places[best[order[i][0]]].origin, order[i][1]);
         for (size_t known = 0; value && known < suspect->sample_count; known++)
             value = strcmp(suspect->samples[known], value) == 0 ? NULL : value;
         if (value && *value)
@@ -300,8 +300,9 @@ bool gcd_describe(const gcd_search *s, const gcd_ruling *ruling, const gcd_figur
                              .dump_count = s->dump_count,
                              .heap_bytes = s->last->census.bytes,
                              .processes = 1,
+                             .may_own_native = ruling->may_own_native,
                              .has_native = s->has_native || s->last->has_native_owners,
-                             .fullness = ruling->fullness};
+                             .fullness = gcd_is_bounded(ruling->outcome) ? ruling->fullness : -1};
     holders h = {.s = s, .pile = ruling->pile, .ways = {pile->way}, .count = 1};
     gcd_way way;
     find_samples(s, pile, suspect);

@@ -273,10 +273,15 @@ static bool serves_requests(const gcd_search *s, uint32_t pile, double requests)
 
 /* A library notes one thing in several of its tables. */
 
+static double entries_of(const gcd_search *s, uint32_t pile)
+{
+    return s->places[s->piles[pile].way.entry].objects;
+}
+
 static const char *library_of(const gcd_search *s, uint32_t pile)
 {
     const gcd_place *keeper = &s->places[s->piles[pile].way.keeper];
-    bool is_many = s->piles[pile].leader == pile && heading_of(s, pile)->objects >= LEAST_ALIKE;
+    bool is_many = s->piles[pile].leader == pile && entries_of(s, pile) >= LEAST_ALIKE;
     return is_many && keeper->role == GCD_ROLE_LIBRARY && keeper->type && *keeper->type->module
                ? keeper->type->module
                : NULL;
@@ -292,7 +297,7 @@ static void join_tables(gcd_search *s)
         for (const uint32_t *b = tables; b < a; b++)
             if (library_of(s, *a) && library_of(s, *b) && strcmp(library_of(s, *a), library_of(s, *b)) == 0 &&
                 !(gcd_is_own(heading_of(s, *a)) && gcd_is_own(heading_of(s, *b))) &&
-                fabs(heading_of(s, *a)->objects / heading_of(s, *b)->objects - 1) < ALIKE)
+                fabs(entries_of(s, *a) / entries_of(s, *b) - 1) < ALIKE)
                 join(s, *a, *b);
 }
 

@@ -17,9 +17,10 @@
 #define SLIGHT_SHARE 0.01          /* Of a count: a full cache jitters by less. */
 #define LEVEL 0.25                 /* Of what a place gained: a type's total that changes by less is level. */
 #define LEVEL_FOR_LARGE 0.05       /* Less is left to chance where much is at stake. */
-#define KEPT_SHARE 0.6             /* Of one dump's objects, at the same address in the next. */
 #define UNSEEN_BYTES (64 * KB) /* For ranking: about what a thread or an assembly costs outside the heap. */
-#define SURE_FACTOR 4          /* A suspect with less evidence must be this much larger to come first. */
+#define ARRAY_HEADER 24
+#define MOST_FIRST_SLOTS 32 /* Of an array that is doubled whenever it is full, less its factors of 2. */
+#define SURE_FACTOR 4       /* A suspect with less evidence must be this much larger to come first. */
 
 typedef struct least_gain {
     double objects, bytes;
@@ -118,6 +119,30 @@ static bool is_in_a_fixed_array(const trial *t)
                GCD_IN_STEP * entry->objects * (double)(t->series->bytes + t->series->native);
 }
 
+/* An array that is doubled by hand looks fixed between two doublings, but is then more than half full. The
+ * size of an element is known only if it is a reference: then no field names it. */
+static gcd_outcome rule_on_fixed_array(trial *t)
+{
+    const gcd_place *places = t->s->places, *entry = &places[t->pile->way.entry],
+                    *array = &places[entry->parent];
+    const gcd_type_paths *last = &t->s->last->type_paths;
+    size_t name_size = entry->type && array->type ? strlen(entry->type->name) : 0;
+    bool holds_references =
+        last->has_fields ? last->items[entry->origin].field == GCD_FIELD_NONE
+                         : name_size && strncmp(array->type->name, entry->type->name, name_size) == 0 &&
+                               strcmp(array->type->name + name_size, "[]") == 0;
+    uint64_t slots = gcd_minus(array->top.bytes, ARRAY_HEADER * array->top.count) / sizeof(uint64_t),
+             used = 0;
+    for (uint32_t at = t->pile->first_member; at; at = places[at].next_member)
+        used += places[at].parent == entry->parent ? places[at].top.count : 0;
+    if (!holds_references || used == 0 || used > slots)
+        return GCD_IN_A_FIXED_ARRAY;
+    t->ruling.fullness = (double)used / (double)slots;
+    t->ruling.may_be_fixed = t->is_own && array->top.count == 1 && 2 * entry->series->count > slots &&
+                             slots >> __builtin_ctzll(slots) < MOST_FIRST_SLOTS && !t->ruling.curve.slows;
+    return t->ruling.may_be_fixed ? GCD_IS_SUSPECT : GCD_IN_A_FIXED_ARRAY;
+}
+
 /* A pool must be the keeper itself, and a list of pools is none. No limit bounds those who wait for room, or
  * the code that a cache's entries have had compiled. */
 static gcd_outcome limit_of(trial *t)
@@ -145,7 +170,7 @@ static gcd_outcome limit_of(trial *t)
         has_limit ? fmin(1, (double)limited->state->used / (double)limited->state->limit) : -1;
     if (has_limit || flags & GCD_MEANS_BOUNDED)
         return GCD_HAS_A_LIMIT;
-    return is_in_a_fixed_array(t) ? GCD_IN_A_FIXED_ARRAY : GCD_IS_SUSPECT;
+    return is_in_a_fixed_array(t) ? rule_on_fixed_array(t) : GCD_IS_SUSPECT;
 }
 
 /* Objects that changed their holder, or only their route, leave their type's total level whenever they
@@ -189,7 +214,8 @@ static bool outgrows_the_load(const trial *t)
         least = OWN_IN_FLIGHT;
     bool is_stuck = is_finalized && t->ruling.stays && curve.never_falls &&
                     (double)t->series[t->s->dump_count - 2].count >= STAYING.objects;
-    return (curve.always_rises || is_stuck) && t->objects >= least.objects && t->pile->bytes >= least.bytes;
+    return t->heading->is_overdue ||
+           ((curve.always_rises || is_stuck) && t->objects >= least.objects && t->pile->bytes >= least.bytes);
 }
 
 /* A leak that is days old gains little in minutes, but gains it steadily. A list's array doubles in ever
@@ -237,18 +263,29 @@ static double least_native(const trial *t)
     return swells && t->managed < gcd_large_growth(t->s) ? LARGE_IN_ANY_HEAP : 0;
 }
 
+/* Each call reaches another part of what a library keeps anyway, and then the heap does not grow with it. And
+ * a few of its objects in no collection are what calls work on, or what stale words on a stack still reach.
+ */
+static bool is_borrowed(const trial *t)
+{
+    const gcd_way *way = &t->pile->way;
+    bool are_few = t->objects > 0 && t->objects < STAYING.objects && way->collection == way->entry;
+    return t->heading->root == GCD_ROOT_LOCAL && !t->is_own && t->managed * GCD_IN_STEP > t->pile->bytes &&
+           (are_few ||
+            (!t->ruling.curve.always_rises && (double)t->s->heap_growth * GCD_IN_STEP < t->managed));
+}
+
 static gcd_outcome rule_on_large_growth(const trial *t)
 {
-    double vast = fmin(GCD_EACH * LARGE_IN_ANY_HEAP, MOST_OF_A_HEAP * (double)t->s->last->census.bytes);
-    bool is_in_calls = gcd_is_in_a_call(t->s, &t->pile->way) || is_per_thread(t, GCD_ROOT_LOCAL);
-    /* Each call reaches another part of what a library keeps anyway, and then the heap does not grow with it.
-     */
-    bool is_borrowed = t->heading->root == GCD_ROOT_LOCAL && !t->is_own && !t->ruling.curve.always_rises &&
-                       (double)t->s->heap_growth * GCD_IN_STEP < t->managed &&
-                       t->managed * GCD_IN_STEP > t->pile->bytes;
-    bool is_excused = t->pile->bytes < vast &&
-                      (is_borrowed || (t->ruling.follows_load && is_in_calls && !outgrows_the_load(t)));
-    return is_excused ? GCD_IN_A_CALL : GCD_IS_SUSPECT;
+    if (t->pile->bytes >=
+        fmin(GCD_EACH * LARGE_IN_ANY_HEAP, MOST_OF_A_HEAP * (double)t->s->last->census.bytes))
+        return GCD_IS_SUSPECT;
+    bool is_load = t->ruling.follows_load && !outgrows_the_load(t);
+    if (is_borrowed(t) ||
+        (is_load && (gcd_is_in_a_call(t->s, &t->pile->way) || is_per_thread(t, GCD_ROOT_LOCAL))))
+        return GCD_IN_A_CALL;
+    return is_load && (t->pile->burden || is_per_thread(t, GCD_ROOT_THREAD_STATIC)) ? GCD_PER_THREAD
+                                                                                    : GCD_IS_SUSPECT;
 }
 
 static gcd_outcome rule_on_growth(trial *t)
@@ -268,7 +305,8 @@ static gcd_outcome rule_on_growth(trial *t)
         return limit ? limit : rule_on_large_growth(t);
     if (min_bytes > 0)
         return t->ruling.curve.keeps_growing ? GCD_IS_SUSPECT : GCD_UNEVEN;
-    return rule_on_small_growth(t);
+    gcd_outcome outcome = rule_on_small_growth(t);
+    return outcome == GCD_IS_SUSPECT && !t->pile->burden && is_borrowed(t) ? GCD_IN_A_CALL : outcome;
 }
 
 static double least_size(const gcd_search *s)
@@ -336,7 +374,7 @@ gcd_ruling gcd_judge(const gcd_search *s, uint32_t pile, const gcd_figures *seri
     if (last > 0) {
         ruling->curve = gcd_curve_of(series, s->dump_count,
                                      t.heading->multiplies ? GCD_BY_COUNT : GCD_BY_RETAINED, s->times);
-        ruling->stays = type->kept_share >= KEPT_SHARE &&
+        ruling->stays = type->kept_share >= GCD_KEPT &&
                         (double)series[last].count * GCD_IN_STEP >=
                             (double)gcd_type_series(&s->aligned, t.heading->type_number)[last].count;
         ruling->may_own_native = !s->has_native && !t.pile->burden && t.pile->flags & GCD_MEANS_OWNS_NATIVE &&
@@ -347,7 +385,7 @@ gcd_ruling gcd_judge(const gcd_search *s, uint32_t pile, const gcd_figures *seri
 
     bool is_sure =
         last > 1 && ruling->curve.always_rises && !ruling->curve.slows && !ruling->may_be_cache &&
-        !ruling->has_moved && t.pile->burden != GCD_POOL_THREADS &&
+        !ruling->may_be_fixed && !ruling->has_moved && t.pile->burden != GCD_POOL_THREADS &&
         (ruling->follows_load ? ruling->stays || t.objects >= OWN_IN_FLIGHT.objects
                               : ruling->stays || ruling->curve.is_steady || t.objects >= STAYING.objects);
     if (ruling->outcome == GCD_IS_SUSPECT)

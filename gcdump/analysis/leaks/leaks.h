@@ -45,6 +45,7 @@ typedef struct gcd_suspect {
     bool has_native;          /* The dumps tell who owns native memory. */
     uint64_t native_bytes;    /* Of native memory that its objects own; 0 if none is known. */
     int64_t native_growth;
+    bool may_own_native; /* The dumps do not tell, but its objects have a finalizer or a handle. */
     /* Equal for one finding in any dump or process: a hash of its holder's class and field, and its type. */
     uint64_t identity;
     gcd_path path;

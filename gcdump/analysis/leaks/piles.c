@@ -34,17 +34,38 @@ bool gcd_is_own_holder(const gcd_search *s, uint32_t place)
             gcd_owner_of_type(&s->application, &class, (gcd_meaning){0}) == GCD_BY_APPLICATION);
 }
 
-static bool find_owner(const gcd_search *s, const gcd_place *place, gcd_owner *owner)
+void gcd_put_async_method(ep_buffer *out, const gcd_search *s, const gcd_place *place)
 {
-    *owner = gcd_owner_of_type(&s->application, place->type, place->meaning);
-    if (place->meaning.construct != GCD_IS_ASYNC_METHOD)
+    const char *of_frames = gcd_path_note(&s->last->notes, place->origin, GCD_METHOD_SLOT);
+    if (of_frames)
+        ep_buffer_string(out, of_frames);
+    else
+        gcd_async_method_name(out, place->type->name);
+}
+
+/* A method's name gives no module, but the other types of its class's namespace may. */
+static bool find_owner(const gcd_search *s, gcd_place *place, const gcd_place *example)
+{
+    bool is_method = place->meaning.construct == GCD_IS_ASYNC_METHOD;
+    bool is_known =
+        example->type && !(is_method && gcd_path_note(&s->last->notes, place->origin, GCD_METHOD_SLOT));
+    place->owner =
+        is_known ? example->owner : gcd_owner_of_type(&s->application, place->type, place->meaning);
+    if (is_known || !is_method)
         return true;
     ep_buffer text = {0};
-    gcd_async_method_name(&text, place->type->name);
-    char *method = ep_buffer_take_string(&text);
-    *owner = method ? gcd_owner_of_member(&s->application, method) : *owner;
-    free(method);
-    return method != NULL;
+    gcd_put_async_method(&text, s, place);
+    gcd_type class = {.name = ep_buffer_take_string(&text), .module = (char *)""};
+    char *dot = class.name ? strrchr(class.name, '.') : NULL;
+    if (class.name && (place->owner = gcd_owner_of_member(&s->application, class.name)) == GCD_BY_UNKNOWN &&
+        dot) {
+        *dot = 0;
+        class.owner = class.name;
+        class.module = gcd_module_of_class(s->last->types, s->last->type_count, &class);
+        place->owner = gcd_owner_of_type(&s->application, &class, (gcd_meaning){0});
+    }
+    free(class.name);
+    return class.name != NULL;
 }
 
 bool gcd_describe_places(gcd_search *s)
@@ -82,14 +103,12 @@ bool gcd_describe_places(gcd_search *s)
             continue;
         place->type = &last->types[origin->type];
         place->meaning = s->last->meanings[origin->type];
-        if (examples[origin->type])
-            place->owner = s->places[examples[origin->type]].owner;
-        else
-            ok = find_owner(s, place, &place->owner);
+        ok = find_owner(s, place, &s->places[examples[origin->type]]);
         examples[origin->type] = index;
     }
     for (uint32_t path = 0; ok && s->last->notes.states && path < last->count; path++)
-        gcd_add_state_counts(&s->states[aligned->last_paths[path]], &s->last->notes.states[path]);
+        if (aligned->last_paths[path])
+            gcd_add_state_counts(&s->states[aligned->last_paths[path]], &s->last->notes.states[path]);
     free(examples);
     return ok;
 }
@@ -167,6 +186,20 @@ static bool rises_alone(const gcd_search *s, const gcd_place *place, const gcd_p
     return false;
 }
 
+/* Only a collection adds to the finalizer's queue, and a running finalizer empties it at once. So where the
+ * dump made none, a queue that has the same objects every time is blocked, though it cannot grow. */
+static bool is_overdue(const gcd_search *s, const gcd_place *place)
+{
+    if (place->root != GCD_ROOT_FINALIZER || !s->last->is_uncollected || s->dump_count == 1)
+        return false;
+    for (size_t dump = 1; dump < s->dump_count; dump++)
+        if (place->series[dump].count != place->series->count)
+            return false;
+    return gcd_is_object(s, place->parent)
+               ? s->places[place->parent].is_overdue
+               : place->series->count >= MANY && s->aligned.types[place->type_number].kept_share >= GCD_KEPT;
+}
+
 /* A place follows its parent if the parent's new objects would bring about as much, be that a share of all or
  * one each. Fifty tenants that become 52 do not explain visits that treble. */
 static void measure(gcd_search *s, gcd_place *place, bool by_peak)
@@ -174,7 +207,8 @@ static void measure(gcd_search *s, gcd_place *place, bool by_peak)
     size_t from = 0, to = s->dump_count - 1;
     if (by_peak)
         (void)gcd_largest_rise(place->series, s->dump_count, &from, &to);
-    gcd_figures base = s->dump_count > 1 ? place->series[from] : (gcd_figures){0};
+    place->is_overdue = is_overdue(s, place);
+    gcd_figures base = s->dump_count > 1 && !place->is_overdue ? place->series[from] : (gcd_figures){0};
     gcd_figures top = place->top = place->series[to];
     const gcd_place *parent = &s->places[place->parent];
     place->role = role_of(place);

@@ -10,6 +10,7 @@
 #define GCD_IN_STEP 2.0 /* Two gains within this factor may be of the same objects, or of pairs. */
 #define GCD_EACH 4.0    /* Objects of one kind that another brings with it, at most. */
 #define GCD_SHARE 0.1   /* Of a pile: what has less does not explain it. */
+#define GCD_KEPT 0.6    /* Of one dump's objects, at the same address in the next: they stay. */
 
 /* How much it tells that objects of a type accumulate, from least to most. */
 typedef enum gcd_role {
@@ -45,6 +46,7 @@ typedef struct gcd_place {
     /* Set anew each time that piles are gathered. */
     gcd_figures top;       /* Where its gain ends: in the last dump, or at its peak. */
     double objects, bytes; /* Gained. The bytes include native ones. */
+    bool is_overdue; /* It waits for a finalizer thread that does not run. All of it counts as gained. */
     bool multiplies;
     bool follows;       /* It multiplies because its parent does. */
     double bytes_below; /* Gained, with the places that follow it. */
@@ -105,6 +107,8 @@ void gcd_gather_piles(gcd_search *s, bool by_peak);
 /* Also lists each leader's members. False when out of memory. */
 bool gcd_join_piles(gcd_search *s);
 
+/* A box's type names its method. The frames of the runtime's own async share a type. */
+void gcd_put_async_method(ep_buffer *out, const gcd_search *s, const gcd_place *place);
 gcd_way gcd_way_to(const gcd_search *s, uint32_t end);
 uint64_t gcd_identity_of(const gcd_search *s, const gcd_way *way, uint32_t named);
 /* The class of a holder or a keeper, whose texts are borrowed. A static's has no name if it is not known. */
@@ -160,6 +164,7 @@ typedef enum gcd_outcome {
     GCD_IN_A_POOL,
     GCD_IN_A_FIXED_ARRAY,
     GCD_HAS_A_LIMIT,
+    GCD_PER_THREAD,
     GCD_IN_A_CALL,
     GCD_TOO_SMALL,
     GCD_TOO_FEW,
@@ -188,6 +193,7 @@ typedef struct gcd_ruling {
     bool stays;        /* The objects of one dump are seen again in the next. */
     bool has_moved;    /* Their type's total stayed level. */
     bool may_be_cache; /* A library's, which the dumps cannot tell from a leak. */
+    bool may_be_fixed; /* In an array that did not grow, but that looks as if it has before. */
     bool may_own_native;
 } gcd_ruling;
 

@@ -4,13 +4,11 @@
 #include <stdlib.h>
 
 #include "gcdump/analysis/leaks/search.h"
-#include "gcdump/analysis/runtimes/dotnet_tasks.h"
 #include "gcdump/base/shorten.h"
 #include "gcdump/base/units.h"
 
 #define NAME_WIDTH 1000 /* Wide enough to lose only the framework's namespaces. */
 #define MOST_STEPS 16   /* In a list of evidence. */
-#define ARRAY_HEADER 24
 
 typedef struct finding {
     const gcd_search *s;
@@ -115,13 +113,21 @@ static unsigned seen_of_state(const finding *f)
                                        [GCD_ASSEMBLIES] = GCD_SHOWS_ASSEMBLIES,
                                        [GCD_LOAD_CONTEXTS] = GCD_SHOWS_CONTEXTS};
     const gcd_ruling *r = f->ruling;
-    return burdens[f->pile->burden] | (f->heading->waits ? GCD_SHOWS_WAITING : 0) |
+    /* Without names, the frames of the runtime's own async are known only by what they hold. */
+    const gcd_place *frame = above(f, f->heading);
+    bool waits =
+        f->heading->waits || (gcd_is_own(f->heading) && frame->waits && frame->owner == GCD_BY_RUNTIME);
+    bool spent_is_foreign =
+        r->spent && (f->places[r->spent].role == GCD_ROLE_LIBRARY ||
+                     (f->heading->role == GCD_ROLE_LIBRARY && gcd_is_finished(&f->places[r->spent])));
+    return burdens[f->pile->burden] | (spent_is_foreign ? GCD_SHOWS_SPENT_BY_LIBRARY : 0) |
+           (waits ? GCD_SHOWS_WAITING : 0) |
            (f->entry->meaning.construct == GCD_IS_CONTINUATION ? GCD_SHOWS_WAITERS : 0) |
            (r->spent && gcd_is_finished(&f->places[r->spent]) ? GCD_SHOWS_FINISHED : 0) |
-           (f->s->dump_count > 1 || r->spent ? GCD_SHOWS_GROWTH : 0) |
+           ((f->s->dump_count > 1 && !r->may_be_fixed) || r->spent ? GCD_SHOWS_GROWTH : 0) |
            (r->curve.keeps_growing ? GCD_SHOWS_RISE : 0) | (expires(f) ? GCD_SHOWS_EXPIRY : 0) |
            (r->stays ? GCD_SHOWS_STAYING : 0) | (r->outcome == GCD_IN_A_POOL ? GCD_SHOWS_POOL : 0) |
-           (gcd_is_bounded(r->outcome) && r->outcome != GCD_IN_A_CALL ? GCD_SHOWS_BOUNDED : 0) |
+           (gcd_is_bounded(r->outcome) && r->outcome < GCD_PER_THREAD ? GCD_SHOWS_BOUNDED : 0) |
            (gcd_runtime_is_dotnet(f->s->application.runtime) ? GCD_SHOWS_DOTNET : 0);
 }
 
@@ -172,6 +178,8 @@ static const char *runtime_holder(const finding *f)
     if (list->meaning.construct == GCD_IS_TIMER_QUEUE ||
         (list->meaning.construct == GCD_IS_TIMER && list->is_chain))
         return "the runtime's queue of running timers";
+    if (f->pile->burden && f->heading->meaning.construct == GCD_IS_THREAD)
+        return "the runtime, for as long as each thread runs";
     if (f->suspect->holder > 0)
         return NULL;
     if (f->pile->burden == GCD_THREADS && f->entry->root == GCD_ROOT_LOCAL)
@@ -195,7 +203,7 @@ static void put_step(ep_buffer *out, const finding *f, uint32_t place, size_t st
         ep_buffer_string(out, "the root scope of the DI container");
     } else if (f->places[place].meaning.construct == GCD_IS_ASYNC_METHOD) {
         ep_buffer_string(out, "async method ");
-        gcd_async_method_name(out, path->steps[step].type);
+        gcd_put_async_method(out, f->s, &f->places[place]);
         const char *local = path->steps[step].field ? strchr(path->steps[step].field, '.') : NULL;
         ep_buffer_printf(out, "%s%s", local ? ", in " : "", local ? local + 1 : "");
     } else {
@@ -258,7 +266,7 @@ static void put_awaited(ep_buffer *out, const finding *f)
     if (!awaited)
         ep_buffer_string(out, "a task");
     else if (awaited->meaning.construct == GCD_IS_ASYNC_METHOD)
-        gcd_async_method_name(out, awaited->type->name);
+        gcd_put_async_method(out, f->s, awaited);
     else
         gcd_brief_type_name(out, awaited->type->name, NAME_WIDTH);
 }
@@ -284,6 +292,11 @@ static void put_maker(ep_buffer *out, const finding *f)
     const gcd_place *maker = f->heading;
     while (maker->follows && (maker->role != GCD_ROLE_LIBRARY || gcd_is_core(maker->meaning)))
         maker = above(f, maker);
+    for (uint32_t at = f->pile->first_member; at && f->pile->burden == GCD_THREADS && !gcd_is_own(f->heading);
+         at = f->places[at].next_member)
+        if (maker->role != GCD_ROLE_LIBRARY && f->places[at].type &&
+            f->places[at].objects * GCD_EACH >= f->heading->objects)
+            maker = &f->places[at];
     gcd_suspect *suspect = f->suspect;
     gcd_span library = gcd_library_of(f->s->application.runtime, maker->type);
     if (maker->role != GCD_ROLE_LIBRARY || library.size == 0 || gcd_span_in(library, suspect->library))
@@ -375,7 +388,7 @@ static void put_spent(ep_buffer *out, const finding *f)
                      spent >= all ? "" : " of the", gcd_count_text(all).text);
     if (place->meaning.construct == GCD_IS_ASYNC_METHOD) {
         ep_buffer_string(out, " calls of ");
-        gcd_async_method_name(out, place->type->name);
+        gcd_put_async_method(out, f->s, place);
     } else if (place->type_number != f->places[f->pile->named].type_number) {
         ep_buffer_string(out, " of type ");
         gcd_brief_type_name(out, place->type->name, NAME_WIDTH);
@@ -418,23 +431,6 @@ static void put_contents(ep_buffer *out, const finding *f)
     ep_buffer_u8(out, '.');
 }
 
-/* The size of an element is known only if it is a reference: then no field names it. */
-static double fullness_of(const finding *f)
-{
-    const gcd_place *array = above(f, f->entry);
-    const gcd_type_paths *last = &f->s->last->type_paths;
-    size_t name_size = strlen(f->entry->type->name);
-    bool holds_references = last->has_fields
-                                ? last->items[f->entry->origin].field == GCD_FIELD_NONE
-                                : strncmp(array->type->name, f->entry->type->name, name_size) == 0 &&
-                                      strcmp(array->type->name + name_size, "[]") == 0;
-    double slots = ((double)array->top.bytes - ARRAY_HEADER * (double)array->top.count) / sizeof(uint64_t);
-    double used = 0;
-    for (uint32_t at = f->pile->first_member; at; at = f->places[at].next_member)
-        used += above(f, &f->places[at]) == array ? (double)f->places[at].top.count : 0;
-    return holds_references && used <= slots ? used / slots : -1;
-}
-
 bool gcd_word_suspect(const gcd_search *s, const gcd_ruling *ruling, const gcd_way *way, gcd_suspect *suspect)
 {
     const gcd_pile *pile = &s->piles[ruling->pile];
@@ -448,8 +444,6 @@ bool gcd_word_suspect(const gcd_search *s, const gcd_ruling *ruling, const gcd_w
     put_detail(&detail, &f);
     put_spent(&state, &f);
     put_contents(&state, &f);
-    if (ruling->outcome == GCD_IN_A_FIXED_ARRAY && way->end == pile->way.end)
-        suspect->fullness = fullness_of(&f);
     suspect->heading = ep_buffer_take_string(&heading);
     suspect->held_by = ep_buffer_take_string(&held_by);
     ok &= take(&detail, &suspect->detail);
@@ -459,7 +453,9 @@ bool gcd_word_suspect(const gcd_search *s, const gcd_ruling *ruling, const gcd_w
 static void put_evidence(ep_buffer *out, const gcd_search *s, const gcd_ruling *ruling)
 {
     gcd_curve curve = ruling->curve;
-    if (s->dump_count <= 2)
+    if (s->places[s->piles[ruling->pile].way.end].is_overdue)
+        ep_buffer_string(out, "no collection added to the queue, but no finalizer emptied it");
+    else if (s->dump_count <= 2)
         ep_buffer_string(out, s->dump_count == 2 ? "it grew between the two dumps"
                               : ruling->spent    ? "its objects are done with"
                                                  : "it is large");
@@ -476,7 +472,10 @@ static void put_evidence(ep_buffer *out, const gcd_search *s, const gcd_ruling *
         ep_buffer_string(out, ", while as many of its type left other holders");
     else if (ruling->stays)
         ep_buffer_string(out, ", and the same objects stay");
-    if (ruling->may_be_cache && s->dump_count > 1)
+    if (ruling->may_be_fixed)
+        ep_buffer_printf(out, "; its array is %s full, and bounds it unless your code resizes that",
+                         gcd_share_text(ruling->fullness).text);
+    else if (ruling->may_be_cache && s->dump_count > 1)
         ep_buffer_string(out, "; a library's cache that is filling looks the same, but levels off: compare "
                               "dumps taken after several times as much of the same work");
 }
@@ -498,6 +497,7 @@ char *gcd_word_reason(const gcd_search *s, const gcd_ruling *ruling, const gcd_s
         [GCD_IN_A_POOL] = "it is in a pool, which fills with the peak load",
         [GCD_IN_A_FIXED_ARRAY] = "it is in an array that did not grow",
         [GCD_HAS_A_LIMIT] = "it is in a cache or a queue that has a limit",
+        [GCD_PER_THREAD] = "it comes with the pool's threads, of which there are a few more under this load",
         [GCD_IN_A_CALL] = "it belongs to calls in progress, which were not seen to last",
         [GCD_UNEVEN] = "it is small, and fell, slowed down or rose only once, as tables do that warm up",
         [GCD_MADE_BY_THE_DUMP] = "the runtime makes these when it is asked for a dump or a trace",
@@ -515,7 +515,7 @@ char *gcd_word_reason(const gcd_search *s, const gcd_ruling *ruling, const gcd_s
         ep_buffer_string(&text, ruling->outcome == GCD_FOLLOWS_THE_LOAD
                                     ? load_text(s, &s->piles[ruling->pile])
                                     : clauses[ruling->outcome]);
-    if (suspect->fullness >= 0)
+    if (gcd_is_bounded(ruling->outcome) && suspect->fullness >= 0)
         ep_buffer_printf(&text, ", and is %s full", gcd_share_text(suspect->fullness).text);
     return ep_buffer_take_string(&text);
 }
@@ -532,8 +532,8 @@ char *gcd_word_verdict(const gcd_search *s, const gcd_leaks *leaks, size_t ignor
     int64_t native = 0, rest = leaks->unexplained - leaks->ignored_growth;
     for (size_t i = 0; i < count; i++)
         native += leaks->suspects[i].native_growth;
-    if (count > 0 && s->dump_count == 1)
-        ep_buffer_printf(&text, "%zu %s out.", count, count == 1 ? "structure stands" : "structures stand");
+    if (count > 0 && leaks->growth <= 0 && native <= 0)
+        ep_buffer_printf(&text, "%zu %s out", count, count == 1 ? "structure stands" : "structures stand");
     else if (count > 0)
         ep_buffer_printf(&text, "%zu %s by %s%s", count, count == 1 ? "suspect grew" : "suspects grew",
                          size_text(leaks->growth).text, count == 1 ? "" : " together");
@@ -547,7 +547,7 @@ char *gcd_word_verdict(const gcd_search *s, const gcd_leaks *leaks, size_t ignor
                                     : "No suspects: no objects grew past the limits.");
     if (native > 0)
         ep_buffer_printf(&text, ", and by %s of native memory", size_text(native).text);
-    ep_buffer_string(&text, count > 0 && s->dump_count > 1 ? "." : "");
+    ep_buffer_string(&text, count > 0 ? "." : "");
     if (leaks->bounded_growth > 0)
         ep_buffer_printf(&text, " Bounded structures grew by %s.", size_text(leaks->bounded_growth).text);
     if ((double)(leaks->minor_growth + rest) >= gcd_large_growth(s))

@@ -9,6 +9,8 @@
 #define MB ((uint64_t)1 << 20)
 
 #define LEAST_CODE_GROWTH (1 * MB) /* While assemblies or dynamic methods multiply. */
+#define LEAST_OF_SUSPECTS \
+    1024 /* Bytes. What waits for a blocked finalizer is a suspect without any growth. */
 #define LEAST_EMITTED_ASSEMBLIES 40U
 #define LEAST_UNSTEADY_GROWTH (48 * MB)
 #define LEAST_LARGE_BYTES (64 * MB)
@@ -190,7 +192,7 @@ static uint64_t growth_of(const search *s, const gcd_part_wording *wording)
         bool is_slack = strcmp(wording->name, GCD_PART_NOT_LIVE) == 0 && growth < 3 * gain(s, GCD_PART_LIVE);
         return is_slack ? 0 : growth;
     }
-    if (of_suspects > 0)
+    if (of_suspects >= LEAST_OF_SUSPECTS)
         return MAX(gained, (uint64_t)of_suspects);
     return gcd_minus(growth, (uint64_t)MAX(harmless, 0)) >= wording->least ? growth : 0;
 }
@@ -414,6 +416,15 @@ static const char *advice_for(const search *s, const gcd_part_wording *wording)
     return has_suspects ? "The suspects say who holds them." : wording->advice;
 }
 
+/* Until malloc is walked, no part holds what objects own: its large blocks lie among the other mappings. */
+static bool may_be_of_a_suspect(const search *s, const gcd_part_wording *wording)
+{
+    bool has_owners = false;
+    for (size_t i = 0; s->leaks && i < s->leaks->suspect_count; i++)
+        has_owners |= s->leaks->suspects[i].may_own_native;
+    return has_owners && strcmp(wording->name, GCD_PART_OTHER) == 0 && !is_split(s, GCD_PART_MALLOC);
+}
+
 static bool word(const search *s, size_t rank, bool is_growth, gcd_cause *cause)
 {
     const candidate *one = &s->found[rank];
@@ -444,6 +455,12 @@ static bool word(const search *s, size_t rank, bool is_growth, gcd_cause *cause)
                          .evidence = ep_buffer_take_string(&evidence),
                          .risk = gcd_risk_sentence(risk),
                          .advice = advice_for(s, wording)};
+    if (is_growth && may_be_of_a_suspect(s, wording)) {
+        cause->name = s->trend->rows[GCD_FIGURE_OUTSIDE_GC].name;
+        cause->advice =
+            "The suspects that have a finalizer or a handle may own it, as large blocks of malloc's. "
+            "To be sure, " GCD_READ_MEMORY ".";
+    }
     if (strcmp(wording->name, GCD_PART_NATIVE_UNREFERENCED) == 0)
         memcpy(cause->sample, gcd_parts_find(s->last->parts, wording->name)->note, sizeof cause->sample);
 

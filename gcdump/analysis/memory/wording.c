@@ -2,7 +2,6 @@
 
 #define MB ((uint64_t)1 << 20)
 
-#define READ_MEMORY "take the dumps from memory (.NET 8 or later; in a pod, `gcdump run` allows it)"
 #define ADVICE_FOR_CODE                                                                                  \
     "Compile each expression, regular expression or serializer once and keep it, and emit or load what " \
     "must come and go in a collectible assembly."
@@ -62,7 +61,7 @@ const gcd_part_wording gcd_part_wordings[] = {
     {GCD_PART_GC_FREE, "Free space", 16 * MB, GCD_PART_IS_LOOSE | GCD_PART_IS_GC_SLACK,
      .what = "free space between the objects of the GC heap", .risk = GCD_RISK_UNKNOWN, .members = "Where",
      .counted = "pinned objects",
-     .advice = "To learn whether pins hold it in place, and whose they are, " READ_MEMORY "."},
+     .advice = "To learn whether pins hold it in place, and whose they are, " GCD_READ_MEMORY "."},
     {GCD_PART_PINNED_HOLES, "Around pins", 16 * MB, GCD_PART_IS_LOOSE | GCD_PART_IS_GC_SLACK,
      .what = "free space of the GC heap that pinned objects hold in place", .cause = GCD_PART_GC_FREE,
      .members = "Pins",
@@ -85,7 +84,7 @@ const gcd_part_wording gcd_part_wordings[] = {
 
     {GCD_PART_MALLOC, "malloc", 24 * MB, GCD_PART_IS_LOOSE, .what = "malloc's heaps, in use or freed",
      .counted = "arenas", .note = "Set in the environment: ",
-     .advice = "To tell a leak from freed memory that malloc keeps, " READ_MEMORY
+     .advice = "To tell a leak from freed memory that malloc keeps, " GCD_READ_MEMORY
                "; or see whether MALLOC_ARENA_MAX=2 ends the growth."},
     {GCD_PART_MALLOC_USED, "In use", 16 * MB, GCD_PART_IS_GATED | GCD_PART_IS_BLOCKS,
      .what = "malloc's blocks in use", .risk = GCD_RISK_UNSEEN_BY_GC, .note = "Their owners are not known: ",
@@ -110,7 +109,7 @@ const gcd_part_wording gcd_part_wordings[] = {
     {GCD_PART_NATIVE_UNKNOWN, "No owner found", 12 * MB, GCD_PART_IS_GATED | GCD_PART_IS_BLOCKS,
      .what = "malloc blocks for which no owner was found", .cause = GCD_PART_MALLOC_USED,
      .risk = GCD_RISK_UNSEEN_BY_GC, .counted = "blocks",
-     .advice = "They have leaked, or a native library holds them. To tell which, " READ_MEMORY
+     .advice = "They have leaked, or a native library holds them. To tell which, " GCD_READ_MEMORY
                ", or take full cores."},
     {GCD_PART_NATIVE_OF_RUNTIME, "Of the runtime", 24 * MB, GCD_PART_IS_FOR_CODE | GCD_PART_IS_BLOCKS,
      .what = "malloc blocks that the runtime holds", .cause = GCD_PART_MALLOC_USED,

@@ -4,6 +4,8 @@
 
 #include "gcdump/heap/parts.h"
 
+#define GCD_READ_MEMORY "take the dumps from memory (.NET 8 or later; in a pod, `gcdump run` allows it)"
+
 typedef enum gcd_risk {
     GCD_RISK_FATAL,
     GCD_RISK_UNSEEN_BY_GC,

@@ -2,7 +2,8 @@
 
 #include "eventpipe/base/error.h"
 
-/* The first row that fits gives the label. Its lists of types are as for gcd_type_is_among, and each that is
+/* The first row that fits gives the label. If its advice does not apply, a later row with no label may give
+ * some. A row's lists of types are as for gcd_type_is_among, and each that is
  * given must have a match. */
 typedef struct row {
     gcd_pattern pattern;
@@ -137,6 +138,16 @@ static const row rows[] = {
      .with = LISTENERS,
      .by = LISTENERS " " REGISTRATIONS,
      .advise_if = SHOWS(OWN_TYPE)},
+    {{"event-handler", "configuration and options that are built again and again",
+      "Each listens for changes on something that outlives it. Build the configuration, or the service "
+      "provider "
+      "that has it, once and reuse it."},
+     .needs = SHOWS(RISE),
+     .unless = SHOWS(OWN_TYPE),
+     .by = REGISTRATIONS,
+     .with =
+         "Microsoft.Extensions.Options/OptionsMonitor Microsoft.Extensions.Configuration/ConfigurationRoot "
+         "Microsoft.Extensions.Configuration/*ConfigurationProvider"},
     {{"cancellation-registration", "registrations on a long-lived CancellationToken",
       "Dispose of what Register returns, and of each linked CancellationTokenSource."},
      .by = REGISTRATIONS,
@@ -252,6 +263,20 @@ static const row rows[] = {
     /* One dump cannot tell these from a table that is meant to be large. */
     {{"static-collection", "a static collection", NULL}, .needs = SHOWS(COLLECTION) | SHOWS(STATIC)},
     {{"collection", "a collection in a long-lived object", NULL}, .needs = SHOWS(COLLECTION)},
+
+    /* What the user can do about entries that a library made. */
+    {{.advice =
+          "These are done with, and a library's code still holds them. Unless your code skips a cleanup that "
+          "the library asks for, the fault is the library's: try its latest version, and report it if that "
+          "leaks too."},
+     .needs = SHOWS(SPENT_BY_LIBRARY) | SHOWS(RISE),
+     .unless = SHOWS(OWN_CALLBACK) | SHOWS(OWN_FIELD)},
+    {{.advice =
+          "The library notes each new object of some kind by a weak reference, which stays when the object "
+          "has gone. Create those objects once and reuse them; the reference's type may name them."},
+     .needs = SHOWS(COLLECTION) | SHOWS(RISE),
+     .unless = SHOWS(OWN_KEEPER),
+     .by = "System/WeakReference"},
 };
 
 static bool has_any(const gcd_runtime *runtime, gcd_type_list types, const char *list)
@@ -262,19 +287,23 @@ static bool has_any(const gcd_runtime *runtime, gcd_type_list types, const char 
     return false;
 }
 
-bool gcd_match_pattern(const gcd_runtime *runtime, const gcd_pattern_clues *evidence, gcd_pattern *pattern)
+static bool fits(const gcd_runtime *runtime, const gcd_pattern_clues *clues, const row *r)
 {
-    for (const row *r = rows; r < rows + EP_COUNT_OF(rows); r++) {
-        if ((evidence->seen & (r->needs | r->unless)) != r->needs ||
-            (r->in && !has_any(runtime, evidence->in, r->in)) ||
-            (r->by && !has_any(runtime, evidence->by, r->by)) ||
-            (r->with && !has_any(runtime, evidence->with, r->with)) ||
-            has_any(runtime, evidence->by, r->without) || has_any(runtime, evidence->in, r->without))
+    return (clues->seen & (r->needs | r->unless)) == r->needs &&
+           (!r->in || has_any(runtime, clues->in, r->in)) && (!r->by || has_any(runtime, clues->by, r->by)) &&
+           (!r->with || has_any(runtime, clues->with, r->with)) && !has_any(runtime, clues->by, r->without) &&
+           !has_any(runtime, clues->in, r->without);
+}
+
+bool gcd_match_pattern(const gcd_runtime *runtime, const gcd_pattern_clues *clues, gcd_pattern *pattern)
+{
+    *pattern = (gcd_pattern){0};
+    for (const row *r = rows; r < rows + EP_COUNT_OF(rows) && !pattern->advice; r++) {
+        if (!pattern->name == !r->pattern.name || !fits(runtime, clues, r))
             continue;
-        *pattern = r->pattern;
-        if (r->advise_if && !(evidence->seen & r->advise_if))
-            pattern->advice = NULL;
-        return true;
+        if (r->pattern.name)
+            *pattern = r->pattern;
+        pattern->advice = !r->advise_if || clues->seen & r->advise_if ? r->pattern.advice : NULL;
     }
-    return false;
+    return pattern->name != NULL;
 }

@@ -46,6 +46,8 @@ enum {
     GCD_SHOWS_OWN_CALLBACK = 1 << 25, /* No library stands between an entry and the application's code. */
     GCD_SHOWS_SERVICE = 1 << 26,      /* The holder is a singleton, and no other library fills it. */
     GCD_SHOWS_DOTNET = 1 << 27,
+    GCD_SHOWS_SPENT_BY_LIBRARY =
+        1 << 28, /* A library's objects, which are disposed or whose work has ended. */
 };
 
 typedef struct gcd_type_list {
