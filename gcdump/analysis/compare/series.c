@@ -17,6 +17,7 @@ bool gcd_may_be_one_process(const gcd_process_facts *one, const gcd_process_fact
     bool has_own_pids = one->runtime_pid && other->runtime_pid;
     bool hosts_differ = *one->machine && *other->machine && strcmp(one->machine, other->machine) != 0;
     return !hosts_differ && !differ(one->start_ticks, other->start_ticks) &&
+           !differ(one->string_type_id, other->string_type_id) &&
            !differ(one->runtime_pid, other->runtime_pid) &&
            !(differ(one->pid, other->pid) &&
              (!has_own_pids || (one->pid != one->runtime_pid && other->pid != other->runtime_pid)));
