@@ -52,12 +52,6 @@ struct ep_nettrace_writer {
     uint8_t stack_bytes[BLOCK_TARGET + sizeof(uint32_t) + EP_MAX_FRAMES * sizeof(uint64_t)];
 };
 
-bool ep_nettrace_output_to_buffer(void *buffer, const void *bytes, size_t size)
-{
-    ep_buffer_put(buffer, bytes, size);
-    return !((ep_buffer *)buffer)->failed;
-}
-
 static bool output(ep_nettrace_writer *writer, const ep_buffer *buffer)
 {
     writer->failed = writer->failed || buffer->failed ||

@@ -17,9 +17,6 @@ typedef struct ep_nettrace_writer_options {
     uint64_t start_ticks;  /* The same instant on the events' clock; 0 is ep_now_ns(). */
 } ep_nettrace_writer_options;
 
-/* An output whose context is an ep_buffer. */
-bool ep_nettrace_output_to_buffer(void *buffer, const void *bytes, size_t size);
-
 /* Allocates all that the writer will need, and outputs nothing yet. NULL when out of memory. */
 ep_nettrace_writer *ep_nettrace_writer_new(const ep_nettrace_writer_options *options);
 /* The same in the caller's memory, which is zeroed and aligned as by calloc, and needs no freeing. */

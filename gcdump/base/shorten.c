@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "eventpipe/base/text.h"
+#include "gcdump/base/spelling.h"
 
 #define ELLIPSIS "..."
 #define ELLIPSIS_WIDTH (sizeof ELLIPSIS - 1)
@@ -111,34 +112,19 @@ static void drop_outer_types(char *name)
     *to = '\0';
 }
 
-/* The "<" of a compiler's own name, as in "Outer+<Run>d__3", follows no identifier. */
-static bool opens_arguments(const char *name, const char *at)
-{
-    return *at == '<' && at > name && !strchr("+.<, ", at[-1]);
-}
-
-static const char *closing_bracket(const char *open)
-{
-    for (size_t depth = 0; *open; open++) {
-        depth += *open == '<';
-        if (*open == '>' && --depth == 0)
-            return open;
-    }
-    return NULL;
-}
-
 /* Keeps `kept_depth` levels of type arguments. */
 static void fold_arguments(char *name, size_t kept_depth)
 {
     char *to = name;
     size_t depth = 0;
-    for (const char *from = name; *from;) {
-        const char *close = depth >= kept_depth && opens_arguments(name, from) ? closing_bracket(from) : NULL;
+    for (const char *from = name, *end = name + strlen(name); *from;) {
+        bool may_fold = depth >= kept_depth && *from == '<' && gcd_opens_arguments(name, from);
+        const char *close = may_fold ? gcd_closing_bracket(from, end) : end;
         depth += *from == '<';
         depth -= *from == '>' && depth > 0;
         char *written = to;
         *to++ = *from++;
-        if (close && (size_t)(close - from) > ELLIPSIS_WIDTH) {
+        if (close < end && (size_t)(close - from) > ELLIPSIS_WIDTH) {
             memcpy(written + 1, ELLIPSIS, ELLIPSIS_WIDTH);
             to += ELLIPSIS_WIDTH;
             from = close;

@@ -135,11 +135,3 @@ uint64_t gcd_native_bytes_of(const gcd_native *native, gcd_node node)
                             : NULL;
     return owner ? owner->bytes : 0;
 }
-
-uint64_t gcd_native_bytes_of_kind(const gcd_native *native, gcd_native_kind kind)
-{
-    uint64_t bytes = 0;
-    for (size_t i = 0; i < native->group_count; i++)
-        bytes += native->groups[i].kind == kind ? native->groups[i].bytes : 0;
-    return bytes;
-}

@@ -50,15 +50,6 @@ bool gcd_next_state(gcd_state_reader *reader, gcd_state *state)
     return ep_cursor_ok(in);
 }
 
-gcd_state gcd_state_of(const gcd_graph *graph, gcd_node node)
-{
-    gcd_state_reader reader = gcd_read_states(graph);
-    for (gcd_state state; gcd_next_state(&reader, &state) && state.node <= node;)
-        if (state.node == node)
-            return state;
-    return (gcd_state){.node = node};
-}
-
 static bool has_flags(const gcd_state *state, uint32_t flags)
 {
     return (state->flags & flags) == flags;

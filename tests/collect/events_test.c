@@ -21,6 +21,12 @@ static void add(ep_nettrace_writer *writer, const ep_event_type *type, ep_buffer
     payload->size = 0;
 }
 
+static bool output_to_buffer(void *buffer, const void *bytes, size_t size)
+{
+    ep_buffer_put(buffer, bytes, size);
+    return !((ep_buffer *)buffer)->failed;
+}
+
 /* One method compiled twice and listed again by the rundown, two collections, an unknown event, and
  * three lost ones. Returns the size. */
 static size_t make_trace(void)
@@ -28,7 +34,7 @@ static size_t make_trace(void)
     ep_buffer trace = {0};
     ep_buffer payload = {0};
     ep_nettrace_writer *writer = ep_nettrace_writer_new(&(ep_nettrace_writer_options){
-        .output = ep_nettrace_output_to_buffer, .context = &trace, .pid = 42, .start_ticks = START_TICKS});
+        .output = output_to_buffer, .context = &trace, .pid = 42, .start_ticks = START_TICKS});
     ep_codec codec = ep_encoder(&payload, 1);
     ep_method method = {
         .method_id = 8,

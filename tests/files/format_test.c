@@ -2,8 +2,8 @@
 #include <sys/stat.h>
 
 #include "gcdump/base/packer.h"
-#include "gcdump/heap/builder.h"
 #include "gcdump/sources/gcdump_file/primitives.h"
+#include "tests/files/builder.h"
 #include "tests/files/checks.h"
 
 static void check_cint(int32_t value, const char *expected, size_t size)

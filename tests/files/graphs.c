@@ -70,3 +70,20 @@ int memory_file(const void *bytes, size_t size)
         abort();
     return fd;
 }
+
+gcd_state gcd_state_of(const gcd_graph *graph, gcd_node node)
+{
+    gcd_state_reader reader = gcd_read_states(graph);
+    for (gcd_state state; gcd_next_state(&reader, &state) && state.node <= node;)
+        if (state.node == node)
+            return state;
+    return (gcd_state){.node = node};
+}
+
+uint64_t gcd_native_bytes_of_kind(const gcd_native *native, gcd_native_kind kind)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < native->group_count; i++)
+        bytes += native->groups[i].kind == kind ? native->groups[i].bytes : 0;
+    return bytes;
+}

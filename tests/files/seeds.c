@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "gcdump/heap/builder.h"
+#include "tests/files/builder.h"
 #include "tests/files/foreign_dump.h"
 #include "tests/files/graphs.h"
 

@@ -2,24 +2,10 @@
 
 gcd_span gcd_simple_name(const char *name)
 {
-    gcd_span simple = {name, 0};
-    unsigned depth = 0;
-    bool ended = false;
-    for (const char *at = name; *at; at++) {
-        bool opens = *at == '<' || *at == '[';
-        if (depth == 0 && (*at == '.' || *at == '+' || *at == '/')) {
-            simple = (gcd_span){at + 1, 0};
-            ended = false;
-            continue;
-        }
-        ended |= opens && depth == 0 && at != simple.start; /* A generated name starts with a bracket. */
-        simple.size += !ended;
-        if (opens)
-            depth++;
-        else if (depth > 0 && (*at == '>' || *at == ']'))
-            depth--;
-    }
-    return simple;
+    const char *end = name + strlen(name), *start = gcd_after_last_separator(name, end, ".+/");
+    /* A generated name starts with a bracket. */
+    const char *rest = gcd_opens_bracket(*start) ? gcd_closing_bracket(start, end) : start;
+    return (gcd_span){start, (size_t)(rest - start) + strcspn(rest, "<[")};
 }
 
 bool gcd_next_word(const char **list, gcd_span *word)
@@ -56,12 +42,4 @@ bool gcd_is_array(const char *name)
 {
     size_t size = strlen(name);
     return size > 2 && (name[size - 1] == ']' || strcmp(name + size - 2, ",>") == 0);
-}
-
-gcd_span gcd_field_as_written(const char *field)
-{
-    const char *close = field[0] == '<' ? strchr(field, '>') : NULL;
-    if (close && (strcmp(close, ">k__BackingField") == 0 || strcmp(close, ">P") == 0))
-        return (gcd_span){field + 1, (size_t)(close - field - 1)};
-    return (gcd_span){field, strlen(field)};
 }

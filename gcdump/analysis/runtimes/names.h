@@ -4,25 +4,13 @@
 
 #include <string.h>
 
+#include "gcdump/base/spelling.h"
 #include "gcdump/heap/graph.h"
 
 bool gcd_is_array(const char *name);
 
-/* dotnet-gcdump confuses square and angle brackets. Names that are equal after this are of one type. */
-static inline char gcd_common_bracket(char character)
-{
-    return (char)(character == '[' ? '<' : character == ']' ? '>' : character);
-}
-
-typedef struct gcd_span {
-    const char *start;
-    size_t size;
-} gcd_span;
-
 /* The name without its namespace, outer types and type arguments. */
 gcd_span gcd_simple_name(const char *name);
-/* "<Name>k__BackingField" is the property Name, and "<name>P" a primary constructor's parameter. */
-gcd_span gcd_field_as_written(const char *field);
 
 /* Takes the next word from a list parted by spaces, which may be NULL. False at its end. */
 bool gcd_next_word(const char **list, gcd_span *word);

@@ -27,7 +27,7 @@ struct gcd_runtime {
     const gcd_whole_name *whole_names;
     size_t whole_name_count;
     /* Each of these is a list parted by spaces. */
-    const char *marks;           /* Scopes, one of whose types is in every heap of this runtime. */
+    const char *marks;           /* The scopes that the core modules define. */
     const char *generated;       /* Simple names that the compiler makes. */
     const char *core_scopes;     /* Of the runtime itself. */
     const char *library_scopes;  /* Of well-known libraries. */
@@ -41,6 +41,6 @@ static inline bool gcd_is_core_library(const gcd_runtime *runtime, gcd_span name
     return gcd_scope_in(name, runtime->core_libraries) > gcd_scope_in(name, runtime->library_scopes);
 }
 
-extern const gcd_runtime gcd_dotnet_runtime;
+extern const gcd_runtime gcd_dotnet_runtime, gcd_other_runtime;
 
 #endif

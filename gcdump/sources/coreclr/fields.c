@@ -1,7 +1,7 @@
 #include <stdlib.h>
 
+#include "gcdump/base/spelling.h"
 #include "gcdump/sources/coreclr/internal.h"
-#include "gcdump/sources/coreclr/written_name.h"
 
 enum {
     FIELD_DESC_SIZE = 16,
@@ -65,8 +65,8 @@ bool gcd_clr_name_field(gcd_clr *clr, const gcd_clr_type *owner, uint32_t row, c
         known = raw ? (const char **)gcd_clr_keep(clr, 2, sizeof *known) : NULL;
         if (!known)
             return false;
-        ep_text written = gcd_written_name(raw);
-        ep_buffer_put(&text, written.bytes, written.size);
+        gcd_span written = gcd_field_as_written(raw);
+        ep_buffer_put(&text, written.start, written.size);
         known[0] = gcd_clr_keep_text(clr, &text, true);
         known[1] = raw;
         if (!known[0] || !gcd_clr_remember(clr, &clr->field_names, key, (const void *)known))

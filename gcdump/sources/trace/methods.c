@@ -147,62 +147,6 @@ void gcd_methods_free(gcd_traced_methods *table)
 /* The runtime's stubs and compiled expressions, which are in nobody's source. */
 #define DYNAMIC_METHODS "dynamicClass."
 
-/* How much deeper in type arguments a character leads. A generated name starts with a '<' too. */
-static int depth_change(const char *start, const char *at, long depth)
-{
-    if (*at == '[' || (*at == '<' && (depth > 0 || (at > start && !strchr(".+<", at[-1])))))
-        return 1;
-    return depth > 0 && (*at == ']' || *at == '>') ? -1 : 0;
-}
-
-void gcd_put_without_generics(ep_buffer *out, const char *text, size_t size)
-{
-    long depth = 0;
-    for (const char *at = text; at < text + size; at++) {
-        int change = depth_change(text, at, depth);
-        depth += change;
-        if (*at == '`')
-            at += strspn(at + 1, "0123456789");
-        else if (depth == 0 && change == 0)
-            ep_buffer_u8(out, (uint8_t)*at);
-    }
-}
-
-/* The next "+<" or ".<" outside type arguments, or `end`. */
-static const char *next_generated_name(const char *text, const char *end)
-{
-    const char *at = text;
-    for (long depth = 0; at < end; at++) {
-        depth += depth_change(text, at, depth);
-        if (depth == 0 && (*at == '+' || *at == '.') && at[1] == '<')
-            break;
-    }
-    return at;
-}
-
-/* "Shop.Cart+<>c__DisplayClass2_0.<Add>b__0" and "Shop.Cart+<Add>d__2.MoveNext" are both Shop.Cart.Add, and
- * "Shop.Cart.<Add>g__Check|2_0" is Shop.Cart.Add.Check. */
-bool gcd_put_source_method(ep_buffer *out, const char *runtime_name)
-{
-    const char *end = runtime_name + strcspn(runtime_name, "(");
-    const char *type_end = next_generated_name(runtime_name, end);
-    for (const char *at = type_end; at < end; at = next_generated_name(at + 1, end)) {
-        const char *method = at + 1 + strspn(at + 1, "<");
-        size_t length = strcspn(method, ">(");
-        if (length == 0)
-            continue;
-        gcd_put_without_generics(out, runtime_name, (size_t)(type_end - runtime_name));
-        ep_buffer_u8(out, '.');
-        ep_buffer_put(out, method, length);
-        const char *kind = method + length + strspn(method + length, ">$");
-        if (ep_starts_with(kind, "g__"))
-            ep_buffer_printf(out, ".%.*s", (int)strcspn(kind + 3, "|("), kind + 3);
-        return ep_starts_with(kind, "b__");
-    }
-    gcd_put_without_generics(out, runtime_name, (size_t)(end - runtime_name));
-    return false;
-}
-
 static bool note_module(gcd_frame_names *names, ep_codec payload)
 {
     ep_module module = {0};

@@ -4,6 +4,7 @@
 
 #include "eventpipe/base/id_map.h"
 #include "eventpipe/nettrace/reader.h"
+#include "gcdump/base/spelling.h"
 #include "gcdump/heap/types.h"
 
 /* The methods that a trace describes: their names, their code, and what the JIT spent on them. */
@@ -54,12 +55,5 @@ bool gcd_frame_names_note(gcd_frame_names *names, ep_trace_reader *reader, const
 /* After the last note: an index in `frames`, or GCD_NO_FRAME. False when out of memory. */
 bool gcd_frame_at(gcd_frame_names *names, uint64_t address, uint32_t *frame);
 void gcd_frame_names_free(gcd_frame_names *names);
-
-/* Appends "Type.Method" without arguments or type arguments. The code that the C# compiler moves out of a
- * method (its async body, iterator and lambdas) gets that method's name, and a local function's own follows
- * it. True for a lambda. */
-bool gcd_put_source_method(ep_buffer *out, const char *runtime_name);
-/* Appends a name without "`1", "[System.__Canon]", "<System.Int32>" or "[]". */
-void gcd_put_without_generics(ep_buffer *out, const char *text, size_t size);
 
 #endif

@@ -1,4 +1,4 @@
-#include "gcdump/heap/builder.h"
+#include "tests/files/builder.h"
 
 #include <stdlib.h>
 
