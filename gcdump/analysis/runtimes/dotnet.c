@@ -142,3 +142,14 @@ const gcd_runtime gcd_dotnet_runtime = {
     .core_libraries = "System.Private.CoreLib System.Collections System.Threading mscorlib",
     .vendor_prefixes = "System Microsoft",
 };
+
+/* Another language's host may borrow the names of the class library, and they then mean the same. */
+const gcd_runtime gcd_other_runtime = {
+    .rows = rows,
+    .row_count = EP_COUNT_OF(rows),
+    .whole_names = whole_names,
+    .whole_name_count = EP_COUNT_OF(whole_names),
+    .core_scopes = "System",
+    .core_libraries = "System.Collections System.Threading",
+    .vendor_prefixes = "System",
+};

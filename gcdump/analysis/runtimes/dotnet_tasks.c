@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include "eventpipe/base/error.h"
+#include "gcdump/base/spelling.h"
 
 #define BOX "StateMachineBox"
 
@@ -36,43 +37,15 @@ static const struct {
     {"System.Func", GCD_TASK_CONTEXT},
 };
 
-static int depth_change(char character)
-{
-    return character == '<' || character == '[' ? 1 : character == '>' || character == ']' ? -1 : 0;
-}
-
-/* What follows the last `separator` that is outside all brackets, or the start. */
-static const char *after_last(const char *start, const char *end, char separator)
-{
-    const char *found = start;
-    int depth = 0;
-    for (const char *at = start; at < end; at++) {
-        depth += depth_change(*at);
-        if (depth == 0 && *at == separator)
-            found = at + 1;
-    }
-    return found;
-}
-
-/* The bracket that closes the one at `open`, or `end`. */
-static const char *closing_bracket(const char *open, const char *end)
-{
-    int depth = 0;
-    for (; open < end; open++)
-        if ((depth += depth_change(*open)) == 0)
-            break;
-    return open;
-}
-
 static bool is_state_machine(const char *start, const char *end)
 {
-    const char *close = closing_bracket(start, end);
-    return depth_change(*start) > 0 && close < end && close[1] == 'd';
+    const char *close = gcd_opens_bracket(*start) ? gcd_closing_bracket(start, end) : end;
+    return close < end && close[1] == 'd';
 }
 
 gcd_task_role gcd_task_role_of(const char *type_name)
 {
-    const char *end = type_name + strlen(type_name), *inner = after_last(type_name, end, '+');
+    const char *end = type_name + strlen(type_name), *inner = gcd_after_last_separator(type_name, end, "+");
     if (end - inner >= 2 && strcmp(end - 2, "[]") == 0)
         return GCD_TASK_NONE;
     if (is_state_machine(inner, end))
@@ -102,46 +75,24 @@ bool gcd_is_completion_sentinel(const char *static_name)
 /* Appends "Owner." for each outer type, but for the classes that hold lambdas. */
 static void put_outer_types(ep_buffer *out, const char *start, const char *end)
 {
-    int depth = 0;
-    for (const char *at = start; at < end; at++) {
-        depth += depth_change(*at);
-        if (depth != 0 || *at != '+')
-            continue;
-        if (depth_change(*start) == 0)
+    for (const char *at; (at = gcd_next_separator(start, end, "+")) < end; start = at + 1)
+        if (!gcd_opens_bracket(*start))
             ep_buffer_printf(out, "%.*s.", (int)(at - start), start);
-        start = at + 1;
-    }
-}
-
-/* The compiler writes a lambda as "<Outer>b__0" and a local function as "<Outer>g__Name|0_0". */
-static void put_method(ep_buffer *out, const char *start, const char *end)
-{
-    const char *close = depth_change(*start) > 0 ? closing_bracket(start, end) : end;
-    if (close == end) {
-        ep_buffer_put(out, start, (size_t)(end - start));
-        return;
-    }
-    put_method(out, start + 1, close);
-    const char *bar = memchr(close, '|', (size_t)(end - close));
-    if (bar && strncmp(close + 1, "g__", 3) == 0)
-        ep_buffer_printf(out, ".%.*s", (int)(bar - close - 4), close + 4);
-    else if (close[1] == 'b')
-        ep_buffer_string(out, " (lambda)");
 }
 
 void gcd_async_method_name(ep_buffer *out, const char *box_name)
 {
-    enum {
-        DEEPEST_NESTING = 8 /* Bounds the recursion of put_method. */
-    };
-    const char *end = box_name + strlen(box_name), *box = strstr(after_last(box_name, end, '+'), BOX);
+    const char *end = box_name + strlen(box_name),
+               *box = strstr(gcd_after_last_separator(box_name, end, "+"), BOX);
     const char *open = box ? strpbrk(box, "<[") : NULL;
     if (open) {
-        end = closing_bracket(open, end);
-        const char *machine = after_last(open + 1, end, ','), *inner = after_last(machine, end, '+');
-        if (is_state_machine(inner, end) && strspn(inner, "<[") <= DEEPEST_NESTING) {
+        end = gcd_closing_bracket(open, end);
+        const char *machine = gcd_after_last_separator(open + 1, end, ","),
+                   *inner = gcd_after_last_separator(machine, end, "+");
+        if (is_state_machine(inner, end)) {
             put_outer_types(out, machine, inner);
-            put_method(out, inner + 1, closing_bracket(inner, end));
+            if (gcd_put_enclosing_method(out, inner, end))
+                ep_buffer_string(out, " (lambda)");
         } else {
             ep_buffer_put(out, machine, (size_t)(end - machine));
         }
