@@ -7,17 +7,19 @@
  * - It ends when we close our end, end or are suspended.
  * - A kernel timer kills it at the deadline, and if it is suspended itself.
  * - Where the process can see it, the pipe's only name is the relay's entry in /proc, which goes with it.
- *   Otherwise the relay removes the name before it closes the pipe, and only a SIGKILL aimed at the relay
- *   itself, in the moment before createdump opens the pipe, leaves the name behind.
+ *   Otherwise the relay removes the name before it closes the pipe. If the relay is killed, a thread of ours
+ *   does that; and if both are, as with their whole container, the next gcdump does.
  *
  * The caller may have threads, so the relay allocates nothing and takes no lock. */
 #include "gcdump/collect/core_pipe.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
@@ -31,6 +33,8 @@
 #include "eventpipe/base/thread.h"
 #include "gcdump/process/root.h"
 
+#define FOLDER_PREFIX "gcdump-"
+#define FOLDER_DIGITS 16
 #define PIPE_NAME "core"
 #define PIPE_SIZE (1 << 20)
 /* For a createdump that had found the name just before it went. */
@@ -47,8 +51,8 @@ typedef struct relay {
     int from, to;
     int writer;         /* Held until the first byte, so that the pipe does not seem to have ended. */
     int parent, folder; /* -1 for a pipe without a name. */
-    char name[32], passing_name[32]; /* Of its folder. */
-    int caller_status;               /* Its stat file in /proc. */
+    const char *name;   /* Of its folder. */
+    int caller_status;  /* Its stat file in /proc. */
     uint64_t deadline_ns;
 } relay;
 
@@ -58,17 +62,38 @@ static void close_if_open(int fd)
         close(fd);
 }
 
-/* The relay. */
-
 /* The folder goes first and at once: in an empty one, createdump would make a plain file. */
-static void remove_name(const relay *self)
+static void remove_name(int parent, int folder, const char *name)
 {
-    if (self->folder < 0)
+    if (folder < 0)
         return;
-    bool is_moved = renameat(self->parent, self->name, self->parent, self->passing_name) == 0;
-    unlinkat(self->folder, PIPE_NAME, 0);
-    unlinkat(self->parent, is_moved ? self->passing_name : self->name, AT_REMOVEDIR);
+    char passing_name[sizeof "." FOLDER_PREFIX + FOLDER_DIGITS] = ".";
+    memcpy(passing_name + 1, name, sizeof passing_name - 1);
+    bool is_moved = renameat(parent, name, parent, passing_name) == 0;
+    unlinkat(folder, PIPE_NAME, 0);
+    unlinkat(parent, is_moved ? passing_name : name, AT_REMOVEDIR);
 }
+
+/* Only a pipe without a reader fails with ENXIO. A reader wakes createdump, and its going then ends it. */
+static void release_if_abandoned(int parent, const char *name)
+{
+    struct stat status;
+    int folder = openat(parent, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (folder < 0)
+        return;
+    if (fstatat(folder, PIPE_NAME, &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISFIFO(status.st_mode)) {
+        int fd = openat(folder, PIPE_NAME, O_WRONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
+        if (fd < 0 && errno == ENXIO) {
+            fd = openat(folder, PIPE_NAME, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
+            remove_name(parent, fd < 0 ? -1 : folder, name);
+            ep_sleep_ns(LINGERING_NS);
+        }
+        close_if_open(fd);
+    }
+    close(folder);
+}
+
+/* The relay. */
 
 static void die_at(timer_t timer, uint64_t time_ns)
 {
@@ -87,12 +112,11 @@ static bool is_caller_suspended(const relay *self)
 }
 
 /* Waits for bytes, or for room to pass them on. False at the deadline, and when the caller has gone or is
- * suspended. Without a `lease` the relay is not killed meanwhile. */
-static bool await(const relay *self, bool for_room, const timer_t *lease)
+ * suspended. */
+static bool await(const relay *self, bool for_room, timer_t lease)
 {
     for (uint64_t now; (now = ep_now_ns()) < self->deadline_ns;) {
-        if (lease)
-            die_at(*lease, MIN(self->deadline_ns, now + LEASE_NS));
+        die_at(lease, MIN(self->deadline_ns, now + LEASE_NS));
         struct pollfd watched[] = {{.fd = for_room ? -1 : self->from, .events = POLLIN},
                                    {.fd = self->to, .events = for_room ? POLLOUT : 0}};
         if (poll(watched, EP_COUNT_OF(watched), MOMENT_MS) > 0)
@@ -107,18 +131,16 @@ static _Noreturn void run_relay(const relay *self)
 {
     timer_t lease;
     struct sigevent death = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL};
-    bool has_name = self->folder >= 0;
     setsid();
     prctl(PR_SET_NAME, "core-relay");
-    bool goes_on =
-        timer_create(CLOCK_MONOTONIC, &death, &lease) == 0 && await(self, false, has_name ? NULL : &lease);
-    remove_name(self);
-    if (!goes_on && has_name)
+    bool goes_on = timer_create(CLOCK_MONOTONIC, &death, &lease) == 0 && await(self, false, lease);
+    remove_name(self->parent, self->folder, self->name);
+    if (!goes_on && self->folder >= 0)
         ep_sleep_ns(LINGERING_NS);
     close(self->writer);
-    while (goes_on && await(self, true, &lease)) {
+    while (goes_on && await(self, true, lease)) {
         ssize_t count = splice(self->from, NULL, self->to, NULL, PIPE_SIZE, SPLICE_F_NONBLOCK);
-        goes_on = (count > 0 || (count < 0 && errno == EAGAIN)) && await(self, false, &lease);
+        goes_on = (count > 0 || (count < 0 && errno == EAGAIN)) && await(self, false, lease);
     }
     _exit(0);
 }
@@ -149,6 +171,26 @@ bool gcd_check_shared_folder(const gcd_target *target, ep_error *error)
            ep_fail(error, EP_E_UNSUPPORTED, "gcdump cannot make a pipe beside its socket, in %s", inner.text);
 }
 
+static int is_folder_of_ours(const struct dirent *entry)
+{
+    return ep_starts_with(entry->d_name, FOLDER_PREFIX) &&
+           strlen(entry->d_name) == strlen(FOLDER_PREFIX) + FOLDER_DIGITS;
+}
+
+void gcd_release_abandoned_pipes(const gcd_target *target)
+{
+    gcd_path_text inner;
+    int parent = open_shared_folder(target, &inner);
+    struct dirent **entries = NULL;
+    for (int count = parent < 0 ? 0 : scandirat(parent, ".", &entries, is_folder_of_ours, NULL);
+         count-- > 0;) {
+        release_if_abandoned(parent, entries[count]->d_name);
+        free(entries[count]);
+    }
+    free((void *)entries);
+    close_if_open(parent);
+}
+
 static uid_t user_of(const gcd_target *target)
 {
     struct stat socket;
@@ -165,14 +207,14 @@ static bool is_our_own(int fd, mode_t type)
            status.st_uid == geteuid();
 }
 
-static bool make_named_pipe(relay *self, const gcd_target *target, gcd_path_text *path, ep_error *error)
+static bool make_named_pipe(relay *self, const gcd_target *target, gcd_core_pipe *pipe, ep_error *error)
 {
     gcd_path_text inner;
     unsigned long long random = 0;
     (void)getentropy(&random, sizeof random);
-    (void)snprintf(self->name, sizeof self->name, "gcdump-%016llx", random);
-    (void)snprintf(self->passing_name, sizeof self->passing_name, ".gcdump-%016llx", random);
-    self->parent = open_shared_folder(target, &inner);
+    (void)snprintf(pipe->name, sizeof pipe->name, FOLDER_PREFIX "%0*llx", FOLDER_DIGITS, random);
+    self->name = pipe->name;
+    self->parent = pipe->parent = open_shared_folder(target, &inner);
     if (self->parent >= 0 && mkdirat(self->parent, self->name, S_IRWXU) == 0)
         self->folder = openat(self->parent, self->name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     /* Others may pass through the folder but not change it, so the pipe stays a pipe. */
@@ -189,7 +231,7 @@ static bool make_named_pipe(relay *self, const gcd_target *target, gcd_path_text
         return ep_fail_errno(error, "cannot make a pipe for the core in %s", inner.text);
 
     /* To createdump a '%' starts a pattern. */
-    ep_buffer text = ep_buffer_over(path->text, sizeof path->text - 1);
+    ep_buffer text = ep_buffer_over(pipe->path.text, sizeof pipe->path.text - 1);
     for (const char *letter = inner.text; *letter; letter++)
         ep_buffer_printf(&text, *letter == '%' ? "%%%c" : "%c", *letter);
     ep_buffer_printf(&text, "/%s/" PIPE_NAME, self->name);
@@ -235,27 +277,44 @@ static bool start_relay(relay *self, gcd_core_pipe *pipe, ep_error *error)
     return has_started;
 }
 
+static void *keep(void *context)
+{
+    const gcd_core_pipe *pipe = context;
+    while (waitpid(pipe->relay, NULL, 0) < 0 && errno == EINTR)
+        continue;
+    if (pipe->parent >= 0) {
+        release_if_abandoned(pipe->parent, pipe->name);
+        close(pipe->parent);
+    }
+    return NULL;
+}
+
 bool gcd_core_pipe_open(gcd_core_pipe *pipe, const gcd_target *target, bool by_name, uint64_t deadline_ns,
                         ep_error *error)
 {
     relay self = {.from = -1, .to = -1, .writer = -1, .parent = -1, .folder = -1, .deadline_ns = deadline_ns};
     self.caller_status = open("/proc/self/stat", O_RDONLY | O_CLOEXEC);
-    *pipe = (gcd_core_pipe){.fd = -1};
-    bool is_open =
-        (by_name ? make_named_pipe(&self, target, &pipe->path, error) : make_unnamed_pipe(&self, error)) &&
+    *pipe = (gcd_core_pipe){.fd = -1, .parent = -1};
+    bool has_relay =
+        (by_name ? make_named_pipe(&self, target, pipe, error) : make_unnamed_pipe(&self, error)) &&
         start_relay(&self, pipe, error);
-    if (!is_open)
-        remove_name(&self);
+    if (!has_relay) {
+        remove_name(self.parent, self.folder, self.name);
+        close_if_open(self.parent);
+    }
     if (!by_name)
         (void)snprintf(pipe->path.text, sizeof pipe->path.text, "/proc/%d/fd/%d", pipe->relay, self.from);
-    const int ours[] = {self.from, self.to, self.writer, self.parent, self.folder, self.caller_status};
+    const int ours[] = {self.from, self.to, self.writer, self.folder, self.caller_status};
     for (size_t i = 0; i < EP_COUNT_OF(ours); i++)
         close_if_open(ours[i]);
-    return is_open;
+    if (!has_relay || ep_thread_start(&pipe->keeper, "core-keeper", keep, pipe, error))
+        return has_relay;
+    close(pipe->fd);
+    keep(pipe);
+    return false;
 }
 
 void gcd_core_pipe_await_end(const gcd_core_pipe *pipe)
 {
-    while (waitpid(pipe->relay, NULL, 0) < 0 && errno == EINTR)
-        continue;
+    pthread_join(pipe->keeper, NULL);
 }

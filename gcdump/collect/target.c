@@ -11,6 +11,7 @@
 #include "eventpipe/base/thread.h"
 #include "eventpipe/ipc/socket.h"
 #include "gcdump/base/remedies.h"
+#include "gcdump/collect/core_pipe.h"
 #include "gcdump/process/root.h"
 
 #define PATIENCE_FOR_TURN (600 * EP_SECOND_NS)
@@ -114,6 +115,8 @@ static bool meet(gcd_target *target, ep_error *error)
         return ep_fail(error, EP_E_UNSUPPORTED,
                        "process %d (%s) is stopped, so it cannot answer; let it run with `kill -CONT %d`",
                        target->process.pid, target->process.name, target->process.pid);
+    if (*target->socket.path && (target->process.pid == 0 || target->process.tracer != 0))
+        gcd_release_abandoned_pipes(target);
     target->had_other_clients =
         target->client.listener >= 0 || gcd_socket_has_clients(target->process.pid, target->socket.path);
     introduction answer;
