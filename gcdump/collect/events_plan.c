@@ -279,9 +279,13 @@ static void check_runtime(const gcd_situation *situation, const gcd_collect_opti
     if (!gcd_check_runtime(&situation->runtime, &certain, &plan->objection)) {
         plan->ground = GCD_GROUND_RUNTIME;
         plan->objection_is_final = certain;
-    } else if (gcd_check_obstacle(situation, plan) && situation->unloading == GCD_UNLOADING_POSSIBLE &&
-               options->method != GCD_COLLECT_EVENTS) {
-        gcd_object(plan, GCD_GROUND_UNLOADING, GCD_UNLOADING_RISK);
+    } else if (gcd_check_obstacle(situation, plan) && options->method != GCD_COLLECT_EVENTS) {
+        if (situation->unloading == GCD_UNLOADING_POSSIBLE)
+            gcd_object(plan, GCD_GROUND_UNLOADING, GCD_UNLOADING_RISK);
+        if (situation->uses_no_gc_regions)
+            gcd_object(
+                plan, GCD_GROUND_SIDE_EFFECT,
+                "the process uses no-GC regions, and a collection in one makes GC.EndNoGCRegion throw");
     }
 }
 

@@ -30,6 +30,13 @@ static gcd_heap_size size_from_outside(const gcd_target *target)
     return size;
 }
 
+static gcd_heap_size with_mappings(gcd_heap_size size, const gcd_process *process)
+{
+    size.private_bytes = process->private_bytes;
+    size.mapped_bytes = MAX(process->writable_bytes, process->private_bytes);
+    return size;
+}
+
 static bool may_survey(const gcd_target *target, const gcd_collect_options *options)
 {
     bool wants_no_reading = options->without_names && options->method != GCD_COLLECT_AUTO &&
@@ -70,9 +77,8 @@ static void survey_heap(const gcd_target *target, const gcd_collect_options *opt
         explain_denial(process, situation);
     if (is_read)
         *obstacle = (ep_error){0};
-    situation->size = is_read ? gcd_size_by_survey(&survey) : size_from_outside(target);
-    situation->size.private_bytes = process->private_bytes;
-    situation->size.mapped_bytes = MAX(process->writable_bytes, process->private_bytes);
+    situation->size =
+        with_mappings(is_read ? gcd_size_by_survey(&survey) : size_from_outside(target), process);
     /* A process that has made one may make the next at any moment. */
     if (target->has_made_collectible || (is_read && survey.has_collectible_assemblies))
         situation->unloading = GCD_UNLOADING_POSSIBLE;
@@ -127,7 +133,7 @@ static bool host_spools_in_memory(pid_t pid)
 static bool host_forks(pid_t pid)
 {
     char *snapshot = gcd_process_variable(pid, "GCDUMP_SNAPSHOT");
-    bool forks = snapshot && strcmp(snapshot, "fork") == 0;
+    bool forks = snapshot && strcasecmp(snapshot, "fork") == 0;
     free(snapshot);
     return forks;
 }
@@ -156,7 +162,9 @@ typedef struct inquiry {
     gcd_target *target;
     const gcd_collect_options *options;
     gcd_forecast *forecast;
-    bool has_asked_counters;
+    bool has_asked_counters, has_counters;
+    gcd_gc_counters counters;
+    uint64_t told_limit; /* The hidden limit, if the GC has told it. */
     uint64_t tried_bytes;
 } inquiry;
 
@@ -173,22 +181,44 @@ static bool needs_counters(const inquiry *asking)
     /* They take a few megabytes themselves. */
     bool has_room = !situation->room.known || situation->room.free_bytes >= GCD_LEAST_ROOM;
     bool may_ask = asking->target->behaviour->has_safe_counters && *asking->target->socket.path && has_room;
-    bool is_blind = basis == GCD_BASIS_NONE && situation->room.limit_hidden;
+    bool risks_growth = plan->growth_bytes != 0 && asking->options->method != GCD_COLLECT_EVENTS;
+    bool is_blind = situation->room.limit_hidden && (basis == GCD_BASIS_NONE || risks_growth);
     bool is_tight = (basis == GCD_BASIS_PROCESS || basis == GCD_BASIS_EARLIER) &&
                     (plan->ground >= GCD_GROUND_MEMORY || plan->may_overflow);
     return may_ask && !asking->has_asked_counters && (is_blind || is_tight);
 }
 
+/* A process keeps some megabytes of its first session. The plan goes by what that leaves, as the next one
+ * will. */
+static void measure_again(inquiry *asking)
+{
+    gcd_target *target = asking->target;
+    gcd_situation *situation = &asking->forecast->situation;
+    gcd_memory_room *room = &situation->room;
+    (void)gcd_target_refresh(target);
+    if (situation->size.basis != GCD_BASIS_SURVEY)
+        situation->size = with_mappings(size_from_outside(target), &target->process);
+    if (asking->has_counters)
+        gcd_size_by_counters(&situation->size, &asking->counters);
+    measure_limits(target, situation);
+    asking->tried_bytes = 0;
+    /* That leaves out the container's other processes, so the limit still counts as hidden. */
+    if (asking->has_counters && asking->told_limit != 0) {
+        uint64_t left = gcd_minus(asking->told_limit, asking->counters.working_set_bytes);
+        room->free_bytes = room->known ? MIN(room->free_bytes, left) : left;
+        room->known = true;
+    }
+}
+
 /* False only if the collection must end. */
 static bool ask_for_counters(inquiry *asking, ep_error *error)
 {
-    gcd_gc_counters counters;
+    uint64_t *limit = asking->forecast->situation.room.limit_hidden ? &asking->told_limit : NULL;
     asking->has_asked_counters = true;
-    if (!gcd_read_gc_counters(asking->target, &counters, error))
-        return error->status != EP_E_CANCELLED && error->status != EP_E_TIMEOUT &&
-               gcd_target_refresh(asking->target);
-    gcd_size_by_counters(&asking->forecast->situation.size, &counters);
-    return true;
+    asking->has_counters = gcd_read_gc_counters(asking->target, &asking->counters, limit, error);
+    measure_again(asking);
+    return asking->has_counters || (error->status != EP_E_CANCELLED && error->status != EP_E_TIMEOUT &&
+                                    gcd_target_refresh(asking->target));
 }
 
 /* Only who asks for the events takes that risk unseen. */
@@ -198,6 +228,14 @@ static bool needs_assemblies(const inquiry *asking)
     return asking->target->behaviour->dies_on_unloading && asking->options->method == GCD_COLLECT_AUTO &&
            asking->forecast->situation.unloading == GCD_UNLOADING_UNKNOWN &&
            plan->method == GCD_COLLECT_EVENTS && plan->ground == GCD_NO_GROUND;
+}
+
+static bool ask_for_assemblies(inquiry *asking, ep_error *error)
+{
+    gcd_forecast *forecast = asking->forecast;
+    bool has_answer = gcd_ask_for_assemblies(asking->target, &forecast->plan, &forecast->situation, error);
+    measure_again(asking);
+    return has_answer;
 }
 
 static uint64_t bytes_to_try(const inquiry *asking)
@@ -239,7 +277,7 @@ static bool settle_plan(inquiry *asking, ep_error *error)
         else if (needs_counters(asking))
             may_go_on = ask_for_counters(asking, error);
         else if (needs_assemblies(asking))
-            may_go_on = gcd_ask_for_assemblies(asking->target, &forecast->plan, &situation->unloading, error);
+            may_go_on = ask_for_assemblies(asking, error);
         else if (needs_disk_speed(asking))
             situation->disk_speed =
                 gcd_measure_disk_speed(forecast->spool.folder, forecast->plan.spilled_bytes);

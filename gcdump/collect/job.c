@@ -121,8 +121,10 @@ bool gcd_take_by_memory(gcd_job *job, ep_error *error)
  * process and no room of the core's size. */
 
 #define MOST_CORES 8U /* The runtime does not wait for a GC to end before it writes one. */
-/* createdump takes this long to notice that the pipe has closed, and to let the threads go. */
+/* createdump takes this long to notice that the pipe has closed, and to let the threads go. For a busy or
+ * throttled machine it also gets a part of the limit. */
 #define LETTING_GO_NS (50 * EP_MILLISECOND_NS)
+#define LETTING_GO_PART 8U
 /* For the runtime's own structures. All else is read once. */
 #define CACHE_BESIDE_HEAP (12 * GCD_MB)
 
@@ -199,7 +201,8 @@ static bool receive_core(transfer *self, ep_error *error)
     gcd_job *job = self->job;
     gcd_poller *poller = &job->target->poller;
     uint64_t left = gcd_minus(gcd_max_pause(job->options), job->result->pause_ns), start = ep_now_ns();
-    uint64_t deadline = start + MIN(left - MIN(left / 4, LETTING_GO_NS), UINT64_MAX - start);
+    uint64_t deadline =
+        start + MIN(left - left / LETTING_GO_PART - MIN(left / 4, LETTING_GO_NS), UINT64_MAX - start);
     gcd_core_pipe pipe;
     if (!gcd_core_pipe_open(&pipe, job->target, self->by_name, deadline, error))
         return false;

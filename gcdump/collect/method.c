@@ -28,6 +28,8 @@ static const char *doubt_about_events(const gcd_situation *situation, const gcd_
     const gcd_memory_room *room = &situation->room;
     if (events->ground == GCD_GROUND_UNLOADING)
         return "the runtime's own walk can crash a process that is unloading assemblies";
+    if (events->ground == GCD_GROUND_SIDE_EFFECT)
+        return "the events' collection could end a no-GC region";
     if (events->ground == GCD_GROUND_DISK)
         return "there is too little room for a trace";
     if (events->ground == GCD_GROUND_PAUSE ||

@@ -17,6 +17,9 @@
 #define NATIVE_NS_PER_BYTE 0.5
 #define COPY_PROCESSORS 2.0
 #define CREATEDUMP_NS (150 * EP_MILLISECOND_NS)
+#define UNTIL_PIPE_NS                                                                     \
+    (300 * EP_MILLISECOND_NS) /* On one processor. Until then createdump cannot be ended. \
+                               */
 #define CORE_NS_PER_MAPPED_BYTE 1.3
 #define CORE_NS_PER_USED_BYTE 1.4
 #define CORE_PROCESSORS 1.5
@@ -300,7 +303,11 @@ void gcd_plan_reading(const gcd_situation *situation, const gcd_collect_options 
     uint64_t least_ns = plan->pause_ns / ESTIMATE_ERROR;
     uint64_t native_ns = gcd_time_under_quota(gcd_scaled(situation->size.native_bytes, NATIVE_NS_PER_BYTE), 1,
                                               situation->our_cpu_quota);
-    if (!by_core)
+    if (by_core) {
+        least_ns = MAX(least_ns, gcd_time_under_quota(UNTIL_PIPE_NS, 1, situation->cpu_quota));
+        plan->pause_ns = MAX(plan->pause_ns, least_ns);
+    } else {
         plan->pause_ns += MIN(native_ns, gcd_minus(pause_left(situation, options), plan->pause_ns));
+    }
     gcd_check_pause(situation, options, least_ns, plan);
 }

@@ -36,6 +36,7 @@ typedef struct gcd_situation {
     gcd_output_place output;
     bool host_spool_in_memory, host_forks;
     gcd_unloading unloading;
+    bool uses_no_gc_regions; /* It has started one, and may be in one at any moment. */
 
     /* Why a method cannot be used at all; the status is EP_OK if it can. */
     ep_error obstacles[GCD_COLLECT_METHOD_COUNT];
@@ -56,7 +57,7 @@ typedef enum gcd_ground {
     GCD_GROUND_RUNTIME, /* It lacks the method, or dies of it. */
     GCD_GROUND_ACCESS,
     GCD_GROUND_UNLOADING,
-    GCD_GROUND_SIDE_EFFECT, /* Of createdump. */
+    GCD_GROUND_SIDE_EFFECT, /* Of createdump, or of a collection. */
     GCD_GROUND_MEMORY,
     GCD_GROUND_OUR_MEMORY,
     GCD_GROUND_HIDDEN_LIMIT,

@@ -9,6 +9,7 @@
 #include "eventpipe/base/thread.h"
 #include "eventpipe/events/code_events.h"
 #include "eventpipe/events/event_type.h"
+#include "eventpipe/events/heap_events.h"
 #include "eventpipe/nettrace/reader.h"
 
 /* Waits for what an earlier client left behind in CoreCLR. A session whose client has died ends only at its
@@ -124,25 +125,27 @@ static bool list_assemblies(gcd_target *target, uint32_t buffer_mb, ep_error *er
 
 /* A process that makes and drops assemblies all the time may have none at this instant. But a method stays in
  * the list once it has run. */
-static bool shows_collectible(ep_trace_reader *reader, const ep_trace_event *event)
+static void note_listed(ep_trace_reader *reader, const ep_trace_event *event, gcd_target *target,
+                        gcd_situation *situation)
 {
     if (ep_trace_event_is(event, &ep_code_events[EP_RUNDOWN_ASSEMBLY])) {
         ep_codec payload = ep_trace_payload(reader, event, SIZE_MAX);
         ep_assembly assembly = {0};
         ep_code_assembly(&payload, &assembly);
-        return assembly.flags & EP_ASSEMBLY_COLLECTIBLE;
+        target->has_made_collectible |= (assembly.flags & EP_ASSEMBLY_COLLECTIBLE) != 0;
+    } else if (ep_trace_event_is(event, &ep_code_events[EP_RUNDOWN_METHOD])) {
+        ep_codec payload = ep_trace_payload(reader, event, SIZE_MAX);
+        ep_method method = {0};
+        char type[64], name[64];
+        ep_code_method(&payload, &method);
+        GCD_SET_TEXT(type, method.name.type);
+        GCD_SET_TEXT(name, method.name.name);
+        target->has_made_collectible |= strcmp(type, OWNER_OF_COLLECTIBLES) == 0;
+        situation->uses_no_gc_regions |= strcmp(type, "System.GC") == 0 && strstr(name, "StartNoGCRegion");
     }
-    if (!ep_trace_event_is(event, &ep_code_events[EP_RUNDOWN_METHOD]))
-        return false;
-    ep_codec payload = ep_trace_payload(reader, event, SIZE_MAX);
-    ep_method method = {0};
-    char type[sizeof OWNER_OF_COLLECTIBLES + 1];
-    ep_code_method(&payload, &method);
-    GCD_SET_TEXT(type, method.name.type);
-    return strcmp(type, OWNER_OF_COLLECTIBLES) == 0;
 }
 
-static bool read_lists(gcd_target *target, const gcd_spool *spool, gcd_unloading *unloading, ep_error *error)
+static bool read_lists(gcd_target *target, const gcd_spool *spool, gcd_situation *situation, ep_error *error)
 {
     ep_trace_reader *reader = ep_trace_open(spool->fd, error);
     if (!reader)
@@ -150,18 +153,18 @@ static bool read_lists(gcd_target *target, const gcd_spool *spool, gcd_unloading
     ep_trace_event event;
     ep_trace_step step = EP_TRACE_EVENT;
     while (!target->has_made_collectible && (step = ep_trace_next(reader, &event, NULL)) == EP_TRACE_EVENT)
-        target->has_made_collectible = shows_collectible(reader, &event);
+        note_listed(reader, &event, target, situation);
     bool is_whole = step == EP_TRACE_END && ep_trace_lost_events(reader) == 0;
     ep_trace_close(reader);
     if (!is_whole && !target->has_made_collectible)
         gcd_notify(
             target->poller.options->observer, GCD_NOTICE,
             "part of the process's list of assemblies was lost, so it is taken to have collectible ones");
-    *unloading = is_whole ? GCD_UNLOADING_NONE : GCD_UNLOADING_POSSIBLE;
+    situation->unloading = is_whole ? GCD_UNLOADING_NONE : GCD_UNLOADING_POSSIBLE;
     return true;
 }
 
-bool gcd_ask_for_assemblies(gcd_target *target, const gcd_plan *plan, gcd_unloading *unloading,
+bool gcd_ask_for_assemblies(gcd_target *target, const gcd_plan *plan, gcd_situation *situation,
                             ep_error *error)
 {
     gcd_poller *poller = &target->poller;
@@ -177,7 +180,7 @@ bool gcd_ask_for_assemblies(gcd_target *target, const gcd_plan *plan, gcd_unload
     bool ok = gcd_poller_attach(poller, &spool, error) && list_assemblies(target, buffer_mb, error);
     target->had_other_clients = !ok;
     gcd_poller_stop(poller);
-    ok = ok && read_lists(target, &spool, unloading, error);
+    ok = ok && read_lists(target, &spool, situation, error);
     gcd_spool_close(&spool);
     return ok;
 }
@@ -205,10 +208,13 @@ static const char *const NAMES[COUNTER_COUNT] = {"gc-heap-size", "gc-fragmentati
                                                  "gen-1-size",   "gen-2-size",       "loh-size",
                                                  "poh-size",     "working-set"};
 
+static const ep_event_type GC_SETTINGS = {.provider = EP_RUNDOWN_PROVIDER, .id = 10};
+
 typedef struct readings {
     double values[COUNTER_COUNT];
-    unsigned seen;  /* A bit for each. */
-    size_t current; /* The counter that this event is about; its name comes before its value. */
+    unsigned seen;         /* A bit for each. */
+    size_t current;        /* The counter that this event is about; its name comes before its value. */
+    uint64_t *limit_bytes; /* NULL if that is not wanted. */
 } readings;
 
 static void read_field(void *context, const ep_field *field)
@@ -230,11 +236,31 @@ static void read_field(void *context, const ep_field *field)
     }
 }
 
+/* In a container the GC limits its heap to three quarters of the memory, unless its settings say otherwise.
+ */
+static void read_settings(ep_codec *payload, uint64_t *limit_bytes)
+{
+    const uint32_t limit_is_configured = 0x8;
+    uint64_t heap_limit = 0, size = 0;
+    uint32_t percent = 0, flags = limit_is_configured;
+    ep_code_u64(payload, "HardLimit", &heap_limit);
+    for (int i = 0; i < 4; i++)
+        ep_code_u64(payload, "size", &size);
+    ep_code_u32(payload, "HighMemPercentConfig", &percent);
+    ep_code_u32(payload, "BitSettings", &flags);
+    if (heap_limit != 0 && !(flags & limit_is_configured))
+        *limit_bytes = gcd_scaled(heap_limit, 4.0 / 3);
+}
+
 static void read_events(ep_trace_reader *reader, readings *found)
 {
     ep_trace_event event;
     while (ep_trace_next(reader, &event, NULL) == EP_TRACE_EVENT) {
         ep_codec payload = ep_trace_payload(reader, &event, SIZE_MAX);
+        if (found->limit_bytes && ep_trace_event_is(&event, &GC_SETTINGS)) {
+            read_settings(&payload, found->limit_bytes);
+            continue;
+        }
         payload.visit = read_field;
         payload.visit_context = found;
         found->current = COUNTER_COUNT;
@@ -261,8 +287,11 @@ static bool run_session(gcd_target *target, ep_trace_reader *reader, readings *f
     ep_ipc_provider provider = {.name = ep_text_of("System.Runtime"),
                                 .level = EP_LEVEL_INFORMATIONAL,
                                 .arguments = ep_text_of("EventCounterIntervalSec=1")};
-    ep_ipc_tracing request = {
-        .buffer_mb = 1, .format = EP_IPC_FORMAT_NETTRACE, .provider_count = 1, .providers = &provider};
+    ep_ipc_tracing request = {.buffer_mb = 1,
+                              .format = EP_IPC_FORMAT_NETTRACE,
+                              .rundown_keywords = found->limit_bytes ? EP_KEYWORD_GC : 0,
+                              .provider_count = 1,
+                              .providers = &provider};
     uint64_t id = 0;
     target->poller.activity = "waiting for the GC's counters";
     target->poller.stream = ep_ipc_start_session(&target->client, &request, &id, error);
@@ -270,18 +299,20 @@ static bool run_session(gcd_target *target, ep_trace_reader *reader, readings *f
         return false;
     bool read = await_readings(&target->poller, reader, found, error);
     ep_error ignored;
-    int connection = ep_ipc_request_stop(&target->client, id, &ignored);
-    if (connection >= 0)
-        (void)ep_ipc_await_stop(&target->client, connection, &ignored);
+    if (gcd_stop_with_rundown(target, id, &ignored))
+        read_events(reader, found);
     return read;
 }
 
-bool gcd_read_gc_counters(gcd_target *target, gcd_gc_counters *counters, ep_error *error)
+bool gcd_read_gc_counters(gcd_target *target, gcd_gc_counters *counters, uint64_t *limit_bytes,
+                          ep_error *error)
 {
     gcd_spool spool;
-    if (!gcd_spool_open(&spool, &(gcd_collect_options){0}, GCD_MB, error))
+    if ((limit_bytes && !gcd_await_earlier_sessions(target, error)) ||
+        !gcd_spool_open(&spool, &(gcd_collect_options){0}, GCD_MB, error))
         return false;
     readings found = {0};
+    found.limit_bytes = limit_bytes;
     ep_trace_reader *reader = ep_trace_open(spool.fd, error);
     bool read = reader && gcd_poller_attach(&target->poller, &spool, error) &&
                 run_session(target, reader, &found, error);

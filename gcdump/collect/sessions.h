@@ -25,15 +25,17 @@ bool gcd_await_earlier_sessions(gcd_target *target, ep_error *error);
 /* Stops the session whose stream the poller has, and reads that to its end. */
 bool gcd_stop_with_rundown(gcd_target *target, uint64_t session, ep_error *error);
 
-/* Finds out whether the process has ever made a collectible assembly. Asks through a session of its own,
- * within the buffer and the spool that the plan allows. */
-bool gcd_ask_for_assemblies(gcd_target *target, const gcd_plan *plan, gcd_unloading *unloading,
+/* Finds out whether the process has ever made a collectible assembly, or started a no-GC region. Asks through
+ * a session of its own, within the buffer and the spool that the plan allows. */
+bool gcd_ask_for_assemblies(gcd_target *target, const gcd_plan *plan, gcd_situation *situation,
                             ep_error *error);
 
 /* Asks .NET for its GC counters, as dotnet-counters does. That pauses nothing, but takes a second and
  * runs a little code in the process, so it is the last resort before a refusal. */
 
-/* EP_E_NOT_FOUND if the runtime sends none, as when its EventSources are turned off. */
-bool gcd_read_gc_counters(gcd_target *target, gcd_gc_counters *counters, ep_error *error);
+/* EP_E_NOT_FOUND if the runtime sends none, as when its EventSources are turned off. With `limit_bytes` it
+ * also asks which memory limit the GC found at its start; that stays as it is if the GC does not tell. */
+bool gcd_read_gc_counters(gcd_target *target, gcd_gc_counters *counters, uint64_t *limit_bytes,
+                          ep_error *error);
 
 #endif

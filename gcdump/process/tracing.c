@@ -9,6 +9,8 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "gcdump/base/files.h"
@@ -96,10 +98,35 @@ bool gcd_consent_to_tracing(ep_error *error)
            ep_fail_errno(error, "cannot let this user trace the process");
 }
 
+/* In a child. One that has changed its user is closed to that user. */
+static bool become_like(const gcd_process *process)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {{0}};
+    if (prctl(PR_SET_KEEPCAPS, 1) != 0 || setresgid(process->group, process->group, process->group) != 0 ||
+        setresuid(process->user, process->user, process->user) != 0 ||
+        syscall(SYS_capget, &header, sets) != 0)
+        return false;
+    for (size_t i = 0; i < EP_COUNT_OF(sets); i++)
+        sets[i].effective = sets[i].permitted &= (uint32_t)(process->capabilities >> 32 * i);
+    return syscall(SYS_capset, &header, sets) == 0;
+}
+
+/* The kernel does not show the consent, so root has a child try it with no more rights than the process. */
 bool gcd_has_consented(const gcd_process *process)
 {
     gcd_process us = ourselves();
-    return yama_scope() == YAMA_DESCENDANTS && !may_trace_all(&us) && can_open(process->pid, "mem");
+    if (yama_scope() != YAMA_DESCENDANTS || may_trace_all(process))
+        return false;
+    if (us.user != 0 && !may_trace_all(&us))
+        return can_open(process->pid, "mem");
+    int status = 1;
+    pid_t child = fork();
+    if (child == 0)
+        _exit(!become_like(process) || !can_open(process->pid, "mem"));
+    while (child > 0 && waitpid(child, &status, 0) < 0 && errno == EINTR)
+        continue;
+    return status == 0;
 }
 
 bool gcd_child_may_trace(const gcd_process *process, ep_error *error)

@@ -18,7 +18,7 @@ gcd_way_to_trace gcd_find_way_to_trace(const gcd_process *process);
 /* Lets any process of the same user trace the caller, and the programs that it becomes, but not its
  * children. False, with the reason, where Yama cannot be waived. */
 bool gcd_consent_to_tracing(ep_error *error);
-/* Whether the caller may trace the process only because of that. createdump would take it away. */
+/* Whether its own user may trace the process only because of that. createdump would take it away. */
 bool gcd_has_consented(const gcd_process *process);
 
 /* False, with the reason, if a child of the process could not trace it. */

@@ -109,6 +109,44 @@ TEST(the_process_runs_on_whenever_the_collector_is_killed_or_suspended)
     check_no_pipe_is_left();
 }
 
+/* Returns once createdump holds the process, which is some time before it opens the pipe. */
+static child *start_named_core(const child *program)
+{
+    child *collector = start_collector(program, true);
+    run_shell("until grep -q '^TracerPid:.[1-9]' /proc/%d/status || grep -q '^State:.Z' /proc/%d/status; "
+              "do sleep 0.002; done",
+              program->pid, collector->pid);
+    return collector;
+}
+
+TEST(the_process_runs_on_if_the_reader_of_a_named_pipe_is_killed_or_suspended)
+{
+    need_namespaces();
+    child *program = start_dotnet("10", dotnet_program("Heaps"), "objects", "60");
+    for (unsigned round = 0; round < 2; round++) {
+        child *collector = start_named_core(program);
+        kill(child_of(collector->pid), round ? SIGSTOP : SIGKILL);
+        check_runs(program);
+        child_finish(collector);
+        check_no_pipe_is_left();
+    }
+}
+
+TEST(the_next_gcdump_frees_a_process_whose_collector_was_killed_with_all_its_children)
+{
+    need_namespaces();
+    child *program = start_dotnet("10", dotnet_program("Heaps"), "objects", "60");
+    child *collector = start_named_core(program);
+    pid_t relay = child_of(collector->pid);
+    kill(collector->pid, SIGSTOP);
+    kill(relay, SIGKILL);
+    kill(collector->pid, SIGKILL);
+    child_finish(collector);
+    expect_success(child_finish(start_collector(program, true)));
+    check_runs(program);
+    check_no_pipe_is_left();
+}
+
 TEST(a_core_that_takes_too_long_is_cut_short)
 {
     child *program = start_dotnet("10", dotnet_program("Heaps"), "objects", "200");
@@ -136,6 +174,44 @@ TEST(a_sidecar_that_sees_only_the_socket_takes_a_core_and_says_if_the_process_ha
               socket_of(program));
     kill(program->pid, SIGKILL);
     assert_contains(expect_status(child_finish(collector), 1).err, "(Heaps) ended");
+}
+
+TEST(a_sidecar_that_sees_only_the_socket_learns_from_the_gc_that_the_limit_is_near)
+{
+    need_namespaces();
+    for (const char *const *version = WORDS("8", "10"); *version; version++) {
+        const char *group = make_cgroup("memory");
+        set_cgroup(group, "memory.limit_in_bytes", 256 * MB);
+        child *program = start_ready(
+            IN_CGROUP(group, dotnet_launcher(*version), dotnet_program("Heaps"), "native", "225"));
+        outcome result = run_program("unshare", "--pid", "--fork", "--mount-proc", built("gcdump"), "collect",
+                                     "--dport", socket_of(program), "-o", OUT);
+        assert_contains(expect_status(result, 1).err, "createdump takes about");
+        check_runs(program);
+        child_finish(program);
+    }
+}
+
+/* This plan asks the process nothing. */
+static int64_t free_memory_of(const child *program)
+{
+    return integer_member(gcdump_json("collect", "-p", program->pid_text, "--method", "memory", "--dry-run"),
+                          "memory_free_bytes");
+}
+
+TEST(a_dry_run_allows_for_what_its_own_questions_cost_the_process)
+{
+    const char *group = make_cgroup("memory");
+    child *program =
+        start_ready(IN_CGROUP(group, dotnet_launcher("10"), dotnet_program("Heaps"), "objects", "60"));
+    leave_free(group, 50 * MB);
+    int64_t before = free_memory_of(program);
+    json_t *plan = parse_json(
+        expect_success(run_program(WITHOUT_PTRACE, built("gcdump"), "collect", "-p", program->pid_text,
+                                   "--trace-only", "--dry-run", "--format", "json"))
+            .out);
+    assert_string_equal(text_member(plan, "basis"), "the GC's counters");
+    assert_true(integer_member(plan, "memory_free_bytes") < (before + free_memory_of(program)) / 2);
 }
 
 TEST(as_root_the_pipe_is_made_within_the_root_of_the_process)
@@ -181,8 +257,12 @@ TEST_MAIN(CASE(a_process_that_has_dropped_an_assembly_is_dumped_through_a_core_w
           CASE(a_core_needs_no_room_of_its_size_even_if_its_buffers_do_not_pack),
           CASE(what_does_not_pack_into_memory_goes_to_the_disk_or_ends_the_core_cleanly),
           CASE(the_process_runs_on_whenever_the_collector_is_killed_or_suspended),
+          CASE(the_process_runs_on_if_the_reader_of_a_named_pipe_is_killed_or_suspended),
+          CASE(the_next_gcdump_frees_a_process_whose_collector_was_killed_with_all_its_children),
+          CASE(a_sidecar_that_sees_only_the_socket_learns_from_the_gc_that_the_limit_is_near),
           CASE(a_core_that_takes_too_long_is_cut_short),
           CASE(a_sidecar_that_sees_only_the_socket_takes_a_core_and_says_if_the_process_has_died),
+          CASE(a_dry_run_allows_for_what_its_own_questions_cost_the_process),
           CASE(as_root_the_pipe_is_made_within_the_root_of_the_process),
           CASE(a_trace_streams_through_a_folder_that_is_far_too_small_for_it),
           CASE(run_becomes_the_command_and_changes_nothing_else))

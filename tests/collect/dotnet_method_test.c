@@ -78,6 +78,19 @@ TEST(where_memory_cannot_be_read_the_runtime_is_asked_whether_it_ever_made_a_col
     }
 }
 
+TEST(a_no_gc_region_outlasts_a_dump_without_the_right_to_trace)
+{
+    for (const char *const *version = WORDS("6", "8", "10", "11"); *version; version++) {
+        child *program = start_dotnet(*version, dotnet_program("Heaps"), "no-gc", "32");
+        if (strcmp(*version, "6") == 0)
+            assert_contains(expect_status(collect_blind(program, "-v"), 1).err, "no-GC regions");
+        else
+            assert_contains(expect_success(collect_blind(program, "-v")).err, "could end a no-GC region");
+        child_say(program, "");
+        assert_contains(child_await(program, "collections="), "mode=NoGCRegion");
+    }
+}
+
 TEST(no_option_but_the_method_and_force_lets_the_walk_meet_a_dropped_assembly)
 {
     child *program = start_piped("8", "dropped");
@@ -240,6 +253,7 @@ TEST_MAIN(CASE(memory_is_read_unless_another_method_is_asked_for),
           CASE(the_events_are_used_if_the_trace_is_wanted_or_a_debugger_holds_the_process),
           CASE(a_process_that_is_unloading_assemblies_is_spared_the_walk_that_can_crash_it),
           CASE(where_memory_cannot_be_read_the_runtime_is_asked_whether_it_ever_made_a_collectible_assembly),
+          CASE(a_no_gc_region_outlasts_a_dump_without_the_right_to_trace),
           CASE(no_option_but_the_method_and_force_lets_the_walk_meet_a_dropped_assembly),
           CASE(a_watch_leaves_the_events_once_its_process_starts_to_unload_assemblies),
           CASE(memory_is_read_of_a_process_that_has_no_socket_or_is_stopped),

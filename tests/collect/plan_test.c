@@ -322,6 +322,16 @@ TEST(the_pause_allows_for_the_disk_and_the_quota_and_has_a_limit)
     assert_int_equal(plan_with(situation, USUAL).ground, GCD_GROUND_PAUSE);
 }
 
+TEST(no_core_is_begun_if_createdump_could_not_reach_its_pipe_in_time)
+{
+    gcd_situation situation = pod(8 * GCD_MB, GB);
+    const gcd_collect_options by_core = {.method = GCD_COLLECT_CORE};
+    situation.cpu_quota = 0.05;
+    assert_int_equal(plan_with(situation, by_core).ground, GCD_NO_GROUND);
+    situation.cpu_quota = 0.02;
+    assert_int_equal(plan_with(situation, by_core).ground, GCD_GROUND_PAUSE);
+}
+
 TEST(only_native_aot_that_is_known_to_crash_or_to_send_nothing_cannot_be_forced)
 {
     static const struct {
@@ -460,6 +470,7 @@ TEST_MAIN(CASE(only_a_small_trace_is_left_to_pile_up_in_the_process),
           CASE(a_remedy_is_reworded_by_its_place_whatever_the_message_quotes),
           CASE(the_reader_keeps_to_a_small_share_only_of_memory_that_the_process_needs_too),
           CASE(the_pause_allows_for_the_disk_and_the_quota_and_has_a_limit),
+          CASE(no_core_is_begun_if_createdump_could_not_reach_its_pipe_in_time),
           CASE(only_native_aot_that_is_known_to_crash_or_to_send_nothing_cannot_be_forced),
           CASE(a_spool_on_tmpfs_counts_against_the_memory_that_we_share_with_the_process),
           CASE(a_disk_must_hold_the_trace_and_the_dump_if_that_goes_there_too),

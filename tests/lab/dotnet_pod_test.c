@@ -55,6 +55,21 @@ TEST(a_command_on_a_file_stays_within_a_limit_that_it_sees_and_one_that_it_does_
     }
 }
 
+static json_t *roots_plan_for_core(const char *pod)
+{
+    return parse_json(
+        on_node("/opt/gcdump collect -p %s --method core --dry-run --format json -o /data/a.gcdump",
+                pid_of_pod(pod)));
+}
+
+TEST(root_does_not_end_the_permission_of_gcdump_run)
+{
+    const char *opened = start_pod("app", "--", "gcdump", "run", "--", HEAPS, "objects", "1");
+    assert_string_equal(text_member(roots_plan_for_core(opened), "refusal_cause"), "side_effect");
+    const char *closed = start_pod("other", "--", HEAPS, "objects", "1");
+    assert_true(json_is_null(member(roots_plan_for_core(closed), "refusal")));
+}
+
 TEST(a_service_that_has_peaks_keeps_the_room_for_them)
 {
     const char *pod = start_pod("app", "--memory", "300M", "--tmp", "overlay", "--", "gcdump", "run", "--",
@@ -102,6 +117,7 @@ TEST(the_guides_recipe_names_the_leak)
 LAB_MAIN("amd64", WORDS("build/dotnet/Heaps", "build/dotnet/Memory"),
          CASE(a_large_array_under_a_hidden_limit_is_not_walked_by_the_runtime),
          CASE(a_command_on_a_file_stays_within_a_limit_that_it_sees_and_one_that_it_does_not),
+         CASE(root_does_not_end_the_permission_of_gcdump_run),
          CASE(a_service_that_has_peaks_keeps_the_room_for_them),
          CASE(no_option_but_the_method_risks_a_process_that_has_dropped_an_assembly),
          CASE(a_trace_larger_than_tmp_is_streamed), CASE(the_guides_recipe_names_the_leak))
