@@ -200,7 +200,8 @@ TEST(a_library_has_its_package_version_and_the_sysroot_shows_which_call_reaches_
     record(deploy("rm Sited.deps.json"), "desk", "memory");
     json_t *suspect = suspect_of(gcdump_json("leaks", DUMPS), "Visit");
     assert_string_equal(text_member(suspect, "library_version"), VENDOR_VERSION);
-    assert_int_equal(json_array_size(member(suspect, "sites")), 0);
+    check_site(suspect, 0, "Sited.Program.Serve", "greet", false);
+    check_site(suspect, 1, "Sited.Program.Serve", "desk", false);
     suspect = suspect_of(gcdump_json("leaks", DUMPS, "--sysroot", scratch("sysroot")), "Visit");
     check_site(suspect, 0, "Sited.Program.Serve", "desk", false);
 }
@@ -268,6 +269,34 @@ TEST(they_name_that_caller_too_where_the_helper_is_the_applications_own)
     check_sampling("10", "memory", "DOTNET_gcConcurrent=0");
 }
 
+static json_t *sample_indirect_leaks(const char *setting)
+{
+    child *target = start_dotnet("10", setting, scratch("app/Sited.dll"), "indirect");
+    expect_success(
+        run_gcdump("collect", "-p", target->pid_text, "--allocations", "1500ms", "-o", scratch("1.gcdump")));
+    expect_success(child_finish(target));
+    return gcdump_json("leaks", scratch("1.gcdump"));
+}
+
+TEST(a_line_that_only_drives_a_library_or_makes_its_payload_or_helps_is_no_finding)
+{
+    deploy("rm Sited.deps.json");
+    json_t *leaks = sample_indirect_leaks("DOTNET_TC_CallCounting=0");
+    check_site(suspect_of(leaks, "Beat"), 0, "Sited.Indirect.RunForEver", "repeat", false);
+    check_site(suspect_of(leaks, "Beat"), 1, "Sited.Indirect.Drive", "turn", false);
+    check_site(suspect_of(leaks, "Parcel"), 0, "Sited.Indirect.Ship", "send", false);
+    check_site(suspect_of(leaks, "Parcel"), 1, "Sited.Indirect.Ship", "wrap", false);
+    check_site(suspect_of(leaks, "Entry"), 0, "Sited.Indirect.LookUpNew", "vary", false);
+    check_site(suspect_of(leaks, "Entry"), 1, "Sited.Indirect.LookUp", "look", false);
+
+    /* Now the JIT inlines the library, and the stacks no longer show its stored work. */
+    (void)sample_indirect_leaks("DOTNET_TieredCompilation=1");
+    const char *text = expect_success(run_gcdump("leaks", scratch("1.gcdump"))).out;
+    assert_contains(paragraph(text, "Vendor.Beat"), "surviving samples");
+    assert_lacks(paragraph(text, "Vendor.Beat"), "Added at");
+    assert_lacks(paragraph(text, "Vendor.Parcel"), "Added at");
+}
+
 TEST(under_watch_the_samples_carry_on_from_dump_to_dump)
 {
     child *target = start_dotnet("10", deploy("rm Sited.deps.json"), "callers");
@@ -309,5 +338,6 @@ TEST_MAIN(CASE(the_dumps_alone_say_who_adds_and_who_removes),
           CASE(a_compressed_single_file_has_its_versions_and_lines),
           CASE(survivors_name_the_leaking_caller_beside_a_busier_one_on_each_runtime_and_by_each_method),
           CASE(they_name_that_caller_too_where_the_helper_is_the_applications_own),
+          CASE(a_line_that_only_drives_a_library_or_makes_its_payload_or_helps_is_no_finding),
           CASE(under_watch_the_samples_carry_on_from_dump_to_dump),
           CASE(too_few_samples_are_counted_and_say_how_long_to_sample))

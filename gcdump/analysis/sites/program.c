@@ -9,6 +9,8 @@
 #include "gcdump/sources/trace/frame_names.h"
 
 #define MAX_LINES_LISTED 3
+#define MAX_SETUP_DEPTH 3
+#define UNIT_SIZE 8U
 
 /* By the conventions of .NET's names. The first row that fits counts. */
 static const struct {
@@ -29,17 +31,33 @@ static const struct {
      "CreateLinked* Schedule*"},
 };
 
+static const char setup_names[] = "Add* Build* Configure* Connect* Create* Init* Map* Register* Set* Use*";
+
+static const char runners[] =
+    "Run* Advance* Pump* Tick* Poll* Drain* Flush* Dispatch* Step DoEvents Process*Queue* Process*Events "
+    "Wait WaitAll "
+    "Cancel* Execute*Callback* SetResult TrySet* Reload Raise* Fire* Trigger* Publish* Notify* OnNext";
+
+static gcd_verb verb_named(const char *name)
+{
+    for (size_t i = 0; i < EP_COUNT_OF(verbs); i++)
+        if (gcd_span_in((gcd_span){name, strlen(name)}, verbs[i].names))
+            return verbs[i].verb;
+    return GCD_VERB_OTHER;
+}
+
+bool gcd_runs_stored_work(const char *name)
+{
+    return gcd_span_in((gcd_span){name, strlen(name)}, runners);
+}
+
 static gcd_verb verb_of(const gcd_member *member)
 {
-    gcd_span name = {member->name, strlen(member->name)};
     if (strcmp(member->type, "System.Linq.Enumerable") == 0 ||
         (strcmp(member->type, "System.String") == 0 && strcmp(member->name, "Intern") != 0) ||
         ep_starts_with(member->type, "System.Runtime.CompilerServices.Async"))
         return GCD_VERB_READ;
-    for (size_t i = 0; i < EP_COUNT_OF(verbs); i++)
-        if (gcd_span_in(name, verbs[i].names))
-            return verbs[i].verb;
-    return GCD_VERB_OTHER;
+    return verb_named(member->name);
 }
 
 /* Names */
@@ -78,6 +96,11 @@ uint64_t gcd_field_key(const char *field)
 {
     gcd_span written = gcd_field_as_written(field);
     return gcd_key_of(written.start, written.size);
+}
+
+uint64_t gcd_outer_key(const char *type)
+{
+    return gcd_key_of(type, strcspn(type, "+<[`"));
 }
 
 void gcd_put_method(ep_buffer *out, const char *runtime_name)
@@ -124,6 +147,142 @@ static gcd_member_keys keys_of(const gcd_member *member)
                              .verb = verb_of(member)};
 }
 
+/* Samples and objects */
+
+#define DELIMITERS "<>[],"
+
+/* Copies a name up to the next delimiter, without generic arities, and returns that delimiter. */
+static const char *take_part(const char *name, ep_buffer *part)
+{
+    ep_buffer_rewind(part, 0);
+    while (*name && !strchr(DELIMITERS, *name)) {
+        if (*name == '`')
+            name += 1 + strspn(name + 1, "0123456789");
+        else
+            ep_buffer_u8(part, (uint8_t)*name++);
+    }
+    return name;
+}
+
+/* Either name may lack the classes that a type is nested in. */
+static bool is_same_part(const ep_buffer *a, const ep_buffer *b)
+{
+    const ep_buffer *full = a->size > b->size ? a : b;
+    const ep_buffer *part = a->size > b->size ? b : a;
+    if (a->failed || b->failed)
+        return false;
+    size_t outer = full->size - part->size;
+    return (outer == 0 || full->bytes[outer - 1] == '+') &&
+           memcmp(full->bytes + outer, part->bytes, part->size) == 0;
+}
+
+bool gcd_is_same_type(const char *runtime_name, const char *dump_name)
+{
+    uint8_t storage[2][1024];
+    ep_buffer runtime_part = ep_buffer_over(storage[0], sizeof storage[0]);
+    ep_buffer dump_part = ep_buffer_over(storage[1], sizeof storage[1]);
+    for (;; runtime_name++, dump_name++) {
+        runtime_name = take_part(runtime_name, &runtime_part);
+        dump_name = take_part(dump_name, &dump_part);
+        if (!is_same_part(&runtime_part, &dump_part) ||
+            gcd_common_bracket(*runtime_name) != gcd_common_bracket(*dump_name))
+            return false;
+        if (!*runtime_name)
+            return true;
+    }
+}
+
+static bool is_sampled_object(const gcd_graph *graph, gcd_node node, const gcd_survivor *survivor)
+{
+    const gcd_type *type = gcd_node_type(graph, node);
+    return (gcd_node_size(graph, node) + UNIT_SIZE - 1) / UNIT_SIZE ==
+               (survivor->size + UNIT_SIZE - 1) / UNIT_SIZE &&
+           (type->id == survivor->type_id || gcd_is_same_type(survivor->type, type->name));
+}
+
+/* The node at one of a survivor's places, if it is that object. */
+static gcd_node node_at(const gcd_graph *graph, const ep_id_map *nodes, const gcd_survivor *survivor,
+                        uint32_t place)
+{
+    const uint64_t *node = ep_id_map_find(nodes, survivor->places[place].address);
+    return node && *node != GCD_NO_NODE && is_sampled_object(graph, (gcd_node)*node, survivor)
+               ? (gcd_node)*node
+               : GCD_NO_NODE;
+}
+
+/* From this epoch on, so many more survivors are at their objects. */
+typedef struct change {
+    uint32_t epoch;
+    int step;
+} change;
+
+static int by_epoch(const void *left, const void *right)
+{
+    const change *a = left, *b = right;
+    return a->epoch != b->epoch ? (a->epoch > b->epoch) - (a->epoch < b->epoch) : a->step - b->step;
+}
+
+/* The heap is of the epoch in which most survivors are where it has their like. */
+static bool find_epoch(const gcd_survivors *survivors, const gcd_graph *graph, const ep_id_map *nodes,
+                       uint32_t *epoch)
+{
+    change *changes = calloc(survivors->count * GCD_MAX_PLACES * 2, sizeof *changes);
+    size_t count = 0;
+    for (const gcd_survivor *item = survivors->items; changes && item < survivors->items + survivors->count;
+         item++) {
+        for (uint32_t place = 0; place < item->place_count; place++) {
+            if (node_at(graph, nodes, item, place) == GCD_NO_NODE)
+                continue;
+            changes[count++] = (change){item->places[place].epoch, 1};
+            if (place + 1 < item->place_count)
+                changes[count++] = (change){item->places[place + 1].epoch, -1};
+        }
+    }
+    if (count > 0)
+        qsort(changes, count, sizeof *changes, by_epoch);
+    long most = 0, matches = 0;
+    for (size_t i = 0; i < count; i++) {
+        if ((matches += changes[i].step) >= most) {
+            most = matches;
+            *epoch = changes[i].epoch;
+        }
+    }
+    bool ok = changes != NULL;
+    free(changes);
+    return ok;
+}
+
+static bool match_survivors(gcd_site_evidence *evidence, const gcd_graph *graph, const uint32_t *node_groups)
+{
+    const gcd_survivors *survivors = &evidence->survivors;
+    if (survivors->count == 0 || !graph->addresses || !node_groups)
+        return true;
+    ep_id_map nodes = {0};
+    bool ok = (evidence->samples = calloc(survivors->count, sizeof *evidence->samples)) != NULL;
+    for (size_t i = 0; i < survivors->count; i++)
+        for (uint32_t place = 0; ok && place < survivors->items[i].place_count; place++)
+            ok = ep_id_map_add(&nodes, survivors->items[i].places[place].address, GCD_NO_NODE) != NULL;
+    for (gcd_node node = 0; ok && node < graph->node_count; node++) {
+        uint64_t *wanted = ep_id_map_find(&nodes, graph->addresses[node]);
+        if (wanted)
+            *wanted = node;
+    }
+    uint32_t epoch = 0;
+    ok = ok && find_epoch(survivors, graph, &nodes, &epoch);
+    for (const gcd_survivor *item = survivors->items; ok && item < survivors->items + survivors->count;
+         item++) {
+        uint32_t place = item->place_count - 1;
+        while (place > 0 && item->places[place].epoch > epoch)
+            place--;
+        gcd_node node =
+            item->places[place].epoch <= epoch ? node_at(graph, &nodes, item, place) : GCD_NO_NODE;
+        if (node != GCD_NO_NODE)
+            evidence->samples[evidence->sample_count++] = (gcd_live_sample){item, node_groups[node]};
+    }
+    ep_id_map_free(&nodes);
+    return ok;
+}
+
 /* The evidence */
 
 static bool copy_attachment(const gcd_graph *graph, const char *name, ep_buffer *copy)
@@ -158,7 +317,7 @@ gcd_site_evidence *gcd_site_evidence_take(const gcd_graph *graph, const uint32_t
               copy_attachment(graph, GCD_SURVIVORS_ATTACHMENT, &evidence->packed_survivors) &&
               copy_attachment(graph, GCD_ALLOCATIONS_ATTACHMENT, &evidence->packed_totals) &&
               gcd_survivors_unpack(gcd_cursor_of(&evidence->packed_survivors), &evidence->survivors) &&
-              gcd_match_survivors(evidence, graph, node_groups) && note_roots(evidence, graph) &&
+              match_survivors(evidence, graph, node_groups) && note_roots(evidence, graph) &&
               (gcd_allocations_unpack(evidence->packed_totals.bytes, evidence->packed_totals.size,
                                       &evidence->totals, &error) ||
                error.status != EP_E_MEMORY);
@@ -187,7 +346,9 @@ void gcd_site_evidence_free(gcd_site_evidence *evidence)
     ep_id_map_free(&evidence->routines_by_name);
     ep_id_map_free(&evidence->call_counts);
     ep_id_map_free(&evidence->own_types);
+    ep_id_map_free(&evidence->repeated);
     free(evidence->samples);
+    free(evidence->frames);
     free(evidence->roots);
     free(evidence->units);
     free(evidence->routines);
@@ -257,6 +418,68 @@ static bool is_own_module(const gcd_module *module, const gcd_application *appli
             gcd_owner_of_type(application, &type, (gcd_meaning){0}) == GCD_BY_APPLICATION);
 }
 
+/* A module in a bundle has no path of its own, so the name and the token must do. */
+static gcd_frame_keys keys_of_frame(const gcd_site_evidence *evidence, const gcd_sampled_frame *frame)
+{
+    const char *method = frame->method, *dot = strrchr(method, '.'), *name = dot ? dot + 1 : method;
+    size_t type_size = dot ? (size_t)(dot - method) - (dot > method && dot[-1] == '.') : 0;
+    size_t outer_size = strcspn(method, "+[`") < type_size ? strcspn(method, "+[`") : type_size;
+    const char *simple = memrchr(method, '.', outer_size);
+    simple = simple ? simple + 1 : method;
+    gcd_frame_keys keys = {.method = {gcd_written_key(method), name_key(name)},
+                           .outer_type = gcd_key_of(method, outer_size),
+                           .outer_name = gcd_key_of(simple, (size_t)(method + outer_size - simple)),
+                           .verb = verb_named(name),
+                           .is_lambda = strstr(method, ">b__") != NULL,
+                           .runs_stored_work = gcd_runs_stored_work(name)};
+    keys.routine = gcd_routine_named(evidence, keys.method.written);
+    while (keys.routine && gcd_member_of(keys.routine)->row != (frame->token & 0xFFFFFF))
+        keys.routine = gcd_next_alike(evidence, keys.routine);
+    return keys;
+}
+
+static bool is_main(const gcd_routine *routine)
+{
+    return gcd_keys_of(routine)->written == gcd_written_key("Program.Main") ||
+           strcmp(gcd_member_of(routine)->name, "Main") == 0;
+}
+
+static bool is_lambda(const gcd_routine *routine)
+{
+    const gcd_member *member = gcd_member_of(routine);
+    return strstr(member->name, ">b__") || strstr(member->type, ">b__");
+}
+
+/* What nothing in sight calls is called by a framework, or through a delegate or an interface. Main may also
+ * call the program's loop, so a method must sound like setting up too. */
+bool gcd_is_setup(const gcd_site_evidence *evidence, const gcd_routine *routine)
+{
+    uint64_t written = gcd_keys_of(routine)->written;
+    if (is_lambda(routine))
+        return false;
+    if (gcd_is_constructor(routine) || is_main(routine))
+        return true;
+    const gcd_member *member = gcd_member_of(routine);
+    const char *generated = strstr(member->type, "+<"), *name = generated ? generated + 2 : member->name;
+    return gcd_call_count(evidence, written) > 0 && !gcd_marks_of(&evidence->repeated, written) &&
+           gcd_span_in((gcd_span){name, strlen(name)}, setup_names);
+}
+
+static void find_repeated(gcd_site_evidence *evidence)
+{
+    for (unsigned depth = 0; depth < MAX_SETUP_DEPTH; depth++)
+        for (const gcd_routine *r = evidence->routines; r < evidence->routines + evidence->routine_count;
+             r++) {
+            bool is_repeated = !gcd_is_setup(evidence, r);
+            for (const gcd_use *use = gcd_uses_of(r); use < gcd_uses_of(r) + r->body->use_count; use++) {
+                uint64_t callee = r->unit->keys[use->member].written;
+                if ((use->kind == GCD_USE_POINT_AT || (is_repeated && gcd_is_call(use))) &&
+                    callee != gcd_keys_of(r)->written)
+                    evidence->failed |= !gcd_mark(&evidence->repeated, callee, 1);
+            }
+        }
+}
+
 bool gcd_open_program(gcd_site_evidence *evidence, const char *sysroot, const gcd_application *application)
 {
     if (!evidence || evidence->is_open)
@@ -285,6 +508,11 @@ bool gcd_open_program(gcd_site_evidence *evidence, const char *sysroot, const gc
         for (size_t body = 0; !evidence->failed && body < unit->code.body_count; body++)
             evidence->failed = !add_routine(evidence, unit, &unit->code.bodies[body]);
     }
+    find_repeated(evidence);
+    evidence->failed |=
+        !(evidence->frames = calloc(evidence->survivors.frame_count + 1, sizeof *evidence->frames));
+    for (size_t i = 0; !evidence->failed && i < evidence->survivors.frame_count; i++)
+        evidence->frames[i] = keys_of_frame(evidence, &evidence->survivors.frames[i]);
     return !evidence->failed;
 }
 
@@ -299,15 +527,6 @@ const gcd_routine *gcd_routine_named(const gcd_site_evidence *evidence, uint64_t
 const gcd_routine *gcd_next_alike(const gcd_site_evidence *evidence, const gcd_routine *routine)
 {
     return routine->next_alike ? &evidence->routines[routine->next_alike - 1] : NULL;
-}
-
-/* A module in a bundle has no path of its own, so the name and the token must do. */
-const gcd_routine *gcd_routine_of_frame(const gcd_site_evidence *evidence, const gcd_sampled_frame *frame)
-{
-    const gcd_routine *routine = gcd_routine_named(evidence, gcd_written_key(frame->method));
-    while (routine && gcd_member_of(routine)->row != (frame->token & 0xFFFFFF))
-        routine = gcd_next_alike(evidence, routine);
-    return routine;
 }
 
 uint64_t gcd_call_count(const gcd_site_evidence *evidence, uint64_t written)
@@ -334,6 +553,11 @@ bool gcd_is_constructor(const gcd_routine *routine)
     return gcd_member_of(routine)->name[0] == '.';
 }
 
+bool gcd_gives_object(const gcd_member *member)
+{
+    return *member->result && !ep_starts_with(member->result, "System.Threading.Tasks.");
+}
+
 /* The second is what a method calls that the runtime itself suspends. */
 bool gcd_is_await(const gcd_member *member)
 {
@@ -344,12 +568,6 @@ bool gcd_is_await(const gcd_member *member)
 gcd_statement gcd_statement_at(const gcd_routine *routine, uint32_t offset)
 {
     return (gcd_statement){routine, gcd_line_at(&routine->unit->lines, gcd_member_of(routine)->row, offset)};
-}
-
-gcd_callee gcd_callee_named(const char *method)
-{
-    const char *dot = strrchr(method, '.');
-    return (gcd_callee){gcd_written_key(method), name_key(dot ? dot + 1 : method)};
 }
 
 bool gcd_may_call(const gcd_routine *routine, const gcd_use *use, gcd_callee callee)
@@ -403,12 +621,6 @@ static bool put_lines(ep_buffer *out, const gcd_routine *routine, line_list list
     for (size_t i = 0; i < list.count; i++)
         ep_buffer_printf(out, "%s%s%u", i ? " or " : list.lines[i]->file, i ? "" : ":", list.lines[i]->line);
     return routine != NULL;
-}
-
-static bool is_lambda(const gcd_routine *routine)
-{
-    const gcd_member *member = gcd_member_of(routine);
-    return strstr(member->name, ">b__") || strstr(member->type, ">b__");
 }
 
 /* The one routine with lines that the name can mean, at this row unless it is 0. The stub that starts a state

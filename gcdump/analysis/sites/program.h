@@ -8,8 +8,6 @@
 #include "gcdump/heap/code.h"
 #include "gcdump/heap/survivors.h"
 
-/* program.c */
-
 #define GCD_MAX_NAME 1024U
 
 /* What a method's name says that it does with what it is called on. */
@@ -45,6 +43,21 @@ typedef struct gcd_routine {
     uint32_t next_alike; /* With the same written name: one more than its index, or 0. */
 } gcd_routine;
 
+/* A method that ran, by the keys of its written name and of its own. All zero is none. */
+typedef struct gcd_callee {
+    uint64_t written, name;
+} gcd_callee;
+
+/* What a frame of the samples is, whatever the finding. */
+typedef struct gcd_frame_keys {
+    const gcd_routine *routine; /* NULL unless it is in the application's digest. */
+    gcd_callee method;
+    uint64_t outer_type, outer_name; /* Of the class that its own is nested in: in full, and simple. */
+    gcd_verb verb;
+    bool is_lambda;
+    bool runs_stored_work; /* By its name: callbacks, continuations, or a scheduler's queue. */
+} gcd_frame_keys;
+
 /* A survivor that is an object of the dump. */
 typedef struct gcd_live_sample {
     const gcd_survivor *survivor;
@@ -69,10 +82,12 @@ struct gcd_site_evidence {
     /* Made on first use. */
     gcd_unit *units;
     size_t unit_count;
-    gcd_routine *routines; /* The application's. */
+    gcd_frame_keys *frames; /* By frame of the survivors. */
+    gcd_routine *routines;  /* The application's. */
     size_t routine_count, routine_capacity;
     ep_id_map routines_by_name; /* To one more than the index of the first. */
     ep_id_map call_counts;      /* By written name, of the calls from other methods of the application. */
+    ep_id_map repeated;         /* A set of written names: all but what only runs as something starts. */
     ep_id_map own_types;        /* A set of keys. */
     bool lacks_code;            /* Some of the application's, so no place is the only one. */
     bool is_open, failed;
@@ -86,6 +101,10 @@ uint64_t gcd_key_of(const char *text, size_t size);
 uint64_t gcd_exact_key(const char *name);
 uint64_t gcd_written_key(const char *method);
 uint64_t gcd_field_key(const char *field);
+/* Of the outermost class of a type. */
+uint64_t gcd_outer_key(const char *type);
+/* Whether a method's name says that it runs work that others have left. */
+bool gcd_runs_stored_work(const char *name);
 
 /* For maps from keys to sets of bits. False when out of memory. */
 static inline bool gcd_mark(ep_id_map *map, uint64_t key, uint32_t bits)
@@ -105,8 +124,6 @@ static inline uint32_t gcd_marks_of(const ep_id_map *map, uint64_t key)
 /* The first of the application's routines with this written name, and the next after one; or NULL. */
 const gcd_routine *gcd_routine_named(const gcd_site_evidence *evidence, uint64_t written);
 const gcd_routine *gcd_next_alike(const gcd_site_evidence *evidence, const gcd_routine *routine);
-/* NULL unless the frame is in the application's digest. */
-const gcd_routine *gcd_routine_of_frame(const gcd_site_evidence *evidence, const gcd_sampled_frame *frame);
 uint64_t gcd_call_count(const gcd_site_evidence *evidence, uint64_t written);
 bool gcd_is_own_frame(const gcd_site_evidence *evidence, const gcd_site_request *request, const char *method,
                       const char *module);
@@ -132,6 +149,10 @@ static inline bool gcd_is_call(const gcd_use *use)
 }
 
 bool gcd_is_constructor(const gcd_routine *routine);
+/* Whether it is Main or a constructor, or only those call it. */
+bool gcd_is_setup(const gcd_site_evidence *evidence, const gcd_routine *routine);
+/* Other than a task. */
+bool gcd_gives_object(const gcd_member *member);
 bool gcd_is_await(const gcd_member *member);
 
 /* A line of a method, or without a PDB the whole of it. */
@@ -141,12 +162,6 @@ typedef struct gcd_statement {
 } gcd_statement;
 
 gcd_statement gcd_statement_at(const gcd_routine *routine, uint32_t offset);
-/* A method that ran, by the keys of its written name and of its own. All zero is none. */
-typedef struct gcd_callee {
-    uint64_t written, name;
-} gcd_callee;
-
-gcd_callee gcd_callee_named(const char *method);
 bool gcd_may_call(const gcd_routine *routine, const gcd_use *use, gcd_callee callee);
 /* Optimized code may give a call the offset of an earlier statement. This mends it. */
 uint32_t gcd_offset_of_call(const gcd_routine *routine, uint32_t offset, gcd_callee callee);
@@ -155,64 +170,6 @@ uint64_t gcd_statement_key(gcd_statement statement);
 /* "Shop.Cart.Add", "Shop.Cart.Add (lambda)". */
 void gcd_put_method(ep_buffer *out, const char *runtime_name);
 void gcd_put_routine(ep_buffer *out, const gcd_routine *routine);
-
-/* clues.c */
-
-typedef struct gcd_clue {
-    gcd_statement statement;
-    gcd_statement maker; /* Of the new object that it works on, if that multiplies. */
-    uint32_t signs;
-    int score;
-} gcd_clue;
-
-/* What the code says of one finding. */
-typedef struct gcd_clues {
-    gcd_clue *items; /* Best first. */
-    size_t count, capacity;
-    ep_id_map by_statement;
-    bool is_decisive; /* The first is the only place that can have added to the holder. */
-
-    gcd_statement removals[GCD_MAX_SITES];
-    size_t removal_count;    /* It may be larger than the array. */
-    bool shows_all_removals; /* Only the application can reach the holder, and all its uses are understood. */
-} gcd_clues;
-
-/* False when out of memory. Free the clues either way. */
-bool gcd_read_clues(gcd_site_evidence *evidence, const gcd_site_request *request, gcd_clues *clues);
-void gcd_clues_free(gcd_clues *clues);
-/* 0 if nothing speaks for it. */
-int gcd_score_of(const gcd_clues *clues, gcd_statement statement);
-bool gcd_adds_to_holder(const gcd_clues *clues, gcd_statement statement);
-
-/* votes.c */
-
-/* A site that samples speak for. */
-typedef struct gcd_vote {
-    gcd_statement statement; /* Its routine is NULL where there is only a frame's name. */
-    const char *method;      /* That name. */
-    gcd_statement caller;    /* Of that statement's method, if all the samples agree on it. */
-    uint64_t samples;
-    double share;
-    int score;                   /* By the code, for a tie. */
-    const gcd_survivor *example; /* One of these two. */
-    const gcd_allocation_stack *total;
-    bool is_own;
-} gcd_vote;
-
-typedef struct gcd_votes {
-    gcd_vote *items; /* The application's first, and then by share. */
-    size_t count, capacity;
-    ep_id_map by_key;
-    uint64_t samples;
-} gcd_votes;
-
-/* Fills the evidence's samples. Each of these is false when out of memory. */
-bool gcd_match_survivors(gcd_site_evidence *evidence, const gcd_graph *graph, const uint32_t *node_groups);
-bool gcd_count_survivors(const gcd_site_evidence *evidence, const gcd_site_request *request,
-                         const gcd_clues *clues, gcd_votes *votes);
-/* For a dump that has only the totals of all allocations. */
-bool gcd_count_totals(const gcd_site_evidence *evidence, const gcd_site_request *request, gcd_votes *votes);
-void gcd_votes_free(gcd_votes *votes);
 
 /* Whether the runtime's "Shop.Cache`1+Entry[System.Int32]" is a dump's "Entry<System.Int32>". */
 bool gcd_is_same_type(const char *runtime_name, const char *dump_name);

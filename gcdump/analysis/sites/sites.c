@@ -4,15 +4,17 @@
 
 #include "eventpipe/base/thread.h"
 #include "eventpipe/events/profiler_events.h"
-#include "gcdump/analysis/sites/program.h"
+#include "gcdump/analysis/sites/search.h"
 #include "gcdump/base/remedies.h"
 #include "gcdump/base/units.h"
 
 #define ENOUGH_SAMPLES 5U
 #define WANTED_SAMPLES 10U /* To aim for, since sampling is at random. */
 #define LEAST_SHARE 0.5
-#define LEAST_LEAD 2U /* Times the samples of the next site. */
+#define LEAST_LEAD 2U    /* Times the samples of the next site. */
+#define FEWEST_PROOFS 2U /* One may be of a healthy caller that happened to enlarge the collection. */
 #define LEAST_SCORE 25
+#define LEAST_FAINT_SCORE 8
 #define MOST_FRAMES 64U
 
 typedef struct wording {
@@ -55,13 +57,14 @@ static void put_statement(ep_buffer *out, gcd_statement statement)
     }
 }
 
-static char *word_frame(wording *w, const gcd_sampled_frame *frame, gcd_callee callee)
+static char *word_frame(wording *w, const gcd_sampled_frame *frame, const gcd_routine *routine,
+                        gcd_callee callee)
 {
     ep_buffer text = {0};
-    const gcd_routine *routine =
-        frame->offset != GCD_NO_OFFSET ? gcd_routine_of_frame(w->evidence, frame) : NULL;
     const gcd_line *line =
-        routine ? gcd_statement_at(routine, gcd_offset_of_call(routine, frame->offset, callee)).line : NULL;
+        routine && frame->offset != GCD_NO_OFFSET
+            ? gcd_statement_at(routine, gcd_offset_of_call(routine, frame->offset, callee)).line
+            : NULL;
     gcd_put_method(&text, frame->method);
     if (line)
         ep_buffer_printf(&text, " (%s:%u)", line->file, line->line);
@@ -76,13 +79,25 @@ static void add_frames(wording *w, const gcd_vote *vote, gcd_code_site *site)
     w->failed |= !(site->frames = (char **)calloc(count + 1, sizeof *site->frames));
     for (size_t i = 0; !w->failed && i < count && i < MOST_FRAMES; i++) {
         gcd_sampled_frame frame = {.offset = GCD_NO_OFFSET};
-        if (vote->example)
-            frame = survivors->frames[survivors->calls[vote->example->first_call + i]];
-        else
+        gcd_frame_keys keys = {0};
+        if (vote->example) {
+            uint32_t index = survivors->calls[vote->example->first_call + i];
+            frame = survivors->frames[index];
+            keys = w->evidence->frames[index];
+        } else {
             frame.method = w->evidence->totals.frames[vote->total->frames[i]].method;
-        site->frames[site->frame_count++] = word_frame(w, &frame, callee);
-        callee = gcd_callee_named(frame.method);
+        }
+        site->frames[site->frame_count++] = word_frame(w, &frame, keys.routine, callee);
+        callee = keys.method;
     }
+}
+
+static const char *how_samples_bear(const gcd_vote *vote, bool is_finding)
+{
+    if (vote->origin.routine == vote->statement.routine && vote->origin.line == vote->statement.line &&
+        vote->origin.routine)
+        return "a candidate: it led to ";
+    return is_finding || vote->proofs > 0 ? "" : "a candidate: it allocated ";
 }
 
 /* `vote` has no samples for a site that only the code speaks for. */
@@ -123,8 +138,9 @@ static void add_site(wording *w, const gcd_vote *vote, uint64_t all_samples, boo
     else
         gcd_put_method(&text, vote->method);
     if (vote->example)
-        ep_buffer_printf(&text, "   (%s of %s surviving %s)", gcd_count_text(vote->samples).text,
-                         gcd_count_text(all_samples).text, all_samples == 1 ? "sample" : "samples");
+        ep_buffer_printf(&text, "   (%s%s of %s surviving %s)", how_samples_bear(vote, is_finding),
+                         gcd_count_text(vote->samples).text, gcd_count_text(all_samples).text,
+                         all_samples == 1 ? "sample" : "samples");
     else if (vote->total)
         ep_buffer_printf(&text, "   (a candidate: %s of %s samples of all such allocations, leaked or not)",
                          gcd_count_text(vote->samples).text, gcd_count_text(all_samples).text);
@@ -145,9 +161,35 @@ static bool do_samples_agree(const gcd_votes *votes)
     uint64_t own = 0;
     for (size_t i = 0; i < votes->count; i++)
         own += votes->items[i].is_own ? votes->items[i].samples : 0;
-    return own > 0 && first->samples >= ENOUGH_SAMPLES &&
+    return own > 0 && first->proofs > 0 && first->samples >= ENOUGH_SAMPLES &&
            (double)first->samples >= LEAST_SHARE * (double)own &&
            (votes->count == 1 || !first[1].is_own || first->samples >= LEAST_LEAD * first[1].samples);
+}
+
+/* A statement that was seen to keep goes before those that only made more of what it keeps. */
+static void add_likelier_sites(wording *w, const gcd_votes *votes)
+{
+    gcd_vote first = votes->items[0];
+    for (size_t i = 1; first.proofs == 0 && i < votes->count; i++)
+        if (votes->items[i].proofs >= FEWEST_PROOFS)
+            add_site(w, &votes->items[i], votes->samples, false);
+    first.statement = first.origin;
+    if (first.origin.routine)
+        add_site(w, &first, votes->samples, false);
+}
+
+/* Faint clues are worth listing only if few statements have them. */
+static void add_candidates_by_code(wording *w, const gcd_clues *clues)
+{
+    int best = clues->count > 0 ? clues->items[0].score : 0;
+    int next = clues->count > GCD_MAX_SITES ? clues->items[GCD_MAX_SITES].score : 0;
+    bool takes_faint = best < LEAST_SCORE && w->sites->site_count == 0;
+    for (size_t i = 0; i < clues->count; i++) {
+        int score = clues->items[i].score;
+        if (score * 2 >= best &&
+            (takes_faint ? score > next && score >= LEAST_FAINT_SCORE : score >= LEAST_SCORE))
+            add_site(w, &(gcd_vote){.statement = clues->items[i].statement}, 0, false);
+    }
 }
 
 /* Beside a finding, another site is listed only if it has enough samples of its own. */
@@ -161,13 +203,14 @@ static bool add_sites(wording *w, const gcd_clues *clues, const gcd_votes *votes
         add_site(w, &votes->items[next++], votes->samples, true);
     else if (clues->is_decisive)
         add_site(w, &(gcd_vote){.statement = clues->items[0].statement}, 0, true);
+    else if (votes->count > 0)
+        add_likelier_sites(w, votes);
     is_found |= clues->is_decisive;
     for (; next < votes->count && votes->items[next].is_own; next++)
         if (!is_found || (!are_totals && votes->items[next].samples >= ENOUGH_SAMPLES))
             add_site(w, &votes->items[next], votes->samples, false);
-    for (size_t i = 0; !is_found && w->sites->samples < WANTED_SAMPLES && i < clues->count; i++)
-        if (clues->items[i].score >= LEAST_SCORE && clues->items[i].score * 2 >= clues->items[0].score)
-            add_site(w, &(gcd_vote){.statement = clues->items[i].statement}, 0, false);
+    if (!is_found && (w->sites->samples < WANTED_SAMPLES || votes->count == 0 || votes->items[0].proofs == 0))
+        add_candidates_by_code(w, clues);
     if (w->sites->site_count == 0 && next < votes->count)
         add_site(w, &votes->items[next], votes->samples, false);
     return is_found;
@@ -247,13 +290,13 @@ bool gcd_sites_find(gcd_site_evidence *evidence, const gcd_site_request *request
     if (!evidence)
         return true;
     wording w = {.evidence = evidence, .request = request, .sites = sites};
+    gcd_traits traits = {0};
     gcd_clues clues = {0};
     gcd_votes votes = {0};
     bool has_totals = evidence->totals.type_count > 0;
     bool ok = gcd_open_program(evidence, request->sysroot, request->application) &&
-              gcd_read_clues(evidence, request, &clues) &&
-              (has_totals ? gcd_count_totals(evidence, request, &votes)
-                          : gcd_count_survivors(evidence, request, &clues, &votes));
+              gcd_find_traits(evidence, request, &traits) && gcd_read_clues(&traits, &clues) &&
+              (has_totals ? gcd_count_totals(&traits, &votes) : gcd_count_survivors(&traits, &clues, &votes));
     if (ok) {
         sites->samples = has_totals ? 0 : votes.samples;
         bool is_found = add_sites(&w, &clues, &votes);
@@ -261,6 +304,7 @@ bool gcd_sites_find(gcd_site_evidence *evidence, const gcd_site_request *request
         word_sampling(&w, is_found || has_totals);
         word_missing_lines(&w);
     }
+    gcd_traits_free(&traits);
     gcd_clues_free(&clues);
     gcd_votes_free(&votes);
     return ok && !w.failed;

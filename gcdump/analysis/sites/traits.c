@@ -1,12 +1,11 @@
 /* A dump and a digest have only names in common. The finding's are noted first, as keys, and then each member
  * is looked up by its own. */
-#include "gcdump/analysis/sites/traits.h"
-
 #include <ctype.h>
 #include <stdlib.h>
 
 #include "gcdump/analysis/runtimes/dotnet_tasks.h"
 #include "gcdump/analysis/runtimes/scopes.h"
+#include "gcdump/analysis/sites/search.h"
 #include "gcdump/sources/trace/frame_names.h"
 
 #define MAX_TYPES 16U
@@ -20,6 +19,7 @@ static const char common_types[] = "System.Collections.* System.Object System.St
                                    "System.Int* System.UInt* System.Double "
                                    "System.Decimal System.Boolean System.Action System.Func "
                                    "System.EventHandler System.*Tuple System.Type System.Lazy "
+                                   "System.IDisposable System.Console System.AppDomain "
                                    "System.Nullable System.DateTime System.TimeSpan "
                                    "System.Threading.Tasks.Task System.Threading.Tasks.ValueTask "
                                    "System.Runtime.CompilerServices.Async*";
@@ -42,6 +42,13 @@ static gcd_span after_last(gcd_span name, char separator)
 
 /* The finding's names */
 
+/* A simple name counts only under the same first namespace. */
+static uint64_t library_key(gcd_span type, const char *simple, size_t size)
+{
+    const char *dot = memchr(type.start, '.', type.size);
+    return gcd_key_of(type.start, dot ? (size_t)(dot - type.start) : 0) + ~gcd_key_of(simple, size);
+}
+
 /* Code knows a library's type by an interface, a base class or a wrapper, whose name the type's often ends
  * with: a Timer makes a TimerQueueTimer. So each ending counts, of the type and of those around it. */
 static void note_library_type(gcd_traits *t, gcd_span name, uint32_t traits)
@@ -50,9 +57,15 @@ static void note_library_type(gcd_traits *t, gcd_span name, uint32_t traits)
     for (const char *at = nested.start, *end = at + nested.size; at < end; at++) {
         const char *plus = memchr(at, '+', (size_t)(end - at));
         if (isupper((unsigned char)*at))
-            mark(t, &t->types, ~gcd_key_of(at, (size_t)((plus ? plus : end) - at)),
+            mark(t, &t->types, library_key(name, at, (size_t)((plus ? plus : end) - at)),
                  plus ? GCD_ON_PATH | (traits & GCD_CAPTURES) : traits);
     }
+    /* And Task.Delay makes a DelayPromise. */
+    gcd_span simple = after_last(nested, '+');
+    bool is_product = (traits & GCD_HEADING) || ((traits & GCD_MULTIPLIES) && simple.size < nested.size);
+    for (size_t size = 1; is_product && size < simple.size; size++)
+        if (isupper((unsigned char)simple.start[size]))
+            mark(t, &t->products, library_key(name, simple.start, size), 1);
 }
 
 /* A List<Order> that grows says as much of Order as Orders that multiply. */
@@ -68,9 +81,12 @@ static void note_type(gcd_traits *t, const char *name, const char *module, uint3
     else if (!gcd_span_in((gcd_span){storage, plain.size}, common_types))
         note_library_type(t, (gcd_span){storage, plain.size}, traits);
     for (const char *at = name; (traits & GCD_MULTIPLIES) && (at = strpbrk(at + 1, "<,"));) {
-        uint64_t argument = gcd_key_of(at + 1, strcspn(at + 1, "<>[],"));
-        if (is_own(t, argument))
-            mark(t, &t->types, argument, GCD_MULTIPLIES);
+        gcd_span argument = {at + 1, strcspn(at + 1, "<>[],")};
+        uint64_t key = gcd_key_of(argument.start, argument.size);
+        if (is_own(t, key))
+            mark(t, &t->types, key, GCD_MULTIPLIES);
+        else if (ep_starts_with(name, "System.WeakReference<") && !ep_starts_with(argument.start, "System."))
+            note_library_type(t, argument, GCD_MULTIPLIES);
     }
     gcd_span library = gcd_module_name(module ? module : "");
     if (!ep_starts_with(library.start, "System.Private") &&
@@ -141,6 +157,15 @@ static void note_gathering_method(gcd_traits *t, const char *box)
     free(name);
 }
 
+/* The nodes of a structure multiply, but the class that they are nested in has it. */
+static bool may_be_keeper(const gcd_traits *t, const char *type)
+{
+    gcd_span plain = {type, strcspn(type, "<")};
+    bool is_node = memchr(type, '+', plain.size) != NULL;
+    return (is_node || !multiplies(t, type)) && !strstr(type, "+<") && !gcd_is_array(type) &&
+           !gcd_span_in(plain, common_types);
+}
+
 static void note_holders(gcd_traits *t)
 {
     size_t collections = 0;
@@ -149,7 +174,11 @@ static void note_holders(gcd_traits *t)
         bool captures = i > 0 && strcmp(holder[-1].type, "System.Threading.ExecutionContext") == 0 &&
                         multiplies(t, holder[-1].type) && !strstr(holder->type, ASYNC_BOX);
         t->is_captured |= captures;
-        note_type(t, holder->type, holder->module, GCD_ON_PATH | (captures ? GCD_CAPTURES : 0));
+        if (!t->holder || captures)
+            note_type(t, holder->type, holder->module, GCD_ON_PATH | (captures ? GCD_CAPTURES : 0));
+        if (!t->keeper &&
+            (may_be_keeper(t, holder->type) || (holder->field && i + 1 == t->request->holder_count)))
+            t->keeper = gcd_outer_key(holder->type);
         if (!holder->field || multiplies(t, holder->type))
             continue;
         if (!t->holder && strstr(holder->type, ASYNC_BOX)) {
@@ -174,6 +203,8 @@ static void note_request(gcd_traits *t)
         const gcd_type *type = request->types[i];
         if (i < MAX_TYPES)
             note_type(t, type->name, type->module, GCD_MULTIPLIES | (i == 0 ? GCD_HEADING : 0));
+        t->has_assemblies |= i == 0 && strstr(type->name, "RuntimeAssembly");
+        t->has_strings |= strcmp(type->name, "System.String") == 0;
         t->has_delegates |= (type->traits & GCD_TRAIT_DELEGATE) != 0;
         t->is_async |= i == 0 && (strstr(type->name, ASYNC_BOX) || strstr(type->name, "Continuation"));
     }
@@ -191,7 +222,7 @@ static uint32_t traits_of_type(const gcd_traits *t, gcd_span name)
     gcd_span simple = after_last(after_last(name, '.'), '+');
     bool is_interface = simple.size > 1 && simple.start[0] == 'I' && isupper((unsigned char)simple.start[1]);
     uint32_t traits =
-        gcd_marks_of(&t->types, ~gcd_key_of(simple.start + is_interface, simple.size - is_interface));
+        gcd_marks_of(&t->types, library_key(name, simple.start + is_interface, simple.size - is_interface));
     return (traits && !gcd_span_in(name, common_types) ? traits : 0) |
            (key == t->innermost ? GCD_INNERMOST : 0);
 }
@@ -332,8 +363,16 @@ static uint32_t traits_of_member(gcd_traits *t, const gcd_member *member, const 
         traits |= GCD_YIELDS;
     if (!(type & GCD_OWN) && is_in_library(t, member->assembly))
         traits |= GCD_IN_LIBRARY;
+    if (!(result & GCD_OWN) && is_in_library(t, member->result))
+        traits |= GCD_GIVES_LIBRARY;
     if (!(type & GCD_OWN) && reaches(t, keys, traits & (GCD_ON_PATH | GCD_IN_LIBRARY)))
         traits |= GCD_REACHES;
+    if (!keys->is_field && !(type & GCD_OWN) &&
+        gcd_marks_of(&t->products, library_key((gcd_span){member->type, strlen(member->type)}, member->name,
+                                               strlen(member->name))))
+        traits |= GCD_NAMES_PRODUCT;
+    if (gcd_outer_key(member->type) == t->keeper)
+        traits |= GCD_IN_KEEPER;
     if (keys->written == t->method)
         traits |= GCD_IN_METHOD | (is_handler(t, member, keys, type) ? GCD_HANDLER : 0);
     return traits;
@@ -380,8 +419,8 @@ void gcd_traits_free(gcd_traits *t)
     for (size_t i = 0; t->members && i < t->evidence->unit_count; i++)
         free(t->members[i]);
     free((void *)t->members);
-    ep_id_map *maps[] = {&t->types,       &t->known,        &t->libraries,
-                         &t->path_fields, &t->outer_fields, &t->reaching};
+    ep_id_map *maps[] = {&t->types,        &t->known,    &t->libraries, &t->path_fields,
+                         &t->outer_fields, &t->reaching, &t->products};
     for (size_t i = 0; i < EP_COUNT_OF(maps); i++)
         ep_id_map_free(maps[i]);
 }

@@ -2,7 +2,8 @@
  * running, and the code says which of their statements kept the object: seldom the one that allocated it. */
 #include <stdlib.h>
 
-#include "gcdump/analysis/sites/program.h"
+#include "eventpipe/events/event.h"
+#include "gcdump/analysis/sites/search.h"
 
 /* Points for a statement, on top of what the code says for it. */
 enum {
@@ -17,144 +18,8 @@ enum {
 #define MAX_SEARCHED 32U /* Methods for one frame. */
 #define MAX_USES 4096U   /* Of a method in which results are traced. */
 
-#define UNIT_SIZE 8U
+#define FEWEST_FOR_CALLER 3U /* Samples that must all have come through it. */
 #define TOTALS_TYPES 2U
-
-/* Samples and objects */
-
-#define DELIMITERS "<>[],"
-
-/* Copies a name up to the next delimiter, without generic arities, and returns that delimiter. */
-static const char *take_part(const char *name, ep_buffer *part)
-{
-    ep_buffer_rewind(part, 0);
-    while (*name && !strchr(DELIMITERS, *name)) {
-        if (*name == '`')
-            name += 1 + strspn(name + 1, "0123456789");
-        else
-            ep_buffer_u8(part, (uint8_t)*name++);
-    }
-    return name;
-}
-
-/* Either name may lack the classes that a type is nested in. */
-static bool is_same_part(const ep_buffer *a, const ep_buffer *b)
-{
-    const ep_buffer *full = a->size > b->size ? a : b;
-    const ep_buffer *part = a->size > b->size ? b : a;
-    if (a->failed || b->failed)
-        return false;
-    size_t outer = full->size - part->size;
-    return (outer == 0 || full->bytes[outer - 1] == '+') &&
-           memcmp(full->bytes + outer, part->bytes, part->size) == 0;
-}
-
-bool gcd_is_same_type(const char *runtime_name, const char *dump_name)
-{
-    uint8_t storage[2][1024];
-    ep_buffer runtime_part = ep_buffer_over(storage[0], sizeof storage[0]);
-    ep_buffer dump_part = ep_buffer_over(storage[1], sizeof storage[1]);
-    for (;; runtime_name++, dump_name++) {
-        runtime_name = take_part(runtime_name, &runtime_part);
-        dump_name = take_part(dump_name, &dump_part);
-        if (!is_same_part(&runtime_part, &dump_part) ||
-            gcd_common_bracket(*runtime_name) != gcd_common_bracket(*dump_name))
-            return false;
-        if (!*runtime_name)
-            return true;
-    }
-}
-
-static bool is_sampled_object(const gcd_graph *graph, gcd_node node, const gcd_survivor *survivor)
-{
-    const gcd_type *type = gcd_node_type(graph, node);
-    return (gcd_node_size(graph, node) + UNIT_SIZE - 1) / UNIT_SIZE ==
-               (survivor->size + UNIT_SIZE - 1) / UNIT_SIZE &&
-           (type->id == survivor->type_id || gcd_is_same_type(survivor->type, type->name));
-}
-
-/* The node at one of a survivor's places, if it is that object. */
-static gcd_node node_at(const gcd_graph *graph, const ep_id_map *nodes, const gcd_survivor *survivor,
-                        uint32_t place)
-{
-    const uint64_t *node = ep_id_map_find(nodes, survivor->places[place].address);
-    return node && *node != GCD_NO_NODE && is_sampled_object(graph, (gcd_node)*node, survivor)
-               ? (gcd_node)*node
-               : GCD_NO_NODE;
-}
-
-/* From this epoch on, so many more survivors are at their objects. */
-typedef struct change {
-    uint32_t epoch;
-    int step;
-} change;
-
-static int by_epoch(const void *left, const void *right)
-{
-    const change *a = left, *b = right;
-    return a->epoch != b->epoch ? (a->epoch > b->epoch) - (a->epoch < b->epoch) : a->step - b->step;
-}
-
-/* The heap is of the epoch in which most survivors are where it has their like. */
-static bool find_epoch(const gcd_survivors *survivors, const gcd_graph *graph, const ep_id_map *nodes,
-                       uint32_t *epoch)
-{
-    change *changes = calloc(survivors->count * GCD_MAX_PLACES * 2, sizeof *changes);
-    size_t count = 0;
-    for (const gcd_survivor *item = survivors->items; changes && item < survivors->items + survivors->count;
-         item++) {
-        for (uint32_t place = 0; place < item->place_count; place++) {
-            if (node_at(graph, nodes, item, place) == GCD_NO_NODE)
-                continue;
-            changes[count++] = (change){item->places[place].epoch, 1};
-            if (place + 1 < item->place_count)
-                changes[count++] = (change){item->places[place + 1].epoch, -1};
-        }
-    }
-    if (count > 0)
-        qsort(changes, count, sizeof *changes, by_epoch);
-    long most = 0, matches = 0;
-    for (size_t i = 0; i < count; i++) {
-        if ((matches += changes[i].step) >= most) {
-            most = matches;
-            *epoch = changes[i].epoch;
-        }
-    }
-    bool ok = changes != NULL;
-    free(changes);
-    return ok;
-}
-
-bool gcd_match_survivors(gcd_site_evidence *evidence, const gcd_graph *graph, const uint32_t *node_groups)
-{
-    const gcd_survivors *survivors = &evidence->survivors;
-    if (survivors->count == 0 || !graph->addresses || !node_groups)
-        return true;
-    ep_id_map nodes = {0};
-    bool ok = (evidence->samples = calloc(survivors->count, sizeof *evidence->samples)) != NULL;
-    for (size_t i = 0; i < survivors->count; i++)
-        for (uint32_t place = 0; ok && place < survivors->items[i].place_count; place++)
-            ok = ep_id_map_add(&nodes, survivors->items[i].places[place].address, GCD_NO_NODE) != NULL;
-    for (gcd_node node = 0; ok && node < graph->node_count; node++) {
-        uint64_t *wanted = ep_id_map_find(&nodes, graph->addresses[node]);
-        if (wanted)
-            *wanted = node;
-    }
-    uint32_t epoch = 0;
-    ok = ok && find_epoch(survivors, graph, &nodes, &epoch);
-    for (const gcd_survivor *item = survivors->items; ok && item < survivors->items + survivors->count;
-         item++) {
-        uint32_t place = item->place_count - 1;
-        while (place > 0 && item->places[place].epoch > epoch)
-            place--;
-        gcd_node node =
-            item->places[place].epoch <= epoch ? node_at(graph, &nodes, item, place) : GCD_NO_NODE;
-        if (node != GCD_NO_NODE)
-            evidence->samples[evidence->sample_count++] = (gcd_live_sample){item, node_groups[node]};
-    }
-    ep_id_map_free(&nodes);
-    return ok;
-}
 
 /* One sample's statement */
 
@@ -162,6 +27,7 @@ typedef struct choice {
     const gcd_site_evidence *evidence;
     const gcd_clues *clues;
     gcd_statement best;
+    gcd_statement inliner, best_inliner; /* That calls the inlined method in hand, and that of the best. */
     int best_points;
     unsigned searched;
     gcd_statement direct; /* That did what the frame in hand was doing, which may be an inlined method's. */
@@ -179,6 +45,7 @@ static void consider(choice *c, gcd_statement statement, int points)
     points += gcd_score_of(c->clues, statement);
     if (!c->best.routine || points > c->best_points) {
         c->best = statement;
+        c->best_inliner = c->inliner;
         c->best_points = points;
     }
 }
@@ -207,10 +74,9 @@ static const gcd_use *find_use(const choice *c, const gcd_routine *routine, cons
 
 static bool is_factory(const choice *c, const gcd_routine *routine)
 {
-    const char *result = gcd_member_of(routine)->result;
-    return gcd_is_constructor(routine) || (*result && gcd_member_of(routine)->name[0] != '<' &&
-                                           !ep_starts_with(result, "System.Threading.Tasks.") &&
-                                           gcd_call_count(c->evidence, gcd_keys_of(routine)->written) > 1);
+    return gcd_is_constructor(routine) ||
+           (gcd_gives_object(gcd_member_of(routine)) && gcd_member_of(routine)->name[0] != '<' &&
+            gcd_call_count(c->evidence, gcd_keys_of(routine)->written) > 1);
 }
 
 static bool makes(gcd_statement running, uint32_t member, uint32_t before)
@@ -249,7 +115,10 @@ static int weigh_routine(choice *c, const gcd_routine *routine, uint32_t offset,
         if (callee && callee != routine &&
             (!is_known || gcd_statement_at(routine, use->offset).line == running.line) &&
             c->searched++ < MAX_SEARCHED) {
+            gcd_statement outer = c->inliner;
+            c->inliner = gcd_statement_at(routine, use->offset);
             int inner = weigh_routine(c, callee, GCD_NO_OFFSET, what, points, depth + 1);
+            c->inliner = outer;
             between = inner > between ? inner : between;
         }
     }
@@ -297,17 +166,183 @@ static bool is_callers_fault(const choice *c, gcd_statement caller)
            (c->clues->removal_count > 0 || caller.routine->unit != c->best.routine->unit);
 }
 
-static gcd_vote vote_of(const gcd_site_evidence *evidence, const gcd_site_request *request,
-                        const gcd_clues *clues, const gcd_survivor *survivor)
+/* Proof. A sample shows where an object was made. The statement that was running then may only have made what
+ * another went on to keep, or have run work that another had left with a library. */
+
+/* The frames of a sample that are inside the innermost of the application's. */
+typedef struct library_part {
+    const gcd_frame_keys *frames[EP_MAX_FRAMES];
+    size_t count;
+} library_part;
+
+static library_part library_part_of(const gcd_site_evidence *evidence, const gcd_survivor *survivor)
 {
+    library_part part = {0};
+    while (part.count < survivor->call_count && part.count < EP_MAX_FRAMES) {
+        const gcd_frame_keys *frame =
+            &evidence->frames[evidence->survivors.calls[survivor->first_call + part.count]];
+        if (frame->routine)
+            break;
+        part.frames[part.count++] = frame;
+    }
+    return part;
+}
+
+/* A lambda that has outlived the call of its method was stored. */
+static bool is_stored_work(const library_part *part, size_t index)
+{
+    const gcd_frame_keys *frame = part->frames[index];
+    bool is_stored = frame->is_lambda;
+    for (size_t i = index + 1; is_stored && i < part->count; i++)
+        is_stored = part->frames[i]->is_lambda || part->frames[i]->method.written != frame->method.written;
+    return is_stored || frame->runs_stored_work;
+}
+
+/* The calls of a statement. */
+typedef struct calls {
+    bool to_keeper, to_runner;
+    const gcd_use *running; /* That the sample's frames go on from. NULL if it was inlined. */
+    const gcd_use *command; /* On a field, with no object for a result, and by its name no addition. */
+} calls;
+
+static bool is_command(const gcd_unit *unit, const gcd_use *use)
+{
+    return gcd_is_call(use) && use->kind != GCD_USE_CONSTRUCT && use->subject != GCD_NO_MEMBER &&
+           unit->keys[use->subject].is_field && !gcd_gives_object(&unit->code.members[use->member]) &&
+           (unit->keys[use->member].verb == GCD_VERB_OTHER ||
+            gcd_runs_stored_work(unit->code.members[use->member].name));
+}
+
+static calls calls_of(const gcd_traits *traits, gcd_statement statement, const library_part *part)
+{
+    const gcd_routine *routine = statement.routine;
+    calls all = {0};
+    uint32_t queried = GCD_NO_MEMBER; /* A later call is then on the result, and not on the field. */
+    for (const gcd_use *use = gcd_uses_of(routine), *end = use + routine->body->use_count; use < end; use++) {
+        if (!gcd_is_call(use) || gcd_statement_at(routine, use->offset).line != statement.line)
+            continue;
+        all.to_keeper |= (gcd_traits_of(traits, routine->unit, use->member) & GCD_IN_KEEPER) ||
+                         (gcd_traits_of(traits, routine->unit, use->subject) & GCD_HOLDER);
+        all.to_runner |= gcd_runs_stored_work(routine->unit->code.members[use->member].name);
+        if (is_command(routine->unit, use) && use->subject != queried)
+            all.command = use;
+        else if (routine->unit->keys[use->member].verb != GCD_VERB_READ)
+            queried = use->subject;
+        if (part->count > 0 && gcd_may_call(routine, use, part->frames[part->count - 1]->method))
+            all.running = use;
+    }
+    return all;
+}
+
+/* Either the code shows that the statement keeps. Or it led straight to the keeper, and that was adding or
+ * nothing else can have. Past inlined code the line may be an earlier one, so then only the last will do. */
+static bool proves(const gcd_traits *traits, const gcd_clues *clues, const gcd_vote *vote)
+{
+    gcd_statement statement = vote->statement;
+    if (statement.routine && gcd_is_seen_to_keep(clues, statement))
+        return true;
+    library_part part = library_part_of(traits->evidence, vote->example);
+    calls made = statement.routine ? calls_of(traits, statement, &part) : (calls){0};
+    bool is_in_keeper = made.to_keeper, adds = false;
+    for (size_t i = part.count; i-- > 0;) {
+        if (!adds && is_stored_work(&part, i))
+            return false;
+        is_in_keeper |= gcd_is_keepers(traits, part.frames[i]);
+        adds |= is_in_keeper && part.frames[i]->verb == GCD_VERB_ADD;
+    }
+    if (made.to_runner || !is_in_keeper)
+        return false;
+    return (adds && (made.running || !statement.line)) ||
+           (statement.routine && !gcd_may_be_handed_on(clues, statement));
+}
+
+/* Libraries name what they store after the method that made it: the lambdas of Register, the class Generate.
+ */
+static bool names_frame(const gcd_member_keys *callee, const library_part *part)
+{
+    for (size_t i = 0; i < part->count; i++)
+        if (part->frames[i]->outer_name == callee->name ||
+            (part->frames[i]->is_lambda && part->frames[i]->method.written == callee->written))
+            return true;
+    return false;
+}
+
+/* Whether a call gives the object in this field something other than that command. */
+static bool may_leave_work(const gcd_unit *unit, const gcd_use *use, uint64_t field, uint64_t command)
+{
+    const gcd_member_keys *keys = unit->keys, *callee = &keys[use->member];
+    return gcd_is_call(use) && (callee->verb == GCD_VERB_OTHER || callee->verb == GCD_VERB_ADD) &&
+           callee->name != command && !ep_starts_with(unit->code.members[use->member].name, "set_") &&
+           ((use->subject != GCD_NO_MEMBER && keys[use->subject].exact == field) ||
+            (use->argument != GCD_NO_MEMBER && keys[use->argument].exact == field));
+}
+
+/* A command may only run work that another statement left with the same object. Where that work was inlined,
+ * or is called through an interface, the stack does not show it. */
+static void look_for_starter(const gcd_traits *traits, gcd_vote *vote)
+{
+    const gcd_site_evidence *evidence = traits->evidence;
+    library_part part = library_part_of(evidence, vote->example);
+    const gcd_use *command = calls_of(traits, vote->statement, &part).command;
+    const gcd_member_keys *keys = vote->statement.routine->unit->keys;
+    for (const gcd_routine *r = evidence->routines;
+         command && r < evidence->routines + evidence->routine_count; r++)
+        for (const gcd_use *use = gcd_uses_of(r); use < gcd_uses_of(r) + r->body->use_count; use++) {
+            gcd_statement other = {0};
+            if (may_leave_work(r->unit, use, keys[command->subject].exact, keys[command->member].name))
+                other = gcd_statement_at(r, use->offset);
+            if (!other.routine || gcd_statement_key(other) == gcd_statement_key(vote->statement))
+                continue;
+            vote->proofs = 0;
+            if (!vote->origin.routine && names_frame(&r->unit->keys[use->member], &part))
+                vote->origin = other;
+        }
+}
+
+/* A later statement that passes what this one made to a library's type on the path. */
+static gcd_statement find_taker(const gcd_traits *traits, gcd_statement maker)
+{
+    const gcd_routine *routine = maker.routine;
+    for (const gcd_use *use = gcd_uses_of(routine), *end = use + routine->body->use_count;
+         routine->body->use_count <= MAX_USES && use < end; use++) {
+        gcd_verb verb = routine->unit->keys[use->member].verb;
+        uint32_t callee = gcd_traits_of(traits, routine->unit, use->member);
+        gcd_statement taker = gcd_statement_at(routine, use->offset);
+        if (gcd_is_call(use) && (verb == GCD_VERB_OTHER || verb == GCD_VERB_ADD) &&
+            (callee & (GCD_ON_PATH | GCD_MULTIPLIES | GCD_OWN)) == GCD_ON_PATH && taker.line != maker.line &&
+            (gcd_traits_of(traits, routine->unit, use->argument) & GCD_YIELDS) &&
+            makes(maker, use->argument, use->offset))
+            return taker;
+    }
+    return (gcd_statement){0};
+}
+
+static void find_origin(const gcd_traits *traits, const gcd_clues *clues, gcd_vote *vote)
+{
+    if (!vote->statement.routine || clues->is_decisive || gcd_is_seen_to_keep(clues, vote->statement))
+        return;
+    look_for_starter(traits, vote);
+    if (!vote->origin.routine && vote->proofs == 0)
+        vote->origin = find_taker(traits, vote->statement);
+    /* Of a helper's several callers, only one has objects that stay. The fault may lie in either. */
+    if (!vote->origin.routine && vote->caller.line &&
+        gcd_call_count(traits->evidence, gcd_keys_of(vote->statement.routine)->written) > 1) {
+        vote->proofs = 0;
+        vote->origin = vote->samples >= FEWEST_FOR_CALLER ? vote->caller : vote->origin;
+    }
+}
+
+static gcd_vote vote_of(const gcd_traits *traits, const gcd_clues *clues, const gcd_survivor *survivor)
+{
+    const gcd_site_evidence *evidence = traits->evidence;
     choice c = {.evidence = evidence, .clues = clues};
     gcd_vote vote = {.example = survivor};
     doing what = {.type = gcd_exact_key(survivor->type), .points = RUNNING};
     int level = 0;
     for (uint32_t i = 0; i < survivor->call_count; i++) {
-        const gcd_sampled_frame *frame =
-            &evidence->survivors.frames[evidence->survivors.calls[survivor->first_call + i]];
-        const gcd_routine *routine = gcd_routine_of_frame(evidence, frame);
+        uint32_t index = evidence->survivors.calls[survivor->first_call + i];
+        const gcd_sampled_frame *frame = &evidence->survivors.frames[index];
+        const gcd_routine *routine = evidence->frames[index].routine;
         uint32_t offset = routine ? gcd_offset_of_call(routine, frame->offset, what.callee) : GCD_NO_OFFSET;
         bool counts =
             routine && (offset == GCD_NO_OFFSET || !only_passes_on(&c, gcd_statement_at(routine, offset)));
@@ -317,21 +352,21 @@ static gcd_vote vote_of(const gcd_site_evidence *evidence, const gcd_site_reques
             c.direct = (gcd_statement){0};
             level += weigh_routine(&c, routine, offset, &what, level * PER_CALLER, 0);
             if (c.best.routine != before)
-                vote.caller = (gcd_statement){0};
+                vote.caller = c.best_inliner;
             if (!vote.caller.routine && offset != GCD_NO_OFFSET && c.best.routine &&
                 gcd_keys_of(c.best.routine)->written != gcd_keys_of(routine)->written)
                 vote.caller = c.direct.routine && c.best.routine == before
                                   ? c.direct
                                   : gcd_statement_at(routine, offset);
         }
-        bool is_own = routine
-                          ? counts
-                          : !vote.is_own && gcd_is_own_frame(evidence, request, frame->method, frame->module);
+        bool is_own = routine ? counts
+                              : !vote.is_own &&
+                                    gcd_is_own_frame(evidence, traits->request, frame->method, frame->module);
         if (!vote.is_own &&
             (is_own || !vote.method || (is_library(frame) && ep_starts_with(vote.method, "System."))))
             vote.method = frame->method;
         vote.is_own |= is_own;
-        what.callee = gcd_callee_named(frame->method);
+        what.callee = evidence->frames[index].method;
         if (vote.is_own || is_library(frame))
             what.points = vote.is_own ? RUNNING : INTO_LIBRARY;
     }
@@ -344,6 +379,7 @@ static gcd_vote vote_of(const gcd_site_evidence *evidence, const gcd_site_reques
         vote = (gcd_vote){.statement = vote.caller, .example = survivor};
     vote.is_own |= vote.statement.routine != NULL;
     vote.score = vote.statement.routine ? gcd_score_of(clues, vote.statement) : 0;
+    vote.proofs = vote.is_own && proves(traits, clues, &vote);
     return vote;
 }
 
@@ -365,6 +401,7 @@ static bool add_vote(gcd_votes *votes, gcd_vote vote)
         if (vote.samples > votes->items[*index].samples)
             votes->items[*index].total = vote.total;
         votes->items[*index].samples += vote.samples;
+        votes->items[*index].proofs += vote.proofs;
         votes->items[*index].share += vote.share;
     }
     return index != NULL;
@@ -390,9 +427,10 @@ static void rank(gcd_votes *votes, double whole)
         qsort(votes->items, votes->count, sizeof *votes->items, own_and_largest_first);
 }
 
-bool gcd_count_survivors(const gcd_site_evidence *evidence, const gcd_site_request *request,
-                         const gcd_clues *clues, gcd_votes *votes)
+bool gcd_count_survivors(const gcd_traits *traits, const gcd_clues *clues, gcd_votes *votes)
 {
+    const gcd_site_evidence *evidence = traits->evidence;
+    const gcd_site_request *request = traits->request;
     ep_id_map inside = {0};
     bool ok = true;
     for (size_t i = 0; ok && evidence->sample_count > 0 && i < request->group_count; i++)
@@ -400,12 +438,14 @@ bool gcd_count_survivors(const gcd_site_evidence *evidence, const gcd_site_reque
     for (size_t i = 0; ok && i < evidence->sample_count; i++) {
         if (!ep_id_map_find(&inside, evidence->samples[i].group))
             continue;
-        gcd_vote vote = vote_of(evidence, request, clues, evidence->samples[i].survivor);
+        gcd_vote vote = vote_of(traits, clues, evidence->samples[i].survivor);
         vote.share = (double)++vote.samples;
         votes->samples++;
         ok = add_vote(votes, vote);
     }
     rank(votes, (double)votes->samples);
+    if (votes->count > 0)
+        find_origin(traits, clues, votes->items);
     ep_id_map_free(&inside);
     return ok;
 }
@@ -424,8 +464,10 @@ static gcd_vote vote_of_total(const gcd_site_evidence *evidence, const gcd_site_
 }
 
 /* The heading's type is asked about, and only if the application allocates none of it the next. */
-bool gcd_count_totals(const gcd_site_evidence *evidence, const gcd_site_request *request, gcd_votes *votes)
+bool gcd_count_totals(const gcd_traits *traits, gcd_votes *votes)
 {
+    const gcd_site_evidence *evidence = traits->evidence;
+    const gcd_site_request *request = traits->request;
     const gcd_allocations *totals = &evidence->totals;
     bool ok = true, has_own = false;
     double bytes = 0;

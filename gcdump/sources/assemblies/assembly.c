@@ -1,5 +1,6 @@
 #include "gcdump/sources/assemblies/assembly.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <xxhash.h>
 #include <zlib.h>
@@ -157,8 +158,10 @@ static bool version_in(const gcd_metadata *assembly, const char *attribute, gcd_
         size_t size = gcd_signature_number(&value);
         const char *text = (const char *)bytes + value.position;
         size_t plain = strcspn(text, "+ ");
-        GCD_SET_TEXT(identity->version,
-                     ((ep_text){.bytes = (const uint8_t *)text, .size = plain < size ? plain : size}));
+        size = plain < size ? plain : size;
+        while (size > 0 && ispunct((unsigned char)text[size - 1]))
+            size--;
+        GCD_SET_TEXT(identity->version, ((ep_text){.bytes = (const uint8_t *)text, .size = size}));
         return identity->version[0] >= '0' && identity->version[0] <= '9';
     }
     return false;

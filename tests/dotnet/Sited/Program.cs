@@ -2,6 +2,7 @@
 // Sited desk      leaks inside Vendor in the same way.
 // Sited callers   leaks inside Vendor all the time, beside a busier caller that does not, through collections of
 //                 every kind. A line of input stops the leak.
+// Sited indirect  see Indirect.cs.
 using System;
 using System.Collections.Generic;
 using System.Threading;
@@ -17,9 +18,11 @@ static class Program
     {
         if (args[0] == "callers")
             new Thread(CallForEver) { IsBackground = true }.Start();
+        if (args[0] == "indirect")
+            new Thread(Indirect.RunForEver) { IsBackground = true }.Start();
         do
         {
-            for (int id = 0; id < 1000 && args[0] != "callers"; id++)
+            for (int id = 0; id < 1000 && args[0] is "own" or "desk"; id++)
                 Serve(args[0], id);
             Console.WriteLine("ready");
         } while (Console.ReadLine() != null && !(isLeaking = false));
@@ -32,7 +35,7 @@ static class Program
             Leaks.Serve(id);
             return;
         }
-        Desk.Greet();
+        Desk.Greet(); // site: greet
         Desk.Serve(); // site: desk
     }
 
