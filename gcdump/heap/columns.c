@@ -5,6 +5,7 @@
 
 #include "gcdump/heap/facts.h"
 #include "gcdump/heap/large_array.h"
+#include "gcdump/heap/packing.h"
 
 static gcd_heap_column *find(const gcd_columns *columns, const char *name, gcd_column_kind kind)
 {
@@ -37,6 +38,14 @@ uint8_t *gcd_add_byte_column(gcd_columns *columns, const char *name, uint32_t no
         column->bytes.size = column->bytes.capacity = column->bytes.bytes ? node_count : 0;
     }
     return column ? column->bytes.bytes : NULL;
+}
+
+bool gcd_add_run(gcd_columns *columns, const char *name, uint32_t length, uint8_t value)
+{
+    gcd_heap_column *column = add(columns, name, GCD_BYTE_COLUMN);
+    if (column)
+        gcd_put_pair(&column->runs, length, value);
+    return column && !column->runs.failed;
 }
 
 const uint8_t *gcd_find_byte_column(const gcd_columns *columns, const char *name)
@@ -133,6 +142,7 @@ void gcd_columns_free(gcd_columns *columns)
         gcd_heap_column *column = columns->first;
         columns->first = column->next;
         ep_buffer_free(&column->bytes);
+        ep_buffer_free(&column->runs);
         gcd_text_column_free(&column->texts);
         free(column);
     }

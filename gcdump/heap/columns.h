@@ -37,6 +37,7 @@ typedef struct gcd_heap_column {
     char name[32];
     gcd_column_kind kind;
     ep_buffer bytes;
+    ep_buffer runs; /* In place of a byte column's bytes: pairs of a length and a value. */
     gcd_text_column texts;
 } gcd_heap_column;
 
@@ -47,6 +48,9 @@ typedef struct gcd_columns {
 
 /* A byte for each node, at first zero. */
 uint8_t *gcd_add_byte_column(gcd_columns *columns, const char *name, uint32_t node_count);
+/* For a column that is only to be written: the next so many nodes have this value. False when out of memory.
+ */
+bool gcd_add_run(gcd_columns *columns, const char *name, uint32_t length, uint8_t value);
 const uint8_t *gcd_find_byte_column(const gcd_columns *columns, const char *name);
 
 gcd_text_column *gcd_add_text_column(gcd_columns *columns, const char *name);

@@ -90,7 +90,6 @@ void gcd_process_facts_overlay(gcd_process_facts *facts, const gcd_process_facts
     overlay_number(&facts->family, known->family);
     overlay_number(&facts->threads, known->threads);
     overlay_number(&facts->assemblies, known->assemblies);
-    overlay_number(&facts->load_contexts, known->load_contexts);
     overlay_number(&facts->gc_handles, known->gc_handles);
     overlay_text(facts->method, known->method, sizeof facts->method);
     overlay_text(facts->image_path, known->image_path, sizeof facts->image_path);

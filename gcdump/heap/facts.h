@@ -51,7 +51,7 @@ typedef struct gcd_process_facts {
     uint64_t age_ms;         /* How long it had run. */
     uint64_t file_rss_bytes; /* The part of rss_bytes that is mapped from files on disk. */
     uint64_t family;
-    uint64_t threads, assemblies, load_contexts, gc_handles;
+    uint64_t threads, assemblies, gc_handles;
     char method[16]; /* How the dump was taken: "events", "memory" or "core". */
     /* Of the native image whose symbols name the types; the id is in lower-case hex. */
     char image_path[1024], build_id[129];
@@ -85,6 +85,8 @@ typedef struct gcd_facts {
     gcd_process_facts process;
     gcd_gc_facts gc;
     gcd_totals totals;
+    gcd_totals unrooted; /* The objects that no root reaches, and their bytes, if the source knows them. */
+    bool has_unrooted;
     bool has_qualified_names; /* Of nested types, of statics' classes and of fields, read from the runtime. */
     bool from_trace;
     uint32_t format_version;

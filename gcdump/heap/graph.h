@@ -44,13 +44,18 @@ typedef struct gcd_graph {
     float *multipliers, *node_multipliers;
     gcd_columns columns;
     bool is_64_bit;
+    bool is_of_other_runtime; /* By its facts it is no kind of .NET. Only .NET's tools leave that unsaid. */
 } gcd_graph;
+
+static inline uint64_t gcd_true_size(uint32_t size, const ep_id_map *large_sizes, gcd_node node)
+{
+    const uint64_t *large = size == GCD_LARGE_SIZE ? ep_id_map_find(large_sizes, node) : NULL;
+    return large ? *large : size;
+}
 
 static inline uint64_t gcd_node_size(const gcd_graph *graph, gcd_node node)
 {
-    uint32_t size = graph->node_sizes[node];
-    const uint64_t *large = size == GCD_LARGE_SIZE ? ep_id_map_find(&graph->large_sizes, node) : NULL;
-    return large ? *large : size;
+    return gcd_true_size(graph->node_sizes[node], &graph->large_sizes, node);
 }
 
 /* The bytes that a node stands for, which differ from its size only in a sampled dump. */
@@ -77,9 +82,9 @@ static inline bool gcd_node_is_object(const gcd_graph *graph, gcd_node node)
 /* An index into field_names. */
 static inline uint32_t gcd_edge_field(const gcd_graph *graph, uint32_t edge)
 {
-    if (ep_id_map_find(&graph->weak_table_edges, edge))
-        return GCD_FIELD_WEAK_TABLE;
-    return graph->edge_fields ? graph->edge_fields[edge] : GCD_FIELD_NONE;
+    uint32_t field = graph->edge_fields ? graph->edge_fields[edge] : GCD_FIELD_NONE;
+    return field == GCD_FIELD_NONE && ep_id_map_find(&graph->weak_table_edges, edge) ? GCD_FIELD_WEAK_TABLE
+                                                                                     : field;
 }
 
 /* For those who fill a graph. Each sets the count and zeroes the new arrays; false is out of

@@ -11,6 +11,7 @@ enum {
     WITH_ADDRESSES = 1,
     WITH_FIELDS = 2,
     WITH_CONTENTS = 4, /* Of objects, where the dump is a core or a process. */
+    FACTS_ONLY = 8,
 };
 
 /* Anything but EXIT_DONE has been explained to the user. */

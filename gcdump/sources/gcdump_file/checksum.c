@@ -1,14 +1,13 @@
 #include "gcdump/sources/gcdump_file/checksum.h"
 
-#define XXH_STATIC_LINKING_ONLY
-#include <xxhash.h>
+#include <sys/param.h>
 
-static bool hash_part(gcd_checksum_check *check, XXH3_state_t *state, uint64_t start, uint64_t end)
+bool gcd_hash_file(XXH3_state_t *state, int fd, uint64_t start, uint64_t end, ep_error *error)
 {
-    uint8_t bytes[64 << 10];
+    uint8_t bytes[128 << 10];
     for (size_t size; start < end; start += size) {
-        size = end - start < sizeof bytes ? (size_t)(end - start) : sizeof bytes;
-        if (!gcd_layout_fetch(check->layout, start, bytes, size, &check->error))
+        size = (size_t)MIN(end - start, sizeof bytes);
+        if (!gcd_file_fetch(fd, start, bytes, size, error))
             return false;
         XXH3_64bits_update(state, bytes, size);
     }
@@ -20,12 +19,13 @@ static void *run(void *argument)
     gcd_checksum_check *check = argument;
     const gcd_layout *layout = check->layout;
     const ep_buffer *stored = &layout->extras.checksum;
-    uint64_t end = layout->extension_start + (uint64_t)(stored->bytes - layout->extension.bytes);
+    uint64_t end = gcd_layout_start_of(layout, stored);
     ep_cursor expected = ep_cursor_over(stored->bytes, stored->size, 0);
+    int fd = layout->scanner.file.fd;
     XXH3_state_t state = {0};
     XXH3_64bits_reset(&state);
-    check->matches = hash_part(check, &state, layout->blob_start, end) &&
-                     hash_part(check, &state, 0, layout->blob_start) &&
+    check->matches = gcd_hash_file(&state, fd, layout->blob_start, end, &check->error) &&
+                     gcd_hash_file(&state, fd, 0, layout->blob_start, &check->error) &&
                      XXH3_64bits_digest(&state) == ep_cursor_u64(&expected, "checksum");
     return NULL;
 }

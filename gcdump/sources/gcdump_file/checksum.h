@@ -4,8 +4,12 @@
 #define GCD_CHECKSUM_H
 
 #include <pthread.h>
+#define XXH_STATIC_LINKING_ONLY
+#include <xxhash.h>
 
 #include "gcdump/sources/gcdump_file/layout.h"
+
+bool gcd_hash_file(XXH3_state_t *state, int fd, uint64_t start, uint64_t end, ep_error *error);
 
 typedef struct gcd_checksum_check {
     const gcd_layout *layout;

@@ -4,6 +4,7 @@
 
 #define FORMAT_NAME "gcdump"
 #define VERSION 1U
+#define FIELDS_KEY "edge_fields"
 /* msgpack-c takes 24 bytes for each value that a container claims to hold. */
 #define MAX_VALUES 100000U
 
@@ -13,7 +14,8 @@ typedef struct contents {
     gcd_verdict verdict;
     gcd_process_facts process;
     gcd_gc_facts gc;
-    uint64_t qualified_names;
+    uint64_t qualified_names, has_unrooted;
+    gcd_totals unrooted;
     ep_buffer generations;
     gcd_extras extras;
 } contents;
@@ -58,12 +60,12 @@ static const key keys[] = {
     KEY("memory_limit_bytes", KEY_NUMBER, process.memory_limit_bytes),
     KEY("pause_ns", KEY_NUMBER, process.pause_ns),
     KEY("start_ticks", KEY_NUMBER, process.start_ticks),
+    KEY("string_type_id", KEY_NUMBER, process.string_type_id),
     KEY("age_ms", KEY_NUMBER, process.age_ms),
     KEY("file_rss_bytes", KEY_NUMBER, process.file_rss_bytes),
     KEY("family", KEY_NUMBER, process.family),
     KEY("threads", KEY_NUMBER, process.threads),
     KEY("assemblies", KEY_NUMBER, process.assemblies),
-    KEY("load_contexts", KEY_NUMBER, process.load_contexts),
     KEY("gc_handles", KEY_NUMBER, process.gc_handles),
     KEY("method", KEY_TEXT, process.method),
     KEY("image_path", KEY_TEXT, process.image_path),
@@ -75,11 +77,14 @@ static const key keys[] = {
     KEY("out_of_memory", KEY_TEXT, gc.out_of_memory),
     KEY("generations", KEY_BYTES, generations),
     KEY("qualified_names", KEY_NUMBER, qualified_names),
+    KEY("has_unrooted", KEY_NUMBER, has_unrooted),
+    KEY("unrooted_objects", KEY_NUMBER, unrooted.objects),
+    KEY("unrooted_bytes", KEY_NUMBER, unrooted.bytes),
     KEY("large_sizes", KEY_BYTES, extras.large_sizes),
     KEY("weak_edges", KEY_BYTES, extras.weak_edges),
     KEY("type_ids", KEY_BYTES, extras.type_ids),
     KEY("field_names", KEY_BYTES, extras.field_names),
-    KEY("edge_fields", KEY_BYTES, extras.edge_fields),
+    KEY(FIELDS_KEY, KEY_BYTES, extras.edge_fields),
     KEY("type_facts", KEY_BYTES, extras.type_facts),
     KEY("variant_nodes", KEY_BYTES, extras.variant_nodes),
     KEY("columns", KEY_BYTES, extras.columns),
@@ -153,8 +158,8 @@ static void pack_value(msgpack_packer *packer, key_kind kind, const void *member
     }
 }
 
-void gcd_extension_write(ep_buffer *out, const gcd_facts *facts, const gcd_extras *extras,
-                         uint32_t node_count)
+size_t gcd_extension_write(ep_buffer *out, const gcd_facts *facts, const gcd_extras *extras,
+                           uint64_t fields_size, uint32_t node_count)
 {
     uint64_t no_checksum = 0;
     contents all = {.format = FORMAT_NAME,
@@ -164,17 +169,26 @@ void gcd_extension_write(ep_buffer *out, const gcd_facts *facts, const gcd_extra
                     .process = facts->process,
                     .gc = facts->gc,
                     .qualified_names = facts->has_qualified_names,
+                    .has_unrooted = facts->has_unrooted,
+                    .unrooted = facts->unrooted,
                     .extras = *extras};
     all.extras.checksum = (ep_buffer){.bytes = (uint8_t *)&no_checksum, .size = sizeof no_checksum};
     pack_generations(&all.generations, facts->gc.generations);
     msgpack_packer packer = gcd_packer_into(out);
     msgpack_pack_map(&packer, EP_COUNT_OF(keys));
+    size_t fields_place = 0;
     for (size_t i = 0; i < EP_COUNT_OF(keys); i++) {
         gcd_pack_text(&packer, keys[i].name);
-        pack_value(&packer, keys[i].kind, (const char *)&all + keys[i].offset);
+        if (keys[i].offset == offsetof(contents, extras.edge_fields)) {
+            msgpack_pack_bin(&packer, fields_size);
+            fields_place = out->size;
+        } else {
+            pack_value(&packer, keys[i].kind, (const char *)&all + keys[i].offset);
+        }
     }
     out->failed |= all.generations.failed;
     ep_buffer_free(&all.generations);
+    return fields_place;
 }
 
 static uint64_t big_endian(ep_cursor *in, size_t width)
@@ -212,6 +226,24 @@ static bool counts_are_honest(const ep_buffer *blob)
     for (uint64_t seen = 0; seen < promised && promised <= MAX_VALUES && ep_cursor_ok(&in); seen++)
         promised += skip_head(&in);
     return promised <= MAX_VALUES && ep_cursor_ok(&in) && ep_cursor_left(&in) == 0;
+}
+
+size_t gcd_extension_fields_end(const ep_buffer *blob, size_t known)
+{
+    static const char packed_key[] =
+        "\xAB" FIELDS_KEY "\xC6"; /* A short string, and the start of a long binary. */
+    const size_t longest_head = sizeof packed_key + sizeof(uint32_t);
+    ep_cursor in = ep_cursor_over(blob->bytes, blob->size, 0);
+    for (size_t seen = 0; seen < MAX_VALUES && ep_cursor_ok(&in) && in.position + longest_head <= known;
+         seen++) {
+        bool is_key = memcmp(blob->bytes + in.position, packed_key, sizeof packed_key - 1) == 0;
+        skip_head(&in);
+        if (is_key) {
+            skip_head(&in);
+            return ep_cursor_ok(&in) ? in.position : 0;
+        }
+    }
+    return 0;
 }
 
 static ep_text text_of(const msgpack_object *string)
@@ -273,6 +305,8 @@ bool gcd_extension_read(const ep_buffer *blob, uint32_t node_count, gcd_facts *f
     facts->verdict = all.verdict;
     facts->gc = all.gc;
     facts->has_qualified_names = all.qualified_names != 0;
+    facts->has_unrooted = all.has_unrooted != 0;
+    facts->unrooted = all.unrooted;
     gcd_process_facts_overlay(&facts->process, &all.process);
     *extras = all.extras;
     return true;

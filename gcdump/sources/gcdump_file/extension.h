@@ -23,8 +23,13 @@ typedef struct gcd_extras {
 bool gcd_extras_move(gcd_extras *from, gcd_extras *to);
 void gcd_extras_free(gcd_extras *extras);
 
-void gcd_extension_write(ep_buffer *out, const gcd_facts *facts, const gcd_extras *extras,
-                         uint32_t node_count);
+/* The `fields_size` bytes of edge_fields, most of the blob, are left out. Returns where in `out` they belong.
+ */
+size_t gcd_extension_write(ep_buffer *out, const gcd_facts *facts, const gcd_extras *extras,
+                           uint64_t fields_size, uint32_t node_count);
+/* Where the bytes of edge_fields end, if the blob's first `known` bytes show it; otherwise 0. Reading the
+ * extension does not touch those bytes, so they need not be fetched. */
+size_t gcd_extension_fields_end(const ep_buffer *blob, size_t known);
 /* Sets the verdict and overlays the process's facts, or changes nothing. EP_E_NOT_FOUND means that
  * the blob is not ours. */
 bool gcd_extension_read(const ep_buffer *blob, uint32_t node_count, gcd_facts *facts, gcd_extras *extras,

@@ -146,8 +146,8 @@ static void put_process(ep_buffer *out, const gcd_process_facts *process)
     ep_buffer_u64(out, process->rss_bytes);
 }
 
-size_t gcd_frame_tail(ep_buffer *out, uint64_t start, const gcd_file_content *content,
-                      const gcd_extras *extras)
+gcd_tail_places gcd_frame_tail(ep_buffer *out, uint64_t start, const gcd_file_content *content,
+                               const gcd_extras *extras, uint64_t fields_size)
 {
     ep_buffer_u8(out, GCD_TAG_BYTE);
     ep_buffer_u8(out, content->is_64_bit);
@@ -171,9 +171,11 @@ size_t gcd_frame_tail(ep_buffer *out, uint64_t start, const gcd_file_content *co
 
     ep_buffer_u8(out, GCD_TAG_BLOB);
     size_t size_field = reserve_u32(out);
-    gcd_extension_write(out, content->facts, extras, content->node_count);
-    fill_u32(out, size_field, out->size - size_field);
-    size_t checksum = out->size - sizeof(uint64_t);
+    gcd_tail_places places = {
+        .fields = gcd_extension_write(out, content->facts, extras, fields_size, content->node_count)};
+    fill_u32(out, size_field, out->size - size_field + fields_size);
+    places.checksum = out->size - sizeof(uint64_t);
+    start += fields_size;
     ep_buffer_u8(out, GCD_TAG_END);
     ep_buffer_u8(out, GCD_TAG_END);
 
@@ -183,5 +185,5 @@ size_t gcd_frame_tail(ep_buffer *out, uint64_t start, const gcd_file_content *co
     uint64_t trailer = start + out->size;
     ep_buffer_u32(out, (uint32_t)forward_table);
     ep_buffer_u32(out, (uint32_t)trailer);
-    return checksum;
+    return places;
 }

@@ -1,15 +1,16 @@
 #include "gcdump/sources/gcdump_file/layout.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "eventpipe/base/io.h"
 #include "gcdump/sources/gcdump_file/frame.h"
 
 #define MAX_MULTIPLIER 1e9F
 
-bool gcd_layout_fetch(const gcd_layout *layout, uint64_t start, void *bytes, size_t size, ep_error *error)
+bool gcd_file_fetch(int fd, uint64_t start, void *bytes, size_t size, ep_error *error)
 {
-    ssize_t count = ep_pread_whole(layout->scanner.file.fd, bytes, size, start);
+    ssize_t count = ep_pread_whole(fd, bytes, size, start);
     if (count < 0)
         return ep_fail_errno(error, "cannot read the dump");
     return (size_t)count == size || ep_fail(error, EP_E_MALFORMED, "the dump shrank while it was being read");
@@ -109,6 +110,21 @@ static bool read_multipliers(gcd_layout *layout, ep_error *error)
     return true;
 }
 
+/* Passes over most of the edges' fields, which are decoded straight from the file if they are wanted. */
+static bool fetch_extension(gcd_layout *layout, uint64_t start, ep_error *error)
+{
+    const size_t first_part = 64 << 10;
+    const ep_buffer *blob = &layout->extension;
+    for (size_t known = 0, fields_end = 0; known < blob->size;) {
+        size_t part = fields_end ? blob->size - known : MIN(known / 4 + first_part, blob->size - known);
+        if (!gcd_layout_fetch(layout, start + known, blob->bytes + known, part, error))
+            return false;
+        fields_end = gcd_extension_fields_end(blob, known + part);
+        known = MAX(known + part, fields_end);
+    }
+    return true;
+}
+
 static bool read_extension(gcd_layout *layout, ep_error *error)
 {
     gcd_scanner *in = &layout->scanner;
@@ -117,10 +133,9 @@ static bool read_extension(gcd_layout *layout, ep_error *error)
     if (size == 0)
         return true;
     ep_buffer_rewind(&layout->extension, 0);
-    uint8_t *bytes = ep_buffer_extend(&layout->extension, size);
-    if (!bytes)
+    if (!ep_buffer_extend(&layout->extension, size))
         return ep_fail_memory(error, "the dump's extension");
-    if (!gcd_layout_fetch(layout, start, bytes, size, error))
+    if (!fetch_extension(layout, start, error))
         return false;
     layout->extension_start = start;
     layout->has_extension = gcd_extension_read(&layout->extension, layout->node_count, &layout->facts,

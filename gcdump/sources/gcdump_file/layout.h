@@ -26,19 +26,31 @@ typedef struct gcd_layout {
     bool has_extension;
     uint64_t extension_start;
     ep_buffer extension;
-    gcd_extras extras;
+    gcd_extras extras;        /* The bytes of edge_fields are only in the file. */
     ep_error extension_fault; /* Why a file that should have an extension lacks one; or EP_OK. */
 } gcd_layout;
 
 /* Free the layout after a failure too. */
 bool gcd_layout_read(gcd_layout *layout, int fd, ep_error *error);
 void gcd_layout_free(gcd_layout *layout);
-/* Reads a part of the file that the layout has found. */
-bool gcd_layout_fetch(const gcd_layout *layout, uint64_t start, void *bytes, size_t size, ep_error *error);
+/* Reads a part of a file that is known to be there. */
+bool gcd_file_fetch(int fd, uint64_t start, void *bytes, size_t size, ep_error *error);
+
+static inline bool gcd_layout_fetch(const gcd_layout *layout, uint64_t start, void *bytes, size_t size,
+                                    ep_error *error)
+{
+    return gcd_file_fetch(layout->scanner.file.fd, start, bytes, size, error);
+}
 
 static inline const char *gcd_layout_text(const gcd_layout *layout, size_t offset)
 {
     return (const char *)layout->text.bytes + offset;
+}
+
+/* Where in the file one of the extras starts. */
+static inline uint64_t gcd_layout_start_of(const gcd_layout *layout, const ep_buffer *extra)
+{
+    return layout->extension_start + (uint64_t)(extra->bytes - layout->extension.bytes);
 }
 
 /* The graph object, which is the dump's first field. */

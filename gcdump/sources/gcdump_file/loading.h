@@ -23,13 +23,15 @@ typedef struct gcd_loading {
     size_t stated_count, stated_capacity;
     bool are_records_in_order; /* Those of the nodes that have edges. */
     gcd_graph *graph;
+    /* A survey checks the nodes and edges in passing, and keeps none. It can only show that all is well:
+     * whatever else it meets is left to a load of the whole graph. */
+    bool is_survey;
 } gcd_loading;
 
 /* Fills file_types and names. */
 bool gcd_load_types(gcd_loading *loading, const gcd_type_names *known_names, ep_error *error);
-/* Fills the graph's nodes and edges, and the sums in file_types. */
-bool gcd_load_nodes(gcd_loading *loading, const gcd_load_options *options, ep_error *error);
-/* Adds what the extension holds. Damage in it is no failure, but sets layout.extension_fault. */
-bool gcd_load_extras(gcd_loading *loading, const gcd_load_options *options, ep_error *error);
+/* Fills the graph but for its types, and the sums in file_types. Damage in the extension is no failure, but
+ * sets layout.extension_fault. */
+bool gcd_load_graph(gcd_loading *loading, const gcd_load_options *options, ep_error *error);
 
 #endif

@@ -28,7 +28,9 @@ void gcd_pack_columns(ep_buffer *out, const gcd_columns *columns)
     ep_buffer body = {0};
     for (const gcd_heap_column *column = columns ? columns->first : NULL; column; column = column->next) {
         body.size = 0;
-        if (column->kind == GCD_BYTE_COLUMN)
+        if (column->runs.size)
+            ep_buffer_put(&body, column->runs.bytes, column->runs.size);
+        else if (column->kind == GCD_BYTE_COLUMN)
             pack_runs(&body, &column->bytes);
         else if (column->kind == GCD_TEXT_COLUMN)
             pack_texts(&body, &column->texts);

@@ -88,7 +88,7 @@ static bool count_totals(const gcd_loading *loading, gcd_heap *dump, uint64_t *u
     free(sums);
     bool sums_hold = !graph->multipliers && loading->layout.extras.large_sizes.size == 0 &&
                      facts->totals.bytes <= GCD_MAX_HEAP_BYTES;
-    return sums_hold || recount_bytes(dump, error);
+    return sums_hold || (!loading->is_survey && recount_bytes(dump, error));
 }
 
 static uint64_t count_dangling(const gcd_graph *graph)
@@ -124,14 +124,16 @@ static bool load_graph(gcd_loading *loading, const gcd_load_options *options, gc
 {
     const gcd_layout *layout = &loading->layout;
     uint64_t undefined_nodes = 0;
-    if (!gcd_load_types(loading, options->known_names, error) || !gcd_load_nodes(loading, options, error) ||
-        !gcd_load_extras(loading, options, error))
+    if (!gcd_load_types(loading, options->known_names, error) || !gcd_load_graph(loading, options, error))
+        return false;
+    bool is_faulty = layout->extension_fault.status != EP_OK;
+    if (loading->is_survey && (is_faulty || !loading->stated_count))
         return false;
     heap->facts = layout->facts;
     gcd_type_table_move(&loading->names.table, &heap->graph);
     if (!count_totals(loading, heap, &undefined_nodes, error))
         return false;
-    bool is_faulty = layout->extension_fault.status != EP_OK;
+    heap->facts.has_unrooted &= !is_faulty;
     if (is_faulty)
         gcd_notify(options->observer, GCD_WARNING,
                    "the dump's extension %s, so the file cannot tell whether it is complete, and may lack "
@@ -140,6 +142,12 @@ static bool load_graph(gcd_loading *loading, const gcd_load_options *options, gc
     if (is_faulty || !layout->has_extension)
         infer_verdict(heap, undefined_nodes);
     return loading->stated_count || gcd_infer_roots(&heap->graph) || ep_fail_memory(error, "the roots");
+}
+
+static bool can_survey(const gcd_layout *layout, const gcd_load_options *options)
+{
+    return false && !options->symbols && layout->facts.has_unrooted && layout->extras.checksum.size &&
+           !layout->multipliers && !layout->extras.large_sizes.size;
 }
 
 static bool load(int fd, const gcd_load_options *options, gcd_heap *heap, ep_error *error)
@@ -152,14 +160,20 @@ static bool load(int fd, const gcd_load_options *options, gcd_heap *heap, ep_err
     if (ok) {
         gcd_checksum_check check;
         gcd_checksum_start(&check, &loading.layout);
+        loading.is_survey = can_survey(&loading.layout, options);
         ok = load_graph(&loading, options, heap, error);
         ok = gcd_checksum_finish(&check, ok ? error : NULL) && ok;
         if (ok && !check.matches)
             gcd_verdict_fault(&heap->facts.verdict, "copy the file again, or take another dump",
                               "the file was damaged after it was written, since its checksum does not match");
+        heap->facts.has_unrooted &= check.matches;
     }
     free_loading(&loading);
-    return ok;
+    if (!loading.is_survey || (ok && heap->facts.has_unrooted))
+        return ok;
+    gcd_heap_free(heap);
+    gcd_load_options whole = *options;
+    return load(fd, &whole, heap, error);
 }
 
 static bool peek(int fd, uint32_t dump_number, gcd_facts *facts, gcd_type_names *names, ep_error *error)

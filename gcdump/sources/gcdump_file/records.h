@@ -3,8 +3,6 @@
 #ifndef GCD_RECORDS_H
 #define GCD_RECORDS_H
 
-#include <stdlib.h>
-
 #include "eventpipe/base/codec.h"
 #include "gcdump/sources/gcdump_file/bands.h"
 #include "gcdump/sources/gcdump_file/extension.h"
@@ -89,21 +87,7 @@ EP_INLINE void gcd_encode_edges(gcd_record_encoder *encoder, gcd_node node, cons
 }
 
 /* In a file that has field names, every edge gets one. */
-static inline void gcd_records_fields(gcd_records *records, const uint32_t *fields, size_t count)
-{
-    const size_t longest_varint = 5;
-    ep_buffer *out = &records->extras.edge_fields;
-    if (count == 0 || !ep_buffer_reserve(out, count * longest_varint))
-        return;
-    uint8_t *next = out->bytes + out->size;
-    for (size_t i = 0; i < count; i++) {
-        uint32_t field = fields[i];
-        for (; field >= 0x80; field >>= 7)
-            *next++ = (uint8_t)(field | 0x80);
-        *next++ = (uint8_t)field;
-    }
-    out->size = (size_t)(next - out->bytes);
-}
+void gcd_records_fields(gcd_records *records, const uint32_t *fields, size_t count);
 
 /* The node's edge at this position leads from a weak table's key to its value. */
 static inline void gcd_records_mark_weak(gcd_records *records, gcd_node node, uint32_t position)
@@ -111,11 +95,23 @@ static inline void gcd_records_mark_weak(gcd_records *records, gcd_node node, ui
     gcd_put_pair(&records->extras.weak_edges, node, position);
 }
 
-static inline void gcd_records_free(gcd_records *records)
-{
-    ep_buffer_free(&records->blob);
-    free(records->placements);
-    gcd_extras_free(&records->extras);
-}
+/* A run of nodes, as the arrays of a gcd_graph would have them. The arrays of nodes start at `first_node`. */
+typedef struct gcd_graph_slice {
+    gcd_node first_node;
+    uint32_t node_count;
+    const uint32_t *types, *sizes;
+    const ep_id_map *large_sizes; /* By node; needed only where a size is GCD_LARGE_SIZE. */
+    const uint32_t *first_edge;   /* node_count + 1 indexes of the next two. */
+    const gcd_node *targets;
+    const uint32_t *fields; /* NULL in a file without field names. */
+} gcd_graph_slice;
+
+/* Appends the nodes' records and their edges' fields. A node of an undefined type gets none. */
+bool gcd_encode_slice(gcd_records *records, const gcd_bands *bands, const gcd_graph_slice *slice,
+                      ep_error *error);
+
+void gcd_records_free(gcd_records *records);
+/* The same, as a pipeline's `release`. */
+void gcd_records_release(void *records);
 
 #endif

@@ -1,54 +1,104 @@
 #include "gcdump/sources/gcdump_file/write_graph.h"
 
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "gcdump/base/pipeline.h"
+#include "gcdump/heap/bits.h"
+#include "gcdump/heap/indexes.h"
 #include "gcdump/sources/gcdump_file/writer.h"
 
-#define FLUSH_SIZE ((size_t)256 << 10)
+#define NODES_PER_JOB 32768U
 
-typedef struct source {
+typedef struct graph_source {
     const gcd_graph *graph;
     const gcd_convert_options *options;
     gcd_bands bands;
-} source;
+    uint64_t *weak_edges; /* A set; NULL if there are none. */
+    gcd_file_writer *writer;
+} graph_source;
 
-static bool encode_node(const source *from, gcd_node node, gcd_records *records, ep_error *error)
+static bool collect_weak_edges(graph_source *from, ep_error *error)
 {
-    const gcd_graph *graph = from->graph;
-    uint32_t first = graph->first_edge[node], count = graph->first_edge[node + 1] - first;
-    gcd_record_encoder encoder;
-    if (!gcd_encoder_open(&encoder, records, &from->bands, 1, count, error))
-        return false;
-    gcd_encode_node(&encoder, node, graph->node_types[node], gcd_node_size(graph, node), count);
-    gcd_encode_edges(&encoder, node, graph->edge_targets + first, count);
-    gcd_encoder_close(&encoder);
-    if (graph->edge_fields)
-        gcd_records_fields(records, graph->edge_fields + first, count);
-    for (uint32_t i = 0; i < count; i++)
-        if (gcd_edge_field(graph, first + i) == GCD_FIELD_WEAK_TABLE)
-            gcd_records_mark_weak(records, node, i);
+    const ep_id_map *set = &from->graph->weak_table_edges;
+    if (set->count && !(from->weak_edges = gcd_bits_new(from->graph->edge_count)))
+        return ep_fail_memory(error, "the weak tables");
+    for (size_t slot = 0; slot < set->capacity; slot++)
+        if (set->slots[slot].used)
+            gcd_bits_add(from->weak_edges, (uint32_t)set->slots[slot].key);
     return true;
+}
+
+static void mark_weak_edges(const graph_source *from, gcd_node node, gcd_node end, gcd_records *records)
+{
+    const uint32_t *first_edge = from->graph->first_edge;
+    for (uint32_t edge = first_edge[node]; from->weak_edges && edge < first_edge[end]; edge++) {
+        if (!from->weak_edges[edge / 64]) {
+            edge |= 63;
+        } else if (gcd_bits_has(from->weak_edges, edge)) {
+            node = gcd_edge_source(from->graph, edge);
+            gcd_records_mark_weak(records, node, edge - first_edge[node]);
+        }
+    }
+}
+
+static bool encode_job(void *context, void *scratch, size_t job, ep_error *error)
+{
+    const graph_source *from = context;
+    const gcd_graph *graph = from->graph;
+    gcd_node first = (gcd_node)(job * NODES_PER_JOB);
+    gcd_graph_slice slice = {.first_node = first,
+                             .node_count = MIN(graph->node_count - first, NODES_PER_JOB),
+                             .types = graph->node_types + first,
+                             .sizes = graph->node_sizes + first,
+                             .large_sizes = &graph->large_sizes,
+                             .first_edge = graph->first_edge + first,
+                             .targets = graph->edge_targets,
+                             .fields = graph->edge_fields};
+    mark_weak_edges(from, first, first + slice.node_count, scratch);
+    return gcd_encode_slice(scratch, &from->bands, &slice, error);
+}
+
+static bool commit_job(void *context, void *scratch, size_t job, ep_error *error)
+{
+    (void)job;
+    const graph_source *from = context;
+    return gcd_file_put_records(from->writer, scratch, error) &&
+           (!from->options->may_go_on || from->options->may_go_on(from->options->context, error));
 }
 
 static bool write_records(void *context, gcd_file_writer *writer, ep_error *error)
 {
-    const source *from = context;
-    gcd_records records = {0};
-    bool ok = true;
-    for (gcd_node node = 0; node < from->graph->node_count && ok; node++) {
-        if (gcd_node_type(from->graph, node)->kind != GCD_TYPE_UNDEFINED)
-            ok = encode_node(from, node, &records, error);
-        if (ok && records.blob.size >= FLUSH_SIZE)
-            ok = gcd_file_put_records(writer, &records, error) &&
-                 (!from->options->may_go_on || from->options->may_go_on(from->options->context, error));
-    }
-    ok = ok && gcd_file_put_records(writer, &records, error);
-    gcd_records_free(&records);
-    return ok;
+    graph_source *from = context;
+    from->writer = writer;
+    gcd_pipeline pipeline = {
+        .job_count = ((size_t)from->graph->node_count + NODES_PER_JOB - 1) / NODES_PER_JOB,
+        .threads = from->options->threads,
+        .context = from,
+        .scratch_size = sizeof(gcd_records),
+        .prepare = encode_job,
+        .commit = commit_job,
+        .release = gcd_records_release,
+    };
+    return gcd_pipeline_run(&pipeline, error);
 }
 
 static bool write_addresses(void *context, gcd_file_writer *writer, ep_error *error)
 {
-    const source *from = context;
+    const graph_source *from = context;
     return gcd_file_put_addresses(writer, from->graph->addresses, from->graph->node_count, error);
+}
+
+/* Returns their sum. Both are copies, which the stores cannot alias. */
+static uint64_t note_sizes(gcd_graph graph, gcd_bands bands)
+{
+    uint64_t total = 0;
+    for (gcd_node node = 0; node < graph.node_count; node++) {
+        uint64_t size = gcd_node_size(&graph, node);
+        gcd_bands_note(&bands, graph.node_types[node], size);
+        total += size;
+    }
+    return total;
 }
 
 bool gcd_write_heap(const gcd_heap *heap, const char *output, const gcd_convert_options *options,
@@ -56,12 +106,13 @@ bool gcd_write_heap(const gcd_heap *heap, const char *output, const gcd_convert_
 {
     const gcd_graph *graph = &heap->graph;
     *result = (gcd_conversion){.facts = heap->facts, .has_read_input = true};
-    source from = {.graph = graph, .options = options};
+    graph_source from = {.graph = graph, .options = options};
     gcd_file_content content = {
         .node_count = graph->node_count,
         .type_count = graph->type_count,
         .root = graph->root,
         .is_64_bit = graph->is_64_bit,
+        .order = GCD_RECORDS_IN_ORDER,
         .types = graph->types,
         .bands = &from.bands,
         .multipliers = graph->multipliers,
@@ -75,19 +126,17 @@ bool gcd_write_heap(const gcd_heap *heap, const char *output, const gcd_convert_
         .write_records = write_records,
         .write_addresses = write_addresses,
     };
-    if (!gcd_bands_cover(&from.bands, graph->type_count, error)) {
+    if (!gcd_bands_cover(&from.bands, graph->type_count, error) || !collect_weak_edges(&from, error)) {
         gcd_bands_free(&from.bands);
         return false;
     }
-    for (gcd_node node = 0; node < graph->node_count; node++) {
-        gcd_bands_note(&from.bands, graph->node_types[node], gcd_node_size(graph, node));
-        content.total_size += gcd_node_size(graph, node);
-    }
+    content.total_size = note_sizes(*graph, from.bands);
     for (uint32_t field = GCD_FIRST_NAMED_FIELD; graph->edge_fields && field < graph->field_count; field++)
         gcd_put_text(&content.field_names, graph->field_names[field]);
 
     bool ok = gcd_file_write(&content, output, &result->file_size, &result->too_large, error);
     ep_buffer_free(&content.field_names);
+    free(from.weak_edges);
     gcd_bands_free(&from.bands);
     return ok;
 }

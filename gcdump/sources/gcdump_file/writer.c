@@ -1,14 +1,14 @@
 #include "gcdump/sources/gcdump_file/writer.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 #include <unistd.h>
-#define XXH_STATIC_LINKING_ONLY
-#include <xxhash.h>
 
 #include "eventpipe/base/io.h"
 #include "gcdump/base/output_file.h"
 #include "gcdump/base/units.h"
 #include "gcdump/heap/bits.h"
+#include "gcdump/sources/gcdump_file/checksum.h"
 #include "gcdump/sources/gcdump_file/frame.h"
 #include "gcdump/sources/gcdump_file/packed_columns.h"
 #include "gcdump/sources/gcdump_file/type_facts.h"
@@ -16,35 +16,76 @@
 /* The format's labels are 32 bits, and its lengths 31. */
 #define MAX_FILE_SIZE ((uint64_t)UINT32_MAX)
 #define MAX_BLOB_SIZE ((uint64_t)INT32_MAX)
+#define WRITE_SIZE ((size_t)512 << 10)
+#define MOST_FIELDS_KEPT ((size_t)4 << 20)
+#define LIKELY_FIELDS_PER_NODE 3U /* In bytes, as is the next. */
+#define LIKELY_FRONT_PER_NODE 16U
+#define OFFSETS_AT_ONCE 16384U
 
 /* The file is: head, each node's offset, the blob's size, the blob, the node count, addresses, tail. */
 struct gcd_file_writer {
     const gcd_file_content *content;
     gcd_output_file file;
+    /* Where bytes go now: to the file, or else to `front`, which stands in for a pipe up to the last record.
+     */
+    int fd;
+    gcd_temporary front, fields; /* `fields` takes the edges' fields that leave `extras`. */
+    uint64_t spilled_size;
     ep_buffer head, tail;
-    uint32_t *offsets;
+    uint32_t *offsets; /* By node; NULL if they go straight to the file. */
     gcd_extras extras;
     uint64_t blob_size, size_limit;
     XXH3_state_t checksum;
-    size_t checksum_offset; /* In the tail. */
-    bool measures, writes;  /* What a pass over the records does. */
+    gcd_tail_places places;
+    bool measures, writes; /* What a pass over the records does. */
     bool too_large;
 };
 
-static bool put(gcd_file_writer *writer, const void *bytes, size_t size, ep_error *error)
+static bool fail_temporary(const gcd_temporary *file, ep_error *error)
 {
-    return ep_write_whole(writer->file.fd, bytes, size) || gcd_output_fail(&writer->file, error);
+    ep_error_set_errno(error, "cannot write a temporary file in %s", *file->folder ? file->folder : "memory");
+    ep_error_advise(error, "set TMPDIR to a folder with room");
+    return false;
 }
 
+static bool fail_writing(const gcd_file_writer *writer, ep_error *error)
+{
+    return writer->fd == writer->file.fd ? gcd_output_fail(&writer->file, error)
+                                         : fail_temporary(&writer->front, error);
+}
+
+static bool put(gcd_file_writer *writer, const void *bytes, size_t size, ep_error *error)
+{
+    return ep_write_whole(writer->fd, bytes, size) || fail_writing(writer, error);
+}
+
+/* In parts, so that the second reading finds the bytes in the cache. */
 static bool put_hashed(gcd_file_writer *writer, const void *bytes, size_t size, ep_error *error)
 {
-    XXH3_64bits_update(&writer->checksum, bytes, size);
-    return put(writer, bytes, size, error);
+    for (size_t done = 0, part; done < size; done += part) {
+        part = MIN(size - done, WRITE_SIZE);
+        XXH3_64bits_update(&writer->checksum, (const uint8_t *)bytes + done, part);
+        if (!put(writer, (const uint8_t *)bytes + done, part, error))
+            return false;
+    }
+    return true;
+}
+
+static bool put_copy(gcd_file_writer *writer, int fd, uint64_t size, bool is_hashed, ep_error *error)
+{
+    uint8_t bytes[128 << 10];
+    for (uint64_t done = 0; done < size; done += sizeof bytes) {
+        size_t part = (size_t)MIN(size - done, sizeof bytes);
+        if (!gcd_file_fetch(fd, done, bytes, part, error) ||
+            !(is_hashed ? put_hashed : put)(writer, bytes, part, error))
+            return false;
+    }
+    return true;
 }
 
 static bool seek(gcd_file_writer *writer, uint64_t offset, ep_error *error)
 {
-    return lseek(writer->file.fd, (off_t)offset, SEEK_SET) >= 0 || gcd_output_fail(&writer->file, error);
+    return lseek(writer->fd, (off_t)offset, SEEK_SET) >= 0 || fail_writing(writer, error);
 }
 
 static uint64_t blob_start(const gcd_file_writer *writer)
@@ -58,10 +99,20 @@ static uint64_t tail_start(const gcd_file_writer *writer)
            writer->content->node_count * sizeof(uint64_t);
 }
 
+static uint64_t fields_size(const gcd_file_writer *writer)
+{
+    return writer->spilled_size + writer->extras.edge_fields.size;
+}
+
+static uint64_t tail_size(const gcd_file_writer *writer)
+{
+    return writer->tail.size ? writer->tail.size + fields_size(writer) : 0;
+}
+
 static bool fits(const gcd_file_writer *writer)
 {
-    return writer->blob_size <= MAX_BLOB_SIZE && writer->tail.size <= MAX_BLOB_SIZE &&
-           tail_start(writer) + writer->tail.size <= writer->size_limit;
+    return writer->blob_size <= MAX_BLOB_SIZE && tail_size(writer) <= MAX_BLOB_SIZE &&
+           tail_start(writer) + tail_size(writer) <= writer->size_limit;
 }
 
 static bool check_fit(gcd_file_writer *writer, ep_error *error)
@@ -74,18 +125,53 @@ static bool check_fit(gcd_file_writer *writer, ep_error *error)
                    gcd_count_text(writer->content->node_count).text, gcd_bytes_text(writer->size_limit).text);
 }
 
+/* An undefined node keeps the offset 0, which is what a hole in the file reads as. */
+static bool note_offsets(gcd_file_writer *writer, const gcd_records *records, uint32_t start, ep_error *error)
+{
+    const gcd_placement *next = records->placements;
+    uint32_t *offsets = writer->offsets, run[OFFSETS_AT_ONCE];
+    for (size_t i = 0; offsets && i < records->placement_count; i++)
+        offsets[next[i].node] = start + next[i].offset;
+    for (size_t left = offsets ? 0 : records->placement_count, count; left > 0;
+         left -= count, next += count) {
+        for (count = 0; count < MIN(left, OFFSETS_AT_ONCE) && next[count].node == next->node + count; count++)
+            run[count] = start + next[count].offset;
+        if (!ep_pwrite_whole(writer->fd, run, count * sizeof *run,
+                             writer->head.size + next->node * sizeof *run))
+            return fail_writing(writer, error);
+    }
+    return true;
+}
+
+static bool spill_fields(gcd_file_writer *writer, ep_error *error)
+{
+    ep_buffer *fields = &writer->extras.edge_fields;
+    if (writer->content->order != GCD_RECORDS_STREAMED || fields->size < MOST_FIELDS_KEPT)
+        return true;
+    if (writer->fields.fd < 0 && writer->file.seekable)
+        writer->fields = gcd_temporary_in(gcd_folder_of(writer->file.path).text);
+    if (writer->fields.fd < 0)
+        writer->fields =
+            gcd_temporary_anywhere(NULL, (uint64_t)writer->content->node_count * LIKELY_FIELDS_PER_NODE);
+    if (writer->fields.fd < 0 || !ep_write_whole(writer->fields.fd, fields->bytes, fields->size))
+        return writer->file.seekable ? gcd_output_fail(&writer->file, error)
+                                     : fail_temporary(&writer->fields, error);
+    writer->spilled_size += fields->size;
+    fields->size = 0;
+    return true;
+}
+
 bool gcd_file_put_records(gcd_file_writer *writer, gcd_records *records, ep_error *error)
 {
     if (writer->measures) {
         uint32_t start = (uint32_t)writer->blob_size;
         writer->blob_size += records->blob.size;
-        if (!check_fit(writer, error))
+        if (!check_fit(writer, error) || !note_offsets(writer, records, start, error))
             return false;
-        const gcd_placement *placements = records->placements;
-        for (size_t i = 0; i < records->placement_count; i++)
-            writer->offsets[placements[i].node] = start + placements[i].offset;
         if (!gcd_extras_move(&records->extras, &writer->extras))
             return ep_fail_memory(error, "the file's extension");
+        if (!spill_fields(writer, error))
+            return false;
     } else {
         gcd_extras_free(&records->extras);
     }
@@ -156,15 +242,14 @@ static bool make_tail(gcd_file_writer *writer, ep_error *error)
         extras->type_facts.failed || extras->columns.failed)
         return ep_fail_memory(error, "the file's extension");
 
-    writer->checksum_offset = gcd_frame_tail(&writer->tail, tail_start(writer), content, extras);
-    if (!fits(writer) && extras->edge_fields.size) {
-        extras->edge_fields.size = extras->field_names.size = writer->tail.size = 0;
-        writer->checksum_offset = gcd_frame_tail(&writer->tail, tail_start(writer), content, extras);
+    writer->places = gcd_frame_tail(&writer->tail, tail_start(writer), content, extras, fields_size(writer));
+    if (!fits(writer) && fields_size(writer)) {
+        writer->spilled_size = extras->edge_fields.size = extras->field_names.size = writer->tail.size = 0;
+        writer->places = gcd_frame_tail(&writer->tail, tail_start(writer), content, extras, 0);
         if (fits(writer))
             gcd_notify(content->observer, GCD_WARNING,
                        "the names of fields were left out to fit the .gcdump format");
     }
-    gcd_extras_free(extras);
     return (!writer->tail.failed || ep_fail_memory(error, "the file's extension")) &&
            check_fit(writer, error);
 }
@@ -172,43 +257,61 @@ static bool make_tail(gcd_file_writer *writer, ep_error *error)
 static bool put_front(gcd_file_writer *writer, ep_error *error)
 {
     uint32_t blob_size = (uint32_t)writer->blob_size;
+    size_t offsets_size = writer->content->node_count * sizeof *writer->offsets;
     return put(writer, writer->head.bytes, writer->head.size, error) &&
-           put(writer, writer->offsets, writer->content->node_count * sizeof *writer->offsets, error) &&
+           (writer->offsets ? put(writer, writer->offsets, offsets_size, error)
+                            : seek(writer, writer->head.size + offsets_size, error)) &&
            put(writer, &blob_size, sizeof blob_size, error);
 }
 
-static void finish_checksum(gcd_file_writer *writer)
+static bool hash_front(gcd_file_writer *writer, ep_error *error)
 {
     XXH3_state_t *state = &writer->checksum;
     uint32_t blob_size = (uint32_t)writer->blob_size;
-    XXH3_64bits_update(state, writer->tail.bytes, writer->checksum_offset);
+    size_t offsets_size = writer->content->node_count * sizeof *writer->offsets;
     XXH3_64bits_update(state, writer->head.bytes, writer->head.size);
-    XXH3_64bits_update(state, writer->offsets, writer->content->node_count * sizeof *writer->offsets);
+    if (writer->offsets)
+        XXH3_64bits_update(state, writer->offsets, offsets_size);
+    else if (!gcd_hash_file(state, writer->front.fd >= 0 ? writer->front.fd : writer->fd, writer->head.size,
+                            writer->head.size + offsets_size, error))
+        return false;
     XXH3_64bits_update(state, &blob_size, sizeof blob_size);
-    uint64_t checksum = XXH3_64bits_digest(state);
-    memcpy(writer->tail.bytes + writer->checksum_offset, &checksum, sizeof checksum);
+    return true;
 }
 
 static bool put_back(gcd_file_writer *writer, ep_error *error)
 {
     const gcd_file_content *content = writer->content;
+    const ep_buffer *tail = &writer->tail, *fields = &writer->extras.edge_fields;
+    const gcd_tail_places places = writer->places;
     if (!put_hashed(writer, &content->node_count, sizeof content->node_count, error) ||
-        !content->write_addresses(content->context, writer, error))
+        !content->write_addresses(content->context, writer, error) ||
+        !put_hashed(writer, tail->bytes, places.fields, error) ||
+        !put_copy(writer, writer->fields.fd, writer->spilled_size, true, error) ||
+        !put_hashed(writer, fields->bytes, fields->size, error) ||
+        !put_hashed(writer, tail->bytes + places.fields, places.checksum - places.fields, error) ||
+        !hash_front(writer, error))
         return false;
-    finish_checksum(writer);
-    return put(writer, writer->tail.bytes, writer->tail.size, error);
+    uint64_t checksum = XXH3_64bits_digest(&writer->checksum);
+    memcpy(tail->bytes + places.checksum, &checksum, sizeof checksum);
+    return put(writer, tail->bytes + places.checksum, tail->size - places.checksum, error);
 }
 
 /* The offsets come before the records that give them. A file is filled in afterwards; for a pipe the
- * records are made twice, which needs no room on any disk. */
+ * records are made twice if they can be, which needs no room on any disk. */
 static bool put_all(gcd_file_writer *writer, ep_error *error)
 {
-    if (writer->file.seekable)
-        return seek(writer, blob_start(writer), error) && pass_over_records(writer, true, true, error) &&
-               make_tail(writer, error) && put_back(writer, error) && seek(writer, 0, error) &&
-               put_front(writer, error);
-    return pass_over_records(writer, true, false, error) && make_tail(writer, error) &&
-           put_front(writer, error) && pass_over_records(writer, false, true, error) &&
+    if (!writer->file.seekable && writer->front.fd < 0)
+        return pass_over_records(writer, true, false, error) && make_tail(writer, error) &&
+               put_front(writer, error) && pass_over_records(writer, false, true, error) &&
+               put_back(writer, error);
+    if (!seek(writer, blob_start(writer), error) || !pass_over_records(writer, true, true, error) ||
+        !make_tail(writer, error) || !seek(writer, 0, error) || !put_front(writer, error))
+        return false;
+    uint64_t records_end = blob_start(writer) + writer->blob_size;
+    writer->fd = writer->file.fd;
+    return (writer->file.seekable ? seek(writer, records_end, error)
+                                  : put_copy(writer, writer->front.fd, records_end, false, error)) &&
            put_back(writer, error);
 }
 
@@ -220,6 +323,15 @@ static bool prepare(gcd_file_writer *writer, ep_error *error)
         return ep_fail_memory(error, "the file's types");
     if (!check_fit(writer, error))
         return false;
+    writer->fd = writer->file.fd;
+    if (writer->content->order != GCD_RECORDS_IN_ANY_ORDER && writer->file.seekable)
+        return true;
+    if (writer->content->order == GCD_RECORDS_STREAMED) {
+        writer->front =
+            gcd_temporary_anywhere(NULL, (uint64_t)writer->content->node_count * LIKELY_FRONT_PER_NODE);
+        writer->fd = writer->front.fd;
+        return writer->fd >= 0 || fail_temporary(&writer->front, error);
+    }
     writer->offsets = writer->content->node_scratch;
     if (!writer->offsets)
         writer->offsets = gcd_large_array(writer->content->node_count, sizeof *writer->offsets);
@@ -231,12 +343,18 @@ bool gcd_file_write(const gcd_file_content *content, const char *path, uint64_t 
 {
     bool has_lower_limit = content->size_limit && content->size_limit < MAX_FILE_SIZE;
     gcd_file_writer writer = {.content = content,
+                              .front.fd = -1,
+                              .fields.fd = -1,
                               .size_limit = has_lower_limit ? content->size_limit : MAX_FILE_SIZE};
     bool ok = gcd_output_open(&writer.file, path, error) && prepare(&writer, error) &&
               put_all(&writer, error) && gcd_output_commit(&writer.file, error);
-    *file_size = ok ? tail_start(&writer) + writer.tail.size : 0;
+    *file_size = ok ? tail_start(&writer) + tail_size(&writer) : 0;
     *too_large = writer.too_large;
     gcd_output_abandon(&writer.file);
+    if (writer.front.fd >= 0)
+        close(writer.front.fd);
+    if (writer.fields.fd >= 0)
+        close(writer.fields.fd);
     ep_buffer_free(&writer.head);
     ep_buffer_free(&writer.tail);
     gcd_extras_free(&writer.extras);

@@ -1,4 +1,4 @@
-/* Writes a .gcdump from records that the caller streams in. It keeps 4 bytes for each node. */
+/* Writes a .gcdump from records that the caller streams in. */
 #ifndef GCD_WRITER_H
 #define GCD_WRITER_H
 
@@ -8,11 +8,19 @@
 
 typedef struct gcd_file_writer gcd_file_writer;
 
+typedef enum gcd_record_order {
+    GCD_RECORDS_IN_ANY_ORDER, /* The writer keeps the edges' fields, and 4 bytes for each node. */
+    GCD_RECORDS_IN_ORDER,     /* By rising node. It then needs those 4 bytes only for a pipe. */
+    /* The same, and they can be made only once. What would grow in memory goes to temporary files. */
+    GCD_RECORDS_STREAMED,
+} gcd_record_order;
+
 typedef struct gcd_file_content {
     uint32_t node_count, type_count;
     gcd_node root;
     uint64_t total_size;
     bool is_64_bit;
+    gcd_record_order order;
     const gcd_type *types;
     gcd_bands *bands;               /* With every node noted. The writer numbers the file's types in it. */
     const float *multipliers;       /* By type; or NULL. */
@@ -27,8 +35,8 @@ typedef struct gcd_file_content {
     uint32_t *node_scratch; /* As in gcd_convert_options. */
 
     void *context;
-    /* Puts the records, in any order; a node without one is undefined. It is called twice when the
-     * output cannot be sought, and must then give the same. */
+    /* Puts the records; a node without one is undefined. Unless they are streamed, it is called twice when
+     * the output cannot be sought, and must then give the same. */
     bool (*write_records)(void *context, gcd_file_writer *writer, ep_error *error);
     /* Puts every node's address, in the order of the nodes. */
     bool (*write_addresses)(void *context, gcd_file_writer *writer, ep_error *error);

@@ -108,9 +108,9 @@ static void emit_verdict(gcd_emitter *emitter, const gcd_verdict *verdict)
 static exit_status show(const arguments *arguments, const gcd_heap *dump)
 {
     const gcd_graph *graph = &dump->graph;
-    gcd_totals unrooted;
+    gcd_totals unrooted = dump->facts.unrooted;
     ep_error error;
-    if (!gcd_count_unrooted(graph, &unrooted, &error))
+    if (!dump->facts.has_unrooted && !gcd_count_unrooted(graph, &unrooted, &error))
         return fail_with(&error);
     gcd_emitter *emitter = result_open(arguments, 0);
     if (!emitter)
@@ -134,7 +134,7 @@ static exit_status show(const arguments *arguments, const gcd_heap *dump)
 static exit_status run(const arguments *arguments)
 {
     gcd_heap dump;
-    exit_status status = load_dump(arguments, arguments->operands[0], WITH_FIELDS, &dump);
+    exit_status status = load_dump(arguments, arguments->operands[0], WITH_FIELDS | FACTS_ONLY, &dump);
     if (status == EXIT_DONE)
         status = show(arguments, &dump);
     gcd_heap_free(&dump);
