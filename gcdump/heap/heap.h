@@ -9,6 +9,7 @@
 /* The contents of objects, where the source has them. All zero has none. */
 typedef struct gcd_object_reader {
     void *context;
+    const struct gcd_contents *contents;
     void (*close)(void *context); /* Called when the heap is freed. */
 } gcd_object_reader;
 
