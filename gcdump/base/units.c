@@ -47,6 +47,14 @@ gcd_short_text gcd_bytes_text(uint64_t bytes)
     return short_text("%.1f %cB", amount, *prefix);
 }
 
+gcd_short_text gcd_change_text(int64_t bytes)
+{
+    gcd_short_text text;
+    (void)snprintf(text.text, sizeof text.text, "%c%.30s", bytes < 0 ? '-' : '+',
+                   gcd_bytes_text(bytes < 0 ? -(uint64_t)bytes : (uint64_t)bytes).text);
+    return text;
+}
+
 gcd_short_text gcd_duration_text(uint64_t nanoseconds)
 {
     double seconds = (double)nanoseconds / SECOND;

@@ -19,6 +19,7 @@ typedef struct gcd_short_text {
 
 gcd_short_text gcd_count_text(uint64_t count);          /* 1,234,567 */
 gcd_short_text gcd_bytes_text(uint64_t bytes);          /* 512 B, 1.5 MB */
+gcd_short_text gcd_change_text(int64_t bytes);          /* +1.5 MB */
 gcd_short_text gcd_duration_text(uint64_t nanoseconds); /* 12 ms, 1.25 s, 3 min 20 s */
 gcd_short_text gcd_share_text(double fraction);         /* 12.5% */
 /* "40 MB an hour": an estimate, so it has two significant digits. */

@@ -7,6 +7,7 @@
 #include "eventpipe/base/thread.h"
 #include "eventpipe/base/version.h"
 #include "gcdump/base/units.h"
+#include "gcdump/report/suspect_lines.h"
 #include "gcdump/report/table/escape.h"
 #include "gcdump/report/version_table.h"
 
@@ -17,15 +18,6 @@ enum {
 };
 
 /* Our own wording is written as it is. Whatever quotes a dump goes through one of the escapes. */
-
-static void put_item(ep_buffer *out, const char *caption, const char *words)
-{
-    if (!words || !*words)
-        return;
-    ep_buffer_printf(out, "- **%s:** ", caption);
-    gcd_escape_for_markdown(out, words);
-    ep_buffer_u8(out, '\n');
-}
 
 /* Nothing for NULL or "". */
 static void put_sentence(ep_buffer *out, const char *words)
@@ -48,12 +40,6 @@ static void put_rate(ep_buffer *out, double per_hour)
 {
     if (per_hour >= 1)
         ep_buffer_printf(out, ", about %s", gcd_rate_text(per_hour).text);
-}
-
-static void put_change(ep_buffer *out, int64_t change)
-{
-    ep_buffer_printf(out, "%s%s", change < 0 ? "-" : "+",
-                     gcd_bytes_text(change < 0 ? -(uint64_t)change : (uint64_t)change).text);
 }
 
 /* The process and its memory. */
@@ -182,15 +168,14 @@ static void put_step(ep_buffer *out, const gcd_path *path, size_t index)
 }
 
 /* How the holder is reached seldom matters, so a long path leaves out the steps above it. */
-static void put_path(ep_buffer *out, const char *caption, const gcd_path *path, size_t holder)
+static void put_path(ep_buffer *out, const gcd_path *path, size_t holder)
 {
     holder = holder < path->step_count ? holder : 0;
     size_t start = gcd_last_singleton(path, holder);
     bool is_long = path->step_count - start > LONGEST_PATH;
-    ep_buffer_printf(out, "- **%s:** %s", caption,
-                     start == 0                                      ? ""
-                     : path->steps[start].singleton == GCD_SINGLETON ? "the singleton "
-                                                                     : "the root scope ");
+    ep_buffer_string(out, start == 0                                      ? ""
+                          : path->steps[start].singleton == GCD_SINGLETON ? "the singleton "
+                                                                          : "the root scope ");
     put_step(out, path, start);
     for (size_t index = start + 1, shown = 1; index < path->step_count; index++, shown++) {
         size_t next = index + 1 < holder ? holder - 1 : shown >= LONGEST_PATH ? path->step_count - 2 : index;
@@ -201,17 +186,6 @@ static void put_path(ep_buffer *out, const char *caption, const gcd_path *path, 
         ep_buffer_string(out, path->steps[index - 1].weak_key ? " → (weak table) " : " → ");
         put_step(out, path, index);
     }
-    ep_buffer_u8(out, '\n');
-}
-
-static void put_amount(ep_buffer *out, const gcd_suspect *suspect)
-{
-    if (suspect->dump_count > 1)
-        put_change(out, suspect->growth + suspect->native_growth);
-    else
-        ep_buffer_string(out, gcd_bytes_text(suspect->retained + suspect->native_bytes).text);
-    if (!suspect->spread)
-        put_rate(out, suspect->growth_per_hour);
 }
 
 static void put_library(ep_buffer *out, const gcd_suspect *suspect)
@@ -224,60 +198,66 @@ static void put_library(ep_buffer *out, const gcd_suspect *suspect)
         ep_buffer_string(out, "(version not recorded)");
 }
 
-static void put_figures(ep_buffer *out, const gcd_suspect *suspect)
+typedef struct section {
+    ep_buffer *out;
+    bool values;
+    const char *caption; /* The last that was not empty. */
+} section;
+
+static bool put_item(void *context, const gcd_suspect *suspect, const gcd_suspect_line *line)
 {
-    if (suspect->dump_count > 1) {
-        ep_buffer_string(out, "- **Growth:** ");
-        put_amount(out, suspect);
-        if (suspect->counts[0] != suspect->count)
-            ep_buffer_printf(out, "; from %s to %s objects", gcd_count_text(suspect->counts[0]).text,
-                             gcd_count_text(suspect->count).text);
-        ep_buffer_u8(out, '\n');
+    section *in = context;
+    ep_buffer *out = in->out;
+    if (line->kind == GCD_LINE_SAMPLES && !in->values)
+        return true;
+    in->caption = *line->caption ? line->caption : in->caption;
+    ep_buffer_printf(out, "- **%s:** ", in->caption);
+    switch (line->kind) {
+    case GCD_LINE_WORDS:
+    case GCD_LINE_NAMES:
+    case GCD_LINE_HOLDER:
+        gcd_escape_for_markdown(out, line->text);
+        break;
+    case GCD_LINE_PATH:
+        put_path(out, line->path, line->holder);
+        break;
+    case GCD_LINE_OTHER_PATH:
+        put_step(out, line->path, line->holder < line->path->step_count ? line->holder : 0);
+        break;
+    case GCD_LINE_PARTS:
+        for (size_t i = 0; i < suspect->part_count; i++) {
+            ep_buffer_printf(out, "%s%s of ", i ? ", " : "", gcd_bytes_text(suspect->parts[i].bytes).text);
+            gcd_quote_for_markdown(out, suspect->parts[i].type);
+        }
+        break;
+    case GCD_LINE_LIBRARY:
+        put_library(out, suspect);
+        break;
+    case GCD_LINE_SAMPLES:
+        for (size_t i = 0; i < suspect->sample_count; i++) {
+            ep_buffer_string(out, i ? ", " : "");
+            gcd_quote_for_markdown(out, suspect->samples[i]);
+        }
+        break;
     }
-    put_item(out, "Processes", suspect->spread);
-    ep_buffer_printf(out, "- **Size:** %s %s %s", gcd_count_text(suspect->count).text,
-                     suspect->count == 1 ? "object keeps alive" : "objects keep alive",
-                     gcd_bytes_text(suspect->retained).text);
-    if (suspect->native_bytes)
-        ep_buffer_printf(out, ", and %s of native memory", gcd_bytes_text(suspect->native_bytes).text);
-    ep_buffer_printf(out, "\n- **Evidence:** %s confidence:", gcd_confidence_name(suspect->confidence));
-    put_sentence(out, suspect->reason);
     ep_buffer_u8(out, '\n');
+    return true;
+}
+
+static gcd_line_writer writer_to(section *in)
+{
+    return (gcd_line_writer){.is_for_ticket = true, .write = put_item, .context = in};
 }
 
 static void put_section(ep_buffer *out, const gcd_suspect *suspect, size_t number, bool values)
 {
+    section in = {.out = out, .values = values, .caption = ""};
+    const gcd_line_writer writer = writer_to(&in);
     ep_buffer_printf(out, "### %zu. ", number);
     gcd_quote_for_markdown(out, suspect->heading);
     end_paragraph(out);
-    put_figures(out, suspect);
-    put_item(out, "Held by", suspect->held_by);
-    put_path(out, "Path", &suspect->path, suspect->holder);
-    for (size_t i = 0; i < suspect->other_path_count; i++) {
-        ep_buffer_string(out, i == 0 ? "- **Also held by:** " : ", ");
-        const gcd_path *path = &suspect->other_paths[i];
-        put_step(out, path, suspect->other_holders[i] < path->step_count ? suspect->other_holders[i] : 0);
-        ep_buffer_string(out, i + 1 == suspect->other_path_count ? "\n" : "");
-    }
-    if (gcd_library_name(suspect)) {
-        ep_buffer_string(out, "- **Library:** ");
-        put_library(out, suspect);
-        ep_buffer_u8(out, '\n');
-    }
-    put_item(out, "State", suspect->state);
-    put_item(out, "Detail", suspect->detail);
-    for (size_t i = 0; values && i < suspect->sample_count; i++) {
-        ep_buffer_string(out, i == 0 ? "- **Values:** " : ", ");
-        gcd_quote_for_markdown(out, suspect->samples[i]);
-        ep_buffer_string(out, i + 1 == suspect->sample_count ? "\n" : "");
-    }
-    const char *caption = "";
-    for (size_t i = 0; i < suspect->code.remark_count; i++) {
-        caption = *suspect->code.remarks[i].caption ? suspect->code.remarks[i].caption : caption;
-        put_item(out, caption, suspect->code.remarks[i].text);
-    }
-    put_item(out, "Pattern", suspect->pattern ? suspect->pattern->title : NULL);
-    put_item(out, "Fix", suspect->pattern ? suspect->pattern->advice : NULL);
+    if (!gcd_write_suspect(suspect, &writer))
+        out->failed = true;
     end_paragraph(out);
 }
 
@@ -286,7 +266,8 @@ static void put_line(ep_buffer *out, const gcd_suspect *suspect)
     ep_buffer_string(out, "- ");
     gcd_quote_for_markdown(out, suspect->heading);
     ep_buffer_string(out, ": ");
-    put_amount(out, suspect);
+    const gcd_line_writer writer = writer_to(NULL);
+    gcd_put_suspect_amount(out, suspect, &writer);
     ep_buffer_string(out, "; held by");
     put_sentence(out, suspect->held_by);
     if (suspect->library_version && !strstr(suspect->held_by, suspect->library_version)) {

@@ -2,10 +2,10 @@
 
 #include "gcdump/base/shorten.h"
 #include "gcdump/base/units.h"
+#include "gcdump/report/suspect_lines.h"
 #include "tools/gcdump/path_output.h"
 
 #define LONGEST_PATH 10 /* In steps. A longer one loses those nearest its root. */
-#define LONGEST_SERIES 4
 #define CAPTION_WIDTH 12
 #define PART_WIDTH 36
 #define BRIEF_INDENT 2
@@ -19,48 +19,6 @@ static size_t room_after(gcd_emitter *emitter, size_t taken)
     return width == 0 ? 0 : width > taken + PART_WIDTH ? width - taken : PART_WIDTH;
 }
 
-/* "1 -> 2 -> 3", without the middle of a long series. */
-static void put_series(ep_buffer *out, const uint64_t *values, size_t count,
-                       gcd_short_text (*spell)(uint64_t value))
-{
-    for (size_t i = 0; i < count; i++) {
-        if (count > LONGEST_SERIES && i == 1) {
-            ep_buffer_string(out, " -> ...");
-            i = count - 2;
-        }
-        ep_buffer_printf(out, "%s%s", i ? " -> " : "", spell(values[i]).text);
-    }
-}
-
-static gcd_short_text change_text(int64_t bytes)
-{
-    gcd_short_text text;
-    (void)snprintf(text.text, sizeof text.text, "%c%.30s", bytes < 0 ? '-' : '+',
-                   gcd_bytes_text(bytes < 0 ? -(uint64_t)bytes : (uint64_t)bytes).text);
-    return text;
-}
-
-static void put_growth(ep_buffer *out, const gcd_suspect *suspect)
-{
-    bool by_count = suspect->counts[0] < suspect->count;
-    ep_buffer_string(out, change_text(suspect->growth).text);
-    if (suspect->native_growth > 0)
-        ep_buffer_printf(out, ", and %s native", change_text(suspect->native_growth).text);
-    if (!by_count && suspect->growth == 0 && suspect->native_growth > 0)
-        return;
-    ep_buffer_string(out, ": ");
-    put_series(out, by_count ? suspect->counts : suspect->sizes, suspect->dump_count,
-               by_count ? gcd_count_text : gcd_bytes_text);
-    ep_buffer_string(out, by_count ? " objects" : "");
-}
-
-static void put_size(ep_buffer *out, const gcd_suspect *suspect)
-{
-    double share = suspect->heap_bytes ? (double)suspect->retained / (double)suspect->heap_bytes : 0;
-    ep_buffer_printf(out, "%s, %s of the heap", gcd_bytes_text(suspect->retained).text,
-                     gcd_share_text(share).text);
-}
-
 /* Nothing for NULL. */
 static bool emit_text(gcd_emitter *emitter, gcd_style style, const char *caption, const char *words)
 {
@@ -70,45 +28,8 @@ static bool emit_text(gcd_emitter *emitter, gcd_style style, const char *caption
     return !words || emit_captioned(emitter, style, caption, &text);
 }
 
-static bool emit_native(gcd_emitter *emitter, const gcd_suspect *suspect)
-{
-    ep_buffer text = {0};
-    uint64_t more = suspect->count > suspect->counts[0] ? suspect->count - suspect->counts[0] : 0;
-    if (suspect->native_growth > 0 && more > 0)
-        ep_buffer_printf(&text, "%s more %s %s outside the heap (%s in all)", gcd_count_text(more).text,
-                         more == 1 ? "object owns" : "objects own",
-                         gcd_bytes_text((uint64_t)suspect->native_growth).text,
-                         gcd_bytes_text(suspect->native_bytes).text);
-    else
-        ep_buffer_printf(&text, "they own %s outside the heap", gcd_bytes_text(suspect->native_bytes).text);
-
-    return emit_captioned(emitter, GCD_PLAIN, "   Native   ", &text);
-}
-
-static bool emit_figures(gcd_emitter *emitter, const gcd_suspect *suspect)
-{
-    ep_buffer text = {0};
-    ep_buffer_printf(&text, "%s %s ", gcd_count_text(suspect->count).text,
-                     suspect->count == 1 ? "object retains" : "objects retain");
-    put_size(&text, suspect);
-    if (!emit_captioned(emitter, GCD_PLAIN, "   Size     ", &text) ||
-        (suspect->native_bytes && !emit_native(emitter, suspect)))
-        return false;
-    if (suspect->dump_count > 1) {
-        put_growth(&text, suspect);
-        if (!emit_captioned(emitter, GCD_PLAIN, "   Growth   ", &text))
-            return false;
-    }
-    if (!emit_text(emitter, GCD_PLAIN, "   Spread   ", suspect->spread))
-        return false;
-    if (suspect->dump_count == 1 && !suspect->spread)
-        return true;
-    ep_buffer_printf(&text, "%s confidence: %s", gcd_confidence_name(suspect->confidence), suspect->reason);
-    return emit_captioned(emitter, GCD_PLAIN, "   Evidence ", &text);
-}
-
 /* As many as fit on one line. */
-static bool emit_parts(gcd_emitter *emitter, const gcd_suspect *suspect)
+static bool emit_parts(gcd_emitter *emitter, const char *caption, const gcd_suspect *suspect)
 {
     ep_buffer text = {0};
     size_t room = room_after(emitter, CAPTION_WIDTH);
@@ -124,7 +45,7 @@ static bool emit_parts(gcd_emitter *emitter, const gcd_suspect *suspect)
             break;
         }
     }
-    return suspect->part_count == 0 || emit_captioned(emitter, GCD_PLAIN, "   Includes ", &text);
+    return emit_captioned(emitter, GCD_PLAIN, caption, &text);
 }
 
 /* How the holder is reached seldom matters, so a long path resumes just above it. */
@@ -161,16 +82,7 @@ static bool emit_fitted(gcd_emitter *emitter, gcd_style style, const char *capti
     return !words || emit_captioned(emitter, style, caption, &text);
 }
 
-static bool emit_holders(gcd_emitter *emitter, const gcd_suspect *suspect)
-{
-    bool ok = emit_fitted(emitter, GCD_STRONG, "   Held by  ", suspect->held_by) &&
-              emit_way(emitter, "   Path     ", &suspect->path, suspect->holder);
-    for (size_t i = 0; ok && i < suspect->other_path_count; i++)
-        ok = emit_way(emitter, "   And by   ", &suspect->other_paths[i], suspect->other_holders[i]);
-    return ok;
-}
-
-static bool emit_samples(gcd_emitter *emitter, const gcd_suspect *suspect)
+static bool emit_samples(gcd_emitter *emitter, const char *caption, const gcd_suspect *suspect)
 {
     ep_buffer text = {0};
     size_t room = room_after(emitter, CAPTION_WIDTH + strlen("``,"));
@@ -179,35 +91,45 @@ static bool emit_samples(gcd_emitter *emitter, const gcd_suspect *suspect)
         gcd_shorten_text(&text, suspect->samples[i], room ? room : SIZE_MAX);
         ep_buffer_u8(&text, '`');
     }
-    return suspect->sample_count == 0 || emit_captioned(emitter, GCD_PLAIN, "   Values   ", &text);
+    return emit_captioned(emitter, GCD_PLAIN, caption, &text);
 }
 
-static bool emit_sites(gcd_emitter *emitter, const gcd_sites *code)
+static bool emit_line(void *emitter, const gcd_suspect *suspect, const gcd_suspect_line *line)
 {
-    for (const gcd_site_remark *remark = code->remarks; remark < code->remarks + code->remark_count;
-         remark++) {
-        char caption[CAPTION_WIDTH + 1];
-        (void)snprintf(caption, sizeof caption, "   %-8.8s ", remark->caption);
-        if (!emit_fitted(emitter, GCD_PLAIN, caption, remark->text))
-            return false;
+    char caption[CAPTION_WIDTH + 1];
+    (void)snprintf(caption, sizeof caption, "   %-8.8s ", line->caption);
+    switch (line->kind) {
+    case GCD_LINE_WORDS:
+        return emit_text(emitter, GCD_PLAIN, caption, line->text);
+    case GCD_LINE_NAMES:
+        return emit_fitted(emitter, GCD_PLAIN, caption, line->text);
+    case GCD_LINE_HOLDER:
+        return emit_fitted(emitter, GCD_STRONG, caption, line->text);
+    case GCD_LINE_PATH:
+    case GCD_LINE_OTHER_PATH:
+        return emit_way(emitter, caption, line->path, line->holder);
+    case GCD_LINE_PARTS:
+        return emit_parts(emitter, caption, suspect);
+    case GCD_LINE_SAMPLES:
+        return emit_samples(emitter, caption, suspect);
+    case GCD_LINE_LIBRARY: /* The holder's line names it. */
+        break;
     }
     return true;
 }
 
+static gcd_line_writer writer_to(gcd_emitter *emitter)
+{
+    return (gcd_line_writer){.write = emit_line, .context = emitter};
+}
+
 static bool emit_paragraph(gcd_emitter *emitter, const gcd_suspect *suspect, size_t index)
 {
-    const gcd_pattern *pattern = suspect->pattern;
+    const gcd_line_writer writer = writer_to(emitter);
     char number[sizeof(gcd_short_text)];
     (void)snprintf(number, sizeof number, "%zu. ", index + 1);
     gcd_emit_blank_line(emitter);
-    return emit_fitted(emitter, GCD_STRONG, number, suspect->heading) && emit_figures(emitter, suspect) &&
-           emit_parts(emitter, suspect) && emit_holders(emitter, suspect) &&
-           emit_fitted(emitter, GCD_PLAIN, "   State    ", suspect->state) &&
-           emit_fitted(emitter, GCD_PLAIN, "   Detail   ", suspect->detail) &&
-           emit_samples(emitter, suspect) &&
-           emit_text(emitter, GCD_PLAIN, "   Pattern  ", pattern ? pattern->title : NULL) &&
-           emit_text(emitter, GCD_PLAIN, "   Fix      ", pattern ? pattern->advice : NULL) &&
-           emit_sites(emitter, &suspect->code);
+    return emit_fitted(emitter, GCD_STRONG, number, suspect->heading) && gcd_write_suspect(suspect, &writer);
 }
 
 /* A list of findings in two lines each. */
@@ -224,7 +146,8 @@ static bool emit_brief(gcd_emitter *emitter, const briefs *list, const gcd_suspe
     size_t room = room_after(emitter, 2 * BRIEF_INDENT + 1);
     put_fitted(&text, finding->heading, room);
     ep_buffer_string(&text, ", ");
-    (finding->dump_count > 1 ? put_growth : put_size)(&text, finding);
+    const gcd_line_writer writer = writer_to(emitter);
+    gcd_put_suspect_amount(&text, finding, &writer);
     if (!emit_captioned(emitter, GCD_PLAIN, "  ", &text))
         return false;
     ep_buffer_string(&text, "held by ");
@@ -275,9 +198,9 @@ static bool emit_sum(gcd_emitter *emitter, const gcd_leaks *leaks)
 {
     ep_buffer text = {0};
     ep_buffer_printf(&text, "Live heap %s: suspects %s, bounded %s, minor %s, unexplained %s.",
-                     change_text(leaks->heap_growth).text, change_text(leaks->growth).text,
-                     change_text(leaks->bounded_growth).text, change_text(leaks->minor_growth).text,
-                     change_text(leaks->unexplained).text);
+                     gcd_change_text(leaks->heap_growth).text, gcd_change_text(leaks->growth).text,
+                     gcd_change_text(leaks->bounded_growth).text, gcd_change_text(leaks->minor_growth).text,
+                     gcd_change_text(leaks->unexplained).text);
     gcd_emit_blank_line(emitter);
     return emit_captioned(emitter, GCD_FAINT, "", &text);
 }
