@@ -3,9 +3,16 @@
 #define EP_ERROR_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
 #define EP_PRINTF(format_index, first_argument) __attribute__((format(printf, format_index, first_argument)))
 #define EP_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+/* An amount cannot go below zero. */
+static inline uint64_t ep_minus(uint64_t from, uint64_t taken)
+{
+    return from > taken ? from - taken : 0;
+}
 
 typedef enum ep_status {
     EP_OK = 0,

@@ -6,11 +6,7 @@
 
 #include "eventpipe/base/error.h"
 
-/* An amount cannot go below zero. */
-static inline uint64_t gcd_minus(uint64_t from, uint64_t taken)
-{
-    return from > taken ? from - taken : 0;
-}
+#define gcd_minus ep_minus
 
 /* Returned by value, so that `gcd_bytes_text(n).text` can be an argument of printf. */
 typedef struct gcd_short_text {

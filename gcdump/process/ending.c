@@ -29,7 +29,7 @@ static int64_t kills_in(char *text)
     return kills;
 }
 
-static int64_t group_kills(const gcd_cgroup *group)
+static int64_t group_kills(const ep_cgroup *group)
 {
     if (group->version == 0)
         return -1;

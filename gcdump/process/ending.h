@@ -2,12 +2,12 @@
 #ifndef GCD_ENDING_H
 #define GCD_ENDING_H
 
-#include "gcdump/process/cgroup.h"
+#include "gcdump/process/procfs.h"
 
 typedef struct gcd_exit_watch {
     pid_t pid;
     int pidfd; /* -1 if there is none. */
-    gcd_cgroup group;
+    ep_cgroup group;
     /* The OOM killer's victims so far; -1 where they cannot be counted. */
     int64_t group_kills, machine_kills;
 } gcd_exit_watch;

@@ -11,8 +11,6 @@
 #include "gcdump/base/units.h"
 #include "gcdump/process/procfs.h"
 
-/* Version 1 writes "no limit" as a number near 2^63. */
-#define NO_LIMIT (UINT64_C(1) << 60)
 /* The kernel's fixed number for the cgroup namespace that hides nothing. */
 #define FIRST_CGROUP_NAMESPACE 0xEFFFFFFBU
 #define RECLAIM_BATCH ((uint64_t)6 << 20)
@@ -24,47 +22,20 @@ enum {
     SPARE_PART_IF_ALL_DIE = 4,
 };
 
-typedef struct file_names {
-    const char *limit, *usage, *peak;
-    const char *inactive_key, *active_key, *mapped_key; /* Of file cache, in memory.stat. */
-} file_names;
-
-static const file_names VERSION_1 = {"memory.limit_in_bytes",     "memory.usage_in_bytes",
-                                     "memory.max_usage_in_bytes", "total_inactive_file",
-                                     "total_active_file",         "total_mapped_file"};
-static const file_names VERSION_2 = {"memory.max",    "memory.current", "memory.peak",
-                                     "inactive_file", "active_file",    "file_mapped"};
-
-static const file_names *names_for(const gcd_cgroup *group)
-{
-    return group->version == 1 ? &VERSION_1 : &VERSION_2;
-}
-
-static uint64_t lower_limit(uint64_t one, uint64_t other)
-{
-    return one == 0 || (other != 0 && other < one) ? other : one;
-}
-
 /* Measuring. */
 
 typedef struct usage {
-    uint64_t all, cache, peak;
-    uint64_t inherited_limit;
+    ep_cgroup_memory memory;
+    uint64_t held, peak;
 } usage;
 
 /* `own_files` is what the caller has mapped, if it is in the group: a core, or its spill. */
-static usage read_usage(const gcd_cgroup *group, uint64_t own_files)
+static usage read_usage(const ep_cgroup *group, uint64_t own_files)
 {
-    const file_names *names = names_for(group);
-    char *statistics = gcd_cgroup_text(group, "memory.stat");
-    /* Mapped files are mostly running code, which the process cannot do without. */
-    usage used = {.all = gcd_cgroup_number(group, names->usage),
-                  .cache = gcd_keyed_number(statistics, names->inactive_key) +
-                           gcd_minus(gcd_keyed_number(statistics, names->active_key),
-                                     gcd_minus(gcd_keyed_number(statistics, names->mapped_key), own_files)),
-                  .peak = gcd_cgroup_number(group, names->peak),
-                  .inherited_limit = gcd_keyed_number(statistics, "hierarchical_memory_limit")};
-    free(statistics);
+    usage used = {
+        .peak = gcd_cgroup_number(group, group->version == 1 ? "memory.max_usage_in_bytes" : "memory.peak")};
+    (void)ep_cgroup_read_memory(group, strlen(group->path), &used.memory);
+    used.held = ep_cgroup_held_bytes(&used.memory, own_files);
     return used;
 }
 
@@ -76,14 +47,9 @@ static uint64_t own_mapped_files(const char *proc)
     return bytes;
 }
 
-static uint64_t held_bytes(usage used)
-{
-    return gcd_minus(used.all, used.cache);
-}
-
 /* The cgroup's peak alone is mostly cache that is long gone, or an earlier dump of ours. So it only bounds
  * what its processes' own peaks add up to. */
-static uint64_t measure_burst(const char *proc, const gcd_cgroup *group)
+static uint64_t measure_burst(const char *proc, const ep_cgroup *group)
 {
     char *members = gcd_cgroup_text(group, "cgroup.procs"), *rest = members;
     uint64_t burst = 0;
@@ -95,7 +61,7 @@ static uint64_t measure_burst(const char *proc, const gcd_cgroup *group)
     }
     free(members);
     usage used = read_usage(group, 0);
-    return used.peak ? MIN(burst, gcd_minus(used.peak, held_bytes(used))) : burst;
+    return used.peak ? MIN(burst, gcd_minus(used.peak, used.held)) : burst;
 }
 
 static uint64_t spare_part(const gcd_memory_room *room, uint64_t bytes)
@@ -103,23 +69,22 @@ static uint64_t spare_part(const gcd_memory_room *room, uint64_t bytes)
     return bytes / (room->kills_group ? SPARE_PART_IF_ALL_DIE : SPARE_PART);
 }
 
-static void apply_limits(const char *proc, const gcd_cgroup *group, const gcd_cgroup *ours, uint64_t burst,
+static void apply_limits(const char *proc, const ep_cgroup *group, const ep_cgroup *ours, uint64_t burst,
                          gcd_memory_room *room)
 {
-    usage used = read_usage(group, gcd_cgroup_contains(group, ours) ? own_mapped_files(proc) : 0);
-    uint64_t limit = lower_limit(gcd_cgroup_number(group, names_for(group)->limit), used.inherited_limit);
-    uint64_t bound = lower_limit(limit, gcd_cgroup_number(group, "memory.high"));
+    usage used = read_usage(group, ep_cgroup_contains(group, ours) ? own_mapped_files(proc) : 0);
+    uint64_t bound = MAX(used.memory.bound, 1); /* 0 would stand for none. */
     room->kills_group |= gcd_cgroup_number(group, "memory.oom.group") != 0;
-    if (bound == 0 || bound >= NO_LIMIT)
+    if (bound >= EP_NO_LIMIT)
         return;
 
     if (room->limit_bytes == 0 || bound < room->limit_bytes) {
         room->limit_bytes = bound;
-        room->held_bytes = held_bytes(used);
+        room->held_bytes = used.held;
     }
-    uint64_t free_now = gcd_minus(bound, held_bytes(used));
+    uint64_t free_now = gcd_minus(bound, used.held);
     uint64_t free_bytes = gcd_minus(free_now, burst);
-    uint64_t above_peak = MIN(free_bytes, gcd_minus(free_now, gcd_minus(used.peak, used.all)));
+    uint64_t above_peak = MIN(free_bytes, gcd_minus(free_now, gcd_minus(used.peak, used.memory.usage)));
     /* Cache or an earlier dump often puts that peak at the limit, so it takes off half at most. */
     room->spare_bytes = MIN(room->spare_bytes, spare_part(room, MAX(above_peak, free_bytes / 2)));
     if (room->known && free_bytes >= room->free_bytes)
@@ -129,8 +94,8 @@ static void apply_limits(const char *proc, const gcd_cgroup *group, const gcd_cg
     room->burst_bytes = free_now - free_bytes;
     room->bound_bytes = bound;
     room->bounding = *group;
-    room->throttles = bound != limit;
-    room->shared = gcd_cgroup_contains(group, ours);
+    room->throttles = used.memory.bound != used.memory.limit;
+    room->shared = ep_cgroup_contains(group, ours);
 }
 
 static gcd_memory_room machine_room(const char *proc)
@@ -145,7 +110,7 @@ static gcd_memory_room machine_room(const char *proc)
 }
 
 /* Only the true top lacks this file. Version 1 tells of the limits above, in memory.stat. */
-static bool has_groups_above(const gcd_cgroup *highest)
+static bool has_groups_above(const ep_cgroup *highest)
 {
     char *type = highest->version == 2 ? gcd_cgroup_text(highest, "cgroup.type") : NULL;
     bool has_type = type != NULL;
@@ -153,7 +118,7 @@ static bool has_groups_above(const gcd_cgroup *highest)
     return has_type;
 }
 
-static bool may_be_limited(const char *proc, const gcd_cgroup *group)
+static bool may_be_limited(const char *proc, const ep_cgroup *group)
 {
     char path[PATH_MAX];
     struct stat namespace;
@@ -165,8 +130,8 @@ static bool may_be_limited(const char *proc, const gcd_cgroup *group)
 gcd_memory_room gcd_measure_memory_room(const char *proc, pid_t pid)
 {
     gcd_memory_room room = machine_room(proc);
-    gcd_cgroup group;
-    gcd_cgroup ours;
+    ep_cgroup group;
+    ep_cgroup ours;
     (void)gcd_cgroup_find(proc, 0, "memory", &ours);
     if (!gcd_cgroup_find(proc, pid, "memory", &group)) {
         bool is_ours = strcmp(group.path, ours.path) == 0;
@@ -186,10 +151,10 @@ gcd_memory_room gcd_measure_memory_room(const char *proc, pid_t pid)
 
 bool gcd_room_is_short(const gcd_memory_room *room, uint64_t reserve)
 {
-    const gcd_cgroup *group = &room->bounding;
+    const ep_cgroup *group = &room->bounding;
     return room->bound_bytes != 0 && group->version != 0 &&
-           gcd_minus(room->bound_bytes, gcd_cgroup_number(group, names_for(group)->usage)) < reserve &&
-           gcd_minus(room->bound_bytes, held_bytes(read_usage(group, own_mapped_files("/proc")))) < reserve;
+           gcd_minus(room->bound_bytes, gcd_cgroup_number(group, ep_cgroup_usage_file(group))) < reserve &&
+           gcd_minus(room->bound_bytes, read_usage(group, own_mapped_files("/proc")).held) < reserve;
 }
 
 /* Trying. A page that was given MADV_FREE counts against every limit, but at a limit the kernel drops it as
@@ -216,7 +181,7 @@ typedef struct trial {
 } trial;
 
 /* False if the kernel has no such pages. */
-static bool hold_pages(const gcd_cgroup *group, size_t size, trial *result)
+static bool hold_pages(const ep_cgroup *group, size_t size, trial *result)
 {
     uint8_t *pages =
         mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -235,7 +200,7 @@ static bool hold_pages(const gcd_cgroup *group, size_t size, trial *result)
         }
         result->held = resident_bytes(pages, touched, page);
     }
-    result->charge = group->version ? gcd_cgroup_number(group, names_for(group)->usage) : 0;
+    result->charge = group->version ? gcd_cgroup_number(group, ep_cgroup_usage_file(group)) : 0;
     munmap(pages, size);
     return works;
 }
@@ -270,7 +235,7 @@ void gcd_try_room(gcd_memory_room *room, uint64_t needed)
     if (result.held >= size || met_known_limit)
         return;
     /* The kernel drops our pages before cache that was used lately, which is free all the same. */
-    uint64_t taken = result.charge ? held_bytes(read_usage(&room->bounding, 0)) : 0;
+    uint64_t taken = result.charge ? read_usage(&room->bounding, 0).held : 0;
     uint64_t free_now = MAX(result.held, gcd_minus(result.charge, taken));
     room->found_by_trial = true;
     room->burst_bytes = MIN(room->burst_bytes, free_now);

@@ -2,7 +2,7 @@
 #ifndef GCD_MEMORY_ROOM_H
 #define GCD_MEMORY_ROOM_H
 
-#include "gcdump/process/cgroup.h"
+#include "gcdump/process/procfs.h"
 
 /* What is taken to be free under a limit that can be neither seen nor tried. */
 #define GCD_BLIND_ROOM ((uint64_t)64 << 20)
@@ -20,7 +20,7 @@ typedef struct gcd_memory_room {
      * own peak, which counts page cache and processes that have ended. */
     uint64_t spare_bytes;
     uint64_t bound_bytes; /* The limit that leaves `free_bytes`; 0 if that is the machine. */
-    gcd_cgroup bounding;  /* The group that has it, or else the process's own. */
+    ep_cgroup bounding;   /* The group that has it, or else the process's own. */
     bool throttles;       /* That limit is a memory.high, past which the process crawls but lives. */
     bool kills_group;     /* The kernel kills all of the cgroup's processes, or none. */
     bool limit_hidden; /* Its cgroup is out of reach, so the figures are the machine's and may be too high. */

@@ -10,7 +10,6 @@
 #include <unistd.h>
 
 #include "gcdump/heap/facts.h"
-#include "gcdump/process/cgroup.h"
 #include "gcdump/process/memory_room.h"
 #include "gcdump/process/procfs.h"
 #include "gcdump/process/smaps.h"
@@ -185,7 +184,7 @@ static void add_neighbour(measuring *m, pid_t pid)
     free(status);
 }
 
-static void find_neighbours(measuring *m, const gcd_cgroup *group)
+static void find_neighbours(measuring *m, const ep_cgroup *group)
 {
     char *lines = gcd_cgroup_text(group, "cgroup.procs");
     for (char *rest = lines, *line; m->neighbours.count < MOST_ENTRIES && (line = strsep(&rest, "\n"));) {
@@ -201,7 +200,7 @@ typedef struct charge {
     uint64_t total, anonymous, files, in_memory_files, mapped_files, kernel, kernel_caches;
 } charge;
 
-static charge charge_of_version_1(const gcd_cgroup *group, const char *figures)
+static charge charge_of_version_1(const ep_cgroup *group, const char *figures)
 {
     return (charge){.total = gcd_cgroup_number(group, "memory.usage_in_bytes"),
                     .anonymous = gcd_keyed_number(figures, "total_rss"),
@@ -212,7 +211,7 @@ static charge charge_of_version_1(const gcd_cgroup *group, const char *figures)
 }
 
 /* Before Linux 5.18 there is no sum for the kernel. That sum leaves out sockets. */
-static charge charge_of_version_2(const gcd_cgroup *group, const char *figures)
+static charge charge_of_version_2(const ep_cgroup *group, const char *figures)
 {
     uint64_t kernel = gcd_keyed_number(figures, "kernel_stack") + gcd_keyed_number(figures, "pagetables") +
                       gcd_keyed_number(figures, "percpu") + gcd_keyed_number(figures, "slab");
@@ -271,7 +270,7 @@ static void measure_container(measuring *m)
     uint64_t unloaded_code =
         gcd_minus(m->double_mapping_bytes, gcd_parts_bytes(m->parts, GCD_PART_CODE) +
                                                gcd_parts_bytes(m->parts, GCD_PART_LOADER_HEAPS));
-    gcd_cgroup group;
+    ep_cgroup group;
     char *figures =
         gcd_cgroup_find(m->proc, m->pid, "memory", &group) ? gcd_cgroup_text(&group, "memory.stat") : NULL;
     charge charged = !figures

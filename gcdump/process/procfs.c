@@ -6,11 +6,13 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "eventpipe/base/buffer.h"
 #include "eventpipe/base/io.h"
+#include "gcdump/process/root.h"
 
 enum {
     CHUNK_SIZE = 4096
@@ -113,4 +115,68 @@ bool gcd_parse_maps_line(char *line, gcd_maps_line *parsed)
     unsigned major = (unsigned)strtoul(fields[DEVICE], &rest, 16);
     parsed->device = makedev(major, (unsigned)strtoul(rest + (*rest == ':'), NULL, 16));
     return true;
+}
+
+/* The control group of any process, from outside it. */
+
+static int open_in_root(const char *root, const char *path, int flags)
+{
+    return gcd_open_in_root(root, path, flags, NULL);
+}
+
+bool gcd_cgroup_find(const char *proc, pid_t pid, const char *controller, ep_cgroup *group)
+{
+    char process[16];
+    (void)snprintf(process, sizeof process, pid ? "%d" : "self", pid);
+    if (!ep_cgroup_read_membership(group, proc, process, controller))
+        return false;
+    if (ep_cgroup_find_mount(group, proc, "self", controller))
+        return true;
+    /* From a container beside the process's own, its cgroup shows only among its own mounts. */
+    group->open_in_root = open_in_root;
+    (void)snprintf(group->root, sizeof group->root, "%s/%s/root", proc, process);
+    return ep_cgroup_find_mount(group, proc, process, controller);
+}
+
+bool gcd_cgroup_go_up(ep_cgroup *group)
+{
+    size_t depth = strlen(group->path);
+    bool has_parent = ep_cgroup_go_up(group, &depth);
+    group->path[depth] = '\0';
+    return has_parent;
+}
+
+char *gcd_cgroup_text(const ep_cgroup *group, const char *file)
+{
+    return gcd_take_text(ep_cgroup_open(group, strlen(group->path), file), NULL);
+}
+
+uint64_t gcd_cgroup_number(const ep_cgroup *group, const char *file)
+{
+    char *text = gcd_cgroup_text(group, file);
+    uint64_t number = text && *text != '-' ? strtoull(text, NULL, 10) : 0;
+    free(text);
+    return number;
+}
+
+static double own_cpu_quota(const ep_cgroup *group)
+{
+    uint64_t allowed = gcd_cgroup_number(group, group->version == 1 ? "cpu.cfs_quota_us" : "cpu.max");
+    char *text = gcd_cgroup_text(group, group->version == 1 ? "cpu.cfs_period_us" : "cpu.max");
+    const char *last_word = text && strchr(text, ' ') ? strchr(text, ' ') : text;
+    uint64_t period = last_word ? strtoull(last_word, NULL, 10) : 0;
+    free(text);
+    return period ? (double)allowed / (double)period : 0;
+}
+
+double gcd_cpu_quota(const char *proc, pid_t pid)
+{
+    ep_cgroup group;
+    double tightest = 0;
+    for (bool more = gcd_cgroup_find(proc, pid, "cpu", &group); more; more = gcd_cgroup_go_up(&group)) {
+        double quota = own_cpu_quota(&group);
+        if (quota > 0 && (tightest == 0 || quota < tightest))
+            tightest = quota;
+    }
+    return tightest;
 }

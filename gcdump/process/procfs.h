@@ -4,7 +4,9 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/types.h>
 
+#include "eventpipe/base/cgroup.h"
 #include "eventpipe/base/error.h"
 
 /* The whole file with a NUL added, which the caller frees; or NULL with errno set. `size` may be NULL. */
@@ -29,5 +31,21 @@ typedef struct gcd_maps_line {
 
 /* Cuts the line up. False if it is of another kind. */
 bool gcd_parse_maps_line(char *line, gcd_maps_line *parsed);
+
+/* The control group of any process, from outside it. */
+
+/* The group in which `controller` ("memory", "cpu") governs the process. `proc` is where procfs is
+ * mounted; pid 0 is the caller. False if its files are out of reach; the path may be known even so. */
+bool gcd_cgroup_find(const char *proc, pid_t pid, const char *controller, ep_cgroup *group);
+/* Moves to the parent. False at the highest group that is in sight. */
+bool gcd_cgroup_go_up(ep_cgroup *group);
+
+/* The caller frees the text. NULL if the file is missing. */
+char *gcd_cgroup_text(const ep_cgroup *group, const char *file);
+/* 0 for "max", for a negative number and for a file that is missing. */
+uint64_t gcd_cgroup_number(const ep_cgroup *group, const char *file);
+
+/* The processors' worth of time that the tightest quota above the process allows; 0 if there is none. */
+double gcd_cpu_quota(const char *proc, pid_t pid);
 
 #endif

@@ -3,7 +3,7 @@
 #define GCRT_DUMP_DESCRIBE_H
 
 #include "eventpipe/events/heap_events.h"
-#include "runtime/dump/allocator.h"
+#include "runtime/dump/memory.h"
 
 /* Gathers records of one kind into bulk events. */
 

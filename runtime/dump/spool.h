@@ -9,7 +9,7 @@
 #include <sys/vfs.h>
 
 #include "eventpipe/base/error.h"
-#include "runtime/dump/memory_room.h"
+#include "runtime/dump/memory.h"
 
 enum {
     GCRT_SPOOL_BUFFER_SIZE = 256 * 1024,

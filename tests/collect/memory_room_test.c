@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "gcdump/process/cgroup.h"
+#include "gcdump/process/procfs.h"
 #include "tests/collect/cgroups.h"
 
 static void put_machine(const char *our_cgroups, const char *target_cgroups, const char *our_mounts)

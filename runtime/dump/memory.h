@@ -1,12 +1,33 @@
-/* Where a dump's working memory comes from: a reserve that was set aside beforehand, while that lasts, and
- * then malloc. Not thread-safe. */
-#ifndef GCRT_DUMP_ALLOCATOR_H
-#define GCRT_DUMP_ALLOCATOR_H
+/* The memory that a dump may take, and where it comes from. */
+#ifndef GCRT_DUMP_MEMORY_H
+#define GCRT_DUMP_MEMORY_H
 
 #include <stdbool.h>
 
+#include "eventpipe/base/cgroup.h"
 #include "eventpipe/base/id_map.h"
-#include "runtime/dump/memory_room.h"
+
+/* How much more memory this process can take before its cgroup or the machine runs out. Nothing here calls
+ * malloc, takes a lock or keeps a descriptor, so it is safe in a stopped world and in a forked walk. */
+
+/* Where the limits are to be read. */
+typedef struct gcrt_memory_limits {
+    const char *proc;
+    bool has_cgroup; /* For memory, and in sight. */
+    ep_cgroup cgroup;
+} gcrt_memory_limits;
+
+/* `proc` is where procfs is mounted, and is borrowed. */
+void gcrt_memory_limits_find(gcrt_memory_limits *limits, const char *proc);
+
+/* In bytes, under the tightest limit, less a margin for the program. Cached files count as room. */
+uint64_t gcrt_memory_room(const gcrt_memory_limits *limits);
+
+/* The process's private memory: what a fork may have to copy. */
+uint64_t gcrt_private_bytes(const gcrt_memory_limits *limits);
+
+/* Where a dump's working memory comes from: a reserve that was set aside beforehand, while that lasts, and
+ * then malloc. Not thread-safe. */
 
 /* All zero is malloc alone. A copy of one that is unused starts with the whole reserve again. */
 typedef struct gcrt_allocator {

@@ -1,8 +1,64 @@
-#include "runtime/dump/allocator.h"
+/* The memory that a dump may take, and where it comes from. */
+#include "runtime/dump/memory.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
+
+#include "eventpipe/base/error.h"
+
+/* How much more memory this process can take before its cgroup or the machine runs out. */
+
+/* The program allocates too, between two measurements. It is left 1/32 of the limit, within these bounds. */
+#define LEAST_MARGIN (UINT64_C(4) << 20)
+#define GREATEST_MARGIN (UINT64_C(64) << 20)
+
+void gcrt_memory_limits_find(gcrt_memory_limits *limits, const char *proc)
+{
+    limits->proc = proc;
+    limits->has_cgroup = ep_cgroup_read_membership(&limits->cgroup, proc, "self", "memory") &&
+                         ep_cgroup_find_mount(&limits->cgroup, proc, "self", "memory");
+}
+
+static uint64_t less_margin(uint64_t room, uint64_t limit)
+{
+    return ep_minus(room, MIN(MAX(limit / 32, LEAST_MARGIN), GREATEST_MARGIN));
+}
+
+static uint64_t room_in_cgroup(const ep_cgroup *group, size_t depth)
+{
+    ep_cgroup_memory memory;
+    if (!ep_cgroup_read_memory(group, depth, &memory))
+        return 0;
+    return less_margin(ep_minus(memory.bound, ep_cgroup_held_bytes(&memory, 0)), memory.bound);
+}
+
+uint64_t gcrt_memory_room(const gcrt_memory_limits *limits)
+{
+    uint64_t kb[] = {EP_NO_LIMIT >> 10, EP_NO_LIMIT >> 10};
+    if (!ep_take_numbers(ep_open_in_proc(limits->proc, "", "meminfo"),
+                         (const char *const[]){"MemAvailable:", "MemTotal:"}, kb, 2))
+        return 0;
+    uint64_t room = less_margin(kb[0] << 10, kb[1] << 10);
+    size_t depth = strlen(limits->cgroup.path);
+    for (bool more = limits->has_cgroup; more; more = ep_cgroup_go_up(&limits->cgroup, &depth)) {
+        uint64_t here = room_in_cgroup(&limits->cgroup, depth);
+        room = MIN(room, here);
+    }
+    return room;
+}
+
+uint64_t gcrt_private_bytes(const gcrt_memory_limits *limits)
+{
+    uint64_t kb = 0;
+    ep_take_numbers(ep_open_in_proc(limits->proc, "self", "status"), (const char *const[]){"RssAnon:"}, &kb,
+                    1);
+    return kb << 10;
+}
+
+/* Where a dump's working memory comes from: a reserve that was set aside beforehand, while that lasts, and
+ * then malloc. */
 
 #define LARGE_BLOCK ((size_t)2 << 20)
 #define ALIGNMENT _Alignof(max_align_t)
