@@ -1,6 +1,5 @@
 #include "gcdump/base/pipeline.h"
 
-#include <pthread.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
@@ -143,4 +142,26 @@ bool gcd_pipeline_run(const gcd_pipeline *pipeline, ep_error *error)
         close_worker(&workers[i]);
     }
     return !shared.failed;
+}
+
+static void *run_side_task(void *argument)
+{
+    const gcd_side_task *task = argument;
+    task->run(task->context);
+    return NULL;
+}
+
+void gcd_side_task_start(gcd_side_task *task, void (*function)(void *context), void *context)
+{
+    *task = (gcd_side_task){.run = function, .context = context};
+    task->is_running = pthread_create(&task->thread, NULL, run_side_task, task) == 0;
+    if (!task->is_running)
+        function(context);
+}
+
+void gcd_side_task_finish(gcd_side_task *task)
+{
+    if (task->is_running)
+        pthread_join(task->thread, NULL);
+    task->is_running = false;
 }

@@ -1,7 +1,9 @@
-/* Runs numbered jobs on a few threads, with a result that does not depend on how many. */
+/* Runs numbered jobs on a few threads, or one job beside the caller, with a result that does not depend on
+ * how many threads there are. */
 #ifndef GCD_PIPELINE_H
 #define GCD_PIPELINE_H
 
+#include <pthread.h>
 #include <stddef.h>
 
 #include "eventpipe/base/error.h"
@@ -23,5 +25,19 @@ typedef struct gcd_pipeline {
 
 /* Stops at the first job, by number, that fails. */
 bool gcd_pipeline_run(const gcd_pipeline *pipeline, ep_error *error);
+
+/* All zero is not running. */
+typedef struct gcd_side_task {
+    void (*run)(void *context);
+    void *context;
+    pthread_t thread;
+    bool is_running;
+} gcd_side_task;
+
+/* Runs the function on another thread, or at once if there is none to be had. The task must stay where it is.
+ */
+void gcd_side_task_start(gcd_side_task *task, void (*function)(void *context), void *context);
+/* Waits for it, if it is running. */
+void gcd_side_task_finish(gcd_side_task *task);
 
 #endif

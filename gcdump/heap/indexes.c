@@ -5,51 +5,63 @@
 #include "eventpipe/base/search.h"
 #include "gcdump/heap/large_array.h"
 
-static void free_multimap(void *index)
+#define LOOK_AHEAD 32U
+
+void gcd_multimap_free(void *map)
 {
-    gcd_multimap *map = index;
-    free(map->first);
-    free(map->items);
+    free(((gcd_multimap *)map)->first);
+    free(((gcd_multimap *)map)->items);
 }
 
 /* A counting sort of positions by their keys: first[k] starts at the end of k's items, and is walked back. */
-static bool invert(const uint32_t *keys, uint32_t count, uint32_t key_count, gcd_multimap *map,
-                   ep_error *error)
+bool gcd_multimap_invert(const uint32_t *keys, uint32_t count, uint32_t key_count, gcd_multimap *map,
+                         ep_error *error)
 {
     map->first = gcd_large_array((size_t)key_count + 1, sizeof *map->first);
     map->items = gcd_large_array(count, sizeof *map->items);
     if (!map->first || !map->items) {
-        free_multimap(map);
+        gcd_multimap_free(map);
         return ep_fail_memory(error, "an index of the heap");
     }
-    for (uint32_t i = 0; i < count; i++)
-        map->first[keys[i]]++;
+    uint32_t *first = map->first, *items = map->items;
+    for (uint32_t i = 0; i < count; i++) {
+        if (count - i > LOOK_AHEAD)
+            __builtin_prefetch(&first[keys[i + LOOK_AHEAD]]);
+        first[keys[i]]++;
+    }
     for (uint32_t key = 0; key < key_count; key++)
-        map->first[key + 1] += map->first[key];
-    for (uint32_t i = count; i-- > 0;)
-        map->items[--map->first[keys[i]]] = i;
+        first[key + 1] += first[key];
+    for (uint32_t i = count; i-- > 0;) {
+        if (i >= 2 * LOOK_AHEAD) {
+            __builtin_prefetch(&first[keys[i - 2 * LOOK_AHEAD]]);
+            __builtin_prefetch(&items[first[keys[i - LOOK_AHEAD]] - 1]);
+        }
+        items[--first[keys[i]]] = i;
+    }
     return true;
 }
 
 static bool build_referrers(gcd_heap *heap, void *index, ep_error *error)
 {
-    return invert(heap->graph.edge_targets, heap->graph.edge_count, heap->graph.node_count, index, error);
+    return gcd_multimap_invert(heap->graph.edge_targets, heap->graph.edge_count, heap->graph.node_count,
+                               index, error);
 }
 
 const gcd_multimap *gcd_heap_referrers(gcd_heap *heap, ep_error *error)
 {
-    static const gcd_index_kind kind = {sizeof(gcd_multimap), build_referrers, free_multimap};
+    static const gcd_index_kind kind = {sizeof(gcd_multimap), build_referrers, gcd_multimap_free};
     return gcd_heap_index(heap, &kind, error);
 }
 
 static bool build_instances(gcd_heap *heap, void *index, ep_error *error)
 {
-    return invert(heap->graph.node_types, heap->graph.node_count, heap->graph.type_count, index, error);
+    return gcd_multimap_invert(heap->graph.node_types, heap->graph.node_count, heap->graph.type_count, index,
+                               error);
 }
 
 const gcd_multimap *gcd_heap_instances(gcd_heap *heap, ep_error *error)
 {
-    static const gcd_index_kind kind = {sizeof(gcd_multimap), build_instances, free_multimap};
+    static const gcd_index_kind kind = {sizeof(gcd_multimap), build_instances, gcd_multimap_free};
     return gcd_heap_index(heap, &kind, error);
 }
 

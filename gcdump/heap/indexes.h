@@ -9,6 +9,12 @@ typedef struct gcd_multimap {
     uint32_t *first, *items;
 } gcd_multimap;
 
+/* From each key, which is below key_count, to its positions among `keys`. On failure there is nothing to
+ * free. */
+bool gcd_multimap_invert(const uint32_t *keys, uint32_t count, uint32_t key_count, gcd_multimap *map,
+                         ep_error *error);
+void gcd_multimap_free(void *map);
+
 /* From a node to the edges that lead to it. */
 const gcd_multimap *gcd_heap_referrers(gcd_heap *heap, ep_error *error);
 /* From a type to its nodes. */

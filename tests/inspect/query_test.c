@@ -113,7 +113,7 @@ static void expect_same_rows(sqlite3 *database, const char *dump, const char *sq
         test_fail("%s: %zu rows against %zu", sql, json_array_size(ours), count);
 }
 
-/* The export is filled by plain scans, so SQLite's own indexes check our look-ups and orders. */
+/* The export is filled by plain scans and has indexes of its own, so it checks our look-ups and orders. */
 TEST(look_ups_agree_with_sqlite_over_the_exported_tables)
 {
     static const char *const queries[] = {
@@ -148,6 +148,51 @@ TEST(look_ups_agree_with_sqlite_over_the_exported_tables)
     sqlite3 *database = exported(dump);
     for (size_t i = 0; i < EP_COUNT_OF(queries); i++)
         expect_same_rows(database, dump, queries[i]);
+}
+
+/* Names of every length near the limits of a cell, and enough rows for three levels of pages. */
+static const char *dump_with_long_names(void)
+{
+    static const size_t lengths[] = {1, 480, 985, 4025, 8600, 70000};
+    uint64_t random = test_seed(30);
+    gcd_builder builder = {0};
+    gcd_node first = viewer_object(&builder, viewer_static_root(&builder, "A.b"), NULL, "A", 24);
+    char *name = test_memory(71000);
+    for (gcd_node i = 1; i < 40000; i++) {
+        size_t length = i < 300 ? lengths[i / 50] + i % 50 : 1 + random_below(&random, 200);
+        memset(name, 'a' + (int)(i % 3), length);
+        name[length] = '\0';
+        uint32_t type = gcd_builder_type(&builder, name, i % 5 ? "A.dll" : "B.dll", GCD_TYPE_OBJECT);
+        gcd_node node =
+            gcd_builder_node(&builder, type, i < 54 ? 1ULL << i : 24, random_next(&random) >> i % 64);
+        gcd_builder_edge(&builder, first + (gcd_node)random_below(&random, i), node, GCD_FIELD_NONE);
+    }
+    return viewer_save(&builder, "long.gcdump", NULL);
+}
+
+TEST(sqlite_finds_the_database_sound_and_can_change_it)
+{
+    const char *dump = dump_with_long_names();
+    sqlite3 *database = exported(dump);
+    expect_same_rows(database, dump, "SELECT * FROM objects WHERE id < 400 OR id % 100 = 0 ORDER BY id");
+    expect_same_rows(database, dump,
+                     "SELECT length(type) n, count(*) c FROM objects GROUP BY type ORDER BY type");
+    expect_success(run_shell("'%s' export '%s' --to sqlite -o - | cmp - '%s'", built("gcdump"), dump,
+                             scratch("heap.sqlite")));
+
+    require(sqlite3_open(scratch("heap.sqlite"), &database) == SQLITE_OK);
+    at_test_end(close_database, database);
+    const char *changes[] = {"",
+                             "DELETE FROM objects WHERE id % 3 = 0; CREATE INDEX by_size ON objects(size)"};
+    for (size_t i = 0; i < EP_COUNT_OF(changes); i++) {
+        sqlite3_stmt *check;
+        assert_int_equal(sqlite3_exec(database, changes[i], NULL, NULL, NULL), SQLITE_OK);
+        require(sqlite3_prepare_v2(database, "PRAGMA integrity_check", -1, &check, NULL) == SQLITE_OK &&
+                sqlite3_step(check) == SQLITE_ROW);
+        const char *verdict = text_of("%s", sqlite3_column_text(check, 0));
+        sqlite3_finalize(check);
+        assert_string_equal(verdict, "ok");
+    }
 }
 
 TEST(an_incomplete_dump_says_so_in_each_result_and_in_the_database)
@@ -265,6 +310,7 @@ TEST(the_database_goes_through_a_pipe_and_leaves_no_other_file)
 }
 
 TEST_MAIN(CASE(each_table_tells_of_a_known_heap), CASE(look_ups_agree_with_sqlite_over_the_exported_tables),
+          CASE(sqlite_finds_the_database_sound_and_can_change_it),
           CASE(an_incomplete_dump_says_so_in_each_result_and_in_the_database), CASE(a_query_cannot_write),
           CASE(counting_by_type_and_joining_need_no_sort_or_second_scan),
           CASE(a_mistake_is_explained_before_the_dump_is_read), CASE(sql_is_taken_as_people_save_it),

@@ -32,7 +32,7 @@ void gcd_sql_put_columns(ep_buffer *out, const gcd_sql_table *table, bool with_k
 {
     for (const gcd_sql_column *column = table->columns; column->name; column++) {
         bool is_first = column == table->columns;
-        bool is_key = with_key && is_first && (column->flags & GCD_SQL_UNIQUE);
+        bool is_key = with_key && is_first && gcd_sql_has_key(table);
         ep_buffer_printf(out, "%s%s %s%s", is_first ? "(" : ", ", column->name, column->type,
                          is_key ? " PRIMARY KEY" : "");
     }
@@ -209,8 +209,14 @@ static int read_column(sqlite3_vtab_cursor *base, sqlite3_context *result, int i
     const gcd_sql_column *column = &scan->table->columns[index];
     if (!prepare(scan, column->read_needs))
         return SQLITE_NOMEM;
-    column->read(scan->view, scan->row, result);
-    return SQLITE_OK;
+    gcd_sql_cell cell = column->read(scan->view, scan->row);
+    const ep_buffer *made = &scan->view->text;
+    if (cell.text)
+        sqlite3_result_text(result, cell.text, (int)cell.number,
+                            cell.text == (const char *)made->bytes ? SQLITE_TRANSIENT : SQLITE_STATIC);
+    else if (cell.number >= 0)
+        sqlite3_result_int64(result, cell.number);
+    return made->failed ? SQLITE_NOMEM : SQLITE_OK;
 }
 
 static int read_row_id(sqlite3_vtab_cursor *base, sqlite3_int64 *id)
@@ -219,7 +225,7 @@ static int read_row_id(sqlite3_vtab_cursor *base, sqlite3_int64 *id)
     return SQLITE_OK;
 }
 
-int gcd_sql_attach(sqlite3 *database, const char *schema, gcd_sql_view *view)
+int gcd_sql_attach(sqlite3 *database, gcd_sql_view *view)
 {
     static const sqlite3_module module = {
         .xCreate = create,
@@ -238,8 +244,7 @@ int gcd_sql_attach(sqlite3 *database, const char *schema, gcd_sql_view *view)
     int status = sqlite3_create_module(database, "heap", &module, view);
     for (const gcd_sql_table *table = gcd_sql_tables; status == SQLITE_OK && table->name; table++) {
         char statement[128];
-        (void)snprintf(statement, sizeof statement, "CREATE VIRTUAL TABLE %s.%s USING heap", schema,
-                       table->name);
+        (void)snprintf(statement, sizeof statement, "CREATE VIRTUAL TABLE %s USING heap", table->name);
         status = sqlite3_exec(database, statement, NULL, NULL, NULL);
     }
     return status;

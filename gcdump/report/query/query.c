@@ -83,7 +83,7 @@ static int open_database(gcd_query *query)
     int status =
         sqlite3_open_v2(":memory:", &query->database, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
     if (status == SQLITE_OK)
-        status = gcd_sql_attach(query->database, "main", &query->view);
+        status = gcd_sql_attach(query->database, &query->view);
     if (status == SQLITE_OK)
         status = sqlite3_exec(query->database, "PRAGMA temp_store = MEMORY; PRAGMA query_only = ON", NULL,
                               NULL, NULL);

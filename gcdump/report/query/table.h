@@ -32,10 +32,16 @@ enum {
     GCD_SQL_FEW_VALUES = 8,
 };
 
+/* A text lasts as long as the view, unless it lies in view->text: then until the next read. */
+typedef struct gcd_sql_cell {
+    const char *text;
+    int64_t number; /* The text's size; or without a text a number, or -1 for NULL. */
+} gcd_sql_cell;
+
 typedef struct gcd_sql_column {
     const char *name, *type;
     unsigned read_needs; /* The parts of the view that each function uses. */
-    void (*read)(gcd_sql_view *view, uint32_t row, sqlite3_context *result);
+    gcd_sql_cell (*read)(gcd_sql_view *view, uint32_t row); /* Out of memory, it fails view->text. */
     unsigned flags, find_needs;
     bool (*find)(gcd_sql_view *view, const gcd_row_search *search); /* Optional. False: out of memory. */
 } gcd_sql_column;
@@ -52,10 +58,15 @@ typedef struct gcd_sql_table {
 /* Up to the first with no name. */
 extern const gcd_sql_table gcd_sql_tables[];
 
+/* Whether the first column is the row's own number, and so the key of an exported table. */
+static inline bool gcd_sql_has_key(const gcd_sql_table *table)
+{
+    return table->columns->flags & GCD_SQL_UNIQUE;
+}
+
 /* Appends "(id INTEGER, ...)". */
 void gcd_sql_put_columns(ep_buffer *out, const gcd_sql_table *table, bool with_key);
-/* Creates the tables in the schema, "main" or "temp". The view must outlast the connection. Returns SQLite's
- * status. */
-int gcd_sql_attach(sqlite3 *database, const char *schema, gcd_sql_view *view);
+/* Creates the tables. The view must outlast the connection. Returns SQLite's status. */
+int gcd_sql_attach(sqlite3 *database, gcd_sql_view *view);
 
 #endif

@@ -1,7 +1,5 @@
 /* The tables that docs/inspecting.md describes. Made-up nodes are in none of them: `roots` stands for those.
  */
-#include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "eventpipe/base/search.h"
@@ -10,22 +8,28 @@
 #include "gcdump/report/query/table.h"
 #include "gcdump/sources/coreclr/values/text.h"
 
-/* The text outlasts the statement. NULL and "" give NULL. */
-static void give_text(sqlite3_context *result, const char *text)
+#define NULL_CELL ((gcd_sql_cell){.number = -1})
+
+static gcd_sql_cell whole_text(const char *text)
 {
-    if (text && *text)
-        sqlite3_result_text(result, text, -1, SQLITE_STATIC);
+    return (gcd_sql_cell){text, (int64_t)strlen(text)};
 }
 
-static void give_number(sqlite3_context *result, uint64_t number)
+/* NULL and "" give NULL. */
+static gcd_sql_cell give_text(const char *text)
 {
-    sqlite3_result_int64(result, number < INT64_MAX ? (int64_t)number : INT64_MAX);
+    return text && *text ? whole_text(text) : NULL_CELL;
 }
 
-static void read_row_number(gcd_sql_view *view, uint32_t row, sqlite3_context *result)
+static gcd_sql_cell give_number(uint64_t number)
+{
+    return (gcd_sql_cell){.number = number < INT64_MAX ? (int64_t)number : INT64_MAX};
+}
+
+static gcd_sql_cell read_row_number(gcd_sql_view *view, uint32_t row)
 {
     (void)view;
-    give_number(result, row);
+    return give_number(row);
 }
 
 /* False if the key cannot equal a number below the limit. */
@@ -120,51 +124,59 @@ static bool find_by_address(gcd_sql_view *view, const gcd_row_search *search)
     return true;
 }
 
-static void read_type_name(gcd_sql_view *view, gcd_node node, sqlite3_context *result)
+static gcd_sql_cell read_type_name(gcd_sql_view *view, gcd_node node)
 {
-    sqlite3_result_text(result, gcd_node_type(view->graph, node)->name, -1, SQLITE_STATIC);
+    return whole_text(gcd_node_type(view->graph, node)->name);
 }
 
-static void read_type_id(gcd_sql_view *view, gcd_node node, sqlite3_context *result)
+static gcd_sql_cell read_type_id(gcd_sql_view *view, gcd_node node)
 {
-    give_number(result, view->graph->node_types[node]);
+    return give_number(view->graph->node_types[node]);
 }
 
-static void read_size(gcd_sql_view *view, gcd_node node, sqlite3_context *result)
+static gcd_sql_cell read_size(gcd_sql_view *view, gcd_node node)
 {
-    give_number(result, gcd_node_size(view->graph, node));
+    return give_number(gcd_node_size(view->graph, node));
 }
 
-static void read_retained(gcd_sql_view *view, gcd_node node, sqlite3_context *result)
+static gcd_sql_cell read_retained(gcd_sql_view *view, gcd_node node)
 {
-    give_number(result, view->dominators->retained[view->by_node->places[node]]);
+    return give_number(view->dominators->retained[view->by_node->places[node]]);
 }
 
-static void read_address(gcd_sql_view *view, gcd_node node, sqlite3_context *result)
+static gcd_sql_cell read_address(gcd_sql_view *view, gcd_node node)
 {
-    char text[24];
-    if (view->graph->addresses && view->graph->addresses[node])
-        sqlite3_result_text(result, text,
-                            snprintf(text, sizeof text, "0x%" PRIx64, view->graph->addresses[node]),
-                            SQLITE_TRANSIENT);
+    uint64_t address = view->graph->addresses ? view->graph->addresses[node] : 0;
+    if (!address)
+        return NULL_CELL;
+    size_t size = strlen("0x") + (size_t)(67 - __builtin_clzll(address)) / 4;
+    ep_buffer_rewind(&view->text, 0);
+    char *text = (char *)ep_buffer_extend(&view->text, size);
+    if (!text)
+        return NULL_CELL;
+    for (size_t i = size; i-- > 0; address >>= 4)
+        text[i] = "0123456789abcdef"[address & 0xF];
+    text[1] = 'x';
+    return (gcd_sql_cell){text, (int64_t)size};
 }
 
-static void read_generation(gcd_sql_view *view, gcd_node node, sqlite3_context *result)
+static gcd_sql_cell read_generation(gcd_sql_view *view, gcd_node node)
 {
     uint8_t generation = view->generations ? view->generations[node] : 0;
-    if (generation > 0 && generation <= GCD_MAX_GENERATIONS)
-        give_text(result, view->heap->facts.gc.generations[generation - 1].name);
+    return generation > 0 && generation <= GCD_MAX_GENERATIONS
+               ? give_text(view->heap->facts.gc.generations[generation - 1].name)
+               : NULL_CELL;
 }
 
-static void read_method(gcd_sql_view *view, gcd_node node, sqlite3_context *result)
+static gcd_sql_cell read_method(gcd_sql_view *view, gcd_node node)
 {
-    give_text(result, gcd_text_at(view->methods, node));
+    return give_text(gcd_text_at(view->methods, node));
 }
 
-static void read_native_bytes(gcd_sql_view *view, gcd_node node, sqlite3_context *result)
+static gcd_sql_cell read_native_bytes(gcd_sql_view *view, gcd_node node)
 {
-    if (view->native.detail >= GCD_NATIVE_OWNERS)
-        give_number(result, gcd_native_bytes_of(&view->native, node));
+    return view->native.detail >= GCD_NATIVE_OWNERS ? give_number(gcd_native_bytes_of(&view->native, node))
+                                                    : NULL_CELL;
 }
 
 #define ROW_KEY(finder)                                                                  \
@@ -204,35 +216,35 @@ static bool find_type(gcd_sql_view *view, const gcd_row_search *search)
     return gcd_view_prepare(view, GCD_NEEDS_TOTALS) && find_row_below(search, view->graph->type_count);
 }
 
-static void read_name(gcd_sql_view *view, uint32_t type, sqlite3_context *result)
+static gcd_sql_cell read_name(gcd_sql_view *view, uint32_t type)
 {
-    sqlite3_result_text(result, view->graph->types[type].name, -1, SQLITE_STATIC);
+    return whole_text(view->graph->types[type].name);
 }
 
-static void read_module(gcd_sql_view *view, uint32_t type, sqlite3_context *result)
+static gcd_sql_cell read_module(gcd_sql_view *view, uint32_t type)
 {
-    give_text(result, view->graph->types[type].module);
+    return give_text(view->graph->types[type].module);
 }
 
-static void read_module_version(gcd_sql_view *view, uint32_t type, sqlite3_context *result)
+static gcd_sql_cell read_module_version(gcd_sql_view *view, uint32_t type)
 {
-    give_text(result,
-              gcd_cached_version(&view->graph->columns, view->graph->types[type].module, &view->versions));
+    return give_text(
+        gcd_cached_version(&view->graph->columns, view->graph->types[type].module, &view->versions));
 }
 
-static void read_count(gcd_sql_view *view, uint32_t type, sqlite3_context *result)
+static gcd_sql_cell read_count(gcd_sql_view *view, uint32_t type)
 {
-    give_number(result, view->totals.types[type].count);
+    return give_number(view->totals.types[type].count);
 }
 
-static void read_bytes(gcd_sql_view *view, uint32_t type, sqlite3_context *result)
+static gcd_sql_cell read_bytes(gcd_sql_view *view, uint32_t type)
 {
-    give_number(result, view->totals.types[type].bytes);
+    return give_number(view->totals.types[type].bytes);
 }
 
-static void read_type_retained(gcd_sql_view *view, uint32_t type, sqlite3_context *result)
+static gcd_sql_cell read_type_retained(gcd_sql_view *view, uint32_t type)
 {
-    give_number(result, view->retention.types[type].retained);
+    return give_number(view->retention.types[type].retained);
 }
 
 static const gcd_sql_column type_columns[] = {
@@ -288,22 +300,23 @@ static bool find_by_target(gcd_sql_view *view, const gcd_row_search *search)
     return !search->operation || find_in_map(search, view->referrers, view->graph->node_count);
 }
 
-static void read_source(gcd_sql_view *view, uint32_t edge, sqlite3_context *result)
+static gcd_sql_cell read_source(gcd_sql_view *view, uint32_t edge)
 {
-    give_number(result, source_of(view, edge));
+    return give_number(source_of(view, edge));
 }
 
-static void read_target(gcd_sql_view *view, uint32_t edge, sqlite3_context *result)
+static gcd_sql_cell read_target(gcd_sql_view *view, uint32_t edge)
 {
-    give_number(result, view->graph->edge_targets[edge]);
+    return give_number(view->graph->edge_targets[edge]);
 }
 
-static void read_field(gcd_sql_view *view, uint32_t edge, sqlite3_context *result)
+static gcd_sql_cell read_field(gcd_sql_view *view, uint32_t edge)
 {
     uint32_t field = gcd_edge_field(view->graph, edge);
-    if (field != GCD_FIELD_NONE)
-        give_text(result,
-                  field == GCD_FIELD_WEAK_TABLE ? "[weak table value]" : view->graph->field_names[field]);
+    return field != GCD_FIELD_NONE
+               ? give_text(field == GCD_FIELD_WEAK_TABLE ? "[weak table value]"
+                                                         : view->graph->field_names[field])
+               : NULL_CELL;
 }
 
 static const gcd_sql_column reference_columns[] = {
@@ -328,24 +341,24 @@ static bool is_root(gcd_sql_view *view, uint32_t edge)
     return root_of(view, edge)->kind == GCD_TYPE_MADE_UP && is_object(view, view->graph->edge_targets[edge]);
 }
 
-static void read_root_kind(gcd_sql_view *view, uint32_t edge, sqlite3_context *result)
+static gcd_sql_cell read_root_kind(gcd_sql_view *view, uint32_t edge)
 {
-    give_text(result, gcd_root_kind_name((gcd_root_kind)root_of(view, edge)->root));
+    return give_text(gcd_root_kind_name((gcd_root_kind)root_of(view, edge)->root));
 }
 
-static void read_root_name(gcd_sql_view *view, uint32_t edge, sqlite3_context *result)
+static gcd_sql_cell read_root_name(gcd_sql_view *view, uint32_t edge)
 {
-    give_text(result, root_of(view, edge)->name);
+    return give_text(root_of(view, edge)->name);
 }
 
-static void read_root_owner(gcd_sql_view *view, uint32_t edge, sqlite3_context *result)
+static gcd_sql_cell read_root_owner(gcd_sql_view *view, uint32_t edge)
 {
-    give_text(result, root_of(view, edge)->owner);
+    return give_text(root_of(view, edge)->owner);
 }
 
-static void read_root_field(gcd_sql_view *view, uint32_t edge, sqlite3_context *result)
+static gcd_sql_cell read_root_field(gcd_sql_view *view, uint32_t edge)
 {
-    give_text(result, root_of(view, edge)->field);
+    return give_text(root_of(view, edge)->field);
 }
 
 static const gcd_sql_column root_columns[] = {
@@ -376,11 +389,10 @@ static bool find_dominated(gcd_sql_view *view, const gcd_row_search *search)
     return true;
 }
 
-static void read_dominator(gcd_sql_view *view, gcd_node node, sqlite3_context *result)
+static gcd_sql_cell read_dominator(gcd_sql_view *view, gcd_node node)
 {
     gcd_node parent = view->by_node->dominators[node];
-    if (parent != GCD_NO_NODE && is_object(view, parent))
-        give_number(result, parent);
+    return parent != GCD_NO_NODE && is_object(view, parent) ? give_number(parent) : NULL_CELL;
 }
 
 static const gcd_sql_column dominator_columns[] = {
@@ -396,22 +408,17 @@ static bool has_value(gcd_sql_view *view, gcd_node node)
     return is_object(view, node) && (view->runtime || gcd_text_at(view->samples, node));
 }
 
-static void read_value(gcd_sql_view *view, gcd_node node, sqlite3_context *result)
+static gcd_sql_cell read_value(gcd_sql_view *view, gcd_node node)
 {
     static const gcd_value_style style = {.characters = 65536, .bare = true};
-    if (!view->runtime) {
-        sqlite3_result_text(result, gcd_text_at(view->samples, node), -1, SQLITE_STATIC);
-        return;
-    }
+    if (!view->runtime)
+        return whole_text(gcd_text_at(view->samples, node));
     gcd_clr_value object = gcd_clr_node(view->runtime, view->graph, node);
-    ep_buffer value = {0};
-    gcd_clr_put_value(view->runtime, object, &style, &value);
-    if (value.failed)
-        sqlite3_result_error_nomem(result);
-    else if (value.size > 0 || (object.type && object.type->is_string))
-        sqlite3_result_text(result, value.size ? (const char *)value.bytes : "", (int)value.size,
-                            SQLITE_TRANSIENT);
-    ep_buffer_free(&value);
+    ep_buffer_rewind(&view->text, 0);
+    gcd_clr_put_value(view->runtime, object, &style, &view->text);
+    if (view->text.size > 0)
+        return (gcd_sql_cell){(const char *)view->text.bytes, (int64_t)view->text.size};
+    return object.type && object.type->is_string ? whole_text("") : NULL_CELL;
 }
 
 static const gcd_sql_column value_columns[] = {
@@ -432,25 +439,25 @@ static bool is_part(gcd_sql_view *view, uint32_t row)
     return row < view->parts->count;
 }
 
-static void read_part_name(gcd_sql_view *view, uint32_t row, sqlite3_context *result)
+static gcd_sql_cell read_part_name(gcd_sql_view *view, uint32_t row)
 {
-    give_text(result, view->parts->rows[row].name);
+    return give_text(view->parts->rows[row].name);
 }
 
-static void read_part_parent(gcd_sql_view *view, uint32_t row, sqlite3_context *result)
+static gcd_sql_cell read_part_parent(gcd_sql_view *view, uint32_t row)
 {
-    give_text(result, view->parts->rows[row].parent);
+    return give_text(view->parts->rows[row].parent);
 }
 
-static void read_part_bytes(gcd_sql_view *view, uint32_t row, sqlite3_context *result)
+static gcd_sql_cell read_part_bytes(gcd_sql_view *view, uint32_t row)
 {
-    give_number(result, view->parts->rows[row].bytes);
+    return give_number(view->parts->rows[row].bytes);
 }
 
-static void read_allocated_bytes(gcd_sql_view *view, uint32_t row, sqlite3_context *result)
+static gcd_sql_cell read_allocated_bytes(gcd_sql_view *view, uint32_t row)
 {
-    if (view->parts->rows[row].allocated_bytes)
-        give_number(result, view->parts->rows[row].allocated_bytes);
+    return view->parts->rows[row].allocated_bytes ? give_number(view->parts->rows[row].allocated_bytes)
+                                                  : NULL_CELL;
 }
 
 static const gcd_sql_column part_columns[] = {
@@ -475,18 +482,17 @@ static bool is_first(gcd_sql_view *view, uint32_t row)
     return row == 0;
 }
 
-static void read_completeness(gcd_sql_view *view, uint32_t row, sqlite3_context *result)
+static gcd_sql_cell read_completeness(gcd_sql_view *view, uint32_t row)
 {
     (void)row;
     gcd_completeness completeness = view->heap->facts.verdict.completeness;
-    if (completeness != GCD_COMPLETENESS_UNKNOWN)
-        give_number(result, completeness == GCD_COMPLETE);
+    return completeness != GCD_COMPLETENESS_UNKNOWN ? give_number(completeness == GCD_COMPLETE) : NULL_CELL;
 }
 
-static void read_reason(gcd_sql_view *view, uint32_t row, sqlite3_context *result)
+static gcd_sql_cell read_reason(gcd_sql_view *view, uint32_t row)
 {
     (void)row;
-    give_text(result, view->heap->facts.verdict.reason);
+    return give_text(view->heap->facts.verdict.reason);
 }
 
 static const gcd_sql_column dump_columns[] = {

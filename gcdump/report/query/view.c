@@ -100,6 +100,7 @@ void gcd_view_free(gcd_sql_view *view)
     free(view->root_edges);
     free(view->parts);
     ep_id_map_free(&view->versions);
+    ep_buffer_free(&view->text);
     gcd_native_free(&view->native);
     gcd_census_free(&view->totals);
     gcd_census_free(&view->retention);

@@ -39,6 +39,7 @@ typedef struct gcd_sql_view {
     bool has_read_native;
     gcd_parts *parts;
     ep_id_map versions;
+    ep_buffer text; /* Of the last cell that had to be made. */
 } gcd_sql_view;
 
 /* The heap is borrowed. */

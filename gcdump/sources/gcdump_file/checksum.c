@@ -14,7 +14,7 @@ bool gcd_hash_file(XXH3_state_t *state, int fd, uint64_t start, uint64_t end, ep
     return true;
 }
 
-static void *run(void *argument)
+static void compare_checksum(void *argument)
 {
     gcd_checksum_check *check = argument;
     const gcd_layout *layout = check->layout;
@@ -27,24 +27,18 @@ static void *run(void *argument)
     check->matches = gcd_hash_file(&state, fd, layout->blob_start, end, &check->error) &&
                      gcd_hash_file(&state, fd, 0, layout->blob_start, &check->error) &&
                      XXH3_64bits_digest(&state) == ep_cursor_u64(&expected, "checksum");
-    return NULL;
 }
 
 void gcd_checksum_start(gcd_checksum_check *check, const gcd_layout *layout)
 {
     *check = (gcd_checksum_check){.layout = layout, .matches = true};
-    if (layout->extras.checksum.size == 0)
-        return;
-    check->is_running = pthread_create(&check->thread, NULL, run, check) == 0;
-    if (!check->is_running)
-        run(check);
+    if (layout->extras.checksum.size > 0)
+        gcd_side_task_start(&check->task, compare_checksum, check);
 }
 
 bool gcd_checksum_finish(gcd_checksum_check *check, ep_error *error)
 {
-    if (check->is_running)
-        pthread_join(check->thread, NULL);
-    check->is_running = false;
+    gcd_side_task_finish(&check->task);
     if (check->error.status != EP_OK && error)
         *error = check->error;
     return check->error.status == EP_OK;

@@ -3,18 +3,18 @@
 #ifndef GCD_CHECKSUM_H
 #define GCD_CHECKSUM_H
 
-#include <pthread.h>
 #define XXH_STATIC_LINKING_ONLY
 #include <xxhash.h>
 
+#include "gcdump/base/pipeline.h"
 #include "gcdump/sources/gcdump_file/layout.h"
 
 bool gcd_hash_file(XXH3_state_t *state, int fd, uint64_t start, uint64_t end, ep_error *error);
 
 typedef struct gcd_checksum_check {
     const gcd_layout *layout;
-    pthread_t thread;
-    bool is_running, matches;
+    gcd_side_task task;
+    bool matches;
     ep_error error;
 } gcd_checksum_check;
 
