@@ -31,7 +31,8 @@ typedef struct finder {
     const gcd_graph *graph;
     gcd_continuations *found;
     size_t capacity, link_capacity;
-    uint8_t *roles;       /* By type. */
+    uint8_t *roles; /* By type. */
+    uint64_t *continuation_fields;
     uint64_t *lists_read; /* A set of nodes. */
     ep_id_map
         resumes; /* From a chain's task or wait to its first frame; from a frame to the next, or the task. */
@@ -46,6 +47,11 @@ typedef struct edge_range {
 static gcd_task_role role_of(const finder *finder, gcd_node node)
 {
     return (gcd_task_role)finder->roles[finder->graph->node_types[node]];
+}
+
+static bool is_continuation(const finder *finder, uint32_t field)
+{
+    return gcd_bits_has(finder->continuation_fields, field);
 }
 
 static edge_range edges_of(const gcd_graph *graph, gcd_node node, uint32_t most)
@@ -92,24 +98,27 @@ static bool awaits(const finder *finder, gcd_node box, gcd_node task)
 static uint32_t add_awaitable(finder *finder, gcd_node node)
 {
     gcd_continuations *found = finder->found;
-    const uint64_t *index = ep_id_map_add(&found->by_node, node, found->count);
-    if (!index || !ep_array_reserve(&found->awaitables, &finder->capacity, (size_t)found->count + 1,
-                                    sizeof *found->awaitables)) {
-        finder->failed = true;
-        return 0;
-    }
-    gcd_task_role role = role_of(finder, node);
-    if (*index == found->count)
+    if (!found->numbers[node]) {
+        if (found->count == finder->capacity &&
+            !ep_array_reserve(&found->awaitables, &finder->capacity, (size_t)found->count + 1,
+                              sizeof *found->awaitables)) {
+            finder->failed = true;
+            return 0;
+        }
+        gcd_task_role role = role_of(finder, node);
         found->awaitables[found->count++] =
             (gcd_awaitable){.node = node, .is_method = role == GCD_TASK_METHOD || role == GCD_TASK_FRAME};
-    return (uint32_t)*index;
+        found->numbers[node] = found->count;
+    }
+    return found->numbers[node] - 1;
 }
 
 static void add_link(finder *finder, gcd_node continuation)
 {
     gcd_continuations *found = finder->found;
     uint32_t index = add_awaitable(finder, continuation);
-    if (ep_array_reserve(&found->links, &finder->link_capacity, (size_t)found->link_count + 1, sizeof index))
+    if (found->link_count < finder->link_capacity ||
+        ep_array_reserve(&found->links, &finder->link_capacity, (size_t)found->link_count + 1, sizeof index))
         found->links[found->link_count++] = index;
     else
         finder->failed = true;
@@ -164,7 +173,7 @@ static edge_range from_edge_to_chain(const finder *finder, gcd_node task)
         return (edge_range){0};
     for (; !is_empty(edges); edges.first++) {
         gcd_task_role role = role_of(finder, graph->edge_targets[edges.first]);
-        if (gcd_is_continuation_field(graph->field_names[gcd_edge_field(graph, edges.first)]))
+        if (is_continuation(finder, gcd_edge_field(graph, edges.first)))
             return (edge_range){0};
         if (role == GCD_TASK_FRAME || role == GCD_TASK_FRAME_WAIT)
             break;
@@ -195,7 +204,7 @@ static void link_continuations(finder *finder, gcd_node task)
     for (; !is_empty(edges) && finder->found->link_count == links_before; edges.first++) {
         gcd_node target = graph->edge_targets[edges.first];
         uint32_t field = gcd_edge_field(graph, edges.first);
-        if (field >= GCD_FIRST_NAMED_FIELD && gcd_is_continuation_field(graph->field_names[field])) {
+        if (is_continuation(finder, field)) {
             follow_all(finder, task, target, true);
             return;
         }
@@ -264,19 +273,36 @@ static void add_states(const gcd_graph *graph, gcd_continuations *found)
     gcd_state_reader reader = gcd_read_states(graph);
     for (gcd_state state; found->count && gcd_next_state(&reader, &state);) {
         bool has_position = state.flags & (GCD_STATE_HAS_AWAIT | GCD_STATE_HAS_IL_OFFSET);
-        const uint64_t *index = has_position ? ep_id_map_find(&found->by_node, state.node) : NULL;
-        if (index)
-            found->awaitables[*index].position = state.position + 1;
+        if (has_position && found->numbers[state.node])
+            found->awaitables[found->numbers[state.node] - 1].position = state.position + 1;
     }
 }
 
-static void find(finder *finder)
+/* Nearly every awaitable is a task or a method with one link, so the arrays seldom grow past this room. */
+static bool prepare(finder *finder)
 {
     const gcd_graph *graph = finder->graph;
     gcd_continuations *found = finder->found;
     for (uint32_t type = 0; type < graph->type_count; type++)
         if (graph->types[type].kind == GCD_TYPE_OBJECT)
             finder->roles[type] = (uint8_t)gcd_task_role_of(graph->types[type].name);
+    for (uint32_t field = GCD_FIRST_NAMED_FIELD; field < graph->field_count; field++)
+        if (gcd_is_continuation_field(graph->field_names[field]))
+            gcd_bits_add(finder->continuation_fields, field);
+    size_t room = 1;
+    for (gcd_node node = 0; node < graph->node_count; node++)
+        room += role_of(finder, node) != GCD_TASK_NONE;
+    finder->capacity = finder->link_capacity = room;
+    found->awaitables = gcd_large_array(room, sizeof *found->awaitables);
+    found->links = gcd_large_array(room, sizeof *found->links);
+    found->numbers = gcd_large_array(graph->node_count, sizeof *found->numbers);
+    return found->awaitables && found->links && found->numbers;
+}
+
+static void find(finder *finder)
+{
+    const gcd_graph *graph = finder->graph;
+    gcd_continuations *found = finder->found;
     for (gcd_node node = 0; node < graph->node_count && !finder->failed; node++) {
         gcd_task_role role = role_of(finder, node);
         if (role == GCD_TASK_METHOD)
@@ -302,13 +328,15 @@ bool gcd_continuations_find(const gcd_graph *graph, gcd_continuations *found)
                      .found = found,
                      .sentinel = gcd_completion_sentinel(graph),
                      .roles = gcd_large_array(graph->type_count, 1),
+                     .continuation_fields = gcd_bits_new(graph->field_count),
                      .lists_read = gcd_bits_new(graph->node_count)};
-    finder.failed = !finder.roles || !finder.lists_read;
+    finder.failed = !finder.roles || !finder.continuation_fields || !finder.lists_read || !prepare(&finder);
     if (!finder.failed)
         find(&finder);
     add_states(graph, found);
     ep_id_map_free(&finder.resumes);
     free(finder.roles);
+    free(finder.continuation_fields);
     free(finder.lists_read);
     return !finder.failed;
 }
@@ -317,6 +345,6 @@ void gcd_continuations_free(gcd_continuations *found)
 {
     free(found->awaitables);
     free(found->links);
-    ep_id_map_free(&found->by_node);
+    free(found->numbers);
     *found = (gcd_continuations){0};
 }

@@ -16,7 +16,7 @@ typedef struct gcd_continuations {
     gcd_awaitable *awaitables;
     uint32_t *links; /* Indexes of awaitables. */
     uint32_t count, link_count;
-    ep_id_map by_node; /* To an index of awaitables. */
+    uint32_t *numbers; /* By node: 1 plus its index among the awaitables, or 0. */
 } gcd_continuations;
 
 /* False when out of memory. Free the result either way. */
