@@ -11,6 +11,7 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -19,6 +20,7 @@
 #include "eventpipe/events/gc_events.h"
 #include "eventpipe/events/heap_events.h"
 #include "eventpipe/events/profiler_events.h"
+#include "gcdump/base/remedies.h"
 #include "gcdump/base/units.h"
 #include "gcdump/collect/earlier_sessions.h"
 #include "gcdump/collect/rundown.h"
@@ -49,6 +51,9 @@
 #define TIME_PER_BUDGET 200U
 #define LEAST_BUDGET_NS (20 * EP_MILLISECOND_NS)
 
+/* A background collection lists its survivors in a pause of about this much for each object. */
+#define LISTING_NS_PER_OBJECT 10U
+
 /* The runtime sends what it has every 100 ms. */
 #define FLUSH_NS (250 * EP_MILLISECOND_NS)
 #define SETTLING_NS EP_SECOND_NS
@@ -77,10 +82,13 @@ struct gcd_sampler {
     ep_buffer totals;       /* The last run's, where objects cannot be followed. */
     gcd_survival *survival; /* Otherwise this is there, and the thread runs. */
     uint64_t duration_ns, sampled_ns;
+    gcd_sampling terms;
+    uint64_t counted_pause_ns; /* Towards earlier dumps. */
     pthread_t thread;
     pthread_mutex_t lock; /* For the survival, and for what follows. */
     stream streams[STREAM_COUNT];
     uint64_t spent_ns, heard_ns;
+    double ns_per_tick;
     bool is_closing;
 };
 
@@ -202,10 +210,17 @@ static bool sample_totals(gcd_target *target, uint64_t duration_ns, ep_buffer *o
 
 /* The thread */
 
-static void end_stream(stream *from)
+static void note_loss(gcd_sampler *sampler, const stream *from)
+{
+    if (from == &sampler->streams[MOVES])
+        gcd_survival_note_loss(sampler->survival, from->last_timestamp + 1, sampler->heard_ns);
+}
+
+static void end_stream(gcd_sampler *sampler, stream *from)
 {
     if (from->socket < 0)
         return;
+    note_loss(sampler, from);
     ep_trace_close(from->reader);
     close(from->file);
     close(from->socket);
@@ -240,11 +255,13 @@ static void read_stream(gcd_sampler *sampler, stream *from)
         (void)fallocate(from->file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, (off_t)from->read_to);
     }
     uint64_t lost = ep_trace_lost_events(from->reader);
-    if (from == &sampler->streams[MOVES] && (lost > from->lost_events || step != EP_TRACE_CUT))
-        gcd_survival_note_loss(sampler->survival, from->last_timestamp + 1, sampler->heard_ns);
+    if (lost > from->lost_events)
+        note_loss(sampler, from);
     from->lost_events = lost;
+    if (ep_trace_about(from->reader)->ticks_per_second > 0)
+        sampler->ns_per_tick = (double)EP_SECOND_NS / (double)ep_trace_about(from->reader)->ticks_per_second;
     if (step != EP_TRACE_CUT)
-        end_stream(from);
+        end_stream(sampler, from);
 }
 
 static void *follow(void *argument)
@@ -277,12 +294,17 @@ static void *follow(void *argument)
 typedef struct progress {
     bool is_open[STREAM_COUNT];
     uint64_t spent_ns, heard_ns, sample_count;
+    uint64_t pause_ns, longest_pause_ns; /* That following has added: since the last dump, and at once. */
 } progress;
 
 static progress progress_of(gcd_sampler *sampler)
 {
     pthread_mutex_lock(&sampler->lock);
-    progress now = {.is_open = {sampler->streams[MOVES].socket >= 0, sampler->streams[SAMPLES].socket >= 0},
+    gcd_added_pauses pauses = gcd_survival_pauses(sampler->survival);
+    progress now = {.pause_ns = gcd_minus(gcd_whole_amount((double)pauses.total * sampler->ns_per_tick),
+                                          sampler->counted_pause_ns),
+                    .longest_pause_ns = gcd_whole_amount((double)pauses.longest * sampler->ns_per_tick),
+                    .is_open = {sampler->streams[MOVES].socket >= 0, sampler->streams[SAMPLES].socket >= 0},
                     .spent_ns = sampler->spent_ns,
                     .heard_ns = sampler->heard_ns,
                     .sample_count = gcd_survival_sample_count(sampler->survival)};
@@ -322,16 +344,66 @@ static void request_stop(gcd_sampler *sampler, size_t which)
         close(connection);
 }
 
-static bool stop_samples(gcd_sampler *sampler, ep_error *error)
+static void abandon_stream(gcd_sampler *sampler, size_t which)
+{
+    sampler->target->had_other_clients = true;
+    request_stop(sampler, which);
+    pthread_mutex_lock(&sampler->lock);
+    end_stream(sampler, &sampler->streams[which]);
+    pthread_mutex_unlock(&sampler->lock);
+}
+
+static bool stop_stream(gcd_sampler *sampler, size_t which, ep_error *error)
 {
     gcd_poller *poller = &sampler->target->poller;
-    request_stop(sampler, SAMPLES);
-    for (progress now; (now = progress_of(sampler)).is_open[SAMPLES];) {
+    request_stop(sampler, which);
+    for (progress now; (now = progress_of(sampler)).is_open[which];) {
         poller->heard_ns = now.heard_ns > poller->heard_ns ? now.heard_ns : poller->heard_ns;
         if (!gcd_poller_step(poller, error))
             return false;
     }
     return true;
+}
+
+/* The dump may take longer than expected, and a collection may be under way before we hear of the last. So
+ * following gets half of what the dump leaves of the limit, and ends when one more pause would not fit. */
+static bool may_follow(const gcd_sampler *sampler, const progress *now)
+{
+    uint64_t left = gcd_minus(gcd_max_pause(sampler->target->poller.options), sampler->terms.dump_pause_ns);
+    uint64_t next = MAX(now->longest_pause_ns, sampler->terms.object_count * LISTING_NS_PER_OBJECT);
+    return now->pause_ns + next <= left / 2;
+}
+
+static void warn_of_pauses(const gcd_sampler *sampler, const char *outcome)
+{
+    const gcd_collect_options *options = sampler->target->poller.options;
+    gcd_notify(
+        options->observer, GCD_WARNING,
+        "%s: following samples lengthens the pauses of collections, and with the dump's those could pass "
+        "the limit of %s; %s",
+        outcome, gcd_duration_text(gcd_max_pause(options)).text,
+        gcd_remedy_for(options->observer, GCD_TRY_MAX_PAUSE));
+}
+
+void gcd_sampler_bound_pauses(gcd_sampler *sampler)
+{
+    progress now = sampler && sampler->survival ? progress_of(sampler) : (progress){0};
+    if (!now.is_open[MOVES] || may_follow(sampler, &now))
+        return;
+    ep_error ignored;
+    warn_of_pauses(sampler, "gave up the samples so far");
+    gcd_poller_start(&sampler->target->poller, sampler->target->poller.options);
+    if (!stop_stream(sampler, MOVES, &ignored))
+        abandon_stream(sampler, MOVES);
+}
+
+uint64_t gcd_sampler_take_pause(gcd_sampler *sampler)
+{
+    if (!sampler || !sampler->survival)
+        return 0;
+    uint64_t pause = progress_of(sampler).pause_ns;
+    sampler->counted_pause_ns += pause;
+    return pause;
 }
 
 /* A process that is out of sight is taken to keep one core busy. */
@@ -352,10 +424,14 @@ static bool sample_within_budget(gcd_sampler *sampler, uint64_t duration_ns, ep_
     uint64_t budget = progress_of(sampler).spent_ns + FIRST_BUDGET_NS;
     for (progress now; (now = progress_of(sampler)).is_open[MOVES] && last - start < duration_ns &&
                        !is_dump_due(&target->poller);) {
+        if (!may_follow(sampler, &now)) {
+            warn_of_pauses(sampler, "the sampling ended early");
+            break;
+        }
         bool is_sampling = now.is_open[SAMPLES];
         if (is_sampling && now.spent_ns >= budget) {
             is_sampling = false;
-            if (!stop_samples(sampler, error))
+            if (!stop_stream(sampler, SAMPLES, error))
                 return false;
         } else if (!is_sampling && now.spent_ns + LEAST_BUDGET_NS <= budget) {
             is_sampling = true;
@@ -375,7 +451,7 @@ static bool sample_within_budget(gcd_sampler *sampler, uint64_t duration_ns, ep_
         last = time;
         last_cpu = cpu;
     }
-    return stop_samples(sampler, error);
+    return stop_stream(sampler, SAMPLES, error);
 }
 
 /* The runtime is opened only if it is needed. */
@@ -405,7 +481,7 @@ static bool name_frames(gcd_sampler *sampler, ep_error *error)
     sampler->target->poller.activity = "waiting for the names of methods";
     if (!lacks_names)
         return true;
-    if (!open_stream(sampler, SAMPLES, none, request, error) || !stop_samples(sampler, error))
+    if (!open_stream(sampler, SAMPLES, none, request, error) || !stop_stream(sampler, SAMPLES, error))
         return false;
     offset_finder finder = {.pid = may_read_memory(sampler->target) ? sampler->target->process.pid : 0};
     pthread_mutex_lock(&sampler->lock);
@@ -437,17 +513,17 @@ static bool sample_survivors(gcd_sampler *sampler, uint64_t duration_ns, ep_erro
         return false;
     progress before = progress_of(sampler);
     uint64_t earlier_ns = sampler->duration_ns;
+    if (!before.is_open[MOVES] && !may_follow(sampler, &before)) {
+        warn_of_pauses(sampler, "took no samples");
+        return true;
+    }
     /* A rundown, or a change of the runtime's keywords, would set off an abandoned request for a dump. */
     bool ok = (before.is_open[MOVES] || (gcd_await_earlier_sessions(target, error) &&
                                          open_stream(sampler, MOVES, moves, (ep_ipc_tracing){0}, error)));
     target->poller.activity = "sampling allocations";
     ok = ok && sample_within_budget(sampler, duration_ns, error) && name_frames(sampler, error);
-    target->had_other_clients |= !ok;
     if (!ok) {
-        request_stop(sampler, SAMPLES);
-        pthread_mutex_lock(&sampler->lock);
-        end_stream(&sampler->streams[SAMPLES]);
-        pthread_mutex_unlock(&sampler->lock);
+        abandon_stream(sampler, SAMPLES);
         return false;
     }
     uint64_t count = progress_of(sampler).sample_count - before.sample_count;
@@ -456,7 +532,7 @@ static bool sample_survivors(gcd_sampler *sampler, uint64_t duration_ns, ep_erro
     return true;
 }
 
-bool gcd_sampler_run(gcd_sampler **sampler, gcd_target *target, uint64_t duration_ns, ep_error *error)
+bool gcd_sampler_run(gcd_sampler **sampler, gcd_target *target, gcd_sampling sampling, ep_error *error)
 {
     if (!*sampler) {
         if (!(*sampler = malloc(sizeof **sampler)))
@@ -465,8 +541,10 @@ bool gcd_sampler_run(gcd_sampler **sampler, gcd_target *target, uint64_t duratio
             .target = target, .lock = PTHREAD_MUTEX_INITIALIZER, .streams = {{.socket = -1}, {.socket = -1}}};
     }
     ep_buffer_rewind(&(*sampler)->totals, 0);
-    return target->behaviour->has_known_heap ? sample_survivors(*sampler, duration_ns, error)
-                                             : sample_totals(target, duration_ns, &(*sampler)->totals, error);
+    (*sampler)->terms = sampling;
+    return target->behaviour->has_known_heap
+               ? sample_survivors(*sampler, sampling.duration_ns, error)
+               : sample_totals(target, sampling.duration_ns, &(*sampler)->totals, error);
 }
 
 void gcd_sampler_close(gcd_sampler *sampler)
@@ -481,7 +559,7 @@ void gcd_sampler_close(gcd_sampler *sampler)
         pthread_join(sampler->thread, NULL);
     }
     for (size_t i = 0; i < STREAM_COUNT; i++)
-        end_stream(&sampler->streams[i]);
+        end_stream(sampler, &sampler->streams[i]);
     gcd_survival_free(sampler->survival);
     ep_buffer_free(&sampler->totals);
     free(sampler);

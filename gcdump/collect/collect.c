@@ -174,14 +174,14 @@ bool gcd_rehearse(gcd_target *target, const gcd_collect_options *options, gcd_fo
     return planned;
 }
 
-bool gcd_sample_target(gcd_target *target, const gcd_collect_options *options, uint64_t duration_ns,
+bool gcd_sample_target(gcd_target *target, const gcd_collect_options *options, gcd_sampling sampling,
                        ep_error *error)
 {
     /* The limit on the time is for the dump. */
     gcd_collect_options untimed = *options;
     untimed.timeout_ns = 0;
     gcd_poller_start(&target->poller, &untimed);
-    bool sampled = gcd_sampler_run(&target->sampler, target, duration_ns, error);
+    bool sampled = gcd_sampler_run(&target->sampler, target, sampling, error);
     if (!sampled && !gcd_target_lives(target))
         gcd_target_explain_ending(target, "while its allocations were sampled", error);
     gcd_poller_start(&target->poller, options);
@@ -205,7 +205,9 @@ static bool sample_ahead(gcd_target *target, const gcd_collect_options *options,
     const ep_error *refusal = gcd_forecast_refusal(&forecast, options);
     if (refusal)
         *error = *refusal;
-    return !refusal && gcd_sample_target(target, options, options->allocations_ns, error);
+    gcd_sampling sampling = {options->allocations_ns, forecast.plan.pause_ns,
+                             gcd_likely_objects(&forecast.situation.size)};
+    return !refusal && gcd_sample_target(target, options, sampling, error);
 }
 
 bool gcd_collect(gcd_target *target, const gcd_collect_options *options, gcd_heap *heap,
@@ -215,6 +217,7 @@ bool gcd_collect(gcd_target *target, const gcd_collect_options *options, gcd_hea
     gcd_job job = {.target = target, .options = options, .heap = heap, .result = result};
     bool is_ready =
         options->allocations_ns ? sample_ahead(target, options, error) : check_files(options, error);
+    result->pause_ns = result->following_pause_ns = gcd_sampler_take_pause(target->sampler);
     bool taken = is_ready && take_dump(&job, error);
     result->facts = job.made.facts;
     result->file_size = job.made.file_size;

@@ -3,6 +3,7 @@
 #ifndef GCD_COLLECT_H
 #define GCD_COLLECT_H
 
+#include "gcdump/collect/allocations.h"
 #include "gcdump/collect/forecast.h"
 #include "gcdump/sources/load.h"
 
@@ -11,9 +12,10 @@ typedef struct gcd_collection {
     gcd_collect_method method;
     uint64_t file_size;
     unsigned attempts;
-    uint64_t pause_ns;       /* Of all attempts together. It is set after a failure too. */
-    uint64_t later_pause_ns; /* On top, at most this went into the collections that older runtimes add. */
-    bool process_ended;      /* The observer has been told how. */
+    uint64_t pause_ns;           /* Of all attempts together. It is set after a failure too. */
+    uint64_t following_pause_ns; /* The part of it that samples added to collections, since the last dump. */
+    uint64_t later_pause_ns;     /* On top, at most this went into the collections that older runtimes add. */
+    bool process_ended;          /* The observer has been told how. */
 } gcd_collection;
 
 /* Writes options->output, whole or not at all; or with options->loading fills `heap`, which the caller frees
@@ -26,7 +28,7 @@ bool gcd_rehearse(gcd_target *target, const gcd_collect_options *options, gcd_fo
                   ep_error *error);
 
 /* Samples allocations for the target's next dumps, and restarts its clocks with these options. */
-bool gcd_sample_target(gcd_target *target, const gcd_collect_options *options, uint64_t duration_ns,
+bool gcd_sample_target(gcd_target *target, const gcd_collect_options *options, gcd_sampling sampling,
                        ep_error *error);
 
 /* Ends the sampling too. Accepts NULL. */

@@ -38,7 +38,8 @@ typedef struct run {
     uint64_t charge, level;       /* As they were last read. */
     reading readings[RATE_DUMPS]; /* At the latest dumps, newest first. */
     gcd_collect_method method;    /* That of the last dump. */
-    gcd_series series;            /* The latest whole dumps. */
+    gcd_sampling sampling;
+    gcd_series series; /* The latest whole dumps. */
     bool has_compared;
     uint64_t findings_hash;
 } run;
@@ -99,6 +100,7 @@ static gcd_occasion await_occasion(watch *w)
         gcd_occasion occasion = occasion_now(w);
         if (occasion != GCD_NOT_DUE)
             return occasion;
+        gcd_sampler_bound_pauses(w->now.target->sampler);
         (void)poll(NULL, 0, CHECK_INTERVAL_MS);
     }
     return GCD_NOT_DUE;
@@ -119,7 +121,7 @@ static void sample_allocations(watch *w)
     if (sampling.allocations_ns == 0 || w->now.dump_count == 0)
         return;
     ep_error error;
-    bool sampled = gcd_sample_target(w->now.target, &sampling, sampling.allocations_ns, &error);
+    bool sampled = gcd_sample_target(w->now.target, &sampling, w->now.sampling, &error);
     gcd_poller_start(&w->now.target->poller, w->collecting);
     if (!sampled && !is_over(w) && gcd_target_refresh(w->now.target))
         gcd_notify(sampling.observer, GCD_WARNING, "no allocation sites this time: %s",
@@ -145,7 +147,12 @@ static bool collect(watch *w, const char *path, gcd_collection *result, ep_error
     now->schedule.ended_ns = ep_now_ns();
     gcd_poller_start(&now->target->poller, w->collecting); /* It must not keep the copy. */
     now->schedule.pause_ns = result->pause_ns + result->later_pause_ns;
-    now->method = taken ? result->method : now->method;
+    if (taken) {
+        now->method = result->method;
+        now->sampling =
+            (gcd_sampling){w->collecting->allocations_ns, result->pause_ns - result->following_pause_ns,
+                           result->facts.totals.objects};
+    }
     return taken;
 }
 

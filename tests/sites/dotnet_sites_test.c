@@ -324,7 +324,23 @@ TEST(too_few_samples_are_counted_and_say_how_long_to_sample)
         paragraph(expect_success(run_gcdump("leaks", scratch("1.gcdump"))).out, "Vendor.Visit");
     assert_lacks(text, "Added at");
     assert_contains(text, "Samples none of ");
-    assert_contains(text, "too few to tell; collect with --allocations for about 10 s");
+    assert_contains(text, "too few to tell; collect with --allocations for about ");
+}
+
+/* Neither would end within the test's time if the limit did not count those pauses. On a busy machine the
+ * dump itself may then be refused. */
+TEST(the_pauses_that_following_adds_to_background_collections_count_towards_the_limit)
+{
+    child *target = start_dotnet("10", dotnet_program("Sited"), "sweeps");
+    const char *told = run_gcdump("collect", "-p", target->pid_text, "--allocations", "1h", "--max-pause",
+                                  "500ms", "-o", scratch("1.gcdump"))
+                           .err;
+    assert_contains(told, "the sampling ended early");
+    assert_contains(told, "of that in its collections, to follow the samples");
+    child *watch = child_start(WORDS("sh", "-c", "exec \"$@\" 2>&1", "sh", built("gcdump"), "watch", "-p",
+                                     target->pid_text, "--interval", "1h", "--allocations", "1ms",
+                                     "--max-pause", "1s", "-o", scratch("dumps")));
+    child_await(watch, "warning: gave up the samples so far");
 }
 
 TEST_MAIN(CASE(the_dumps_alone_say_who_adds_and_who_removes),
@@ -340,4 +356,5 @@ TEST_MAIN(CASE(the_dumps_alone_say_who_adds_and_who_removes),
           CASE(they_name_that_caller_too_where_the_helper_is_the_applications_own),
           CASE(a_line_that_only_drives_a_library_or_makes_its_payload_or_helps_is_no_finding),
           CASE(under_watch_the_samples_carry_on_from_dump_to_dump),
-          CASE(too_few_samples_are_counted_and_say_how_long_to_sample))
+          CASE(too_few_samples_are_counted_and_say_how_long_to_sample),
+          CASE(the_pauses_that_following_adds_to_background_collections_count_towards_the_limit))

@@ -234,7 +234,36 @@ TEST(the_heap_is_matched_as_it_was_taken_though_objects_have_moved_since)
     assert_int_equal(evidence->samples[1].group, 11);
 }
 
-TEST_MAIN(CASE(a_collection_moves_what_survives_drops_the_rest_and_leaves_older_generations),
+static void mark_time(ep_heap_event event, uint64_t ticks_later)
+{
+    now += ticks_later - 1;
+    deliver(ep_heap_events[event].id, 1, test_buffer(), 1);
+}
+
+TEST(a_suspension_only_for_the_runs_counts_whole_and_a_collections_own_only_by_its_runs)
+{
+    begin();
+    mark_time(EP_SUSPEND_BEGIN, 1);
+    start(1, 2, BACKGROUND);
+    mark_time(EP_RESTART_BEGIN, 500);
+    mark_time(EP_SUSPEND_BEGIN, 1);
+    start(2, 0, BLOCKING);
+    survive(GEN0, GEN1, SIZE);
+    now += 6;
+    survive(GEN0 + SIZE, GEN1 + SIZE, SIZE);
+    end(2, 0);
+    mark_time(EP_RESTART_BEGIN, 500);
+    assert_int_equal(gcd_survival_pauses(survival).total, 7);
+    gcd_survival_settle(survival, UINT64_MAX);
+    mark_time(EP_SUSPEND_BEGIN, 1);
+    survive(GEN2, GEN2, SIZE);
+    mark_time(EP_RESTART_BEGIN, 39);
+    assert_int_equal(gcd_survival_pauses(survival).total, 47);
+    assert_int_equal(gcd_survival_pauses(survival).longest, 40);
+}
+
+TEST_MAIN(CASE(a_suspension_only_for_the_runs_counts_whole_and_a_collections_own_only_by_its_runs),
+          CASE(a_collection_moves_what_survives_drops_the_rest_and_leaves_older_generations),
           CASE(runs_that_arrive_after_the_end_of_their_collection_still_count),
           CASE(a_background_collection_drops_only_old_samples_and_lets_young_ones_move_meanwhile),
           CASE(a_lost_event_drops_the_samples_before_it_and_so_does_a_missing_end),

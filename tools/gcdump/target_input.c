@@ -174,9 +174,13 @@ exit_status read_collect_options(const arguments *arguments, gcd_collect_options
 
 void tell_pause(const gcd_collection *result)
 {
-    char attempts[32] = "";
+    char attempts[160] = "";
+    ep_buffer how = ep_buffer_over(attempts, sizeof attempts - 1);
     if (result->attempts > 1)
-        (void)snprintf(attempts, sizeof attempts, " in %u attempts", result->attempts);
+        ep_buffer_printf(&how, " in %u attempts", result->attempts);
+    if (result->following_pause_ns != 0)
+        ep_buffer_printf(&how, " (%s of that in its collections, to follow the samples)",
+                         gcd_duration_text(result->following_pause_ns).text);
     if (result->pause_ns != 0 && result->later_pause_ns != 0)
         gcd_notify(
             &console, GCD_NOTICE,

@@ -260,7 +260,7 @@ static void word_sampling(wording *w, bool is_found)
                          samples ? gcd_count_text(samples).text : "none",
                          gcd_count_text(survivors->sample_count).text,
                          gcd_duration_text(survivors->duration_ns).text,
-                         survivors->dropped ? " (some were lost with events that the process dropped)" : "");
+                         survivors->dropped ? " (some could not be followed)" : "");
     else
         ep_buffer_printf(&text, "none taken; to %s, ",
                          w->sites->site_count > 0 ? "be sure" : "find the line");

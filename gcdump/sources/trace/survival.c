@@ -8,11 +8,13 @@
 #include "gcdump/sources/trace/survival.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "eventpipe/base/search.h"
 #include "eventpipe/events/code_events.h"
 #include "eventpipe/events/event.h"
 #include "eventpipe/events/gc_events.h"
+#include "gcdump/base/units.h"
 #include "gcdump/heap/types.h"
 
 #define MAX_WAITING_BYTES (4U << 20)
@@ -44,6 +46,13 @@ typedef struct waiting {
     uint8_t *payload;
 } waiting;
 
+/* Timestamps of the suspension that is under way, or 0. */
+typedef struct pause_meter {
+    gcd_added_pauses added;
+    uint64_t suspended, first_run, last_run;
+    bool has_collection;
+} pause_meter;
+
 typedef struct named_address {
     uint64_t address, module_id;
     uint32_t name; /* In `names`, or GCD_NO_TYPE. */
@@ -64,6 +73,7 @@ struct gcd_survival {
         bool is_open, has_runs;
         ep_gc_start start;
     } blocking, background;
+    pause_meter meter;
 
     /* From the last rundown. */
     named_address *addresses; /* Rising. */
@@ -240,12 +250,37 @@ static void end_collection(gcd_survival *s, ep_codec *payload)
     close_up(s);
 }
 
+static bool lists_runs(uint32_t event_id)
+{
+    return event_id == EP_ID_GC_SURVIVING_RANGES || event_id == EP_ID_GC_MOVED_RANGES;
+}
+
+/* A background collection suspends the process once more, only to list its runs. A blocking one is longer by
+ * the time that the list takes. */
+static void measure(pause_meter *meter, const waiting *event)
+{
+    if (event->event_id == ep_heap_events[EP_SUSPEND_BEGIN].id) {
+        *meter = (pause_meter){.added = meter->added, .suspended = event->timestamp};
+    } else if (event->event_id == ep_heap_events[EP_GC_START].id) {
+        meter->has_collection = true;
+    } else if (lists_runs(event->event_id)) {
+        meter->first_run = meter->first_run ? meter->first_run : event->timestamp;
+        meter->last_run = event->timestamp;
+    } else if (event->event_id == ep_heap_events[EP_RESTART_BEGIN].id && meter->first_run) {
+        uint64_t pause = meter->suspended && !meter->has_collection
+                             ? gcd_minus(event->timestamp, meter->suspended)
+                             : gcd_minus(meter->last_run, meter->first_run);
+        *meter = (pause_meter){.added = {meter->added.total + pause, MAX(meter->added.longest, pause)}};
+    }
+}
+
 /* The queue */
 
 static void act_on(gcd_survival *s, const waiting *event)
 {
     ep_codec payload =
         ep_decoder(ep_cursor_over(event->payload, event->size, 0), event->pointer_size, event->version);
+    measure(&s->meter, event);
     if (event->sample)
         add_sample(s, event->sample, event->timestamp);
     else if (!event->payload)
@@ -256,7 +291,7 @@ static void act_on(gcd_survival *s, const waiting *event)
         end_collection(s, &payload);
     else if (event->event_id == EP_ID_GC_GENERATION_RANGE)
         note_generation(s, &payload);
-    else
+    else if (lists_runs(event->event_id))
         note_runs(s, &payload, event->event_id == EP_ID_GC_MOVED_RANGES);
     free(event->payload);
     s->queue_bytes -= event->size + sizeof *event;
@@ -292,6 +327,15 @@ void gcd_survival_settle(gcd_survival *s, uint64_t arrival_ns)
     while (count > 0 && s->queue[count - 1].arrival_ns > arrival_ns)
         count--;
     act_on_first(s, count);
+}
+
+gcd_added_pauses gcd_survival_pauses(gcd_survival *s)
+{
+    pause_meter meter = s->meter;
+    sort_queue(s);
+    for (size_t i = 0; i < s->queue_count; i++)
+        measure(&meter, &s->queue[i]);
+    return meter.added;
 }
 
 /* A full queue gives up its older half, so that the end of a collection still waits for its last runs. */
@@ -510,6 +554,7 @@ void gcd_survival_note(gcd_survival *s, ep_trace_reader *reader, const ep_trace_
     else if (id == EP_ID_ALLOCATION_TICK || id == EP_ID_ALLOCATION_SAMPLED)
         note_sample(s, reader, event, arrival_ns);
     else if (kind->heap_event == EP_GC_START || kind->heap_event == EP_GC_END ||
+             kind->heap_event == EP_SUSPEND_BEGIN || kind->heap_event == EP_RESTART_BEGIN ||
              (id >= EP_ID_GC_SURVIVING_RANGES && id <= EP_ID_GC_GENERATION_RANGE))
         note_collection(s, reader, event, arrival_ns);
 }

@@ -22,6 +22,13 @@ void gcd_survival_note_loss(gcd_survival *survival, uint64_t timestamp, uint64_t
 /* Acts on all that happened before the last event that had arrived by then. */
 void gcd_survival_settle(gcd_survival *survival, uint64_t arrival_ns);
 
+/* The pauses that listing the survivors has added to the collections so far, in the trace's ticks. */
+typedef struct gcd_added_pauses {
+    uint64_t total, longest;
+} gcd_added_pauses;
+
+gcd_added_pauses gcd_survival_pauses(gcd_survival *survival);
+
 /* How many samples there have been. */
 uint64_t gcd_survival_sample_count(const gcd_survival *survival);
 /* Whether a stack has an address that no rundown has been searched for. */

@@ -3,6 +3,7 @@
 // Sited callers   leaks inside Vendor all the time, beside a busier caller that does not, through collections of
 //                 every kind. A line of input stops the leak.
 // Sited indirect  see Indirect.cs.
+// Sited sweeps    keeps a million objects, and runs one background collection after another.
 using System;
 using System.Collections.Generic;
 using System.Threading;
@@ -18,6 +19,8 @@ static class Program
     {
         if (args[0] == "callers")
             new Thread(CallForEver) { IsBackground = true }.Start();
+        if (args[0] == "sweeps")
+            Sweep();
         if (args[0] == "indirect")
             new Thread(Indirect.RunForEver) { IsBackground = true }.Start();
         do
@@ -37,6 +40,16 @@ static class Program
         }
         Desk.Greet(); // site: greet
         Desk.Serve(); // site: desk
+    }
+
+    static void Sweep()
+    {
+        var kept = new LinkedList<int>(new int[1_000_000]);
+        new Thread(() =>
+        {
+            for (; kept.Count > 0; Thread.Sleep(30))
+                GC.Collect(2, GCCollectionMode.Forced, blocking: false);
+        }) { IsBackground = true }.Start();
     }
 
     static void CallForEver()
