@@ -62,6 +62,7 @@ bool gcd_heap_load_input(gcd_heap *heap, const gcd_input *input, const gcd_load_
     bool ok = read_known_names(options.names_from, &names, &options.known_names, error) &&
               (sources[input->kind]->load(input->fd, &options, heap, error) || fail_in(input->name, error)) &&
               (!options.symbols || gcd_name_from_symbols(heap, options.symbols, options.observer, error));
+    heap->graph.is_of_other_runtime = heap->facts.process.family == GCD_FAMILY_OTHER;
     if (!ok)
         gcd_heap_free(heap);
     gcd_type_names_free(&names);

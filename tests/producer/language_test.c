@@ -1,5 +1,7 @@
 /* One leaking program, reported twice: with .NET's names, and with names of another language and their roles.
  */
+#include "gcdump/analysis/runtimes/meaning.h"
+#include "gcdump/sources/load.h"
 #include "tests/producer/test_host.h"
 
 typedef enum type_token {
@@ -163,7 +165,7 @@ static findings find_leaks(bool dotnet)
                       expect_success(run_gcdump("leaks", dumps[0], dumps[1], dumps[2])).out};
 }
 
-TEST(both_get_the_same_suspects_and_only_one_gets_advice_for_dotnet)
+TEST(both_get_the_same_suspects_and_other_names_get_no_advice_for_dotnet)
 {
     const type_token leaking[] = {SESSION, REQUEST, JOB, STRING};
     findings dotnet = find_leaks(true), other = find_leaks(false);
@@ -185,4 +187,15 @@ TEST(both_get_the_same_suspects_and_only_one_gets_advice_for_dotnet)
         assert_lacks(other.text, dotnet_words[i]);
 }
 
-TEST_MAIN(CASE(both_get_the_same_suspects_and_only_one_gets_advice_for_dotnet))
+TEST(names_from_dotnets_library_do_not_make_a_host_dotnet)
+{
+    find_leaks(true);
+    gcd_heap heap;
+    ep_error error;
+    require_ok(gcd_heap_load(&heap, scratch("1-1.nettrace"), NULL, &error), error);
+    assert_false(gcd_runtime_is_dotnet(gcd_runtime_of(&heap.graph)));
+    gcd_heap_free(&heap);
+}
+
+TEST_MAIN(CASE(both_get_the_same_suspects_and_other_names_get_no_advice_for_dotnet),
+          CASE(names_from_dotnets_library_do_not_make_a_host_dotnet))

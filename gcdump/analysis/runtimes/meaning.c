@@ -4,15 +4,9 @@
 #include "gcdump/analysis/runtimes/table.h"
 #include "gcdump/heap/large_array.h"
 
-static const gcd_runtime unknown_runtime = {0};
-
 const gcd_runtime *gcd_runtime_of(const gcd_graph *graph)
 {
-    for (const gcd_type *type = graph->types; type < graph->types + graph->type_count; type++)
-        if (type->kind == GCD_TYPE_OBJECT &&
-            gcd_scope_in(gcd_namespace_of(type->name), gcd_dotnet_runtime.marks))
-            return &gcd_dotnet_runtime;
-    return &unknown_runtime;
+    return graph->is_of_other_runtime ? &gcd_other_runtime : &gcd_dotnet_runtime;
 }
 
 bool gcd_runtime_is_dotnet(const gcd_runtime *runtime)

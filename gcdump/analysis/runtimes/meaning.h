@@ -73,7 +73,7 @@ typedef struct gcd_meaning {
 
 typedef struct gcd_runtime gcd_runtime;
 
-/* The table that fits the heap. Never NULL: a runtime that we do not know has an empty one. */
+/* The table for the runtime that the heap's producer named. Never NULL. */
 const gcd_runtime *gcd_runtime_of(const gcd_graph *graph);
 /* Whether advice may speak of .NET's classes and tools. */
 bool gcd_runtime_is_dotnet(const gcd_runtime *runtime);
