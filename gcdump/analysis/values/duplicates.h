@@ -1,8 +1,12 @@
-/* Strings that are on the heap more than once. */
+/* Strings that are equal, and who holds them. */
 #ifndef GCD_DUPLICATES_H
 #define GCD_DUPLICATES_H
 
+#include "gcdump/analysis/runtimes/meaning.h"
 #include "gcdump/heap/heap.h"
+#include "gcdump/heap/indexes.h"
+
+/* Strings that are on the heap more than once. */
 
 /* How much of a string a sample, or a row here, keeps. */
 #define GCD_SAMPLE_CHARACTERS 120

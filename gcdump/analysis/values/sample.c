@@ -10,10 +10,9 @@
 #include "gcdump/analysis/compare/summary.h"
 #include "gcdump/analysis/runtimes/meaning.h"
 #include "gcdump/analysis/values/duplicates.h"
+#include "gcdump/heap/contents.h"
 #include "gcdump/heap/large_array.h"
-#include "gcdump/sources/coreclr/values/collections.h"
 #include "gcdump/sources/coreclr/values/contents.h"
-#include "gcdump/sources/coreclr/values/text.h"
 
 enum {
     SAMPLES_PER_STRUCTURE = 5,
@@ -33,7 +32,8 @@ typedef struct structure {
 
 typedef struct sampler {
     const gcd_graph *graph;
-    gcd_clr *clr;
+    const gcd_heap *heap;
+    const gcd_contents *contents;
     const gcd_summary *summary;
     structure *structures; /* By type path. */
     gcd_text_column *column;
@@ -95,13 +95,9 @@ static bool is_due(structure *of)
 }
 
 /* Arrays are left out: their bytes may be anything, and the owner of one shows its items. */
-static bool is_worth_sampling(gcd_clr *clr, gcd_clr_value value, const structure *of)
+static bool is_worth_sampling(gcd_outline object, const structure *of)
 {
-    if (!value.type || value.type->rank > 0)
-        return false;
-    gcd_clr_items items = {0};
-    return of->objects >= FEWEST_OBJECTS ||
-           (gcd_clr_list_items(clr, value, &items) && items.count >= FEWEST_OBJECTS);
+    return !object.is_array && (of->objects >= FEWEST_OBJECTS || object.item_count >= FEWEST_OBJECTS);
 }
 
 static bool keep(gcd_text_column *column, gcd_node node, const ep_buffer *whole)
@@ -120,10 +116,10 @@ static bool sample(sampler *sampler, gcd_node node, structure *of)
 {
     static const gcd_value_style style = {
         .characters = GCD_SAMPLE_CHARACTERS, .bare = true, .is_sample = true};
-    gcd_clr_value value = gcd_clr_node(sampler->clr, sampler->graph, node);
     ep_buffer text = {0};
-    if (is_worth_sampling(sampler->clr, value, of))
-        gcd_clr_put_value(sampler->clr, value, &style, &text);
+    gcd_outline object = sampler->contents->outline(sampler->heap, node);
+    if (object.is_readable && is_worth_sampling(object, of))
+        (void)sampler->contents->put_value(sampler->heap, node, &style, &text);
     of->tries++;
     if (text.size > 0)
         of->taken++;
@@ -135,7 +131,8 @@ static bool sample(sampler *sampler, gcd_node node, structure *of)
 static bool sample_structures(gcd_heap *heap, const gcd_summary *summary)
 {
     sampler sampler = {.graph = &heap->graph,
-                       .clr = gcd_heap_runtime(heap),
+                       .heap = heap,
+                       .contents = gcd_heap_contents(heap),
                        .summary = summary,
                        .structures = gcd_large_array(summary->type_paths.count, sizeof(structure)),
                        .column = gcd_add_text_column(&heap->graph.columns, GCD_COLUMN_VALUE)};

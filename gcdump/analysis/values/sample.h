@@ -8,9 +8,8 @@
 
 #define GCD_MOST_SAMPLES 20000
 
-/* Fills the column GCD_COLUMN_VALUE, and stores the duplicated strings. The heap must have its addresses and
- * fields. If it has kept no runtime, this reads the process, which must be the one that it came from. After a
- * failure the heap holds no values. */
+/* Fills the column GCD_COLUMN_VALUE, and stores the duplicated strings. The heap must have its contents and
+ * fields. After a failure the heap holds no values. */
 bool gcd_sample_values(gcd_heap *heap, pid_t process, ep_error *error);
 
 #endif

@@ -1,8 +1,8 @@
 #include <stdlib.h>
 
 #include "gcdump/base/units.h"
+#include "gcdump/heap/contents.h"
 #include "gcdump/report/overview.h"
-#include "gcdump/sources/coreclr/values/contents.h"
 #include "tools/gcdump/console.h"
 #include "tools/gcdump/heap_input.h"
 #include "tools/gcdump/inspection_output.h"
@@ -56,7 +56,7 @@ static bool rank_objects(gcd_heap *heap, const selection *chosen, candidates *ra
 
 static const char *source_of_values(const gcd_heap *heap)
 {
-    return gcd_heap_runtime(heap)                                         ? "memory"
+    return gcd_heap_contents(heap)                                        ? "memory"
            : gcd_find_text_column(&heap->graph.columns, GCD_COLUMN_VALUE) ? "sample"
                                                                           : "none";
 }
@@ -67,7 +67,7 @@ static void emit_notes(gcd_emitter *emitter, const gcd_heap *heap, size_t unshow
     if (unshown > 0)
         gcd_emit_line(emitter, GCD_FAINT, "... and %s more of this type (--top N shows N)",
                       gcd_count_text(unshown).text);
-    if (lacks_contents && gcd_heap_runtime(heap))
+    if (lacks_contents && gcd_heap_contents(heap))
         gcd_emit_line(emitter, GCD_FAINT,
                       "An object whose memory has changed since the dump shows only its references.");
     else if (lacks_contents)

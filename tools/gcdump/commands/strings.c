@@ -1,7 +1,7 @@
 #include "gcdump/analysis/values/duplicates.h"
 #include "gcdump/base/units.h"
+#include "gcdump/heap/contents.h"
 #include "gcdump/report/overview.h"
-#include "gcdump/sources/coreclr/values/contents.h"
 #include "tools/gcdump/console.h"
 #include "tools/gcdump/heap_input.h"
 #include "tools/gcdump/member_name.h"
@@ -72,8 +72,9 @@ static exit_status run(const arguments *arguments)
     ep_error error = {0};
     gcd_duplicates found = {0};
     gcd_duplicates_limits limits = {.rows = result_row_limit(arguments, TABLE_ROWS)};
-    bool is_stored = !gcd_heap_runtime(&heap) && gcd_duplicates_stored(&heap.graph.columns, &found, &error);
-    bool can_compare = gcd_heap_runtime(&heap) || gcd_find_text_column(&heap.graph.columns, GCD_COLUMN_VALUE);
+    bool is_stored = !gcd_heap_contents(&heap) && gcd_duplicates_stored(&heap.graph.columns, &found, &error);
+    bool can_compare =
+        gcd_heap_contents(&heap) || gcd_find_text_column(&heap.graph.columns, GCD_COLUMN_VALUE);
     bool ok = is_stored || (can_compare && gcd_duplicates_find(&heap, &limits, &found, &error));
     if (!ok && error.status == EP_E_NOT_FOUND && !target_given(arguments))
         ep_error_advise(&error,

@@ -2,7 +2,7 @@
 #ifndef GCD_CORECLR_CONTENTS_H
 #define GCD_CORECLR_CONTENTS_H
 
-#include "gcdump/heap/heap.h"
+#include "gcdump/heap/contents.h"
 #include "gcdump/sources/coreclr/values/value.h"
 
 /* Makes the runtime the heap's reader of objects. The heap takes it over. */

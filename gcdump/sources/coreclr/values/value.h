@@ -31,7 +31,6 @@ gcd_clr_value gcd_clr_member(gcd_clr *clr, gcd_clr_value owner, const char *name
 
 /* Of an array, over all its dimensions, or of a string. */
 uint32_t gcd_clr_length(gcd_clr *clr, gcd_clr_value object);
-gcd_clr_value gcd_clr_element_at(gcd_clr *clr, gcd_clr_value array, uint64_t index);
 
 /* The bytes of a primitive; 0 for anything else. */
 unsigned gcd_clr_primitive_size(gcd_clr_element kind);
@@ -41,5 +40,29 @@ int64_t gcd_clr_integer_member(gcd_clr *clr, gcd_clr_value owner, const char *na
 
 /* Whether the name of the type starts with the text. */
 bool gcd_clr_name_starts(gcd_clr *clr, const gcd_clr_type *type, const char *start);
+
+/* The items of arrays and of the framework's common collections, in the order that a foreach gives. */
+
+/* A listing gives up after this many items, empty slots and links. */
+#define GCD_CLR_MOST_STEPS (1U << 22)
+
+typedef struct gcd_clr_item {
+    uint64_t index;
+    gcd_clr_value key, value; /* Only a dictionary has keys. */
+} gcd_clr_item;
+
+typedef struct gcd_clr_items {
+    /* Set by the caller. */
+    gcd_clr_item *items;
+    size_t capacity;
+    bool spread; /* Take items from all over a collection that has indexes, and not its first. */
+
+    size_t listed;
+    uint64_t count; /* Of the whole collection. */
+    bool has_keys;
+} gcd_clr_items;
+
+/* False if the value is no collection that we know, or lacks the fields that we know it by. */
+bool gcd_clr_list_items(gcd_clr *clr, gcd_clr_value collection, gcd_clr_items *items);
 
 #endif
