@@ -1,5 +1,12 @@
 #include "runtime/code/sampler.h"
 
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
 #include "eventpipe/base/io.h"
 #include "eventpipe/base/thread.h"
 #include "eventpipe/events/code_events.h"
@@ -10,8 +17,8 @@
 enum {
     SAMPLES_PER_SECOND = 1000,
     /* Readers show a thread only if it has two samples, and dotnet-stack stops its session after 10 ms. So
-     * a session lasts until some thread has this many, which gives the others their turn on a busy machine.
-     */
+     * a session lasts until some thread has many, and until none that lacks its two is waiting for a core. */
+    LEAST_SAMPLES = 2,
     ENOUGH_SAMPLES = 50,
     THREAD_BUCKETS = 1024,
 };
@@ -23,7 +30,7 @@ static atomic_bool sampling;
 
 /* Since the newest session began. */
 static atomic_uint samples_by_thread[THREAD_BUCKETS];
-static atomic_bool enough_samples;
+static atomic_bool enough_samples, hurried;
 static _Atomic uint64_t started_ns;
 
 static bool anyone_listens(void)
@@ -63,9 +70,40 @@ static bool on_session_started(ep_session *session)
     for (size_t i = 0; i < THREAD_BUCKETS; i++)
         atomic_store(&samples_by_thread[i], 0);
     atomic_store(&enough_samples, false);
+    atomic_store(&hurried, false);
     atomic_store(&started_ns, ep_now_ns());
     update_sampling(true);
     return true;
+}
+
+static bool is_runnable(int tasks, uint64_t thread)
+{
+    char text[128];
+    (void)snprintf(text, sizeof text, "%ju/stat", (uintmax_t)thread);
+    int fd = openat(tasks, text, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    ssize_t size = ep_read_whole(fd, text, sizeof text - 1);
+    close(fd);
+    text[size > 0 ? size : 0] = '\0';
+    const char *name_end = strrchr(text, ')');
+    return name_end && strncmp(name_end, ") R", 3) == 0;
+}
+
+/* A thread that samples itself in a signal handler cannot do so until it runs. */
+static bool some_thread_awaits_its_turn(void)
+{
+    DIR *tasks = opendir("/proc/self/task");
+    bool found = false;
+    for (const struct dirent *task; tasks && !found && (task = readdir(tasks));) {
+        uint64_t thread = strtoull(task->d_name, NULL, 10);
+        found = thread != ep_thread_id() &&
+                atomic_load(&samples_by_thread[thread % THREAD_BUCKETS]) < LEAST_SAMPLES &&
+                is_runnable(dirfd(tasks), thread);
+    }
+    if (tasks)
+        closedir(tasks);
+    return found;
 }
 
 static void on_session_stopping(ep_session *session)
@@ -73,7 +111,8 @@ static void on_session_stopping(ep_session *session)
     if (!wants_samples(session))
         return;
     uint64_t deadline = atomic_load(&started_ns) + LONGEST_WAIT_NS;
-    while (atomic_load(&sampling) && !atomic_load(&enough_samples) && ep_now_ns() < deadline)
+    while (atomic_load(&sampling) && !atomic_load(&hurried) && ep_now_ns() < deadline &&
+           (!atomic_load(&enough_samples) || some_thread_awaits_its_turn()))
         ep_sleep_ns(EP_MILLISECOND_NS);
 }
 
@@ -105,8 +144,7 @@ void gcrt_report_sample(uint64_t thread, const uint64_t *frames, size_t count, b
     event.frame_count = frames ? count : 0;
     ep_emit_without_waiting(&gcrt_sample_provider, &event);
 
-    if (!atomic_load(&enough_samples) &&
-        atomic_fetch_add(&samples_by_thread[event.thread_id % THREAD_BUCKETS], 1) + 1 >= ENOUGH_SAMPLES)
+    if (atomic_fetch_add(&samples_by_thread[event.thread_id % THREAD_BUCKETS], 1) + 1 == ENOUGH_SAMPLES)
         atomic_store(&enough_samples, true);
 }
 
@@ -118,7 +156,7 @@ void gcrt_sampler_forget(void)
 
 void gcrt_sampler_hurry(void)
 {
-    atomic_store(&enough_samples, true);
+    atomic_store(&hurried, true);
 }
 
 void gcrt_sampler_stop(void)

@@ -117,11 +117,8 @@ TEST(dotnet_stack_prints_each_threads_frames)
 {
     child *worker = start_mono("gcdump", mono_program("Worker"));
     order(worker, "spin");
-    /* A sampling window is short, and a busy machine may not run the spinning thread within it. */
-    const char *report = "";
-    for (int attempt = 0; attempt < 10 && !(strstr(report, "SpinForever") && strstr(report, "ReadLine"));
-         attempt++)
-        report = expect_success(run_program(tool_path("dotnet-stack"), "report", "-p", worker->pid_text)).out;
+    const char *report =
+        expect_success(run_program(tool_path("dotnet-stack"), "report", "-p", worker->pid_text)).out;
     assert_contains(report, "  Worker!Work.Early.Spin(int)\n  Worker!Work.Program.SpinForever(");
     assert_contains(report, "  [Native Frames]\n  mscorlib!System.IO.MonoIO.Read(");
     assert_contains(report, "ReadLine()\n  Worker!Work.Program.Main()\n");
