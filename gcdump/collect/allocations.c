@@ -24,7 +24,7 @@
 #include "gcdump/base/units.h"
 #include "gcdump/collect/earlier_sessions.h"
 #include "gcdump/collect/rundown.h"
-#include "gcdump/heap/allocations.h"
+#include "gcdump/heap/survivors.h"
 #include "gcdump/process/memory_room.h"
 #include "gcdump/sources/assemblies/loaded.h"
 #include "gcdump/sources/coreclr/methods.h"

@@ -1,17 +1,207 @@
+/* Dumps a process again and again: when the next dump is due, which files are kept, and the loop. */
 #include "gcdump/watch/watch.h"
 
+#include <dirent.h>
+#include <errno.h>
+#include <fnmatch.h>
+#include <math.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "eventpipe/base/buffer.h"
 #include "eventpipe/base/io.h"
 #include "eventpipe/base/thread.h"
+#include "gcdump/base/files.h"
 #include "gcdump/base/remedies.h"
 #include "gcdump/base/units.h"
 #include "gcdump/collect/dated_name.h"
 #include "gcdump/process/memory_room.h"
-#include "gcdump/watch/shelf.h"
+
+/* When a watch takes its next dump. */
+
+#define USUAL_MIN_INTERVAL (60 * EP_SECOND_NS)
+
+/* Of the limit, so that a few dumps span the whole way. */
+#define LEAST_EARLY_STEP 0.05
+#define LEAST_LATE_STEP 0.01
+
+enum {
+    REST_PER_PAUSE = 9, /* So the process is paused for a tenth of the time at most. */
+    GROWTH_DIVISOR = 10,
+    MOST_DOUBLINGS = 6,
+};
+
+/* The kernel does not wait a minute, so near the limit only the pause and failures call for a rest. */
+static bool has_rested(const gcd_schedule *schedule, uint64_t now_ns, bool is_urgent)
+{
+    if (schedule->started_ns == 0)
+        return true;
+    uint64_t rest = now_ns - schedule->ended_ns;
+    if (schedule->min_interval_ns != 0)
+        return rest >= schedule->min_interval_ns;
+    if (rest < REST_PER_PAUSE * schedule->pause_ns)
+        return false;
+    if (is_urgent)
+        return schedule->failures == 0 || rest >= EP_SECOND_NS << MIN(schedule->failures - 1, MOST_DOUBLINGS);
+    return now_ns - schedule->started_ns >=
+           (schedule->interval_ns ? MIN(schedule->interval_ns, USUAL_MIN_INTERVAL) : USUAL_MIN_INTERVAL);
+}
+
+/* Each dump comes when half of the way to the threshold is gone, since .NET may run out of memory by its own
+ * limit before that; and past the threshold when a third of what is left is gone. */
+static gcd_occasion due_by_share(const gcd_schedule *schedule, double level)
+{
+    double limit = (double)schedule->limit_bytes, last = (double)schedule->level_before;
+    double threshold = schedule->limit_share * limit;
+    if (threshold == 0)
+        return GCD_NOT_DUE;
+    if (last >= threshold)
+        return level >= last + fmax((limit - last) / 3, LEAST_LATE_STEP * limit) ? GCD_DUE_BY_RSS
+                                                                                 : GCD_NOT_DUE;
+    if (level >= threshold)
+        return GCD_DUE_BY_RSS;
+    double next = last + fmax((threshold - last) / 2, LEAST_EARLY_STEP * limit);
+    bool is_worthwhile = last == 0 || (level >= next && next + LEAST_EARLY_STEP * limit <= threshold);
+    return is_worthwhile && schedule->may_dump_early ? GCD_DUE_EARLY : GCD_NOT_DUE;
+}
+
+gcd_occasion gcd_schedule_due(const gcd_schedule *schedule, uint64_t now_ns, uint64_t level)
+{
+    gcd_occasion by_share = due_by_share(schedule, (double)level);
+    if (by_share != GCD_NOT_DUE && has_rested(schedule, now_ns, true))
+        return by_share;
+    if (!has_rested(schedule, now_ns, false))
+        return GCD_NOT_DUE;
+    uint64_t threshold = schedule->rss_threshold;
+    if (threshold != 0 && schedule->rss_after >= threshold)
+        threshold = schedule->rss_after + schedule->rss_after / GROWTH_DIVISOR;
+    if (threshold != 0 && level >= threshold)
+        return GCD_DUE_BY_RSS;
+    bool on_time = schedule->interval_ns != 0 &&
+                   (schedule->started_ns == 0 || now_ns - schedule->started_ns >= schedule->interval_ns);
+    return on_time ? GCD_DUE_BY_CLOCK : GCD_NOT_DUE;
+}
+
+/* The files that a watch has written, kept within a number and a size. */
+
+/* A process that restarts for ever leaves so many runs' worth of files. */
+#define KEPT_RUNS 3
+
+static uint64_t size_of_dumps_in(const char *folder)
+{
+    uint64_t size = 0;
+    DIR *listing = opendir(folder);
+    struct stat status;
+    for (const struct dirent *entry; listing && (entry = readdir(listing));)
+        if (fnmatch("*.gcdump", entry->d_name, 0) == 0 &&
+            fstatat(dirfd(listing), entry->d_name, &status, 0) == 0)
+            size += (uint64_t)status.st_size;
+    if (listing)
+        closedir(listing);
+    return size;
+}
+
+bool gcd_shelf_open(gcd_shelf *shelf, const char *folder, size_t files_per_run, uint64_t budget,
+                    ep_error *error)
+{
+    *shelf = (gcd_shelf){.files_per_run = files_per_run};
+    if (!*folder)
+        folder = ".";
+    int trial = mkdir(folder, S_IRWXU) == 0 || errno == EEXIST ? gcd_temporary_file(folder) : -1;
+    if (trial < 0) {
+        ep_error_set_errno(error, "cannot write dumps in %s", folder);
+        ep_error_advise(error, "choose another folder");
+        return false;
+    }
+    shelf->budget =
+        budget ? budget - MIN(budget, size_of_dumps_in(folder)) : gcd_file_system_of(trial).free_bytes / 2;
+    close(trial);
+    return true;
+}
+
+void gcd_shelf_close(gcd_shelf *shelf)
+{
+    for (size_t i = 0; i < shelf->count; i++)
+        free(shelf->items[i].path);
+    free(shelf->items);
+    *shelf = (gcd_shelf){0};
+}
+
+/* What a file is worth. Two dumps of a run that has ended are the evidence of why it did. */
+typedef enum worth {
+    ALONE_IN_OLD_RUN,
+    WITHIN_A_RUN,
+    END_OF_OLD_RUN,
+    FIRST_OF_THIS_RUN,
+    NEWEST_OF_THIS_RUN,
+} worth;
+
+static worth worth_of(const gcd_shelf *shelf, size_t index, unsigned run)
+{
+    const gcd_shelved *file = &shelf->items[index];
+    bool is_first = index == 0 || file[-1].run != file->run;
+    bool is_last = index + 1 == shelf->count || file[1].run != file->run;
+    if (!is_first && !is_last)
+        return WITHIN_A_RUN;
+    if (file->run != run)
+        return is_first && is_last ? ALONE_IN_OLD_RUN : END_OF_OLD_RUN;
+    return is_last ? NEWEST_OF_THIS_RUN : FIRST_OF_THIS_RUN;
+}
+
+static void drop(gcd_shelf *shelf, size_t index)
+{
+    (void)unlink(shelf->items[index].path);
+    free(shelf->items[index].path);
+    shelf->count--;
+    memmove(&shelf->items[index], &shelf->items[index + 1], (shelf->count - index) * sizeof *shelf->items);
+}
+
+static void trim(gcd_shelf *shelf, unsigned run, uint64_t room, worth spared)
+{
+    while (shelf->count > 0) {
+        uint64_t size = room;
+        size_t least = 0;
+        for (size_t i = 0; i < shelf->count; i++) {
+            size += shelf->items[i].size;
+            least = worth_of(shelf, i, run) < worth_of(shelf, least, run) ? i : least;
+        }
+        bool fits = size <= shelf->budget && (shelf->count - 1) / KEPT_RUNS < shelf->files_per_run;
+        if (fits || worth_of(shelf, least, run) >= spared)
+            return;
+        drop(shelf, least);
+    }
+}
+
+void gcd_shelf_make_room(gcd_shelf *shelf, unsigned run, uint64_t size)
+{
+    trim(shelf, run, size, FIRST_OF_THIS_RUN);
+}
+
+bool gcd_shelf_add(gcd_shelf *shelf, gcd_shelved file)
+{
+    if (!ep_array_reserve(&shelf->items, &shelf->capacity, shelf->count + 1, sizeof file))
+        return false;
+    size_t first = shelf->count;
+    shelf->items[shelf->count++] = file;
+    while (first > 0 && shelf->items[first - 1].run == file.run)
+        first--;
+    if (shelf->count - first > shelf->files_per_run)
+        drop(shelf, shelf->files_per_run > 1 ? first + 1 : first);
+    trim(shelf, file.run, 0, NEWEST_OF_THIS_RUN);
+    return true;
+}
+
+/* NULL if the run has no file. */
+static const gcd_shelved *shelf_newest(const gcd_shelf *shelf, unsigned run)
+{
+    return shelf->count > 0 && shelf->items[shelf->count - 1].run == run ? &shelf->items[shelf->count - 1]
+                                                                         : NULL;
+}
+
+/* Dumps a process again and again, and looks for leaks in the series. */
 
 /* A runtime that has only just started has nothing to compare with. */
 #define START_UP_MS 3000
@@ -137,7 +327,7 @@ static bool collect(watch *w, const char *path, gcd_collection *result, ep_error
     collecting.output = path;
     collecting.allocations_ns = 0;
     /* Each file carries on every name that the series has learnt. The user may have moved it. */
-    const gcd_shelved *newest = gcd_shelf_newest(&w->shelf, w->run_number);
+    const gcd_shelved *newest = shelf_newest(&w->shelf, w->run_number);
     if (now->method == GCD_COLLECT_EVENTS && newest && access(newest->path, R_OK) == 0)
         collecting.names_from = newest->path;
 
@@ -159,7 +349,7 @@ static bool collect(watch *w, const char *path, gcd_collection *result, ep_error
 /* A heap may have grown by all that the process has. */
 static uint64_t likely_size(const watch *w)
 {
-    const gcd_shelved *newest = gcd_shelf_newest(&w->shelf, w->run_number);
+    const gcd_shelved *newest = shelf_newest(&w->shelf, w->run_number);
     double growth = (double)w->now.target->process.rss_bytes / (double)MAX(w->now.schedule.rss_after, 1);
     return newest ? gcd_whole_amount((double)newest->size * MAX(growth, 1)) : 0;
 }

@@ -4,7 +4,6 @@
 
 #include "eventpipe/base/text.h"
 #include "gcdump/analysis/sites/sites.h"
-#include "gcdump/heap/allocations.h"
 #include "gcdump/heap/code.h"
 #include "gcdump/heap/survivors.h"
 
@@ -148,6 +147,7 @@ static inline bool gcd_is_call(const gcd_use *use)
     return use->kind == GCD_USE_CALL || use->kind == GCD_USE_VIRTUAL_CALL || use->kind == GCD_USE_CONSTRUCT;
 }
 
+bool gcd_is_lambda(const gcd_routine *routine);
 bool gcd_is_constructor(const gcd_routine *routine);
 /* Whether it is Main or a constructor, or only those call it. */
 bool gcd_is_setup(const gcd_site_evidence *evidence, const gcd_routine *routine);

@@ -16,6 +16,7 @@
 #define LEAST_SCORE 25
 #define LEAST_FAINT_SCORE 8
 #define MOST_FRAMES 64U
+#define MAX_LINES_LISTED 3
 
 typedef struct wording {
     const gcd_site_evidence *evidence;
@@ -322,4 +323,96 @@ void gcd_sites_free(gcd_sites *sites)
     for (size_t i = 0; i < sites->remark_count; i++)
         free(sites->remarks[i].text);
     *sites = (gcd_sites){0};
+}
+
+/* The line of a method */
+
+/* The lines at which a method may stand. */
+typedef struct line_list {
+    const gcd_line *lines[MAX_LINES_LISTED];
+    size_t count; /* One more than fits, if there are too many. */
+} line_list;
+
+static void list_line(line_list *list, const gcd_routine *routine, uint32_t offset)
+{
+    const gcd_line *line = gcd_statement_at(routine, offset).line;
+    if (list->count > MAX_LINES_LISTED)
+        return;
+    for (size_t i = 0; i < list->count; i++)
+        if (list->lines[i]->line == line->line)
+            return;
+    if (list->count < MAX_LINES_LISTED)
+        list->lines[list->count] = line;
+    list->count++;
+}
+
+/* With none or too many, the method's first stands for them. */
+static bool put_lines(ep_buffer *out, const gcd_routine *routine, line_list list)
+{
+    if (routine && (list.count == 0 || list.count > MAX_LINES_LISTED))
+        list = (line_list){{gcd_statement_at(routine, 0).line}, 1};
+    for (size_t i = 0; i < list.count; i++)
+        ep_buffer_printf(out, "%s%s%u", i ? " or " : list.lines[i]->file, i ? "" : ":", list.lines[i]->line);
+    return routine != NULL;
+}
+
+/* The one routine with lines that the name can mean, at this row unless it is 0. The stub that starts a state
+ * machine has none. */
+static const gcd_routine *find_routine(gcd_site_evidence *evidence, const char *method, uint32_t row)
+{
+    if (!evidence || !method || !gcd_open_program(evidence, NULL, NULL))
+        return NULL;
+    const gcd_routine *found[2] = {NULL, NULL}; /* By its exact name, and by its written one. */
+    size_t counts[2] = {0, 0};
+    uint64_t exact = gcd_exact_key(method);
+    bool names_lambda = strstr(method, "(lambda)") || strstr(method, ">b__");
+    for (const gcd_routine *routine = gcd_routine_named(evidence, gcd_written_key(method)); routine;
+         routine = gcd_next_alike(evidence, routine)) {
+        const char *name = gcd_member_of(routine)->name;
+        bool is_part =
+            strchr(gcd_member_of(routine)->type, '<') && name[0] != '<' && strcmp(name, "MoveNext") != 0;
+        if (!gcd_statement_at(routine, 0).line || gcd_is_lambda(routine) != names_lambda || is_part)
+            continue;
+        if (row && gcd_member_of(routine)->row != row)
+            continue;
+        size_t how = gcd_keys_of(routine)->exact == exact ? 0 : 1;
+        found[how] = routine;
+        counts[how]++;
+    }
+    size_t how = counts[0] > 0 ? 0 : 1;
+    return counts[how] == 1 ? found[how] : NULL;
+}
+
+/* Awaits are numbered in the order of the code. */
+bool gcd_put_method_line(ep_buffer *out, gcd_site_evidence *evidence, const char *method, int await)
+{
+    const gcd_routine *routine = find_routine(evidence, method, 0);
+    line_list list = {0};
+    for (int i = 0, number = 0; routine && i < (int)routine->body->use_count; i++) {
+        const gcd_use *use = &gcd_uses_of(routine)[i];
+        if (gcd_is_await(&routine->unit->code.members[use->member]) &&
+            (number++ == await || await == GCD_ANY_AWAIT))
+            list_line(&list, routine, use->offset);
+    }
+    return put_lines(out, routine, list);
+}
+
+bool gcd_put_offset_line(ep_buffer *out, gcd_site_evidence *evidence, const char *method, uint32_t offset)
+{
+    const gcd_routine *routine = find_routine(evidence, method, 0);
+    line_list list = {0};
+    if (routine)
+        list_line(&list, routine, offset);
+    return put_lines(out, routine, list);
+}
+
+bool gcd_put_root_line(ep_buffer *out, gcd_site_evidence *evidence, const gcd_type *root)
+{
+    const gcd_routine *routine =
+        root && !root->field ? find_routine(evidence, root->owner, root->token & 0xFFFFFF) : NULL;
+    line_list list = {0};
+    for (size_t i = 0; routine && i < evidence->root_count; i++)
+        if (evidence->roots[i].method == gcd_exact_key(root->owner) + root->token)
+            list_line(&list, routine, evidence->roots[i].offset);
+    return put_lines(out, routine, list);
 }

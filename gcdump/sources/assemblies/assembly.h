@@ -52,12 +52,10 @@ void gcd_finish_text_pool(gcd_text_pool *pool, ep_buffer *out);
 /* il.c: appends the packed gcd_code, of about `limit` bytes at most. False if that leaves methods out. */
 bool gcd_digest_code(const gcd_metadata *assembly, size_t limit, ep_buffer *out);
 
-/* pdb.c: appends the packed gcd_lines in the same way. False, with nothing appended, unless the PDB has this
+/* Appends the packed gcd_lines in the same way. False, with nothing appended, unless the PDB has this
  * id. Each file is named from the folder of the project, which bears the module's name. */
 bool gcd_digest_lines(const gcd_metadata *pdb, const uint8_t id[GCD_PDB_ID_SIZE], const char *module,
                       size_t limit, ep_buffer *out);
-
-/* bundle.c */
 
 typedef struct gcd_bundled_file {
     char name[256];

@@ -21,9 +21,6 @@ const char *gcd_clr_method_name(gcd_clr *clr, uint64_t method_desc);
 /* NULL past the last and for a pointer. */
 const gcd_clr_type *gcd_clr_method_argument(gcd_clr *clr, const gcd_clr_method *method, uint32_t index);
 
-/* The method whose code holds the address, compiled by the JIT or ahead of time. Code that was added since
- * the address space was last forgotten may be missed. For a return address, pass the one before it. */
-const gcd_clr_method *gcd_clr_method_around(gcd_clr *clr, uint64_t address);
 /* Where the statement at that address starts in its method's IL, or GCD_NO_IL_OFFSET. In optimized code it is
  * as near as the JIT noted, and inlined code counts as its call. */
 uint32_t gcd_clr_il_offset(gcd_clr *clr, uint64_t address);
@@ -40,5 +37,20 @@ uint64_t gcd_clr_callee_key(const gcd_clr *clr, const gcd_clr_type *type,
 const gcd_clr_method *gcd_clr_callee(gcd_clr *clr, uint64_t key);
 /* The address at which a suspended method goes on; 0 for a delegate's key. */
 uint64_t gcd_clr_resume_address(gcd_clr *clr, uint64_t key);
+
+/* The runtime's map of compiled code. See runtime.h for ownership and threads. */
+
+/* The main body of a method, or one of its exception handlers. */
+typedef struct gcd_clr_function {
+    const gcd_clr_method *method;
+    uint64_t method_start; /* Of this compilation of the method. */
+    uint64_t start;
+    uint64_t unwind_info;
+} gcd_clr_function;
+
+/* False if the map cannot be read. */
+bool gcd_clr_has_code_map(gcd_clr *clr);
+/* False if the address is in no managed method. It reads nothing unless the address is near code. */
+bool gcd_clr_function_at(gcd_clr *clr, uint64_t address, gcd_clr_function *function);
 
 #endif
