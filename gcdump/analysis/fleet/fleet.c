@@ -58,9 +58,12 @@ static gcd_pace pace_of(const gcd_series *series, const gcd_judgement *judgement
     bool can_kill = judgement->leaks.suspect_count > 0;
     for (size_t i = 0; i < judgement->trend.cause_count; i++)
         can_kill |= judgement->trend.causes[i].can_kill;
-    pace.outlook = gcd_outlook_of(
-        last->process.memory_limit_bytes, gcd_parts_unreclaimable(series->dumps->parts),
-        gcd_parts_unreclaimable(series->dumps[series->count - 1].parts), can_kill ? pace.span_ms : 0);
+    /* A watch in the container grows with its first dumps, and no further. */
+    const gcd_parts *then = series->dumps->parts, *now = series->dumps[series->count - 1].parts;
+    uint64_t earlier = gcd_minus(gcd_parts_unreclaimable(then), gcd_parts_bytes(then, GCD_PART_GCDUMP));
+    pace.outlook = gcd_outlook_of(last->process.memory_limit_bytes,
+                                  earlier ? earlier + gcd_parts_bytes(now, GCD_PART_GCDUMP) : 0,
+                                  gcd_parts_unreclaimable(now), can_kill ? pace.span_ms : 0);
     return pace;
 }
 
