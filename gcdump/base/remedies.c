@@ -1,3 +1,4 @@
+/* What a library tells its caller: notices, and the ways out of a failure. */
 #include "gcdump/base/remedies.h"
 
 #include <stdarg.h>
@@ -5,6 +6,23 @@
 #include <string.h>
 
 #include "eventpipe/base/buffer.h"
+#include "gcdump/base/observer.h"
+
+/* How a library call tells its caller things that are neither results nor failures. */
+
+void gcd_notify(const gcd_observer *observer, gcd_notice_level level, const char *format, ...)
+{
+    if (!observer || !observer->notice)
+        return;
+    char text[2048];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    observer->notice(observer->context, level, text);
+}
+
+/* The ways out of a failure that take an option of the caller's. */
 
 #define PLACE "{}"
 

@@ -1,5 +1,5 @@
 /* The ways out of a failure that take an option of the caller's. A library names one by its code and words it
- * so that it suits any caller. The command puts its own flags in that place (tools/gcdump/hints.c). */
+ * so that it suits any caller. The command puts its own flags in that place (tools/gcdump/console.c). */
 #ifndef GCD_REMEDIES_H
 #define GCD_REMEDIES_H
 

@@ -12,7 +12,7 @@
 #include "gcdump/base/remedies.h"
 #include "gcdump/collect/runtime_table.h"
 #include "gcdump/collect/target.h"
-#include "gcdump/process/listing.h"
+#include "gcdump/process/socket_search.h"
 
 /* Says why a process cannot be reached, and what to do about it. */
 

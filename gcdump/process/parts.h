@@ -1,11 +1,14 @@
-/* What a process and its container take, as /proc and the cgroup show it. It needs no right to trace the
- * process, and neither stops it nor raises its RSS. */
+/* What a process and its container take, as /proc and the cgroup show it. */
 #ifndef GCD_PROCESS_PARTS_H
 #define GCD_PROCESS_PARTS_H
 
 #include <sys/types.h>
 
+#include "eventpipe/base/id_map.h"
 #include "gcdump/heap/parts.h"
+
+/* What a process and its container take, as /proc and the cgroup show it. It needs no right to trace the
+ * process, and neither stops it nor raises its RSS. */
 
 /* `proc` is where procfs is mounted. What cannot be read is left out. */
 void gcd_measure_parts(const char *proc, pid_t pid, gcd_parts *parts);

@@ -14,7 +14,7 @@ typedef enum gcd_runtime_kind {
     GCD_RUNTIME_DOTNET_MONO, /* The Mono within .NET, as on Android and iOS. */
 } gcd_runtime_kind;
 
-typedef struct gcd_runtime {
+typedef struct gcd_process_runtime {
     gcd_runtime_kind kind;
     unsigned major, patch; /* Of .NET; 0 if not known. */
     bool server_gc;        /* Known for NativeAOT only. */
@@ -22,11 +22,19 @@ typedef struct gcd_runtime {
     bool lacks_eventpipe, lacks_createdump;
     bool is_library; /* CoreCLR is in a file of its own, not in a single-file application. */
     char label[128]; /* ".NET 8.0.15" */
-} gcd_runtime, gcd_process_runtime;
+} gcd_process_runtime;
 
 /* Goes by the process's files and threads. */
 void gcd_runtime_inspect(pid_t pid, gcd_process_runtime *runtime);
 /* Adds what the runtime itself gave as its version and its command line. Either may be "". */
 void gcd_runtime_learn(gcd_process_runtime *runtime, const char *version, const char *command_line);
+
+typedef struct gcd_image_marks {
+    gcd_runtime_kind kind; /* One of .NET's runtimes, or unknown. */
+    bool lacks_eventpipe;  /* NativeAOT that was published without EventSourceSupport. */
+} gcd_image_marks;
+
+/* All zero for a file that cannot be read. */
+gcd_image_marks gcd_inspect_image(const char *path);
 
 #endif

@@ -3,6 +3,7 @@
 #define GCD_SOCKET_SEARCH_H
 
 #include "gcdump/process/process.h"
+#include "gcdump/process/runtime_kind.h"
 
 typedef enum gcd_socket_state {
     GCD_SOCKET_NONE,
@@ -37,5 +38,21 @@ bool gcd_socket_has_clients(pid_t pid, const char *path);
 /* Sets place->inner_path from place->path. The containers of a pod share the kernel's table of sockets, which
  * has the path that was bound. Failing that, it is taken to be the same. */
 void gcd_socket_find_inner_path(pid_t pid, gcd_socket_place *place);
+
+/* The processes that can be dumped. Listing them connects to none. */
+
+typedef struct gcd_listed_process {
+    gcd_process process;
+    gcd_program program;
+    gcd_process_runtime runtime;
+    gcd_socket_place socket;
+} gcd_listed_process;
+
+/* By rising pid. The caller frees the array. */
+bool gcd_list_dumpable(gcd_listed_process **listed, size_t *count, ep_error *error);
+
+/* The one process of that name: its own, its executable's or its entry assembly's. Those that can be
+ * dumped come first, and failing them another is chosen, so that the caller can say what it lacks. */
+bool gcd_find_named(const char *name, pid_t *pid, ep_error *error);
 
 #endif

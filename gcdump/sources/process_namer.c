@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "gcdump/process/image.h"
+#include "gcdump/process/runtime_kind.h"
 #include "gcdump/sources/coreclr/namer.h"
 #include "gcdump/sources/nativeaot/symbols.h"
 

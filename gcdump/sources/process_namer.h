@@ -5,7 +5,7 @@
 #include <sys/types.h>
 
 #include "gcdump/base/observer.h"
-#include "gcdump/heap/open_namer.h"
+#include "gcdump/heap/namer.h"
 #include "gcdump/sources/coreclr/heap/early_copy.h"
 
 /* Call it once the pause has ended, and for each dump anew. It does not stop the process. Where there are no

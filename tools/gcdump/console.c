@@ -1,3 +1,4 @@
+/* Standard error and standard output, as all commands use them. */
 #include "tools/gcdump/console.h"
 
 #include <pthread.h>
@@ -9,7 +10,39 @@
 #include "eventpipe/base/io.h"
 #include "gcdump/base/shorten.h"
 #include "gcdump/report/table/escape.h"
-#include "tools/gcdump/hints.h"
+
+/* The command's own words for the remedies of the libraries, which name no flag. */
+
+static const char *const remedy_flags[GCD_REMEDY_COUNT] = {
+    [GCD_TRY_FORCE] = "pass --force",
+    [GCD_TRY_SPOOL] = "name it with --spool-dir",
+    [GCD_TRY_TWO_SESSIONS] = "--sessions 2",
+    [GCD_TRY_BUFFER] = "raise --buffer-size",
+    [GCD_TRY_NO_BLOCKING] = "leave out --buffering",
+    [GCD_TRY_MEMORY_METHOD] = "use --method memory",
+    [GCD_TRY_CORE_METHOD] = "use --method core",
+    [GCD_TRY_EVENTS_METHOD] = "use --method events",
+    [GCD_TRY_TRACE_ONLY] = "pass --trace-only",
+    [GCD_TRY_TIMEOUT] = "raise -t",
+    [GCD_TRY_IDLE_TIMEOUT] = "raise --idle-timeout",
+    [GCD_TRY_PORT] = "name the socket with --diagnostic-port",
+    [GCD_TRY_PID] = "use -p",
+    [GCD_TRY_SUDO] = "sudo gcdump collect -p",
+    [GCD_TRY_CHOOSE_PID] = "choose one with -p",
+    [GCD_TRY_INTERVAL] = "use --interval",
+    [GCD_TRY_OTHER_DUMP] = "choose another with --dump N",
+    [GCD_TRY_EARLIER_NAMES] = "pass an earlier dump of the same process with --names-from",
+    [GCD_TRY_SYMBOLS] = "pass its .dbg file with --symbols",
+    [GCD_TRY_SYSROOT] = "name the folder with its files in --sysroot",
+    [GCD_TRY_OUTPUT] = "choose another name with -o",
+    [GCD_TRY_OTHER_PLACE] = "choose another place with -o",
+    [GCD_TRY_MAX_PAUSE] = "raise --max-pause",
+    [GCD_TRY_STREAM] = "stream the trace with --trace-only -o -",
+    [GCD_TRY_RUN] = "restart it as `gcdump run -- COMMAND`",
+    [GCD_TRY_ALLOCATIONS] = "collect with --allocations",
+};
+
+/* Standard error and standard output, as all commands use them. */
 
 #define PROGRESS_INTERVAL_NS UINT64_C(100000000)
 #define ERASE_LINE "\r\x1b[K"

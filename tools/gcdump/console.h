@@ -3,6 +3,7 @@
 #define CLI_CONSOLE_H
 
 #include "gcdump/base/observer.h"
+#include "gcdump/base/remedies.h"
 #include "gcdump/report/table/emit.h"
 #include "tools/gcdump/command.h"
 

@@ -10,7 +10,4 @@
  * memory. */
 bool emit_leaks(gcd_emitter *emitter, const gcd_leaks *leaks, ep_error *error);
 
-/* The machine formats' half of that. */
-bool emit_finding_tables(gcd_emitter *emitter, const gcd_leaks *leaks);
-
 #endif

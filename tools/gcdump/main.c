@@ -7,7 +7,6 @@
 #include "tools/gcdump/arguments.h"
 #include "tools/gcdump/commands.h"
 #include "tools/gcdump/console.h"
-#include "tools/gcdump/help.h"
 #include "tools/gcdump/memory_budget.h"
 
 /* Prints the text and frees it. */

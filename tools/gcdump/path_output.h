@@ -34,4 +34,15 @@ typedef struct step_list {
 bool step_list_make(step_list *steps, const gcd_path *path, gcd_format format);
 void step_list_free(step_list *steps);
 
+/* Names of fields and methods in a table. */
+
+typedef struct member_name {
+    char text[1024];
+} member_name;
+
+/* A cell for "static Shop.Cache.Entries (key)" or "Shop.Warehouse.Reserve" in `width` columns; 0 is no limit.
+ * A table would take the class for a namespace and drop it, so this shortens the class alone. The cell
+ * borrows the name or the storage. */
+gcd_value member_cell(const char *name, size_t width, member_name *storage);
+
 #endif

@@ -1,9 +1,12 @@
-/* The options by which commands choose types or an object. */
+/* The options by which commands choose types, an object or leaks. */
 #ifndef CLI_SELECTION_H
 #define CLI_SELECTION_H
 
 #include "gcdump/analysis/dominators/census.h"
+#include "gcdump/analysis/leaks/leaks.h"
 #include "tools/gcdump/command.h"
+
+/* The options by which commands choose types or an object. */
 
 /* Rows for a command's own array of options. */
 /* clang-format off */
@@ -25,5 +28,14 @@ typedef struct selection {
 /* Before loading: refuses both options at once, and an address that is not one. */
 exit_status check_selection(const arguments *arguments);
 bool find_selection(const arguments *arguments, const gcd_graph *graph, selection *found, ep_error *error);
+
+/* The options of a search for leaks, which `leaks`, `html` and `watch` share. */
+
+/* --min-size, --app, --ignore and --explain. */
+extern const option leaks_options[];
+
+/* The result borrows from the arguments. Anything but EXIT_DONE has been explained. Free it either way. */
+exit_status leaks_options_read(const arguments *arguments, gcd_leaks_options *options);
+void leaks_options_free(gcd_leaks_options *options);
 
 #endif

@@ -217,3 +217,13 @@ exit_status load_target(const arguments *arguments, unsigned extras, gcd_heap *d
     memory_budget_start();
     return EXIT_DONE;
 }
+
+/* For commands that take either a DUMP or a running process. */
+
+exit_status load_dump_or_target(const arguments *arguments, unsigned extras, gcd_heap *heap)
+{
+    if (target_given(arguments) == (arguments->operand_count > 0))
+        return fail_usage(arguments, "give either a dump or a process (-p PID)");
+    return target_given(arguments) ? load_target(arguments, extras, heap)
+                                   : load_dump(arguments, arguments->operands[0], extras, heap);
+}

@@ -4,6 +4,7 @@
 
 #include "gcdump/collect/collect.h"
 #include "tools/gcdump/command.h"
+#include "tools/gcdump/dump_input.h"
 
 extern const option target_options[];  /* -p, -n, --diagnostic-port */
 extern const option content_options[]; /* --values, --allocations */
@@ -21,5 +22,10 @@ void tell_pause(const gcd_collection *result);
 exit_status read_collect_options(const arguments *arguments, gcd_collect_options *options);
 /* As load_dump, but takes a dump of the process that the options name. */
 exit_status load_target(const arguments *arguments, unsigned extras, gcd_heap *dump);
+
+/* For commands that take either a DUMP or a running process. */
+
+/* As load_dump. With WITH_CONTENTS, a process whose memory cannot be read gives a warning and no contents. */
+exit_status load_dump_or_target(const arguments *arguments, unsigned extras, gcd_heap *heap);
 
 #endif

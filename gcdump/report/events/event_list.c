@@ -1,10 +1,121 @@
-#include "gcdump/report/events/views.h"
-
+/* Lists a trace's events in time order. */
 #include <stdlib.h>
 
 #include "eventpipe/base/io.h"
 #include "gcdump/base/units.h"
-#include "gcdump/report/events/event_index.h"
+#include "gcdump/report/events/trace_walk.h"
+#include "gcdump/report/events/views.h"
+#include "gcdump/sources/trace/methods.h"
+
+/* The events that a walk's filter wants, in time order. A trace is in order only thread by thread. */
+
+typedef struct gcd_indexed_event {
+    uint64_t timestamp, thread_id, payload_offset;
+    size_t kind;        /* Among the walk's kinds. */
+    size_t first_frame; /* Among the index's frames. */
+    uint32_t frame_count, payload_size, version;
+} gcd_indexed_event;
+
+typedef struct gcd_event_index {
+    gcd_indexed_event *events;
+    size_t count, capacity;
+    uint64_t wanted_count; /* Those past the limit too. */
+    uint64_t *frames;
+    size_t frame_count, frame_capacity;
+    gcd_traced_methods methods;
+} gcd_event_index;
+
+/* The events that a walk's filter wants, in time order. */
+
+static int by_time(const void *left, const void *right)
+{
+    const gcd_indexed_event *a = left;
+    const gcd_indexed_event *b = right;
+    if (a->timestamp != b->timestamp)
+        return a->timestamp < b->timestamp ? -1 : 1;
+    return (a->payload_offset > b->payload_offset) - (a->payload_offset < b->payload_offset);
+}
+
+static void keep_earliest(gcd_event_index *index, size_t limit)
+{
+    if (index->count > 0)
+        qsort(index->events, index->count, sizeof *index->events, by_time);
+    if (limit != 0 && index->count > limit)
+        index->count = limit;
+}
+
+/* Many events share a stack, and a few bytes of a trace can stand for a very long one. */
+static bool add_stack(gcd_event_index *index, ep_id_map *known, const ep_trace_info *info,
+                      const ep_trace_event *event, gcd_indexed_event *entry)
+{
+    size_t count = event->frame_count;
+    if (!ep_array_reserve(&index->frames, &index->frame_capacity, index->frame_count + count,
+                          sizeof *index->frames))
+        return false;
+    uint64_t *frames = index->frames + index->frame_count;
+    uint64_t hash = count;
+    for (size_t i = 0; i < count; i++) {
+        frames[i] = ep_trace_frame(info, event, i);
+        hash = (hash ^ hash >> 29 ^ frames[i]) * 0x9E3779B97F4A7C15U;
+    }
+    uint64_t *first = ep_id_map_add(known, hash, index->frame_count);
+    if (!first)
+        return false;
+    if (*first + count > index->frame_count ||
+        memcmp(index->frames + *first, frames, count * sizeof *frames) != 0) {
+        *first = index->frame_count;
+        index->frame_count += count;
+    }
+    entry->first_frame = *first;
+    entry->frame_count = (uint32_t)count;
+    return true;
+}
+
+static gcd_indexed_event *add_event(gcd_event_index *index, const ep_trace_event *event, size_t limit)
+{
+    if (limit != 0 && index->count / 2 >= limit)
+        keep_earliest(index, limit);
+    if (!ep_array_reserve(&index->events, &index->capacity, index->count + 1, sizeof *index->events))
+        return NULL;
+    index->wanted_count++;
+    index->events[index->count] = (gcd_indexed_event){.timestamp = event->timestamp,
+                                                      .thread_id = event->thread_id,
+                                                      .payload_offset = event->payload_offset,
+                                                      .kind = event->metadata->ordinal,
+                                                      .payload_size = event->payload_size,
+                                                      .version = event->version};
+    return &index->events[index->count++];
+}
+
+/* Takes the walk to its end and keeps the earliest `limit` events, or all if that is 0. Frames and
+ * methods are kept only with `stacks`. The index is to be freed whatever the result. */
+static bool index_events(gcd_event_index *index, gcd_trace_walk *walk, size_t limit, bool stacks,
+                         ep_error *error)
+{
+    *index = (gcd_event_index){0};
+    ep_id_map known_stacks = {0};
+    ep_trace_event event;
+    bool fits = true;
+    for (const gcd_event_kind *kind; fits && (kind = gcd_walk_next(walk, &event));) {
+        if (gcd_walk_wants(walk, kind, &event)) {
+            gcd_indexed_event *entry = add_event(index, &event, limit);
+            fits = entry && (!stacks || event.frame_count == 0 ||
+                             add_stack(index, &known_stacks, ep_trace_about(walk->reader), &event, entry));
+        }
+        fits = fits && (!stacks || gcd_methods_note(&index->methods, walk->reader, &event));
+    }
+    ep_id_map_free(&known_stacks);
+    keep_earliest(index, limit);
+    return fits ? gcd_walk_check(walk, error) : ep_fail_memory(error, "the list of events");
+}
+
+static void event_index_free(gcd_event_index *index)
+{
+    free(index->events);
+    free(index->frames);
+    gcd_methods_free(&index->methods);
+    *index = (gcd_event_index){0};
+}
 
 enum {
     FIELDS_IN_A_TABLE = 24,
@@ -225,9 +336,9 @@ bool gcd_emit_event_list(gcd_emitter *emitter, gcd_trace_walk *walk, const gcd_e
 {
     lister list = {.emitter = emitter, .walk = walk, .format = gcd_emit_settings(emitter)->format};
     list.brief = list.format == GCD_FORMAT_TABLE && !options->all_fields;
-    bool listed = gcd_index_events(&list.index, walk, options->limit, options->stacks, error) &&
+    bool listed = index_events(&list.index, walk, options->limit, options->stacks, error) &&
                   emit_events(&list, options, error);
-    gcd_event_index_free(&list.index);
+    event_index_free(&list.index);
     ep_buffer_free(&list.payload);
     ep_buffer_free(&list.line);
     free_cells(&list.fields);

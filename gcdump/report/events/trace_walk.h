@@ -2,9 +2,25 @@
 #ifndef GCD_TRACE_WALK_H
 #define GCD_TRACE_WALK_H
 
+#include "eventpipe/base/codec.h"
 #include "eventpipe/nettrace/reader.h"
-#include "gcdump/report/events/clr_layouts.h"
 #include "gcdump/report/table/emit.h"
+
+/* The runtime provider's common events that nothing here writes or acts on, and so are only listed. */
+
+typedef struct gcd_clr_layout {
+    uint32_t id;
+    const char *name;
+    /* "Name:T ...", where T is 1, 2, 4 or 8 for a number of that many bytes, f for 4 bytes of flags,
+     * x for an id of 8, p for a pointer, d for a double and s for text. A "|" stands where an
+     * earlier version of the event ends. */
+    const char *fields;
+} gcd_clr_layout;
+
+/* NULL for an event that is not in the table. */
+const gcd_clr_layout *gcd_find_clr_layout(uint32_t event_id);
+
+/* One pass over a trace, in which each event comes with its name and layout. */
 
 /* Zero matches everything. Texts match any part of a name, in any case. */
 typedef struct gcd_event_filter {

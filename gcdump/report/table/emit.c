@@ -36,11 +36,6 @@ gcd_emit_options *gcd_emit_settings(gcd_emitter *emitter)
     return &emitter->options;
 }
 
-size_t gcd_emit_name_width(const gcd_emitter *emitter)
-{
-    return emitter->options.whole_names ? 0 : emitter->options.width;
-}
-
 static bool is_for_people(const gcd_emitter *emitter)
 {
     return emitter->format->line != NULL;

@@ -361,3 +361,8 @@ const gcd_emit_format gcd_table_format = {
     .line = line,
     .finish = finish,
 };
+
+size_t gcd_emit_name_width(const gcd_emitter *emitter)
+{
+    return emitter->options.whole_names ? 0 : emitter->options.width;
+}

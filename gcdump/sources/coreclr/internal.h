@@ -139,10 +139,6 @@ uint32_t gcd_clr_core_row(gcd_clr *clr, const char *name);
 
 /* Brings clr->loaded up to date with the address space. */
 void gcd_clr_list_types(gcd_clr *clr);
-/* The first loaded instantiation of a generic definition; next_alike leads to the rest. */
-const gcd_type_entry *gcd_clr_instantiations(gcd_clr *clr, const gcd_clr_type *definition);
-/* The loaded definition with this hash of its name, if there is only one. */
-const gcd_clr_type *gcd_clr_only_definition(gcd_clr *clr, uint64_t hash);
 
 /* fields.c */
 

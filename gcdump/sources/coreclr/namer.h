@@ -2,7 +2,7 @@
 #ifndef GCD_CORECLR_NAMER_H
 #define GCD_CORECLR_NAMER_H
 
-#include "gcdump/heap/open_namer.h"
+#include "gcdump/heap/namer.h"
 #include "gcdump/sources/coreclr/runtime.h"
 
 /* Takes the runtime over, and closes it on failure too. A namer serves one dump. `objects` is borrowed, and

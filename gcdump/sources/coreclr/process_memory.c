@@ -16,7 +16,7 @@
 
 #include "eventpipe/base/buffer.h"
 #include "eventpipe/base/io.h"
-#include "gcdump/base/search.h"
+#include "eventpipe/base/search.h"
 #include "gcdump/process/procfs.h"
 #include "gcdump/process/root.h"
 #include "gcdump/sources/coreclr/address_space.h"
@@ -48,7 +48,7 @@ typedef struct process_memory {
 /* The count if none holds the address. */
 static size_t mapping_at(const process_memory *memory, uint64_t address)
 {
-    size_t low = GCD_FIRST_ABOVE(memory->mappings, memory->mapping_count, start, address);
+    size_t low = EP_FIRST_ABOVE(memory->mappings, memory->mapping_count, start, address);
     return low && address < memory->files[low - 1].end ? low - 1 : memory->mapping_count;
 }
 

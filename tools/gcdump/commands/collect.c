@@ -7,7 +7,7 @@
 #include "gcdump/collect/spool.h"
 #include "gcdump/report/overview.h"
 #include "tools/gcdump/console.h"
-#include "tools/gcdump/dump_output.h"
+#include "tools/gcdump/file_output.h"
 
 #include "tools/gcdump/target_input.h"
 

@@ -10,7 +10,7 @@
 #include "gcdump/report/overview.h"
 #include "tools/gcdump/console.h"
 #include "tools/gcdump/dump_input.h"
-#include "tools/gcdump/dump_output.h"
+#include "tools/gcdump/file_output.h"
 
 static size_t without_suffix(const char *path, size_t length, const char *suffix)
 {

@@ -4,9 +4,9 @@
 #include "tools/gcdump/console.h"
 #include "tools/gcdump/dump_input.h"
 #include "tools/gcdump/fleet_output.h"
-#include "tools/gcdump/leaks_options.h"
 #include "tools/gcdump/leaks_output.h"
 #include "tools/gcdump/path_output.h"
+#include "tools/gcdump/selection.h"
 #include "tools/gcdump/series_input.h"
 
 #define TABLE_SUSPECTS 3

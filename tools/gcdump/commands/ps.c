@@ -1,6 +1,6 @@
 #include <stdlib.h>
 
-#include "gcdump/process/listing.h"
+#include "gcdump/process/socket_search.h"
 #include "tools/gcdump/console.h"
 
 static const gcd_column COLUMNS[] = {

@@ -3,8 +3,8 @@
 #include "gcdump/heap/contents.h"
 #include "gcdump/report/overview.h"
 #include "tools/gcdump/console.h"
-#include "tools/gcdump/heap_input.h"
-#include "tools/gcdump/member_name.h"
+#include "tools/gcdump/path_output.h"
+#include "tools/gcdump/target_input.h"
 
 #define TABLE_ROWS 25
 

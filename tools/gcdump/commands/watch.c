@@ -7,8 +7,8 @@
 #include "gcdump/watch/watch.h"
 #include "tools/gcdump/console.h"
 #include "tools/gcdump/fleet_output.h"
-#include "tools/gcdump/leaks_options.h"
 #include "tools/gcdump/leaks_output.h"
+#include "tools/gcdump/selection.h"
 #include "tools/gcdump/target_input.h"
 
 #define INDENT "          " /* Past the time of day. */

@@ -1,12 +1,37 @@
-#include "tools/gcdump/viewer_output.h"
+/* The files that commands write. */
+#include "tools/gcdump/file_output.h"
 
+#include <stdbool.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <strings.h>
 #include <sys/stat.h>
 
 #include "eventpipe/base/buffer.h"
 #include "gcdump/base/files.h"
+#include "gcdump/base/output_file.h"
 #include "gcdump/base/units.h"
 #include "tools/gcdump/console.h"
+
+/* What every command that writes a .gcdump shares. */
+
+char *dump_output_path(const char *given)
+{
+    static const char extension[] = ".gcdump";
+    size_t length = strlen(given), size = strlen(extension);
+    struct stat existing;
+    bool is_stream =
+        gcd_output_descriptor(given) >= 0 ||
+        (stat(given, &existing) == 0 && !S_ISREG(existing.st_mode) && !S_ISDIR(existing.st_mode));
+    /* A path that names no file is left for the writer to refuse. */
+    bool is_final = is_stream || length == 0 || given[length - 1] == '/' ||
+                    (length >= size && strcasecmp(given + length - size, extension) == 0);
+    char *path;
+    return asprintf(&path, "%s%s", given, is_final ? "" : extension) < 0 ? NULL : path;
+}
+
+/* The file that `html` or `export` makes from the dumps that are its operands. */
 
 static size_t stem_length(const char *name)
 {
