@@ -4,6 +4,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fnmatch.h>
+#include <malloc.h>
 #include <math.h>
 #include <poll.h>
 #include <stdlib.h>
@@ -17,7 +18,7 @@
 #include "gcdump/base/files.h"
 #include "gcdump/base/remedies.h"
 #include "gcdump/base/units.h"
-#include "gcdump/collect/dated_name.h"
+#include "gcdump/collect/spool.h"
 #include "gcdump/process/memory_room.h"
 
 /* When a watch takes its next dump. */
@@ -201,7 +202,7 @@ static const gcd_shelved *shelf_newest(const gcd_shelf *shelf, unsigned run)
                                                                          : NULL;
 }
 
-/* Dumps a process again and again, and looks for leaks in the series. */
+/* The watch itself. */
 
 /* A runtime that has only just started has nothing to compare with. */
 #define START_UP_MS 3000
@@ -209,6 +210,7 @@ static const gcd_shelved *shelf_newest(const gcd_shelf *shelf, unsigned run)
 #define FIRST_PATIENCE (30 * EP_SECOND_NS)
 
 enum {
+    LEAST_MAPPED_BLOCK = 128 << 10,
     COMPARED_DUMPS = 8,
     FAILURES_IN_A_ROW = 3,
     CHECK_INTERVAL_MS = 100,
@@ -218,6 +220,7 @@ enum {
 
 typedef struct reading {
     uint64_t time_ns, charge;
+    uint64_t our_part; /* Of the charge. It does not go on growing. */
 } reading;
 
 /* One process, from when it is found to its end. */
@@ -227,10 +230,12 @@ typedef struct run {
     uint64_t met_ns, dump_count;
     uint64_t charge, level;       /* As they were last read. */
     reading readings[RATE_DUMPS]; /* At the latest dumps, newest first. */
-    gcd_collect_method method;    /* That of the last dump. */
     gcd_sampling sampling;
-    gcd_series series; /* The latest whole dumps. */
-    bool has_compared;
+    uint64_t our_part;
+    gcd_collect_method method; /* That of the last dump. */
+    gcd_series series;         /* The latest whole dumps. */
+    gcd_summary profile;       /* Of the newest, to take the place of its full summary once that is judged. */
+    bool has_profile, has_compared;
     uint64_t findings_hash;
 } run;
 
@@ -264,6 +269,8 @@ static void read_charge(run *now)
     gcd_memory_room room = gcd_measure_memory_room("/proc", now->target->process.pid);
     now->schedule.limit_bytes = room.limit_bytes;
     now->charge = room.held_bytes;
+    gcd_process us;
+    now->our_part = room.shared && gcd_process_read(getpid(), &us) ? us.private_bytes : 0;
 }
 
 static bool has_started_up(const run *now)
@@ -391,6 +398,7 @@ static bool add_to_series(watch *w, const gcd_watch_round *round, ep_error *erro
         !gcd_heap_load(&heap, round->path, &(gcd_load_options){.addresses = true, .fields = true}, error))
         return false;
     bool added = gcd_series_add(series, &heap, round->path, GCD_SUMMARY_FULL, w->collecting->observer, error);
+    w->now.has_profile = added && gcd_summarise(&heap, GCD_SUMMARY_PROFILE, &w->now.profile, NULL);
     gcd_heap_free(&heap);
     if (series->count > COMPARED_DUMPS)
         gcd_series_drop_oldest(series);
@@ -426,9 +434,10 @@ static bool judge(watch *w, const gcd_watch_round *round, gcd_judgement *found)
 static gcd_outlook note_reading(run *now)
 {
     memmove(now->readings + 1, now->readings, sizeof now->readings - sizeof *now->readings);
-    now->readings[0] = (reading){now->schedule.started_ns, now->charge};
+    now->readings[0] = (reading){now->schedule.started_ns, now->charge, now->our_part};
     const reading *oldest = &now->readings[MIN(now->dump_count, RATE_DUMPS) - 1];
-    return gcd_outlook_of(now->schedule.limit_bytes, oldest->charge, now->charge,
+    return gcd_outlook_of(now->schedule.limit_bytes,
+                          gcd_minus(oldest->charge + now->our_part, oldest->our_part), now->charge,
                           (now->readings->time_ns - oldest->time_ns) / EP_MILLISECOND_NS);
 }
 
@@ -452,6 +461,11 @@ static bool report_dump(watch *w, gcd_occasion occasion, const gcd_facts *facts,
     }
     bool reported = w->options->report(w->options->context, &round, error);
     gcd_judgement_free(&found);
+    if (now->has_profile) {
+        gcd_summary_free(&now->series.summaries[now->series.count - 1]);
+        now->series.summaries[now->series.count - 1] = now->profile;
+        now->has_profile = false;
+    }
     return reported;
 }
 
@@ -467,6 +481,8 @@ static bool follow_process(watch *w, ep_error *error)
 {
     run *now = &w->now;
     while (!is_over(w)) {
+        /* What the last round has freed may be the service's room. */
+        (void)malloc_trim(0);
         sample_allocations(w);
         gcd_occasion occasion = await_occasion(w);
         if (occasion == GCD_NOT_DUE)
@@ -573,6 +589,8 @@ static bool watch_run(watch *w, ep_error *error)
 bool gcd_watch(const gcd_collect_options *collecting, const gcd_watch_options *options, ep_error *error)
 {
     watch w = {.collecting = collecting, .options = options};
+    /* Otherwise glibc raises this, and then keeps up to 64 MB for each thread that malloc_trim misses. */
+    (void)mallopt(M_MMAP_THRESHOLD, LEAST_MAPPED_BLOCK);
     /* The first dump may be hours away. */
     bool ok = gcd_shelf_open(&w.shelf, options->folder, options->kept_files, options->disk_budget, error);
     while (ok && !is_over(&w) && (w.run_number == 0 || collecting->pid == 0))
