@@ -277,7 +277,9 @@ static uint64_t start_of_jitted(gcd_clr *clr, uint64_t heap, uint64_t address)
              map = gcd_space_u64(clr->space, heap + HEAP_MAP), offset = address - base;
     for (uint64_t unit = offset / BYTES_PER_UNIT + 1;
          address >= base && unit-- > 0 && clr->units_read++ < MAX_UNITS;) {
-        uint32_t nibbles = gcd_space_u32(clr->space, map + unit * 4);
+        uint32_t nibbles;
+        if (!gcd_space_read(clr->space, map + unit * 4, &nibbles, sizeof nibbles))
+            break;
         if ((nibbles & 15) > 8)
             return base + (nibbles & ~15U) + ((nibbles & 15) - 9ULL) * 4;
         for (uint64_t part = (unit + 1) * BYTES_PER_UNIT; nibbles; nibbles >>= 4) {
