@@ -356,14 +356,28 @@ static bool put_lines(ep_buffer *out, const gcd_routine *routine, line_list list
     return routine != NULL;
 }
 
+/* A dump does not tell overloads apart. But one that is in the heap awaits, or has had its address taken. */
+static bool may_be_in_heap(const gcd_routine *routine)
+{
+    const gcd_code *code = &routine->unit->code;
+    for (const gcd_use *use = gcd_uses_of(routine); use < gcd_uses_of(routine) + routine->body->use_count;
+         use++)
+        if (gcd_is_await(&code->members[use->member]))
+            return true;
+    for (const gcd_use *use = code->uses; use < code->uses + code->use_count; use++)
+        if (use->kind == GCD_USE_POINT_AT && code->members[use->member].row == gcd_member_of(routine)->row)
+            return true;
+    return false;
+}
+
 /* The one routine with lines that the name can mean, at this row unless it is 0. The stub that starts a state
  * machine has none. */
 static const gcd_routine *find_routine(gcd_site_evidence *evidence, const char *method, uint32_t row)
 {
     if (!evidence || !method || !gcd_open_program(evidence, NULL, NULL))
         return NULL;
-    const gcd_routine *found[2] = {NULL, NULL}; /* By its exact name, and by its written one. */
-    size_t counts[2] = {0, 0};
+    const gcd_routine *found = NULL;
+    unsigned best = 0, ties = 0;
     uint64_t exact = gcd_exact_key(method);
     bool names_lambda = strstr(method, "(lambda)") || strstr(method, ">b__");
     for (const gcd_routine *routine = gcd_routine_named(evidence, gcd_written_key(method)); routine;
@@ -375,12 +389,12 @@ static const gcd_routine *find_routine(gcd_site_evidence *evidence, const char *
             continue;
         if (row && gcd_member_of(routine)->row != row)
             continue;
-        size_t how = gcd_keys_of(routine)->exact == exact ? 0 : 1;
-        found[how] = routine;
-        counts[how]++;
+        unsigned fit = 1U + (gcd_keys_of(routine)->exact == exact) + (may_be_in_heap(routine) ? 2U : 0U);
+        ties = fit > best ? 0 : ties + (fit == best);
+        found = fit > best ? routine : found;
+        best = fit > best ? fit : best;
     }
-    size_t how = counts[0] > 0 ? 0 : 1;
-    return counts[how] == 1 ? found[how] : NULL;
+    return ties == 0 ? found : NULL;
 }
 
 /* Awaits are numbered in the order of the code. */

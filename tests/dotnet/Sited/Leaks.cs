@@ -28,6 +28,8 @@ sealed class Reading : Payload;
 
 sealed class Widget : Payload
 {
+    public void Redraw(int part) => Bytes[part]++;
+
     public void Redraw() => Bytes[0]++; // site: redraw
 }
 
@@ -96,7 +98,7 @@ static class Leaks
         Show();
         Pin(id % 4);
         Ticks.Release();
-        _ = Deliver(new Message());
+        _ = Deliver();
         Work.Release();
         Done.Wait();
     }
@@ -154,6 +156,8 @@ static class Leaks
         var widget = new Widget();
         Bus.Listen(widget.Redraw); // site: listen
     }
+
+    static Task Deliver() => Deliver(new Message());
 
     static async Task Deliver(Message message)
     {
