@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "gcdump/analysis/compare/diff.h"
+#include "gcdump/analysis/compare/alignment.h"
 #include "gcdump/analysis/leaks/leaks.h"
 #include "gcdump/analysis/paths/lookup.h"
 #include "gcdump/analysis/paths/paths.h"
@@ -108,10 +108,11 @@ static const char *check_paths(const gcd_graph *graph, const gcd_census *census,
     return !ok ? error.message : !is_whole ? "the paths do not account for every object" : NULL;
 }
 
-static const char *check_diff(const gcd_summary *before, const gcd_summary *after)
+static const char *check_diff(const gcd_summary summaries[2])
 {
+    const gcd_summary *before = summaries, *after = summaries + 1;
     gcd_diff diff;
-    if (!gcd_diff_build(before, after, NULL, GCD_BY_BYTES, &diff, &error))
+    if (!gcd_diff_build(summaries, NULL, GCD_BY_BYTES, &diff, &error))
         return error.message;
     int64_t by_path = 0, by_type = diff.growth;
     for (size_t i = 0; i < diff.path_count; i++)
@@ -146,15 +147,14 @@ static const char *check_leaks(const gcd_summary *summaries, size_t count, size_
 
 static const char *summarize_round(const uint8_t *bytes, size_t layers, uint32_t round, gcd_summary *summary)
 {
-    gcd_graph graph;
-    if (!build_heap(bytes, layers, round, &graph))
+    gcd_heap heap = {0};
+    if (!build_heap(bytes, layers, round, &heap.graph))
         return error.message;
-    const char *fault =
-        gcd_summary_build(&graph, NULL, GCD_SUMMARY_FULL, summary, &error) ? NULL : error.message;
+    const char *fault = gcd_summarise(&heap, GCD_SUMMARY_FULL, summary, &error) ? NULL : error.message;
     if (!fault)
-        fault = round == 1 ? check_tree(&graph, &summary->census)
-                           : check_paths(&graph, &summary->census, round - 2);
-    gcd_graph_free(&graph);
+        fault = round == 1 ? check_tree(&heap.graph, &summary->census)
+                           : check_paths(&heap.graph, &summary->census, round - 2);
+    gcd_heap_free(&heap);
     return fault;
 }
 
@@ -168,7 +168,7 @@ const char *exercise_analyses(const uint8_t *bytes, size_t size, size_t *suspect
     for (size_t count = 1; !fault && count <= DUMPS; count++)
         fault = check_leaks(summaries, count, suspects);
     if (!fault)
-        fault = check_diff(&summaries[0], &summaries[DUMPS - 1]);
+        fault = check_diff(summaries + DUMPS - 2);
     for (size_t i = 0; i < DUMPS; i++)
         gcd_summary_free(&summaries[i]);
     return fault;

@@ -1,4 +1,4 @@
-#include "gcdump/analysis/compare/trend.h"
+#include "gcdump/analysis/leaks/search.h"
 #include "tests/analysis/heaps.h"
 
 typedef void filler(sketch *heap, size_t round);
@@ -23,16 +23,17 @@ static json_t *only_suspect(filler *fill, const char *type)
     return json_array_get(suspects, 0);
 }
 
-static bool grows(const uint64_t *counts, size_t count, const uint64_t *times)
+static bool grows(const uint64_t *counts, size_t count, uint64_t *times)
 {
     gcd_figures series[16] = {0};
     for (size_t i = 0; i < count; i++)
         series[i].count = counts[i];
-    return gcd_keeps_growing(series, count, GCD_BY_COUNT, times);
+    return gcd_curve_of(&(gcd_search){.series = series, .dump_count = count, .times = times}, GCD_BY_COUNT)
+        .keeps_growing;
 }
 
 #define GROWS(...) \
-    grows((uint64_t[]){__VA_ARGS__}, sizeof((uint64_t[]){__VA_ARGS__}) / sizeof(uint64_t), NULL)
+    grows((uint64_t[]){__VA_ARGS__}, sizeof((uint64_t[]){__VA_ARGS__}) / sizeof(uint64_t), (uint64_t[16]){0})
 
 TEST(only_growth_that_goes_on_counts)
 {

@@ -146,8 +146,9 @@ static gcd_summary *summaries_of(const program *p, size_t count, disguise how)
             add_structure(heap, holder, s, s->items[dump], how);
         }
         ep_error error;
-        require_ok(gcd_summary_build(sketch_graph(heap), NULL, GCD_SUMMARY_FULL, &summaries[dump], &error),
-                   error);
+        gcd_heap borrowed = {.graph = *sketch_graph(heap)};
+        require_ok(gcd_summarise(&borrowed, GCD_SUMMARY_FULL, &summaries[dump], &error), error);
+        gcd_heap_drop_indexes(&borrowed);
         at_test_end(release_summary, &summaries[dump]);
     }
     return summaries;

@@ -10,18 +10,19 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
-#include "eventpipe/base/buffer.h"
 #include "gcdump/heap/large_array.h"
 
 #define UNMATCHED UINT32_MAX
 #define MOST_ANCHORS_OF_A_TYPE 64
+#define LEAST_COMPARED 3 /* Hashes that two sketches have in range. */
 #define CANDIDATES_TRIED 32
 #define JITTER 1.25                     /* Of a structure's size, between two dumps. */
 #define LEAST_VANISHED_BYTES (64 << 10) /* To follow a path that the last dump lacks, for growth. */
 
 typedef struct type_state {
-    gcd_sketch sketch; /* From the dump before. */
+    const gcd_sketch *sketch; /* From the dump before, or NULL. */
     bool is_anchor;
     uint32_t missing; /* The first of its paths that the dump in hand seems to lack, or 0. */
 } type_state;
@@ -32,9 +33,10 @@ typedef struct path_state {
 } path_state;
 
 typedef struct aligner {
-    const gcd_summary *const *summaries;
+    const gcd_summary *summaries;
     bool use_names, use_fields, use_siblings, is_exact, skips_slight;
     ep_id_map type_numbers, path_numbers;
+    uint32_t *numbers; /* Of each profile's types in turn. */
     type_state *types;
     path_state *paths;
     size_t capacities[4];
@@ -43,25 +45,29 @@ typedef struct aligner {
     /* The dump in hand. The arrays are by its paths. */
     size_t dump;
     const gcd_profile *profile;
-    uint32_t *path_types, *matches;
+    const uint32_t *own_numbers; /* By its types. */
+    uint32_t *matches;
     uint64_t *sizes;
 } aligner;
 
-/* The types that are left out share one number. */
-static uint64_t key_of(const aligner *a, const gcd_profile_type *type)
-{
-    return a->skips_slight && type->is_slight ? UINT64_MAX : a->use_names ? type->key : type->stock_key;
-}
-
-/* Modules are left out: their paths differ between machines, and dotnet-gcdump mixes them up. */
+/* Modules are left out: their paths differ between machines, and dotnet-gcdump mixes them up. The types that
+ * are skipped share one number. */
 static bool number_types(aligner *a)
 {
     gcd_alignment *result = a->result;
+    uint32_t *next = a->numbers;
     for (size_t dump = 0; dump < result->dump_count; dump++) {
-        const gcd_profile *profile = &a->summaries[dump]->profile;
-        for (uint32_t type = 0; type < profile->type_count; type++)
-            if (!ep_id_map_add(&a->type_numbers, key_of(a, &profile->types[type]), a->type_numbers.count))
+        const gcd_profile *profile = &a->summaries[dump].profile;
+        for (const gcd_profile_type *type = profile->types; type < profile->types + profile->type_count;
+             type++) {
+            uint64_t key = a->skips_slight && type->is_slight ? UINT64_MAX
+                           : a->use_names                     ? type->key
+                                                              : type->stock_key;
+            const uint64_t *number = ep_id_map_add(&a->type_numbers, key, a->type_numbers.count);
+            if (!number)
                 return false;
+            *next++ = (uint32_t)*number;
+        }
     }
     result->type_count = (uint32_t)a->type_numbers.count;
     result->types = gcd_large_array(result->type_count, sizeof *result->types);
@@ -70,9 +76,9 @@ static bool number_types(aligner *a)
     return result->types && result->type_figures && a->types;
 }
 
-static uint32_t number_of(const aligner *a, const gcd_profile_type *type)
+static uint32_t type_of(const aligner *a, uint32_t path)
 {
-    return (uint32_t)*ep_id_map_find(&a->type_numbers, key_of(a, type));
+    return a->own_numbers[a->profile->paths[path].type];
 }
 
 static bool is_skipped(const aligner *a, const gcd_profile_path *path)
@@ -80,22 +86,29 @@ static bool is_skipped(const aligner *a, const gcd_profile_path *path)
     return a->skips_slight && path->is_slight;
 }
 
-static gcd_figures figures_of(const gcd_profile_path *path)
+/* The share of the earlier objects that are at the same address later; negative if too few tell. A full
+ * sketch knows nothing of hashes above its last, so only those below both limits are compared. */
+static double overlap_of(const gcd_sketch *earlier, const gcd_sketch *later)
 {
-    return (gcd_figures){.count = path->count, .bytes = path->bytes, .native = path->native};
+    uint32_t limit = later->count == GCD_SKETCH_SIZE ? later->hashes[GCD_SKETCH_SIZE - 1] : UINT32_MAX;
+    uint32_t compared = 0, shared = 0;
+    for (; earlier && later->count > 0 && compared < earlier->count && earlier->hashes[compared] <= limit;
+         compared++)
+        for (uint32_t i = 0; i < later->count; i++)
+            shared += later->hashes[i] == earlier->hashes[compared];
+    return compared < LEAST_COMPARED ? -1 : (double)shared / compared;
 }
 
 static void add_types(aligner *a, size_t dump)
 {
-    const gcd_summary *summary = a->summaries[dump];
+    const gcd_summary *summary = &a->summaries[dump];
     const gcd_profile *profile = &summary->profile;
     for (const gcd_profile_type *type = profile->types; type < profile->types + profile->type_count; type++) {
-        uint32_t number = number_of(a, type);
+        uint32_t number = a->own_numbers[type - profile->types];
         gcd_aligned_type *aligned = &a->result->types[number];
         aligned->meaning = type->meaning;
-        aligned->kept_share =
-            fmax(aligned->kept_share, gcd_sketch_overlap(&a->types[number].sketch, &type->sketch));
-        a->types[number].sketch = type->sketch;
+        aligned->kept_share = fmax(aligned->kept_share, overlap_of(a->types[number].sketch, &type->sketch));
+        a->types[number].sketch = &type->sketch;
         if (type->index >= summary->type_count)
             continue;
         aligned->type = &summary->types[type->index];
@@ -104,10 +117,10 @@ static void add_types(aligner *a, size_t dump)
     }
     for (uint32_t index = 0; !a->is_exact && index < profile->path_count; index++) {
         const gcd_profile_path *path = &profile->paths[index];
-        gcd_figures figures = is_skipped(a, path) ? (gcd_figures){0} : figures_of(path);
-        gcd_figures_add(&gcd_type_series(a->result, number_of(a, &profile->types[path->type]))[dump],
-                        &figures);
+        if (!is_skipped(a, path))
+            gcd_figures_add(&gcd_type_series(a->result, a->own_numbers[path->type])[dump], &path->figures);
     }
+    a->own_numbers += profile->type_count;
 }
 
 static void choose_anchors(aligner *a)
@@ -127,7 +140,7 @@ static void choose_anchors(aligner *a)
 static bool is_anchor(const aligner *a, uint32_t path)
 {
     const gcd_profile_path *parent = &a->profile->paths[a->profile->paths[path].parent];
-    uint32_t type = a->path_types[path];
+    uint32_t type = type_of(a, path);
     return a->types[type].is_anchor &&
            (gcd_type_series(a->result, type)->count == 1 || a->result->types[type].meaning.construct ||
             a->profile->types[parent->type].meaning.flags & GCD_MEANS_CALLBACK);
@@ -137,22 +150,22 @@ static uint64_t step_key(const aligner *a, uint32_t index)
 {
     const gcd_profile_path *path = &a->profile->paths[index];
     if (is_anchor(a, index) || a->profile->types[path->type].key == GCD_KEY_OF_LOCALS)
-        return gcd_join_keys(UINT64_MAX, a->path_types[index]);
+        return gcd_join_keys(UINT64_MAX, type_of(a, index));
     uint64_t field = a->use_fields || path->field == GCD_FIELD_WEAK_TABLE ? path->field : GCD_FIELD_NONE;
-    return gcd_join_keys((uint64_t)a->matches[path->parent] << 32 | a->path_types[index],
+    return gcd_join_keys((uint64_t)a->matches[path->parent] << 32 | type_of(a, index),
                          field << 8 | (a->use_siblings ? path->sibling : 0));
 }
 
 static void match(aligner *a, uint32_t index, uint32_t aligned)
 {
-    const gcd_type_paths *type_paths = &a->summaries[a->dump]->type_paths;
+    const gcd_type_paths *type_paths = &a->summaries[a->dump].type_paths;
     const gcd_profile_path *path = &a->profile->paths[index];
-    gcd_figures figures = type_paths->items ? type_paths->items[index].figures : figures_of(path);
-    gcd_figures_add(&gcd_type_path_series(a->result, aligned)[a->dump], &figures);
+    gcd_figures_add(&gcd_type_path_series(a->result, aligned)[a->dump], &path->figures);
     a->matches[index] = aligned;
     a->paths[aligned].size += a->sizes[index] + 1;
     gcd_origin *origin = &a->result->origins[aligned];
-    if (origin->type_paths == type_paths && path->bytes > a->profile->paths[origin->type_path].bytes)
+    if (origin->type_paths == type_paths &&
+        path->figures.bytes > a->profile->paths[origin->type_path].figures.bytes)
         origin->type_path = index;
     a->result->type_paths[aligned].joins_routes |=
         a->dump == a->result->dump_count - 1 &&
@@ -172,7 +185,7 @@ static bool match_by_step(aligner *a, uint32_t index)
 static bool match_by_type(aligner *a, uint32_t index)
 {
     const gcd_aligned_path *paths = a->result->type_paths;
-    uint32_t type = a->path_types[index], holder = a->path_types[a->profile->paths[index].parent], best = 0;
+    uint32_t type = type_of(a, index), holder = type_of(a, a->profile->paths[index].parent), best = 0;
     bool is_distinctive = gcd_is_distinctive(a->result->types[type].meaning);
     uint32_t *first = &a->types[type].missing;
     while (*first && a->paths[*first].size > 0)
@@ -201,9 +214,9 @@ static bool add_path(aligner *a, uint32_t index)
         !ep_array_reserve(&a->paths, &a->capacities[3], added + 1, sizeof *a->paths) ||
         (index > 0 && !ep_id_map_add(&a->path_numbers, step_key(a, index), added)))
         return false;
-    const gcd_type_paths *type_paths = &a->summaries[a->dump]->type_paths;
+    const gcd_type_paths *type_paths = &a->summaries[a->dump].type_paths;
     r->type_paths[added] = (gcd_aligned_path){
-        .parent = index ? a->matches[a->profile->paths[index].parent] : 0, .type = a->path_types[index]};
+        .parent = index ? a->matches[a->profile->paths[index].parent] : 0, .type = type_of(a, index)};
     r->origins[added] = (gcd_origin){type_paths->items ? type_paths : NULL, index};
     memset(gcd_type_path_series(r, added), 0, series_size);
     a->paths[added] = (path_state){0};
@@ -215,13 +228,13 @@ static bool add_path(aligner *a, uint32_t index)
 /* What hangs from an anchor does not count for the route that happens to reach it. */
 static void measure_paths(aligner *a)
 {
+    memset(a->sizes, 0, a->profile->path_count * sizeof *a->sizes);
     for (uint32_t index = a->profile->path_count; index-- > 0;) {
         const gcd_profile_path *path = &a->profile->paths[index];
-        a->path_types[index] = number_of(a, &a->profile->types[path->type]);
         a->matches[index] = UNMATCHED;
         if (index == 0 || is_skipped(a, path))
             continue;
-        a->sizes[index] += path->bytes + path->native;
+        a->sizes[index] += path->figures.bytes + path->figures.native;
         a->sizes[path->parent] += is_anchor(a, index) ? 0 : a->sizes[index];
     }
 }
@@ -240,8 +253,13 @@ static void list_missing_paths(aligner *a)
     }
 }
 
-static bool match_paths(aligner *a)
+static bool match_paths(aligner *a, size_t dump)
 {
+    a->dump = dump;
+    a->profile = &a->summaries[dump].profile;
+    a->own_numbers -= a->profile->type_count;
+    if (a->profile->path_count == 0)
+        return true;
     const gcd_profile_path *paths = a->profile->paths;
     bool is_last = a->dump == a->result->dump_count - 1;
     measure_paths(a);
@@ -267,48 +285,42 @@ static bool match_paths(aligner *a)
     return true;
 }
 
-static bool add_dump(aligner *a, size_t dump)
+bool gcd_align(const gcd_summary *summaries, size_t count, bool is_exact, gcd_alignment *alignment)
 {
-    a->dump = dump;
-    a->profile = &a->summaries[dump]->profile;
-    a->path_types = gcd_large_array(a->profile->path_count, sizeof *a->path_types);
-    a->matches = gcd_large_array(a->profile->path_count, sizeof *a->matches);
-    a->sizes = gcd_large_array(a->profile->path_count, sizeof *a->sizes);
-    bool ok = a->path_types && a->matches && a->sizes && (a->profile->path_count == 0 || match_paths(a));
-    free(a->path_types);
-    free(a->matches);
-    free(a->sizes);
-    return ok;
-}
-
-bool gcd_align(const gcd_summary *const *summaries, size_t count, gcd_matching matching,
-               gcd_alignment *alignment)
-{
-    const gcd_summary *last = summaries[count - 1];
+    const gcd_summary *last = &summaries[count - 1];
     *alignment = (gcd_alignment){.dump_count = count,
                                  .last_paths = gcd_large_array(last->profile.path_count, sizeof(uint32_t))};
     aligner a = {.summaries = summaries,
                  .use_names = true,
                  .use_fields = true,
                  .use_siblings = true,
-                 .is_exact = matching == GCD_MATCH_EXACTLY,
+                 .is_exact = is_exact,
                  .result = alignment};
+    size_t all_types = 0, most_paths = 0;
     for (size_t dump = 0; dump < count; dump++) {
-        a.use_names &= summaries[dump]->has_qualified_names;
-        a.use_siblings &= summaries[dump]->has_qualified_names == last->has_qualified_names;
+        all_types += summaries[dump].profile.type_count;
+        most_paths = MAX(most_paths, summaries[dump].profile.path_count);
+        a.use_names &= summaries[dump].has_qualified_names;
+        a.use_siblings &= summaries[dump].has_qualified_names == last->has_qualified_names;
         /* A dump without qualified names may still name a few fields. */
-        a.use_fields &= summaries[dump]->type_paths.has_fields && a.use_siblings;
-        a.skips_slight |= !a.is_exact && count > 1 && summaries[dump]->profile.is_large;
+        a.use_fields &= summaries[dump].type_paths.has_fields && a.use_siblings;
+        a.skips_slight |= !a.is_exact && count > 1 && summaries[dump].profile.is_large;
     }
-    bool ok = alignment->last_paths && number_types(&a);
+    a.own_numbers = a.numbers = gcd_large_array(all_types, sizeof *a.numbers);
+    a.matches = gcd_large_array(most_paths, sizeof *a.matches);
+    a.sizes = gcd_large_array(most_paths, sizeof *a.sizes);
+    bool ok = alignment->last_paths && a.numbers && a.matches && a.sizes && number_types(&a);
     for (size_t dump = 0; ok && dump < count; dump++)
         add_types(&a, dump);
     if (ok)
         choose_anchors(&a);
     for (size_t dump = count; ok && dump-- > 0;)
-        ok = add_dump(&a, dump);
+        ok = match_paths(&a, dump);
     ep_id_map_free(&a.type_numbers);
     ep_id_map_free(&a.path_numbers);
+    free(a.numbers);
+    free(a.matches);
+    free(a.sizes);
     free(a.types);
     free(a.paths);
     return ok;
@@ -323,4 +335,75 @@ void gcd_alignment_free(gcd_alignment *alignment)
     free(alignment->type_path_figures);
     free(alignment->last_paths);
     *alignment = (gcd_alignment){0};
+}
+
+/* The difference of two. */
+
+static uint64_t size_of_change(const gcd_change *change, gcd_order order)
+{
+    uint64_t before = gcd_figure_for(&change->before, order), after = gcd_figure_for(&change->after, order);
+    return after > before ? after - before : before - after;
+}
+
+static int compare_changes(const void *left, const void *right, void *order)
+{
+    const gcd_change *a = left, *b = right;
+    uint64_t size_a = size_of_change(a, *(gcd_order *)order), size_b = size_of_change(b, *(gcd_order *)order);
+    if (size_a != size_b)
+        return size_a > size_b ? -1 : 1;
+    int names = strcmp(a->type->name, b->type->name);
+    return names ? names : (a->type_path > b->type_path) - (a->type_path < b->type_path);
+}
+
+static bool is_listed(const gcd_change *change, const gcd_type_filter *filter)
+{
+    return change->type && change->type->kind == GCD_TYPE_OBJECT && gcd_type_passes(change->type, filter) &&
+           (change->before.count != change->after.count || change->before.bytes != change->after.bytes ||
+            change->before.retained != change->after.retained);
+}
+
+static void list_changes(const gcd_alignment *aligned, const gcd_type_filter *filter, gcd_order order,
+                         gcd_diff *diff)
+{
+    for (uint32_t type = 0; type < aligned->type_count; type++) {
+        const gcd_figures *series = gcd_type_series(aligned, type);
+        gcd_change change = {.type = aligned->types[type].type, .before = series[0], .after = series[1]};
+        if (!is_listed(&change, filter))
+            continue;
+        diff->types[diff->type_count++] = change;
+        diff->growth += gcd_difference(change.before.bytes, change.after.bytes);
+    }
+    for (uint32_t type_path = 0; type_path < aligned->type_path_count; type_path++) {
+        const gcd_figures *series = gcd_type_path_series(aligned, type_path);
+        gcd_origin origin = aligned->origins[type_path];
+        gcd_change change = {aligned->types[aligned->type_paths[type_path].type].type, series[0], series[1],
+                             origin.type_paths, origin.type_path};
+        if (is_listed(&change, filter))
+            diff->paths[diff->path_count++] = change;
+    }
+    qsort_r(diff->types, diff->type_count, sizeof *diff->types, compare_changes, &order);
+    qsort_r(diff->paths, diff->path_count, sizeof *diff->paths, compare_changes, &order);
+}
+
+bool gcd_diff_build(const gcd_summary summaries[2], const gcd_type_filter *filter, gcd_order order,
+                    gcd_diff *diff, ep_error *error)
+{
+    *diff = (gcd_diff){0};
+    gcd_alignment aligned;
+    bool ok = gcd_align(summaries, 2, true, &aligned) &&
+              (diff->types = gcd_large_array(aligned.type_count, sizeof *diff->types)) &&
+              (diff->paths = gcd_large_array(aligned.type_path_count, sizeof *diff->paths));
+    if (ok)
+        list_changes(&aligned, filter, order, diff);
+    else
+        gcd_diff_free(diff);
+    gcd_alignment_free(&aligned);
+    return ok || ep_fail_memory(error, "the comparison");
+}
+
+void gcd_diff_free(gcd_diff *diff)
+{
+    free(diff->types);
+    free(diff->paths);
+    *diff = (gcd_diff){0};
 }

@@ -1,13 +1,9 @@
-/* Several summaries side by side: their types and type paths matched, with figures for each dump. */
+/* Several summaries side by side: their types and type paths matched, with figures for each dump; and what
+ * changed between two. */
 #ifndef GCD_ALIGNMENT_H
 #define GCD_ALIGNMENT_H
 
 #include "gcdump/analysis/compare/summary.h"
-
-typedef enum gcd_matching {
-    GCD_MATCH_EXACTLY, /* Every object of every dump is on some path. No summary may be a mere profile. */
-    GCD_MATCH_GROWTH,  /* Quicker: without slight paths, and without small ones that the last dump lacks. */
-} gcd_matching;
 
 /* The type path of a summary that best stands for an aligned one: the largest of the latest dump that has
  * any. `type_paths` is NULL if that dump is a mere profile. */
@@ -41,9 +37,10 @@ typedef struct gcd_alignment {
     uint32_t *last_paths; /* For each of the last summary's type paths; 0 if it was left out. */
 } gcd_alignment;
 
-/* False when out of memory. Free the result either way. */
-bool gcd_align(const gcd_summary *const *summaries, size_t count, gcd_matching matching,
-               gcd_alignment *alignment);
+/* If it `is_exact`, every object is on some path, and no summary may be a mere profile. Otherwise it is
+ * quicker, without slight paths or small ones that the last dump lacks. False when out of memory; free it
+ * either way. */
+bool gcd_align(const gcd_summary *summaries, size_t count, bool is_exact, gcd_alignment *alignment);
 void gcd_alignment_free(gcd_alignment *alignment);
 
 static inline gcd_figures *gcd_type_series(const gcd_alignment *alignment, uint32_t type)
@@ -55,5 +52,30 @@ static inline gcd_figures *gcd_type_path_series(const gcd_alignment *alignment, 
 {
     return &alignment->type_path_figures[type_path * alignment->dump_count];
 }
+
+typedef struct gcd_change {
+    const gcd_type *type; /* As the newer dump spells it, if that has it. */
+    gcd_figures before, after;
+    /* For a change by path, the arguments for gcd_type_path_path. */
+    const gcd_type_paths *type_paths;
+    uint32_t type_path;
+} gcd_change;
+
+/* Only what changed is listed. It borrows from both summaries. */
+typedef struct gcd_diff {
+    gcd_change *types, *paths;
+    size_t type_count, path_count;
+    int64_t growth; /* In bytes, of the types listed. */
+} gcd_diff;
+
+static inline int64_t gcd_difference(uint64_t before, uint64_t after)
+{
+    return (int64_t)(after - before);
+}
+
+/* The largest change, up or down, comes first. The filter may be NULL. */
+bool gcd_diff_build(const gcd_summary summaries[2], const gcd_type_filter *filter, gcd_order order,
+                    gcd_diff *diff, ep_error *error);
+void gcd_diff_free(gcd_diff *diff);
 
 #endif

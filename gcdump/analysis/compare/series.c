@@ -23,12 +23,9 @@ bool gcd_may_be_one_process(const gcd_process_facts *one, const gcd_process_fact
              (!has_own_pids || (one->pid != one->runtime_pid && other->pid != other->runtime_pid)));
 }
 
-static void check_sequence(const gcd_series *series, const char *name, const gcd_process_facts *now,
+static void check_sequence(const gcd_process_facts *before, const char *name, const gcd_process_facts *now,
                            const gcd_observer *observer)
 {
-    if (series->count == 0)
-        return;
-    const gcd_process_facts *before = &series->dumps[series->count - 1].facts.process;
     if (!gcd_may_be_one_process(before, now))
         gcd_notify(observer, GCD_WARNING,
                    "%s is of process %" PRIu64 ", but the dump before it is of %sprocess %" PRIu64, name,
@@ -38,26 +35,22 @@ static void check_sequence(const gcd_series *series, const char *name, const gcd
                    "%s was taken earlier than the dump before it; give the oldest first", name);
 }
 
-static void read_version(const gcd_graph *graph, gcd_series_dump *dump)
-{
-    gcd_module program;
-    if (!gcd_entry_module(gcd_find_attachment(&graph->columns, GCD_CODE_ATTACHMENT), &program))
-        return;
-    GCD_SET_TEXT(dump->version, ep_text_of(program.version));
-    memcpy(&dump->build, program.mvid, sizeof dump->build);
-}
-
 bool gcd_series_add(gcd_series *series, gcd_heap *heap, const char *name, gcd_summary_detail detail,
                     const gcd_observer *observer, ep_error *error)
 {
-    check_sequence(series, name, &heap->facts.process, observer);
     size_t count = series->count;
+    if (count > 0)
+        check_sequence(&series->dumps[count - 1].facts.process, name, &heap->facts.process, observer);
     gcd_series_dump dump = {.name = strdup(name),
                             .facts = heap->facts,
                             .sampled = heap->graph.multipliers != NULL,
                             .has_values =
                                 gcd_find_text_column(&heap->graph.columns, GCD_COLUMN_VALUE) != NULL};
-    read_version(&heap->graph, &dump);
+    gcd_module program;
+    if (gcd_entry_module(gcd_find_attachment(&heap->graph.columns, GCD_CODE_ATTACHMENT), &program)) {
+        GCD_SET_TEXT(dump.version, ep_text_of(program.version));
+        memcpy(&dump.build, program.mvid, sizeof dump.build);
+    }
     bool ok =
         (dump.name && ep_array_reserve(&series->dumps, &series->dump_capacity, count + 1, sizeof dump) &&
          ep_array_reserve(&series->summaries, &series->summary_capacity, count + 1, sizeof(gcd_summary)) &&
@@ -84,11 +77,8 @@ void gcd_series_drop_oldest(gcd_series *series)
 
 void gcd_series_free(gcd_series *series)
 {
-    for (size_t i = 0; i < series->count; i++) {
-        free(series->dumps[i].name);
-        free(series->dumps[i].parts);
-        gcd_summary_free(&series->summaries[i]);
-    }
+    while (series->count > 0)
+        gcd_series_drop_oldest(series);
     free(series->dumps);
     free(series->summaries);
     *series = (gcd_series){0};

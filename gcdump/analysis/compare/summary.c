@@ -1,26 +1,60 @@
+/* A dump's type paths; their profile; and for a full summary who else refers to each one's objects, their
+ * state, and a few of their values. */
 #include "gcdump/analysis/compare/summary.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 
 #include "gcdump/analysis/paths/shortest.h"
-#include "gcdump/analysis/runtimes/ownership.h"
+#include "gcdump/analysis/runtimes/dotnet_tasks.h"
+#include "gcdump/base/pipeline.h"
 #include "gcdump/heap/bits.h"
 #include "gcdump/heap/code.h"
 #include "gcdump/heap/dead.h"
 #include "gcdump/heap/native.h"
 
-#define MIN_NODES_FOR_A_THREAD 100000
+#define SLIGHT_BYTES 512
+#define SLIGHT_BYTES_BELOW 4096
+#define MOST_PATHS_OF_A_SMALL_HEAP 2048
+#define MAX_LINKS 500000
+#define LEAST_LINKED_BYTES 4096 /* Of a single object: a link to a smaller one ties no two structures. */
+#define LOOK_AHEAD 48
+
+typedef struct summariser {
+    gcd_heap *heap;
+    const gcd_graph *graph;
+    gcd_summary *summary;
+    bool is_full;
+
+    /* Made meanwhile by a second thread, which alone touches the heap's indexes and the census. */
+    const gcd_dominators *dominators;
+    gcd_sketch *sketches; /* By type. They come last, so NULL means that it failed. */
+
+    uint32_t *type_numbers; /* 1 more than a type's place in the profile; the types for no node come last. */
+    uint32_t *path_numbers; /* The same for a path, less 1. At first, whether it is more than slight. */
+    ep_id_map named;        /* By parent and type: the largest path that has a field. */
+} summariser;
+
+static uint64_t pair(uint32_t high, uint32_t low)
+{
+    return (uint64_t)high << 32 | low;
+}
+
+uint64_t gcd_name_key(const char *name)
+{
+    uint64_t hash = 0xCBF29CE484222325U;
+    for (; *name; name++)
+        hash = (hash ^ (uint8_t)gcd_common_bracket(*name)) * 0x100000001B3U;
+    return hash;
+}
 
 static bool copy_names(const gcd_graph *graph, gcd_summary *summary)
 {
-    summary->types = gcd_large_array(graph->type_count, sizeof *summary->types);
-    summary->field_names = gcd_large_array(graph->field_count, sizeof *summary->field_names);
+    summary->type_paths.types = summary->types = gcd_large_array(graph->type_count, sizeof *summary->types);
+    summary->type_paths.field_names = summary->field_names =
+        gcd_large_array(graph->field_count, sizeof(char *));
     bool ok = summary->types && summary->field_names;
     while (ok && summary->type_count < graph->type_count) {
-        const gcd_type *type = &graph->types[summary->type_count];
-        summary->has_qualified_names |= type->stock_name != NULL;
-        ok = gcd_type_copy(&summary->types[summary->type_count], type);
+        ok = gcd_type_copy(&summary->types[summary->type_count], &graph->types[summary->type_count]);
         summary->type_count += ok;
     }
     while (ok && summary->field_count < graph->field_count) {
@@ -30,8 +64,8 @@ static bool copy_names(const gcd_graph *graph, gcd_summary *summary)
     return ok;
 }
 
-/* `node_type_paths`, unless NULL, receives each node's type path. */
-static bool find_type_paths(const gcd_graph *graph, gcd_summary *summary, uint32_t *node_type_paths)
+/* They borrow the graph's names. */
+static bool find_type_paths(const gcd_graph *graph, gcd_summary *summary)
 {
     gcd_shortest shortest = {0};
     gcd_type_path_builder *builder =
@@ -39,77 +73,21 @@ static bool find_type_paths(const gcd_graph *graph, gcd_summary *summary, uint32
     bool ok = builder && gcd_shortest_find(graph, summary->meanings, NULL, 0, &shortest);
     if (ok) {
         gcd_shortest_to_type_paths(graph, &shortest, NULL, builder);
-        for (uint32_t rank = 0; node_type_paths && rank < shortest.count; rank++)
-            node_type_paths[shortest.nodes[rank]] = shortest.holders[rank];
+        for (uint32_t rank = 0; summary->node_type_paths && rank < shortest.count; rank++)
+            summary->node_type_paths[shortest.nodes[rank]] = shortest.holders[rank];
         for (gcd_node node = 0; (node = gcd_bits_next_absent(shortest.reached, node)) < graph->node_count;
              node++) {
             uint32_t type_path = gcd_type_path_unreached(graph, node, builder);
-            if (node_type_paths)
-                node_type_paths[node] = type_path;
+            if (summary->node_type_paths)
+                summary->node_type_paths[node] = type_path;
         }
         summary->type_paths = gcd_finish_type_paths(graph, builder);
-        summary->type_paths.types = summary->types;
-        summary->type_paths.field_names = summary->field_names;
         builder->items = NULL;
         ok = !builder->failed;
     }
     gcd_shortest_free(&shortest);
     gcd_type_path_builder_free(builder);
     return ok;
-}
-
-/* The half of a summary that needs no type paths, and so can be made meanwhile. */
-typedef struct side_job {
-    const gcd_graph *graph;
-    gcd_heap *heap; /* Optional. Only this job touches its indexes. */
-    bool with_retention;
-    const gcd_dominators *dominators;
-    gcd_dominators built;
-    gcd_census *census;
-    gcd_sketch *sketches;
-    bool ok;
-} side_job;
-
-static void *run_side_job(void *argument)
-{
-    side_job *job = argument;
-    if (!job->with_retention)
-        job->dominators = NULL;
-    else if (job->heap)
-        job->dominators = gcd_heap_dominators(job->heap, NULL);
-    else if (!job->dominators && gcd_dominators_build(job->graph, &job->built, NULL))
-        job->dominators = &job->built;
-    job->sketches = gcd_sketch_types(job->graph);
-    job->ok = job->sketches && (job->dominators || !job->with_retention) &&
-              gcd_census_build(job->graph, job->dominators, job->census, NULL);
-    return NULL;
-}
-
-static bool add_type_path_retention(const gcd_dominators *dominators, const uint32_t *node_type_paths,
-                                    gcd_type_paths *type_paths)
-{
-    uint64_t *retained = gcd_retained_by_group(dominators, node_type_paths, type_paths->count);
-    if (!retained)
-        return false;
-    for (uint32_t type_path = 0; type_path < type_paths->count; type_path++)
-        type_paths->items[type_path].figures.retained = retained[type_path];
-    free(retained);
-    return true;
-}
-
-/* What only a full summary has, short of retained sizes. */
-static bool add_details(const gcd_graph *graph, gcd_summary *summary)
-{
-    ep_buffer names = {0};
-    gcd_module module;
-    for (ep_cursor modules = gcd_modules_of(gcd_find_attachment(&graph->columns, GCD_CODE_ATTACHMENT));
-         gcd_next_module(&modules, &module);)
-        if (module.flags & GCD_MODULE_OWN)
-            ep_buffer_printf(&names, "%s ", module.name);
-    return (summary->own_modules = ep_buffer_take_string(&names)) &&
-           gcd_path_notes_take(graph, summary->runtime, &summary->type_paths, summary->node_type_paths,
-                               &summary->notes) &&
-           (summary->code = gcd_site_evidence_take(graph, summary->node_type_paths));
 }
 
 static bool add_type_paths(const gcd_graph *graph, bool needs_nodes, gcd_summary *summary)
@@ -121,7 +99,7 @@ static bool add_type_paths(const gcd_graph *graph, bool needs_nodes, gcd_summary
     summary->has_native_owners = native.detail >= GCD_NATIVE_OWNERS;
     if (ok && (needs_nodes || native.owner_count > 0))
         ok = (summary->node_type_paths = gcd_large_array(graph->node_count, sizeof(uint32_t))) != NULL;
-    ok = ok && (graph->node_count == 0 || find_type_paths(graph, summary, summary->node_type_paths));
+    ok = ok && (graph->node_count == 0 || find_type_paths(graph, summary));
     for (size_t i = 0; ok && i < native.owner_count; i++)
         summary->type_paths.items[summary->node_type_paths[native.owners[i].node]].figures.native +=
             native.owners[i].bytes;
@@ -129,102 +107,394 @@ static bool add_type_paths(const gcd_graph *graph, bool needs_nodes, gcd_summary
     return ok;
 }
 
-static bool summarize(side_job job, gcd_summary_detail detail, gcd_summary *summary)
+static void sketch_node(gcd_sketch *sketch, uint64_t address)
 {
-    const gcd_graph *graph = job.graph;
-    bool is_full = graph->node_count > 0 && (detail == GCD_SUMMARY_FULL || detail == GCD_SUMMARY_NODES);
-    summary->runtime = gcd_runtime_of(graph);
-    summary->is_uncollected = gcd_find_attachment(&graph->columns, GCD_DEAD_ATTACHMENT) != NULL;
-    summary->meanings = gcd_meanings_of(graph, summary->runtime);
-    if (!summary->meanings || !copy_names(graph, summary))
-        return false;
+    uint32_t hash = (uint32_t)(gcd_join_keys(address, 0) >> 32);
+    if (sketch->count == GCD_SKETCH_SIZE && hash >= sketch->hashes[GCD_SKETCH_SIZE - 1])
+        return;
+    uint32_t at = sketch->count < GCD_SKETCH_SIZE ? sketch->count++ : GCD_SKETCH_SIZE - 1;
+    for (; at > 0 && sketch->hashes[at - 1] > hash; at--)
+        sketch->hashes[at] = sketch->hashes[at - 1];
+    sketch->hashes[at] = hash;
+}
 
-    job.with_retention = is_full;
-    job.census = &summary->census;
-    pthread_t thread;
-    bool threaded =
-        graph->node_count >= MIN_NODES_FOR_A_THREAD && pthread_create(&thread, NULL, run_side_job, &job) == 0;
-    bool ok = add_type_paths(graph, is_full || detail == GCD_SUMMARY_COUNTS_AND_NODES, summary) &&
-              (!is_full || add_details(graph, summary));
-    if (threaded)
-        pthread_join(thread, NULL);
-    else
-        run_side_job(&job);
-    ok = ok && job.ok &&
-         (!is_full ||
-          add_type_path_retention(job.dominators, summary->node_type_paths, &summary->type_paths)) &&
-         gcd_profile_build(&summary->type_paths, summary->type_count, summary->meanings, job.sketches,
-                           detail == GCD_SUMMARY_PROFILE, &summary->profile);
-    gcd_dominators_free(&job.built);
-    free(job.sketches);
+static void take_census(void *context)
+{
+    summariser *s = context;
+    const gcd_graph *graph = s->graph;
+    if ((!s->is_full || (s->dominators = gcd_heap_dominators(s->heap, NULL))) &&
+        gcd_census_build(graph, s->dominators, &s->summary->census, NULL))
+        s->sketches = gcd_large_array(graph->type_count, sizeof *s->sketches);
+    for (gcd_node node = 0; s->sketches && graph->addresses && node < graph->node_count; node++)
+        sketch_node(&s->sketches[graph->node_types[node]], graph->addresses[node]);
+}
+
+static bool add_retained(const gcd_dominators *dominators, gcd_summary *summary)
+{
+    uint64_t *retained =
+        gcd_retained_by_group(dominators, summary->node_type_paths, summary->type_paths.count);
+    for (uint32_t path = 0; retained && path < summary->type_paths.count; path++)
+        summary->type_paths.items[path].figures.retained = retained[path];
+    free(retained);
+    return retained != NULL;
+}
+
+/* The profile. */
+
+static bool survey_paths(summariser *s, uint32_t *substantial_count)
+{
+    const gcd_type_path *items = s->summary->type_paths.items;
+    uint64_t *below = gcd_large_array(s->summary->type_paths.count, sizeof *below);
+    bool ok = below != NULL;
+    for (uint32_t path = s->summary->type_paths.count; ok && path-- > 1;) {
+        const gcd_type_path *item = &items[path];
+        uint64_t bytes = item->figures.bytes + item->figures.native;
+        below[item->parent] += below[path] += bytes;
+        s->path_numbers[path] |=
+            item->figures.count > 1 || bytes >= SLIGHT_BYTES || below[path] >= SLIGHT_BYTES_BELOW;
+        s->path_numbers[item->parent] |= s->path_numbers[path];
+        *substantial_count += s->path_numbers[path];
+        if (item->field < GCD_FIRST_NAMED_FIELD)
+            continue;
+        uint64_t *largest = ep_id_map_add(&s->named, pair(item->parent, item->type), path);
+        if ((ok = largest != NULL) && item->figures.count > items[*largest].figures.count)
+            *largest = path;
+    }
+    free(below);
     return ok;
 }
 
-static void keep_only_profile(gcd_summary *summary)
+static uint32_t add_type(summariser *s, uint32_t index, bool is_slight)
 {
-    gcd_summary kept = {.census = summary->census,
-                        .runtime = summary->runtime,
-                        .type_paths.has_fields = summary->type_paths.has_fields,
-                        .profile = summary->profile,
-                        .has_qualified_names = summary->has_qualified_names,
-                        .has_native_owners = summary->has_native_owners};
-    kept.census.types = NULL;
-    summary->profile = (gcd_profile){0};
-    gcd_summary_free(summary);
-    *summary = kept;
+    gcd_profile *profile = &s->summary->profile;
+    uint32_t *number =
+        &s->type_numbers[index < s->graph->type_count ? index : s->graph->type_count + index % 2];
+    if (*number > 0) {
+        profile->types[*number - 1].is_slight &= is_slight;
+        return *number - 1;
+    }
+    gcd_profile_type *added = &profile->types[profile->type_count];
+    *added = (gcd_profile_type){.key = index, .stock_key = index, .index = index, .is_slight = is_slight};
+    if (index < s->graph->type_count) {
+        const gcd_type *type = &s->graph->types[index];
+        added->key = gcd_name_key(type->name) + type->kind;
+        added->stock_key = type->stock_name ? gcd_name_key(type->stock_name) + type->kind : added->key;
+        /* Which thread or method has a local is an accident of the moment. */
+        if (type->kind == GCD_TYPE_MADE_UP && type->root == GCD_ROOT_LOCAL)
+            added->key = added->stock_key = GCD_KEY_OF_LOCALS;
+        added->meaning = s->summary->meanings[index];
+        added->sketch = s->sketches[index];
+    }
+    return (*number = ++profile->type_count) - 1;
 }
 
-static bool build(side_job job, gcd_summary_detail detail, gcd_summary *summary, ep_error *error)
+/* A collection's own fields are left out: its items pass from the tail to the head as it grows, and timers
+ * between their queue's two lists. A busy process changes some objects before their fields can be named, so a
+ * step with no field takes that of its largest twin. */
+static uint32_t field_of(const summariser *s, const gcd_type_path *path)
 {
-    *summary = (gcd_summary){0};
-    if (!summarize(job, detail, summary)) {
-        gcd_summary_free(summary);
-        return ep_fail_memory(error, "the summary of a dump");
+    const gcd_type_path *items = s->summary->type_paths.items;
+    const uint64_t *twin = ep_id_map_find(&s->named, pair(path->parent, path->type));
+    uint32_t field = path->field == GCD_FIELD_NONE && twin ? items[*twin].field : path->field;
+    if (field < GCD_FIRST_NAMED_FIELD)
+        return field;
+    uint32_t holder = items[path->parent].type;
+    if (holder < s->graph->type_count && (s->summary->meanings[holder].shape == GCD_SHAPE_COLLECTION ||
+                                          s->summary->meanings[holder].construct == GCD_IS_TIMER_QUEUE))
+        return GCD_FIELD_NONE;
+    return (uint32_t)(gcd_name_key(s->graph->field_names[field]) >> 16) | GCD_FIRST_NAMED_FIELD;
+}
+
+/* A large profile that is `brief` has no slight paths. */
+static bool add_profile(summariser *s, bool brief)
+{
+    gcd_profile *profile = &s->summary->profile;
+    uint32_t all = s->summary->type_paths.count, count = 1, type_count = s->graph->type_count + 2;
+    brief &= profile->is_large = all > MOST_PATHS_OF_A_SMALL_HEAP;
+    if (!(s->type_numbers = gcd_large_array(type_count, sizeof(uint32_t))) ||
+        !(s->path_numbers = gcd_large_array(all, sizeof(uint32_t))) || !survey_paths(s, &count) ||
+        !(profile->paths = gcd_large_array(brief ? count : all, sizeof *profile->paths)) ||
+        !(profile->types =
+              gcd_large_array(brief && count < type_count ? count : type_count, sizeof *profile->types)))
+        return false;
+    for (uint32_t path = 0; path < all; path++) {
+        const gcd_type_path *item = &s->summary->type_paths.items[path];
+        bool is_slight = path > 0 && !s->path_numbers[path];
+        if (brief && is_slight)
+            continue;
+        profile->paths[s->path_numbers[path] = profile->path_count++] =
+            (gcd_profile_path){.parent = path ? s->path_numbers[item->parent] : 0,
+                               .type = add_type(s, item->type, is_slight),
+                               .field = field_of(s, item),
+                               .sibling = item->sibling,
+                               .is_slight = is_slight,
+                               .figures = item->figures};
     }
-    if (detail == GCD_SUMMARY_PROFILE)
-        keep_only_profile(summary);
-    if (detail != GCD_SUMMARY_NODES && detail != GCD_SUMMARY_COUNTS_AND_NODES) {
-        free(summary->node_type_paths);
-        summary->node_type_paths = NULL;
+    gcd_profile_type *fitted = reallocarray(profile->types, profile->type_count + 1, sizeof *fitted);
+    profile->types = fitted ? fitted : profile->types;
+    return fitted != NULL;
+}
+
+/* Links and notes. */
+
+static bool is_at_or_above(const gcd_type_path *type_paths, uint32_t upper, uint32_t lower)
+{
+    while (type_paths[lower].depth > type_paths[upper].depth)
+        lower = type_paths[lower].parent;
+    return lower == upper;
+}
+
+/* References back up a path keep nothing alive. Further ones to an object from the type path that referred
+ * to it last are not counted, so the counts are near those of distinct objects. Each count's high half is a
+ * field. */
+static bool count_links(const gcd_graph *graph, const gcd_summary *summary, ep_id_map *counts)
+{
+    const gcd_type_path *type_paths = summary->type_paths.items;
+    const uint32_t *node_type_paths = summary->node_type_paths;
+    uint32_t *last_referrers = gcd_large_array(graph->node_count, sizeof *last_referrers);
+    bool ok = last_referrers != NULL;
+    for (gcd_node node = 0; ok && node < graph->node_count && counts->count < MAX_LINKS; node++) {
+        uint32_t from = node_type_paths[node];
+        for (uint32_t edge = graph->first_edge[node]; ok && edge < graph->first_edge[node + 1]; edge++) {
+            if (graph->edge_count - edge > LOOK_AHEAD) {
+                __builtin_prefetch(&node_type_paths[graph->edge_targets[edge + LOOK_AHEAD]]);
+                __builtin_prefetch(&last_referrers[graph->edge_targets[edge + LOOK_AHEAD]]);
+            }
+            gcd_node target = graph->edge_targets[edge];
+            uint32_t to = node_type_paths[target];
+            const gcd_figures *figures = &type_paths[to].figures;
+            if (type_paths[to].parent == from ||
+                (figures->count < 2 && figures->bytes < LEAST_LINKED_BYTES) ||
+                last_referrers[target] == from || is_at_or_above(type_paths, to, from))
+                continue;
+            last_referrers[target] = from;
+            uint64_t *count = ep_id_map_add(counts, pair(from, to), 0);
+            if ((ok = count != NULL))
+                *count += *count ? 1 : pair(gcd_edge_field(graph, edge), 1);
+        }
+    }
+    free(last_referrers);
+    return ok;
+}
+
+static int compare_links(const void *left, const void *right)
+{
+    const gcd_link *a = left, *b = right;
+    if (a->count != b->count)
+        return a->count > b->count ? -1 : 1;
+    if (a->from != b->from)
+        return a->from < b->from ? -1 : 1;
+    return a->to < b->to ? -1 : 1;
+}
+
+static bool add_links(const gcd_graph *graph, gcd_summary *summary)
+{
+    ep_id_map counts = {0};
+    if (count_links(graph, summary, &counts))
+        summary->links = calloc(counts.count + 1, sizeof *summary->links);
+    for (size_t i = 0; summary->links && i < counts.capacity; i++) {
+        const ep_id_slot *slot = &counts.slots[i];
+        if (!slot->used)
+            continue;
+        const gcd_type_path *to = &summary->type_paths.items[(uint32_t)slot->key];
+        uint64_t count = gcd_objects_of(graph, to->type, (uint32_t)slot->value);
+        summary->links[summary->link_count++] =
+            (gcd_link){(uint32_t)(slot->key >> 32), (uint32_t)slot->key, (uint32_t)(slot->value >> 32),
+                       (uint32_t)(count < to->figures.count ? count : to->figures.count)};
+    }
+    ep_id_map_free(&counts);
+    if (summary->links)
+        qsort(summary->links, summary->link_count, sizeof *summary->links, compare_links);
+    return summary->links != NULL;
+}
+
+static bool vote(ep_id_map *votes, uint32_t type_path, uint32_t choice)
+{
+    uint64_t *count = ep_id_map_add(votes, pair(type_path, choice), 0);
+    return count && ++*count;
+}
+
+/* Notes each type path's commonest choice, or of equals the lowest. In the runtime's own async all the
+ * methods of a call chain are equally common, so those of no known library count double. */
+static bool elect(const ep_id_map *votes, gcd_note note, gcd_summary *summary)
+{
+    for (size_t i = 0; i < votes->capacity; i++) {
+        const ep_id_slot *slot = &votes->slots[i];
+        if (!slot->used)
+            continue;
+        uint32_t choice = (uint32_t)slot->key;
+        bool is_own = note == GCD_NOTE_METHOD &&
+                      gcd_owner_of_member(&(gcd_application){.runtime = summary->runtime},
+                                          (const char *)summary->texts.bytes + choice) > GCD_BY_LIBRARY;
+        uint64_t entry = slot->value << (32 + is_own) | choice;
+        uint64_t *best = ep_id_map_add(&summary->notes, pair((uint32_t)(slot->key >> 32), note), entry);
+        if (!best)
+            return false;
+        *best = (entry ^ UINT32_MAX) > (*best ^ UINT32_MAX) ? entry : *best;
     }
     return true;
 }
 
-bool gcd_summary_build(const gcd_graph *graph, const gcd_dominators *dominators, gcd_summary_detail detail,
-                       gcd_summary *summary, ep_error *error)
+/* Where a dump records no state, its references still show which tasks have completed. */
+static bool add_states(const gcd_graph *graph, gcd_summary *summary)
 {
-    return build((side_job){.graph = graph, .dominators = dominators}, detail, summary, error);
+    ep_id_map votes = {0};
+    bool ok = (summary->states = gcd_large_array(summary->type_paths.count, sizeof *summary->states)) != NULL;
+    gcd_state state;
+    for (gcd_state_reader reader = gcd_read_states(graph); ok && gcd_next_state(&reader, &state);) {
+        uint32_t type_path = summary->node_type_paths[state.node];
+        gcd_count_state(&summary->states[type_path], &state);
+        ok = !(state.flags & GCD_STATE_HAS_AWAIT) || vote(&votes, type_path, state.position);
+    }
+    ok = ok && elect(&votes, GCD_NOTE_AWAIT, summary);
+    ep_id_map_free(&votes);
+    gcd_node sentinel = !ok || gcd_has_states(graph) ? GCD_NO_NODE : gcd_completion_sentinel(graph);
+    for (gcd_node node = 0, edge = 0; sentinel != GCD_NO_NODE && edge < graph->edge_count; edge++) {
+        if (graph->edge_targets[edge] != sentinel)
+            continue;
+        while (graph->first_edge[node + 1] <= edge)
+            node++;
+        gcd_count_state(&summary->states[summary->node_type_paths[node]],
+                        &(gcd_state){.flags = GCD_STATE_COMPLETABLE | GCD_STATE_COMPLETED});
+    }
+    return ok;
+}
+
+/* A column has each text once, at an offset that it keeps here. */
+static bool add_methods(const gcd_text_column *column, gcd_summary *summary)
+{
+    ep_id_map votes = {0};
+    ep_buffer_put(&summary->texts, column->texts.bytes, column->texts.size);
+    bool ok = !summary->texts.failed;
+    for (size_t i = 0; ok && i < column->count; i++)
+        ok = vote(&votes, summary->node_type_paths[column->entries[i].node], column->entries[i].offset);
+    ok = ok && elect(&votes, GCD_NOTE_METHOD, summary);
+    ep_id_map_free(&votes);
+    return ok;
+}
+
+static bool add_value(gcd_summary *summary, uint32_t type_path, const char *value)
+{
+    gcd_note note = GCD_NOTE_VALUE;
+    for (const char *known; (known = gcd_path_note(summary, type_path, note));)
+        if (strcmp(known, value) == 0 || ++note == GCD_NOTE_METHOD)
+            return true;
+    size_t offset = summary->texts.size;
+    ep_buffer_put(&summary->texts, value, strlen(value) + 1);
+    return !summary->texts.failed && ep_id_map_add(&summary->notes, pair(type_path, note), offset);
+}
+
+const char *gcd_path_note(const gcd_summary *summary, uint32_t type_path, gcd_note note)
+{
+    const uint64_t *offset = ep_id_map_find(&summary->notes, pair(type_path, note));
+    return offset ? (const char *)summary->texts.bytes + (uint32_t)*offset : NULL;
+}
+
+int gcd_path_await(const gcd_summary *summary, uint32_t type_path)
+{
+    const uint64_t *entry = ep_id_map_find(&summary->notes, pair(type_path, GCD_NOTE_AWAIT));
+    return entry ? (int)(*entry & INT32_MAX) : GCD_ANY_AWAIT;
+}
+
+static bool find_application(const gcd_heap *heap, gcd_summary *summary)
+{
+    const gcd_process_facts *process = &heap->facts.process;
+    gcd_span product = gcd_find_product(summary->runtime, process->name, process->command_line,
+                                        summary->types, summary->type_count);
+    GCD_SET_TEXT(summary->product,
+                 ((ep_text){.bytes = (const uint8_t *)product.start, .size = product.size}));
+    ep_buffer names = {0};
+    gcd_module module;
+    for (ep_cursor modules = gcd_modules_of(gcd_find_attachment(&heap->graph.columns, GCD_CODE_ATTACHMENT));
+         gcd_next_module(&modules, &module);)
+        if (module.flags & GCD_MODULE_OWN)
+            ep_buffer_printf(&names, "%s ", module.name);
+    return (summary->own_modules = ep_buffer_take_string(&names)) != NULL;
+}
+
+/* What only a full summary has, short of retained sizes. */
+static bool add_details(const gcd_graph *graph, gcd_summary *summary)
+{
+    const gcd_text_column *methods = gcd_find_text_column(&graph->columns, GCD_COLUMN_METHOD);
+    const gcd_text_column *values = gcd_find_text_column(&graph->columns, GCD_COLUMN_VALUE);
+    bool ok = !methods || add_methods(methods, summary);
+    for (size_t i = 0; ok && values && i < values->count; i++)
+        ok = add_value(summary, summary->node_type_paths[values->entries[i].node],
+                       (const char *)values->texts.bytes + values->entries[i].offset);
+    return ok && add_links(graph, summary) && add_states(graph, summary) &&
+           (summary->code = gcd_site_evidence_take(graph, summary->node_type_paths));
+}
+
+static bool summarise(summariser *s, gcd_summary_detail detail)
+{
+    const gcd_graph *graph = s->graph;
+    gcd_summary *summary = s->summary;
+    gcd_side_task census = {0};
+    gcd_side_task_start(&census, take_census, s);
+    bool ok = (summary->meanings = gcd_meanings_of(graph, summary->runtime)) &&
+              add_type_paths(graph, s->is_full || detail == GCD_SUMMARY_COUNTS_AND_NODES, summary) &&
+              (detail == GCD_SUMMARY_PROFILE || copy_names(graph, summary)) &&
+              (!s->is_full || (find_application(s->heap, summary) && add_details(graph, summary)));
+    gcd_side_task_finish(&census);
+    return ok && s->sketches && (!s->is_full || add_retained(s->dominators, summary)) &&
+           add_profile(s, detail == GCD_SUMMARY_PROFILE);
+}
+
+/* What a mere profile does without. */
+static void drop_paths(gcd_summary *summary)
+{
+    free(summary->meanings);
+    free(summary->type_paths.items);
+    free(summary->census.types);
+    summary->meanings = NULL;
+    summary->type_paths = (gcd_type_paths){.has_fields = summary->type_paths.has_fields};
+    summary->census.types = NULL;
 }
 
 bool gcd_summarise(gcd_heap *heap, gcd_summary_detail detail, gcd_summary *summary, ep_error *error)
 {
-    if (!build((side_job){.graph = &heap->graph, .heap = heap}, detail, summary, error))
-        return false;
-    const gcd_facts *facts = &heap->facts;
-    summary->time_unix_ms = facts->process.time_unix_ms;
-    summary->has_qualified_names = facts->has_qualified_names;
-    gcd_span product = gcd_find_product(summary->runtime, facts->process.name, facts->process.command_line,
-                                        summary->types, summary->type_count);
-    GCD_SET_TEXT(summary->product,
-                 ((ep_text){.bytes = (const uint8_t *)product.start, .size = product.size}));
-    return true;
+    const gcd_graph *graph = &heap->graph;
+    *summary =
+        (gcd_summary){.runtime = gcd_runtime_of(graph),
+                      .has_qualified_names = heap->facts.has_qualified_names,
+                      .is_uncollected = gcd_find_attachment(&graph->columns, GCD_DEAD_ATTACHMENT) != NULL,
+                      .time_unix_ms = heap->facts.process.time_unix_ms};
+    summariser s = {heap, graph, summary,
+                    .is_full =
+                        graph->node_count > 0 && (detail == GCD_SUMMARY_FULL || detail == GCD_SUMMARY_NODES)};
+    bool ok = summarise(&s, detail);
+    free(s.sketches);
+    free(s.type_numbers);
+    free(s.path_numbers);
+    ep_id_map_free(&s.named);
+    if (detail != GCD_SUMMARY_NODES && detail != GCD_SUMMARY_COUNTS_AND_NODES) {
+        free(summary->node_type_paths);
+        summary->node_type_paths = NULL;
+    }
+    if (!ok)
+        gcd_summary_free(summary);
+    else if (detail == GCD_SUMMARY_PROFILE)
+        drop_paths(summary);
+    return ok || ep_fail_memory(error, "the summary of a dump");
 }
 
 void gcd_summary_free(gcd_summary *summary)
 {
+    drop_paths(summary);
     for (uint32_t i = 0; i < summary->type_count; i++)
         gcd_type_free(&summary->types[i]);
     for (uint32_t i = 0; i < summary->field_count; i++)
         free(summary->field_names[i]);
     free(summary->types);
-    free(summary->meanings);
-    free(summary->own_modules);
     free(summary->field_names);
-    free(summary->type_paths.items);
-    gcd_profile_free(&summary->profile);
-    gcd_path_notes_free(&summary->notes);
+    free(summary->profile.types);
+    free(summary->profile.paths);
+    free(summary->links);
+    free(summary->states);
+    ep_id_map_free(&summary->notes);
+    ep_buffer_free(&summary->texts);
     gcd_site_evidence_free(summary->code);
+    free(summary->own_modules);
     free(summary->node_type_paths);
-    gcd_census_free(&summary->census);
     *summary = (gcd_summary){0};
 }

@@ -55,11 +55,6 @@ static void join(gcd_search *s, uint32_t a, uint32_t b)
         absorb(s, b, a);
 }
 
-static bool are_in_step(double a, double b)
-{
-    return a <= GCD_IN_STEP * b && b <= GCD_IN_STEP * a;
-}
-
 /* A place may have objects that are no part of the leak, as the list of timers does. A link that could be to
  * those alone counts only if its source gains too. What waits to be finalized keeps nothing for long. */
 bool gcd_reaches_the_gain(const gcd_search *s, const gcd_link *link)
@@ -81,8 +76,7 @@ static bool is_on_the_way(const gcd_search *s, uint32_t place)
  * of the same objects is, and so are objects that come in pairs, and two stretches of one list. */
 static void join_linked(gcd_search *s)
 {
-    const gcd_path_notes *notes = &s->last->notes;
-    for (const gcd_link *link = notes->links; link < notes->links + notes->link_count; link++) {
+    for (const gcd_link *link = s->last->links; link < s->last->links + s->last->link_count; link++) {
         uint32_t from = s->aligned.last_paths[link->from], to = s->aligned.last_paths[link->to];
         const gcd_place *source = &s->places[from], *target = &s->places[to];
         if (!source->pile || !target->pile || source->pile == target->pile)
@@ -188,7 +182,7 @@ static uint32_t find_contexts(const gcd_search *s, double gain)
     for (uint32_t index = 1; gain > 0 && index < s->place_count; index++) {
         const gcd_place *place = &s->places[index];
         if (place->role < GCD_ROLE_RUNTIME || !place->multiplies || !place->origin ||
-            !are_in_step(place->objects, gain) ||
+            place->objects > GCD_IN_STEP * gain || gain > GCD_IN_STEP * place->objects ||
             place->meaning.flags & (GCD_MEANS_REFLECTION | GCD_MEANS_COLLECTIBLE))
             continue;
         int signs = (place->root == GCD_ROOT_HANDLE && !gcd_is_object(s, place->parent)) +
@@ -337,13 +331,6 @@ static void join_weak_tables(gcd_search *s)
         absorb(s, values, keys);
 }
 
-/* Once the finalizer thread is blocked, everything that has a finalizer waits behind the first. */
-static bool awaits_finalizer(const gcd_search *s, uint32_t pile, double gain)
-{
-    (void)gain;
-    return heading_of(s, pile)->root == GCD_ROOT_FINALIZER;
-}
-
 bool gcd_join_piles(gcd_search *s)
 {
     join_linked(s);
@@ -357,7 +344,6 @@ bool gcd_join_piles(gcd_search *s)
         absorb_all(s, hung, serves_requests, heading_of(s, hung)->objects);
     }
     join_weak_tables(s);
-    absorb_all(s, best_that(s, awaits_finalizer, 0), awaits_finalizer, 0);
     for (uint32_t pile = 1; pile < s->pile_count; pile++)
         s->piles[pile].leader = leader_of(s, pile);
     for (uint32_t index = s->place_count; index-- > 1;) {
@@ -368,4 +354,15 @@ bool gcd_join_piles(gcd_search *s)
         }
     }
     return true;
+}
+
+gcd_type_list gcd_multiplying_types(const gcd_search *s, const gcd_pile *pile,
+                                    const gcd_type *room[GCD_MOST_TYPES])
+{
+    size_t count = 1;
+    room[0] = s->places[pile->named].type;
+    for (uint32_t at = pile->first_member; at && count < GCD_MOST_TYPES; at = s->places[at].next_member)
+        if (at != pile->named && gcd_grows_with(s, pile, at))
+            room[count++] = s->places[at].type;
+    return (gcd_type_list){room, count};
 }

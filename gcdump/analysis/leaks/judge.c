@@ -2,9 +2,9 @@
  * for depends on how often such growth is innocent: the application's own objects need little, a library's
  * tables warm up and need more, and what follows the load needs most, unless its objects are seen to stay. */
 #include <math.h>
+#include <stdlib.h>
 
 #include "gcdump/analysis/leaks/search.h"
-#include "gcdump/base/units.h"
 
 #define KB 1024.0
 #define MB (1024 * KB)
@@ -13,7 +13,8 @@
 #define LARGE (1 * MB)             /* In a heap of at most ten times as much. */
 #define UNEVEN_BYTES (256 * KB)    /* Warming up, tracing and filling caches bring less. */
 #define LARGE_STRUCTURE (512 * KB) /* In a single dump. */
-#define MOST_OF_A_HEAP 0.66        /* No load excuses so much. */
+#define VAST (16 * MB)             /* No load excuses so much, */
+#define MOST_OF_A_HEAP 0.66        /* or such a share. */
 #define SLIGHT_SHARE 0.01          /* Of a count: a full cache jitters by less. */
 #define LEVEL 0.25                 /* Of what a place gained: a type's total that changes by less is level. */
 #define LEVEL_FOR_LARGE 0.05       /* Less is left to chance where much is at stake. */
@@ -21,6 +22,12 @@
 #define ARRAY_HEADER 24
 #define MOST_FIRST_SLOTS 32 /* Of an array that is doubled whenever it is full, less its factors of 2. */
 #define SURE_FACTOR 4       /* A suspect with less evidence must be this much larger to come first. */
+
+#define JITTER 0.01      /* Of the gain: a smaller change in an interval is neither a rise nor a fall. */
+#define FAIR_RATE 0.25   /* Of the mean rate: below it, growth has all but ended. */
+#define STEADY_RATE 0.6  /* Of the mean rate: a leak follows the work, which is even. */
+#define RISING_SHARE 0.8 /* Of the intervals: a long series may have an idle one. */
+#define TIMED_MS 60000   /* Over a shorter span, time says little of how much work was done. */
 
 typedef struct least_gain {
     double objects, bytes;
@@ -35,16 +42,59 @@ static const least_gain IN_FLIGHT = {250, 1 * MB};
 typedef struct trial {
     const gcd_search *s;
     const gcd_pile *pile;
-    const gcd_place *heading;
-    const gcd_figures *series;
+    const gcd_way *way;
+    const gcd_place *places, *heading, *entry, *keeper;
     double objects, managed; /* Gained. The bytes are those on the heap alone. */
     bool is_own;             /* The objects, or their keeper. */
     gcd_ruling ruling;
 } trial;
 
-void gcd_pile_series(const gcd_search *s, const gcd_pile *pile, gcd_figures *series)
+static double change(const gcd_search *s, gcd_order figure, size_t from, size_t to)
 {
-    memset(series, 0, s->dump_count * sizeof *series);
+    return (double)gcd_difference(gcd_figure_for(&s->series[from], figure),
+                                  gcd_figure_for(&s->series[to], figure));
+}
+
+/* A stretch's part of the series, by dumps or by time, whichever is less. */
+static double part_of(const gcd_search *s, size_t from, size_t to)
+{
+    double part = (double)(to - from) / (double)(s->dump_count - 1);
+    double span = (double)s->times[s->dump_count - 1] - (double)s->times[0];
+    double by_time = span < TIMED_MS ? 0 : ((double)s->times[to] - (double)s->times[from]) / span;
+    return by_time > 0 && by_time < part ? by_time : part;
+}
+
+gcd_curve gcd_curve_of(const gcd_search *s, gcd_order figure)
+{
+    size_t count = s->dump_count, last = count - 1, third = count < 4 ? 1 : last / 3;
+    double gain = change(s, figure, 0, last);
+    if (gain <= 0)
+        return (gcd_curve){0};
+    size_t rises = 0, falls = 0, fair = 0, steady = 0;
+    for (size_t dump = 1; dump <= last; dump++) {
+        double step = change(s, figure, dump - 1, dump), rate = step / gain / part_of(s, dump - 1, dump);
+        rises += step >= gain * JITTER / (double)third;
+        falls += step <= -gain * JITTER;
+        fair += rate >= FAIR_RATE;
+        steady += rate >= STEADY_RATE;
+    }
+    /* A buffer that fills and empties is high at times, but keeps coming back down. */
+    bool stays_up = true;
+    for (size_t early = 0; early < third; early++)
+        for (size_t late = count - third; late < count; late++)
+            stays_up &= change(s, figure, early, late) > 0;
+    double late_rate = change(s, figure, last - third, last) / gain / part_of(s, last - third, last);
+    bool goes_on = late_rate >= FAIR_RATE && stays_up && (count == 2 || rises >= 2) && rises >= 2 * falls;
+    return (gcd_curve){.never_falls = falls == 0,
+                       .keeps_growing = goes_on,
+                       .always_rises = goes_on && (double)fair >= (double)last * RISING_SHARE,
+                       .is_steady = count > 2 && steady == last,
+                       .slows = late_rate < STEADY_RATE};
+}
+
+const gcd_figures *gcd_pile_series(const gcd_search *s, const gcd_pile *pile)
+{
+    gcd_figures *series = memset(s->series, 0, s->dump_count * sizeof *series);
     for (uint32_t at = pile->first_member; at; at = s->places[at].next_member) {
         const gcd_place *place = &s->places[at];
         bool is_counted = place->type_number == s->places[pile->named].type_number;
@@ -55,6 +105,7 @@ void gcd_pile_series(const gcd_search *s, const gcd_pile *pile, gcd_figures *ser
             series[dump].retained = series[dump].bytes + series[dump].native;
         }
     }
+    return series;
 }
 
 double gcd_large_growth(const gcd_search *s)
@@ -65,76 +116,67 @@ double gcd_large_growth(const gcd_search *s)
 /* Whether one of the steps from the heading up to `top` has the flag. */
 static bool passes(const trial *t, uint32_t top, unsigned flag)
 {
-    const gcd_place *places = t->s->places;
-    for (uint32_t at = t->pile->way.end; at != 0 && places[at].depth >= places[top].depth;
-         at = places[at].parent)
-        if (places[at].meaning.flags & flag)
+    for (const gcd_place *at = t->heading; at->depth && at->depth >= t->places[top].depth;
+         at = &t->places[at->parent])
+        if (at->meaning.flags & flag)
             return true;
     return false;
 }
 
 static bool is_per_thread(const trial *t, gcd_root_kind root)
 {
-    const gcd_place *entry = &t->s->places[t->pile->way.entry];
-    return entry->multiplies && !entry->is_chain && gcd_hangs_from(t->s, &t->pile->way, root);
+    return t->entry->multiplies && !t->entry->is_chain && gcd_hangs_from(t->s, t->way, root);
 }
 
 static bool follows_load(const trial *t)
 {
-    const gcd_search *s = t->s;
-    const gcd_way *way = &t->pile->way;
     if (t->pile->burden)
         return t->pile->burden == GCD_POOL_THREADS;
     /* The slots of a ThreadLocal that has died stay until it is finalized. */
     if (gcd_includes(t->pile, GCD_IS_THREAD_LOCAL_SLOT) && !gcd_includes(t->pile, GCD_IS_THREAD_LOCAL))
         return true;
-    for (uint32_t at = way->end; at != s->places[way->entry].parent; at = s->places[at].parent)
-        if (s->places[at].waits)
+    for (uint32_t at = t->way->end; at != t->entry->parent; at = t->places[at].parent)
+        if (t->places[at].waits)
             return true;
     return is_per_thread(t, GCD_ROOT_LOCAL) || is_per_thread(t, GCD_ROOT_THREAD_STATIC) ||
-           gcd_is_in_a_call(s, way) || t->heading->root == GCD_ROOT_FINALIZER ||
+           gcd_is_in_a_call(t->s, t->way) || t->heading->root == GCD_ROOT_FINALIZER ||
            t->heading->root == GCD_ROOT_NONE ||
-           (!gcd_is_own(&s->places[way->keeper]) && passes(t, way->keeper, GCD_MEANS_FOLLOWS_LOAD));
+           (!gcd_is_own(t->keeper) && passes(t, t->way->keeper, GCD_MEANS_FOLLOWS_LOAD));
 }
 
 /* A collection, an event and the runtime replace their arrays with larger ones. A chain, or entries that grow
  * themselves, would be bounded by no array. */
 static bool is_in_a_fixed_array(const trial *t)
 {
-    const gcd_search *s = t->s;
-    const gcd_place *entry = &s->places[t->pile->way.entry], *array = &s->places[entry->parent];
-    if (s->dump_count == 1 || !entry->multiplies || entry->is_chain || t->ruling.follows_load ||
+    const gcd_place *array = &t->places[t->entry->parent], *owner = array;
+    if (t->s->dump_count == 1 || !t->entry->multiplies || t->entry->is_chain || t->ruling.follows_load ||
         !(array->meaning.flags & GCD_MEANS_ARRAY) || array->meaning.construct == GCD_IS_SLOT_ARRAY ||
-        gcd_hangs_from(s, &t->pile->way, GCD_ROOT_HANDLE))
+        gcd_hangs_from(t->s, t->way, GCD_ROOT_HANDLE))
         return false;
-    const gcd_place *owner = &s->places[array->parent];
     while (owner->meaning.flags & GCD_MEANS_ARRAY)
-        owner = &s->places[owner->parent];
-    for (size_t dump = 0; dump < s->dump_count; dump++)
+        owner = &t->places[owner->parent];
+    for (size_t dump = 0; dump < t->s->dump_count; dump++)
         if (array->series[dump].bytes != array->top.bytes)
             return false;
-    double first = (double)entry->series->count;
     return owner->role != GCD_ROLE_CONTAINER &&
-           t->pile->bytes * first <=
-               GCD_IN_STEP * entry->objects * (double)(t->series->bytes + t->series->native);
+           t->pile->bytes * (double)t->entry->series->count <=
+               GCD_IN_STEP * t->entry->objects * (double)t->s->series->retained;
 }
 
 /* An array that is doubled by hand looks fixed between two doublings, but is then more than half full. The
  * size of an element is known only if it is a reference: then no field names it. */
 static gcd_outcome rule_on_fixed_array(trial *t)
 {
-    const gcd_place *places = t->s->places, *entry = &places[t->pile->way.entry],
-                    *array = &places[entry->parent];
+    const gcd_place *entry = t->entry, *array = &t->places[entry->parent];
     const gcd_type_paths *last = &t->s->last->type_paths;
     size_t name_size = entry->type && array->type ? strlen(entry->type->name) : 0;
     bool holds_references =
         last->has_fields ? last->items[entry->origin].field == GCD_FIELD_NONE
                          : name_size && strncmp(array->type->name, entry->type->name, name_size) == 0 &&
                                strcmp(array->type->name + name_size, "[]") == 0;
-    uint64_t slots = gcd_minus(array->top.bytes, ARRAY_HEADER * array->top.count) / sizeof(uint64_t),
-             used = 0;
-    for (uint32_t at = t->pile->first_member; at; at = places[at].next_member)
-        used += places[at].parent == entry->parent ? places[at].top.count : 0;
+    uint64_t used = 0, slots = gcd_minus(array->top.bytes, ARRAY_HEADER * array->top.count) / sizeof used;
+    for (uint32_t at = t->pile->first_member; at; at = t->places[at].next_member)
+        used += t->places[at].parent == entry->parent ? t->places[at].top.count : 0;
     if (!holds_references || used == 0 || used > slots)
         return GCD_IN_A_FIXED_ARRAY;
     t->ruling.fullness = (double)used / (double)slots;
@@ -147,14 +189,11 @@ static gcd_outcome rule_on_fixed_array(trial *t)
  * the code that a cache's entries have had compiled. */
 static gcd_outcome limit_of(trial *t)
 {
-    const gcd_place *places = t->s->places;
-    const gcd_way *way = &t->pile->way;
-    if (t->pile->burden || t->heading->waits || gcd_is_subscription(t->s, way->entry))
+    if (t->pile->burden || t->heading->waits || gcd_is_subscription(t->s, t->way->entry))
         return GCD_IS_SUSPECT;
-    const gcd_place *at = &places[way->entry], *keeper = &places[way->keeper],
-                    *limited = &places[keeper->parent];
+    const gcd_place *places = t->places, *at = t->entry, *limited = &places[t->keeper->parent];
     unsigned flags = at->meaning.flags & GCD_MEANS_ARRAY ? at->meaning.flags : 0;
-    while (at != keeper && !(flags & GCD_MEANS_CALLBACK)) {
+    while (at != t->keeper && !(flags & GCD_MEANS_CALLBACK)) {
         at = &places[at->parent];
         bool is_storage =
             at->meaning.flags & GCD_MEANS_ARRAY && places[at->parent].meaning.shape == GCD_SHAPE_COLLECTION;
@@ -165,9 +204,9 @@ static gcd_outcome limit_of(trial *t)
         return GCD_IN_A_POOL;
     bool has_limit = limited->state->limit && !(flags & GCD_MEANS_CALLBACK) &&
                      !(t->pile->flags & GCD_MEANS_REFLECTION) &&
-                     (limited->depth >= keeper->depth || !gcd_is_own(keeper));
-    t->ruling.fullness =
-        has_limit ? fmin(1, (double)limited->state->used / (double)limited->state->limit) : -1;
+                     (limited->depth >= t->keeper->depth || !gcd_is_own(t->keeper));
+    if (has_limit)
+        t->ruling.fullness = fmin(1, (double)limited->state->used / (double)limited->state->limit);
     if (has_limit || flags & GCD_MEANS_BOUNDED)
         return GCD_HAS_A_LIMIT;
     return is_in_a_fixed_array(t) ? rule_on_fixed_array(t) : GCD_IS_SUSPECT;
@@ -213,7 +252,7 @@ static bool outgrows_the_load(const trial *t)
     else if (is_own && !is_finalized && (curve.is_steady || t->objects >= IN_FLIGHT.objects))
         least = OWN_IN_FLIGHT;
     bool is_stuck = is_finalized && t->ruling.stays && curve.never_falls &&
-                    (double)t->series[t->s->dump_count - 2].count >= STAYING.objects;
+                    (double)t->s->series[t->s->dump_count - 2].count >= STAYING.objects;
     return t->heading->is_overdue ||
            ((curve.always_rises || is_stuck) && t->objects >= least.objects && t->pile->bytes >= least.bytes);
 }
@@ -245,7 +284,7 @@ static gcd_outcome rule_on_small_growth(trial *t)
 /* Much that keeps arriving, or that makes an array grow, counts wherever it came from. */
 static bool has_only_moved(trial *t, bool is_large)
 {
-    const gcd_place *places = t->s->places, *array = &places[places[t->pile->way.entry].parent];
+    const gcd_place *places = t->places, *array = &places[t->entry->parent];
     size_t moves = intervals_of_moving(t, t->heading, is_large ? LEVEL_FOR_LARGE : LEVEL);
     /* A stale word on a stack may lead to a large buffer through anything. */
     for (uint32_t at = t->pile->first_member; at && t->heading->root == GCD_ROOT_LOCAL;
@@ -263,29 +302,25 @@ static double least_native(const trial *t)
     return swells && t->managed < gcd_large_growth(t->s) ? LARGE_IN_ANY_HEAP : 0;
 }
 
-/* Each call reaches another part of what a library keeps anyway, and then the heap does not grow with it. And
- * a few of its objects in no collection are what calls work on, or what stale words on a stack still reach.
- */
+/* Each call reaches another part of what a library keeps anyway, and then the heap does not grow with it. A
+ * few of its objects in no collection are what calls work on, or what stale words on a stack still reach. */
 static bool is_borrowed(const trial *t)
 {
-    const gcd_way *way = &t->pile->way;
-    bool are_few = t->objects > 0 && t->objects < STAYING.objects && way->collection == way->entry;
+    bool are_few = t->objects > 0 && t->objects < STAYING.objects && t->way->collection == t->way->entry;
+    bool is_level = !t->ruling.curve.always_rises && (double)t->s->heap_growth * GCD_IN_STEP < t->managed;
     return t->heading->root == GCD_ROOT_LOCAL && !t->is_own && t->managed * GCD_IN_STEP > t->pile->bytes &&
-           (are_few ||
-            (!t->ruling.curve.always_rises && (double)t->s->heap_growth * GCD_IN_STEP < t->managed));
+           (are_few || is_level);
 }
 
 static gcd_outcome rule_on_large_growth(const trial *t)
 {
-    if (t->pile->bytes >=
-        fmin(GCD_EACH * LARGE_IN_ANY_HEAP, MOST_OF_A_HEAP * (double)t->s->last->census.bytes))
+    if (t->pile->bytes >= fmin(VAST, MOST_OF_A_HEAP * (double)t->s->last->census.bytes))
         return GCD_IS_SUSPECT;
     bool is_load = t->ruling.follows_load && !outgrows_the_load(t);
-    if (is_borrowed(t) ||
-        (is_load && (gcd_is_in_a_call(t->s, &t->pile->way) || is_per_thread(t, GCD_ROOT_LOCAL))))
+    if (is_borrowed(t) || (is_load && (gcd_is_in_a_call(t->s, t->way) || is_per_thread(t, GCD_ROOT_LOCAL))))
         return GCD_IN_A_CALL;
-    return is_load && (t->pile->burden || is_per_thread(t, GCD_ROOT_THREAD_STATIC)) ? GCD_PER_THREAD
-                                                                                    : GCD_IS_SUSPECT;
+    bool is_of_threads = t->pile->burden || is_per_thread(t, GCD_ROOT_THREAD_STATIC);
+    return is_load && is_of_threads ? GCD_PER_THREAD : GCD_IS_SUSPECT;
 }
 
 static gcd_outcome rule_on_growth(trial *t)
@@ -295,7 +330,7 @@ static gcd_outcome rule_on_growth(trial *t)
     if (has_only_moved(t, is_large))
         return GCD_ONLY_MOVED;
     if (!is_large && !t->is_own && t->heading->role <= GCD_ROLE_RUNTIME && !t->ruling.curve.is_steady &&
-        passes(t, t->pile->way.holder, GCD_MEANS_TRACING))
+        passes(t, t->way->holder, GCD_MEANS_TRACING))
         return GCD_MADE_BY_THE_DUMP;
     gcd_outcome limit = limit_of(t);
     double least = limit == GCD_IN_A_POOL ? IN_FLIGHT.bytes : limit ? OWN.bytes : least_native(t);
@@ -321,24 +356,21 @@ static gcd_outcome rule_on_size(trial *t)
     if (t->ruling.spent && !t->s->options->min_bytes && !t->ruling.follows_load &&
         t->objects >= IN_FLIGHT.objects && t->pile->bytes >= FOREIGN.bytes && !limit_of(t))
         return GCD_IS_SUSPECT;
-    return t->pile->bytes >=
-                   (t->ruling.least = fmax(least_size(t->s), t->s->options->min_bytes ? 0 : least_native(t)))
-               ? limit_of(t)
-               : GCD_TOO_SMALL;
+    t->ruling.least = fmax(least_size(t->s), t->s->options->min_bytes ? 0 : least_native(t));
+    return t->pile->bytes >= t->ruling.least ? limit_of(t) : GCD_TOO_SMALL;
 }
 
-/* The heading, or else the highest place that gains with it. A completed task is also a way to keep a value.
- */
+/* The heading, or else the highest place that gains with it. A completed task may just keep a value. */
 static uint32_t find_spent(const trial *t)
 {
-    const gcd_place *places = t->s->places;
     uint32_t found = 0;
-    for (uint32_t at = t->pile->first_member; at; at = places[at].next_member) {
-        const gcd_place *place = &places[at];
+    for (uint32_t at = t->pile->first_member; at; at = t->places[at].next_member) {
+        const gcd_place *place = &t->places[at];
         bool is_kept_value = place->meaning.construct == GCD_IS_TASK && !place->state->cancelled;
-        bool is_spent = gcd_is_disposed(place) || (gcd_is_finished(place) && !is_kept_value);
+        bool is_spent =
+            2 * place->state->disposed > place->top.count || (gcd_is_finished(place) && !is_kept_value);
         if (is_spent && place->multiplies && place->objects * GCD_IN_STEP >= t->objects &&
-            place->bytes_below >= t->pile->bytes * GCD_SHARE && (!found || at == t->pile->way.end))
+            place->bytes_below >= t->pile->bytes * GCD_SHARE && (!found || place == t->heading))
             found = at;
     }
     return found;
@@ -347,77 +379,96 @@ static uint32_t find_spent(const trial *t)
 /* Subscribers, threads and objects that are done with are in no cache. */
 static bool may_be_cache(const trial *t)
 {
-    const gcd_search *s = t->s;
-    const gcd_way *way = &t->pile->way;
-    if (t->pile->burden || t->ruling.spent || t->ruling.follows_load || gcd_is_own(&s->places[way->keeper]) ||
-        gcd_is_subscription(s, way->entry))
+    if (t->pile->burden || t->ruling.spent || t->ruling.follows_load || gcd_is_own(t->keeper) ||
+        gcd_is_subscription(t->s, t->way->entry))
         return false;
-    if (gcd_is_object(s, way->keeper))
-        return !t->is_own || s->places[way->collection].meaning.construct == GCD_IS_MAP;
-    return !t->is_own;
+    return !t->is_own || (t->keeper->role && t->places[t->way->collection].meaning.construct == GCD_IS_MAP);
 }
 
-gcd_ruling gcd_judge(const gcd_search *s, uint32_t pile, const gcd_figures *series)
+/* In a single dump, state is the only evidence of a fault, and libraries have large tables. */
+static double weight_of(const trial *t)
 {
-    const gcd_way *way = &s->piles[pile].way;
-    trial t = {s, &s->piles[pile], &s->places[way->end], series, .ruling = {.pile = pile, .fullness = -1}};
-    gcd_ruling *ruling = &t.ruling;
-    size_t last = s->dump_count - 1;
-    const gcd_aligned_type *type = &s->aligned.types[t.heading->type_number];
-    t.objects = (double)series[last].count - (last ? (double)series->count : 0);
-    t.managed = (double)series[last].bytes - (last ? (double)series->bytes : 0);
-    t.is_own = gcd_is_own(t.heading) || gcd_is_own(&s->places[way->holder]) ||
-               (t.pile->bytes >= OWN.bytes && gcd_is_own_holder(s, way->holder));
-    ruling->follows_load = follows_load(&t);
-    ruling->spent = find_spent(&t);
-    ruling->may_be_cache = may_be_cache(&t);
-    if (last > 0) {
-        ruling->curve = gcd_curve_of(series, s->dump_count,
-                                     t.heading->multiplies ? GCD_BY_COUNT : GCD_BY_RETAINED, s->times);
-        ruling->stays = type->kept_share >= GCD_KEPT &&
-                        (double)series[last].count * GCD_IN_STEP >=
-                            (double)gcd_type_series(&s->aligned, t.heading->type_number)[last].count;
-        ruling->may_own_native = !s->has_native && !t.pile->burden && t.pile->flags & GCD_MEANS_OWNS_NATIVE &&
-                                 t.is_own && !ruling->follows_load && ruling->curve.is_steady &&
-                                 t.objects >= STAYING.objects;
+    double weight = t->pile->bytes + (t->pile->burden > GCD_POOL_THREADS ? t->objects * UNSEEN_BYTES : 0);
+    if (t->s->dump_count > 1)
+        return t->ruling.confidence == GCD_CONFIDENCE_HIGH ? SURE_FACTOR * weight : weight;
+    weight *= t->ruling.may_be_cache || t->s->options->min_bytes ? 1 : SURE_FACTOR;
+    return weight +
+           (t->ruling.spent && !t->ruling.outcome ? SURE_FACTOR * (double)t->s->last->census.bytes : 0);
+}
+
+static gcd_ruling rule_on(const gcd_search *s, uint32_t number)
+{
+    const gcd_pile *pile = &s->piles[number];
+    const gcd_figures *first = gcd_pile_series(s, pile), *last = first + s->dump_count - 1;
+    const gcd_place *places = s->places, *heading = &places[pile->way.end];
+    trial t = {s,
+               pile,
+               &pile->way,
+               places,
+               heading,
+               &places[pile->way.entry],
+               &places[pile->way.keeper],
+               .objects = (double)gcd_difference(last > first ? first->count : 0, last->count),
+               .managed = (double)gcd_difference(last > first ? first->bytes : 0, last->bytes),
+               .ruling = {.pile = number, .fullness = -1}};
+    gcd_ruling *r = &t.ruling;
+    t.is_own = gcd_is_own(heading) || gcd_is_own(&places[t.way->holder]) ||
+               (pile->bytes >= OWN.bytes && gcd_is_own_holder(s, t.way->holder));
+    r->follows_load = follows_load(&t);
+    r->spent = find_spent(&t);
+    r->may_be_cache = may_be_cache(&t);
+    if (last > first) {
+        uint64_t all = gcd_type_series(&s->aligned, heading->type_number)[last - first].count;
+        r->curve = gcd_curve_of(s, heading->multiplies ? GCD_BY_COUNT : GCD_BY_RETAINED);
+        r->stays = s->aligned.types[heading->type_number].kept_share >= GCD_KEPT && 2 * last->count >= all;
+        r->may_own_native = !s->has_native && !pile->burden && pile->flags & GCD_MEANS_OWNS_NATIVE &&
+                            t.is_own && !r->follows_load && r->curve.is_steady &&
+                            t.objects >= STAYING.objects;
     }
-    ruling->outcome = last > 0 ? rule_on_growth(&t) : rule_on_size(&t);
-
-    bool is_sure =
-        last > 1 && ruling->curve.always_rises && !ruling->curve.slows && !ruling->may_be_cache &&
-        !ruling->may_be_fixed && !ruling->has_moved && t.pile->burden != GCD_POOL_THREADS &&
-        (ruling->follows_load ? ruling->stays || t.objects >= OWN_IN_FLIGHT.objects
-                              : ruling->stays || ruling->curve.is_steady || t.objects >= STAYING.objects);
-    if (ruling->outcome == GCD_IS_SUSPECT)
-        ruling->confidence = is_sure ? GCD_CONFIDENCE_HIGH : GCD_CONFIDENCE_MEDIUM;
-    ruling->weight = t.pile->bytes + (t.pile->burden > GCD_POOL_THREADS ? t.objects * UNSEEN_BYTES : 0);
-    ruling->weight *= ruling->confidence == GCD_CONFIDENCE_HIGH ||
-                              (last == 0 && !ruling->may_be_cache && !s->options->min_bytes)
-                          ? SURE_FACTOR
-                          : 1;
-    /* In a single dump, state is the only evidence of a fault, and libraries have large tables. */
-    ruling->weight +=
-        last == 0 && ruling->spent && !ruling->outcome ? SURE_FACTOR * (double)s->last->census.bytes : 0;
-    return t.ruling;
+    r->outcome = last > first ? rule_on_growth(&t) : rule_on_size(&t);
+    bool is_doubtful = r->curve.slows || r->may_be_cache || r->may_be_fixed || r->has_moved ||
+                       pile->burden == GCD_POOL_THREADS;
+    bool is_enough = r->follows_load ? t.objects >= OWN_IN_FLIGHT.objects
+                                     : r->curve.is_steady || t.objects >= STAYING.objects;
+    bool is_sure = s->dump_count > 2 && r->curve.always_rises && !is_doubtful && (r->stays || is_enough);
+    if (r->outcome == GCD_IS_SUSPECT)
+        r->confidence = is_sure ? GCD_CONFIDENCE_HIGH : GCD_CONFIDENCE_MEDIUM;
+    r->weight = weight_of(&t);
+    return *r;
 }
 
-static gcd_short_text bytes_text(double bytes)
+static int compare_rulings(const void *left, const void *right)
 {
-    return gcd_bytes_text((uint64_t)bytes);
+    const gcd_ruling *a = left, *b = right;
+    if (a->weight != b->weight)
+        return a->weight > b->weight ? -1 : 1;
+    return a->pile < b->pile ? -1 : 1;
 }
 
-void gcd_put_limits(ep_buffer *out, const gcd_search *s)
+bool gcd_judge(gcd_search *s, bool by_peak)
 {
-    if (s->options->min_bytes)
-        ep_buffer_printf(out, "A suspect must %s %s.", s->dump_count == 1 ? "hold" : "gain",
-                         gcd_bytes_text(s->options->min_bytes).text);
-    else if (s->dump_count == 1)
-        ep_buffer_printf(out, "A suspect must hold %s, or be many objects that are done with.",
-                         bytes_text(least_size(s)).text);
+    gcd_gather_piles(s, by_peak);
+    bool ok = gcd_join_piles(s);
+    s->ruling_count = 0;
+    for (uint32_t pile = 1; ok && pile < s->pile_count; pile++)
+        if (s->piles[pile].leader == pile && s->piles[pile].bytes > 0)
+            s->rulings[s->ruling_count++] = rule_on(s, pile);
+    qsort(s->rulings, s->ruling_count, sizeof *s->rulings, compare_rulings);
+    return ok;
+}
+
+char *gcd_word_limits(const gcd_search *s)
+{
+    ep_buffer text = {0};
+    if (s->options->min_bytes || s->dump_count == 1)
+        ep_buffer_printf(&text, "A suspect must %s %s%s.", s->dump_count == 1 ? "hold" : "gain",
+                         gcd_size_text(least_size(s)).text,
+                         s->options->min_bytes ? "" : ", or be many objects that are done with");
     else
-        ep_buffer_printf(out,
+        ep_buffer_printf(&text,
                          "A suspect must gain %s; or keep growing, and gain %s in the application's objects, "
                          "%s in others, or %s in what follows the load.",
-                         bytes_text(gcd_large_growth(s)).text, bytes_text(OWN.bytes).text,
-                         bytes_text(FOREIGN.bytes).text, bytes_text(IN_FLIGHT.bytes).text);
+                         gcd_size_text(gcd_large_growth(s)).text, gcd_size_text(OWN.bytes).text,
+                         gcd_size_text(FOREIGN.bytes).text, gcd_size_text(IN_FLIGHT.bytes).text);
+    return ep_buffer_take_string(&text);
 }

@@ -1,7 +1,6 @@
 /* Runs the search, and sorts its findings into lists whose figures add up. */
 #include "gcdump/analysis/leaks/leaks.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 #include "gcdump/analysis/leaks/search.h"
@@ -14,101 +13,55 @@
 #define LEAST_MINOR_BYTES 4096
 #define LEAST_LARGEST_SHARE 0.02 /* Of the heap. */
 
-typedef struct run {
-    gcd_search s;
-    gcd_ruling *rulings; /* Of the leaders, weightiest first. */
-    size_t ruling_count;
-    gcd_figures *series, *sum; /* Scratch, by dump. */
-} run;
-
 /* A dump that did not measure native memory has that of the one before, or else of the first that did. */
 static void fill_in_native(gcd_search *s, const gcd_summary *summaries)
 {
-    size_t known = 0, first;
-    while (known < s->dump_count && !summaries[known].has_native_owners)
-        known++;
-    first = known;
-    for (size_t dump = 0; known < s->dump_count && dump < s->dump_count; dump++) {
+    size_t first = 0;
+    while (first < s->dump_count && !summaries[first].has_native_owners)
+        first++;
+    for (size_t dump = 0, known = first; first < s->dump_count && dump < s->dump_count; dump++) {
         known = summaries[dump].has_native_owners ? dump : known;
-        for (uint32_t path = 0; known != dump && path < s->place_count; path++)
+        s->has_native = known > first;
+        for (uint32_t path = 0; known != dump && path < s->aligned.type_path_count; path++)
             gcd_type_path_series(&s->aligned, path)[dump].native =
                 gcd_type_path_series(&s->aligned, path)[known].native;
     }
-    s->has_native = known > first;
 }
 
-static bool start_run(run *r, const gcd_summary *summaries, size_t count, const gcd_leaks_options *options)
+/* Up to the first rulings. End the search either way. */
+static bool start_search(gcd_search *s, const gcd_summary *summaries, size_t count,
+                         const gcd_leaks_options *options)
 {
-    const gcd_summary *last = &summaries[count - 1], **pointers = calloc(count, sizeof(gcd_summary *));
-    *r = (run){.s = {.options = options,
-                     .last = last,
-                     .dump_count = count,
-                     .heap_growth = (int64_t)(last->census.bytes - summaries->census.bytes),
-                     .times = calloc(count, sizeof(uint64_t)),
-
-                     .application = gcd_application_of(last, options)},
-               .series = calloc(count, sizeof(gcd_figures)),
-               .sum = calloc(count, sizeof(gcd_figures))};
-    bool ok = pointers && r->s.times && r->series && r->sum, is_timed = true;
-    for (size_t dump = 0; ok && dump < count; dump++) {
-        pointers[dump] = &summaries[dump];
-        is_timed &= (r->s.times[dump] = summaries[dump].time_unix_ms) > 0;
-    }
-    if (!is_timed) {
-        free(r->s.times);
-        r->s.times = NULL;
-    }
-    ok = ok && gcd_align(pointers, count, GCD_MATCH_GROWTH, &r->s.aligned) && gcd_describe_places(&r->s) &&
-         (r->rulings = gcd_large_array(2 * (size_t)r->s.place_count, sizeof *r->rulings));
-    free((void *)pointers);
-    if (ok)
-        fill_in_native(&r->s, summaries);
-    return ok;
-}
-
-static void end_run(run *r)
-{
-    gcd_alignment_free(&r->s.aligned);
-    free(r->s.times);
-    free(r->s.places);
-    free(r->s.states);
-    free(r->s.piles);
-    free(r->rulings);
-    free(r->series);
-    free(r->sum);
-}
-
-static int compare_rulings(const void *left, const void *right)
-{
-    const gcd_ruling *a = left, *b = right;
-    if (a->weight != b->weight)
-        return a->weight > b->weight ? -1 : 1;
-    return a->pile < b->pile ? -1 : 1;
-}
-
-static bool judge_piles(run *r, bool by_peak)
-{
-    gcd_gather_piles(&r->s, by_peak);
-    if (!gcd_join_piles(&r->s))
+    const gcd_summary *last = &summaries[count - 1];
+    *s = (gcd_search){.options = options,
+                      .last = last,
+                      .dump_count = count,
+                      .heap_growth = gcd_difference(summaries->census.bytes, last->census.bytes),
+                      .times = calloc(count, sizeof *s->times),
+                      .application = gcd_application_of(last, options),
+                      .series = calloc(count, sizeof *s->series)};
+    if (!s->times || !s->series || !gcd_align(summaries, count, false, &s->aligned))
         return false;
-    r->ruling_count = 0;
-    for (uint32_t pile = 1; pile < r->s.pile_count; pile++) {
-        if (r->s.piles[pile].leader != pile || r->s.piles[pile].bytes <= 0)
-            continue;
-        gcd_pile_series(&r->s, &r->s.piles[pile], r->series);
-        r->rulings[r->ruling_count++] = gcd_judge(&r->s, pile, r->series);
-    }
-    qsort(r->rulings, r->ruling_count, sizeof *r->rulings, compare_rulings);
-    return true;
+    bool is_timed = true;
+    for (size_t dump = 0; dump < count; dump++)
+        is_timed &= (s->times[dump] = summaries[dump].time_unix_ms) > 0;
+    if (!is_timed)
+        memset(s->times, 0, count * sizeof *s->times);
+    fill_in_native(s, summaries);
+    return gcd_describe_places(s) &&
+           (s->rulings = gcd_large_array(2 * (size_t)s->place_count, sizeof *s->rulings)) &&
+           gcd_judge(s, false);
 }
 
-static bool describe(run *r, const gcd_ruling *ruling, gcd_suspect *suspect)
+static void end_search(gcd_search *s)
 {
-    gcd_pile_series(&r->s, &r->s.piles[ruling->pile], r->series);
-    if (gcd_describe(&r->s, ruling, r->series, suspect))
-        return true;
-    gcd_suspect_free(suspect);
-    return false;
+    gcd_alignment_free(&s->aligned);
+    free(s->times);
+    free(s->places);
+    free(s->states);
+    free(s->piles);
+    free(s->rulings);
+    free(s->series);
 }
 
 static bool holds(const char *text, const char *part)
@@ -137,64 +90,61 @@ typedef struct list {
     size_t capacity;
 } list;
 
-/* Takes the suspect either way. */
-static bool append(list *to, const run *r, const gcd_ruling *ruling, gcd_suspect *suspect)
+/* Moves the suspect, unless it fails. */
+static bool append(list *to, const gcd_search *s, const gcd_ruling *ruling, gcd_suspect *suspect)
 {
-    if ((suspect->reason = gcd_word_reason(&r->s, ruling, suspect)) &&
-        ep_array_reserve(to->items, &to->capacity, *to->count + 1, sizeof *suspect)) {
-        (*to->items)[(*to->count)++] = *suspect;
-        if (to->growth)
-            *to->growth += suspect->growth;
-        return true;
-    }
-    gcd_suspect_free(suspect);
-    return false;
+    if (!(suspect->reason = gcd_word_reason(s, ruling, suspect)) ||
+        !ep_array_reserve(to->items, &to->capacity, *to->count + 1, sizeof *suspect))
+        return false;
+    if (to->growth)
+        *to->growth += suspect->growth;
+    (*to->items)[(*to->count)++] = *suspect;
+    return true;
 }
 
-static bool is_minor(const run *r, const gcd_ruling *ruling)
+static bool is_minor(const gcd_search *s, const gcd_ruling *ruling)
 {
-    const gcd_pile *pile = &r->s.piles[ruling->pile];
+    const gcd_pile *pile = &s->piles[ruling->pile];
     bool is_own =
-        gcd_is_own(&r->s.places[pile->way.end]) && !ruling->follows_load && ruling->curve.always_rises;
-    return r->s.dump_count > 1 && ruling->outcome < GCD_MADE_BY_THE_DUMP &&
+        gcd_is_own(&s->places[pile->way.end]) && !ruling->follows_load && ruling->curve.always_rises;
+    return s->dump_count > 1 && ruling->outcome < GCD_MADE_BY_THE_DUMP &&
            (pile->bytes >= LEAST_MINOR_BYTES || is_own);
 }
 
-static bool list_findings(run *r, gcd_leaks *leaks, size_t *ignored_count)
+static bool list_findings(gcd_search *s, gcd_leaks *leaks, size_t *ignored_count)
 {
     list suspects = {&leaks->suspects, &leaks->suspect_count, MOST_FINDINGS, &leaks->growth, 0};
     list bounded = {&leaks->bounded, &leaks->bounded_count, MOST_FINDINGS, &leaks->bounded_growth, 0};
     list minor = {&leaks->minor, &leaks->minor_count, MOST_MINOR, &leaks->minor_growth, 0};
-    list dropped = {&leaks->dropped, &leaks->dropped_count, r->s.options->explain ? MOST_FINDINGS : 0, NULL,
-                    0};
-    uint32_t *numbers = gcd_large_array(r->s.pile_count, sizeof *numbers); /* Of the suspects, from 1. */
-    leaks->suspect_of_type_path = gcd_large_array(r->s.last->type_paths.count, sizeof(uint32_t));
-    bool ok = numbers && leaks->suspect_of_type_path;
-    for (gcd_ruling *ruling = r->rulings; ok && ruling < r->rulings + r->ruling_count; ruling++) {
+    list dropped = {&leaks->dropped, &leaks->dropped_count, s->options->explain ? MOST_FINDINGS : 0, NULL, 0};
+    bool ok =
+        (leaks->suspect_of_type_path = gcd_large_array(s->last->type_paths.count, sizeof(uint32_t))) != NULL;
+    for (gcd_ruling *ruling = s->rulings; ok && ruling < s->rulings + s->ruling_count; ruling++) {
         list *to = ruling->outcome == GCD_IS_SUSPECT                        ? &suspects
                    : gcd_is_bounded(ruling->outcome)                        ? &bounded
-                   : is_minor(r, ruling) && leaks->minor_count < MOST_MINOR ? &minor
+                   : is_minor(s, ruling) && leaks->minor_count < MOST_MINOR ? &minor
                                                                             : &dropped;
-        gcd_suspect suspect;
-        if (*to->count >= to->limit || !(ok = describe(r, ruling, &suspect)))
+        if (*to->count >= to->limit)
             continue;
-        if (to != &dropped && is_ignored(&suspect, r->s.options)) {
+        gcd_suspect suspect;
+        if ((ok = gcd_describe(s, ruling, &suspect)) && to != &dropped && is_ignored(&suspect, s->options)) {
             ++*ignored_count;
             leaks->ignored_growth += suspect.growth;
             ruling->outcome = GCD_IGNORED;
             suspect.confidence = GCD_CONFIDENCE_LOW;
             to = &dropped;
         }
-        numbers[ruling->pile] = to == &suspects ? (uint32_t)leaks->suspect_count + 1 : 0;
-        ok = append(to, r, ruling, &suspect) &&
-             (to != &suspects || leaks->suspect_count > MOST_WITH_CODE ||
-              gcd_find_code(&r->s, ruling, &leaks->suspects[leaks->suspect_count - 1]));
+        s->piles[ruling->pile].suspect = to == &suspects ? (uint32_t)leaks->suspect_count + 1 : 0;
+        bool wants_code = to == &suspects && leaks->suspect_count < MOST_WITH_CODE;
+        if (!(ok = ok && (!wants_code || gcd_find_code(s, ruling, &suspect)) &&
+                   append(to, s, ruling, &suspect)))
+            gcd_suspect_free(&suspect);
     }
-    for (uint32_t path = 0; ok && path < r->s.last->type_paths.count; path++) {
-        const gcd_place *place = &r->s.places[r->s.aligned.last_paths[path]];
-        leaks->suspect_of_type_path[path] = (place->role ? numbers[r->s.piles[place->pile].leader] : 0) - 1;
+    for (uint32_t path = 0; ok && path < s->last->type_paths.count; path++) {
+        const gcd_place *place = &s->places[s->aligned.last_paths[path]];
+        leaks->suspect_of_type_path[path] =
+            (place->role ? s->piles[s->piles[place->pile].leader].suspect : 0) - 1;
     }
-    free(numbers);
     return ok;
 }
 
@@ -209,11 +159,14 @@ static bool head_by_a_survivor(gcd_search *s, gcd_pile *pile)
     return gcd_is_object(s, at) && s->places[pile->named].origin;
 }
 
-static bool gate_by(gcd_leaks *leaks, int64_t rise, const gcd_suspect *what, size_t from, size_t to)
+/* `holder` may be NULL. */
+static bool raise_gate(gcd_leaks *leaks, int64_t rise, const char *what, const char *holder, size_t from,
+                       size_t to)
 {
+    if (rise <= leaks->gated_growth)
+        return true;
     ep_buffer text = {0};
-    ep_buffer_printf(&text, "%s%s%s", what->heading, what->held_by ? ", held by " : "",
-                     what->held_by ? what->held_by : "");
+    ep_buffer_printf(&text, "%s%s%s", what, holder ? ", held by " : "", holder ? holder : "");
     if (from > 0 || to + 1 < leaks->dump_count)
         ep_buffer_printf(&text, ", from dump %zu to dump %zu", from + 1, to + 1);
     free(leaks->gated_by);
@@ -221,70 +174,56 @@ static bool gate_by(gcd_leaks *leaks, int64_t rise, const gcd_suspect *what, siz
     return (leaks->gated_by = ep_buffer_take_string(&text)) != NULL;
 }
 
-#define CALLED(words) (&(gcd_suspect){.heading = (char *)(words)})
-
 /* A rise between two dumps stays one whatever dumps are added, so the gate goes by the largest. */
-static bool find_largest_rise(run *r, gcd_leaks *leaks)
+static bool gate_by_rises(gcd_search *s, gcd_leaks *leaks)
 {
-    gcd_search *s = &r->s;
-    size_t from, to;
-    bool ok = judge_piles(r, true);
-    for (const gcd_ruling *ruling = r->rulings; ok && ruling < r->rulings + r->ruling_count; ruling++) {
-        gcd_pile_series(s, &s->piles[ruling->pile], r->series);
-        int64_t rise = gcd_largest_rise(r->series, s->dump_count, &from, &to);
+    gcd_figures *sum = calloc(s->dump_count, sizeof *sum); /* Of the large ones. */
+    size_t from = 0, to = s->dump_count - 1;
+    bool ok = sum && gcd_judge(s, true);
+    for (size_t i = 0; ok && i < leaks->bounded_count; i++)
+        ok = raise_gate(leaks, leaks->bounded[i].growth, leaks->bounded[i].heading, leaks->bounded[i].held_by,
+                        from, to);
+    for (const gcd_ruling *ruling = s->rulings; ok && ruling < s->rulings + s->ruling_count; ruling++) {
+        gcd_pile *pile = &s->piles[ruling->pile];
+        int64_t rise = gcd_largest_rise(gcd_pile_series(s, pile), s->dump_count, &from, &to);
         bool is_large = (double)rise >= gcd_large_growth(s);
         if (ruling->outcome >= GCD_MADE_BY_THE_DUMP || (rise <= leaks->gated_growth && !is_large))
             continue;
         gcd_suspect suspect = {0};
-        bool is_known = head_by_a_survivor(s, &s->piles[ruling->pile]);
-        if (is_known && !(ok = describe(r, ruling, &suspect)))
-            break;
-        if (!is_known || !is_ignored(&suspect, s->options)) {
+        bool is_known = head_by_a_survivor(s, pile);
+        ok = !is_known || gcd_describe(s, ruling, &suspect);
+        if (ok && !(is_known && is_ignored(&suspect, s->options))) {
             for (size_t dump = 0; is_large && dump < s->dump_count; dump++)
-                gcd_figures_add(&r->sum[dump], &r->series[dump]);
-            if (rise > leaks->gated_growth)
-                ok = gate_by(leaks, rise, is_known ? &suspect : CALLED("objects that are gone again"), from,
-                             to);
+                gcd_figures_add(&sum[dump], &s->series[dump]);
+            ok = raise_gate(leaks, rise, is_known ? suspect.heading : "objects that are gone again",
+                            suspect.held_by, from, to);
         }
         gcd_suspect_free(&suspect);
     }
-    int64_t together = gcd_largest_rise(r->sum, s->dump_count, &from, &to);
-    return ok && (together <= leaks->gated_growth ||
-                  gate_by(leaks, together, CALLED("several structures together"), from, to));
-}
-
-static bool add_up(run *r, gcd_leaks *leaks)
-{
-    leaks->heap_growth = r->s.heap_growth;
-    leaks->unexplained = leaks->heap_growth - leaks->growth - leaks->bounded_growth - leaks->minor_growth;
-    leaks->gated_growth = leaks->growth;
-    for (size_t i = 0; i < leaks->suspect_count; i++)
-        leaks->gated_growth += leaks->suspects[i].native_growth;
-    int64_t rest = leaks->minor_growth + leaks->unexplained - leaks->ignored_growth;
-    return r->s.dump_count == 1 ||
-           (find_largest_rise(r, leaks) &&
-            ((double)rest < gcd_large_growth(&r->s) || leaks->growth + rest <= leaks->gated_growth ||
-             gate_by(leaks, leaks->growth + rest, CALLED("the live heap"), 0, leaks->dump_count - 1)));
+    int64_t together = ok ? gcd_largest_rise(sum, s->dump_count, &from, &to) : 0;
+    free(sum);
+    return ok && raise_gate(leaks, together, "several structures together", NULL, from, to);
 }
 
 /* A list between two doublings is flat, so where nothing is blamed the user should see what is large. */
-static bool list_largest(const gcd_summary *last, const gcd_leaks_options *options, gcd_leaks *leaks)
+static bool list_largest(const gcd_summary *last, gcd_leaks_options by_size, gcd_leaks *leaks)
 {
-    gcd_leaks_options by_size = *options;
     by_size.min_bytes = (uint64_t)((double)last->census.bytes * LEAST_LARGEST_SHARE) + 1;
     list largest = {&leaks->largest, &leaks->largest_count, MOST_LARGEST, NULL, 0};
-    run r;
-    bool ok = start_run(&r, last, 1, &by_size) && judge_piles(&r, false);
-    for (size_t i = 0; ok && i < r.ruling_count && leaks->largest_count < MOST_LARGEST; i++) {
-        gcd_suspect suspect;
-        r.rulings[i].confidence = GCD_CONFIDENCE_LOW;
-        if (r.rulings[i].outcome == GCD_TOO_SMALL || !(ok = describe(&r, &r.rulings[i], &suspect)))
+    gcd_search s;
+    bool ok = start_search(&s, last, 1, &by_size);
+    for (size_t i = 0; ok && i < s.ruling_count && leaks->largest_count < MOST_LARGEST; i++) {
+        if (s.rulings[i].outcome == GCD_TOO_SMALL)
             continue;
+        gcd_suspect suspect;
+        s.rulings[i].confidence = GCD_CONFIDENCE_LOW;
+        ok = gcd_describe(&s, &s.rulings[i], &suspect);
         free(suspect.pattern); /* Size alone is no evidence of a fault. */
         suspect.pattern = NULL;
-        ok = append(&largest, &r, &r.rulings[i], &suspect);
+        if (!(ok = ok && append(&largest, &s, &s.rulings[i], &suspect)))
+            gcd_suspect_free(&suspect);
     }
-    end_run(&r);
+    end_search(&s);
     return ok;
 }
 
@@ -297,8 +236,13 @@ gcd_application gcd_application_of(const gcd_summary *summary, const gcd_leaks_o
                              summary->own_modules};
 }
 
-static bool word_result(const gcd_search *s, size_t ignored_count, gcd_leaks *leaks)
+static bool sum_up(gcd_search *s, size_t ignored_count, gcd_leaks *leaks)
 {
+    leaks->heap_growth = s->heap_growth;
+    leaks->unexplained = leaks->heap_growth - leaks->growth - leaks->bounded_growth - leaks->minor_growth;
+    for (size_t i = 0; i < leaks->suspect_count; i++)
+        leaks->native_growth += leaks->suspects[i].native_growth;
+    leaks->gated_growth = leaks->growth + leaks->native_growth;
     leaks->lacks_application = s->options->application_count > 0;
     for (uint32_t type = 0; leaks->lacks_application && type < s->last->type_count; type++)
         leaks->lacks_application = gcd_owner_of_type(&s->application, &s->last->types[type],
@@ -307,10 +251,14 @@ static bool word_result(const gcd_search *s, size_t ignored_count, gcd_leaks *le
         leaks->caveat = s->dump_count == 1
                             ? "One dump shows what is large, not what grows. Give three, taken under load."
                             : "Two dumps cannot tell a leak from a cache that is filling. A third can.";
-    ep_buffer limits = {0};
-    gcd_put_limits(&limits, s);
-    return (leaks->limits = ep_buffer_take_string(&limits)) &&
-           (leaks->verdict = gcd_word_verdict(s, leaks, ignored_count));
+    if (!(leaks->limits = gcd_word_limits(s)) ||
+        !(leaks->verdict = gcd_word_verdict(s, leaks, ignored_count)))
+        return false;
+    int64_t rest = leaks->minor_growth + leaks->unexplained - leaks->ignored_growth;
+    return s->dump_count == 1 ||
+           (gate_by_rises(s, leaks) &&
+            ((double)rest < gcd_large_growth(s) ||
+             raise_gate(leaks, leaks->growth + rest, "the live heap", NULL, 0, s->dump_count - 1)));
 }
 
 bool gcd_leaks_find(const gcd_summary *summaries, size_t count, const gcd_leaks_options *options,
@@ -321,14 +269,13 @@ bool gcd_leaks_find(const gcd_summary *summaries, size_t count, const gcd_leaks_
     *leaks = (gcd_leaks){.dump_count = count, .is_explained = options->explain};
     if (count == 0)
         return ep_fail(error, EP_E_ARGUMENT, "a search for leaks needs at least one dump");
-    run r;
+    gcd_search s;
     size_t ignored_count = 0;
-    bool ok = start_run(&r, summaries, count, options) &&
-              gcd_open_program(r.s.last->code, options->sysroot, &r.s.application) &&
-              judge_piles(&r, false) && list_findings(&r, leaks, &ignored_count) && add_up(&r, leaks) &&
-              word_result(&r.s, ignored_count, leaks);
-    end_run(&r);
-    if (ok && (leaks->suspect_count > 0 || list_largest(&summaries[count - 1], options, leaks)))
+    bool ok = start_search(&s, summaries, count, options) &&
+              gcd_open_program(s.last->code, options->sysroot, &s.application) &&
+              list_findings(&s, leaks, &ignored_count) && sum_up(&s, ignored_count, leaks);
+    end_search(&s);
+    if (ok && (leaks->suspect_count > 0 || list_largest(s.last, *options, leaks)))
         return true;
     gcd_leaks_free(leaks);
     return ep_fail_memory(error, "the search for leaks");

@@ -113,6 +113,7 @@ typedef struct gcd_leaks {
     int64_t growth, bounded_growth, minor_growth; /* `growth` is that of the suspects. */
     int64_t unexplained;    /* The rest. Negative if more has shrunk elsewhere than has grown. */
     int64_t ignored_growth; /* A part of the rest. */
+    int64_t native_growth;  /* Of the suspects, and outside the heap. */
     /* What a limit on growth is compared with: the gain of the suspects together or, if that is more, of any
      * one structure that is not ignored. It includes the native memory that they own. */
     int64_t gated_growth;

@@ -36,7 +36,7 @@ bool gcd_is_own_holder(const gcd_search *s, uint32_t place)
 
 void gcd_put_async_method(ep_buffer *out, const gcd_search *s, const gcd_place *place)
 {
-    const char *of_frames = gcd_path_note(&s->last->notes, place->origin, GCD_METHOD_SLOT);
+    const char *of_frames = gcd_path_note(s->last, place->origin, GCD_NOTE_METHOD);
     if (of_frames)
         ep_buffer_string(out, of_frames);
     else
@@ -47,8 +47,7 @@ void gcd_put_async_method(ep_buffer *out, const gcd_search *s, const gcd_place *
 static bool find_owner(const gcd_search *s, gcd_place *place, const gcd_place *example)
 {
     bool is_method = place->meaning.construct == GCD_IS_ASYNC_METHOD;
-    bool is_known =
-        example->type && !(is_method && gcd_path_note(&s->last->notes, place->origin, GCD_METHOD_SLOT));
+    bool is_known = example->type && !(is_method && gcd_path_note(s->last, place->origin, GCD_NOTE_METHOD));
     place->owner =
         is_known ? example->owner : gcd_owner_of_type(&s->application, place->type, place->meaning);
     if (is_known || !is_method)
@@ -66,6 +65,17 @@ static bool find_owner(const gcd_search *s, gcd_place *place, const gcd_place *e
     }
     free(class.name);
     return class.name != NULL;
+}
+
+void gcd_add_state_counts(gcd_state_counts *sum, const gcd_state_counts *more)
+{
+    uint64_t sums[sizeof *sum / sizeof(uint64_t)], counts[EP_COUNT_OF(sums)];
+    memcpy(sums, sum, sizeof sums);
+    memcpy(counts, more, sizeof counts);
+    for (size_t i = 0; i < EP_COUNT_OF(sums); i++)
+        sums[i] += counts[i];
+    if (memcmp(sum, sums, sizeof sums) != 0) /* So that empty pages stay untouched. */
+        memcpy(sum, sums, sizeof sums);
 }
 
 bool gcd_describe_places(gcd_search *s)
@@ -106,9 +116,9 @@ bool gcd_describe_places(gcd_search *s)
         ok = find_owner(s, place, &s->places[examples[origin->type]]);
         examples[origin->type] = index;
     }
-    for (uint32_t path = 0; ok && s->last->notes.states && path < last->count; path++)
+    for (uint32_t path = 0; ok && s->last->states && path < last->count; path++)
         if (aligned->last_paths[path])
-            gcd_add_state_counts(&s->states[aligned->last_paths[path]], &s->last->notes.states[path]);
+            gcd_add_state_counts(&s->states[aligned->last_paths[path]], &s->last->states[path]);
     free(examples);
     return ok;
 }
@@ -479,7 +489,11 @@ gcd_way gcd_way_to(const gcd_search *s, uint32_t end)
     return way;
 }
 
-/* Which method's stack holds an object is an accident of the moment. */
+static uint64_t key_of(const gcd_search *s, const gcd_place *place)
+{
+    return s->last->profile.types[s->last->profile.paths[place->origin].type].key;
+}
+
 uint64_t gcd_identity_of(const gcd_search *s, const gcd_way *way, uint32_t named)
 {
     const gcd_place *holder = &s->places[way->holder];
@@ -488,11 +502,10 @@ uint64_t gcd_identity_of(const gcd_search *s, const gcd_way *way, uint32_t named
     while (s->places[below].depth > holder->depth + 1)
         below = s->places[below].parent;
     uint32_t field = s->places[below].origin ? last->items[s->places[below].origin].field : GCD_FIELD_NONE;
-    bool is_named = holder->type && (holder->role || holder->root != GCD_ROOT_LOCAL);
-    uint64_t key = is_named ? gcd_name_key(holder->type->name) : holder->root;
+    uint64_t key = holder->type ? key_of(s, holder) : holder->root;
     if (field >= GCD_FIRST_NAMED_FIELD)
         key = gcd_join_keys(key, gcd_name_key(last->field_names[field]));
-    return gcd_join_keys(key, s->places[named].type ? gcd_name_key(s->places[named].type->name) : named);
+    return gcd_join_keys(key, s->places[named].type ? key_of(s, &s->places[named]) : named);
 }
 
 void gcd_gather_piles(gcd_search *s, bool by_peak)

@@ -4,13 +4,14 @@
 #define GCD_LEAK_SEARCH_H
 
 #include "gcdump/analysis/compare/alignment.h"
-#include "gcdump/analysis/compare/trend.h"
 #include "gcdump/analysis/leaks/leaks.h"
+#include "gcdump/base/units.h"
 
 #define GCD_IN_STEP 2.0 /* Two gains within this factor may be of the same objects, or of pairs. */
 #define GCD_EACH 4.0    /* Objects of one kind that another brings with it, at most. */
 #define GCD_SHARE 0.1   /* Of a pile: what has less does not explain it. */
 #define GCD_KEPT 0.6    /* Of one dump's objects, at the same address in the next: they stay. */
+#define GCD_MOST_TYPES 1024
 
 /* How much it tells that objects of a type accumulate, from least to most. */
 typedef enum gcd_role {
@@ -82,82 +83,8 @@ typedef struct gcd_pile {
     unsigned flags;             /* Likewise, of gcd_meaning. */
     bool has_weak_values;
     gcd_burden burden;
+    uint32_t suspect; /* Its number among them, from 1; or 0. */
 } gcd_pile;
-
-typedef struct gcd_search {
-    const gcd_leaks_options *options;
-    const gcd_summary *last;
-    size_t dump_count;
-    int64_t heap_growth;
-    uint64_t *times; /* In milliseconds; NULL unless every dump has one. */
-    bool has_native; /* Two dumps or more tell who owns native memory. */
-    gcd_application application;
-    gcd_alignment aligned;
-    gcd_place *places;
-    gcd_state_counts *states; /* By place. Most stay untouched. */
-    gcd_pile *piles;
-    uint32_t place_count, pile_count;
-} gcd_search;
-
-/* False when out of memory. */
-bool gcd_describe_places(gcd_search *s);
-/* A place's gain is from the first dump to the last, or `by_peak` its largest rise between any two. With one
- * dump it is all that is there. */
-void gcd_gather_piles(gcd_search *s, bool by_peak);
-/* Also lists each leader's members. False when out of memory. */
-bool gcd_join_piles(gcd_search *s);
-
-/* A box's type names its method. The frames of the runtime's own async share a type. */
-void gcd_put_async_method(ep_buffer *out, const gcd_search *s, const gcd_place *place);
-gcd_way gcd_way_to(const gcd_search *s, uint32_t end);
-uint64_t gcd_identity_of(const gcd_search *s, const gcd_way *way, uint32_t named);
-/* The class of a holder or a keeper, whose texts are borrowed. A static's has no name if it is not known. */
-gcd_type gcd_class_of(const gcd_search *s, uint32_t place);
-/* Whether that class is the application's. */
-bool gcd_is_own_holder(const gcd_search *s, uint32_t place);
-/* Whether `place` is `top` or lies below it. */
-bool gcd_is_within(const gcd_search *s, uint32_t place, uint32_t top);
-/* Whether no object but the runtime's own arrays stands between the root and the entries. */
-bool gcd_hangs_from(const gcd_search *s, const gcd_way *way, gcd_root_kind root);
-/* Whether only a stack holds them, through something that has not been there all along. */
-bool gcd_is_in_a_call(const gcd_search *s, const gcd_way *way);
-/* Whether the place's objects are timers, registrations, waits or the handlers in a list. */
-bool gcd_is_subscription(const gcd_search *s, uint32_t place);
-/* Whether a link reaches most of what its target has gained. */
-bool gcd_reaches_the_gain(const gcd_search *s, const gcd_link *link);
-/* The dumps between which bytes and native memory together rose most. */
-int64_t gcd_largest_rise(const gcd_figures *series, size_t count, size_t *from, size_t *to);
-
-static inline bool gcd_is_object(const gcd_search *s, uint32_t place)
-{
-    return s->places[place].role != GCD_ROLE_NONE;
-}
-
-static inline bool gcd_is_own(const gcd_place *place)
-{
-    return place->role >= GCD_ROLE_CLOSURE;
-}
-
-/* An async method is its author's, though the runtime has its state. */
-static inline bool gcd_can_keep(const gcd_place *place)
-{
-    return place->role > GCD_ROLE_RUNTIME || !gcd_is_core(place->meaning);
-}
-
-static inline bool gcd_is_finished(const gcd_place *place)
-{
-    return 2 * (place->state->completed + place->state->cancelled) > place->top.count;
-}
-
-static inline bool gcd_is_disposed(const gcd_place *place)
-{
-    return 2 * place->state->disposed > place->top.count;
-}
-
-static inline bool gcd_includes(const gcd_pile *pile, gcd_construct construct)
-{
-    return pile->constructs >> construct & 1;
-}
 
 typedef enum gcd_outcome {
     GCD_IS_SUSPECT,
@@ -180,6 +107,14 @@ static inline bool gcd_is_bounded(gcd_outcome outcome)
     return outcome >= GCD_IN_A_POOL && outcome <= GCD_IN_A_CALL;
 }
 
+typedef struct gcd_curve {
+    bool never_falls;
+    bool keeps_growing; /* It mostly rises, and still does at the end. */
+    bool always_rises;  /* Nearly every interval adds a fair part of the gain. */
+    bool is_steady;     /* Three dumps or more, and much the same rate throughout. */
+    bool slows;         /* Towards the end, as a cache does that is nearly full. */
+} gcd_curve;
+
 typedef struct gcd_ruling {
     uint32_t pile;
     gcd_outcome outcome;
@@ -197,26 +132,124 @@ typedef struct gcd_ruling {
     bool may_own_native;
 } gcd_ruling;
 
-/* Fills one figure for each dump: the objects that the pile is named after, and the bytes of all of it.
- * What it retains is those and its native ones. */
-void gcd_pile_series(const gcd_search *s, const gcd_pile *pile, gcd_figures *series);
-gcd_ruling gcd_judge(const gcd_search *s, uint32_t pile, const gcd_figures *series);
+typedef struct gcd_search {
+    const gcd_leaks_options *options;
+    const gcd_summary *last;
+    size_t dump_count;
+    int64_t heap_growth;
+    uint64_t *times; /* In milliseconds; all 0 unless every dump has one. */
+    bool has_native; /* Two dumps or more tell who owns native memory. */
+    gcd_application application;
+    gcd_alignment aligned;
+    gcd_place *places;
+    gcd_state_counts *states; /* By place. Most stay untouched. */
+    gcd_pile *piles;
+    gcd_ruling *rulings; /* On the leaders, weightiest first. */
+    uint32_t place_count, pile_count, ruling_count;
+    gcd_figures *series; /* By dump: what gcd_pile_series last gave. */
+} gcd_search;
+
+/* False when out of memory. */
+bool gcd_describe_places(gcd_search *s);
+/* A place's gain is from the first dump to the last, or `by_peak` its largest rise between any two. With one
+ * dump it is all that is there. */
+void gcd_gather_piles(gcd_search *s, bool by_peak);
+/* Also lists each leader's members. False when out of memory. */
+bool gcd_join_piles(gcd_search *s);
+/* The heading's comes first, and then those nearest to the root. */
+gcd_type_list gcd_multiplying_types(const gcd_search *s, const gcd_pile *pile,
+                                    const gcd_type *room[GCD_MOST_TYPES]);
+
+/* A box's type names its method. The frames of the runtime's own async share a type. */
+void gcd_put_async_method(ep_buffer *out, const gcd_search *s, const gcd_place *place);
+void gcd_add_state_counts(gcd_state_counts *sum, const gcd_state_counts *more);
+gcd_way gcd_way_to(const gcd_search *s, uint32_t end);
+uint64_t gcd_identity_of(const gcd_search *s, const gcd_way *way, uint32_t named);
+/* The class of a holder or a keeper, whose texts are borrowed. A static's has no name if it is not known. */
+gcd_type gcd_class_of(const gcd_search *s, uint32_t place);
+/* Whether that class is the application's. */
+bool gcd_is_own_holder(const gcd_search *s, uint32_t place);
+/* Whether `place` is `top` or lies below it. */
+bool gcd_is_within(const gcd_search *s, uint32_t place, uint32_t top);
+/* Whether no object but the runtime's own arrays stands between the root and the entries. */
+bool gcd_hangs_from(const gcd_search *s, const gcd_way *way, gcd_root_kind root);
+/* Whether only a stack holds them, through something that has not been there all along. */
+bool gcd_is_in_a_call(const gcd_search *s, const gcd_way *way);
+/* Whether the place's objects are timers, registrations, waits or the handlers in a list. */
+bool gcd_is_subscription(const gcd_search *s, uint32_t place);
+/* Whether a link reaches most of what its target has gained. */
+bool gcd_reaches_the_gain(const gcd_search *s, const gcd_link *link);
+/* The dumps between which bytes and native memory together rose most. */
+int64_t gcd_largest_rise(const gcd_figures *series, size_t count, size_t *from, size_t *to);
+
+static inline gcd_short_text gcd_size_text(double bytes)
+{
+    return gcd_bytes_text(bytes > 0 ? (uint64_t)bytes : 0);
+}
+
+static inline bool gcd_is_object(const gcd_search *s, uint32_t place)
+{
+    return s->places[place].role != GCD_ROLE_NONE;
+}
+
+static inline bool gcd_is_own(const gcd_place *place)
+{
+    return place->role >= GCD_ROLE_CLOSURE;
+}
+
+/* An async method is its author's, though the runtime has its state. */
+static inline bool gcd_can_keep(const gcd_place *place)
+{
+    return place->role > GCD_ROLE_RUNTIME || !gcd_is_core(place->meaning);
+}
+
+static inline bool gcd_is_finished(const gcd_place *place)
+{
+    return 2 * (place->state->completed + place->state->cancelled) > place->top.count;
+}
+
+static inline bool gcd_grows_with(const gcd_search *s, const gcd_pile *pile, uint32_t place)
+{
+    return s->places[place].origin && s->places[place].multiplies &&
+           s->places[place].objects * GCD_EACH >= s->places[pile->way.end].objects;
+}
+
+static inline bool gcd_includes(const gcd_pile *pile, gcd_construct construct)
+{
+    return pile->constructs >> construct & 1;
+}
+
+/* One figure for each dump: the objects that the pile is named after, and the bytes of all of it. What it
+ * retains is those and its native ones. */
+const gcd_figures *gcd_pile_series(const gcd_search *s, const gcd_pile *pile);
+/* Of that series, if it has two dumps or more. */
+gcd_curve gcd_curve_of(const gcd_search *s, gcd_order figure);
+/* Gathers, joins and rules on the piles. False when out of memory. */
+bool gcd_judge(gcd_search *s, bool by_peak);
 /* Growth of so many bytes is never minor. */
 double gcd_large_growth(const gcd_search *s);
-void gcd_put_limits(ep_buffer *out, const gcd_search *s);
 
-/* These fill a zeroed suspect, and fail only for want of memory. Free the suspect either way. */
-bool gcd_describe(const gcd_search *s, const gcd_ruling *ruling, const gcd_figures *series,
-                  gcd_suspect *suspect);
-bool gcd_word_suspect(const gcd_search *s, const gcd_ruling *ruling, const gcd_way *way,
-                      gcd_suspect *suspect);
+typedef struct gcd_finding {
+    const gcd_search *s;
+    const gcd_ruling *ruling;
+    const gcd_pile *pile;
+    const gcd_place *places, *heading, *entry;
+    gcd_suspect *suspect;
+    /* Freeing a leak takes mending every holder. The first way is the one to show, and `entry` is on it. */
+    gcd_way way[1 + GCD_SUSPECT_OTHER_PATHS];
+    const gcd_link *links[1 + GCD_SUSPECT_OTHER_PATHS]; /* From a way's end into the leak, or NULL. */
+    size_t way_count;
+} gcd_finding;
+
+/* These fail only for want of memory. Free the suspect either way. */
+bool gcd_describe(const gcd_search *s, const gcd_ruling *ruling, gcd_suspect *suspect);
+bool gcd_word_finding(const gcd_finding *f);
 bool gcd_find_code(const gcd_search *s, const gcd_ruling *ruling, gcd_suspect *suspect);
-/* The heading's comes first. The caller frees the items, which are NULL when out of memory. */
-gcd_type_list gcd_multiplying_types(const gcd_search *s, const gcd_pile *pile);
 void gcd_suspect_free(gcd_suspect *suspect);
 
 /* These give text for the caller to free, or NULL when out of memory. */
 char *gcd_word_reason(const gcd_search *s, const gcd_ruling *ruling, const gcd_suspect *suspect);
+char *gcd_word_limits(const gcd_search *s);
 char *gcd_word_verdict(const gcd_search *s, const gcd_leaks *leaks, size_t ignored_count);
 
 #endif

@@ -5,21 +5,11 @@
 
 #include "gcdump/analysis/leaks/search.h"
 #include "gcdump/base/shorten.h"
-#include "gcdump/base/units.h"
 
 #define NAME_WIDTH 1000 /* Wide enough to lose only the framework's namespaces. */
 #define MOST_STEPS 16   /* In a list of evidence. */
 
-typedef struct finding {
-    const gcd_search *s;
-    const gcd_place *places, *heading, *entry;
-    const gcd_pile *pile;
-    const gcd_way *way;
-    const gcd_ruling *ruling;
-    gcd_suspect *suspect;
-} finding;
-
-static const gcd_place *above(const finding *f, const gcd_place *place)
+static const gcd_place *above(const gcd_finding *f, const gcd_place *place)
 {
     return &f->places[place->parent];
 }
@@ -34,7 +24,7 @@ static bool take(ep_buffer *text, char **result)
 }
 
 /* Of a root whose class is not known, the entries are the only sign. */
-static bool is_own_place(const finding *f, const gcd_place *place, bool has_own_entries)
+static bool is_own_place(const gcd_finding *f, const gcd_place *place, bool has_own_entries)
 {
     uint32_t index = (uint32_t)(place - f->places);
     return gcd_is_own_holder(f->s, index) ||
@@ -42,19 +32,18 @@ static bool is_own_place(const finding *f, const gcd_place *place, bool has_own_
 }
 
 /* Whether the keeper is a singleton that anyone can ask for, and no other library's objects are in it. */
-static bool is_in_a_service(const finding *f)
+static bool is_in_a_service(const gcd_finding *f)
 {
     const gcd_place *holder = &f->places[f->way->holder];
     for (uint32_t at = f->pile->first_member; holder->singleton && at; at = f->places[at].next_member)
-        if (f->places[at].role == GCD_ROLE_LIBRARY &&
-            f->places[at].objects * GCD_EACH >= f->heading->objects &&
+        if (f->places[at].role == GCD_ROLE_LIBRARY && gcd_grows_with(f->s, f->pile, at) &&
             f->places[at].owner == GCD_BY_LIBRARY &&
             strcmp(f->places[at].type->module, holder->type->module) != 0)
             return false;
     return holder->singleton;
 }
 
-static unsigned seen_of_owners(const finding *f)
+static unsigned seen_of_owners(const gcd_finding *f)
 {
     const gcd_place *owner = above(f, f->entry), *first = NULL;
     while (owner->role == GCD_ROLE_CONTAINER)
@@ -74,7 +63,7 @@ static unsigned seen_of_owners(const finding *f)
 }
 
 /* The runtime holds its threads, its reflection objects and its arrays of statics by handles of its own. */
-static unsigned seen_of_place(const finding *f)
+static unsigned seen_of_place(const gcd_finding *f)
 {
     const gcd_place *entry = f->entry, *list = above(f, entry), *top = &f->places[f->way->collection];
     unsigned seen = entry->is_chain ? GCD_SHOWS_CHAIN : 0;
@@ -99,7 +88,7 @@ static unsigned seen_of_place(const finding *f)
                        : 0);
 }
 
-static bool expires(const finding *f)
+static bool expires(const gcd_finding *f)
 {
     const gcd_place *at = f->heading;
     while (at->follows && !at->state->expiring)
@@ -107,7 +96,7 @@ static bool expires(const finding *f)
     return 2 * at->state->expiring > at->top.count;
 }
 
-static unsigned seen_of_state(const finding *f)
+static unsigned seen_of_state(const gcd_finding *f)
 {
     static const unsigned burdens[] = {[GCD_THREADS] = GCD_SHOWS_THREADS,
                                        [GCD_ASSEMBLIES] = GCD_SHOWS_ASSEMBLIES,
@@ -131,13 +120,13 @@ static unsigned seen_of_state(const finding *f)
            (gcd_runtime_is_dotnet(f->s->application.runtime) ? GCD_SHOWS_DOTNET : 0);
 }
 
-static bool find_pattern(const finding *f)
+static bool find_pattern(const gcd_finding *f)
 {
-    const gcd_type *in[MOST_STEPS], *by[MOST_STEPS];
+    const gcd_type *in[MOST_STEPS], *by[MOST_STEPS], *with[GCD_MOST_TYPES];
     gcd_pattern_clues evidence = {seen_of_place(f) | seen_of_state(f) | seen_of_owners(f),
                                   {in, 0},
                                   {by, 0},
-                                  gcd_multiplying_types(f->s, f->pile)};
+                                  gcd_multiplying_types(f->s, f->pile, with)};
     for (const gcd_place *at = f->entry; at->role && evidence.in.count < MOST_STEPS; at = above(f, at)) {
         if (at->meaning.flags & GCD_MEANS_ARRAY ? at->meaning.flags & GCD_MEANS_POOL : at != f->entry)
             in[evidence.in.count++] = at->type;
@@ -151,17 +140,16 @@ static bool find_pattern(const finding *f)
         evidence.by.count += !(at->meaning.flags & GCD_MEANS_ARRAY);
     }
     gcd_pattern pattern;
-    bool ok = evidence.with.items != NULL;
-    if (ok && gcd_match_pattern(f->s->application.runtime, &evidence, &pattern) &&
-        (ok = (f->suspect->pattern = malloc(sizeof pattern)) != NULL))
-        *f->suspect->pattern = (gcd_pattern){pattern.name, pattern.title,
-                                             f->ruling->outcome <= GCD_IN_A_POOL ? pattern.advice : NULL};
-    free((void *)evidence.with.items);
-    return ok;
+    if (!gcd_match_pattern(f->s->application.runtime, &evidence, &pattern))
+        return true;
+    pattern.advice = f->ruling->outcome <= GCD_IN_A_POOL ? pattern.advice : NULL;
+    if ((f->suspect->pattern = malloc(sizeof pattern)))
+        *f->suspect->pattern = pattern;
+    return f->suspect->pattern != NULL;
 }
 
 /* Appends the name and the version of a type's library, and gives the version. */
-static const char *put_library(ep_buffer *out, const finding *f, const gcd_type *type)
+static const char *put_library(ep_buffer *out, const gcd_finding *f, const gcd_type *type)
 {
     gcd_span name = gcd_library_of(f->s->application.runtime, type);
     char named[NAME_WIDTH];
@@ -172,7 +160,7 @@ static const char *put_library(ep_buffer *out, const finding *f, const gcd_type 
 }
 
 /* What holds it, where the path's own step would send the user into the runtime. NULL otherwise. */
-static const char *runtime_holder(const finding *f)
+static const char *runtime_holder(const gcd_finding *f)
 {
     const gcd_place *list = above(f, f->entry);
     if (list->meaning.construct == GCD_IS_TIMER_QUEUE ||
@@ -196,7 +184,7 @@ static const char *runtime_holder(const finding *f)
                : NULL;
 }
 
-static void put_step(ep_buffer *out, const finding *f, uint32_t place, size_t step)
+static void put_step(ep_buffer *out, const gcd_finding *f, uint32_t place, size_t step)
 {
     const gcd_path *path = &f->suspect->path;
     if (path->steps[step].singleton == GCD_ROOT_SCOPE) {
@@ -211,7 +199,7 @@ static void put_step(ep_buffer *out, const finding *f, uint32_t place, size_t st
     }
 }
 
-static bool put_holder(ep_buffer *out, const finding *f)
+static bool put_holder(ep_buffer *out, const gcd_finding *f)
 {
     gcd_suspect *suspect = f->suspect;
     const gcd_path *path = &suspect->path;
@@ -245,9 +233,10 @@ static bool put_holder(ep_buffer *out, const finding *f)
 }
 
 /* The first thing above the method that is more than a task, or else the highest task. */
-static void put_awaited(ep_buffer *out, const finding *f)
+static void put_awaited(ep_buffer *out, const gcd_finding *f)
 {
     const gcd_place *awaited = NULL;
+    ep_buffer_string(out, " awaits ");
     for (const gcd_place *at = above(f, f->heading); at->role && !gcd_is_own(at); at = above(f, at)) {
         gcd_construct construct = at->meaning.construct;
         if (construct == GCD_IS_TIMER || construct == GCD_IS_CANCELLATION_CALLBACK) {
@@ -276,26 +265,29 @@ static void start_sentence(ep_buffer *out, const char *words)
     ep_buffer_printf(out, "%s%s", out->size ? " " : "", words);
 }
 
-static void put_method(ep_buffer *out, const finding *f)
+static void put_method(ep_buffer *out, const gcd_finding *f)
 {
+    start_sentence(out, f->heading->waits ? "" : "The handler is ");
     ep_buffer_printf(out, "%s (", f->suspect->method);
     if (gcd_put_method_line(out, f->s->last->code, f->suspect->method,
-                            gcd_path_await(&f->s->last->notes, f->heading->origin, GCD_ANY_AWAIT)))
+                            gcd_path_await(f->s->last, f->heading->origin)))
         ep_buffer_u8(out, ')');
     else if (!out->failed)
         ep_buffer_rewind(out, out->size - strlen(" ("));
+    if (f->heading->waits)
+        put_awaited(out, f);
+    ep_buffer_u8(out, '.');
 }
 
 /* The library whose objects accumulate, or else whose objects lead to them, unless it is named already. */
-static void put_maker(ep_buffer *out, const finding *f)
+static void put_maker(ep_buffer *out, const gcd_finding *f)
 {
     const gcd_place *maker = f->heading;
     while (maker->follows && (maker->role != GCD_ROLE_LIBRARY || gcd_is_core(maker->meaning)))
         maker = above(f, maker);
     for (uint32_t at = f->pile->first_member; at && f->pile->burden == GCD_THREADS && !gcd_is_own(f->heading);
          at = f->places[at].next_member)
-        if (maker->role != GCD_ROLE_LIBRARY && f->places[at].type &&
-            f->places[at].objects * GCD_EACH >= f->heading->objects)
+        if (maker->role != GCD_ROLE_LIBRARY && gcd_grows_with(f->s, f->pile, at))
             maker = &f->places[at];
     gcd_suspect *suspect = f->suspect;
     gcd_span library = gcd_library_of(f->s->application.runtime, maker->type);
@@ -307,7 +299,7 @@ static void put_maker(ep_buffer *out, const finding *f)
     ep_buffer_u8(out, '.');
 }
 
-static void put_frame(ep_buffer *out, const finding *f)
+static void put_frame(ep_buffer *out, const gcd_finding *f)
 {
     size_t before = out->size;
     if (f->suspect->holder > 0 || f->suspect->path.root != GCD_ROOT_LOCAL || !f->suspect->path.root_type)
@@ -319,7 +311,7 @@ static void put_frame(ep_buffer *out, const finding *f)
         ep_buffer_rewind(out, before);
 }
 
-static void put_detail(ep_buffer *out, const finding *f)
+static void put_detail(ep_buffer *out, const gcd_finding *f)
 {
     gcd_suspect *suspect = f->suspect;
     if (f->pile->burden == GCD_LOAD_CONTEXTS) {
@@ -329,14 +321,8 @@ static void put_detail(ep_buffer *out, const finding *f)
                                   ? " cannot unload: they are not collectible, or Unload was never called."
                                   : " cannot unload. The path shows what pins them.");
     }
-    if (suspect->method && (f->heading->waits || f->heading->meaning.construct != GCD_IS_ASYNC_METHOD)) {
-        start_sentence(out, f->heading->waits ? "" : "The handler is ");
+    if (suspect->method && (f->heading->waits || f->heading->meaning.construct != GCD_IS_ASYNC_METHOD))
         put_method(out, f);
-        ep_buffer_string(out, f->heading->waits ? " awaits " : "");
-        if (f->heading->waits)
-            put_awaited(out, f);
-        ep_buffer_u8(out, '.');
-    }
     put_maker(out, f);
     put_frame(out, f);
     for (uint32_t at = f->pile->first_member; at && !gcd_is_own(f->heading); at = f->places[at].next_member) {
@@ -360,10 +346,10 @@ static void add_state(gcd_suspect *suspect, const char *name, uint64_t count)
     suspect->states[suspect->state_count++] = (gcd_suspect_state){name, count};
 }
 
-static void put_spent(ep_buffer *out, const finding *f)
+static void put_spent(ep_buffer *out, const gcd_finding *f)
 {
     const gcd_place *place = f->ruling->spent ? &f->places[f->ruling->spent] : f->heading;
-    gcd_state_counts sum = {0}, *state = &sum;
+    gcd_state_counts sum = {0};
     uint64_t all = 0;
     for (uint32_t at = f->pile->first_member; at; at = f->places[at].next_member) {
         if (f->places[at].type_number == place->type_number) {
@@ -371,15 +357,15 @@ static void put_spent(ep_buffer *out, const finding *f)
             all += f->places[at].top.count;
         }
     }
-    if (state->disposable)
-        add_state(f->suspect, "disposed", state->disposed);
-    if (state->completable) {
-        add_state(f->suspect, "completed", state->completed);
-        add_state(f->suspect, "cancelled", state->cancelled);
+    if (sum.disposable)
+        add_state(f->suspect, "disposed", sum.disposed);
+    if (sum.completable) {
+        add_state(f->suspect, "completed", sum.completed);
+        add_state(f->suspect, "cancelled", sum.cancelled);
     }
-    uint64_t finished = state->completed + state->cancelled;
-    uint64_t spent = state->disposed >= finished ? state->disposed : finished;
-    if (all < 2 || !(state->disposable || state->completable) || !place->multiplies)
+    uint64_t finished = sum.completed + sum.cancelled;
+    uint64_t spent = sum.disposed >= finished ? sum.disposed : finished;
+    if (all < 2 || !(sum.disposable || sum.completable) || !place->multiplies)
         return;
     ep_buffer_printf(out, "%s%s %s",
                      spent == 0     ? "None"
@@ -394,13 +380,13 @@ static void put_spent(ep_buffer *out, const finding *f)
         gcd_brief_type_name(out, place->type->name, NAME_WIDTH);
     }
     ep_buffer_printf(out, " %s %s.", spent == 0 ? "is" : "are already",
-                     state->disposable && state->disposed >= finished ? "disposed"
-                     : state->cancelled > state->completed            ? "cancelled"
-                                                                      : "completed");
+                     sum.disposable && sum.disposed >= finished ? "disposed"
+                     : sum.cancelled > sum.completed            ? "cancelled"
+                                                                : "completed");
 }
 
 /* A wrapper, such as a channel, knows more than the collection inside it. */
-static void put_contents(ep_buffer *out, const finding *f)
+static void put_contents(ep_buffer *out, const gcd_finding *f)
 {
     const gcd_state_counts *state = NULL;
     for (const gcd_place *at = f->entry; at->role && at != &f->places[f->way->keeper];) {
@@ -431,23 +417,22 @@ static void put_contents(ep_buffer *out, const finding *f)
     ep_buffer_u8(out, '.');
 }
 
-bool gcd_word_suspect(const gcd_search *s, const gcd_ruling *ruling, const gcd_way *way, gcd_suspect *suspect)
+bool gcd_word_finding(const gcd_finding *f)
 {
-    const gcd_pile *pile = &s->piles[ruling->pile];
-    finding f = {s, s->places, &s->places[pile->way.end], &s->places[way->entry], pile, way, ruling, suspect};
+    gcd_suspect *suspect = f->suspect;
     ep_buffer heading = {0}, held_by = {0}, detail = {0}, state = {0};
-    if (s->places[pile->named].meaning.construct == GCD_IS_ASYNC_METHOD && suspect->method)
+    if (f->places[f->pile->named].meaning.construct == GCD_IS_ASYNC_METHOD && suspect->method)
         ep_buffer_printf(&heading, "async method %s", suspect->method);
     else
         ep_buffer_string(&heading, suspect->type->name);
-    bool ok = put_holder(&held_by, &f);
-    put_detail(&detail, &f);
-    put_spent(&state, &f);
-    put_contents(&state, &f);
+    bool ok = put_holder(&held_by, f);
+    put_detail(&detail, f);
+    put_spent(&state, f);
+    put_contents(&state, f);
     suspect->heading = ep_buffer_take_string(&heading);
     suspect->held_by = ep_buffer_take_string(&held_by);
     ok &= take(&detail, &suspect->detail);
-    return take(&state, &suspect->state) && ok && suspect->heading && suspect->held_by && find_pattern(&f);
+    return take(&state, &suspect->state) && ok && suspect->heading && suspect->held_by && find_pattern(f);
 }
 
 static void put_evidence(ep_buffer *out, const gcd_search *s, const gcd_ruling *ruling)
@@ -480,17 +465,6 @@ static void put_evidence(ep_buffer *out, const gcd_search *s, const gcd_ruling *
                               "dumps taken after several times as much of the same work");
 }
 
-static const char *load_text(const gcd_search *s, const gcd_pile *pile)
-{
-    const gcd_place *heading = &s->places[pile->way.end];
-    if (heading->root == GCD_ROOT_FINALIZER)
-        return "the finalizer queue fills and empties, and these were not seen to stay in it";
-    if (heading->root == GCD_ROOT_NONE)
-        return "no root reaches them";
-    return pile->burden ? "the pool's threads, and the work on them, come and go with the load"
-                        : "connections, requests and work in flight come and go with the load";
-}
-
 char *gcd_word_reason(const gcd_search *s, const gcd_ruling *ruling, const gcd_suspect *suspect)
 {
     static const char *const clauses[] = {
@@ -500,6 +474,7 @@ char *gcd_word_reason(const gcd_search *s, const gcd_ruling *ruling, const gcd_s
         [GCD_PER_THREAD] = "it comes with the pool's threads, of which there are a few more under this load",
         [GCD_IN_A_CALL] = "it belongs to calls in progress, which were not seen to last",
         [GCD_UNEVEN] = "it is small, and fell, slowed down or rose only once, as tables do that warm up",
+        [GCD_FOLLOWS_THE_LOAD] = "such objects come and go with the load, and these were not seen to stay",
         [GCD_MADE_BY_THE_DUMP] = "the runtime makes these when it is asked for a dump or a trace",
         [GCD_ONLY_MOVED] = "the objects only moved here: their type's total stayed level",
         [GCD_IGNORED] = "it is ignored",
@@ -508,35 +483,26 @@ char *gcd_word_reason(const gcd_search *s, const gcd_ruling *ruling, const gcd_s
     if (ruling->outcome == GCD_IS_SUSPECT)
         put_evidence(&text, s, ruling);
     else if (ruling->outcome == GCD_TOO_SMALL)
-        ep_buffer_printf(&text, "under the limit of %s", gcd_bytes_text((uint64_t)ruling->least).text);
+        ep_buffer_printf(&text, "under the limit of %s", gcd_size_text(ruling->least).text);
     else if (ruling->outcome == GCD_TOO_FEW)
         ep_buffer_printf(&text, "it gained fewer than %.0f objects", ruling->least);
     else
-        ep_buffer_string(&text, ruling->outcome == GCD_FOLLOWS_THE_LOAD
-                                    ? load_text(s, &s->piles[ruling->pile])
-                                    : clauses[ruling->outcome]);
+        ep_buffer_string(&text, clauses[ruling->outcome]);
     if (gcd_is_bounded(ruling->outcome) && suspect->fullness >= 0)
         ep_buffer_printf(&text, ", and is %s full", gcd_share_text(suspect->fullness).text);
     return ep_buffer_take_string(&text);
-}
-
-static gcd_short_text size_text(int64_t bytes)
-{
-    return gcd_bytes_text(bytes > 0 ? (uint64_t)bytes : 0);
 }
 
 char *gcd_word_verdict(const gcd_search *s, const gcd_leaks *leaks, size_t ignored_count)
 {
     ep_buffer text = {0};
     size_t count = leaks->suspect_count;
-    int64_t native = 0, rest = leaks->unexplained - leaks->ignored_growth;
-    for (size_t i = 0; i < count; i++)
-        native += leaks->suspects[i].native_growth;
+    int64_t native = leaks->native_growth, rest = leaks->unexplained - leaks->ignored_growth;
     if (count > 0 && leaks->growth <= 0 && native <= 0)
         ep_buffer_printf(&text, "%zu %s out", count, count == 1 ? "structure stands" : "structures stand");
     else if (count > 0)
         ep_buffer_printf(&text, "%zu %s by %s%s", count, count == 1 ? "suspect grew" : "suspects grew",
-                         size_text(leaks->growth).text, count == 1 ? "" : " together");
+                         gcd_size_text((double)leaks->growth).text, count == 1 ? "" : " together");
     else if (s->dump_count == 1)
         ep_buffer_string(&text, leaks->bounded_count
                                     ? "No suspects: what is large has a limit."
@@ -546,16 +512,17 @@ char *gcd_word_verdict(const gcd_search *s, const gcd_leaks *leaks, size_t ignor
                                     ? "No suspects among the objects that grew."
                                     : "No suspects: no objects grew past the limits.");
     if (native > 0)
-        ep_buffer_printf(&text, ", and by %s of native memory", size_text(native).text);
+        ep_buffer_printf(&text, ", and by %s of native memory", gcd_size_text((double)native).text);
     ep_buffer_string(&text, count > 0 ? "." : "");
     if (leaks->bounded_growth > 0)
-        ep_buffer_printf(&text, " Bounded structures grew by %s.", size_text(leaks->bounded_growth).text);
+        ep_buffer_printf(&text, " Bounded structures grew by %s.",
+                         gcd_size_text((double)leaks->bounded_growth).text);
     if ((double)(leaks->minor_growth + rest) >= gcd_large_growth(s))
         ep_buffer_printf(&text,
                          " Of the live heap's growth, %s is in many small gains, and %s is unexplained.",
-                         size_text(leaks->minor_growth).text, size_text(rest).text);
+                         gcd_size_text((double)leaks->minor_growth).text, gcd_size_text((double)rest).text);
     else if ((double)-rest >= gcd_large_growth(s))
-        ep_buffer_printf(&text, " Other objects shrank by %s.", size_text(-rest).text);
+        ep_buffer_printf(&text, " Other objects shrank by %s.", gcd_size_text((double)-rest).text);
     if (ignored_count > 0)
         ep_buffer_printf(&text, " %zu that grew %s ignored.", ignored_count,
                          ignored_count == 1 ? "is" : "are");

@@ -164,7 +164,7 @@ bool gcd_sample_values(gcd_heap *heap, pid_t process, ep_error *error)
 {
     gcd_summary summary;
     if (!gcd_heap_read_process(heap, process, error) ||
-        !gcd_summary_build(&heap->graph, NULL, GCD_SUMMARY_COUNTS_AND_NODES, &summary, error))
+        !gcd_summarise(heap, GCD_SUMMARY_COUNTS_AND_NODES, &summary, error))
         return false;
     bool ok = sample_structures(heap, &summary) || ep_fail_memory(error, "the values");
     gcd_summary_free(&summary);

@@ -309,14 +309,8 @@ static gcd_type_contents *type_contents_find(const gcd_graph *graph, const gcd_l
 static bool align_paths(gcd_findings *findings, ep_error *error)
 {
     const gcd_series *series = findings->series;
-    if (series->count == 1)
-        return true;
-    const gcd_summary **summaries = calloc(series->count, sizeof(gcd_summary *));
-    for (size_t i = 0; summaries && i < series->count; i++)
-        summaries[i] = &series->summaries[i];
-    bool aligned = summaries && gcd_align(summaries, series->count, GCD_MATCH_EXACTLY, &findings->aligned);
-    free((void *)summaries);
-    return aligned || ep_fail_memory(error, "the changes by path");
+    return series->count == 1 || gcd_align(series->summaries, series->count, true, &findings->aligned) ||
+           ep_fail_memory(error, "the changes by path");
 }
 
 static bool study_retention(gcd_findings *findings, ep_error *error)

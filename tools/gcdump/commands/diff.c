@@ -1,4 +1,4 @@
-#include "gcdump/analysis/compare/diff.h"
+#include "gcdump/analysis/compare/alignment.h"
 #include "gcdump/base/units.h"
 #include "gcdump/report/overview.h"
 #include "tools/gcdump/console.h"
@@ -164,8 +164,7 @@ static exit_status run(const arguments *arguments)
         ep_error error;
         gcd_diff diff;
         gcd_type_filter filter = chosen_filter(arguments);
-        bool ok = gcd_diff_build(&series.summaries[0], &series.summaries[1], &filter, chosen_order(arguments),
-                                 &diff, &error);
+        bool ok = gcd_diff_build(series.summaries, &filter, chosen_order(arguments), &diff, &error);
         status = ok ? print_diff(arguments, &series, &diff) : fail_with(&error);
         gcd_diff_free(&diff);
     }
