@@ -11,6 +11,9 @@
 typedef struct gcd_load_options {
     bool addresses, fields; /* Fill graph.addresses and graph.edge_fields. Either brings the byte columns. */
     bool contents;          /* Keep heap.objects open, where the source has the objects' bytes. */
+    /* The caller needs no node and no edge once facts.has_unrooted is set. They are checked, but the graph
+     * may then lack their arrays, except for the types of the nodes that own native memory. */
+    bool facts_only;
     uint32_t dump_number;   /* Which of a trace's dumps, from 1; 0 picks, with a notice of others. */
     const char *names_from; /* An earlier dump or trace of the process, for types that lack names. */
     const gcd_type_names *known_names; /* The same, already read. */

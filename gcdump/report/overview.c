@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "gcdump/base/units.h"
-#include "gcdump/heap/large_array.h"
+#include "gcdump/heap/bits.h"
 #include "gcdump/report/process_rows.h"
 
 /* A whole dump has a few objects that no reported root reaches. */
@@ -15,34 +15,34 @@ gcd_value gcd_completeness_value(gcd_completeness completeness)
     return completeness == GCD_COMPLETENESS_UNKNOWN ? GCD_NULL : GCD_BOOL(completeness == GCD_COMPLETE);
 }
 
-static void mark_reached(const gcd_graph *graph, uint8_t *reached, gcd_node *queue)
+static void mark_reached(const gcd_graph *graph, uint64_t *reached, gcd_node *queue)
 {
+    const uint32_t *first_edge = graph->first_edge;
+    const gcd_node *targets = graph->edge_targets;
     size_t queued = 1;
     queue[0] = graph->root;
-    reached[graph->root / 8] |= (uint8_t)(1U << graph->root % 8);
+    gcd_bits_add(reached, graph->root);
     for (size_t i = 0; i < queued; i++) {
-        for (uint32_t edge = graph->first_edge[queue[i]]; edge < graph->first_edge[queue[i] + 1]; edge++) {
-            gcd_node target = graph->edge_targets[edge];
-            uint8_t bit = (uint8_t)(1U << target % 8);
-            if (!(reached[target / 8] & bit)) {
-                reached[target / 8] |= bit;
-                queue[queued++] = target;
-            }
+        gcd_prefetch_queue(graph, queue + i, queued - i);
+        for (uint32_t edge = first_edge[queue[i]], end = first_edge[queue[i] + 1]; edge < end; edge++) {
+            gcd_node target = queue[queued] = targets[edge];
+            queued += !gcd_bits_has(reached, target);
+            gcd_bits_add(reached, target);
         }
     }
 }
 
 bool gcd_count_unrooted(const gcd_graph *graph, gcd_totals *unrooted, ep_error *error)
 {
-    uint8_t *reached = gcd_large_array(graph->node_count / 8 + 1, 1);
-    gcd_node *queue = gcd_large_array(graph->node_count, sizeof *queue);
+    uint64_t *reached = gcd_bits_new(graph->node_count);
+    gcd_node *queue = gcd_large_array((size_t)graph->node_count + 1, sizeof *queue);
     bool ok = reached && queue;
     if (ok)
         mark_reached(graph, reached, queue);
     double objects = 0;
     *unrooted = (gcd_totals){0};
-    for (gcd_node node = 0; ok && node < graph->node_count; node++) {
-        if ((reached[node / 8] >> node % 8 & 1) || !gcd_node_is_object(graph, node))
+    for (gcd_node node = 0; ok && (node = gcd_bits_next_absent(reached, node)) < graph->node_count; node++) {
+        if (!gcd_node_is_object(graph, node))
             continue;
         objects += graph->multipliers ? graph->multipliers[graph->node_types[node]] : 1;
         unrooted->bytes += gcd_node_bytes(graph, node);

@@ -21,6 +21,7 @@ gcd_load_options dump_load_options(const arguments *arguments, unsigned extras)
         .addresses = extras & WITH_ADDRESSES,
         .fields = extras & WITH_FIELDS,
         .contents = extras & WITH_CONTENTS,
+        .facts_only = extras & FACTS_ONLY,
         .dump_number = number < UINT32_MAX ? (uint32_t)number : UINT32_MAX,
         .names_from = option_text(arguments, "names-from"),
         .symbols = option_text(arguments, "symbols"),

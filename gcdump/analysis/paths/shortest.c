@@ -316,13 +316,7 @@ static void search_on(search *s)
     const gcd_graph *graph = s->graph;
     const gcd_shortest *result = s->result;
     for (uint32_t rank = s->next_rank; rank < result->count; rank++) {
-        if (result->count - rank > LOOK_AHEAD) {
-            __builtin_prefetch(&graph->first_edge[result->nodes[rank + LOOK_AHEAD]]);
-            uint32_t soon = graph->first_edge[result->nodes[rank + LOOK_AHEAD / 2]];
-            __builtin_prefetch(&graph->edge_targets[soon]);
-            if (graph->edge_fields)
-                __builtin_prefetch(&graph->edge_fields[soon]);
-        }
+        gcd_prefetch_queue(graph, result->nodes + rank, result->count - rank);
         follow_edges(s, rank);
     }
     s->next_rank = result->count;

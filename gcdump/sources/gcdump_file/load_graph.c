@@ -559,7 +559,7 @@ static outcome load_edge_fields(const gcd_loading *loading, const gcd_load_optio
                        .error = error};
     if (loading->is_survey && !loading->are_records_in_order)
         return DAMAGED;
-    if ((options->fields || !loading->are_records_in_order) &&
+    if ((!options->facts_only || !loading->are_records_in_order) &&
         !(graph->edge_fields = gcd_large_array(graph->edge_count, sizeof *graph->edge_fields)))
         return NO_MEMORY;
     if (loading->are_records_in_order)
@@ -586,7 +586,7 @@ static outcome load_field_names(const ep_buffer *names, gcd_graph *graph)
 static outcome load_columns(const gcd_extras *extras, const gcd_load_options *options, gcd_graph *graph)
 {
     ep_cursor in = cursor_of(&extras->columns);
-    if (!gcd_unpack_columns(&in, (options->fields || options->addresses), graph))
+    if (!gcd_unpack_columns(&in, (options->fields || options->addresses) && !options->facts_only, graph))
         return NO_MEMORY;
     return ep_cursor_ok(&in) ? LOADED : DAMAGED;
 }

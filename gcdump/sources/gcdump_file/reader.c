@@ -146,8 +146,8 @@ static bool load_graph(gcd_loading *loading, const gcd_load_options *options, gc
 
 static bool can_survey(const gcd_layout *layout, const gcd_load_options *options)
 {
-    return false && !options->symbols && layout->facts.has_unrooted && layout->extras.checksum.size &&
-           !layout->multipliers && !layout->extras.large_sizes.size;
+    return options->facts_only && !options->symbols && layout->facts.has_unrooted &&
+           layout->extras.checksum.size && !layout->multipliers && !layout->extras.large_sizes.size;
 }
 
 static bool load(int fd, const gcd_load_options *options, gcd_heap *heap, ep_error *error)
@@ -173,6 +173,7 @@ static bool load(int fd, const gcd_load_options *options, gcd_heap *heap, ep_err
         return ok;
     gcd_heap_free(heap);
     gcd_load_options whole = *options;
+    whole.facts_only = false;
     return load(fd, &whole, heap, error);
 }
 
