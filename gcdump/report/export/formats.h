@@ -33,8 +33,6 @@ static inline bool gcd_export_drain(gcd_export_job *job)
 }
 
 bool gcd_export_heapsnapshot(gcd_export_job *job, ep_error *error);
-bool gcd_export_folded(gcd_export_job *job, ep_error *error);
-bool gcd_export_msgpack(gcd_export_job *job, ep_error *error);
 bool gcd_export_sqlite(gcd_export_job *job, ep_error *error);
 
 #endif

@@ -3,8 +3,12 @@
 #ifndef GCD_EXTENSION_H
 #define GCD_EXTENSION_H
 
+#include "eventpipe/base/cursor.h"
+#include "eventpipe/base/text.h"
 #include "gcdump/heap/facts.h"
+#include "gcdump/heap/graph.h"
 #include "gcdump/heap/packing.h"
+#include "gcdump/heap/type.h"
 
 /* The bulk data, packed as varints. A reader's buffers point into the blob. */
 typedef struct gcd_extras {
@@ -34,5 +38,20 @@ size_t gcd_extension_fields_end(const ep_buffer *blob, size_t known);
  * the blob is not ours. */
 bool gcd_extension_read(const ep_buffer *blob, uint32_t node_count, gcd_facts *facts, gcd_extras *extras,
                         ep_error *error);
+
+/* The extension's record of each type: what its name in the file does not say. */
+
+void gcd_put_type_facts(ep_buffer *out, uint32_t file_type, const gcd_type *type);
+
+/* Reads one record, and gives the file's type. The texts of `type` point into the input, and are NULL where
+ * the record has none. */
+uint32_t gcd_get_type_facts(ep_cursor *in, gcd_type *type);
+
+/* A graph's optional columns and attachments, as the extension holds them. */
+
+/* Appends them to those that are there already. Accepts NULL. */
+void gcd_pack_columns(ep_buffer *out, const gcd_columns *columns);
+/* False when out of memory. Damage fails the cursor. */
+bool gcd_unpack_columns(ep_cursor *in, bool with_byte_columns, gcd_graph *graph);
 
 #endif

@@ -2,9 +2,32 @@
 #ifndef GCD_LAYOUT_H
 #define GCD_LAYOUT_H
 
+#define XXH_STATIC_LINKING_ONLY
+#include <xxhash.h>
+
+#include "eventpipe/base/file_window.h"
+#include "gcdump/base/pipeline.h"
 #include "gcdump/heap/graph.h"
 #include "gcdump/sources/gcdump_file/extension.h"
-#include "gcdump/sources/gcdump_file/scanner.h"
+#include "gcdump/sources/gcdump_file/primitives.h"
+
+/* Reads the serializer's values from a file, in order. The first failure sticks, and later reads give
+ * zero. */
+
+typedef struct gcd_class {
+    uint64_t label;
+    uint32_t version, least_reader;
+    char name[32];
+} gcd_class;
+
+/* Set file.fd, and zero the rest. */
+typedef struct gcd_scanner {
+    ep_file_window file;
+    uint64_t position;
+    const char *failed_field; /* It starts at position. */
+    gcd_class classes[16];    /* A class is spelled out at its first use only. */
+    size_t class_count;
+} gcd_scanner;
 
 typedef struct gcd_file_type {
     size_t name, module; /* Offsets in the layout's text. */
@@ -53,7 +76,21 @@ static inline uint64_t gcd_layout_start_of(const gcd_layout *layout, const ep_bu
     return layout->extension_start + (uint64_t)(extra->bytes - layout->extension.bytes);
 }
 
-/* The graph object, which is the dump's first field. */
-bool gcd_layout_read_graph(gcd_layout *layout, ep_error *error);
+/* A file's checksum is the XXH3 hash of its bytes in the order in which the writer has them: from the node
+ * records up to the checksum itself, and then from the file's start up to the node records. */
+
+bool gcd_hash_file(XXH3_state_t *state, int fd, uint64_t start, uint64_t end, ep_error *error);
+
+typedef struct gcd_checksum_check {
+    const gcd_layout *layout;
+    gcd_side_task task;
+    bool matches;
+    ep_error error;
+} gcd_checksum_check;
+
+/* Reads the file on another thread, beside the caller's decoding. The layout must last until the finish. */
+void gcd_checksum_start(gcd_checksum_check *check, const gcd_layout *layout);
+/* Sets check->matches, which a file without a checksum does. False if the file could not be read. */
+bool gcd_checksum_finish(gcd_checksum_check *check, ep_error *error);
 
 #endif

@@ -10,8 +10,8 @@
 #include "gcdump/heap/limits.h"
 #include "gcdump/heap/native.h"
 #include "gcdump/sources/gcdump_file/bands.h"
+#include "gcdump/sources/gcdump_file/extension.h"
 #include "gcdump/sources/gcdump_file/loading.h"
-#include "gcdump/sources/gcdump_file/packed_columns.h"
 
 /* A record's head is read before it is checked against the blob's end. */
 #define BLOB_PADDING (3 * GCD_CINT_MAX_SIZE + GCD_CINT_SLACK)

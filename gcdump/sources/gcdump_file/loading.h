@@ -28,8 +28,6 @@ typedef struct gcd_loading {
     bool is_survey;
 } gcd_loading;
 
-/* Fills file_types and names. */
-bool gcd_load_types(gcd_loading *loading, const gcd_type_names *known_names, ep_error *error);
 /* Fills the graph but for its types, and the sums in file_types. Damage in the extension is no failure, but
  * sets layout.extension_fault. */
 bool gcd_load_graph(gcd_loading *loading, const gcd_load_options *options, ep_error *error);

@@ -7,6 +7,7 @@
 #define GCD_SIGNATURE "!FastSerialization.1" /* After its length as a u32. */
 #define GCD_DUMP_CLASS "GCHeapDump"
 #define GCD_GRAPH_CLASS "Graphs.MemoryGraph"
+#define GCD_WRITER_NAME "gcdump " /* The start of the writer's name in our files. */
 
 enum {
     GCD_DUMP_VERSION = 10,
