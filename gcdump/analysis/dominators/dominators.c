@@ -1,3 +1,4 @@
+/* Lays the dominator tree out, and gives it to a heap as indexes. */
 #include "gcdump/analysis/dominators/dominators.h"
 
 #include <stdlib.h>
@@ -5,10 +6,12 @@
 #include "gcdump/analysis/dominators/semi_nca.h"
 #include "gcdump/heap/large_array.h"
 
+/* The exact dominator tree of a graph, laid out in preorder. */
+
 #define LOOK_AHEAD 32U
 
 /* Puts the tree in preorder. */
-static void lay_out(const gcd_depth_first *found, gcd_dominators *tree)
+static void lay_out(const gcd_numbered_tree *found, gcd_dominators *tree)
 {
     /* A node's slot holds how many it dominates until it has a place, and then its next child's place. Its
      * place takes that of its parent's number. */
@@ -42,16 +45,6 @@ static void add_up_sizes(const gcd_graph *graph, gcd_dominators *tree)
         sizes[place] = sizes[tree->ends[place]] - sizes[place];
 }
 
-static bool search_graph(const gcd_graph *graph, void *scratch, gcd_depth_first *search)
-{
-    void *arrays[] = {scratch, search->nodes, search->parents};
-    gcd_prefault prefault;
-    gcd_prefault_start(&prefault, arrays, EP_COUNT_OF(arrays), graph->node_count * sizeof(uint32_t));
-    bool ok = gcd_depth_first_search(graph, scratch, search);
-    gcd_prefault_finish(&prefault);
-    return ok;
-}
-
 /* Two blocks of 8 bytes a node serve throughout: the tree by number gives way to the retained sizes, and the
  * scratch memory to the tree by place. `spent` is NULL, or the graph again. */
 static bool build(const gcd_graph *graph, gcd_graph *spent, gcd_dominators *dominators, ep_error *error)
@@ -62,19 +55,14 @@ static bool build(const gcd_graph *graph, gcd_graph *spent, gcd_dominators *domi
         return true;
     void *by_number = dominators->retained = gcd_large_array(count + 1, sizeof(uint64_t));
     uint32_t *by_place = dominators->nodes = gcd_large_array(count, sizeof(uint64_t));
-    gcd_depth_first search = {.nodes = by_number,
-                              .parents = by_number ? (uint32_t *)by_number + count : NULL};
-    bool ok = by_number && by_place && search_graph(graph, by_place, &search);
-    if (spent)
-        gcd_graph_free_edges(spent);
-    ok = ok && gcd_semi_nca(&search, by_place);
-    gcd_edge_bins_free(&search.other_edges);
-    if (!ok) {
+    gcd_numbered_tree found = {.nodes = by_number,
+                               .parents = by_number ? (uint32_t *)by_number + count : NULL};
+    if (!by_number || !by_place || !gcd_semi_nca(graph, spent, by_place, &found)) {
         gcd_dominators_free(dominators);
         return ep_fail_memory(error, "the dominator tree");
     }
     dominators->ends = by_place + count;
-    lay_out(&search, dominators);
+    lay_out(&found, dominators);
     add_up_sizes(graph, dominators);
     return true;
 }
@@ -112,4 +100,58 @@ uint64_t *gcd_retained_by_group(const gcd_dominators *dominators, const uint32_t
     }
     free(counted_until);
     return retained;
+}
+
+/* The dominator tree as indexes of a heap. */
+
+static bool build_tree(gcd_heap *heap, void *index, ep_error *error)
+{
+    return gcd_dominators_build(&heap->graph, index, error);
+}
+
+static void free_tree(void *index)
+{
+    gcd_dominators_free(index);
+}
+
+const gcd_dominators *gcd_heap_dominators(gcd_heap *heap, ep_error *error)
+{
+    static const gcd_index_kind kind = {sizeof(gcd_dominators), build_tree, free_tree};
+    return gcd_heap_index(heap, &kind, error);
+}
+
+static void free_by_node(void *index)
+{
+    gcd_node_dominators *by_node = index;
+    free(by_node->places);
+    free(by_node->dominators);
+}
+
+static bool build_by_node(gcd_heap *heap, void *index, ep_error *error)
+{
+    const gcd_dominators *tree = gcd_heap_dominators(heap, error);
+    gcd_node_dominators *by_node = index;
+    if (!tree)
+        return false;
+    by_node->places = gcd_large_array(tree->count, sizeof *by_node->places);
+    by_node->dominators = gcd_large_array(tree->count, sizeof *by_node->dominators);
+    if (!by_node->places || !by_node->dominators) {
+        free_by_node(by_node);
+        return ep_fail_memory(error, "the dominators");
+    }
+    for (uint32_t place = 0; place < tree->count; place++) {
+        gcd_node node = tree->nodes[place];
+        by_node->places[node] = place;
+        if (place == 0 || place >= tree->reached_count)
+            by_node->dominators[node] = GCD_NO_NODE;
+        for (uint32_t child = place + 1; child < tree->ends[place]; child = tree->ends[child])
+            by_node->dominators[tree->nodes[child]] = node;
+    }
+    return true;
+}
+
+const gcd_node_dominators *gcd_heap_node_dominators(gcd_heap *heap, ep_error *error)
+{
+    static const gcd_index_kind kind = {sizeof(gcd_node_dominators), build_by_node, free_by_node};
+    return gcd_heap_index(heap, &kind, error);
 }
