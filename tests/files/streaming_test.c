@@ -5,7 +5,7 @@
 #include "gcdump/heap/builder.h"
 #include "gcdump/heap/native.h"
 #include "gcdump/report/overview.h"
-#include "gcdump/sources/gcdump_file/checksum.h"
+#include "gcdump/sources/gcdump_file/layout.h"
 #include "gcdump/sources/gcdump_file/writer.h"
 #include "tests/files/checks.h"
 
