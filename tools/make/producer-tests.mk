@@ -11,7 +11,7 @@ $(BUILD)/tests/producer/moody-host: $(call objects_of,tests/producer/programs/mo
 
 test-fixtures: $(BUILD)/tests/producer/moody-host
 
-# Compiled against the first release's headers, and linked to today's shared libraries.
+# Compiled against the last release's headers, and linked to today's shared libraries.
 $(BUILD)/obj/tests/producer/released/%.o $(BUILD)/tidy/tests/producer/released/%.ok: \
     private PROJECT_CPPFLAGS := -Itests/producer/released $(PROJECT_CPPFLAGS)
 

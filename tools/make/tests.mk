@@ -9,7 +9,7 @@ ARM64_ROOT = $(TEST_TOOLS)/arm64-sysroot
 
 TEST_SOURCES := $(sort $(wildcard tests/*/*_test.c))
 # These tests build plain copies of their own, of which a sanitizer would see nothing.
-TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(filter-out $(if $(SANITIZE),tests/install/% tests/compatibility/first_release%),$(TEST_SOURCES)))
+TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(filter-out $(if $(SANITIZE),tests/install/% tests/compatibility/last_release%),$(TEST_SOURCES)))
 tests_named = $(foreach test,$(TEST_PROGRAMS),$(if $(strip $(foreach text,$(1),$(findstring $(text),$(test)))),$(test)))
 CHOSEN_TESTS := $(filter-out $(call tests_named,$(EXCEPT)),$(if $(ONLY),$(call tests_named,$(ONLY)),$(TEST_PROGRAMS)))
 

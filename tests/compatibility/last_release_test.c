@@ -1,17 +1,18 @@
-/* The first release, built from the history, beside today's files and libraries. */
+/* The last release, built from the history, beside today's files and libraries. */
 #include "tests/files/checks.h"
 
-#define FIRST_RELEASE "de161c0"
+#define LAST_RELEASE "358d91f"
 #define LATEST_FIXTURE "tests/files/fixtures/written-by-0.2.0.gcdump"
 
-static const char *build_first_release(void)
+static const char *build_last_release(void)
 {
     const char *source = scratch("released");
-    if (run_program(tool_path("git"), "cat-file", "-e", FIRST_RELEASE).status != 0)
-        skip_because("this source tree lacks the history back to the first release");
-    expect_success(run_shell("mkdir '%s' && git archive " FIRST_RELEASE
+    if (run_program(tool_path("git"), "cat-file", "-e", LAST_RELEASE).status != 0)
+        skip_because("this source tree lacks the history back to the last release");
+    expect_success(run_shell("mkdir '%s' && git archive " LAST_RELEASE
                              " | tar -x -C '%s' && env -u MAKEFLAGS "
-                             "-u MAKELEVEL -u SANITIZE -u BUILD -u WERROR make -s -j2 -C '%s' CFLAGS=-O0 all",
+                             "-u MAKELEVEL -u SANITIZE -u BUILD -u WERROR make -s -j2 -C '%s' CFLAGS=-O0 "
+                             "build/gcdump $(printf 'build/libgcdump%%s.so.0.2.0 ' '' -runtime -heap)",
                              source, source, source));
     return source;
 }
@@ -31,9 +32,9 @@ static void check_it_reads(const char *source, const char *dump)
 static const char *released_program(const char *source, const char *files, const char *libraries)
 {
     const char *program = scratch("program");
-    expect_success(
-        run_shell("cd '%s' && cc -D_GNU_SOURCE -I. -Iruntime/include -Iruntime/heap/include %s %s -o '%s'",
-                  source, files, libraries, program));
+    expect_success(run_shell(
+        "cd '%s' && cc -D_GNU_SOURCE -I. -Iruntime/include -Iruntime/hosts/builtin/include %s %s -o '%s'",
+        source, files, libraries, program));
     return program;
 }
 
@@ -55,18 +56,18 @@ static void check_its_programs_run(const char *source)
     check_it_reads(source, scratch("3.gcdump"));
 
     expect_success(
-        run_shell("cd '%s' && sed -n '/^```c$/,/^```$/{/```/!p}' docs/analysis.md > suspects.c", source));
+        run_shell("cd '%s' && sed -n '/^```c$/,/^```$/{/```/!p}' docs/library.md > suspects.c", source));
     outcome found = expect_success(
         run_program(new_libraries, released_program(source, "suspects.c", "build/libgcdump.so.0"),
                     scratch("1.gcdump"), scratch("2.gcdump"), scratch("3.gcdump")));
     assert_contains(found.out, "Service.Session grew by");
 }
 
-TEST(the_first_release_reads_new_files_and_its_programs_run_on_the_new_libraries)
+TEST(the_last_release_reads_new_files_and_its_programs_run_on_the_new_libraries)
 {
-    const char *source = build_first_release();
+    const char *source = build_last_release();
     check_it_reads(source, LATEST_FIXTURE);
     check_its_programs_run(source);
 }
 
-TEST_MAIN(CASE(the_first_release_reads_new_files_and_its_programs_run_on_the_new_libraries))
+TEST_MAIN(CASE(the_last_release_reads_new_files_and_its_programs_run_on_the_new_libraries))
