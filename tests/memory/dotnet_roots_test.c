@@ -30,15 +30,23 @@ static void check_counts(const gcd_heap *heap)
     assert_int_equal(count_nodes_named(heap, "[other Handles, uncertain]"), 0);
 }
 
-static bool is_frozen(const gcd_heap *heap, gcd_node node)
+static bool is_in_generation(const gcd_heap *heap, gcd_node node, const char *name)
 {
     const uint8_t *generations = gcd_find_byte_column(&heap->graph.columns, GCD_COLUMN_GENERATION);
-    return generations[node] && strcmp(heap->facts.gc.generations[generations[node] - 1].name, "frozen") == 0;
+    return generations[node] && strcmp(heap->facts.gc.generations[generations[node] - 1].name, name) == 0;
 }
 
 static void free_map(void *map)
 {
     ep_id_map_free(map);
+}
+
+static const ep_id_map *nodes_by_address(const gcd_graph *graph)
+{
+    ep_id_map *nodes = at_test_end(free_map, test_memory(sizeof *nodes));
+    for (gcd_node node = 0; node < graph->node_count; node++)
+        require(ep_id_map_add(nodes, graph->addresses[node], node));
+    return nodes;
 }
 
 /* A census leaves out the nodes of the root's type. */
@@ -85,17 +93,14 @@ static bool is_nothing(const gcd_type *type)
  */
 static void drop_stale_roots(gcd_heap *heap, const gcd_graph *by_events)
 {
-    ep_id_map *alive = at_test_end(free_map, test_memory(sizeof *alive));
-    for (gcd_node node = 0; node < by_events->node_count; node++)
-        require(ep_id_map_add(alive, by_events->addresses[node], 0));
-    const bool *is_reached = reach(&heap->graph, is_uncertain, alive);
+    const bool *is_reached = reach(&heap->graph, is_uncertain, nodes_by_address(by_events));
     for (gcd_node node = 0; node < heap->graph.node_count; node++)
-        if (!is_reached[node] && !is_frozen(heap, node))
+        if (!is_reached[node] && !is_in_generation(heap, node, "frozen"))
             drop_node(&heap->graph, node);
 }
 
-/* What the events' own GC queued for the finalizer is dead again by the next dump. And they show a plug-in's
- * thread static as a root, which it is not. */
+/* What the events' own GC queued for the finalizer may be dead again by the next dump. And they show a
+ * plug-in's thread static as a root, which it is not. */
 static void drop_finalized(gcd_graph *graph)
 {
     const bool *with = reach(graph, is_nothing, &(ep_id_map){0}),
@@ -105,32 +110,97 @@ static void drop_finalized(gcd_graph *graph)
             drop_node(graph, node);
 }
 
-static size_t count_differences(gcd_heap *heap, const gcd_heap *by_events)
+/* No .NET process is quite idle: timers fire, pools are trimmed after a GC, and spare threads end. So our
+ * dump is taken between two by events. What is in both was alive in between, and nothing old can be alive
+ * that the first did not find. For all types but a few these bounds meet. */
+typedef struct bracket {
+    const gcd_graph *before;
+    json_t *first, *last, *lasting; /* Censuses. */
+} bracket;
+
+static bracket make_bracket(gcd_heap *before, gcd_heap *after)
 {
-    drop_stale_roots(heap, &by_events->graph);
-    json_t *ours = census_of(heap), *theirs = census_of(by_events);
-    assert_true(json_object_size(ours) > 200);
-    return show_differences(ours, theirs, heap->facts.process.method) +
-           show_differences(theirs, ours, "events");
+    drop_finalized(&before->graph);
+    drop_finalized(&after->graph);
+    bracket made = {.before = &before->graph, .first = census_of(before), .last = census_of(after)};
+    const ep_id_map *nodes = nodes_by_address(&before->graph);
+    gcd_graph *graph = &after->graph;
+    for (gcd_node node = 0; node < graph->node_count; node++) {
+        const uint64_t *same = ep_id_map_find(nodes, graph->addresses[node]);
+        if (!gcd_node_is_object(graph, node) || !same ||
+            gcd_node_type(&before->graph, (gcd_node)*same)->id != gcd_node_type(graph, node)->id ||
+            gcd_node_size(&before->graph, (gcd_node)*same) != gcd_node_size(graph, node))
+            drop_node(graph, node);
+    }
+    made.lasting = census_of(after);
+    return made;
 }
 
-/* The first sessions make the runtime allocate, and their collections run the finalizers. A process that is
- * not quite idle differs from moment to moment, while a fault of ours shows each time. */
-static void compare_methods(const child *program, void (*check)(const gcd_heap *heap), unsigned attempts)
+/* Prints and counts the types of which the first census has more objects or bytes. */
+static size_t count_excesses(json_t *lesser, const json_t *greater, const char *what)
+{
+    size_t count = 0;
+    const char *key;
+    json_t *row;
+    json_object_foreach(lesser, key, row)
+    {
+        const char *other = json_string_value(json_object_get(greater, key));
+        char *less = (char *)json_string_value(row), *more = (char *)(other ? other : "0 0");
+        bool has_more_objects = strtoull(less, &less, 10) > strtoull(more, &more, 10);
+        if ((has_more_objects || strtoull(less, NULL, 10) > strtoull(more, NULL, 10)) && count++ < 20)
+            print_error("%s: %s: %s against %s\n", what, key, json_string_value(row), other ? other : "none");
+    }
+    return count;
+}
+
+/* Without timers nothing changes and changes back, so the references and the statics must agree too. */
+static size_t count_changes(const bracket *events, json_t *ours)
+{
+    json_t *steady = parse_json("{}"), *row;
+    const char *key;
+    json_object_foreach(events->first, key, row)
+    {
+        if (json_equal(row, json_object_get(events->last, key)))
+            json_object_set(steady, key, row);
+    }
+    assert_true(json_object_size(steady) > json_object_size(events->first) * 8 / 10);
+    size_t count = show_differences(steady, ours, "events");
+    json_object_foreach(ours, key, row)
+    {
+        if (!json_object_get(events->first, key) && !json_object_get(events->last, key) && count++ < 20)
+            print_error("only ours: %s\n", key);
+    }
+    return count;
+}
+
+static void check_within(const bracket *events, gcd_heap *heap, bool has_timers)
+{
+    drop_stale_roots(heap, events->before);
+    drop_finalized(&heap->graph);
+    json_t *ours = census_of(heap);
+    for (gcd_node node = 0; node < heap->graph.node_count; node++)
+        if (!is_in_generation(heap, node, "gen2"))
+            drop_node(&heap->graph, node);
+    json_t *old = census_of(heap);
+    assert_true(json_object_size(events->lasting) > 100 && json_object_size(old) > 100);
+    assert_int_equal(count_excesses(events->lasting, ours, "missing") +
+                         count_excesses(old, events->first, "dead") +
+                         (has_timers ? 0 : count_changes(events, ours)),
+                     0);
+}
+
+/* The first sessions make the runtime allocate, and their collections run the finalizers. */
+static void compare_methods(const child *program, void (*check)(const gcd_heap *heap), bool has_timers)
 {
     for (int i = 0; i < 2; i++)
         collect_heap(program, "events");
-    for (const char *const *method = WORDS("memory", "core"); *method; method++) {
-        size_t differences = SIZE_MAX;
-        for (unsigned i = 0; i < attempts && differences; i++) {
-            gcd_heap *by_events = collect_heap(program, "events");
-            gcd_heap *ours = **method == 'c' ? load_heap(take_core(program, "--withheap"))
-                                             : collect_heap(program, *method);
-            drop_finalized(&by_events->graph);
-            check(ours);
-            differences = count_differences(ours, by_events);
-        }
-        assert_int_equal(differences, 0);
+    gcd_heap *before = collect_heap(program, "events");
+    gcd_heap *ours[2] = {collect_heap(program, "memory")};
+    ours[1] = load_heap(take_core(program, "--withheap"));
+    bracket events = make_bracket(before, collect_heap(program, "events"));
+    for (size_t i = 0; i < EP_COUNT_OF(ours); i++) {
+        check(ours[i]);
+        check_within(&events, ours[i], has_timers);
     }
 }
 
@@ -141,7 +211,7 @@ static void plugins_interop_and_deep_stacks_are_as_the_gc_finds_them(const char 
 {
     child *program = start_dotnet(version, EXACT, ALL_SCENES);
     check_counts(collect_heap(program, "memory"));
-    compare_methods(program, check_counts, 3);
+    compare_methods(program, check_counts, false);
 }
 TEST_EACH_RUNTIME(plugins_interop_and_deep_stacks_are_as_the_gc_finds_them)
 
@@ -193,7 +263,7 @@ static void a_compiler_with_hot_reload_and_70000_types_is_as_the_gc_finds_it(con
 {
     compare_methods(
         start_dotnet(version, "DOTNET_MODIFIABLE_ASSEMBLIES=debug", EXACT, "reload", "wide", "collect"),
-        check_compiler, 3);
+        check_compiler, false);
 }
 TEST_EACH_RUNTIME(a_compiler_with_hot_reload_and_70000_types_is_as_the_gc_finds_it)
 
@@ -215,7 +285,7 @@ TEST(a_web_service_is_as_the_gc_finds_it)
     child_say(driver, "150");
     child_await(driver, "done");
     child_finish(driver);
-    compare_methods(service, check_service, 12);
+    compare_methods(service, check_service, true);
 }
 
 /* The handle tables of a GC are laid out by its own number of types, which .NET 10 raised. */

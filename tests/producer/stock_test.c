@@ -16,22 +16,23 @@ static long stock_count(const char *report, const char *type)
     return count;
 }
 
-/* It looks at every process of the machine, and crashes if one ends meanwhile, as those of other tests do. */
-static const char *stock_process_list(const char *stock)
+/* It looks at every process that it can see, and crashes if one ends meanwhile, as those of other tests do.
+ */
+TEST(dotnet_gcdump_lists_the_sample)
 {
-    outcome listed = run_program(stock, "ps");
-    for (int retry = 0; retry < 10 && listed.status != 0 && strstr(listed.err, "System.Diagnostics.Process");
-         retry++)
-        listed = run_program(stock, "ps");
-    return expect_success(listed).out;
+    const char *stock = tool_path("dotnet-gcdump");
+    need_namespaces();
+    child *shop = start_ready(WORDS("unshare", "--mount", "--pid", "--kill-child", "--mount-proc",
+                                    built("samples/shop-heap"), "100"));
+    outcome listed = run_program("nsenter", "--mount", "--pid", "--target",
+                                 text_of("%d", child_of(shop->pid)), stock, "ps");
+    assert_contains(expect_success(listed).out, " 1  shop-heap ");
 }
 
-TEST(dotnet_gcdump_lists_the_sample_and_counts_it_exactly_three_times_running)
+TEST(dotnet_gcdump_counts_the_sample_exactly_three_times_running)
 {
     const char *stock = tool_path("dotnet-gcdump");
     child *shop = start_own_shop();
-    assert_contains(stock_process_list(stock), text_of(" %d  shop-heap ", shop->pid));
-
     for (int run = 0; run < 3; run++) {
         const char *path = scratch(text_of("%d.gcdump", run));
         outcome collected =
@@ -124,7 +125,8 @@ TEST(the_demo_ends_by_naming_the_leak_and_not_the_cache)
     assert_string_equal(text_member(json_array_get(suspects, 0), "type"), "Service.Session");
 }
 
-TEST_MAIN(CASE(dotnet_gcdump_lists_the_sample_and_counts_it_exactly_three_times_running),
+TEST_MAIN(CASE(dotnet_gcdump_lists_the_sample),
+          CASE(dotnet_gcdump_counts_the_sample_exactly_three_times_running),
           CASE(gc_end_reaches_a_trace_event_callback_with_no_later_event_to_push_it),
           CASE(dotnet_gcdump_gets_its_own_dump_when_anothers_follows_in_the_same_stream),
           CASE(both_tools_fail_and_write_nothing_when_the_target_cannot_spool_and_ours_says_why),
