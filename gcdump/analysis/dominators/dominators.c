@@ -2,13 +2,15 @@
 #include "gcdump/analysis/dominators/dominators.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "gcdump/analysis/dominators/semi_nca.h"
+#include "gcdump/base/pipeline.h"
 #include "gcdump/heap/large_array.h"
 
 /* The exact dominator tree of a graph, laid out in preorder. */
 
-#define LOOK_AHEAD 32U
+#define PLACES_PER_JOB 65536U
 
 /* Puts the tree in preorder. */
 static void lay_out(const gcd_numbered_tree *found, gcd_dominators *tree)
@@ -35,14 +37,74 @@ static void lay_out(const gcd_numbered_tree *found, gcd_dominators *tree)
     }
 }
 
-/* What a node dominates is a run of places, so its retained size is a difference of running totals. */
-static void add_up_sizes(const gcd_graph *graph, gcd_dominators *tree)
+/* A pass over the places that needs something of each node. Jobs fetch that side by side, since most of the
+ * time goes to cache misses, and use it in order. */
+typedef struct place_pass {
+    const gcd_dominators *tree;
+    const gcd_graph *graph;
+    const uint32_t *groups;
+    uint32_t *counted_until; /* By group, as is the next. */
+    uint64_t *retained;
+} place_pass;
+
+/* Returns the end of its places. */
+static uint32_t places_of_job(const place_pass *pass, size_t job, uint32_t *first)
 {
-    uint64_t *sizes = tree->retained, total = sizes[0] = 0;
-    for (uint32_t place = 0; place < tree->count; place++)
-        sizes[place + 1] = total += gcd_node_bytes(graph, tree->nodes[place]);
-    for (uint32_t place = 0; place < tree->count; place++)
-        sizes[place] = sizes[tree->ends[place]] - sizes[place];
+    *first = (uint32_t)(job * PLACES_PER_JOB);
+    return *first + MIN(pass->tree->count - *first, PLACES_PER_JOB);
+}
+
+static void fetch_by_place(const place_pass *pass, const uint32_t *by_node, uint32_t *fetched, size_t job)
+{
+    const gcd_node *nodes = pass->tree->nodes;
+    uint32_t first, end = places_of_job(pass, job, &first);
+    for (uint32_t place = first; place < end; place++)
+        fetched[place - first] = by_node[nodes[place]];
+}
+
+static bool run_pass(place_pass *pass, gcd_pipeline pipeline)
+{
+    pipeline.job_count = ((size_t)pass->tree->count + PLACES_PER_JOB - 1) / PLACES_PER_JOB;
+    pipeline.context = pass;
+    pipeline.scratch_size = PLACES_PER_JOB * sizeof(uint32_t);
+    return gcd_pipeline_run(&pipeline, NULL);
+}
+
+static bool fetch_sizes(void *pass, void *sizes, size_t job, ep_error *error)
+{
+    (void)error;
+    fetch_by_place(pass, ((place_pass *)pass)->graph->node_sizes, sizes, job);
+    return true;
+}
+
+static bool add_up_job(void *context, void *scratch, size_t job, ep_error *error)
+{
+    (void)error;
+    const place_pass *pass = context;
+    const uint32_t *sizes = scratch;
+    const bool is_sampled = pass->graph->multipliers != NULL;
+    uint32_t first, end = places_of_job(pass, job, &first);
+    uint64_t *totals = pass->tree->retained, total = totals[first];
+    for (uint32_t place = first; place < end; place++) {
+        uint32_t size = sizes[place - first];
+        total += is_sampled || size == GCD_LARGE_SIZE ? gcd_node_bytes(pass->graph, pass->tree->nodes[place])
+                                                      : size;
+        totals[place + 1] = total;
+    }
+    return true;
+}
+
+/* What a node dominates is a run of places, so its retained size is a difference of running totals. */
+static bool add_up_sizes(const gcd_graph *graph, gcd_dominators *tree)
+{
+    uint64_t *totals = tree->retained;
+    totals[0] = 0;
+    if (!run_pass(&(place_pass){.tree = tree, .graph = graph},
+                  (gcd_pipeline){.prepare = fetch_sizes, .commit = add_up_job}))
+        return false;
+    for (uint32_t place = 0, count = tree->count; place < count; place++)
+        totals[place] = totals[tree->ends[place]] - totals[place];
+    return true;
 }
 
 /* Two blocks of 8 bytes a node serve throughout: the tree by number gives way to the retained sizes, and the
@@ -57,14 +119,14 @@ static bool build(const gcd_graph *graph, gcd_graph *spent, gcd_dominators *domi
     uint32_t *by_place = dominators->nodes = gcd_large_array(count, sizeof(uint64_t));
     gcd_numbered_tree found = {.nodes = by_number,
                                .parents = by_number ? (uint32_t *)by_number + count : NULL};
-    if (!by_number || !by_place || !gcd_semi_nca(graph, spent, by_place, &found)) {
-        gcd_dominators_free(dominators);
-        return ep_fail_memory(error, "the dominator tree");
+    if (by_number && by_place && gcd_semi_nca(graph, spent, by_place, &found)) {
+        dominators->ends = by_place + count;
+        lay_out(&found, dominators);
+        if (add_up_sizes(graph, dominators))
+            return true;
     }
-    dominators->ends = by_place + count;
-    lay_out(&found, dominators);
-    add_up_sizes(graph, dominators);
-    return true;
+    gcd_dominators_free(dominators);
+    return ep_fail_memory(error, "the dominator tree");
 }
 
 bool gcd_dominators_build(const gcd_graph *graph, gcd_dominators *dominators, ep_error *error)
@@ -84,22 +146,44 @@ void gcd_dominators_free(gcd_dominators *dominators)
     *dominators = (gcd_dominators){0};
 }
 
+static bool fetch_groups(void *pass, void *groups, size_t job, ep_error *error)
+{
+    (void)error;
+    fetch_by_place(pass, ((place_pass *)pass)->groups, groups, job);
+    return true;
+}
+
+static bool count_job(void *context, void *scratch, size_t job, ep_error *error)
+{
+    (void)error;
+    const place_pass pass = *(place_pass *)context;
+    const gcd_dominators tree = *pass.tree;
+    const uint32_t *groups = scratch;
+    uint32_t first, end = places_of_job(&pass, job, &first);
+    for (uint32_t place = first; place < end; place++) {
+        uint32_t group = groups[place - first];
+        if (place >= pass.counted_until[group]) {
+            pass.retained[group] += tree.retained[place];
+            pass.counted_until[group] = tree.ends[place];
+        }
+    }
+    return true;
+}
+
 uint64_t *gcd_retained_by_group(const gcd_dominators *dominators, const uint32_t *groups,
                                 uint32_t group_count)
 {
-    uint32_t *counted_until = gcd_large_array(group_count, sizeof *counted_until);
-    uint64_t *retained = counted_until ? gcd_large_array(group_count, sizeof *retained) : NULL;
-    for (uint32_t place = 0; retained && place < dominators->count; place++) {
-        if (dominators->count - place > LOOK_AHEAD)
-            __builtin_prefetch(&groups[dominators->nodes[place + LOOK_AHEAD]]);
-        uint32_t group = groups[dominators->nodes[place]];
-        if (place >= counted_until[group]) {
-            retained[group] += dominators->retained[place];
-            counted_until[group] = dominators->ends[place];
-        }
-    }
-    free(counted_until);
-    return retained;
+    place_pass pass = {.tree = dominators,
+                       .groups = groups,
+                       .counted_until = gcd_large_array(group_count, sizeof(uint32_t)),
+                       .retained = gcd_large_array(group_count, sizeof(uint64_t))};
+    bool ok = pass.counted_until && pass.retained &&
+              run_pass(&pass, (gcd_pipeline){.prepare = fetch_groups, .commit = count_job});
+    free(pass.counted_until);
+    if (ok)
+        return pass.retained;
+    free(pass.retained);
+    return NULL;
 }
 
 /* The dominator tree as indexes of a heap. */

@@ -33,6 +33,16 @@ typedef struct gcd_node_dominators {
 
 const gcd_node_dominators *gcd_heap_node_dominators(gcd_heap *heap, ep_error *error);
 
+/* What a node retains, for a caller that is likely to ask about the next nodes too. */
+static inline uint64_t gcd_retained_in_turn(const gcd_dominators *tree, const gcd_node_dominators *by_node,
+                                            gcd_node node)
+{
+    const uint32_t look_ahead = 16;
+    if (tree->count - node > look_ahead)
+        __builtin_prefetch(&tree->retained[by_node->places[node + look_ahead]]);
+    return tree->retained[by_node->places[node]];
+}
+
 /* Given each node's group, returns for each group the bytes that at least one of its nodes dominates.
  * The caller frees the array. NULL when out of memory. */
 uint64_t *gcd_retained_by_group(const gcd_dominators *dominators, const uint32_t *groups,

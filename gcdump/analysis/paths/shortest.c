@@ -163,7 +163,7 @@ static bool singletons_find(const gcd_graph *graph, const gcd_meaning *meanings,
  * the others. So an edge into such an object waits until all that lasts has been reached some other way.
  * Every edge is still followed in the end, so the same nodes are reached, each by a real path. */
 
-#define LOOK_AHEAD 64
+#define LOOK_AHEAD 32
 
 /* In the order in which they are taken up. */
 typedef enum delay {
@@ -302,6 +302,8 @@ EP_INLINE void follow_edges(search *s, uint32_t rank)
     gcd_node node = s->result->nodes[rank];
     bool may_delay_all = rank < s->group_count || (s->delayable && gcd_bits_has(s->delayable, node));
     for (uint32_t edge = graph->first_edge[node], end = graph->first_edge[node + 1]; edge < end; edge++) {
+        if (s->delayable && end - edge > LOOK_AHEAD)
+            __builtin_prefetch(&graph->node_types[graph->edge_targets[edge + LOOK_AHEAD]]);
         gcd_node target = graph->edge_targets[edge];
         if (gcd_bits_has(s->result->reached, target) || is_excluded(s, rank, edge) ||
             ((may_delay_all || (s->delayable && gcd_bits_has(s->delayable, target))) &&
@@ -317,6 +319,9 @@ static void search_on(search *s)
     const gcd_shortest *result = s->result;
     for (uint32_t rank = s->next_rank; rank < result->count; rank++) {
         gcd_prefetch_queue(graph, result->nodes + rank, result->count - rank);
+        if (s->delayable && result->count - rank > LOOK_AHEAD &&
+            gcd_bits_has(s->delayable, result->nodes[rank + LOOK_AHEAD]))
+            __builtin_prefetch(&graph->node_types[result->nodes[rank + LOOK_AHEAD]]);
         follow_edges(s, rank);
     }
     s->next_rank = result->count;
@@ -330,6 +335,8 @@ static bool resume(search *s)
         if (queue->next == queue->count)
             continue;
         for (; queue->next < queue->count; queue->next++) {
+            if (queue->count - queue->next > LOOK_AHEAD)
+                __builtin_prefetch(&s->graph->edge_targets[queue->items[queue->next + LOOK_AHEAD].edge]);
             delayed_edge item = queue->items[queue->next];
             if (!gcd_bits_has(s->result->reached, s->graph->edge_targets[item.edge]))
                 cross(s, item.holder, item.edge);
@@ -511,7 +518,8 @@ void gcd_shortest_to_type_paths(const gcd_graph *graph, gcd_shortest *shortest, 
                  label = shortest->fields ? shortest->fields[rank] : GCD_FIELD_NONE;
         if (holder < shortest->group_count)
             label = gcd_sibling_label(label, sibling_of(graph, shortest->nodes[holder], node));
-        type_paths[rank] = gcd_type_path_step(builder, type_paths[holder], graph->node_types[node], label);
+        type_paths[rank] =
+            gcd_type_path_step(builder, gcd_eliding_step, type_paths[holder], graph->node_types[node], label);
         gcd_join_type_path(builder, type_paths[rank], graph, node);
         gcd_type_path *path = &builder->items[type_paths[rank]];
         const uint64_t *singleton = path->figures.count <= GCD_MAX_CONTAINERS

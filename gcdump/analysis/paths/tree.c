@@ -6,9 +6,12 @@
 #include "gcdump/analysis/paths/type_paths.h"
 #include "gcdump/heap/large_array.h"
 
+#define LOOK_AHEAD 16U
+
 /* The groups are type paths through the dominator tree. Type path 0 stands above the rows of depth 0. */
 typedef struct group {
     uint32_t largest;                  /* A place. */
+    uint64_t largest_size;             /* 1 more than it retains. */
     uint32_t first_child, child_count; /* Within `ranked`. */
     gcd_row_fields fields;
 } group;
@@ -22,27 +25,37 @@ typedef struct grouping {
     const gcd_dominators *dominators;
     const gcd_tree_options *options;
     gcd_type_path_builder *type_paths;
-    member *members; /* A queue, so that the limit on type paths costs only the deepest ones. */
-    uint32_t member_count;
+    member *members;               /* A queue, so that the limit on type paths costs only the deepest ones. */
+    uint32_t member_count, queued; /* Those that have left the queue and were kept, and its end. */
     group *groups;
     uint32_t *ranked; /* Type paths by parent, and then by falling retained size. */
     gcd_tree *tree;
     size_t row_capacity;
 } grouping;
 
-static void add_member(grouping *g, uint32_t place, uint32_t above)
+static void enqueue(grouping *g, uint32_t place, uint32_t above)
 {
-    gcd_node node = g->dominators->nodes[place];
-    uint32_t type_path =
-        gcd_type_path_exact_step(g->type_paths, above, g->graph->node_types[node], GCD_FIELD_NONE);
+    g->members[g->queued++] = (member){place, above};
+}
+
+/* Finds the type path of one that was queued with its holder's, and queues those that it holds in turn. */
+static void add_member(grouping *g, member next)
+{
+    const gcd_dominators *tree = g->dominators;
+    gcd_node node = tree->nodes[next.place];
+    uint32_t type_path = gcd_type_path_step(g->type_paths, gcd_exact_step, next.type_path,
+                                            g->graph->node_types[node], GCD_FIELD_NONE);
     if (type_path == GCD_NO_TYPE_PATH) {
-        g->type_paths->items[above].figures.retained += g->dominators->retained[place];
+        g->type_paths->items[next.type_path].figures.retained += tree->retained[next.place];
         return;
     }
     gcd_figures *figures = &g->type_paths->items[type_path].figures;
     figures->count++;
     figures->bytes += gcd_node_bytes(g->graph, node);
-    g->members[g->member_count++] = (member){place, type_path};
+    g->members[g->member_count++] = (member){next.place, type_path};
+    for (uint32_t child = next.place + 1, end = tree->ends[next.place]; child < end;
+         child = tree->ends[child])
+        enqueue(g, child, type_path);
 }
 
 static void add_top_members(grouping *g)
@@ -58,19 +71,23 @@ static void add_top_members(grouping *g)
         if (from_root && place > 0)
             above = gcd_type_path_child(g->type_paths, 0, GCD_TYPE_UNREACHED, GCD_FIELD_NONE);
         if (starts)
-            add_member(g, place, above);
+            enqueue(g, place, above);
         place = starts ? dominators->ends[place] : place + 1;
     }
 }
 
 static void group_nodes(grouping *g)
 {
-    const uint32_t *ends = g->dominators->ends;
+    const gcd_dominators *tree = g->dominators;
     add_top_members(g);
-    for (uint32_t i = 0; i < g->member_count; i++) {
-        member above = g->members[i];
-        for (uint32_t child = above.place + 1; child < ends[above.place]; child = ends[child])
-            add_member(g, child, above.type_path);
+    for (uint32_t i = 0; i < g->queued; i++) {
+        if (g->queued - i > 2 * LOOK_AHEAD) {
+            __builtin_prefetch(&tree->nodes[g->members[i + 2 * LOOK_AHEAD].place]);
+            __builtin_prefetch(&tree->ends[g->members[i + 2 * LOOK_AHEAD].place]);
+            __builtin_prefetch(&g->graph->node_types[tree->nodes[g->members[i + LOOK_AHEAD].place]]);
+            __builtin_prefetch(&g->graph->node_sizes[tree->nodes[g->members[i + LOOK_AHEAD].place]]);
+        }
+        add_member(g, g->members[i]);
     }
     gcd_type_path *type_paths = g->type_paths->items;
     for (uint32_t type_path = g->type_paths->count - 1; type_path > 0; type_path--) {
@@ -100,12 +117,13 @@ static bool rank_groups(grouping *g)
     g->ranked = calloc(count, sizeof *g->ranked);
     if (!g->groups || !g->ranked)
         return false;
-    for (uint32_t i = 0; i < g->member_count; i++)
-        g->groups[g->members[i].type_path].largest = g->members[i].place;
-    for (uint32_t i = g->member_count; i-- > 0;) {
-        uint32_t *largest = &g->groups[g->members[i].type_path].largest;
-        if (g->dominators->retained[g->members[i].place] >= g->dominators->retained[*largest])
-            *largest = g->members[i].place;
+    for (uint32_t i = 0; i < g->member_count; i++) {
+        if (g->member_count - i > 2 * LOOK_AHEAD)
+            __builtin_prefetch(&g->dominators->retained[g->members[i + 2 * LOOK_AHEAD].place]);
+        group *own = &g->groups[g->members[i].type_path];
+        uint64_t size = g->dominators->retained[g->members[i].place] + 1;
+        if (size > own->largest_size)
+            *own = (group){.largest = g->members[i].place, .largest_size = size};
     }
     for (uint32_t type_path = 1; type_path < count; type_path++)
         g->ranked[type_path - 1] = type_path;
@@ -141,6 +159,8 @@ static bool find_fields(grouping *g)
         type_paths[g->dominators->nodes[g->members[i].place]] = g->members[i].type_path;
     for (gcd_node node = 0; node < graph->node_count; node++) {
         for (uint32_t edge = graph->first_edge[node]; edge < graph->first_edge[node + 1]; edge++) {
+            if (graph->edge_count - edge > 2 * LOOK_AHEAD)
+                __builtin_prefetch(&type_paths[graph->edge_targets[edge + 2 * LOOK_AHEAD]]);
             uint32_t below = type_paths[graph->edge_targets[edge]];
             if (type_paths[node] && below && g->type_paths->items[below].parent == type_paths[node] &&
                 graph->edge_fields[edge] >= GCD_FIRST_NAMED_FIELD)

@@ -207,8 +207,7 @@ static uint32_t find_loop(const gcd_type_path_builder *builder, uint32_t from, u
     return GCD_NO_TYPE_PATH;
 }
 
-uint32_t gcd_type_path_exact_step(gcd_type_path_builder *builder, uint32_t from, uint32_t type,
-                                  uint32_t field)
+uint32_t gcd_exact_step(gcd_type_path_builder *builder, uint32_t from, uint32_t type, uint32_t field)
 {
     uint32_t known = find_child(builder, from, type, field);
     if (known != GCD_NO_TYPE_PATH || builder->turns.count >= MAX_TURNS)
@@ -221,12 +220,11 @@ uint32_t gcd_type_path_exact_step(gcd_type_path_builder *builder, uint32_t from,
     return remember(builder, (gcd_turn){from, type, field, loop});
 }
 
-uint32_t gcd_type_path_uncached_step(gcd_type_path_builder *builder, uint32_t from, uint32_t type,
-                                     uint32_t field)
+uint32_t gcd_eliding_step(gcd_type_path_builder *builder, uint32_t from, uint32_t type, uint32_t field)
 {
     uint32_t gap = builder->items[from].parent;
     if (gap == GCD_NO_TYPE_PATH || builder->items[gap].type != GCD_TYPE_ELIDED) {
-        uint32_t exact = gcd_type_path_exact_step(builder, from, type, field);
+        uint32_t exact = gcd_exact_step(builder, from, type, field);
         if (exact != GCD_NO_TYPE_PATH)
             return exact;
         uint32_t above = builder->turns.count < MAX_TURNS ? from : 0;

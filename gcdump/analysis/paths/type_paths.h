@@ -44,7 +44,7 @@ bool gcd_type_path_path(const gcd_type_paths *type_paths, uint32_t type_path, gc
 
 /* Finds the type path of an object from the type path of its holder, adding type paths as they are needed. */
 
-#define GCD_RECENT_TURN_BITS 10
+#define GCD_RECENT_TURN_BITS 12
 
 /* Each `field` below may also say which sibling the step is to. */
 #define GCD_MAX_SIBLINGS 4
@@ -80,21 +80,21 @@ void gcd_type_path_builder_free(gcd_type_path_builder *builder);
 /* The type path directly below `from`, added if it is new, with no folding and no limit. */
 uint32_t gcd_type_path_child(gcd_type_path_builder *builder, uint32_t from, uint32_t type, uint32_t field);
 
-/* As gcd_type_path_step, but gives GCD_NO_TYPE_PATH where that would leave steps out. */
-uint32_t gcd_type_path_exact_step(gcd_type_path_builder *builder, uint32_t from, uint32_t type,
-                                  uint32_t field);
-uint32_t gcd_type_path_uncached_step(gcd_type_path_builder *builder, uint32_t from, uint32_t type,
-                                     uint32_t field);
+/* Steps to the type path of an object that one of type path `from` holds. Past the limits on the number and
+ * depth of type paths, the exact kind gives GCD_NO_TYPE_PATH, and the other a type path below a
+ * GCD_TYPE_ELIDED one. */
+typedef uint32_t gcd_type_path_stepper(gcd_type_path_builder *builder, uint32_t from, uint32_t type,
+                                       uint32_t field);
+gcd_type_path_stepper gcd_exact_step, gcd_eliding_step;
 
-/* The type path of an object that one of type path `from` holds. Past the limits on the number and depth of
- * type paths, it is a type path below a GCD_TYPE_ELIDED one. */
-static inline uint32_t gcd_type_path_step(gcd_type_path_builder *builder, uint32_t from, uint32_t type,
-                                          uint32_t field)
+/* Takes a step, or recalls it. A builder keeps to one kind. */
+static inline uint32_t gcd_type_path_step(gcd_type_path_builder *builder, gcd_type_path_stepper *kind,
+                                          uint32_t from, uint32_t type, uint32_t field)
 {
     uint32_t hash = (from * 0x9E3779B1U + type * 0x85EBCA6BU + field * 0xC2B2AE35U);
     gcd_turn *turn = &builder->recent[hash >> (32 - GCD_RECENT_TURN_BITS)];
     if (turn->from != from || turn->type != type || turn->field != field)
-        *turn = (gcd_turn){from, type, field, gcd_type_path_uncached_step(builder, from, type, field)};
+        *turn = (gcd_turn){from, type, field, kind(builder, from, type, field)};
     return turn->to;
 }
 

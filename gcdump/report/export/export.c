@@ -167,7 +167,8 @@ static void pack_dominator(graph_writer *writer, gcd_node node)
 
 static void pack_retained(graph_writer *writer, gcd_node node)
 {
-    msgpack_pack_uint64(&writer->packer, writer->job->dominators->retained[writer->by_node->places[node]]);
+    msgpack_pack_uint64(&writer->packer,
+                        gcd_retained_in_turn(writer->job->dominators, writer->by_node, node));
 }
 
 static void pack_target(graph_writer *writer, uint32_t edge)

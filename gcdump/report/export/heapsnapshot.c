@@ -9,6 +9,7 @@
  * - A delegate's method and a sampled value are labels: nodes of no size, named by their text. */
 #include <stdlib.h>
 
+#include "eventpipe/base/codec.h"
 #include "gcdump/heap/large_array.h"
 #include "gcdump/report/export/formats.h"
 #include "gcdump/report/table/escape.h"
@@ -79,28 +80,21 @@ typedef struct snapshot {
     bool list_begun;
 } snapshot;
 
-static char *put_number(char *at, uint64_t number)
-{
-    size_t digits = 1;
-    for (uint64_t rest = number; rest >= 10; rest /= 10)
-        digits++;
-    for (size_t i = digits; i-- > 0; number /= 10)
-        at[i] = (char)('0' + number % 10);
-    return at + digits;
-}
-
-static void put_row(snapshot *snapshot, const uint64_t *numbers, size_t count)
+/* It goes from the row's end to its start, so that no number's length is needed beforehand. */
+EP_INLINE void put_row(snapshot *snapshot, const uint64_t *numbers, size_t count)
 {
     char line[NODE_FIELDS * sizeof ",18446744073709551615"];
-    char *end = line;
-    for (size_t i = 0; i < count; i++) {
-        if (snapshot->list_begun)
-            *end++ = ',';
-        snapshot->list_begun = true;
-        end = put_number(end, numbers[i]);
+    char *end = line + sizeof line, *start = end;
+    *--start = '\n';
+    for (size_t i = count; i-- > 0; *--start = ',') {
+        uint64_t number = numbers[i];
+        do
+            *--start = (char)('0' + number % 10);
+        while (number /= 10);
     }
-    *end++ = '\n';
-    ep_buffer_put(&snapshot->job->out, line, (size_t)(end - line));
+    start += !snapshot->list_begun;
+    snapshot->list_begun = true;
+    ep_buffer_put(&snapshot->job->out, start, (size_t)(end - start));
     gcd_export_drain(snapshot->job);
 }
 
@@ -133,17 +127,27 @@ static uint64_t parts_of(uint64_t size)
     return size > LARGEST_PART ? (size - 1) / LARGEST_PART : 0;
 }
 
-static uint64_t labels_of(const snapshot *snapshot, gcd_node node)
+/* Nodes come in order, so `done` is each column's next entry. True if that is the node's, which passes it. */
+static bool take_label(const snapshot *snapshot, size_t kind, gcd_node node, size_t *done)
+{
+    const gcd_text_column *column = &snapshot->labels[kind];
+    bool is_own = done[kind] < column->count && column->entries[done[kind]].node == node;
+    done[kind] += is_own;
+    return is_own;
+}
+
+static uint64_t labels_of(const snapshot *snapshot, gcd_node node, size_t *done)
 {
     uint64_t count = 0;
-    for (size_t kind = 0; snapshot->label_count > 0 && kind < EP_COUNT_OF(label_columns); kind++)
-        count += gcd_text_at(&snapshot->labels[kind], node) != NULL;
+    for (size_t kind = 0; kind < EP_COUNT_OF(label_columns); kind++)
+        count += take_label(snapshot, kind, node, done);
     return count;
 }
 
 static void put_nodes(snapshot *snapshot)
 {
     const gcd_graph *graph = snapshot->graph;
+    size_t labels_done[EP_COUNT_OF(label_columns)] = {0};
     begin_list(snapshot, "\"nodes\":[");
     put_node(snapshot, NODE_SYNTHETIC, NO_NAME, 0, 1);
     put_node(snapshot, NODE_SYNTHETIC, ROOTS_NAME, 0, 2);
@@ -152,7 +156,8 @@ static void put_nodes(snapshot *snapshot)
         uint64_t size = size_of(graph, node), parts = parts_of(size);
         put_node(snapshot, gcd_node_is_object(graph, node) ? NODE_OBJECT : NODE_SYNTHETIC,
                  FIRST_TYPE_NAME + (uint64_t)graph->node_types[node], size - parts * LARGEST_PART,
-                 graph->first_edge[node + 1] - graph->first_edge[node] + parts + labels_of(snapshot, node));
+                 graph->first_edge[node + 1] - graph->first_edge[node] + parts +
+                     labels_of(snapshot, node, labels_done));
     }
     for (uint64_t part = 0; part < snapshot->part_count; part++)
         put_node(snapshot, NODE_SYNTHETIC, PART_NAME, LARGEST_PART, 0);
@@ -185,14 +190,12 @@ static void put_edges_of(snapshot *snapshot, gcd_node node)
     }
 }
 
-/* Nodes come in order, so `done` is each column's next entry. */
 static void put_label_edges(snapshot *snapshot, gcd_node node, size_t *done)
 {
     uint64_t first = FIRST_GRAPH_NODE + (uint64_t)snapshot->graph->node_count + snapshot->part_count;
     for (size_t kind = 0; kind < EP_COUNT_OF(label_columns); first += snapshot->labels[kind++].count) {
-        const gcd_text_column *column = &snapshot->labels[kind];
-        if (done[kind] < column->count && column->entries[done[kind]].node == node)
-            put_edge(snapshot, EDGE_PROPERTY, FIRST_LABEL_KIND + kind, first + done[kind]++);
+        if (take_label(snapshot, kind, node, done))
+            put_edge(snapshot, EDGE_PROPERTY, FIRST_LABEL_KIND + kind, first + done[kind] - 1);
     }
 }
 

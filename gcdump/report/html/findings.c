@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "eventpipe/base/codec.h"
 #include "gcdump/heap/indexes.h"
 #include "gcdump/heap/large_array.h"
 
@@ -212,6 +213,17 @@ static void offer(gcd_neighbour_list *list, gcd_neighbour neighbour)
     list->top[at] = neighbour;
 }
 
+EP_INLINE void prefetch_references(const gcd_graph *graph, const gcd_node *waiting, uint32_t count)
+{
+    const uint32_t look_ahead = 12, few_edges = 4;
+    gcd_prefetch_queue(graph, waiting, count);
+    if (count <= look_ahead)
+        return;
+    const uint32_t *edges = &graph->first_edge[waiting[look_ahead]];
+    for (uint32_t edge = edges[0]; edge < edges[1] && edge - edges[0] < few_edges; edge++)
+        __builtin_prefetch(&graph->node_types[graph->edge_targets[edge]]);
+}
+
 /* The key is a field above the type that it leads to. */
 static bool count_references(const gcd_graph *graph, gcd_node node, ep_id_map *counts)
 {
@@ -253,8 +265,10 @@ static gcd_neighbours *neighbours_find(gcd_heap *heap, const gcd_listing *listin
     bool counted = neighbours != NULL;
     for (uint32_t type = 0; counted && type < heap->graph.type_count; type++) {
         ep_id_map counts = {0};
-        for (uint32_t i = instances->first[type]; counted && i < instances->first[type + 1]; i++)
+        for (uint32_t i = instances->first[type]; counted && i < instances->first[type + 1]; i++) {
+            prefetch_references(&heap->graph, instances->items + i, heap->graph.node_count - i);
             counted = count_references(&heap->graph, instances->items[i], &counts);
+        }
         offer_counts(neighbours, listing->row_of_type, type, &counts);
         ep_id_map_free(&counts);
     }
@@ -313,16 +327,16 @@ static bool align_paths(gcd_findings *findings, ep_error *error)
            ep_fail_memory(error, "the changes by path");
 }
 
-static bool study_retention(gcd_findings *findings, ep_error *error)
+static void study_retention(void *context)
 {
+    gcd_findings *findings = context;
     const gcd_graph *graph = &findings->heap->graph;
     gcd_tree_options options = {.max_depth = TREE_DEPTH,
                                 .max_children = TREE_CHILDREN,
                                 .min_retained = findings->heap->facts.totals.bytes / TREE_RESOLUTION,
                                 .with_fields = true};
-    const gcd_dominators *dominators = gcd_heap_dominators(findings->heap, error);
-    return dominators && gcd_tree_build(graph, dominators, &options, &findings->tree, error) &&
-           gcd_async_stacks_find(graph, dominators, &findings->stacks, error);
+    findings->has_retention = gcd_tree_build(graph, findings->dominators, &options, &findings->tree, NULL) &&
+                              gcd_async_stacks_find(graph, findings->dominators, &findings->stacks, NULL);
 }
 
 static bool study_types(gcd_findings *findings, ep_error *error)
@@ -353,15 +367,25 @@ bool gcd_findings_gather(const gcd_fleet *fleet, const gcd_series *series, gcd_h
                                .series = series,
                                .summary = &series->summaries[series->count - 1],
                                .heap = last,
+                               .dominators = gcd_heap_dominators(last, error),
                                .options = *options};
+    if (!findings->dominators)
+        return false;
+    gcd_side_task_start(&findings->retention, study_retention, findings);
     return (fleet->count == 1 ||
             gcd_leaks_find(series->summaries, series->count, options, &findings->own_leaks, error)) &&
-           align_paths(findings, error) && study_retention(findings, error) && study_types(findings, error) &&
-           read_duplicates(findings, error);
+           align_paths(findings, error) && study_types(findings, error) && read_duplicates(findings, error);
+}
+
+bool gcd_findings_await_retention(gcd_findings *findings)
+{
+    gcd_side_task_finish(&findings->retention);
+    return findings->has_retention;
 }
 
 void gcd_findings_free(gcd_findings *findings)
 {
+    gcd_side_task_finish(&findings->retention);
     free(findings->neighbours);
     free(findings->contents);
     listing_free(&findings->listing);

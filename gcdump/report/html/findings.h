@@ -8,6 +8,7 @@
 #include "gcdump/analysis/fleet/fleet.h"
 #include "gcdump/analysis/paths/tree.h"
 #include "gcdump/analysis/values/duplicates.h"
+#include "gcdump/base/pipeline.h"
 #include "gcdump/heap/facts.h"
 #include "gcdump/heap/heap.h"
 #include "gcdump/heap/types.h"
@@ -81,18 +82,25 @@ typedef struct gcd_findings {
     gcd_heap *heap;
     gcd_leaks_options options;
     gcd_leaks own_leaks; /* Of that series, if it was loaded anew: they tell which nodes are in a suspect. */
-    gcd_alignment aligned; /* Empty with one dump. */
-    gcd_tree tree;
-    gcd_async_stacks stacks;
+    gcd_alignment aligned;     /* Empty with one dump. */
     gcd_duplicates duplicates; /* Empty unless the dump has values. */
     gcd_listing listing;
     gcd_neighbours *neighbours;
     gcd_type_contents *contents;
+
+    /* Another thread makes these, while the page's other data is encoded. */
+    const gcd_dominators *dominators;
+    gcd_side_task retention;
+    gcd_tree tree;
+    gcd_async_stacks stacks;
+    bool has_retention;
 } gcd_findings;
 
 /* It borrows all that it is given. Free the findings whatever the result. */
 bool gcd_findings_gather(const gcd_fleet *fleet, const gcd_series *series, gcd_heap *last,
                          const gcd_leaks_options *options, gcd_findings *findings, ep_error *error);
+/* Call it before reading the tree or the stacks. False when out of memory. */
+bool gcd_findings_await_retention(gcd_findings *findings);
 void gcd_findings_free(gcd_findings *findings);
 
 #endif

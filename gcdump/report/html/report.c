@@ -33,17 +33,23 @@ static int put_for_script(const char *text, size_t size, void *context)
 }
 
 /* Appends text that can stand inside a script element. Running out of memory fails the buffer. */
-static void data_write(const gcd_findings *findings, const gcd_data_limits *limits, ep_buffer *out)
+static void data_write(gcd_findings *findings, const gcd_data_limits *limits, ep_buffer *out)
 {
-    static json_t *(*const parts[])(gcd_encoder *) = {
-        gcd_dump_data,    gcd_process_data, gcd_fleet_data, gcd_async_data,  gcd_string_data,
-        gcd_suspect_data, gcd_type_data,    gcd_map_data,   gcd_change_data, shared_data,
+    static const struct {
+        json_t *(*encode)(gcd_encoder *);
+        bool needs_retention;
+    } parts[] = {
+        {gcd_dump_data, false},   {gcd_process_data, false}, {gcd_fleet_data, false},
+        {gcd_string_data, false}, {gcd_suspect_data, false}, {gcd_type_data, false},
+        {gcd_change_data, false}, {gcd_async_data, true},    {gcd_map_data, true},
+        {shared_data, false},
     };
     gcd_encoder encoder;
     json_t *data = json_object();
     bool ok = gcd_encoder_start(&encoder, findings, limits);
     for (size_t i = 0; ok && i < EP_COUNT_OF(parts); i++)
-        ok = json_object_update_new(data, parts[i](&encoder)) == 0;
+        ok = (!parts[i].needs_retention || gcd_findings_await_retention(findings)) &&
+             json_object_update_new(data, parts[i].encode(&encoder)) == 0;
     if (!ok || json_dump_callback(data, put_for_script, out, JSON_COMPACT) != 0)
         out->failed = true;
     json_decref(data);
@@ -69,7 +75,7 @@ static void tighten(gcd_data_limits *limits)
     limits->name_width -= (limits->name_width - NARROWEST_NAME) / 4;
 }
 
-static void write_data_that_fits(const gcd_findings *findings, ep_buffer *data)
+static void write_data_that_fits(gcd_findings *findings, ep_buffer *data)
 {
     gcd_data_limits limits = {
         .types = GCD_HTML_MAX_TYPES, .tree_rows = 16000, .findings = 50, .changes = 500, .name_width = 400};

@@ -141,7 +141,7 @@ static gcd_sql_cell read_size(gcd_sql_view *view, gcd_node node)
 
 static gcd_sql_cell read_retained(gcd_sql_view *view, gcd_node node)
 {
-    return give_number(view->dominators->retained[view->by_node->places[node]]);
+    return give_number(gcd_retained_in_turn(view->dominators, view->by_node, node));
 }
 
 static gcd_sql_cell read_address(gcd_sql_view *view, gcd_node node)
