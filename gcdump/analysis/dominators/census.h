@@ -9,6 +9,7 @@ typedef struct gcd_figures {
     uint64_t count, bytes;
     uint64_t retained; /* Dominated by at least one of the objects, each byte counted once. */
     uint64_t native;   /* Of malloc's memory that they own. Only type paths have it. */
+    uint64_t spare;    /* Of a collection's arrays: the bytes that hold no item yet. Only profiles have it. */
 } gcd_figures;
 
 static inline void gcd_figures_add(gcd_figures *sum, const gcd_figures *figures)
@@ -17,6 +18,7 @@ static inline void gcd_figures_add(gcd_figures *sum, const gcd_figures *figures)
     sum->bytes += figures->bytes;
     sum->retained += figures->retained;
     sum->native += figures->native;
+    sum->spare += figures->spare;
 }
 
 /* How many objects so many nodes of a type stand for. */
