@@ -41,7 +41,7 @@ enum {
 };
 
 /* ECMA-335, II.22, and the portable PDB format. No column points at table 0, so 0 ends a row. */
-static const uint8_t schema[GCD_TABLES_READ][GCD_MAX_COLUMNS] = {
+static const uint8_t schema[GCD_TABLES_READ][GCD_MOST_TABLE_COLUMNS] = {
     [0x00] = {U16, STRING, GUID, GUID, GUID},
     [0x01] = {RESOLUTION_SCOPE, STRING, STRING},
     [0x02] = {U32, STRING, STRING, TYPE_DEF_OR_REF, 0x04, 0x06},
@@ -128,7 +128,7 @@ void gcd_metadata_lay_out(gcd_metadata *metadata, uint8_t heap_sizes, bool all_w
     for (size_t table = 0; table < GCD_TABLES_READ; table++) {
         uint8_t *offsets = metadata->columns[table];
         offsets[0] = 0;
-        for (size_t i = 0; i < GCD_MAX_COLUMNS; i++) {
+        for (size_t i = 0; i < GCD_MOST_TABLE_COLUMNS; i++) {
             uint8_t column = schema[table][i];
             int width = column == 0                                                            ? 0
                         : column != U16 && (all_wide || is_wide(metadata, column, heap_sizes)) ? 4
@@ -154,7 +154,7 @@ static bool read_tables(gcd_metadata *metadata, gcd_pool stream, bool all_wide)
     offset += heap_sizes & HAS_EXTRA_DATA ? 4 : 0;
     gcd_metadata_lay_out(metadata, heap_sizes, all_wide);
     for (size_t table = 0; table < GCD_TABLES_READ; table++) {
-        uint32_t size = metadata->row_counts[table] * metadata->columns[table][GCD_MAX_COLUMNS];
+        uint32_t size = metadata->row_counts[table] * metadata->columns[table][GCD_MOST_TABLE_COLUMNS];
         metadata->tables[table] = (gcd_pool){.address = stream.address + offset, .size = size};
         offset += size;
     }
@@ -260,8 +260,8 @@ static bool read_cell(const gcd_metadata *metadata, gcd_table table, uint32_t ro
     if (row == 0 || row > metadata->row_counts[table] || row > MAX_ROWS)
         return false;
     const uint8_t *offsets = metadata->columns[table];
-    gcd_pool place = locate(metadata, metadata->tables[table], (row - 1) * offsets[GCD_MAX_COLUMNS]);
-    return place.size >= offsets[GCD_MAX_COLUMNS] &&
+    gcd_pool place = locate(metadata, metadata->tables[table], (row - 1) * offsets[GCD_MOST_TABLE_COLUMNS]);
+    return place.size >= offsets[GCD_MOST_TABLE_COLUMNS] &&
            gcd_space_read(metadata->space, place.address + offsets[column], value,
                           (size_t)(offsets[column + 1] - offsets[column]));
 }

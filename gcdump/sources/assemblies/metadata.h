@@ -61,7 +61,7 @@ enum {
     GCD_ASSEMBLY_NAME = 7,
     GCD_NESTED_TYPE = 0,
     GCD_ENCLOSING_TYPE = 1,
-    GCD_MAX_COLUMNS = 9,
+    GCD_MOST_TABLE_COLUMNS = 9,
 };
 
 /* A table or a heap. In a module that is still being emitted it goes on in a list of segments. */
@@ -86,7 +86,8 @@ typedef struct gcd_metadata {
     gcd_pool strings, blobs, guids, pdb, tables[GCD_TABLES_READ];
     gcd_segment_layout segment;
     uint32_t row_counts[GCD_TABLE_LIMIT];
-    uint8_t columns[GCD_TABLES_READ][GCD_MAX_COLUMNS + 1]; /* Offsets in a row; the last is its size. */
+    uint8_t columns[GCD_TABLES_READ]
+                   [GCD_MOST_TABLE_COLUMNS + 1]; /* Offsets in a row; the last is its size. */
 } gcd_metadata;
 
 /* From a PE image, whether it is mapped by section or as the flat file. */
