@@ -1,5 +1,5 @@
-/* Bytes that are too many for memory and too secret for a disk. They lie in a file, enciphered with a key
- * that only this process ever has, and are read as plain memory through a cache of bounded size. */
+/* A process's memory, kept in a fraction of its size and read as plain memory through a cache. What is still
+ * too much lies in a file, enciphered with a key that only this process ever has. */
 #ifndef GCD_VAULT_H
 #define GCD_VAULT_H
 
@@ -8,28 +8,29 @@
 
 #include "eventpipe/base/error.h"
 
+#define GCD_VAULT_BLOCK ((size_t)32 << 10)
+#define GCD_USUAL_PACKING 4U /* Most heaps pack to less than this part of their size. */
 #define GCD_LEAST_VAULT_CACHE ((size_t)4 << 20)
-#define GCD_LEAST_VAULT_UNIT ((size_t)16 << 10)
 
 typedef struct gcd_vault gcd_vault;
 
-/* Borrows an empty file until the close. NULL, with errno set, on failure. */
-gcd_vault *gcd_vault_open(int fd, size_t size, size_t cache_size);
-/* The same cache over bytes that are kept in some other way. `fill` gets zeroed whole units, in a signal
- * handler of the thread that reads them, and may itself read another vault. */
-typedef bool gcd_vault_filler(void *context, size_t offset, uint8_t *bytes, size_t size);
-gcd_vault *gcd_vault_over(gcd_vault_filler *fill, void *context, size_t size, size_t cache_size);
+/* Packed blocks take up to `memory_bytes`. The rest go to the folder, unless that is NULL or in memory. */
+gcd_vault *gcd_vault_open(uint64_t memory_bytes, const char *folder, ep_error *error);
 /* Accepts NULL. */
 void gcd_vault_close(gcd_vault *vault);
 
-/* Write each byte once at most, and before anything is read. The offset and the size are multiples of 8. The
- * caller's bytes are enciphered in place. Any thread may call it. False with errno set. */
-bool gcd_vault_write(gcd_vault *vault, uint64_t offset, void *bytes, size_t size);
+/* Keeps the block at an offset that is a multiple of its size, and clobbers `words`. It packs best if
+ * `address` is where it lay in the process. Any thread may call it, once at most for each block. */
+bool gcd_vault_put(gcd_vault *vault, uint64_t offset, uint64_t address, uint64_t *words, ep_error *error);
+/* What it takes in memory, without its cache. */
+uint64_t gcd_vault_memory(const gcd_vault *vault);
+/* Moves blocks to the disk, if there is one, until the rest take no more than this. No put may follow. */
+bool gcd_vault_shrink(gcd_vault *vault, uint64_t memory_bytes, ep_error *error);
 
-/* All the bytes, with zeros where none were written. Any thread that does not block SIGSEGV may read them,
- * but no system call can. */
-const uint8_t *gcd_vault_bytes(const gcd_vault *vault);
-/* If the file could not be read, zeros were shown in its place, and this is the errno; otherwise 0. */
-int gcd_vault_failure(const gcd_vault *vault);
+/* Ends the puts, and gives the first `size` bytes, with zeros where none were put; NULL on failure. Any
+ * thread that does not block SIGSEGV may read them, but no system call can. */
+const uint8_t *gcd_vault_view(gcd_vault *vault, size_t size, size_t cache_size, ep_error *error);
+/* Fails if zeros were shown in place of bytes that could not be read back. Accepts NULL. */
+bool gcd_vault_check(const gcd_vault *vault, ep_error *error);
 
 #endif

@@ -7,6 +7,7 @@
 
 #include "eventpipe/base/thread.h"
 #include "gcdump/base/units.h"
+#include "gcdump/base/vault.h"
 
 /* A quota is given out for this long at a time, by default. */
 #define QUOTA_PERIOD (100 * EP_MILLISECOND_NS)
@@ -14,6 +15,7 @@
 /* Processor time, of which two threads can share most. */
 #define STOPPING_NS (5 * EP_MILLISECOND_NS)
 #define COPY_NS_PER_BYTE 0.25
+#define PACK_NS_PER_BYTE 1.2
 #define NATIVE_NS_PER_BYTE 0.5
 #define COPY_PROCESSORS 2.0
 #define CREATEDUMP_NS (150 * EP_MILLISECOND_NS)
@@ -27,16 +29,14 @@
 #define CREATEDUMP_BYTES (24 * GCD_MB)
 /* A core, once packed: what every process has, and the part of its private memory. */
 #define PACKED_OVERHEAD (16 * GCD_MB)
-#define PACKED_SHARE 0.25
 #define LEAST_CORE_BYTES (8 * GCD_MB)
-#define GRAPH_OVERHEAD (6 * GCD_MB)
+#define TABLES_OVERHEAD (6 * GCD_MB)
 #define GRAPH_PER_SMALL_BYTE 1.2
 #define GRAPH_PER_REFERENCE_BYTE 1.2
 
 enum {
-    COPIED_PER_INDEX_BYTE = 8, /* With the names of fields, which cannot go to a disk. */
-    PLAIN_PER_INDEX_BYTE = 6,  /* The reader sets that aside for arrays of numbers too. */
-    SMALL_PER_CACHED_BYTE = 4,
+    SMALL_PER_TABLE_BYTE = 64, /* For the states of objects, and the methods of delegates. */
+    SMALL_PER_CACHED_BYTE = 16,
     /* A pause that we can end is not begun if even this far below the estimate it could not be enough. */
     ESTIMATE_ERROR = 2,
 };
@@ -182,8 +182,8 @@ static void check_createdump(const gcd_situation *situation, const gcd_collect_o
 
 /* The memory that reading takes. */
 typedef struct appetite {
-    uint64_t copied, packed; /* The heap's regions, and the core that they come from. */
-    uint64_t graph;
+    uint64_t copied, packed; /* The heap's regions; and they or the core, once packed. */
+    uint64_t index, tables;
     uint64_t beside;      /* Outside the reader's budget: an output in memory, or an analysis. */
     uint64_t least, most; /* Of the budget. With the most, nothing goes to a disk. */
 } appetite;
@@ -191,34 +191,38 @@ typedef struct appetite {
 static appetite appetite_for(const gcd_situation *situation, const gcd_collect_options *options, bool by_core)
 {
     const gcd_heap_size *size = &situation->size;
-    uint64_t references = gcd_minus(size->dense_bytes, size->small_bytes);
-    appetite needs = {.copied = size->basis == GCD_BASIS_SURVEY ? size->copied_bytes : size->bytes,
-                      .packed = by_core ? PACKED_OVERHEAD + gcd_scaled(size->private_bytes, PACKED_SHARE) : 0,
-                      .graph = gcd_scaled(size->small_bytes, GRAPH_PER_SMALL_BYTE) +
-                               gcd_scaled(references, GRAPH_PER_REFERENCE_BYTE),
+    uint64_t copied = size->basis == GCD_BASIS_SURVEY ? size->copied_bytes : size->bytes;
+    uint64_t graph = gcd_scaled(size->small_bytes, GRAPH_PER_SMALL_BYTE) +
+                     gcd_scaled(gcd_minus(size->dense_bytes, size->small_bytes), GRAPH_PER_REFERENCE_BYTE);
+    appetite needs = {.copied = copied,
+                      .packed = by_core ? PACKED_OVERHEAD + size->private_bytes / GCD_USUAL_PACKING
+                                        : copied / GCD_USUAL_PACKING,
+                      .index = size->bytes / GCD_HEAP_BYTES_PER_INDEX_BYTE,
+                      .tables = TABLES_OVERHEAD + size->small_bytes / SMALL_PER_TABLE_BYTE,
                       .beside = situation->output.system.in_memory ? situation->estimate.dump_bytes : 0};
-    needs.graph += GRAPH_OVERHEAD + gcd_minus(size->bytes, size->dense_bytes) / PLAIN_PER_INDEX_BYTE;
-    if (options->loading) {
-        needs.beside = MAX(gcd_estimate_analysis(gcd_likely_objects(size)), needs.graph);
-        needs.graph = GRAPH_OVERHEAD + size->bytes / PLAIN_PER_INDEX_BYTE;
-    }
-    needs.most = GCD_LEAST_MEMORY_BYTES + needs.packed + needs.copied + needs.graph;
-    /* A core is unpacked as it is read, so a part of its heap at a time is enough. */
-    if (situation->spool.in_memory)
-        needs.least =
-            needs.most - (by_core ? gcd_minus(needs.copied, size->small_bytes / SMALL_PER_CACHED_BYTE) : 0);
-    else
-        needs.least = MIN(needs.most, GCD_LEAST_MEMORY_BYTES + (by_core ? LEAST_CORE_BYTES : 0) +
-                                          size->small_bytes / COPIED_PER_INDEX_BYTE);
+    if (options->loading)
+        needs.beside = MAX(gcd_estimate_analysis(gcd_likely_objects(size)), graph);
+    /* Only the choice of values makes a file need the graph. */
+    needs.most = GCD_LEAST_MEMORY_BYTES + needs.tables + needs.index + needs.copied +
+                 (by_core ? needs.packed : 0) + (options->values && !options->loading ? graph : 0);
+    /* What is packed is unpacked as it is read, so a part of it at a time is enough. With a disk, the index
+     * of large objects may lie there too. */
+    uint64_t least =
+        situation->spool.in_memory
+            ? needs.index + needs.packed + size->small_bytes / SMALL_PER_CACHED_BYTE
+            : size->small_bytes / GCD_HEAP_BYTES_PER_INDEX_BYTE + (by_core ? LEAST_CORE_BYTES : 0);
+    needs.least = MIN(needs.most, GCD_LEAST_MEMORY_BYTES + needs.tables + least);
     return needs;
 }
 
-static uint64_t reading_time(const gcd_situation *situation, const appetite *needs, bool by_core)
+static uint64_t reading_time(const gcd_situation *situation, const appetite *needs, bool by_core,
+                             bool is_packed)
 {
     const gcd_heap_size *size = &situation->size;
     if (!by_core)
-        return gcd_time_under_quota(STOPPING_NS + gcd_scaled(needs->copied, COPY_NS_PER_BYTE),
-                                    COPY_PROCESSORS, situation->our_cpu_quota);
+        return gcd_time_under_quota(
+            STOPPING_NS + gcd_scaled(needs->copied, is_packed ? PACK_NS_PER_BYTE : COPY_NS_PER_BYTE),
+            COPY_PROCESSORS, situation->our_cpu_quota);
     uint64_t work = gcd_scaled(size->mapped_bytes, CORE_NS_PER_MAPPED_BYTE) +
                     gcd_scaled(size->private_bytes, CORE_NS_PER_USED_BYTE);
     return size->basis == GCD_BASIS_NONE
@@ -231,18 +235,15 @@ static void set_budget(const gcd_situation *situation, const appetite *needs, ui
     bool by_core = plan->method == GCD_COLLECT_CORE;
     plan->our_bytes = MAX(budget, needs->least);
     plan->our_need = MIN(plan->our_bytes, needs->most) + needs->beside;
-    plan->graph_bytes =
-        situation->spool.in_memory ? needs->graph : situation->size.small_bytes / COPIED_PER_INDEX_BYTE;
-    uint64_t extra = plan->our_bytes - needs->least;
-    const gcd_heap_survey survey = {.heap_bytes = situation->size.bytes, .copied_bytes = needs->copied};
-    if (by_core)
-        plan->core_bytes = situation->spool.in_memory ? plan->our_bytes - GCD_LEAST_MEMORY_BYTES
-                                                      : LEAST_CORE_BYTES + extra / 2;
-    if (!situation->spool.in_memory)
-        plan->spilled_bytes = by_core ? gcd_minus(needs->packed, plan->core_bytes)
-                                      : gcd_spilled_bytes(&survey, plan->our_bytes);
+    plan->graph_bytes = needs->tables + needs->index;
+    uint64_t room = plan->our_bytes - GCD_LEAST_MEMORY_BYTES;
+    bool is_packed = by_core || needs->copied + needs->index > room;
+    if (by_core && !situation->spool.in_memory)
+        room = LEAST_CORE_BYTES + (plan->our_bytes - needs->least) / 2;
+    plan->core_bytes = by_core ? room : 0;
+    plan->spilled_bytes = is_packed && !situation->spool.in_memory ? gcd_minus(needs->packed, room) : 0;
     double speed = (double)(situation->disk_speed ? situation->disk_speed : GCD_USUAL_DISK_SPEED);
-    plan->pause_ns = reading_time(situation, needs, by_core) +
+    plan->pause_ns = reading_time(situation, needs, by_core, is_packed) +
                      gcd_scaled(plan->spilled_bytes, (double)EP_SECOND_NS / speed);
 }
 
@@ -294,10 +295,12 @@ void gcd_plan_reading(const gcd_situation *situation, const gcd_collect_options 
         check_createdump(situation, options, plan);
     appetite needs = appetite_for(situation, options, by_core);
     budget_reading(situation, options, &needs, plan);
+    /* After the pause, packed blocks make way for the index. */
     uint64_t on_disk =
-        situation->spool.in_memory
+        situation->spool.in_memory || plan->our_bytes >= needs.most
             ? 0
-            : MAX(plan->spilled_bytes, gcd_minus(needs.most - (by_core ? needs.copied : 0), plan->our_bytes));
+            : MAX(plan->spilled_bytes,
+                  gcd_minus(GCD_LEAST_MEMORY_BYTES + plan->graph_bytes + needs.packed, plan->our_bytes));
     gcd_check_places(situation, on_disk, situation->spool.free_bytes, plan);
     /* The walk of malloc's blocks gives way by itself. */
     uint64_t least_ns = plan->pause_ns / ESTIMATE_ERROR;

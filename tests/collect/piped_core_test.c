@@ -58,7 +58,7 @@ TEST(what_passes_the_memory_goes_to_the_disk_enciphered_and_comes_back_whole)
     require_ok(core, error);
     assert_between(gcd_piped_core_memory(core), MB, 8 * MB);
     assert_int_equal(memcmp(gcd_piped_core_bytes(core), bytes, size), 0);
-    require_ok(gcd_piped_core_check(core, &error), error);
+    require_ok(gcd_vault_check(gcd_piped_core_vault(core), &error), error);
 
     const char *spill = text_of("$(find /proc/$PPID/fd -lname '%s/*')", scratch_folder());
     assert_between(strtoull(run_shell("tr -d '\\0' < %s | wc -c", spill).out, NULL, 10), 10 * MB, 17 * MB);

@@ -260,7 +260,12 @@ TEST(a_refusal_offers_only_what_would_work_for_this_user)
     situation.spool = (gcd_file_system){.in_memory = true, .free_bytes = 64 * GCD_MB};
     gcd_plan plan = plan_with(situation, USUAL);
     assert_true(gcd_offers(&plan.objection, GCD_TRY_SPOOL));
-    assert_false(gcd_offers(&plan.objection, GCD_TRY_RUN)); /* Reading memory needs the disk too. */
+    assert_true(gcd_offers(&plan.objection, GCD_TRY_RUN)); /* Packed, the heap needs no disk. */
+    gcd_situation larger = pod(180 * GCD_MB, 90 * GCD_MB);
+    larger.spool = situation.spool;
+    plan = plan_with(larger, USUAL);
+    assert_int_not_equal(plan.ground, GCD_NO_GROUND);
+    assert_false(gcd_offers(&plan.objection, GCD_TRY_RUN));
 
     situation = pod(100 * GCD_MB, GB);
     situation.unloading = GCD_UNLOADING_POSSIBLE;
@@ -303,7 +308,9 @@ TEST(the_pause_allows_for_the_disk_and_the_quota_and_has_a_limit)
 {
     gcd_situation situation = able_to(GCD_COLLECT_MEMORY, pod(800 * GCD_MB, 200 * GCD_MB));
     situation.disk_speed = 125 * GCD_MB;
-    assert_between(plan_for(situation).pause_ns, 5 * EP_SECOND_NS, 7 * EP_SECOND_NS);
+    assert_between(plan_for(situation).pause_ns, EP_SECOND_NS, 2 * EP_SECOND_NS);
+    situation.disk_speed = 25 * GCD_MB;
+    assert_between(plan_for(situation).pause_ns, 2 * EP_SECOND_NS, 7 * EP_SECOND_NS);
     gcd_plan plan = plan_with(
         situation, (gcd_collect_options){.method = GCD_COLLECT_MEMORY, .max_pause_ns = EP_SECOND_NS});
     assert_int_equal(plan.ground, GCD_GROUND_PAUSE);

@@ -6,13 +6,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "eventpipe/base/error.h"
+#include "gcdump/base/vault.h"
 
 typedef struct gcd_piped_core gcd_piped_core;
 
 typedef struct gcd_piping {
     uint64_t memory_bytes; /* For the packed core. */
-    const char *folder;    /* Borrowed. On a disk, for the rest; or NULL. */
+    const char *folder;    /* On a disk, for the rest; or NULL. */
     /* Otherwise the bulk of a large managed array without references may read as zeros. No other memory is
      * left out. */
     bool whole_arrays;
@@ -31,7 +31,6 @@ uint64_t gcd_piped_core_memory(const gcd_piped_core *core);
  * read through a cache of this size, as those of a vault are. */
 bool gcd_piped_core_end(gcd_piped_core *core, uint64_t cache_size, ep_error *error);
 const uint8_t *gcd_piped_core_bytes(const gcd_piped_core *core);
-/* Fails if zeros were shown in place of bytes that could not be read back. */
-bool gcd_piped_core_check(const gcd_piped_core *core, ep_error *error);
+gcd_vault *gcd_piped_core_vault(const gcd_piped_core *core);
 
 #endif

@@ -9,14 +9,18 @@
 
 /* What reading needs however much of the rest is on disk. */
 #define GCD_LEAST_MEMORY_BYTES ((uint64_t)32 << 20)
+/* The index of objects takes a 32nd of the heap's size, and marking a 64th. The copy is packed unless it fits
+ * beside these two amounts. */
+#define GCD_HEAP_BYTES_PER_INDEX_BYTE 20U
 
 /* All zero is the default. What it points to is borrowed for the call. */
 typedef struct gcd_memory_options {
     const char *sysroot;
     struct gcd_piped_core *piped_core; /* Read in place of a core's descriptor, and taken over. */
     bool addresses, fields;            /* As for loading. A file that is written always has both. */
-    /* The memory to stay within, or 0. What does not fit goes to unnamed files in the folder, or in any
-     * temporary folder if that is NULL. The graph of a heap that is handed back is always in memory. */
+    /* The memory to stay within, or 0. What does not fit even packed goes to unnamed files in the folder, or
+     * in any temporary folder if that is NULL. The graph of a heap that is handed back is always in memory.
+     */
     uint64_t memory_bytes;
     const char *overflow_folder;
     uint64_t deadline_ns; /* On the clock of ep_now_ns. */
@@ -35,7 +39,8 @@ typedef struct gcd_memory_options {
     /* Optional. It is called as soon as the process runs again with its heap copied, once for each attempt.
      */
     void (*after_copy)(void *context);
-    /* May add columns to the heap. */
+    /* Optional. It may add columns to the heap, which is NULL unless `values` are wanted and there is room.
+     */
     bool (*before_writing)(void *context, gcd_heap *heap, ep_error *error);
     void *context; /* For the callbacks. */
 } gcd_memory_options;
@@ -54,9 +59,6 @@ typedef struct gcd_heap_survey {
  * memory: with a system_error of EPERM or EACCES if it may not be traced, and with EP_E_NOT_FOUND or
  * EP_E_UNSUPPORTED for its runtime. */
 bool gcd_memory_survey(pid_t pid, gcd_heap_survey *survey, ep_error *error);
-
-/* How much of the heap would be written to a disk while the process is stopped, within that much memory. */
-uint64_t gcd_spilled_bytes(const gcd_heap_survey *survey, uint64_t memory_bytes);
 
 /* These two stop the process while they copy its heap. The heap that is handed back reads objects from that
  * copy, but for the bulk of a large array of numbers or of a long string, which it reads from the process. On

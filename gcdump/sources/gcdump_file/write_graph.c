@@ -6,7 +6,6 @@
 #include "gcdump/base/pipeline.h"
 #include "gcdump/heap/bits.h"
 #include "gcdump/heap/indexes.h"
-#include "gcdump/sources/gcdump_file/writer.h"
 
 #define NODES_PER_JOB 32768U
 
@@ -63,8 +62,7 @@ static bool commit_job(void *context, void *scratch, size_t job, ep_error *error
 {
     (void)job;
     const graph_source *from = context;
-    return gcd_file_put_records(from->writer, scratch, error) &&
-           (!from->options->may_go_on || from->options->may_go_on(from->options->context, error));
+    return gcd_file_put_records(from->writer, scratch, error);
 }
 
 static bool write_records(void *context, gcd_file_writer *writer, ep_error *error)
@@ -101,41 +99,43 @@ static uint64_t note_sizes(gcd_graph graph, gcd_bands bands)
     return total;
 }
 
+bool gcd_write_heap_from(const gcd_heap *heap, gcd_file_content content, bool has_fields, const char *output,
+                         const gcd_convert_options *options, gcd_conversion *result, ep_error *error)
+{
+    const gcd_graph *graph = &heap->graph;
+    *result = (gcd_conversion){.facts = heap->facts, .has_read_input = true};
+    content.node_count = graph->node_count;
+    content.type_count = graph->type_count;
+    content.root = graph->root;
+    content.is_64_bit = graph->is_64_bit;
+    content.types = graph->types;
+    content.multipliers = graph->multipliers;
+    content.facts = &heap->facts;
+    content.columns = &graph->columns;
+    content.attachments = options->attachments;
+    content.size_limit = options->size_limit;
+    content.observer = options->observer;
+    for (uint32_t field = GCD_FIRST_NAMED_FIELD; has_fields && field < graph->field_count; field++)
+        gcd_put_text(&content.field_names, graph->field_names[field]);
+    bool ok = gcd_file_write(&content, output, &result->file_size, &result->too_large, error);
+    ep_buffer_free(&content.field_names);
+    return ok;
+}
+
 bool gcd_write_heap(const gcd_heap *heap, const char *output, const gcd_convert_options *options,
                     gcd_conversion *result, ep_error *error)
 {
     const gcd_graph *graph = &heap->graph;
     *result = (gcd_conversion){.facts = heap->facts, .has_read_input = true};
     graph_source from = {.graph = graph, .options = options};
-    gcd_file_content content = {
-        .node_count = graph->node_count,
-        .type_count = graph->type_count,
-        .root = graph->root,
-        .is_64_bit = graph->is_64_bit,
-        .order = GCD_RECORDS_IN_ORDER,
-        .types = graph->types,
-        .bands = &from.bands,
-        .multipliers = graph->multipliers,
-        .facts = &heap->facts,
-        .columns = &graph->columns,
-        .attachments = options->attachments,
-        .size_limit = options->size_limit,
-        .observer = options->observer,
-        .node_scratch = options->node_scratch,
-        .context = &from,
-        .write_records = write_records,
-        .write_addresses = write_addresses,
-    };
-    if (!gcd_bands_cover(&from.bands, graph->type_count, error) || !collect_weak_edges(&from, error)) {
-        gcd_bands_free(&from.bands);
-        return false;
-    }
-    content.total_size = note_sizes(*graph, from.bands);
-    for (uint32_t field = GCD_FIRST_NAMED_FIELD; graph->edge_fields && field < graph->field_count; field++)
-        gcd_put_text(&content.field_names, graph->field_names[field]);
-
-    bool ok = gcd_file_write(&content, output, &result->file_size, &result->too_large, error);
-    ep_buffer_free(&content.field_names);
+    bool ok = gcd_bands_cover(&from.bands, graph->type_count, error) && collect_weak_edges(&from, error);
+    gcd_file_content content = {.total_size = ok ? note_sizes(*graph, from.bands) : 0,
+                                .order = GCD_RECORDS_IN_ORDER,
+                                .bands = &from.bands,
+                                .context = &from,
+                                .write_records = write_records,
+                                .write_addresses = write_addresses};
+    ok = ok && gcd_write_heap_from(heap, content, graph->edge_fields != NULL, output, options, result, error);
     free(from.weak_edges);
     gcd_bands_free(&from.bands);
     return ok;

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "gcdump/base/remedies.h"
 #include "gcdump/base/units.h"
@@ -10,7 +11,7 @@
 #include "gcdump/process/process.h"
 #include "gcdump/sources/assemblies/loaded.h"
 #include "gcdump/sources/core/core_file.h"
-#include "gcdump/sources/coreclr/heap/native.h"
+#include "gcdump/sources/coreclr/heap/image.h"
 
 #define RUNTIME_LIBRARY "/libcoreclr.so"
 #define ADVICE_SYSROOT "copy them from where the process ran, and "
@@ -23,6 +24,7 @@ typedef struct core_image {
     gcd_image image;
     gcd_core core;
     gcd_mapping *mappings;
+    gcd_vault *scattered;
     char *sysroot;
     pthread_mutex_t lock;
 } core_image;
@@ -39,6 +41,7 @@ static size_t read_core(void *context, uint64_t address, void *bytes, size_t siz
 static void close_core(gcd_image *image)
 {
     core_image *from = (core_image *)image;
+    gcd_vault_close(from->scattered);
     gcd_core_close(&from->core);
     free(from->mappings);
     free(from->sysroot);
@@ -155,6 +158,48 @@ static bool explain_failure(const core_image *from, ep_error *error)
     return false;
 }
 
+/* These two are for the regions that do not lie in one piece in the core. */
+static bool copy_scattered(core_image *from, uint64_t size, ep_error *error)
+{
+    gcd_clr_gc *gc = &from->image.snapshot.gc;
+    gcd_block *copies = gcd_store_take(&from->image.store, size, error);
+    uint8_t *copy = copies ? copies->bytes : NULL;
+    for (gcd_clr_region *region = gc->regions; copy && region < gc->regions + gc->region_count; region++) {
+        if (region->bytes)
+            continue;
+        gather(&from->core, region->start, region->end, copy);
+        region->bytes = copy;
+        copy += gcd_clr_region_size(region);
+    }
+    return copies != NULL;
+}
+
+static bool pack_scattered(core_image *from, uint64_t size, ep_error *error)
+{
+    gcd_clr_gc *gc = &from->image.snapshot.gc;
+    gcd_store *store = &from->image.store;
+    gcd_clr_region *end = gc->regions + gc->region_count;
+    uint64_t words[GCD_VAULT_BLOCK / 8], offset = 0;
+    bool ok = (from->scattered = gcd_store_open_vault(store, size, error)) != NULL;
+    for (const gcd_clr_region *region = gc->regions; region < end; region++) {
+        for (uint64_t at = region->start; ok && !region->bytes && at < region->end; at += sizeof words) {
+            memset(words, 0, sizeof words);
+            gather(&from->core, at, MIN(at + sizeof words, region->end), (uint8_t *)words);
+            ok = gcd_vault_put(from->scattered, offset, at, words, error);
+            offset += sizeof words;
+        }
+    }
+    const uint8_t *view =
+        ok ? gcd_store_view_vault(store, from->scattered, offset, store->free_bytes / 2, error) : NULL;
+    for (gcd_clr_region *region = gc->regions; view && region < end; region++) {
+        if (!region->bytes) {
+            region->bytes = view;
+            view += roundup(gcd_clr_region_size(region), sizeof words);
+        }
+    }
+    return view != NULL;
+}
+
 static bool find_regions(core_image *from, uint64_t *absent_bytes, ep_error *error)
 {
     const gcd_core *core = &from->core;
@@ -173,16 +218,8 @@ static bool find_regions(core_image *from, uint64_t *absent_bytes, ep_error *err
         return fail_without_heap(error);
     if (gc->heap_bytes / MOST_HEAP_PER_CORE_BYTE > core->size || gc->heap_bytes - *absent_bytes > core->size)
         return core->size < core->whole_size ? gcd_core_fail_cut(core, error) : fail_without_heap(error);
-    gcd_block *copies = gcd_store_take(&from->image.store, scattered, scattered, error);
-    uint8_t *copy = copies ? copies->bytes : NULL;
-    for (gcd_clr_region *region = gc->regions; copy && region < gc->regions + gc->region_count; region++) {
-        if (region->bytes)
-            continue;
-        gather(core, region->start, region->end, copy);
-        region->bytes = copy;
-        copy += gcd_clr_region_size(region);
-    }
-    return copies != NULL;
+    return scattered <= from->image.store.free_bytes ? copy_scattered(from, scattered, error)
+                                                     : pack_scattered(from, scattered, error);
 }
 
 static bool take_snapshot(core_image *from, const gcd_memory_options *options, uint64_t *absent_bytes,
@@ -201,10 +238,11 @@ static bool take_snapshot(core_image *from, const gcd_memory_options *options, u
     if (!gcd_clr_snapshot_take(&image->snapshot, image->clr, from->core.threads, from->core.thread_count,
                                error))
         return explain_failure(from, error);
-    gcd_image_reserve(image, image->snapshot.gc.heap_bytes);
     if (!find_regions(from, absent_bytes, error))
         return false;
-    gcd_image_scan_malloc(image, 0, &from->core, from->core.threads, from->core.thread_count, 0, options);
+    gcd_malloc_limits limits = gcd_malloc_limits_of(&image->store, options, 0);
+    gcd_scan_malloc(&image->malloc, image->clr, &image->snapshot.gc, 0, &from->core, from->core.threads,
+                    from->core.thread_count, &limits);
     return true;
 }
 
@@ -269,7 +307,7 @@ static bool read_heap(int fd, const gcd_memory_options *options, bool for_writin
     }
     from->sysroot = sysroot;
     gcd_image_start(&from->image, options, close_core);
-    from->image.store.holds_heap_apart = piped != NULL;
+    from->image.store.core_vault = piped ? gcd_piped_core_vault(piped) : NULL;
     pthread_mutex_init(&from->lock, NULL);
     uint64_t absent_bytes = 0;
     if (!(piped ? gcd_core_open_piped(&from->core, piped, sysroot, error)
@@ -280,8 +318,8 @@ static bool read_heap(int fd, const gcd_memory_options *options, bool for_writin
     }
     if (!gcd_image_to_heap(&from->image, options, for_writing, heap, error) ||
         !add_attachments(from, options, &heap->graph.columns, error) ||
-        (piped && !gcd_piped_core_check(piped, error))) {
-        gcd_image_free_heap(heap);
+        !gcd_store_check(&from->image.store, error)) {
+        gcd_heap_free(heap);
         return false;
     }
     add_facts(from, absent_bytes, options, &heap->facts);
@@ -307,7 +345,7 @@ bool gcd_core_dump(int fd, const gcd_memory_options *options, const char *output
     *result = (gcd_conversion){0};
     bool ok = read_heap(fd, &whole, true, &heap, error ? error : &ignored) &&
               gcd_image_write_heap(&heap, &whole, output, result, error);
-    gcd_image_free_heap(&heap);
+    gcd_heap_free(&heap);
     return ok;
 }
 

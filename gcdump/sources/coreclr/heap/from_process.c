@@ -12,8 +12,6 @@
 #include "gcdump/base/units.h"
 #include "gcdump/process/process.h"
 #include "gcdump/sources/coreclr/heap/copy.h"
-#include "gcdump/sources/coreclr/heap/large_objects.h"
-#include "gcdump/sources/coreclr/heap/native.h"
 #include "gcdump/sources/coreclr/internal.h"
 #include "gcdump/sources/live/stop.h"
 
@@ -205,9 +203,12 @@ static outcome try_stop(process_image *from, gcd_clr_activity tolerated, ep_erro
     bool ok = in_gc ||
               (gcd_clr_snapshot_take(&image->snapshot, image->clr, stop.threads, stop.thread_count, error) &&
                gcd_copy_regions(copy, error));
-    if (ok && !in_gc)
-        gcd_image_scan_malloc(image, from->pid, NULL, stop.threads, stop.thread_count,
-                              deadline_for_malloc(options, start), options);
+    if (ok && !in_gc) {
+        gcd_malloc_limits limits =
+            gcd_malloc_limits_of(&image->store, options, deadline_for_malloc(options, start));
+        gcd_scan_malloc(&image->malloc, image->clr, &image->snapshot.gc, from->pid, NULL, stop.threads,
+                        stop.thread_count, &limits);
+    }
     from->stop = NULL;
     bool held = gcd_stop_end(&stop);
     *options->paused_ns += stop.pause_ns;
@@ -247,15 +248,17 @@ static bool stop_and_copy(process_image *from, ep_error *error)
 }
 
 /* Reading the statics once beforehand leaves only their slots for the stop. */
-static bool take_snapshot(process_image *from, const gcd_memory_options *options, ep_error *error)
+static bool take_snapshot(process_image *from, const gcd_memory_options *options, bool for_writing,
+                          ep_error *error)
 {
     gcd_image *image = &from->image;
-    from->copy = (gcd_copy){.image = image, .options = options};
+    from->copy =
+        (gcd_copy){.image = image, .options = options, .keeps_contents = !for_writing || options->values};
     gcd_notify(options->observer, GCD_PROGRESS, "copying %s of heap",
                gcd_bytes_text(image->snapshot.gc.heap_bytes).text);
     gcd_clr_statics(image->clr, &image->snapshot.statics, &image->snapshot.static_count, NULL);
-    gcd_image_reserve(image, image->snapshot.gc.heap_bytes);
-    bool ok = gcd_copy_prepare(&from->copy, &image->snapshot.gc, error) && stop_and_copy(from, error);
+    bool ok = gcd_copy_prepare(&from->copy, &image->snapshot.gc, error) && stop_and_copy(from, error) &&
+              gcd_copy_finish(&from->copy, error);
     from->copy.options = NULL;
     from->is_copied = ok;
     if (ok && options->after_copy)
@@ -288,13 +291,13 @@ static bool read_once(pid_t pid, const gcd_memory_options *options, bool for_wri
     process_image *from = open_process(pid, options, error);
     if (!from)
         return false;
-    if (!take_snapshot(from, options, error)) {
+    if (!take_snapshot(from, options, for_writing, error)) {
         gcd_image_close(&from->image);
         return false;
     }
     if (!gcd_image_to_heap(&from->image, options, for_writing, heap, error) ||
         !is_running(pid, &process, error)) {
-        gcd_image_free_heap(heap);
+        gcd_heap_free(heap);
         return false;
     }
     add_facts(from, &process, &heap->facts.process);
@@ -319,7 +322,7 @@ static bool read_heap(pid_t pid, const gcd_memory_options *options, bool for_wri
         if (heap->facts.verdict.completeness == GCD_COMPLETE || attempt == MOST_ATTEMPTS || !has_time)
             return true;
         gcd_notify(options->observer, GCD_NOTICE, "%s; reading the heap again", heap->facts.verdict.reason);
-        gcd_image_free_heap(heap);
+        gcd_heap_free(heap);
     }
     return false;
 }
@@ -338,6 +341,6 @@ bool gcd_memory_dump(pid_t pid, const gcd_memory_options *options, const char *o
     *result = (gcd_conversion){0};
     bool ok = read_heap(pid, &whole, true, &heap, error) &&
               gcd_image_write_heap(&heap, &whole, output, result, error);
-    gcd_image_free_heap(&heap);
+    gcd_heap_free(&heap);
     return ok;
 }

@@ -5,6 +5,7 @@
 #include "gcdump/sources/coreclr/runtime.h"
 
 #define GCD_CLR_MIN_OBJECT_SIZE 24U
+#define GCD_CLR_LENGTH_OFFSET 8U
 #define GCD_CLR_MAX_HEAPS 1024U
 #define GCD_CLR_MAX_REGIONS 4000000U
 #define GCD_CLR_MAX_HEAP_BYTES ((uint64_t)1 << 42)
@@ -64,6 +65,24 @@ void gcd_clr_gc_free(gcd_clr_gc *gc);
 size_t gcd_clr_gc_region_from(const gcd_clr_gc *gc, uint64_t address);
 /* NULL if no region holds the address. */
 const gcd_clr_region *gcd_clr_gc_region_at(const gcd_clr_gc *gc, uint64_t address);
+
+#define GCD_KEPT_START 8192U /* Enough for a sample of a long string. */
+
+typedef struct gcd_large_object {
+    uint64_t address, size; /* The size is a multiple of 8. */
+    uint64_t slot_count;
+    uint64_t needed_size; /* From its start: all of it, unless it has no references and is long. */
+} gcd_large_object;
+
+/* Steps through a region of large or pinned objects, reading only their headers. Start with an object of all
+ * zero. False after the last. Where no valid object is, the rest of the region comes as one that is all
+ * slots. A region of small objects comes as one with no slots. */
+bool gcd_next_large_object(gcd_clr *clr, const gcd_clr_region *region, gcd_large_object *object);
+
+static inline uint64_t gcd_object_stride(uint64_t size)
+{
+    return (size + 7) & ~(uint64_t)7;
+}
 
 static inline uint64_t gcd_clr_region_size(const gcd_clr_region *region)
 {

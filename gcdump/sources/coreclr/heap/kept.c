@@ -1,14 +1,12 @@
-#include "gcdump/sources/coreclr/heap/kept.h"
-
+/* What the GC keeps besides live objects: dead ones, the holes that pins hold in place, and handles. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "gcdump/base/pipeline.h"
 #include "gcdump/heap/dead.h"
 #include "gcdump/heap/parts.h"
 #include "gcdump/sources/coreclr/fields.h"
-#include "gcdump/sources/coreclr/heap/objects.h"
+#include "gcdump/sources/coreclr/heap/steps.h"
 
 /* Each table keeps some handles of each type in a cache, where they look allocated. */
 #define CACHED_HANDLES 256U
@@ -16,44 +14,20 @@
 #define LEAST_HOLES_TO_EXPLAIN ((uint64_t)4 << 20)
 #define HANDLE_FLAGS 3U /* GCHandle keeps them in the low bits of a handle's address. */
 
-typedef struct gcd_pin {
-    uint64_t handle, address;
-    uint64_t hole_bytes;
-    const gcd_clr_type *type, *holder;
-    uint32_t offset; /* Of the handle in its holder, unless that is an array. */
-} gcd_pin;
-
 typedef struct tally {
     uint64_t count, bytes;
 } tally;
 
+typedef struct gcd_dead_tallies {
+    tally by_generation[GCD_DEAD_GENERATIONS];
+} gcd_dead_tallies;
+
 typedef struct recording {
     gcd_objects *objects;
     gcd_handle_census *handles;
-    size_t type_count;
-    tally (*dead)[GCD_DEAD_GENERATIONS]; /* By the type's index. */
+    const gcd_dead_tallies *dead;
     gcd_parts parts;
-    gcd_shape_cache cache;
 } recording;
-
-bool gcd_count_handles(gcd_handle_census *census, unsigned type, bool pins, uint64_t address,
-                       const uint64_t *targets, uint64_t free_mask)
-{
-    for (unsigned i = 0; i < 64; i++) {
-        if (!targets[i]) {
-            census->without_target[type] += !(free_mask >> i & 1);
-            continue;
-        }
-        census->with_target[type]++;
-        if (!pins)
-            continue;
-        if (!ep_array_reserve(&census->pins, &census->pin_capacity, census->pin_count + 1, sizeof(gcd_pin)))
-            return false;
-        census->pins[census->pin_count++] =
-            (gcd_pin){.handle = address + i * sizeof *targets, .address = targets[i]};
-    }
-    return true;
-}
 
 static void add_handles(gcd_part *table, const char *kind, const char *ending, uint64_t count)
 {
@@ -78,50 +52,58 @@ static void record_handles(recording *r)
     }
 }
 
-/* One thread's. */
-typedef struct region_tally {
-    gcd_shape_cache cache;
-    bool has_any;
-    tally by_type[];
-} region_tally;
+/* The shapes that a chunk has dead objects of are linked, so that a commit does not go through all. */
+typedef struct chunk_tallies {
+    gcd_clr_generation generation;
+    uint32_t first; /* As each link, 1 plus a shape's index, or 0. */
+    struct {
+        tally sum;
+        uint32_t next;
+    } by_shape[];
+} chunk_tallies;
 
-static bool count_dead(void *context, void *scratch, size_t job, ep_error *error)
+static bool count_dead(void *context, void *scratch, const gcd_seen_batch *batch)
 {
-    const recording *r = context;
-    region_tally *found = scratch;
-    const gcd_clr_span *span = &r->objects->spans[job];
-    const gcd_cell *cells = r->objects->cells + span->first_word / 64;
-    for (uint64_t cell = 0; cell * 512 < span->size; cell++) {
-        for (uint64_t dead = cells[cell].starts & ~cells[cell].marks; dead; dead &= dead - 1) {
-            const uint8_t *bytes = span->bytes + cell * 512 + (uint64_t)__builtin_ctzll(dead) * 8;
-            __builtin_prefetch(bytes + 1024);
-            const gcd_shape *shape = gcd_shape_of(&r->objects->shapes, &found->cache, bytes);
-            if (!shape || shape->type->index >= r->type_count)
-                continue;
-            found->by_type[shape->type->index].count++;
-            found->by_type[shape->type->index].bytes += gcd_object_size(shape, bytes);
-            found->has_any = true;
+    (void)context;
+    chunk_tallies *found = scratch;
+    found->generation = batch->generation;
+    for (const gcd_seen *dead = batch->dead; dead < batch->dead + batch->dead_count; dead++) {
+        uint32_t index = dead->shape->index;
+        if (found->by_shape[index].sum.count++ == 0) {
+            found->by_shape[index].next = found->first;
+            found->first = index + 1;
         }
+        found->by_shape[index].sum.bytes += gcd_object_size(dead->shape, dead->bytes);
     }
-    return gcd_memory_may_go_on(r->objects->options, error);
+    return true;
 }
 
 /* Frozen objects are never collected, whether or not anything leads to them. */
-static bool commit_dead(void *context, void *scratch, size_t job, ep_error *error)
+static bool commit_dead(void *context, void *scratch)
 {
-    (void)error;
-    const recording *r = context;
-    region_tally *found = scratch;
-    gcd_clr_generation generation = r->objects->snapshot->gc.regions[job].generation;
-    for (size_t i = 0; found->has_any && i < r->type_count; i++) {
-        if (found->by_type[i].count && generation < GCD_DEAD_GENERATIONS) {
-            r->dead[i][generation].count += found->by_type[i].count;
-            r->dead[i][generation].bytes += found->by_type[i].bytes;
+    const gcd_kept *kept = context;
+    chunk_tallies *found = scratch;
+    for (; found->first; found->first = found->by_shape[found->first - 1].next) {
+        tally *part = &found->by_shape[found->first - 1].sum;
+        if (found->generation < GCD_DEAD_GENERATIONS) {
+            tally *sum = &kept->dead[found->first - 1].by_generation[found->generation];
+            *sum = (tally){sum->count + part->count, sum->bytes + part->bytes};
         }
-        found->by_type[i] = (tally){0};
+        *part = (tally){0};
     }
-    found->has_any = false;
     return true;
+}
+
+bool gcd_kept_begin(gcd_kept *kept, gcd_objects *objects, gcd_census_taker *taker, ep_error *error)
+{
+    size_t count = objects->shapes.count;
+    *kept = (gcd_kept){.objects = objects, .dead = calloc(count + 1, sizeof *kept->dead)};
+    *taker = (gcd_census_taker){.context = kept,
+                                .scratch_size =
+                                    sizeof(chunk_tallies) + count * sizeof((chunk_tallies *)0)->by_shape[0],
+                                .look = count_dead,
+                                .commit = commit_dead};
+    return kept->dead || ep_fail_memory(error, "the dead objects");
 }
 
 static const char *name_of(const recording *r, const gcd_clr_type *type)
@@ -130,14 +112,15 @@ static const char *name_of(const recording *r, const gcd_clr_type *type)
     return name ? name : "(a type with no name)";
 }
 
-static void record_dead_type(recording *r, const gcd_clr_type *type, gcd_part *const *parts, ep_buffer *out)
+static void record_dead_type(recording *r, const gcd_shape *shape, gcd_part *const *parts, ep_buffer *out)
 {
+    const gcd_clr_type *type = shape->type;
     gcd_dead_type record = {0};
     tally sums[GCD_DEAD_PARTS] = {0};
     uint64_t count = 0;
     for (size_t i = 0; i < GCD_DEAD_GENERATIONS; i++) {
-        count += record.counts[i] = r->dead[type->index][i].count;
-        record.bytes[i] = r->dead[type->index][i].bytes;
+        count += record.counts[i] = r->dead[shape->index].by_generation[i].count;
+        record.bytes[i] = r->dead[shape->index].by_generation[i].bytes;
         sums[gcd_dead_part_of(i)].count += record.counts[i];
         sums[gcd_dead_part_of(i)].bytes += record.bytes[i];
     }
@@ -157,43 +140,16 @@ static void record_dead_type(recording *r, const gcd_clr_type *type, gcd_part *c
     free(module);
 }
 
-/* Threads find the shapes in any order, and the file must not depend on that. */
-static int by_method_table(const void *left, const void *right)
-{
-    uint64_t a = (*(const gcd_clr_type *const *)left)->method_table,
-             b = (*(const gcd_clr_type *const *)right)->method_table;
-    return (a > b) - (a < b);
-}
-
 static bool record_dead(recording *r, gcd_columns *columns, ep_error *error)
 {
     const gcd_shapes *shapes = &r->objects->shapes;
-    size_t count = shapes->count;
-    const gcd_clr_type **types = calloc(count + 1, sizeof(gcd_clr_type *));
-    for (size_t i = 0; types && i < count; i++) {
-        types[i] = shapes->all[i]->type;
-        r->type_count = MAX(r->type_count, (size_t)types[i]->index + 1);
-    }
-    r->dead = calloc(r->type_count + 1, sizeof *r->dead);
     ep_buffer *out = gcd_add_attachment(columns, GCD_DEAD_ATTACHMENT);
-    gcd_pipeline regions = {.job_count = r->objects->snapshot->gc.region_count,
-                            .threads = r->objects->options->threads,
-                            .context = r,
-                            .scratch_size = sizeof(region_tally) + r->type_count * sizeof(tally),
-                            .prepare = count_dead,
-                            .commit = commit_dead};
-    bool ok = types && r->dead && out ? gcd_pipeline_run(&regions, error)
-                                      : ep_fail_memory(error, "the dead objects");
     gcd_part *parts[GCD_DEAD_PARTS];
     for (size_t i = 0; i < GCD_DEAD_PARTS; i++)
         parts[i] = gcd_parts_put(&r->parts, gcd_dead_parts[i], NULL, 0);
-    if (ok)
-        qsort(types, count, sizeof(gcd_clr_type *), by_method_table);
-    for (size_t i = 0; ok && i < count; i++)
-        record_dead_type(r, types[i], parts, out);
-    free(types);
-    free(r->dead);
-    return ok && (!out->failed || ep_fail_memory(error, "the dead objects"));
+    for (size_t i = 0; out && i < shapes->count; i++)
+        record_dead_type(r, shapes->all[i], parts, out);
+    return (out && !out->failed) || ep_fail_memory(error, "the dead objects");
 }
 
 static int by_address(const void *left, const void *right)
@@ -215,14 +171,14 @@ static size_t blame_pins(recording *r, gcd_part *pinned, gcd_part *unpinned)
     if (count)
         qsort(pins, count, sizeof *pins, by_address);
     for (const gcd_clr_region *region = gc->regions; region < gc->regions + gc->region_count; region++) {
-        uint64_t holes = objects->census[region - gc->regions].free_bytes;
+        uint64_t holes = objects->walks[region - gc->regions].free_bytes;
         bool is_hollow = region->generation <= GCD_CLR_GEN2 && holes > gcd_clr_region_size(region) / 2;
         size_t first = blamed;
         for (; next < count && pins[next].address < region->end; next++) {
             const uint8_t *bytes = is_hollow && pins[next].address >= region->start
                                        ? gcd_live_object(objects, pins[next].address)
                                        : NULL;
-            const gcd_shape *shape = bytes ? gcd_shape_of(&objects->shapes, &r->cache, bytes) : NULL;
+            const gcd_shape *shape = bytes ? gcd_shape_of(&objects->shapes, bytes) : NULL;
             if (shape)
                 pins[blamed++] = (gcd_pin){pins[next].handle, pins[next].address, .type = shape->type};
         }
@@ -273,7 +229,7 @@ static bool find_holders(recording *r, gcd_pin *pins, size_t count, ep_error *er
         for (uint64_t cell = 0; cell * 512 < span->size; cell++) {
             for (uint64_t live = objects->cells[span->first_word / 64 + cell].marks; live; live &= live - 1) {
                 const uint8_t *bytes = span->bytes + cell * 512 + (uint64_t)__builtin_ctzll(live) * 8;
-                const gcd_shape *shape = gcd_shape_of(&objects->shapes, &r->cache, bytes);
+                const gcd_shape *shape = gcd_shape_of(&objects->shapes, bytes);
                 if (shape)
                     search_object(&search, shape, bytes);
             }
@@ -331,14 +287,16 @@ static bool record_holes(recording *r, ep_error *error)
     return true;
 }
 
-bool gcd_record_kept(gcd_objects *objects, gcd_handle_census *handles, gcd_columns *columns, ep_error *error)
+bool gcd_kept_finish(const gcd_kept *kept, gcd_columns *columns, ep_error *error)
 {
+    gcd_objects *objects = kept->objects;
     recording *r = calloc(1, sizeof *r);
     if (!r)
         return ep_fail_memory(error, "the GC's figures");
     const gcd_clr_gc *gc = &objects->snapshot->gc;
     r->objects = objects;
-    r->handles = handles;
+    r->handles = &objects->snapshot->handles;
+    r->dead = kept->dead;
     gcd_parts_put(&r->parts, GCD_PART_GC, NULL, gc->heap_bytes)->count = gc->is_server ? gc->heap_count : 0;
     record_handles(r);
     bool ok = record_dead(r, columns, error) && record_holes(r, error) &&

@@ -5,11 +5,15 @@
  * edge reaches the same fixed point as the GC's repeated passes. Exact roots go first, so that a word on a
  * stack becomes a root only if it holds what nothing else does.
  *
- * A heap that is not all in memory is slow to read at random. Its objects wait in a bitmap in place of a
- * stack, and are scanned in sweeps by address. */
+ * Each thread works from a small stack. What does not fit there, or is given away, waits in a bitmap, from
+ * which the threads take a unit at a time in sweeps by address. So marking never needs more than a 64th of
+ * the heap's size. A heap in a vault is slow to read at random, and there all waits that is outside the unit.
+ */
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "eventpipe/base/codec.h"
+#include "gcdump/base/pipeline.h"
 #include "gcdump/heap/limits.h"
 #include "gcdump/sources/coreclr/fields.h"
 #include "gcdump/sources/coreclr/heap/objects.h"
@@ -18,90 +22,163 @@
 #define OBJECT_BATCH 64U
 #define REFERENCE_BATCH 256U
 #define ADDRESS_BITS 56
-#define UNIT_CELLS (GCD_LEAST_VAULT_UNIT / 512)
-#define CHECK_EVERY 256U /* Batches. */
+#define UNIT_CELLS (GCD_VAULT_BLOCK / 512)
+#define STACK_SIZE (UNIT_CELLS * 64)
+#define LEAST_SHARED 128U /* A stack that is less deep is not worth waking a thread for. */
+#define CHECK_EVERY 256U  /* Batches. */
+
+typedef struct marking marking;
 
 typedef struct reference {
-    uint64_t target;
-    uint64_t *edge_count; /* Of its owner's chunk. */
+    uint64_t target, word;
+    uint64_t *edge_count; /* Of its owner's chunk, which has counted it already. */
 } reference;
 
-typedef struct marking {
+/* One thread's. */
+typedef struct marker {
+    marking *all;
     gcd_objects *objects;
-    uint64_t *stack; /* Of addresses. An object is pushed once, when it is marked. */
-    size_t depth;    /* How many objects wait. */
-    /* In place of the stack: a bit for each word, and one for each unit of cells that may have such bits. */
-    uint64_t *waiting, *busy_units;
-    size_t unit, unit_count; /* The first is where the sweep is. */
-    uint64_t unwalked_bytes; /* What objects that the walk missed may still add up to. */
+    uint64_t *chunk_edges;
+    uint64_t object_count, object_bytes, dangling_count, wild_count;
+    size_t unit; /* The one that it took last. */
+    bool has_parked;
+    size_t depth;
+    reference pending[REFERENCE_BATCH];
+    uint64_t stack[STACK_SIZE]; /* Of addresses. An object waits once, when it is marked. */
+} marker;
+
+struct marking {
+    gcd_objects *objects;
     /* The objects that own code: for a native LoaderAllocator the managed one, and for a dynamic method its
      * resolver. */
     ep_id_map owners;
-    reference pending[REFERENCE_BATCH];
-    gcd_shape_cache cache;
-} marking;
+    /* A bit for each word, and one for each unit of cells that may have such bits. */
+    _Atomic uint64_t *waiting, *busy_units;
+    size_t unit_count;
+    atomic_uint idle_count;
+    marker markers[GCD_MAX_THREADS]; /* The first also serves the steps that one thread takes. */
+
+    pthread_mutex_t lock; /* For the rest. */
+    pthread_cond_t has_news;
+    size_t unit; /* Where the sweep is. */
+    unsigned working_count;
+    bool has_failed;
+    uint64_t unwalked_bytes; /* What objects that the walk missed may still add up to. */
+};
+
+static inline bool has_bit(const uint64_t *bits, uint64_t word)
+{
+    return __atomic_load_n(bits, __ATOMIC_RELAXED) & gcd_word_bit(word);
+}
+
+/* False if another thread was first. */
+static inline bool set_bit(uint64_t *bits, uint64_t word) /* NOLINT(readability-non-const-parameter) */
+{
+    return !(__atomic_fetch_or(bits, gcd_word_bit(word), __ATOMIC_RELAXED) & gcd_word_bit(word));
+}
 
 /* Whether an object that the walk missed is at the address. */
 static bool accept_unwalked(marking *mark, const gcd_clr_span *span, uint64_t address)
 {
     gcd_objects *objects = mark->objects;
-    uint64_t offset = address - span->start, room = span->size - offset;
-    if (offset < objects->census[span - objects->spans].first_gap || room < GCD_CLR_MIN_OBJECT_SIZE)
+    uint64_t offset = address - span->start, room = span->size - offset,
+             word = gcd_word_number(span, address);
+    if (offset < objects->walks[span - objects->spans].first_gap || room < GCD_CLR_MIN_OBJECT_SIZE)
         return false;
-    const gcd_shape *shape = gcd_shape_of(&objects->shapes, &mark->cache, span->bytes + offset);
+    const gcd_shape *shape = gcd_shape_of(&objects->shapes, span->bytes + offset);
     uint64_t size = shape && !shape->is_free ? gcd_object_size(shape, span->bytes + offset) : UINT64_MAX;
-    if (size > room || gcd_object_stride(size) > mark->unwalked_bytes)
-        return false;
-    mark->unwalked_bytes -= gcd_object_stride(size);
-    uint64_t word = gcd_word_number(span, address);
-    objects->cells[word / 64].starts |= gcd_word_bit(word);
-    return true;
+    uint64_t *starts = &objects->cells[word / 64].starts;
+    pthread_mutex_lock(&mark->lock);
+    if (size <= room && gcd_object_stride(size) <= mark->unwalked_bytes && set_bit(starts, word))
+        mark->unwalked_bytes -= gcd_object_stride(size);
+    pthread_mutex_unlock(&mark->lock);
+    return has_bit(starts, word);
 }
 
-/* False if no object is at the address. */
-static inline bool reach(marking *mark, uint64_t address)
+static void park(marker *self, uint64_t word)
 {
-    gcd_objects *objects = mark->objects;
-    const gcd_clr_span *span = gcd_span_at(objects, address);
-    if (span && address % 8 == 0) {
-        uint64_t word = gcd_word_number(span, address), bit = gcd_word_bit(word);
-        gcd_cell *cell = &objects->cells[word / 64];
-        if (cell->marks & bit)
-            return true;
-        if (cell->starts & bit || accept_unwalked(mark, span, address)) {
-            cell->marks |= bit;
-            if (mark->waiting) {
-                mark->waiting[word / 64] |= bit;
-                mark->busy_units[word / 64 / UNIT_CELLS / 64] |= gcd_word_bit(word / 64 / UNIT_CELLS);
-            } else {
-                mark->stack[mark->depth] = address;
-            }
-            mark->depth++;
-            return true;
-        }
+    size_t unit = word / 64 / UNIT_CELLS;
+    self->all->waiting[word / 64] |= gcd_word_bit(word);
+    if (!(self->all->busy_units[unit / 64] & gcd_word_bit(unit)))
+        self->all->busy_units[unit / 64] |= gcd_word_bit(unit);
+    self->has_parked = true;
+}
+
+static void park_down_to(marker *self, size_t depth)
+{
+    while (self->depth > depth) {
+        uint64_t address = self->stack[--self->depth];
+        park(self, gcd_word_number(gcd_span_at(self->objects, address), address));
     }
-    objects->dangling_count++;
-    objects->snapshot->wild_references += address % 8 || address >> ADDRESS_BITS;
-    return false;
 }
 
-static void follow_pending(marking *mark, size_t count)
+static void share_work(marker *self)
 {
-    for (size_t i = 0; i < count; i++)
-        *mark->pending[i].edge_count += reach(mark, mark->pending[i].target);
+    if (self->depth >= LEAST_SHARED)
+        park_down_to(self, self->depth / 2);
+    if (!self->has_parked)
+        return;
+    self->has_parked = false;
+    pthread_mutex_lock(&self->all->lock);
+    pthread_cond_broadcast(&self->all->has_news);
+    pthread_mutex_unlock(&self->all->lock);
+}
+
+static void dangle(marker *self, reference lost)
+{
+    --*lost.edge_count;
+    self->dangling_count++;
+    self->wild_count += lost.target % 8 || lost.target >> ADDRESS_BITS;
+}
+
+static void follow_pending(marker *self, size_t count)
+{
+    gcd_cell *cells = self->objects->cells;
+    bool stays_in_unit = self->objects->store->vault || self->objects->store->core_vault;
+    size_t depth = self->depth;
+    for (const reference *next = self->pending; next < self->pending + count; next++) {
+        uint64_t word = next->word;
+        gcd_cell *cell = &cells[word / 64];
+        if (has_bit(&cell->marks, word))
+            continue;
+        if (!has_bit(&cell->starts, word) &&
+            !accept_unwalked(self->all, gcd_span_at(self->objects, next->target), next->target))
+            dangle(self, *next);
+        else if (!set_bit(&cell->marks, word))
+            continue;
+        else if (depth == STACK_SIZE || (stays_in_unit && word / 64 / UNIT_CELLS != self->unit))
+            park(self, word);
+        else
+            self->stack[depth++] = next->target;
+    }
+    self->depth = depth;
+    if (atomic_load_explicit(&self->all->idle_count, memory_order_relaxed))
+        share_work(self);
 }
 
 /* Returns how many are pending now. */
-static inline size_t add_pending(marking *mark, size_t count, reference found)
+EP_INLINE size_t add_pending(marker *self, size_t count, uint64_t target, uint64_t *edge_count)
 {
-    const gcd_clr_span *span = gcd_span_at(mark->objects, found.target);
-    if (span)
-        __builtin_prefetch(&mark->objects->cells[gcd_word_number(span, found.target) / 64]);
-    mark->pending[count++] = found;
+    const gcd_clr_span *span = gcd_span_at(self->objects, target);
+    if (__builtin_expect(!span || target % 8, 0)) {
+        dangle(self, (reference){.target = target, .edge_count = edge_count});
+        return count;
+    }
+    uint64_t word = gcd_word_number(span, target);
+    __builtin_prefetch(&self->objects->cells[word / 64]);
+    self->pending[count++] = (reference){target, word, edge_count};
     if (count < REFERENCE_BATCH)
         return count;
-    follow_pending(mark, count);
+    follow_pending(self, count);
     return 0;
+}
+
+/* For a root. False if no object is at the address. */
+static bool reach(marking *mark, uint64_t address)
+{
+    uint64_t edge_count = 1;
+    follow_pending(mark->markers, add_pending(mark->markers, 0, address, &edge_count));
+    return edge_count;
 }
 
 typedef struct unscanned {
@@ -111,97 +188,145 @@ typedef struct unscanned {
 } unscanned;
 
 /* Not done beforehand, since the walk may have missed every instance of the type. */
-static void set_live(const marking *mark, gcd_shape *shape)
+static void set_live(marking *mark, gcd_shape *shape)
 {
     const uint64_t *allocator =
         shape->type->is_collectible
             ? ep_id_map_find(&mark->owners, shape->type->loader_module->loader_allocator)
             : NULL;
-    shape->allocator = allocator ? *allocator : 0;
+    pthread_mutex_lock(&mark->lock);
+    if (!shape->is_live)
+        shape->allocator = allocator ? *allocator : 0;
     shape->is_live = true;
+    pthread_mutex_unlock(&mark->lock);
 }
 
-static inline size_t scan(marking *mark, size_t pending, unscanned object)
+EP_INLINE size_t scan(marker *self, size_t pending, unscanned object)
 {
-    gcd_shape *shape = gcd_shape_of(&mark->objects->shapes, &mark->cache, object.bytes);
+    gcd_shape *shape = gcd_shape_of(&self->objects->shapes, object.bytes);
+    size_t edges = 0;
     if (shape->has_keys) {
         size_t count;
-        const gcd_clr_dependent *dependents = gcd_dependents_of(mark->objects, object.address, &count);
-        for (size_t i = 0; i < count; i++)
-            pending = add_pending(mark, pending, (reference){dependents[i].value, object.edge_count});
+        const gcd_clr_dependent *dependents = gcd_dependents_of(self->objects, object.address, &count);
+        for (; edges < count; edges++)
+            pending = add_pending(self, pending, dependents[edges].value, object.edge_count);
     }
-    if (!shape->is_live)
-        set_live(mark, shape);
-    if (shape->allocator)
-        pending = add_pending(mark, pending, (reference){shape->allocator, object.edge_count});
+    if (!atomic_load_explicit(&shape->is_live, memory_order_acquire))
+        set_live(self->all, shape);
+    if (shape->allocator) {
+        pending = add_pending(self, pending, shape->allocator, object.edge_count);
+        edges++;
+    }
     const uint8_t *bytes = object.bytes;
     uint32_t slot_count = shape->slot_count, step = shape->component_size;
+    self->object_bytes += gcd_object_size(shape, bytes);
     for (uint32_t left = gcd_object_repeats(shape, bytes); left; left--, bytes += step) {
         for (uint32_t slot = 0; slot < slot_count; slot++) {
             uint64_t target = gcd_word_at(bytes + shape->offsets[slot]);
-            if (target)
-                pending = add_pending(mark, pending, (reference){target, object.edge_count});
+            if (target) {
+                pending = add_pending(self, pending, target, object.edge_count);
+                edges++;
+            }
         }
     }
+    *object.edge_count += edges;
     return pending;
 }
 
-static void find_busy_unit(marking *mark)
+static void scan_batch(marker *self)
 {
-    size_t at = mark->unit / 64;
+    unscanned batch[OBJECT_BATCH];
+    size_t count = MIN(self->depth, OBJECT_BATCH), pending = 0;
+    self->depth -= count;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t address = self->stack[self->depth + i];
+        const gcd_clr_span *span = gcd_span_at(self->objects, address);
+        batch[i] = (unscanned){span->bytes + (address - span->start), address,
+                               &self->chunk_edges[gcd_word_number(span, address) >> GCD_CHUNK_BITS]};
+        __builtin_prefetch(batch[i].bytes);
+        __builtin_prefetch(batch[i].bytes + 40);
+    }
+    for (size_t i = 0; i < count; i++)
+        pending = scan(self, pending, batch[i]);
+    follow_pending(self, pending);
+    self->object_count += count;
+}
+
+/* Under the lock. It moves the sweep on to the next busy unit, if there is one. */
+static bool find_busy_unit(marking *mark)
+{
+    size_t at = mark->unit / 64, word_count = mark->unit_count / 64 + 1;
     uint64_t bits = mark->busy_units[at] & ~(gcd_word_bit(mark->unit) - 1);
-    while (!bits) {
-        at = at == mark->unit_count / 64 ? 0 : at + 1;
+    for (size_t seen = 0; !bits && seen < word_count; seen++) {
+        at = at + 1 == word_count ? 0 : at + 1;
         bits = mark->busy_units[at];
     }
-    mark->unit = at * 64 + (size_t)__builtin_ctzll(bits);
+    if (bits)
+        mark->unit = gcd_first_word_of(at, bits);
+    return bits != 0;
 }
 
-/* The sweep stays in a unit until nothing waits there. Returns how many it took, which may be none. */
-static size_t take_in_order(marking *mark, uint64_t addresses[OBJECT_BATCH])
+/* False once all is marked, which is when nothing waits and no thread works. */
+static bool take_unit(marker *self, bool has_worked)
 {
-    const gcd_objects *objects = mark->objects;
-    size_t count = 0;
-    find_busy_unit(mark);
-    for (size_t cell = mark->unit * UNIT_CELLS; cell < (mark->unit + 1) * UNIT_CELLS && count < OBJECT_BATCH;
-         cell++) {
-        uint64_t *bits = &mark->waiting[cell];
-        const gcd_clr_span *span = *bits ? &objects->spans[gcd_region_of_cell(objects, cell)] : NULL;
-        for (; span && *bits && count < OBJECT_BATCH; *bits &= *bits - 1)
-            addresses[count++] =
-                span->start + (cell * 64 + (size_t)__builtin_ctzll(*bits) - span->first_word) * 8;
+    marking *mark = self->all;
+    bool has_unit;
+    pthread_mutex_lock(&mark->lock);
+    mark->working_count -= has_worked;
+    while (!(has_unit = !mark->has_failed && find_busy_unit(mark)) && mark->working_count) {
+        mark->idle_count++;
+        pthread_cond_wait(&mark->has_news, &mark->lock);
+        mark->idle_count--;
     }
-    if (count == 0)
+    if (has_unit) {
+        self->unit = mark->unit;
         mark->busy_units[mark->unit / 64] &= ~gcd_word_bit(mark->unit);
-    return count;
+        mark->working_count++;
+    } else {
+        pthread_cond_broadcast(&mark->has_news);
+    }
+    pthread_mutex_unlock(&mark->lock);
+    if (!has_unit)
+        return false;
+    const gcd_clr_span *span = gcd_span_of_chunk(self->objects, self->unit * UNIT_CELLS / GCD_CHUNK_CELLS);
+    for (size_t cell = self->unit * UNIT_CELLS; cell < (self->unit + 1) * UNIT_CELLS; cell++)
+        for (uint64_t bits = mark->waiting[cell] ? atomic_exchange(&mark->waiting[cell], 0) : 0; bits;
+             bits &= bits - 1)
+            self->stack[self->depth++] = span->start + gcd_word_offset(span, gcd_first_word_of(cell, bits));
+    return true;
 }
 
+static bool work(void *context, void *scratch, size_t job, ep_error *error)
+{
+    (void)scratch;
+    marking *mark = context;
+    marker *self = &mark->markers[job];
+    bool ok = true;
+    size_t batches = 0;
+    for (bool has_worked = false; take_unit(self, has_worked); has_worked = true) {
+        while (ok && self->depth) {
+            scan_batch(self);
+            ok = ++batches % CHECK_EVERY || gcd_memory_may_go_on(self->objects->options, error);
+        }
+        if (!ok) {
+            pthread_mutex_lock(&mark->lock);
+            mark->has_failed = true;
+            pthread_mutex_unlock(&mark->lock);
+        }
+    }
+    return ok;
+}
+
+/* Marks all that the objects reached so far lead to. */
 static bool drain(marking *mark, ep_error *error)
 {
-    gcd_objects *objects = mark->objects;
-    unscanned batch[OBJECT_BATCH];
-    uint64_t taken[OBJECT_BATCH];
-    for (size_t round = 1; mark->depth; round++) {
-        size_t count = mark->waiting ? take_in_order(mark, taken) : MIN(mark->depth, OBJECT_BATCH),
-               pending = 0;
-        mark->depth -= count;
-        const uint64_t *addresses = mark->waiting ? taken : mark->stack + mark->depth;
-        for (size_t i = 0; i < count; i++) {
-            uint64_t address = addresses[i];
-            const gcd_clr_span *span = gcd_span_at(objects, address);
-            batch[i] = (unscanned){span->bytes + (address - span->start), address,
-                                   &objects->chunk_edges[gcd_word_number(span, address) >> GCD_CHUNK_BITS]};
-            __builtin_prefetch(batch[i].bytes);
-            __builtin_prefetch(batch[i].bytes + 40);
-        }
-        for (size_t i = 0; i < count; i++)
-            pending = scan(mark, pending, batch[i]);
-        follow_pending(mark, pending);
-        objects->live_count += count;
-        if (round % CHECK_EVERY == 0 && !gcd_memory_may_go_on(objects->options, error))
-            return false;
-    }
-    return true;
+    gcd_pipeline workers = {.job_count = GCD_MAX_THREADS,
+                            .threads = mark->objects->options->threads,
+                            .context = mark,
+                            .scratch_size = 1,
+                            .prepare = work};
+    park_down_to(mark->markers, 0);
+    return gcd_pipeline_run(&workers, error);
 }
 
 /* The object that the walk found at the address, or NULL. */
@@ -220,10 +345,9 @@ static bool index_dependents(marking *mark)
     for (size_t i = 0; i < objects->snapshot->dependent_count; i++) {
         uint64_t key = objects->snapshot->dependents[i].key;
         const gcd_clr_span *span = gcd_span_at(objects, key);
-        gcd_shape *shape =
-            span && span->size - (key - span->start) >= GCD_CLR_MIN_OBJECT_SIZE
-                ? gcd_shape_of(&objects->shapes, &mark->cache, span->bytes + (key - span->start))
-                : NULL;
+        gcd_shape *shape = span && span->size - (key - span->start) >= GCD_CLR_MIN_OBJECT_SIZE
+                               ? gcd_shape_of(&objects->shapes, span->bytes + (key - span->start))
+                               : NULL;
         if (shape)
             shape->has_keys = true;
         if (!ep_id_map_add(&objects->first_dependents, key, i))
@@ -246,7 +370,7 @@ static uint64_t field_value(marking *mark, uint64_t address, const char *name)
 {
     gcd_objects *objects = mark->objects;
     const uint8_t *bytes = referenced_object(mark, address);
-    const gcd_shape *shape = bytes ? gcd_shape_of(&objects->shapes, &mark->cache, bytes) : NULL;
+    const gcd_shape *shape = bytes ? gcd_shape_of(&objects->shapes, bytes) : NULL;
     const gcd_clr_field *field = shape ? gcd_clr_field_named(objects->clr, shape->type, name) : NULL;
     return field && (uint64_t)field->offset + 16 <= shape->base_size ? gcd_word_at(bytes + 8 + field->offset)
                                                                      : 0;
@@ -268,7 +392,7 @@ static bool find_owners(marking *mark)
             const gcd_clr_root *root = &objects->snapshot->roots[i];
             const uint8_t *bytes =
                 root->kind >= GCD_CLR_ROOT_STACK ? NULL : referenced_object(mark, root->address);
-            if (!bytes || gcd_shape_of(&objects->shapes, &mark->cache, bytes)->type != wanted)
+            if (!bytes || gcd_shape_of(&objects->shapes, bytes)->type != wanted)
                 continue;
             uint64_t native = root->address;
             for (size_t step = 0; step < EP_COUNT_OF(kinds[kind].path) && kinds[kind].path[step]; step++)
@@ -293,26 +417,20 @@ static uint64_t object_around(marking *mark, uint64_t address)
         starts = objects->cells[--cell].starts;
     if (starts) {
         uint64_t offset = (cell * 64 + 63 - (unsigned)__builtin_clzll(starts) - span->first_word) * 8;
-        const gcd_shape *shape = gcd_shape_of(&objects->shapes, &mark->cache, span->bytes + offset);
+        const gcd_shape *shape = gcd_shape_of(&objects->shapes, span->bytes + offset);
         if (address - span->start - offset < gcd_object_stride(gcd_object_size(shape, span->bytes + offset)))
             return span->start + offset;
     }
     return address % 8 == 0 && accept_unwalked(mark, span, address) ? address : 0;
 }
 
-/* The GC never frees these, and the runtime's events list them all. */
-static void reach_frozen(marking *mark)
+static bool is_frozen(const gcd_objects *objects, uint64_t address)
 {
-    const gcd_objects *objects = mark->objects;
-    const gcd_clr_gc *gc = &objects->snapshot->gc;
-    for (size_t i = 0; i < gc->region_count; i++) {
-        const gcd_clr_region *region = &gc->regions[i];
-        for (uint64_t at = region->start; region->generation == GCD_CLR_FROZEN && at < region->end; at += 8)
-            if (walked_object(objects, at))
-                reach(mark, at);
-    }
+    const gcd_clr_span *span = gcd_span_at(objects, address);
+    return span && objects->snapshot->gc.regions[span - objects->spans].generation == GCD_CLR_FROZEN;
 }
 
+/* The slot of a static that holds a frozen object need not be in the heap. */
 static bool mark_from_exact_roots(marking *mark, ep_error *error)
 {
     const gcd_clr_snapshot *snapshot = mark->objects->snapshot;
@@ -322,7 +440,11 @@ static bool mark_from_exact_roots(marking *mark, ep_error *error)
             (root->kind < GCD_CLR_ROOT_STACK && !reach(mark, root->address)))
             root->address = 0;
     }
-    reach_frozen(mark);
+    for (const gcd_clr_static *variable = snapshot->statics;
+         variable < snapshot->statics + snapshot->static_count; variable++)
+        if (gcd_is_root_of_its_own(variable) && is_frozen(mark->objects, variable->object) &&
+            walked_object(mark->objects, variable->object))
+            reach(mark, variable->object);
     return drain(mark, error);
 }
 
@@ -339,7 +461,7 @@ static bool mark_from_stacks(marking *mark, ep_error *error)
         }
         uint64_t address = root->kind == GCD_CLR_ROOT_STACK ? object_around(mark, root->address) : 0;
         if (root->kind == GCD_CLR_ROOT_STACK)
-            root->address = gcd_live_object(objects, address) ? 0 : address;
+            root->address = gcd_live_object(objects, address) || is_frozen(objects, address) ? 0 : address;
     }
     for (size_t i = 0; i < snapshot->root_count; i++)
         if (snapshot->roots[i].kind == GCD_CLR_ROOT_STACK && snapshot->roots[i].address)
@@ -347,11 +469,55 @@ static bool mark_from_stacks(marking *mark, ep_error *error)
     return drain(mark, error);
 }
 
-static bool check_totals(gcd_objects *objects, ep_error *error)
+static gcd_totals totals_so_far(const marking *mark)
 {
-    for (size_t i = 0; i < objects->chunk_count; i++)
-        objects->edge_count += objects->chunk_edges[i];
-    if (objects->live_count > GCD_MAX_OBJECTS || objects->edge_count > GCD_MAX_EDGES)
+    gcd_totals totals = {0};
+    for (const marker *each = mark->markers; each < mark->markers + GCD_MAX_THREADS; each++) {
+        totals.objects += each->object_count;
+        totals.bytes += each->object_bytes;
+        for (size_t i = 0; i < mark->objects->chunk_count; i++)
+            totals.references += each->chunk_edges[i];
+    }
+    return totals;
+}
+
+/* The GC never frees these, and the runtime's events list them all. */
+static bool mark_frozen(marking *mark, ep_error *error)
+{
+    gcd_objects *objects = mark->objects;
+    const gcd_clr_gc *gc = &objects->snapshot->gc;
+    gcd_totals rooted = totals_so_far(mark);
+    for (const gcd_clr_region *region = gc->regions; region < gc->regions + gc->region_count; region++)
+        for (uint64_t at = region->start; region->generation == GCD_CLR_FROZEN && at < region->end; at += 8)
+            if (walked_object(objects, at))
+                reach(mark, at);
+    if (!drain(mark, error))
+        return false;
+    objects->live = totals_so_far(mark);
+    objects->unrooted = (gcd_totals){.objects = objects->live.objects - rooted.objects,
+                                     .bytes = objects->live.bytes - rooted.bytes,
+                                     .references = objects->live.references - rooted.references};
+    return true;
+}
+
+static bool add_up(const marking *mark, ep_error *error)
+{
+    gcd_objects *objects = mark->objects;
+    const marker *end = mark->markers + GCD_MAX_THREADS;
+    for (const marker *each = mark->markers; each < end; each++) {
+        objects->dangling_count += each->dangling_count;
+        objects->snapshot->wild_references += each->wild_count;
+    }
+    for (size_t i = 0; i < objects->chunk_count; i++) {
+        gcd_chunk *next = &objects->chunks[i + 1];
+        next->first_object = next[-1].first_object;
+        next->first_edge = next[-1].first_edge;
+        for (size_t cell = i * GCD_CHUNK_CELLS; cell < (i + 1) * GCD_CHUNK_CELLS; cell++)
+            next->first_object += gcd_count_marks(objects->cells[cell].marks);
+        for (const marker *each = mark->markers; each < end; each++)
+            next->first_edge += each->chunk_edges[i];
+    }
+    if (objects->live.objects > GCD_MAX_OBJECTS || objects->live.references > GCD_MAX_EDGES)
         return ep_fail(error, EP_E_LIMIT, "the heap passes the limit of %u objects or %u references",
                        GCD_MAX_OBJECTS, GCD_MAX_EDGES);
     return !objects->shapes.failed || ep_fail_memory(error, "the types");
@@ -359,33 +525,33 @@ static bool check_totals(gcd_objects *objects, ep_error *error)
 
 bool gcd_objects_mark(gcd_objects *objects, ep_error *error)
 {
+    size_t cell_count = objects->chunk_count * GCD_CHUNK_CELLS, unit_count = cell_count / UNIT_CELLS;
+    size_t size = (cell_count + unit_count / 64 + 1) * sizeof(uint64_t);
+    gcd_block *waiting = gcd_store_take_sparse(objects->store, size, size, error);
     marking *mark = calloc(1, sizeof *mark);
-    objects->chunk_edges = calloc(objects->chunk_count, sizeof *objects->chunk_edges);
-    if (!mark || !objects->chunk_edges) {
-        free(mark);
-        return ep_fail_memory(error, "marking");
+    uint64_t *chunk_edges = calloc(objects->chunk_count * GCD_MAX_THREADS + 1, sizeof *chunk_edges);
+    bool ok = waiting && ((mark && chunk_edges) || ep_fail_memory(error, "marking"));
+    if (ok) {
+        mark->objects = objects;
+        mark->waiting = (void *)waiting->bytes;
+        mark->busy_units = mark->waiting + cell_count;
+        mark->unit_count = unit_count;
+        pthread_mutex_init(&mark->lock, NULL);
+        pthread_cond_init(&mark->has_news, NULL);
+        for (size_t i = 0; i < GCD_MAX_THREADS; i++) {
+            mark->markers[i].all = mark;
+            mark->markers[i].objects = objects;
+            mark->markers[i].chunk_edges = chunk_edges + i * objects->chunk_count;
+        }
+        for (size_t i = 0; i < objects->snapshot->gc.region_count; i++)
+            mark->unwalked_bytes += objects->spans[i].size - objects->walks[i].first_gap;
+        ok = ((index_dependents(mark) && find_owners(mark)) || ep_fail_memory(error, "marking")) &&
+             mark_from_exact_roots(mark, error) && mark_from_stacks(mark, error) &&
+             mark_frozen(mark, error) && add_up(mark, error);
+        ep_id_map_free(&mark->owners);
     }
-    mark->objects = objects;
-    uint64_t most_objects = 0;
-    for (size_t i = 0; i < objects->snapshot->gc.region_count; i++) {
-        most_objects += objects->census[i].object_count;
-        mark->unwalked_bytes += objects->spans[i].size - objects->census[i].first_gap;
-    }
-    size_t size = (most_objects + mark->unwalked_bytes / GCD_CLR_MIN_OBJECT_SIZE + 1) * sizeof *mark->stack;
-    mark->unit_count = objects->cell_count / UNIT_CELLS + 1;
-    if (objects->store->holds_heap_apart)
-        size = (mark->unit_count * UNIT_CELLS + mark->unit_count / 64 + 1) * sizeof *mark->waiting;
-    gcd_block *stack = gcd_store_take(objects->store, size, size, error);
-    mark->stack = stack ? (void *)stack->bytes : NULL;
-    if (stack && objects->store->holds_heap_apart) {
-        mark->waiting = mark->stack;
-        mark->busy_units = mark->waiting + mark->unit_count * UNIT_CELLS;
-    }
-    bool ok = stack && ((index_dependents(mark) && find_owners(mark)) || ep_fail_memory(error, "marking")) &&
-              mark_from_exact_roots(mark, error) && mark_from_stacks(mark, error) &&
-              check_totals(objects, error);
-    gcd_store_release(objects->store, stack);
-    ep_id_map_free(&mark->owners);
+    gcd_store_release(objects->store, waiting);
+    free(chunk_edges);
     free(mark);
     return ok;
 }

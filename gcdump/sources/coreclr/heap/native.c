@@ -1,13 +1,11 @@
-/* Any aligned word of an object may be a native pointer, whatever its field's type. */
-#include "gcdump/sources/coreclr/heap/native.h"
-
+/* Joins malloc's blocks to the objects that point at them. Any aligned word of an object may be a native
+ * pointer, whatever its field's type. */
 #include <ctype.h>
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "gcdump/base/pipeline.h"
-#include "gcdump/sources/coreclr/heap/large_objects.h"
+#include "gcdump/sources/coreclr/heap/steps.h"
 
 #define JIT_SLAB_CHUNK 65552U
 #define LEAK_GROUPS 8U       /* Of one size each. The other sizes make one more. */
@@ -22,10 +20,10 @@ static bool may_go_on(void *options, ep_error *error)
 }
 
 /* The graph has first claim on the memory. A small process fits in what reading always has. */
-static gcd_malloc_limits limits_of(const gcd_image *image, const gcd_memory_options *options,
-                                   uint64_t deadline_ns)
+gcd_malloc_limits gcd_malloc_limits_of(const gcd_store *store, const gcd_memory_options *options,
+                                       uint64_t deadline_ns)
 {
-    return (gcd_malloc_limits){.memory_bytes = image->store.free_bytes / 2 + GCD_LEAST_MEMORY_BYTES / 4,
+    return (gcd_malloc_limits){.memory_bytes = store->free_bytes / 2 + GCD_LEAST_MEMORY_BYTES / 4,
                                .deadline_ns = deadline_ns,
                                .threads = options->threads,
                                .may_go_on = may_go_on,
@@ -46,28 +44,20 @@ static gcd_address_range *list_ranges(const gcd_clr_gc *gc, size_t *count)
     return ranges;
 }
 
-void gcd_image_scan_malloc(gcd_image *image, pid_t pid, const gcd_core *core, const gcd_registers *threads,
-                           size_t thread_count, uint64_t deadline_ns, const gcd_memory_options *options)
+void gcd_scan_malloc(gcd_malloc *heaps, gcd_clr *clr, const gcd_clr_gc *gc, pid_t pid, const gcd_core *core,
+                     const gcd_registers *threads, size_t thread_count, const gcd_malloc_limits *limits)
 {
-    const gcd_memory_source *source = gcd_space_source(gcd_clr_space(image->clr));
-    gcd_malloc *heaps = &image->malloc;
+    const gcd_memory_source *source = gcd_space_source(gcd_clr_space(clr));
     gcd_malloc_free(heaps);
     heaps->areas = (gcd_areas){.read = source->read, .context = source->context};
-    gcd_address_range *of_gc = heaps->areas.excluded =
-        list_ranges(&image->snapshot.gc, &heaps->areas.excluded_count);
-    gcd_malloc_limits limits = limits_of(image, options, deadline_ns);
+    gcd_address_range *of_gc = heaps->areas.excluded = list_ranges(gc, &heaps->areas.excluded_count);
     if (of_gc && (core ? gcd_areas_of_core(&heaps->areas, core) : gcd_areas_of_process(&heaps->areas, pid)))
-        gcd_malloc_scan(heaps, threads, thread_count, &limits);
+        gcd_malloc_scan(heaps, threads, thread_count, limits);
     else
         (void)snprintf(heaps->remark, sizeof heaps->remark, "%s the process's mappings",
                        errno == ENOMEM ? "out of memory for" : "nothing is known of");
     free(of_gc);
 }
-
-typedef struct search {
-    gcd_objects *objects;
-    gcd_malloc *heaps;
-} search;
 
 typedef struct found_claim {
     uint64_t word, object;
@@ -75,7 +65,6 @@ typedef struct found_claim {
 } found_claim;
 
 typedef struct searcher {
-    gcd_shape_cache cache;
     found_claim *claims;
     size_t count, capacity;
     bool failed;
@@ -96,8 +85,8 @@ static void note_claim(searcher *self, found_claim claim)
         self->failed = true;
 }
 
-static void search_words(const search *all, searcher *self, const uint8_t *bytes, uint64_t size,
-                         found_claim claim)
+static inline void search_words(const gcd_owners *all, searcher *self, const uint8_t *bytes, uint64_t size,
+                                found_claim claim)
 {
     for (uint64_t at = 0; at + 8 <= size; at += 8) {
         claim.word = gcd_word_at(bytes + at);
@@ -107,7 +96,7 @@ static void search_words(const search *all, searcher *self, const uint8_t *bytes
 }
 
 /* The copy may lack it. */
-static void search_bulk(const search *all, searcher *self, uint64_t size, found_claim claim)
+static void search_bulk(const gcd_owners *all, searcher *self, uint64_t size, found_claim claim)
 {
     const gcd_memory_source *source = gcd_space_source(gcd_clr_space(all->objects->clr));
     uint8_t bytes[32768];
@@ -117,10 +106,10 @@ static void search_bulk(const search *all, searcher *self, uint64_t size, found_
     }
 }
 
-static void search_object(const search *all, searcher *self, const gcd_shape *shape, const uint8_t *bytes,
-                          found_claim claim)
+static inline void search_object(const gcd_owners *all, searcher *self, const gcd_shape *shape,
+                                 const uint8_t *bytes, found_claim claim)
 {
-    if (shape->type->is_string || (shape->component_size == 8 && shape->slot_count))
+    if (!shape->has_numbers)
         return;
     uint64_t size = gcd_object_size(shape, bytes) - 8; /* The last word is the next object's header. */
     bool has_bulk = size > GCD_KEPT_START && shape->slot_count == 0;
@@ -140,11 +129,11 @@ static const uint8_t *dead_object(const gcd_objects *objects, uint64_t address)
 }
 
 /* Only a finalizer can still free a dead object's blocks: its own, or those of the plain objects near it. */
-static void search_dead_object(const search *all, searcher *self, const uint8_t *bytes, uint64_t address)
+static void search_dead_object(const gcd_owners *all, searcher *self, const uint8_t *bytes, uint64_t address)
 {
     const uint8_t *near[NEAR_OBJECTS] = {bytes};
     for (size_t next = 0, count = 1; next < count; next++) {
-        const gcd_shape *shape = gcd_shape_of(&all->objects->shapes, &self->cache, near[next]);
+        const gcd_shape *shape = gcd_shape_of(&all->objects->shapes, near[next]);
         if (next > 0 && shape->type->is_finalizable)
             continue;
         search_object(all, self, shape, near[next],
@@ -159,34 +148,35 @@ static void search_dead_object(const search *all, searcher *self, const uint8_t 
     }
 }
 
-static bool search_region(void *context, void *scratch, size_t job, ep_error *error)
+/* Few objects have such a word, so the rest are passed over before anything is prepared for a claim. */
+static inline bool may_have_claim(const gcd_malloc *heaps, gcd_seen object)
 {
-    const search *all = context;
-    searcher *self = scratch;
-    gcd_objects *objects = all->objects;
-    const gcd_clr_span *span = &objects->spans[job];
-    const gcd_cell *cells = objects->cells + span->first_word / 64;
-    for (uint64_t cell = 0; cell * 512 < span->size; cell++) {
-        for (uint64_t starts = cells[cell].starts | cells[cell].marks; starts; starts &= starts - 1) {
-            uint64_t offset = cell * 512 + (uint64_t)__builtin_ctzll(starts) * 8;
-            const uint8_t *bytes = span->bytes + offset;
-            __builtin_prefetch(bytes + 1024);
-            const gcd_shape *shape = gcd_shape_of(&objects->shapes, &self->cache, bytes);
-            if (cells[cell].marks & starts & -starts)
-                search_object(all, self, shape, bytes,
-                              (found_claim){.object = span->start + offset, .claim = claim_of(shape)});
-            else if (shape->type->is_finalizable)
-                search_dead_object(all, self, bytes, span->start + offset);
-        }
-    }
-    return self->failed ? ep_fail_memory(error, "the owners of native memory")
-                        : gcd_memory_may_go_on(objects->options, error);
+    if (object.shape->component_size)
+        return true;
+    for (uint32_t at = 8; at + 16 <= object.shape->base_size; at += 8)
+        if (gcd_may_point_into_block(heaps, gcd_word_at(object.bytes + at)))
+            return true;
+    return false;
 }
 
-static bool make_claims(void *context, void *scratch, size_t job, ep_error *error)
+static bool search_batch(void *context, void *scratch, const gcd_seen_batch *batch)
 {
-    (void)job, (void)error;
-    const search *all = context;
+    const gcd_owners *all = context;
+    searcher *self = scratch;
+    for (const gcd_seen *live = batch->live; live < batch->live + batch->live_count; live++)
+        if (live->shape->has_numbers && may_have_claim(all->heaps, *live))
+            search_object(
+                all, self, live->shape, live->bytes,
+                (found_claim){.object = gcd_seen_address(batch, *live), .claim = claim_of(live->shape)});
+    for (const gcd_seen *dead = batch->dead; dead < batch->dead + batch->dead_count; dead++)
+        if (dead->shape->type->is_finalizable)
+            search_dead_object(all, self, dead->bytes, gcd_seen_address(batch, *dead));
+    return !self->failed;
+}
+
+static bool make_claims(void *context, void *scratch)
+{
+    const gcd_owners *all = context;
     searcher *self = scratch;
     for (size_t i = 0; i < self->count; i++)
         gcd_malloc_claim(all->heaps, self->claims[i].word, self->claims[i].claim, self->claims[i].object);
@@ -199,26 +189,18 @@ static void release_searcher(void *scratch)
     free(((searcher *)scratch)->claims);
 }
 
-bool gcd_find_native_owners(gcd_image *image, gcd_objects *objects, ep_error *error)
+void gcd_owners_begin(gcd_owners *owners, gcd_census_taker *taker)
 {
-    gcd_malloc *heaps = &image->malloc;
-    gcd_malloc_limits limits = limits_of(image, objects->options, 0);
-    gcd_malloc_scan_runtime(heaps, &limits);
-    gcd_malloc_link(heaps);
-    gcd_image_set_aside(image, heaps->memory_bytes);
-    if (heaps->detail < GCD_NATIVE_OWNERS)
-        return true;
-    gcd_pipeline regions = {.job_count = objects->snapshot->gc.region_count,
-                            .threads = objects->options->threads,
-                            .context = &(search){objects, heaps},
-                            .scratch_size = sizeof(searcher),
-                            .prepare = search_region,
-                            .commit = make_claims,
-                            .release = release_searcher};
-    if (!gcd_pipeline_run(&regions, error))
-        return false;
-    gcd_malloc_assign(heaps);
-    return true;
+    gcd_store *store = owners->objects->store;
+    gcd_malloc_limits limits = gcd_malloc_limits_of(store, owners->objects->options, 0);
+    gcd_malloc_scan_runtime(owners->heaps, &limits);
+    gcd_malloc_link(owners->heaps);
+    gcd_store_set_aside(store, owners->heaps->memory_bytes);
+    *taker = (gcd_census_taker){.context = owners,
+                                .scratch_size = sizeof(searcher),
+                                .look = owners->heaps->detail < GCD_NATIVE_OWNERS ? NULL : search_batch,
+                                .commit = make_claims,
+                                .release = release_searcher};
 }
 
 /* A group while it is being counted. */
@@ -231,7 +213,6 @@ typedef struct tally {
 typedef struct census {
     gcd_objects *objects;
     const gcd_malloc *heaps;
-    gcd_shape_cache cache;
     gcd_native native;
     ep_id_map owned_bytes;  /* By node. */
     ep_id_map dead_objects; /* A set. */
@@ -257,7 +238,7 @@ static tally *tally_for_dead(census *count, uint64_t address)
 {
     const gcd_clr_span *span = gcd_span_at(count->objects, address);
     const gcd_clr_type *type =
-        gcd_shape_of(&count->objects->shapes, &count->cache, span->bytes + (address - span->start))->type;
+        gcd_shape_of(&count->objects->shapes, span->bytes + (address - span->start))->type;
     const char *name = gcd_clr_type_name(count->objects->clr, type);
     size_t known = count->dead_objects.count;
     tally *found = ep_id_map_add(&count->dead_objects, address, 0)
@@ -450,13 +431,15 @@ static bool take_census(census *count)
     return true;
 }
 
-bool gcd_attach_native(const gcd_image *image, gcd_objects *objects, gcd_graph *graph, ep_error *error)
+bool gcd_owners_finish(const gcd_owners *owners, gcd_columns *columns, ep_error *error)
 {
-    const gcd_malloc *heaps = &image->malloc;
-    census count = {.objects = objects,
+    gcd_malloc *heaps = owners->heaps;
+    if (heaps->detail >= GCD_NATIVE_OWNERS)
+        gcd_malloc_assign(heaps);
+    census count = {.objects = owners->objects,
                     .heaps = heaps,
                     .native = {.detail = heaps->detail, .remark = heaps->remark, .totals = heaps->totals}};
-    ep_buffer *packed = gcd_add_attachment(&graph->columns, GCD_NATIVE_ATTACHMENT);
+    ep_buffer *packed = gcd_add_attachment(columns, GCD_NATIVE_ATTACHMENT);
     bool ok = packed && (heaps->detail < GCD_NATIVE_OWNERS || take_census(&count));
     if (ok)
         gcd_native_pack(&count.native, packed);

@@ -1,10 +1,21 @@
+/* Finds where objects start, by stepping through each region from one object's size to the next.
+ *
+ * A thread that was stopped while it allocated leaves a gap: zeros where it has yet to write a type, or old
+ * bytes that it has yet to clear. The walk goes on after the zeros or at the next allocation context. It may
+ * miss objects from there on, so marking accepts any that a reference leads to. A gap that no thread's stack
+ * or registers point at is damage. */
 #include "gcdump/sources/coreclr/heap/objects.h"
 
 #include <stdlib.h>
 
 #include "eventpipe/base/io.h"
 #include "eventpipe/base/search.h"
+#include "gcdump/base/pipeline.h"
 #include "gcdump/base/remedies.h"
+
+/* How far ahead of a gap the allocating thread's pointer may be: a context's usual size, and a bit. */
+#define ALLOCATION_REACH 8448U
+#define MAX_GAPS 1024U /* In one region. */
 
 bool gcd_memory_may_go_on(const gcd_memory_options *options, ep_error *error)
 {
@@ -21,11 +32,6 @@ const gcd_clr_span *gcd_search_spans(const gcd_objects *objects, uint64_t addres
 {
     const gcd_clr_region *region = gcd_clr_gc_region_at(&objects->snapshot->gc, address);
     return region ? &objects->spans[region - objects->snapshot->gc.regions] : NULL;
-}
-
-size_t gcd_region_of_cell(const gcd_objects *objects, size_t cell)
-{
-    return EP_FIRST_ABOVE(objects->spans, objects->snapshot->gc.region_count, first_word, cell * 64) - 1;
 }
 
 const uint8_t *gcd_live_object(const gcd_objects *objects, uint64_t address)
@@ -48,14 +54,297 @@ const gcd_clr_dependent *gcd_dependents_of(const gcd_objects *objects, uint64_t 
     return first ? &snapshot->dependents[*first] : NULL;
 }
 
+gcd_node gcd_node_at(const gcd_objects *objects, uint64_t address)
+{
+    return gcd_live_object(objects, address)
+               ? gcd_node_of_word(objects->cells, gcd_word_number(gcd_span_at(objects, address), address))
+               : GCD_NO_NODE;
+}
+
+void gcd_objects_number(gcd_objects *objects, gcd_node first)
+{
+    for (size_t i = 0; i < objects->chunk_count * GCD_CHUNK_CELLS; i++) {
+        if (objects->cells[i].starts)
+            objects->cells[i].first_node = first;
+        first += gcd_count_marks(objects->cells[i].marks);
+    }
+}
+
 void gcd_objects_free(gcd_objects *objects)
 {
     gcd_shapes_free(&objects->shapes);
     free(objects->spans);
-    free(objects->census);
+    free(objects->walks);
     free(objects->guesses);
     gcd_store_release(objects->store, objects->cell_block);
     ep_id_map_free(&objects->first_dependents);
-    free(objects->chunk_edges);
+    free(objects->chunks);
     *objects = (gcd_objects){0};
+}
+
+/* The walk. */
+
+typedef struct walking {
+    gcd_objects *objects;
+    const gcd_clr_span *span;
+    gcd_clr_generation generation;
+    gcd_region_walk found;
+    unsigned gap_count;
+} walking;
+
+/* Returns the offset of the first object that is not valid or does not end by `end`; or `end`. */
+static uint64_t walk_objects(walking *walk, uint64_t at, uint64_t end)
+{
+    gcd_shapes *shapes = &walk->objects->shapes;
+    gcd_cell *cells = walk->objects->cells + walk->span->first_word / 64;
+    const uint8_t *bytes = walk->span->bytes;
+    uint64_t total = 0;
+    while (end - at >= GCD_CLR_MIN_OBJECT_SIZE) {
+        __builtin_prefetch(bytes + at + 1024);
+        const gcd_shape *shape = gcd_shape_of(shapes, bytes + at);
+        uint64_t size = shape ? gcd_object_size(shape, bytes + at) : UINT64_MAX;
+        if (!shape || size > end - at)
+            break;
+        if (shape->is_free) {
+            walk->found.free_bytes += size;
+        } else {
+            cells[at / 512].starts |= gcd_word_bit(at / 8);
+            total += size;
+        }
+        at += gcd_object_stride(size);
+    }
+    walk->found.object_bytes += total;
+    return at;
+}
+
+static bool is_being_allocated(const walking *walk, uint64_t start, uint64_t end)
+{
+    const gcd_clr_snapshot *snapshot = walk->objects->snapshot;
+    if (walk->generation != GCD_CLR_GEN0 && walk->generation < GCD_CLR_LARGE)
+        return false;
+    for (size_t i = 0; i < snapshot->root_count; i++) {
+        const gcd_clr_root *root = &snapshot->roots[i];
+        if (root->kind == GCD_CLR_ROOT_STACK && root->address + ALLOCATION_REACH >= start &&
+            root->address <= end)
+            return true;
+    }
+    return false;
+}
+
+/* Returns where to go on. After zeros comes an object, or its header if that holds a hash or a lock. */
+static uint64_t cross_gap(walking *walk, uint64_t gap, uint64_t end)
+{
+    const gcd_clr_span *span = walk->span;
+    uint64_t at = gap;
+    while (at < end && gcd_word_at(span->bytes + at) == 0)
+        at += 8;
+    uint64_t zeros_end = at;
+    if (at < end && (uint32_t)gcd_word_at(span->bytes + at) == 0)
+        at += 8;
+    if (at == gap || at == end || ++walk->gap_count > MAX_GAPS ||
+        !gcd_shape_of(&walk->objects->shapes, span->bytes + at))
+        at = end;
+
+    gcd_region_walk *found = &walk->found;
+    found->first_gap = gap < found->first_gap ? gap : found->first_gap;
+    found->free_bytes += zeros_end - gap;
+    found->object_bytes += at - zeros_end;
+    if (!found->broken_at && !is_being_allocated(walk, span->start + gap, span->start + zeros_end))
+        found->broken_at = span->start + gap;
+    return at;
+}
+
+static void walk_until(walking *walk, uint64_t at, uint64_t end)
+{
+    while ((at = walk_objects(walk, at, end)) < end)
+        at = cross_gap(walk, at, end);
+}
+
+static size_t first_context_from(const gcd_clr_snapshot *snapshot, uint64_t address)
+{
+    return EP_FIRST_FROM(snapshot->contexts, snapshot->context_count, start, address);
+}
+
+static bool walk_region(void *context, void *scratch, size_t job, ep_error *error)
+{
+    (void)scratch;
+    gcd_objects *objects = context;
+    const gcd_clr_snapshot *snapshot = objects->snapshot;
+    const gcd_clr_span *span = &objects->spans[job];
+    walking walk = {.objects = objects,
+                    .span = span,
+                    .generation = snapshot->gc.regions[job].generation,
+                    .found = {.first_gap = span->size}};
+    uint64_t at = 0;
+    for (size_t i = first_context_from(snapshot, span->start); i < snapshot->context_count; i++) {
+        uint64_t start = snapshot->contexts[i].start - span->start,
+                 end = snapshot->contexts[i].end - span->start;
+        if (start >= span->size)
+            break;
+        if (start < at)
+            continue;
+        walk_until(&walk, at, start);
+        at = end < span->size ? end : span->size;
+        walk.found.free_bytes += at - start;
+    }
+    walk_until(&walk, at, span->size);
+    objects->walks[job] = walk.found;
+    gcd_store_flush(objects->store);
+    return gcd_memory_may_go_on(objects->options, error);
+}
+
+static size_t chunks_of(const gcd_clr_region *region)
+{
+    const uint64_t chunk_size = UINT64_C(8) << GCD_CHUNK_BITS;
+    return (gcd_clr_region_size(region) + chunk_size - 1) / chunk_size;
+}
+
+static bool index_regions(gcd_objects *objects, ep_error *error)
+{
+    const gcd_clr_gc *gc = &objects->snapshot->gc;
+    uint64_t guess_count = 65536;
+    while (guess_count < (gc->heap_bytes >> GCD_GUESS_BITS) * 4)
+        guess_count *= 2;
+    for (size_t i = 0; i < gc->region_count; i++)
+        objects->chunk_count += chunks_of(&gc->regions[i]);
+    objects->guess_mask = guess_count - 1;
+    objects->guesses = calloc(guess_count, sizeof *objects->guesses);
+    objects->spans = calloc(gc->region_count, sizeof *objects->spans);
+    objects->walks = calloc(gc->region_count, sizeof *objects->walks);
+    objects->chunks = calloc(objects->chunk_count + 1, sizeof *objects->chunks);
+    if (!objects->guesses || !objects->spans || !objects->walks || !objects->chunks)
+        return ep_fail_memory(error, "the GC's regions");
+
+    size_t chunk = 0;
+    for (uint32_t i = 0; i < gc->region_count; i++) {
+        const gcd_clr_region *region = &gc->regions[i];
+        objects->spans[i] = (gcd_clr_span){.start = region->start,
+                                           .size = gcd_clr_region_size(region),
+                                           .first_word = chunk << GCD_CHUNK_BITS,
+                                           .bytes = region->bytes};
+        for (size_t end = chunk + chunks_of(region); chunk < end; chunk++)
+            objects->chunks[chunk].region = i;
+        for (uint64_t part = region->start >> GCD_GUESS_BITS; part << GCD_GUESS_BITS < region->end; part++)
+            objects->guesses[part & objects->guess_mask] = i;
+    }
+    size_t size = objects->chunk_count * GCD_CHUNK_CELLS * sizeof(gcd_cell);
+    objects->cell_block = gcd_store_take(objects->store, size, error);
+    objects->cells = objects->cell_block ? (void *)objects->cell_block->bytes : NULL;
+    return objects->cells != NULL;
+}
+
+bool gcd_objects_walk(gcd_objects *objects, ep_error *error)
+{
+    const gcd_clr_gc *gc = &objects->snapshot->gc;
+    gcd_pipeline regions = {.job_count = gc->region_count,
+                            .threads = objects->options->threads,
+                            .context = objects,
+                            .scratch_size = 1,
+                            .prepare = walk_region};
+    return gcd_shapes_open(&objects->shapes, objects->clr, gc->heap_bytes, error) &&
+           gcd_clr_snapshot_finish(objects->snapshot, objects->clr, error) && index_regions(objects, error) &&
+           gcd_pipeline_run(&regions, error);
+}
+
+/* The census. */
+
+typedef struct census {
+    gcd_objects *objects;
+    gcd_node first_node;
+    const gcd_census_taker *takers, *end;
+} census;
+
+typedef struct census_round {
+    const census *all; /* NULL until it has been used. */
+    gcd_seen_batch batch;
+    max_align_t scratch[]; /* Of each taker in turn. */
+} census_round;
+
+static size_t scratch_items(const gcd_census_taker *taker)
+{
+    return taker->scratch_size / sizeof(max_align_t) + 1;
+}
+
+static bool show_batch(census_round *own)
+{
+    bool ok = true;
+    max_align_t *scratch = own->scratch;
+    for (const gcd_census_taker *taker = own->all->takers; taker < own->all->end;
+         scratch += scratch_items(taker++))
+        ok = ok && (!taker->look || taker->look(taker->context, scratch, &own->batch));
+    own->batch.first_node += (gcd_node)own->batch.live_count;
+    own->batch.live_count = own->batch.dead_count = 0;
+    return ok;
+}
+
+/* Returns how many there are now. */
+static inline size_t add_seen(gcd_shapes *shapes, const uint8_t *cell_bytes, uint64_t bits, gcd_seen *seen,
+                              size_t count)
+{
+    for (; bits; bits &= bits - 1) {
+        const uint8_t *bytes = cell_bytes + gcd_first_word_of(0, bits) * 8;
+        __builtin_prefetch(bytes + 2048);
+        seen[count++] = (gcd_seen){bytes, gcd_shape_of(shapes, bytes)};
+    }
+    return count;
+}
+
+static bool show_chunk(void *context, void *scratch, size_t job, ep_error *error)
+{
+    census_round *own = scratch;
+    own->all = context;
+    gcd_objects *objects = own->all->objects;
+    gcd_seen_batch *batch = &own->batch;
+    batch->span = gcd_span_of_chunk(objects, job);
+    batch->generation = objects->snapshot->gc.regions[objects->chunks[job].region].generation;
+    batch->first_node = own->all->first_node + (gcd_node)objects->chunks[job].first_object;
+    for (size_t cell = job * GCD_CHUNK_CELLS, end = cell + GCD_CHUNK_CELLS; cell < end; cell++) {
+        gcd_cell bits = objects->cells[cell];
+        if (bits.starts) {
+            const uint8_t *bytes = batch->span->bytes + gcd_word_offset(batch->span, cell * 64);
+            batch->live_count = add_seen(&objects->shapes, bytes, bits.marks, batch->live, batch->live_count);
+            batch->dead_count =
+                add_seen(&objects->shapes, bytes, bits.starts & ~bits.marks, batch->dead, batch->dead_count);
+        }
+        if ((cell + 1 == end || batch->live_count + batch->dead_count + 64 > GCD_SEEN_BATCH) &&
+            !show_batch(own))
+            return ep_fail_memory(error, "what is known of the objects");
+    }
+    return gcd_memory_may_go_on(objects->options, error);
+}
+
+static bool commit_chunk(void *context, void *scratch, size_t job, ep_error *error)
+{
+    (void)job;
+    const census *all = context;
+    max_align_t *own = ((census_round *)scratch)->scratch;
+    for (const gcd_census_taker *taker = all->takers; taker < all->end; own += scratch_items(taker++))
+        if (taker->look && !taker->commit(taker->context, own))
+            return ep_fail_memory(error, "what is known of the objects");
+    return true;
+}
+
+static void release_round(void *scratch)
+{
+    const census *all = ((census_round *)scratch)->all;
+    max_align_t *own = ((census_round *)scratch)->scratch;
+    for (const gcd_census_taker *taker = all ? all->takers : NULL; all && taker < all->end;
+         own += scratch_items(taker++))
+        if (taker->release)
+            taker->release(own);
+}
+
+bool gcd_objects_census(gcd_objects *objects, gcd_node first, const gcd_census_taker *takers, size_t count,
+                        ep_error *error)
+{
+    gcd_pipeline chunks = {.job_count = objects->chunk_count,
+                           .threads = objects->options->threads,
+                           .context = &(census){objects, first, takers, takers + count},
+                           .scratch_size = sizeof(census_round),
+                           .prepare = show_chunk,
+                           .commit = commit_chunk,
+                           .release = release_round};
+    for (size_t i = 0; i < count; i++)
+        chunks.scratch_size += scratch_items(&takers[i]) * sizeof(max_align_t);
+    return gcd_pipeline_run(&chunks, error);
 }

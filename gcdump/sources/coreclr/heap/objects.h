@@ -1,4 +1,4 @@
-/* The objects of a snapshot whose regions have their bytes, and the steps that make a graph of them.
+/* The objects of a snapshot whose regions have their bytes: where they start, and which are live.
  *
  * The words of all regions are numbered in the order of their addresses, and each has two bits. Walking
  * sets the first where an object starts, and marking sets the second where that object is live. An object's
@@ -6,13 +6,13 @@
 #ifndef GCD_CORECLR_OBJECTS_H
 #define GCD_CORECLR_OBJECTS_H
 
-#include "gcdump/heap/type_names.h"
 #include "gcdump/sources/coreclr/heap/shapes.h"
 #include "gcdump/sources/coreclr/heap/snapshot.h"
 #include "gcdump/sources/coreclr/heap/store.h"
 #include "gcdump/sources/coreclr/memory_source.h"
 
-#define GCD_CHUNK_BITS 17 /* A chunk is the words of one job: a megabyte of heap. */
+#define GCD_CHUNK_BITS 15 /* A chunk is the words of one job, all of one region. */
+#define GCD_CHUNK_CELLS ((size_t)1 << (GCD_CHUNK_BITS - 6))
 #define GCD_GUESS_BITS 20 /* No region is aligned to less. */
 
 /* For 64 words. */
@@ -27,15 +27,21 @@ typedef struct gcd_cell {
 /* A region, as the loops need it. */
 typedef struct gcd_clr_span {
     uint64_t start, size;
-    uint64_t first_word; /* A multiple of 64. */
+    uint64_t first_word; /* That of a chunk. */
     const uint8_t *bytes;
 } gcd_clr_span;
 
-typedef struct gcd_region_census {
-    uint64_t object_count, object_bytes, free_bytes;
+typedef struct gcd_chunk {
+    uint32_t region;
+    /* The live objects of the chunks before it, and their edges. Marking sets them. */
+    uint64_t first_object, first_edge;
+} gcd_chunk;
+
+typedef struct gcd_region_walk {
+    uint64_t object_bytes, free_bytes;
     uint64_t first_gap; /* From this offset on, objects may have been missed. The region's size if none. */
     uint64_t broken_at; /* The address of the first gap that no allocation under way explains, or 0. */
-} gcd_region_census;
+} gcd_region_walk;
 
 typedef struct gcd_objects {
     gcd_clr *clr;
@@ -45,35 +51,62 @@ typedef struct gcd_objects {
     gcd_shapes shapes;
 
     gcd_clr_span *spans; /* One for each region. */
-    gcd_region_census *census;
+    gcd_region_walk *walks;
     uint32_t *guesses; /* The likely region, by bits of an address. */
     uint64_t guess_mask;
     gcd_block *cell_block;
     gcd_cell *cells;
-    size_t cell_count, chunk_count;
+    gcd_chunk *chunks; /* One more marks the end. */
+    size_t chunk_count;
 
     /* Set by marking. */
     ep_id_map first_dependents; /* By key, an index into the snapshot's dependents. */
-    uint64_t *chunk_edges;      /* How many edges the live objects of each chunk have. */
-    uint64_t live_count, edge_count;
+    gcd_totals live;
+    gcd_totals unrooted; /* Those of the live that are frozen, or hang from such, and that no root reaches. */
     uint64_t dangling_count;
 } gcd_objects;
+
+#define GCD_SEEN_BATCH 512U
+
+typedef struct gcd_seen {
+    const uint8_t *bytes;
+    gcd_shape *shape;
+} gcd_seen;
+
+/* Objects that lie together in one region, by address. */
+typedef struct gcd_seen_batch {
+    const gcd_clr_span *span;
+    gcd_clr_generation generation;
+    gcd_node first_node; /* Of the live ones. */
+    size_t live_count, dead_count;
+    gcd_seen live[GCD_SEEN_BATCH], dead[GCD_SEEN_BATCH];
+} gcd_seen_batch;
+
+/* One of those who look at every object. They share one pass, which reads the heap once for all. */
+typedef struct gcd_census_taker {
+    void *context;
+    size_t scratch_size; /* As for a pipeline. */
+    /* Any thread looks, at the batches of a chunk. The chunks are committed one at a time, in their order.
+     * False is out of memory. */
+    bool (*look)(void *context, void *scratch, const gcd_seen_batch *batch);
+    bool (*commit)(void *context, void *scratch);
+    void (*release)(void *scratch); /* Optional. */
+} gcd_census_taker;
 
 /* Set the first four members and zero the rest. Each step needs the one before. */
 bool gcd_objects_walk(gcd_objects *objects, ep_error *error);
 bool gcd_objects_mark(gcd_objects *objects, ep_error *error);
-/* Also sets the totals, the GC's figures and the verdict. With `may_overflow` the graph's arrays may belong
- * to the store, which must then be closed before the heap is moved or freed. */
-bool gcd_objects_to_heap(gcd_objects *objects, bool may_overflow, gcd_heap *heap, ep_error *error);
+/* These two give the live objects the nodes from `first` on. A taker that has no `look` is passed over.
+ * Numbering forgets the dead objects. */
+bool gcd_objects_census(gcd_objects *objects, gcd_node first, const gcd_census_taker *takers, size_t count,
+                        ep_error *error);
+void gcd_objects_number(gcd_objects *objects, gcd_node first);
 void gcd_objects_free(gcd_objects *objects);
 
 /* Fails once the caller has cancelled or the deadline has passed. */
 bool gcd_memory_may_go_on(const gcd_memory_options *options, ep_error *error);
 
 const gcd_clr_span *gcd_search_spans(const gcd_objects *objects, uint64_t address);
-
-/* The last region that starts at or before the cell. An empty one before it has the same first word. */
-size_t gcd_region_of_cell(const gcd_objects *objects, size_t cell);
 
 /* NULL if no region holds the address. */
 static inline const gcd_clr_span *gcd_span_at(const gcd_objects *objects, uint64_t address)
@@ -92,6 +125,43 @@ static inline uint64_t gcd_word_number(const gcd_clr_span *span, uint64_t addres
 static inline uint64_t gcd_word_bit(uint64_t word)
 {
     return UINT64_C(1) << word % 64;
+}
+
+/* How far a word lies from the start of its region. */
+static inline uint64_t gcd_word_offset(const gcd_clr_span *span, uint64_t word)
+{
+    return (word - span->first_word) * 8;
+}
+
+/* The first of a cell's words that has one of these bits. */
+static inline uint64_t gcd_first_word_of(size_t cell, uint64_t bits)
+{
+    return cell * 64 + (unsigned)__builtin_ctzll(bits);
+}
+
+static inline const gcd_clr_span *gcd_span_of_chunk(const gcd_objects *objects, size_t chunk)
+{
+    return &objects->spans[objects->chunks[chunk].region];
+}
+
+/* Without an instruction for it, which x64 builds cannot assume, the compiler would call a function. */
+static inline uint32_t gcd_count_marks(uint64_t bits)
+{
+    bits -= bits >> 1 & 0x5555555555555555U;
+    bits = (bits & 0x3333333333333333U) + (bits >> 2 & 0x3333333333333333U);
+    return (uint32_t)(((bits + (bits >> 4)) & 0x0F0F0F0F0F0F0F0FU) * 0x0101010101010101U >> 56);
+}
+
+/* Once the objects have been numbered: the node of the live object that starts at the word. */
+static inline gcd_node gcd_node_of_word(const gcd_cell *cells, uint64_t word)
+{
+    const gcd_cell *cell = &cells[word / 64];
+    return (gcd_node)cell->first_node + gcd_count_marks(cell->marks & (gcd_word_bit(word) - 1));
+}
+
+static inline uint64_t gcd_seen_address(const gcd_seen_batch *batch, gcd_seen object)
+{
+    return batch->span->start + (uint64_t)(object.bytes - batch->span->bytes);
 }
 
 /* The bytes of the live object at the address, or NULL. */

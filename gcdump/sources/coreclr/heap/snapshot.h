@@ -5,7 +5,6 @@
 #include "gcdump/heap/state.h"
 #include "gcdump/sources/core/registers.h"
 #include "gcdump/sources/coreclr/heap/gc.h"
-#include "gcdump/sources/coreclr/heap/kept.h"
 #include "gcdump/sources/coreclr/methods.h"
 #include "gcdump/sources/coreclr/statics.h"
 
@@ -52,6 +51,22 @@ typedef struct gcd_clr_dependent {
     uint64_t key, value;
 } gcd_clr_dependent;
 
+#define GCD_CLR_HANDLE_TYPES 32U
+
+typedef struct gcd_pin {
+    uint64_t handle, address;
+    /* For kept.c. */
+    uint64_t hole_bytes;
+    const gcd_clr_type *type, *holder;
+    uint32_t offset; /* Of the handle in its holder, unless that is an array. */
+} gcd_pin;
+
+typedef struct gcd_handle_census {
+    uint64_t with_target[GCD_CLR_HANDLE_TYPES], without_target[GCD_CLR_HANDLE_TYPES]; /* By type. */
+    gcd_pin *pins;
+    size_t pin_count, pin_capacity;
+} gcd_handle_census;
+
 /* All zero is empty. */
 typedef struct gcd_clr_snapshot {
     gcd_clr_gc gc;
@@ -83,8 +98,13 @@ void gcd_clr_snapshot_free(gcd_clr_snapshot *snapshot);
 /* Its steps. */
 void gcd_clr_snapshot_add_root(gcd_clr_snapshot *snapshot, gcd_clr_root root);
 void gcd_clr_snapshot_handles(gcd_clr_snapshot *snapshot, gcd_clr *clr);
-bool gcd_clr_snapshot_threads(gcd_clr_snapshot *snapshot, gcd_clr *clr, const gcd_registers *threads,
-                              size_t thread_count, ep_error *error);
 void gcd_clr_snapshot_trace_stacks(gcd_clr_snapshot *snapshot, gcd_clr *clr);
+
+/* Whether a dump hangs the static's object from a made-up node. That of a collectible type hangs from the
+ * type's LoaderAllocator. */
+static inline bool gcd_is_root_of_its_own(const gcd_clr_static *variable)
+{
+    return variable->name && variable->raw_name && !variable->owner->is_collectible;
+}
 
 #endif

@@ -1,13 +1,11 @@
 /* An object's state comes from two kinds of rule. The framework's types have a row each, which names the
  * fields to read. Any other type tells by the name of a flag, such as "_disposed" or "IsCompleted". A rule
  * whose field a version lacks tells nothing, so none depends on a version. */
-#include "gcdump/sources/coreclr/heap/states.h"
-
 #include <ctype.h>
 #include <stdlib.h>
 
-#include "gcdump/heap/state.h"
 #include "gcdump/sources/coreclr/assignability.h"
+#include "gcdump/sources/coreclr/heap/steps.h"
 #include "gcdump/sources/coreclr/values/value.h"
 
 enum {
@@ -16,7 +14,11 @@ enum {
     MOST_WAITER_LISTS = 8,
     MOST_CHOICES = 6,
     DEEPEST_WRAPPING = 3,
-    MEMBER_CACHE_BITS = 10,
+    MEMBER_CACHE_BITS = 11,
+    MOST_PREFETCHED = 2,
+    /* Of the packed states: their buffer grows by doubling, and the writer makes a copy. */
+    COPIES = 3,
+    ALWAYS_ALLOWED = 1 << 20,
     /* Bounds the links and elements that are followed, since damage can make many objects share a list. */
     STEPS_PER_EDGE = 4,
     LEAST_STEPS = 1 << 24,
@@ -158,12 +160,13 @@ typedef struct member {
     gcd_clr_element kind; /* 0 if there is no such field. */
 } member;
 
+/* One thread's. */
 typedef struct reading {
+    gcd_states *all;
     gcd_objects *objects;
-    uint64_t steps_left;
-    ep_id_map resume_offsets;
+    gcd_state *found;
+    size_t found_count, found_capacity;
     member members[1 << MEMBER_CACHE_BITS];
-    gcd_shape_cache cache;
 } reading;
 
 /* A live object, or a number. Neither is known if a field on the way is missing; past a null, all is 0. */
@@ -178,7 +181,7 @@ typedef struct place {
 static place object_at(reading *from, uint64_t address)
 {
     const uint8_t *bytes = address ? gcd_live_object(from->objects, address) : NULL;
-    const gcd_shape *shape = bytes ? gcd_shape_of(&from->objects->shapes, &from->cache, bytes) : NULL;
+    const gcd_shape *shape = bytes ? gcd_shape_of(&from->objects->shapes, bytes) : NULL;
     return (place){.is_known = true, .object = bytes, .shape = shape};
 }
 
@@ -191,6 +194,7 @@ static const member *member_of(reading *from, const gcd_clr_type *owner, const c
     char name[32] = "";
     const char *end = strchrnul(path, '.');
     memcpy(name, path, (size_t)(end - path));
+    pthread_mutex_lock(&from->objects->shapes.lock);
     const gcd_clr_field *field = gcd_clr_field_named(from->objects->clr, owner, name);
     *found = (member){.owner = owner, .path = path, .rest = *end ? end + 1 : NULL};
     if (field) {
@@ -198,6 +202,7 @@ static const member *member_of(reading *from, const gcd_clr_type *owner, const c
         found->kind = field->kind;
         found->inner = field->kind == GCD_CLR_STRUCT ? gcd_clr_field_type(from->objects->clr, field) : NULL;
     }
+    pthread_mutex_unlock(&from->objects->shapes.lock);
     return found;
 }
 
@@ -241,8 +246,8 @@ static bool is_array(place at)
 
 static bool take_steps(reading *from, uint64_t count)
 {
-    from->steps_left -= count < from->steps_left ? count : from->steps_left;
-    return from->steps_left > 0;
+    return atomic_fetch_sub_explicit(&from->all->steps_left, (int64_t)count, memory_order_relaxed) >
+           (int64_t)count;
 }
 
 /* The address of the first element, if the array's are of this size and there are steps left for all. */
@@ -390,10 +395,12 @@ static uint32_t resume_offset(reading *from, place continuation)
     gcd_clr *clr = from->objects->clr;
     uint8_t start[GCD_CLR_DELEGATE_SIZE] = {0};
     memcpy(start, continuation.object, GCD_CLR_MIN_OBJECT_SIZE);
+    pthread_mutex_lock(&from->objects->shapes.lock);
     uint64_t key = gcd_clr_callee_key(clr, continuation.shape->type, start);
-    const uint64_t *known = ep_id_map_find(&from->resume_offsets, key);
+    const uint64_t *known = ep_id_map_find(&from->all->resume_offsets, key);
     uint32_t offset = known ? (uint32_t)*known : gcd_clr_il_offset(clr, gcd_clr_resume_address(clr, key));
-    (void)ep_id_map_add(&from->resume_offsets, key, offset); /* Without room it is looked up again. */
+    (void)ep_id_map_add(&from->all->resume_offsets, key, offset); /* Without room it is looked up again. */
+    pthread_mutex_unlock(&from->objects->shapes.lock);
     return offset;
 }
 
@@ -489,8 +496,7 @@ static bool make_plan(gcd_clr *clr, const gcd_shape *shape, gcd_state_plan *plan
     return plan->rule || plan->flag_count || shape->type->is_continuation;
 }
 
-/* Sets `has_state` for each of the graph's types that has. */
-static bool make_plans(gcd_objects *objects, bool *has_state)
+static bool make_plans(gcd_objects *objects)
 {
     for (size_t i = 0; i < objects->shapes.count; i++) {
         gcd_shape *shape = objects->shapes.all[i];
@@ -501,66 +507,99 @@ static bool make_plans(gcd_objects *objects, bool *has_state)
         if (!shape->state_plan)
             return false;
         *shape->state_plan = plan;
-        has_state[shape->graph_type] = true;
     }
     return true;
 }
 
-/* The nodes' types tell which objects to look at, so that the rest of the heap is not touched again. */
-static void put_states(reading *from, const gcd_graph *graph, const bool *has_state, uint64_t most_bytes,
-                       ep_buffer *out)
+/* The census. */
+
+/* Most rules read objects that the one at hand refers to, and those are fetched side by side first. */
+static void prefetch_targets(const gcd_objects *objects, gcd_seen object)
 {
-    const gcd_objects *objects = from->objects;
-    gcd_node next_node = 0;
-    for (size_t i = 0; i < objects->snapshot->frame_node_count; i++)
-        gcd_put_state(out, &objects->snapshot->frame_nodes[i], &next_node);
-    for (size_t region = 0; region < objects->snapshot->gc.region_count; region++) {
-        const gcd_clr_span *span = &objects->spans[region];
-        for (uint64_t offset = 0; offset < span->size && out->size <= most_bytes; offset += 512) {
-            const gcd_cell *cell = &objects->cells[(span->first_word + offset / 8) / 64];
-            gcd_node node = (gcd_node)cell->first_node;
-            for (uint64_t marks = cell->marks; marks; marks &= marks - 1, node++) {
-                if (!has_state[graph->node_types[node]])
-                    continue;
-                uint64_t address = span->start + offset + (uint64_t)__builtin_ctzll(marks) * 8;
-                place object = object_at(from, address);
-                __builtin_prefetch(object.object + 1024);
-                gcd_state state = state_of(from, object, 0);
-                state.node = node;
-                if (state.flags)
-                    gcd_put_state(out, &state, &next_node);
-            }
+    for (uint32_t i = 0; i < object.shape->slot_count && i < MOST_PREFETCHED; i++) {
+        uint64_t target = gcd_word_at(object.bytes + object.shape->offsets[i]);
+        const gcd_clr_span *span = target ? gcd_span_at(objects, target) : NULL;
+        if (span) {
+            __builtin_prefetch(span->bytes + (target - span->start));
+            __builtin_prefetch(&objects->cells[gcd_word_number(span, target) / 64]);
         }
     }
 }
 
-bool gcd_record_states(gcd_objects *objects, gcd_graph *graph, ep_error *error)
+static bool read_states(void *context, void *scratch, const gcd_seen_batch *batch)
 {
-    /* The buffer grows by doubling, and the writer makes a copy. */
-    const uint64_t copies = 3, always_allowed = 1 << 20;
-    uint64_t most_bytes = objects->store->free_bytes / copies + always_allowed;
-    reading *from = calloc(1, sizeof *from);
-    bool *has_state = calloc(graph->type_count, sizeof *has_state);
-    ep_buffer states = {.failed = !from || !has_state || !make_plans(objects, has_state)}, *kept = NULL;
-    if (from && !states.failed) {
-        from->objects = objects;
-        from->steps_left = LEAST_STEPS + STEPS_PER_EDGE * objects->edge_count;
-        put_states(from, graph, has_state, most_bytes, &states);
-        ep_id_map_free(&from->resume_offsets);
+    reading *from = scratch;
+    from->all = context;
+    from->objects = from->all->objects;
+    uint16_t chosen[GCD_SEEN_BATCH];
+    size_t count = 0;
+    for (size_t i = 0; i < batch->live_count; i++) {
+        chosen[count] = (uint16_t)i;
+        count += batch->live[i].shape->state_plan != NULL;
     }
-    free(from);
-    free(has_state);
-    bool fits = states.size <= most_bytes;
-    if (!fits)
-        gcd_notify(objects->options->observer, GCD_WARNING,
-                   "the state of objects is left out, since it needs more memory than is free");
-    else if (!states.failed)
-        kept = gcd_add_attachment(&graph->columns, GCD_STATE_ATTACHMENT);
-    if (!kept) {
-        ep_buffer_free(&states);
-        return !fits || ep_fail_memory(error, "the state of objects");
+    if (!ep_array_reserve(&from->found, &from->found_capacity, from->found_count + count + 1,
+                          sizeof(gcd_state)))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        if (batch->live[chosen[i]].shape->state_plan->rule)
+            prefetch_targets(from->objects, batch->live[chosen[i]]);
+    for (size_t i = 0; i < count; i++) {
+        gcd_seen seen = batch->live[chosen[i]];
+        gcd_state *state = &from->found[from->found_count];
+        *state = state_of(from, (place){.is_known = true, .object = seen.bytes, .shape = seen.shape}, 0);
+        state->node = batch->first_node + chosen[i];
+        from->found_count += state->flags != 0;
     }
-    *kept = states;
-    objects->store->free_bytes -= states.size > always_allowed ? (states.size - always_allowed) * copies : 0;
     return true;
+}
+
+static bool pack_states(void *context, void *scratch)
+{
+    gcd_states *all = context;
+    reading *from = scratch;
+    for (size_t i = 0; i < from->found_count && all->packed.size <= all->most_bytes; i++)
+        gcd_put_state(&all->packed, &from->found[i], &all->next_node);
+    from->found_count = 0;
+    return !all->packed.failed;
+}
+
+static void release_reading(void *scratch)
+{
+    free(((reading *)scratch)->found);
+}
+
+bool gcd_states_begin(gcd_states *states, gcd_objects *objects, gcd_census_taker *taker, ep_error *error)
+{
+    *states = (gcd_states){.objects = objects,
+                           .steps_left = (int64_t)(LEAST_STEPS + STEPS_PER_EDGE * objects->live.references),
+                           .most_bytes = objects->store->free_bytes / COPIES + ALWAYS_ALLOWED};
+    *taker = (gcd_census_taker){.context = states,
+                                .scratch_size = sizeof(reading),
+                                .look = read_states,
+                                .commit = pack_states,
+                                .release = release_reading};
+    for (size_t i = 0; i < objects->snapshot->frame_node_count; i++)
+        gcd_put_state(&states->packed, &objects->snapshot->frame_nodes[i], &states->next_node);
+    return (make_plans(objects) && !states->packed.failed) || ep_fail_memory(error, "the state of objects");
+}
+
+bool gcd_states_finish(gcd_states *states, gcd_columns *columns, ep_error *error)
+{
+    if (states->packed.size > states->most_bytes) {
+        gcd_notify(states->objects->options->observer, GCD_WARNING,
+                   "the state of objects is left out, since it needs more memory than is free");
+        return true;
+    }
+    ep_buffer *kept = gcd_add_attachment(columns, GCD_STATE_ATTACHMENT);
+    if (!kept)
+        return ep_fail_memory(error, "the state of objects");
+    *kept = states->packed;
+    states->packed = (ep_buffer){0};
+    return true;
+}
+
+void gcd_states_free(gcd_states *states)
+{
+    ep_id_map_free(&states->resume_offsets);
+    ep_buffer_free(&states->packed);
 }

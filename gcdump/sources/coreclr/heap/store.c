@@ -5,13 +5,12 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "gcdump/base/files.h"
 #include "gcdump/base/remedies.h"
 #include "gcdump/base/units.h"
-
-#define FLUSH_SIZE ((uint64_t)4 << 20)
 
 static bool fail_disk(const gcd_store *store, uint64_t size, ep_error *error)
 {
@@ -33,30 +32,13 @@ static bool map_plain_file(gcd_block *block, int fd, uint64_t used)
     return block->bytes != NULL;
 }
 
-static bool map_vault(gcd_store *store, gcd_block *block, int fd, uint64_t cache_size)
-{
-    cache_size = cache_size < store->free_bytes ? cache_size : store->free_bytes;
-    block->vault = gcd_vault_open(fd, block->size, cache_size);
-    if (!block->vault)
-        return false;
-    block->bytes = (uint8_t *)gcd_vault_bytes(block->vault);
-    store->holds_heap_apart = true;
-    block->charge = cache_size;
-    store->free_bytes -= cache_size;
-    return true;
-}
-
-/* With a `cache_size` the file is a vault. */
-static bool map_file(gcd_store *store, gcd_block *block, uint64_t used, const uint64_t *cache_size,
-                     ep_error *error)
+static bool map_file(gcd_store *store, gcd_block *block, uint64_t used, ep_error *error)
 {
     gcd_temporary file = store->folder ? gcd_temporary_in(store->folder) : gcd_temporary_anywhere(NULL, used);
     if (file.fd < 0)
         return fail_disk(store, used, error);
     errno = ENOSPC;
-    if (file.system.in_memory || used > file.system.free_bytes ||
-        !(cache_size ? map_vault(store, block, file.fd, *cache_size)
-                     : map_plain_file(block, file.fd, used))) {
+    if (file.system.in_memory || used > file.system.free_bytes || !map_plain_file(block, file.fd, used)) {
         fail_disk(store, used, error);
         close(file.fd);
         return false;
@@ -65,21 +47,20 @@ static bool map_file(gcd_store *store, gcd_block *block, uint64_t used, const ui
     return true;
 }
 
-static bool map_memory(gcd_store *store, gcd_block *block, uint64_t used)
+static bool map_memory(gcd_store *store, gcd_block *block, uint64_t used, int pages)
 {
     void *bytes =
         mmap(NULL, block->size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (bytes == MAP_FAILED)
         return false;
-    madvise(bytes, block->size, used == block->size ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+    madvise(bytes, block->size, pages);
     block->bytes = bytes;
     block->charge = used;
     store->free_bytes -= used;
     return true;
 }
 
-static gcd_block *take(gcd_store *store, size_t size, uint64_t used, const uint64_t *cache_size,
-                       ep_error *error)
+static gcd_block *take(gcd_store *store, size_t size, uint64_t used, int pages, ep_error *error)
 {
     gcd_block *block = store->blocks;
     while (block->bytes && block < store->blocks + GCD_STORE_BLOCKS - 1)
@@ -89,55 +70,62 @@ static gcd_block *take(gcd_store *store, size_t size, uint64_t used, const uint6
         return NULL;
     }
     *block = (gcd_block){.size = size ? size : 1, .fd = -1};
-    bool ok = used <= store->free_bytes ? map_memory(store, block, used) || ep_fail_memory(error, "the heap")
-                                        : map_file(store, block, used, cache_size, error);
+    bool ok = used <= store->free_bytes
+                  ? map_memory(store, block, used, pages) || ep_fail_memory(error, "the heap")
+                  : map_file(store, block, used, error);
     if (ok)
         madvise(block->bytes, block->size, MADV_DONTFORK);
     return ok ? block : NULL;
 }
 
-gcd_block *gcd_store_take(gcd_store *store, size_t size, uint64_t used, ep_error *error)
+uint64_t gcd_store_set_aside(gcd_store *store, uint64_t wanted)
 {
-    return take(store, size, used, NULL, error);
+    uint64_t bytes = wanted < store->free_bytes ? wanted : store->free_bytes;
+    store->free_bytes -= bytes;
+    return bytes;
 }
 
-gcd_block *gcd_store_take_secret(gcd_store *store, size_t size, uint64_t used, uint64_t cache_size,
-                                 ep_error *error)
+gcd_block *gcd_store_take(gcd_store *store, size_t size, ep_error *error)
 {
-    return take(store, size, used, &cache_size, error);
+    return take(store, size, size, MADV_HUGEPAGE, error);
+}
+
+gcd_block *gcd_store_take_sparse(gcd_store *store, size_t size, uint64_t used, ep_error *error)
+{
+    return take(store, size, used, MADV_NOHUGEPAGE, error);
+}
+
+gcd_vault *gcd_store_open_vault(const gcd_store *store, uint64_t size, ep_error *error)
+{
+    if (store->folder)
+        return gcd_vault_open(store->free_bytes, store->folder, error);
+    gcd_temporary trial = gcd_temporary_anywhere(NULL, size / GCD_USUAL_PACKING);
+    if (trial.fd >= 0)
+        close(trial.fd);
+    return gcd_vault_open(store->free_bytes, *trial.folder ? trial.folder : NULL, error);
+}
+
+/* Every pass reads all blocks, so keeping them off the disk gains more than a larger cache does. */
+const uint8_t *gcd_store_view_vault(gcd_store *store, gcd_vault *vault, uint64_t size, uint64_t room,
+                                    ep_error *error)
+{
+    if (!gcd_vault_shrink(vault, room - room / 4, error))
+        return NULL;
+    uint64_t cache_size = MIN(gcd_minus(room, gcd_vault_memory(vault)) / 2, size);
+    gcd_store_set_aside(store, gcd_vault_memory(vault) + cache_size);
+    store->vault = vault;
+    return gcd_vault_view(vault, size, cache_size, error);
 }
 
 void gcd_store_release(gcd_store *store, gcd_block *block)
 {
     if (!block || !block->bytes)
         return;
-    if (block->vault)
-        gcd_vault_close(block->vault);
-    else
-        munmap(block->bytes, block->size);
+    munmap(block->bytes, block->size);
     if (block->fd >= 0)
         close(block->fd);
-    if (block->owner)
-        memset(block->owner, 0, sizeof(void *));
     store->free_bytes += block->charge;
     *block = (gcd_block){0};
-}
-
-bool gcd_store_adopt(gcd_store *store, void *array, size_t size, ep_error *error)
-{
-    void *allocated;
-    memcpy(&allocated, array, sizeof allocated);
-    if (!allocated || size <= store->free_bytes) {
-        store->free_bytes -= allocated ? size : 0;
-        return true;
-    }
-    gcd_block *block = gcd_store_take(store, size, size, error);
-    if (!block)
-        return false;
-    free(allocated);
-    memcpy(array, &block->bytes, sizeof allocated);
-    block->owner = array;
-    return true;
 }
 
 void gcd_store_close(gcd_store *store)
@@ -150,22 +138,11 @@ void gcd_store_close(gcd_store *store)
 void gcd_store_flush(const gcd_store *store)
 {
     for (size_t i = 0; i < GCD_STORE_BLOCKS; i++)
-        if (store->blocks[i].bytes && store->blocks[i].fd >= 0 && !store->blocks[i].vault)
+        if (store->blocks[i].bytes && store->blocks[i].fd >= 0)
             fdatasync(store->blocks[i].fd);
-}
-
-bool gcd_store_write(const gcd_store *store, const gcd_block *block, uint64_t offset, void *bytes,
-                     size_t size, ep_error *error)
-{
-    bool flushes = offset / FLUSH_SIZE != (offset + size) / FLUSH_SIZE;
-    return (gcd_vault_write(block->vault, offset, bytes, size) && (!flushes || fdatasync(block->fd) == 0)) ||
-           fail_disk(store, block->size, error);
 }
 
 bool gcd_store_check(const gcd_store *store, ep_error *error)
 {
-    for (const gcd_block *block = store->blocks; block < store->blocks + GCD_STORE_BLOCKS; block++)
-        if (block->vault && (errno = gcd_vault_failure(block->vault)))
-            return ep_fail_errno(error, "cannot read back the part of the heap that was kept on disk");
-    return true;
+    return gcd_vault_check(store->core_vault, error) && gcd_vault_check(store->vault, error);
 }
