@@ -141,9 +141,9 @@ static bool take_dump(gcd_job *job, ep_error *error)
     if (!gcd_target_await_turn(target, error))
         return false;
     /* Before anything of ours has touched the process. */
-    bool taken =
-        (gcd_attach_parts(target->process.pid, &job->attachments) || ep_fail_memory(error, "the dump")) &&
-        run_routes(job, error) && (!job->heap || hand_over_heap(job, error));
+    bool taken = (gcd_attach_parts(target->process.pid, &job->attachments, &target->largest_range) ||
+                  ep_fail_memory(error, "the dump")) &&
+                 run_routes(job, error) && (!job->heap || hand_over_heap(job, error));
     if (taken) {
         drop_cached_output(job);
         look_back(job);

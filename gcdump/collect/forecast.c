@@ -10,6 +10,7 @@
 #include "gcdump/base/units.h"
 #include "gcdump/collect/core_pipe.h"
 #include "gcdump/collect/sessions.h"
+#include "gcdump/process/parts.h"
 #include "gcdump/process/root.h"
 
 /* Less than this is on the disk before its speed matters. */
@@ -22,9 +23,10 @@ static gcd_heap_size size_from_outside(const gcd_target *target)
     const gcd_process *process = &target->process;
     if (process->pid == 0)
         return (gcd_heap_size){0};
-    gcd_heap_size size = gcd_size_by_process(
-        process->private_bytes,
-        target->behaviour->copies_references ? gcd_process_largest_range(process->pid) : 0);
+    uint64_t range = 0;
+    if (target->behaviour->copies_references)
+        range = target->largest_range ? target->largest_range : gcd_process_largest_range(process->pid);
+    gcd_heap_size size = gcd_size_by_process(process->private_bytes, range);
     if (target->earlier.private_bytes != 0)
         gcd_size_by_earlier_dump(&size, &target->earlier, process->private_bytes);
     return size;

@@ -18,6 +18,7 @@
 #include "gcdump/collect/core_pipe.h"
 #include "gcdump/process/root.h"
 #include "gcdump/sources/core/piped_core.h"
+#include "gcdump/sources/coreclr/values/contents.h"
 
 /* One dump, from its plan to its file or heap. */
 
@@ -38,8 +39,9 @@ bool gcd_job_prepare(gcd_job *job, ep_error *error)
 {
     gcd_forecast *forecast = &job->forecast;
     forecast->situation.paused_ns = job->result->pause_ns;
-    if (!gcd_forecast_dump(job->target, job->options, forecast, error) ||
-        !gcd_forecast_accept(job->target, job->options, forecast, &job->process, error))
+    bool has_plan = gcd_forecast_dump(job->target, job->options, forecast, error);
+    job->target->largest_range = 0;
+    if (!has_plan || !gcd_forecast_accept(job->target, job->options, forecast, &job->process, error))
         return false;
     const gcd_situation *situation = &forecast->situation;
     uint64_t planned = forecast->plan.our_need + (situation->room.shared ? forecast->plan.growth_bytes : 0);
@@ -73,7 +75,7 @@ void gcd_job_add_to_dump(gcd_job *job, gcd_heap *heap)
     ep_error error;
     /* The graph, which is there already, is half of an analysis. */
     if (!gcd_check_our_room(gcd_estimate_analysis(heap->graph.node_count) / 2, &error) ||
-        !gcd_sample_values(heap, job->target->process.pid, &error))
+        !gcd_heap_read_process(heap, job->target->process.pid, &error) || !gcd_sample_values(heap, &error))
         gcd_notify(options->observer, GCD_WARNING, "the dump holds no values: %s", error.message);
 }
 

@@ -17,7 +17,8 @@ typedef struct gcd_target {
     const gcd_behaviour *behaviour;
     gcd_earlier_dump earlier; /* The last whole one by events. */
     gcd_collect_method earlier_method;
-    ep_error no_socket; /* Why it cannot be spoken to, if only its memory can be read. */
+    uint64_t largest_range; /* From when the parts have been measured until the first plan; otherwise 0. */
+    ep_error no_socket;     /* Why it cannot be spoken to, if only its memory can be read. */
     bool has_made_collectible;
     bool behind_router;
     bool is_elsewhere; /* It says that it does not run on Linux, so no cgroup of this machine holds it. */

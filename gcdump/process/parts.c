@@ -75,6 +75,7 @@ typedef struct reading {
     uint64_t file_bytes;
     place file_place;
     bool has_double_mapping;
+    uint64_t range_bytes, largest_range; /* See gcd_process_largest_range. */
 } reading;
 
 static bool is_library(const char *path)
@@ -141,6 +142,8 @@ static bool add_mapping(reading *from, char *line)
                      .is_accessible = parsed.is_readable || parsed.is_writable || parsed.is_executable,
                      .is_writable = parsed.is_writable,
                      .is_executable = parsed.is_executable};
+    if (from->count == 1 || one[-1].end != one->start || !one[-1].is_writable)
+        from->range_bytes = 0;
     char *deleted = strstr(parsed.name, " (deleted)");
     if (deleted)
         *deleted = '\0';
@@ -154,6 +157,8 @@ static bool add_mapping(reading *from, char *line)
 static void add_figure(reading *from, mapping *one, const char *line)
 {
     bool is_file = one->place <= IN_SHARED_MEMORY;
+    from->range_bytes += (gcd_keyed_number(line, "Anonymous") + gcd_keyed_number(line, "Swap")) * KB;
+    from->largest_range = MAX(from->largest_range, from->range_bytes);
     if (ep_starts_with(line, "Rss:")) {
         *(is_file ? &from->file_bytes : &one->resident) += gcd_keyed_number(line, "Rss") * KB;
     } else if (is_file && ep_starts_with(line, "Anonymous:")) {
@@ -293,7 +298,8 @@ static void add_parts(const reading *from, gcd_parts *parts)
 
 /* Adds the RSS and its parts. `folder` is the process's in procfs, and `tmpfs_devices` is a set of dev_t.
  * False, with nothing added, if the mappings cannot be read. */
-static bool split_rss(const char *folder, const ep_id_map *tmpfs_devices, gcd_parts *parts)
+static bool split_rss(const char *folder, const ep_id_map *tmpfs_devices, gcd_parts *parts,
+                      uint64_t *largest_range)
 {
     reading from = {.tmpfs_devices = tmpfs_devices};
     bool ok = read_mappings(&from, folder);
@@ -307,8 +313,19 @@ static bool split_rss(const char *folder, const ep_id_map *tmpfs_devices, gcd_pa
                 one->resident;
     if (ok)
         add_parts(&from, parts);
+    *largest_range = ok ? from.largest_range : 0;
     free(from.mappings);
     return ok;
+}
+
+uint64_t gcd_process_largest_range(pid_t pid)
+{
+    char folder[32];
+    (void)snprintf(folder, sizeof folder, "/proc/%d", pid);
+    reading from = {.tmpfs_devices = &(ep_id_map){0}};
+    bool ok = read_mappings(&from, folder);
+    free(from.mappings);
+    return ok ? from.largest_range : 0;
 }
 
 /* What a process and its container take, as /proc and the cgroup show it. */
@@ -326,7 +343,7 @@ typedef struct measuring {
     char folder[PATH_MAX / 2];
     char *status;
     ep_id_map tmpfs_devices, seen_inodes;
-    uint64_t double_mapping_bytes;
+    uint64_t double_mapping_bytes, largest_range;
     gcd_part open_tmpfs_files, neighbours; /* For their members. */
     uint64_t neighbours_shared_bytes, unrelated_bytes, unrelated_count, our_bytes;
     gcd_parts *parts;
@@ -437,7 +454,7 @@ static void note_settings(const measuring *m)
 static void measure_process(measuring *m)
 {
     gcd_parts *parts = m->parts;
-    if (split_rss(m->folder, &m->tmpfs_devices, parts)) {
+    if (split_rss(m->folder, &m->tmpfs_devices, parts, &m->largest_range)) {
         part_named(m, GCD_PART_STACKS)->count = gcd_keyed_number(m->status, "Threads");
         visit_entries(m, "task", visit_thread);
         note_settings(m);
@@ -583,7 +600,7 @@ static void measure_container(measuring *m)
     }
 }
 
-void gcd_measure_parts(const char *proc, pid_t pid, gcd_parts *parts)
+uint64_t gcd_measure_parts(const char *proc, pid_t pid, gcd_parts *parts)
 {
     measuring m = {.proc = proc, .pid = pid, .parts = parts};
     parts->count = 0;
@@ -597,13 +614,13 @@ void gcd_measure_parts(const char *proc, pid_t pid, gcd_parts *parts)
     free(m.status);
     ep_id_map_free(&m.tmpfs_devices);
     ep_id_map_free(&m.seen_inodes);
+    return m.largest_range;
 }
 
-bool gcd_attach_parts(pid_t pid, gcd_columns *attachments)
+bool gcd_attach_parts(pid_t pid, gcd_columns *attachments, uint64_t *largest_range)
 {
     gcd_parts *parts = calloc(1, sizeof *parts);
-    if (parts && pid)
-        gcd_measure_parts("/proc", pid, parts);
+    *largest_range = parts && pid ? gcd_measure_parts("/proc", pid, parts) : 0;
     bool ok = parts && gcd_parts_attach(parts, attachments, GCD_PARTS_ATTACHMENT);
     free(parts);
     return ok;

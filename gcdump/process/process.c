@@ -1,11 +1,9 @@
 #include "gcdump/process/process.h"
 
 #include <dirent.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/param.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -88,29 +86,6 @@ bool gcd_process_list(gcd_process **processes, size_t *count, ep_error *error)
         return true;
     free(*processes);
     return ep_fail_memory(error, "the list of processes");
-}
-
-uint64_t gcd_process_largest_range(pid_t pid)
-{
-    char *lines = gcd_read_text(NULL, "/proc/%d/smaps", pid);
-    uint64_t largest_kb = 0;
-    uint64_t range_kb = 0;
-    uint64_t range_end = 0;
-    for (char *rest = lines, *line; (line = strsep(&rest, "\n"));) {
-        char *after = NULL;
-        uint64_t start = strtoull(line, &after, 16);
-        if (*after == '-') {
-            if (start != range_end)
-                range_kb = 0;
-            uint64_t end = strtoull(after + 1, &after, 16);
-            range_end = strncmp(after, " rw", 3) == 0 ? end : 0;
-        } else {
-            range_kb += gcd_keyed_number(line, "Anonymous") + gcd_keyed_number(line, "Swap");
-            largest_kb = MAX(largest_kb, range_kb);
-        }
-    }
-    free(lines);
-    return largest_kb * 1024;
 }
 
 char *gcd_process_variable(pid_t pid, const char *name)

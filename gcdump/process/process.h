@@ -31,10 +31,6 @@ bool gcd_process_read(pid_t pid, gcd_process *process);
 /* Every visible process, by rising pid. The caller frees the array. */
 bool gcd_process_list(gcd_process **processes, size_t *count, ep_error *error);
 
-/* The most anonymous memory in use in any one range of writable addresses that has no gap. No object's
- * contents can be larger. It takes only the right to see the process's mappings; 0 without that. */
-uint64_t gcd_process_largest_range(pid_t pid);
-
 /* A variable as it was when the process started. The caller frees it. NULL if unset or hidden. */
 char *gcd_process_variable(pid_t pid, const char *name);
 

@@ -128,7 +128,7 @@ TEST(damaged_objects_give_text_and_an_end)
         read_through(heap, app, damage);
         assert_between(inspect_each_type(heap), 300, heap->graph.node_count);
         ep_error error;
-        require_ok(gcd_sample_values(heap, 0, &error), error);
+        require_ok(gcd_sample_values(heap, &error), error);
     }
 }
 
@@ -144,7 +144,7 @@ TEST(an_address_that_now_has_another_type_gives_no_value)
     require(damage->other_type);
     read_through(heap, app, damage);
     ep_error error;
-    require_ok(gcd_sample_values(heap, 0, &error), error);
+    require_ok(gcd_sample_values(heap, &error), error);
     assert_null(gcd_find_text_column(&heap->graph.columns, GCD_COLUMN_VALUE));
 }
 

@@ -188,7 +188,16 @@ TEST(a_dump_of_our_own_host_has_parts_that_add_up_to_its_rss)
                     "--method memory");
 }
 
-TEST_MAIN(CASE(each_mapping_is_told_by_its_name_or_its_neighbours),
+TEST(the_largest_range_runs_over_writable_neighbours_and_ends_at_a_gap_or_a_guard)
+{
+    PLANT_SMAPS({0x1000000, 400, "rw-p", .written_kb = 300}, {0, 400, "rw-p", .written_kb = 200},
+                {0, 4, .rights = "---p"}, {0, 800, "rw-p", .written_kb = 450},
+                {0x2000000, 400, "rw-p", .written_kb = 100});
+    assert_int_equal(gcd_measure_parts(scratch("proc"), 7, (gcd_parts *)measure()), 500 * KB);
+}
+
+TEST_MAIN(CASE(the_largest_range_runs_over_writable_neighbours_and_ends_at_a_gap_or_a_guard),
+          CASE(each_mapping_is_told_by_its_name_or_its_neighbours),
           CASE(a_block_that_an_older_kernel_joined_with_a_stack_is_no_stack),
           CASE(a_cgroup_of_version_1_is_split), CASE(a_cgroup_of_version_2_is_split),
           CASE(of_the_environment_only_known_settings_with_numbers_are_kept),

@@ -12,7 +12,6 @@
 #include "gcdump/analysis/values/duplicates.h"
 #include "gcdump/heap/contents.h"
 #include "gcdump/heap/large_array.h"
-#include "gcdump/sources/coreclr/values/contents.h"
 
 enum {
     SAMPLES_PER_STRUCTURE = 5,
@@ -160,11 +159,13 @@ static bool store_duplicates(gcd_heap *heap, ep_error *error)
     return ok;
 }
 
-bool gcd_sample_values(gcd_heap *heap, pid_t process, ep_error *error)
+bool gcd_sample_values(gcd_heap *heap, ep_error *error)
 {
     gcd_summary summary;
-    if (!gcd_heap_read_process(heap, process, error) ||
-        !gcd_summarise(heap, GCD_SUMMARY_COUNTS_AND_NODES, &summary, error))
+    if (!gcd_heap_contents(heap))
+        return ep_fail(error, EP_E_UNSUPPORTED,
+                       "values can be read only from a core, or from a process on this machine");
+    if (!gcd_summarise(heap, GCD_SUMMARY_COUNTS_AND_NODES, &summary, error))
         return false;
     bool ok = sample_structures(heap, &summary) || ep_fail_memory(error, "the values");
     gcd_summary_free(&summary);

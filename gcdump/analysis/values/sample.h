@@ -2,14 +2,12 @@
 #ifndef GCD_VALUE_SAMPLE_H
 #define GCD_VALUE_SAMPLE_H
 
-#include <sys/types.h>
-
 #include "gcdump/heap/heap.h"
 
 #define GCD_MOST_SAMPLES 20000
 
-/* Fills the column GCD_COLUMN_VALUE, and stores the duplicated strings. The heap must have its contents and
- * fields. After a failure the heap holds no values. */
-bool gcd_sample_values(gcd_heap *heap, pid_t process, ep_error *error);
+/* Fills the column GCD_COLUMN_VALUE, and stores the duplicated strings. The heap must have its fields, and it
+ * fails without its contents. After a failure the heap holds no values. */
+bool gcd_sample_values(gcd_heap *heap, ep_error *error);
 
 #endif

@@ -43,7 +43,7 @@ static bool convert_with_values(const arguments *arguments, const char *input, c
                        output);
     gcd_heap heap;
     gcd_load_options everything = dump_load_options(arguments, WITH_ADDRESSES | WITH_FIELDS | WITH_CONTENTS);
-    bool ok = gcd_heap_load(&heap, input, &everything, error) && gcd_sample_values(&heap, 0, error) &&
+    bool ok = gcd_heap_load(&heap, input, &everything, error) && gcd_sample_values(&heap, error) &&
               gcd_write_heap(&heap, output, options, result, error);
     gcd_heap_free(&heap);
     return ok;
