@@ -621,6 +621,28 @@ TEST(an_array_that_may_have_been_doubled_by_hand_is_a_suspect_and_says_what_woul
     only(verdict_on(own_array), "bounded");
 }
 
+static const uint32_t *item_counts;
+
+static void list_of_structs(sketch *heap, size_t round)
+{
+    gcd_node list = add_way(heap, sketch_static(heap, "App.Main"),
+                            "App.Meter samples:System.Collections.Generic.List<App.Sample>");
+    set_state((gcd_state){
+        .node = list, .flags = GCD_STATE_HAS_ITEMS, .items = item_counts[round - 1], .capacity = 1 << 20});
+    sketch_object(heap, list, "App.Sample[]", 16 << 20);
+}
+
+TEST(a_list_of_structs_is_found_by_its_items_between_two_doublings)
+{
+    item_counts = (const uint32_t[]){600000, 610000, 620000};
+    json_t *samples = only(verdict_on(list_of_structs), "suspects");
+    assert_string_equal(text_member(samples, "holder"), "App.Meter.samples");
+    assert_int_equal(integer_member(samples, "growth"), 0);
+    assert_contains(text_member(samples, "reason"), "its items grew");
+    item_counts = (const uint32_t[]){1000, 900000, 800000};
+    assert_int_equal(json_array_size(member(verdict_on(list_of_structs), "suspects")), 0);
+}
+
 static void limit_elsewhere(sketch *heap, size_t round)
 {
     for (size_t i = 0; i < 2100; i++)
@@ -680,7 +702,8 @@ TEST(methods_that_the_runtime_itself_suspends_hang_like_others)
                         "hung-async");
 }
 
-TEST_MAIN(CASE(unexamined_mappings_that_grow_with_such_objects_are_not_told_apart_from_malloc),
+TEST_MAIN(CASE(a_list_of_structs_is_found_by_its_items_between_two_doublings),
+          CASE(unexamined_mappings_that_grow_with_such_objects_are_not_told_apart_from_malloc),
           CASE(what_a_few_more_threads_of_the_pool_bring_is_bounded_but_not_what_very_many_do),
           CASE(a_few_of_a_librarys_objects_that_only_a_stack_reaches_are_a_suspect_only_in_a_collection),
           CASE(a_finalizer_queue_that_keeps_its_objects_is_a_suspect_though_no_collection_adds_to_it),

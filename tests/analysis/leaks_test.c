@@ -23,17 +23,20 @@ static json_t *only_suspect(filler *fill, const char *type)
     return json_array_get(suspects, 0);
 }
 
-static bool grows(const uint64_t *counts, size_t count, uint64_t *times)
+static bool grows(const uint64_t *counts, size_t count, const uint64_t *times)
 {
     gcd_figures series[16] = {0};
-    for (size_t i = 0; i < count; i++)
+    gcd_summary summaries[16] = {0};
+    for (size_t i = 0; i < count; i++) {
         series[i].count = counts[i];
-    return gcd_curve_of(&(gcd_search){.series = series, .dump_count = count, .times = times}, GCD_BY_COUNT)
-        .keeps_growing;
+        summaries[i].time_unix_ms = times ? times[i] : 0;
+    }
+    gcd_search search = {.summaries = summaries, .dump_count = count, .series = series};
+    return gcd_curve_of(&search, GCD_BY_COUNT).keeps_growing;
 }
 
 #define GROWS(...) \
-    grows((uint64_t[]){__VA_ARGS__}, sizeof((uint64_t[]){__VA_ARGS__}) / sizeof(uint64_t), (uint64_t[16]){0})
+    grows((uint64_t[]){__VA_ARGS__}, sizeof((uint64_t[]){__VA_ARGS__}) / sizeof(uint64_t), NULL)
 
 TEST(only_growth_that_goes_on_counts)
 {

@@ -97,7 +97,7 @@ static bool add_type_paths(const gcd_graph *graph, bool needs_nodes, gcd_summary
     /* A damaged attachment is no reason to withhold the rest. */
     bool ok = gcd_native_read(graph, &native, &error) || error.status != EP_E_MEMORY;
     summary->has_native_owners = native.detail >= GCD_NATIVE_OWNERS;
-    if (ok && (needs_nodes || native.owner_count > 0))
+    if (ok && (needs_nodes || native.owner_count > 0 || gcd_has_states(graph)))
         ok = (summary->node_type_paths = gcd_large_array(graph->node_count, sizeof(uint32_t))) != NULL;
     ok = ok && (graph->node_count == 0 || find_type_paths(graph, summary));
     for (size_t i = 0; ok && i < native.owner_count; i++)
@@ -205,6 +205,16 @@ static uint32_t field_of(const summariser *s, const gcd_type_path *path)
     return (uint32_t)(gcd_name_key(s->graph->field_names[field]) >> 16) | GCD_FIRST_NAMED_FIELD;
 }
 
+static gcd_figures figures_of(const gcd_summary *summary, const gcd_type_path *path)
+{
+    gcd_figures figures = path->figures;
+    const gcd_state_counts *owner = summary->states && path->depth ? &summary->states[path->parent] : NULL;
+    if (owner && owner->capacity > owner->items)
+        figures.spare =
+            (uint64_t)((double)figures.bytes * (1 - (double)owner->items / (double)owner->capacity));
+    return figures;
+}
+
 /* A large profile that is `brief` has no slight paths. */
 static bool add_profile(summariser *s, bool brief)
 {
@@ -228,7 +238,7 @@ static bool add_profile(summariser *s, bool brief)
                                .field = field_of(s, item),
                                .sibling = item->sibling,
                                .is_slight = is_slight,
-                               .figures = item->figures};
+                               .figures = figures_of(s->summary, item)};
     }
     gcd_profile_type *fitted = reallocarray(profile->types, profile->type_count + 1, sizeof *fitted);
     profile->types = fitted ? fitted : profile->types;
@@ -421,7 +431,7 @@ static bool add_details(const gcd_graph *graph, gcd_summary *summary)
     for (size_t i = 0; ok && values && i < values->count; i++)
         ok = add_value(summary, summary->node_type_paths[values->entries[i].node],
                        (const char *)values->texts.bytes + values->entries[i].offset);
-    return ok && add_links(graph, summary) && add_states(graph, summary) &&
+    return ok && add_links(graph, summary) &&
            (summary->code = gcd_site_evidence_take(graph, summary->node_type_paths));
 }
 
@@ -433,6 +443,7 @@ static bool summarise(summariser *s, gcd_summary_detail detail)
     gcd_side_task_start(&census, take_census, s);
     bool ok = (summary->meanings = gcd_meanings_of(graph, summary->runtime)) &&
               add_type_paths(graph, s->is_full || detail == GCD_SUMMARY_COUNTS_AND_NODES, summary) &&
+              (!summary->node_type_paths || add_states(graph, summary)) &&
               (detail == GCD_SUMMARY_PROFILE || copy_names(graph, summary)) &&
               (!s->is_full || (find_application(s->heap, summary) && add_details(graph, summary)));
     gcd_side_task_finish(&census);
@@ -446,6 +457,8 @@ static void drop_paths(gcd_summary *summary)
     free(summary->meanings);
     free(summary->type_paths.items);
     free(summary->census.types);
+    free(summary->states);
+    summary->states = NULL;
     summary->meanings = NULL;
     summary->type_paths = (gcd_type_paths){.has_fields = summary->type_paths.has_fields};
     summary->census.types = NULL;
@@ -490,7 +503,6 @@ void gcd_summary_free(gcd_summary *summary)
     free(summary->profile.types);
     free(summary->profile.paths);
     free(summary->links);
-    free(summary->states);
     ep_id_map_free(&summary->notes);
     ep_buffer_free(&summary->texts);
     gcd_site_evidence_free(summary->code);

@@ -63,7 +63,7 @@ typedef struct gcd_summary {
     bool is_uncollected;    /* No collection was made for the dump, which counts the dead objects too. */
     uint64_t time_unix_ms;
 
-    /* Only in a full summary. */
+    /* Sure to be there only in a full summary. */
     gcd_link *links; /* Largest first. */
     size_t link_count;
     gcd_state_counts *states; /* By type path. */

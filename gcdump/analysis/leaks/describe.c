@@ -197,19 +197,15 @@ static const char *find_handler(const gcd_search *s, const gcd_pile *pile)
     return best;
 }
 
-static bool find_method(const gcd_search *s, const gcd_pile *pile, gcd_suspect *suspect)
+static bool find_method(const gcd_finding *f)
 {
-    ep_buffer text = {0};
-    const gcd_place *heading = &s->places[pile->way.end];
-    const char *handler = find_handler(s, pile);
-    while (!handler && heading->follows && heading->meaning.construct != GCD_IS_ASYNC_METHOD)
-        heading = &s->places[heading->parent];
-    if (heading->meaning.construct == GCD_IS_ASYNC_METHOD &&
-        (gcd_is_own(heading) || heading == &s->places[pile->way.end]))
-        gcd_put_async_method(&text, s, heading);
-    else if (handler)
-        ep_buffer_string(&text, handler);
-    return (!text.size && !text.failed) || (suspect->method = ep_buffer_take_string(&text));
+    const gcd_place *at = f->heading;
+    const char *name = find_handler(f->s, f->pile);
+    while (!name && at->follows && !at->method)
+        at = &f->places[at->parent];
+    if (at->method && (gcd_is_own(at) || at == f->heading))
+        name = at->method;
+    return !name || (f->suspect->method = strdup(name));
 }
 
 /* Keys say most, then other strings, then a collection's own summary of its entries. */
@@ -256,9 +252,8 @@ static bool add_figures(const gcd_search *s, const gcd_figures *series, gcd_susp
     suspect->growth = (int64_t)(series[last].bytes - series->bytes);
     suspect->native_bytes = series[last].native;
     suspect->native_growth = (int64_t)(series[last].native - series->native);
-    if (s->times[last] > s->times[0])
-        suspect->growth_per_hour = (double)(suspect->growth + suspect->native_growth) * MS_PER_HOUR /
-                                   (double)(s->times[last] - s->times[0]);
+    double hours = gcd_time_between(s, 0, last) / MS_PER_HOUR;
+    suspect->growth_per_hour = hours > 0 ? (double)(suspect->growth + suspect->native_growth) / hours : 0;
     return suspect->counts && suspect->sizes;
 }
 
@@ -277,8 +272,7 @@ bool gcd_describe(const gcd_search *s, const gcd_ruling *ruling, gcd_suspect *su
                      NULL, suspect, {pile->way}, {NULL},    1};
     find_samples(s, pile, suspect);
     return add_figures(s, gcd_pile_series(s, pile), suspect) && add_parts(s, pile, suspect) &&
-           find_holders(&f, suspect) && add_retained(&f, suspect) && find_method(s, pile, suspect) &&
-           gcd_word_finding(&f);
+           find_holders(&f, suspect) && add_retained(&f, suspect) && find_method(&f) && gcd_word_finding(&f);
 }
 
 static size_t add_site_holders(const gcd_search *s, const gcd_path *path, gcd_site_holder *holders)

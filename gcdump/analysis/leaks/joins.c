@@ -49,10 +49,8 @@ static void join(gcd_search *s, uint32_t a, uint32_t b)
 {
     a = leader_of(s, a);
     b = leader_of(s, b);
-    if (leads(s, a, b))
-        absorb(s, a, b);
-    else
-        absorb(s, b, a);
+    uint32_t leader = leads(s, a, b) ? a : b;
+    absorb(s, leader, leader == a ? b : a);
 }
 
 /* A place may have objects that are no part of the leak, as the list of timers does. A link that could be to
@@ -67,11 +65,6 @@ bool gcd_reaches_the_gain(const gcd_search *s, const gcd_link *link)
            from->root != GCD_ROOT_NONE;
 }
 
-static bool is_on_the_way(const gcd_search *s, uint32_t place)
-{
-    return gcd_is_within(s, s->piles[s->places[place].pile].way.end, place);
-}
-
 /* Order lines that refer to a growing catalogue are not the same leak as the catalogue. A second collection
  * of the same objects is, and so are objects that come in pairs, and two stretches of one list. */
 static void join_linked(gcd_search *s)
@@ -81,13 +74,13 @@ static void join_linked(gcd_search *s)
         const gcd_place *source = &s->places[from], *target = &s->places[to];
         if (!source->pile || !target->pile || source->pile == target->pile)
             continue;
-        bool matters = target->bytes_below * GCD_IN_STEP >= s->piles[target->pile].bytes ||
-                       to == s->piles[target->pile].way.end;
+        uint32_t from_end = s->piles[source->pile].way.end, to_end = s->piles[target->pile].way.end;
+        bool matters = target->bytes_below * GCD_IN_STEP >= s->piles[target->pile].bytes || to == to_end;
         bool holds_most = gcd_reaches_the_gain(s, link) && source->objects <= GCD_IN_STEP * target->objects;
-        bool is_one_list =
-            source->is_chain && target->is_chain && source->type_number == target->type_number &&
-            heading_of(s, source->pile)->type_number == heading_of(s, target->pile)->type_number &&
-            is_on_the_way(s, from) && is_on_the_way(s, to);
+        bool is_one_list = source->is_chain && target->is_chain &&
+                           source->type_number == target->type_number &&
+                           s->places[from_end].type_number == s->places[to_end].type_number &&
+                           gcd_is_within(s, from_end, from) && gcd_is_within(s, to_end, to);
         if ((matters && holds_most) || is_one_list)
             join(s, source->pile, target->pile);
     }

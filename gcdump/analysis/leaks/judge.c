@@ -59,8 +59,8 @@ static double change(const gcd_search *s, gcd_order figure, size_t from, size_t 
 static double part_of(const gcd_search *s, size_t from, size_t to)
 {
     double part = (double)(to - from) / (double)(s->dump_count - 1);
-    double span = (double)s->times[s->dump_count - 1] - (double)s->times[0];
-    double by_time = span < TIMED_MS ? 0 : ((double)s->times[to] - (double)s->times[from]) / span;
+    double span = gcd_time_between(s, 0, s->dump_count - 1);
+    double by_time = span < TIMED_MS ? 0 : gcd_time_between(s, from, to) / span;
     return by_time > 0 && by_time < part ? by_time : part;
 }
 
@@ -99,10 +99,11 @@ const gcd_figures *gcd_pile_series(const gcd_search *s, const gcd_pile *pile)
         const gcd_place *place = &s->places[at];
         bool is_counted = place->type_number == s->places[pile->named].type_number;
         for (size_t dump = 0; dump < s->dump_count; dump++) {
-            series[dump].count += is_counted ? place->series[dump].count : 0;
-            series[dump].bytes += place->series[dump].bytes;
-            series[dump].native += place->series[dump].native;
-            series[dump].retained = series[dump].bytes + series[dump].native;
+            const gcd_figures *here = &place->series[dump];
+            series[dump].count += is_counted ? here->count : 0;
+            series[dump].bytes += here->bytes;
+            series[dump].native += here->native;
+            series[dump].retained += here->bytes + here->native - (place->fills ? here->spare : 0);
         }
     }
     return series;
@@ -298,7 +299,7 @@ static bool has_only_moved(trial *t, bool is_large)
 /* The caches and the scratch memory of a few native objects have no relation to the size of the heap. */
 static double least_native(const trial *t)
 {
-    bool swells = !t->heading->multiplies && t->managed * GCD_IN_STEP < t->pile->bytes;
+    bool swells = !t->heading->multiplies && !t->heading->fills && t->managed * GCD_IN_STEP < t->pile->bytes;
     return swells && t->managed < gcd_large_growth(t->s) ? LARGE_IN_ANY_HEAP : 0;
 }
 
@@ -426,8 +427,8 @@ static gcd_ruling rule_on(const gcd_search *s, uint32_t number)
                             t.objects >= STAYING.objects;
     }
     r->outcome = last > first ? rule_on_growth(&t) : rule_on_size(&t);
-    bool is_doubtful = r->curve.slows || r->may_be_cache || r->may_be_fixed || r->has_moved ||
-                       pile->burden == GCD_POOL_THREADS;
+    bool is_doubtful = r->curve.slows || heading->fills || r->may_be_cache || r->may_be_fixed ||
+                       r->has_moved || pile->burden == GCD_POOL_THREADS;
     bool is_enough = r->follows_load ? t.objects >= OWN_IN_FLIGHT.objects
                                      : r->curve.is_steady || t.objects >= STAYING.objects;
     bool is_sure = s->dump_count > 2 && r->curve.always_rises && !is_doubtful && (r->stays || is_enough);
@@ -462,13 +463,14 @@ char *gcd_word_limits(const gcd_search *s)
     ep_buffer text = {0};
     if (s->options->min_bytes || s->dump_count == 1)
         ep_buffer_printf(&text, "A suspect must %s %s%s.", s->dump_count == 1 ? "hold" : "gain",
-                         gcd_size_text(least_size(s)).text,
+                         gcd_bytes_text((uint64_t)least_size(s)).text,
                          s->options->min_bytes ? "" : ", or be many objects that are done with");
     else
-        ep_buffer_printf(&text,
-                         "A suspect must gain %s; or keep growing, and gain %s in the application's objects, "
-                         "%s in others, or %s in what follows the load.",
-                         gcd_size_text(gcd_large_growth(s)).text, gcd_size_text(OWN.bytes).text,
-                         gcd_size_text(FOREIGN.bytes).text, gcd_size_text(IN_FLIGHT.bytes).text);
+        ep_buffer_printf(
+            &text,
+            "A suspect must gain %s; or keep growing, and gain %s in the application's objects, "
+            "%s in others, or %s in what follows the load.",
+            gcd_bytes_text((uint64_t)gcd_large_growth(s)).text, gcd_bytes_text((uint64_t)OWN.bytes).text,
+            gcd_bytes_text((uint64_t)FOREIGN.bytes).text, gcd_bytes_text((uint64_t)IN_FLIGHT.bytes).text);
     return ep_buffer_take_string(&text);
 }

@@ -14,13 +14,13 @@
 #define LEAST_LARGEST_SHARE 0.02 /* Of the heap. */
 
 /* A dump that did not measure native memory has that of the one before, or else of the first that did. */
-static void fill_in_native(gcd_search *s, const gcd_summary *summaries)
+static void fill_in_native(gcd_search *s)
 {
     size_t first = 0;
-    while (first < s->dump_count && !summaries[first].has_native_owners)
+    while (first < s->dump_count && !s->summaries[first].has_native_owners)
         first++;
     for (size_t dump = 0, known = first; first < s->dump_count && dump < s->dump_count; dump++) {
-        known = summaries[dump].has_native_owners ? dump : known;
+        known = s->summaries[dump].has_native_owners ? dump : known;
         s->has_native = known > first;
         for (uint32_t path = 0; known != dump && path < s->aligned.type_path_count; path++)
             gcd_type_path_series(&s->aligned, path)[dump].native =
@@ -34,29 +34,28 @@ static bool start_search(gcd_search *s, const gcd_summary *summaries, size_t cou
 {
     const gcd_summary *last = &summaries[count - 1];
     *s = (gcd_search){.options = options,
+                      .summaries = summaries,
                       .last = last,
                       .dump_count = count,
                       .heap_growth = gcd_difference(summaries->census.bytes, last->census.bytes),
-                      .times = calloc(count, sizeof *s->times),
                       .application = gcd_application_of(last, options),
                       .series = calloc(count, sizeof *s->series)};
-    if (!s->times || !s->series || !gcd_align(summaries, count, false, &s->aligned))
+    if (!s->series || !gcd_align(summaries, count, false, &s->aligned))
         return false;
-    bool is_timed = true;
-    for (size_t dump = 0; dump < count; dump++)
-        is_timed &= (s->times[dump] = summaries[dump].time_unix_ms) > 0;
-    if (!is_timed)
-        memset(s->times, 0, count * sizeof *s->times);
-    fill_in_native(s, summaries);
-    return gcd_describe_places(s) &&
-           (s->rulings = gcd_large_array(2 * (size_t)s->place_count, sizeof *s->rulings)) &&
+    fill_in_native(s);
+    size_t room = (s->place_count = s->aligned.type_path_count) + (size_t)1;
+    return (s->places = gcd_large_array(room, sizeof *s->places)) &&
+           (s->states = gcd_large_array(room, sizeof *s->states)) &&
+           (s->piles = gcd_large_array(2 * room, sizeof *s->piles)) &&
+           (s->rulings = gcd_large_array(2 * room, sizeof *s->rulings)) && gcd_describe_places(s) &&
            gcd_judge(s, false);
 }
 
 static void end_search(gcd_search *s)
 {
     gcd_alignment_free(&s->aligned);
-    free(s->times);
+    for (uint32_t place = 0; s->places && place < s->place_count; place++)
+        free(s->places[place].method);
     free(s->places);
     free(s->states);
     free(s->piles);
@@ -111,7 +110,7 @@ static bool is_minor(const gcd_search *s, const gcd_ruling *ruling)
            (pile->bytes >= LEAST_MINOR_BYTES || is_own);
 }
 
-static bool list_findings(gcd_search *s, gcd_leaks *leaks, size_t *ignored_count)
+static bool list_findings(gcd_search *s, gcd_leaks *leaks)
 {
     list suspects = {&leaks->suspects, &leaks->suspect_count, MOST_FINDINGS, &leaks->growth, 0};
     list bounded = {&leaks->bounded, &leaks->bounded_count, MOST_FINDINGS, &leaks->bounded_growth, 0};
@@ -128,7 +127,7 @@ static bool list_findings(gcd_search *s, gcd_leaks *leaks, size_t *ignored_count
             continue;
         gcd_suspect suspect;
         if ((ok = gcd_describe(s, ruling, &suspect)) && to != &dropped && is_ignored(&suspect, s->options)) {
-            ++*ignored_count;
+            s->ignored_count++;
             leaks->ignored_growth += suspect.growth;
             ruling->outcome = GCD_IGNORED;
             suspect.confidence = GCD_CONFIDENCE_LOW;
@@ -236,7 +235,7 @@ gcd_application gcd_application_of(const gcd_summary *summary, const gcd_leaks_o
                              summary->own_modules};
 }
 
-static bool sum_up(gcd_search *s, size_t ignored_count, gcd_leaks *leaks)
+static bool sum_up(gcd_search *s, gcd_leaks *leaks)
 {
     leaks->heap_growth = s->heap_growth;
     leaks->unexplained = leaks->heap_growth - leaks->growth - leaks->bounded_growth - leaks->minor_growth;
@@ -251,8 +250,7 @@ static bool sum_up(gcd_search *s, size_t ignored_count, gcd_leaks *leaks)
         leaks->caveat = s->dump_count == 1
                             ? "One dump shows what is large, not what grows. Give three, taken under load."
                             : "Two dumps cannot tell a leak from a cache that is filling. A third can.";
-    if (!(leaks->limits = gcd_word_limits(s)) ||
-        !(leaks->verdict = gcd_word_verdict(s, leaks, ignored_count)))
+    if (!(leaks->limits = gcd_word_limits(s)) || !(leaks->verdict = gcd_word_verdict(s, leaks)))
         return false;
     int64_t rest = leaks->minor_growth + leaks->unexplained - leaks->ignored_growth;
     return s->dump_count == 1 ||
@@ -270,10 +268,9 @@ bool gcd_leaks_find(const gcd_summary *summaries, size_t count, const gcd_leaks_
     if (count == 0)
         return ep_fail(error, EP_E_ARGUMENT, "a search for leaks needs at least one dump");
     gcd_search s;
-    size_t ignored_count = 0;
     bool ok = start_search(&s, summaries, count, options) &&
-              gcd_open_program(s.last->code, options->sysroot, &s.application) &&
-              list_findings(&s, leaks, &ignored_count) && sum_up(&s, ignored_count, leaks);
+              gcd_open_program(s.last->code, options->sysroot, &s.application) && list_findings(&s, leaks) &&
+              sum_up(&s, leaks);
     end_search(&s);
     if (ok && (leaks->suspect_count > 0 || list_largest(s.last, *options, leaks)))
         return true;

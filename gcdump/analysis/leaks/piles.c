@@ -34,37 +34,23 @@ bool gcd_is_own_holder(const gcd_search *s, uint32_t place)
             gcd_owner_of_type(&s->application, &class, (gcd_meaning){0}) == GCD_BY_APPLICATION);
 }
 
-void gcd_put_async_method(ep_buffer *out, const gcd_search *s, const gcd_place *place)
-{
-    const char *of_frames = gcd_path_note(s->last, place->origin, GCD_NOTE_METHOD);
-    if (of_frames)
-        ep_buffer_string(out, of_frames);
-    else
-        gcd_async_method_name(out, place->type->name);
-}
-
-/* A method's name gives no module, but the other types of its class's namespace may. */
+/* A box's type names its async method. The frames of the runtime's own async share a type. */
 static bool find_owner(const gcd_search *s, gcd_place *place, const gcd_place *example)
 {
-    bool is_method = place->meaning.construct == GCD_IS_ASYNC_METHOD;
-    bool is_known = example->type && !(is_method && gcd_path_note(s->last, place->origin, GCD_NOTE_METHOD));
-    place->owner =
-        is_known ? example->owner : gcd_owner_of_type(&s->application, place->type, place->meaning);
-    if (is_known || !is_method)
+    if (place->meaning.construct != GCD_IS_ASYNC_METHOD) {
+        place->owner =
+            example->type ? example->owner : gcd_owner_of_type(&s->application, place->type, place->meaning);
         return true;
-    ep_buffer text = {0};
-    gcd_put_async_method(&text, s, place);
-    gcd_type class = {.name = ep_buffer_take_string(&text), .module = (char *)""};
-    char *dot = class.name ? strrchr(class.name, '.') : NULL;
-    if (class.name && (place->owner = gcd_owner_of_member(&s->application, class.name)) == GCD_BY_UNKNOWN &&
-        dot) {
-        *dot = 0;
-        class.owner = class.name;
-        class.module = gcd_module_of_class(s->last->types, s->last->type_count, &class);
-        place->owner = gcd_owner_of_type(&s->application, &class, (gcd_meaning){0});
     }
-    free(class.name);
-    return class.name != NULL;
+    const char *of_frames = gcd_path_note(s->last, place->origin, GCD_NOTE_METHOD);
+    ep_buffer text = {0};
+    gcd_async_method_name(&text, of_frames ? of_frames : place->type->name);
+    if ((place->method = ep_buffer_take_string(&text)))
+        place->owner =
+            example->method && !of_frames
+                ? example->owner
+                : gcd_owner_of_method(&s->application, s->last->types, s->last->type_count, place->method);
+    return place->method != NULL;
 }
 
 void gcd_add_state_counts(gcd_state_counts *sum, const gcd_state_counts *more)
@@ -82,14 +68,9 @@ bool gcd_describe_places(gcd_search *s)
 {
     const gcd_alignment *aligned = &s->aligned;
     const gcd_type_paths *last = &s->last->type_paths;
-    s->place_count = aligned->type_path_count;
-    s->places = gcd_large_array(s->place_count + (size_t)1, sizeof *s->places);
-    s->piles = gcd_large_array(2 * (size_t)s->place_count + 1, sizeof *s->piles);
     uint32_t *examples = gcd_large_array(s->last->type_count, sizeof *examples); /* A place of each type. */
-    s->states = gcd_large_array(s->place_count + (size_t)1, sizeof *s->states);
-    bool ok = s->states && s->places && s->piles && examples;
-    if (ok)
-        s->places->state = s->states;
+    bool ok = examples != NULL;
+    s->places->state = s->states;
     for (uint32_t index = 1; ok && index < s->place_count; index++) {
         const gcd_aligned_path *path = &aligned->type_paths[index];
         gcd_place *place = &s->places[index];
@@ -210,6 +191,15 @@ static bool is_overdue(const gcd_search *s, const gcd_place *place)
                : place->series->count >= MANY && s->aligned.types[place->type_number].kept_share >= GCD_KEPT;
 }
 
+static bool fills(const gcd_search *s, const gcd_place *place)
+{
+    for (const gcd_figures *at = place->series + 1; at < place->series + s->dump_count; at++)
+        if (at->bytes != at[-1].bytes || at->spare >= at[-1].spare || at->spare == 0)
+            return false;
+    return s->dump_count > 2 && place->meaning.flags & GCD_MEANS_ARRAY &&
+           s->places[place->parent].meaning.shape == GCD_SHAPE_COLLECTION;
+}
+
 /* A place follows its parent if the parent's new objects would bring about as much, be that a share of all or
  * one each. Fifty tenants that become 52 do not explain visits that treble. */
 static void measure(gcd_search *s, gcd_place *place, bool by_peak)
@@ -224,6 +214,8 @@ static void measure(gcd_search *s, gcd_place *place, bool by_peak)
     place->role = role_of(place);
     place->objects = (double)top.count - (double)base.count;
     place->bytes = (double)(top.bytes + top.native) - (double)(base.bytes + base.native);
+    if ((place->fills = !by_peak && fills(s, place)))
+        place->bytes += (double)(base.spare - top.spare);
     place->multiplies = place->role && top.count > 1 && place->objects >= (s->dump_count > 1 ? 1 : MANY);
     double share = top.bytes ? 1 - (double)base.bytes / (double)top.bytes : 0;
     place->follows = place->multiplies && parent->multiplies &&

@@ -34,6 +34,7 @@ typedef struct gcd_place {
     const gcd_type *type; /* NULL if it stands for no node, or the last dump lacks it. */
     uint32_t origin;      /* The last dump's type path, or 0. */
     gcd_meaning meaning;
+    char *method;    /* Owned: the name of an async method, or NULL. */
     gcd_owner owner; /* For an async method, that of the method. */
     gcd_role role;
     gcd_root_kind root;
@@ -48,6 +49,7 @@ typedef struct gcd_place {
     gcd_figures top;       /* Where its gain ends: in the last dump, or at its peak. */
     double objects, bytes; /* Gained. The bytes include native ones. */
     bool is_overdue; /* It waits for a finalizer thread that does not run. All of it counts as gained. */
+    bool fills; /* A collection's array that did not grow, but has ever more items. They count as its gain. */
     bool multiplies;
     bool follows;       /* It multiplies because its parent does. */
     double bytes_below; /* Gained, with the places that follow it. */
@@ -134,10 +136,9 @@ typedef struct gcd_ruling {
 
 typedef struct gcd_search {
     const gcd_leaks_options *options;
-    const gcd_summary *last;
+    const gcd_summary *summaries, *last;
     size_t dump_count;
     int64_t heap_growth;
-    uint64_t *times; /* In milliseconds; all 0 unless every dump has one. */
     bool has_native; /* Two dumps or more tell who owns native memory. */
     gcd_application application;
     gcd_alignment aligned;
@@ -145,7 +146,7 @@ typedef struct gcd_search {
     gcd_state_counts *states; /* By place. Most stay untouched. */
     gcd_pile *piles;
     gcd_ruling *rulings; /* On the leaders, weightiest first. */
-    uint32_t place_count, pile_count, ruling_count;
+    uint32_t place_count, pile_count, ruling_count, ignored_count;
     gcd_figures *series; /* By dump: what gcd_pile_series last gave. */
 } gcd_search;
 
@@ -160,8 +161,6 @@ bool gcd_join_piles(gcd_search *s);
 gcd_type_list gcd_multiplying_types(const gcd_search *s, const gcd_pile *pile,
                                     const gcd_type *room[GCD_MOST_TYPES]);
 
-/* A box's type names its method. The frames of the runtime's own async share a type. */
-void gcd_put_async_method(ep_buffer *out, const gcd_search *s, const gcd_place *place);
 void gcd_add_state_counts(gcd_state_counts *sum, const gcd_state_counts *more);
 gcd_way gcd_way_to(const gcd_search *s, uint32_t end);
 uint64_t gcd_identity_of(const gcd_search *s, const gcd_way *way, uint32_t named);
@@ -182,9 +181,11 @@ bool gcd_reaches_the_gain(const gcd_search *s, const gcd_link *link);
 /* The dumps between which bytes and native memory together rose most. */
 int64_t gcd_largest_rise(const gcd_figures *series, size_t count, size_t *from, size_t *to);
 
-static inline gcd_short_text gcd_size_text(double bytes)
+/* In milliseconds; 0 if it is not known. */
+static inline double gcd_time_between(const gcd_search *s, size_t from, size_t to)
 {
-    return gcd_bytes_text(bytes > 0 ? (uint64_t)bytes : 0);
+    uint64_t start = s->summaries[from].time_unix_ms;
+    return start ? (double)gcd_minus(s->summaries[to].time_unix_ms, start) : 0;
 }
 
 static inline bool gcd_is_object(const gcd_search *s, uint32_t place)
@@ -220,7 +221,7 @@ static inline bool gcd_includes(const gcd_pile *pile, gcd_construct construct)
 }
 
 /* One figure for each dump: the objects that the pile is named after, and the bytes of all of it. What it
- * retains is those and its native ones. */
+ * retains is those that are in use, and its native ones. */
 const gcd_figures *gcd_pile_series(const gcd_search *s, const gcd_pile *pile);
 /* Of that series, if it has two dumps or more. */
 gcd_curve gcd_curve_of(const gcd_search *s, gcd_order figure);
@@ -250,6 +251,6 @@ void gcd_suspect_free(gcd_suspect *suspect);
 /* These give text for the caller to free, or NULL when out of memory. */
 char *gcd_word_reason(const gcd_search *s, const gcd_ruling *ruling, const gcd_suspect *suspect);
 char *gcd_word_limits(const gcd_search *s);
-char *gcd_word_verdict(const gcd_search *s, const gcd_leaks *leaks, size_t ignored_count);
+char *gcd_word_verdict(const gcd_search *s, const gcd_leaks *leaks);
 
 #endif

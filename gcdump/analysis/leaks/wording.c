@@ -189,11 +189,10 @@ static void put_step(ep_buffer *out, const gcd_finding *f, uint32_t place, size_
     const gcd_path *path = &f->suspect->path;
     if (path->steps[step].singleton == GCD_ROOT_SCOPE) {
         ep_buffer_string(out, "the root scope of the DI container");
-    } else if (f->places[place].meaning.construct == GCD_IS_ASYNC_METHOD) {
-        ep_buffer_string(out, "async method ");
-        gcd_put_async_method(out, f->s, &f->places[place]);
+    } else if (f->places[place].method) {
         const char *local = path->steps[step].field ? strchr(path->steps[step].field, '.') : NULL;
-        ep_buffer_printf(out, "%s%s", local ? ", in " : "", local ? local + 1 : "");
+        ep_buffer_printf(out, "async method %s%s%s", f->places[place].method, local ? ", in " : "",
+                         local ? local + 1 : "");
     } else {
         gcd_step_label(out, path, step, NAME_WIDTH);
     }
@@ -252,10 +251,8 @@ static void put_awaited(ep_buffer *out, const gcd_finding *f)
         if (construct != GCD_IS_TASK && !(at->meaning.flags & GCD_MEANS_CALLBACK))
             break;
     }
-    if (!awaited)
-        ep_buffer_string(out, "a task");
-    else if (awaited->meaning.construct == GCD_IS_ASYNC_METHOD)
-        gcd_put_async_method(out, f->s, awaited);
+    if (!awaited || awaited->method)
+        ep_buffer_string(out, awaited ? awaited->method : "a task");
     else
         gcd_brief_type_name(out, awaited->type->name, NAME_WIDTH);
 }
@@ -321,7 +318,7 @@ static void put_detail(ep_buffer *out, const gcd_finding *f)
                                   ? " cannot unload: they are not collectible, or Unload was never called."
                                   : " cannot unload. The path shows what pins them.");
     }
-    if (suspect->method && (f->heading->waits || f->heading->meaning.construct != GCD_IS_ASYNC_METHOD))
+    if (suspect->method && (f->heading->waits || !f->heading->method))
         put_method(out, f);
     put_maker(out, f);
     put_frame(out, f);
@@ -372,9 +369,8 @@ static void put_spent(ep_buffer *out, const gcd_finding *f)
                      : spent >= all ? "All"
                                     : gcd_count_text(spent).text,
                      spent >= all ? "" : " of the", gcd_count_text(all).text);
-    if (place->meaning.construct == GCD_IS_ASYNC_METHOD) {
-        ep_buffer_string(out, " calls of ");
-        gcd_put_async_method(out, f->s, place);
+    if (place->method) {
+        ep_buffer_printf(out, " calls of %s", place->method);
     } else if (place->type_number != f->places[f->pile->named].type_number) {
         ep_buffer_string(out, " of type ");
         gcd_brief_type_name(out, place->type->name, NAME_WIDTH);
@@ -421,7 +417,7 @@ bool gcd_word_finding(const gcd_finding *f)
 {
     gcd_suspect *suspect = f->suspect;
     ep_buffer heading = {0}, held_by = {0}, detail = {0}, state = {0};
-    if (f->places[f->pile->named].meaning.construct == GCD_IS_ASYNC_METHOD && suspect->method)
+    if (f->places[f->pile->named].method && suspect->method)
         ep_buffer_printf(&heading, "async method %s", suspect->method);
     else
         ep_buffer_string(&heading, suspect->type->name);
@@ -438,8 +434,11 @@ bool gcd_word_finding(const gcd_finding *f)
 static void put_evidence(ep_buffer *out, const gcd_search *s, const gcd_ruling *ruling)
 {
     gcd_curve curve = ruling->curve;
-    if (s->places[s->piles[ruling->pile].way.end].is_overdue)
-        ep_buffer_string(out, "no collection added to the queue, but no finalizer emptied it");
+    const gcd_place *heading = &s->places[s->piles[ruling->pile].way.end];
+    if (heading->is_overdue || heading->fills)
+        ep_buffer_string(out, heading->fills
+                                  ? "its items grew throughout, within an array that will double when full"
+                                  : "no collection added to the queue, but no finalizer emptied it");
     else if (s->dump_count <= 2)
         ep_buffer_string(out, s->dump_count == 2 ? "it grew between the two dumps"
                               : ruling->spent    ? "its objects are done with"
@@ -455,7 +454,7 @@ static void put_evidence(ep_buffer *out, const gcd_search *s, const gcd_ruling *
                                   : "it grew in one step");
     if (ruling->has_moved)
         ep_buffer_string(out, ", while as many of its type left other holders");
-    else if (ruling->stays)
+    else if (ruling->stays && !heading->fills)
         ep_buffer_string(out, ", and the same objects stay");
     if (ruling->may_be_fixed)
         ep_buffer_printf(out, "; its array is %s full, and bounds it unless your code resizes that",
@@ -483,7 +482,7 @@ char *gcd_word_reason(const gcd_search *s, const gcd_ruling *ruling, const gcd_s
     if (ruling->outcome == GCD_IS_SUSPECT)
         put_evidence(&text, s, ruling);
     else if (ruling->outcome == GCD_TOO_SMALL)
-        ep_buffer_printf(&text, "under the limit of %s", gcd_size_text(ruling->least).text);
+        ep_buffer_printf(&text, "under the limit of %s", gcd_bytes_text((uint64_t)ruling->least).text);
     else if (ruling->outcome == GCD_TOO_FEW)
         ep_buffer_printf(&text, "it gained fewer than %.0f objects", ruling->least);
     else
@@ -493,7 +492,7 @@ char *gcd_word_reason(const gcd_search *s, const gcd_ruling *ruling, const gcd_s
     return ep_buffer_take_string(&text);
 }
 
-char *gcd_word_verdict(const gcd_search *s, const gcd_leaks *leaks, size_t ignored_count)
+char *gcd_word_verdict(const gcd_search *s, const gcd_leaks *leaks)
 {
     ep_buffer text = {0};
     size_t count = leaks->suspect_count;
@@ -502,7 +501,8 @@ char *gcd_word_verdict(const gcd_search *s, const gcd_leaks *leaks, size_t ignor
         ep_buffer_printf(&text, "%zu %s out", count, count == 1 ? "structure stands" : "structures stand");
     else if (count > 0)
         ep_buffer_printf(&text, "%zu %s by %s%s", count, count == 1 ? "suspect grew" : "suspects grew",
-                         gcd_size_text((double)leaks->growth).text, count == 1 ? "" : " together");
+                         gcd_bytes_text(leaks->growth > 0 ? (uint64_t)leaks->growth : 0).text,
+                         count == 1 ? "" : " together");
     else if (s->dump_count == 1)
         ep_buffer_string(&text, leaks->bounded_count
                                     ? "No suspects: what is large has a limit."
@@ -512,19 +512,20 @@ char *gcd_word_verdict(const gcd_search *s, const gcd_leaks *leaks, size_t ignor
                                     ? "No suspects among the objects that grew."
                                     : "No suspects: no objects grew past the limits.");
     if (native > 0)
-        ep_buffer_printf(&text, ", and by %s of native memory", gcd_size_text((double)native).text);
+        ep_buffer_printf(&text, ", and by %s of native memory", gcd_bytes_text((uint64_t)native).text);
     ep_buffer_string(&text, count > 0 ? "." : "");
     if (leaks->bounded_growth > 0)
         ep_buffer_printf(&text, " Bounded structures grew by %s.",
-                         gcd_size_text((double)leaks->bounded_growth).text);
+                         gcd_bytes_text((uint64_t)leaks->bounded_growth).text);
     if ((double)(leaks->minor_growth + rest) >= gcd_large_growth(s))
         ep_buffer_printf(&text,
                          " Of the live heap's growth, %s is in many small gains, and %s is unexplained.",
-                         gcd_size_text((double)leaks->minor_growth).text, gcd_size_text((double)rest).text);
+                         gcd_bytes_text(leaks->minor_growth > 0 ? (uint64_t)leaks->minor_growth : 0).text,
+                         gcd_bytes_text(rest > 0 ? (uint64_t)rest : 0).text);
     else if ((double)-rest >= gcd_large_growth(s))
-        ep_buffer_printf(&text, " Other objects shrank by %s.", gcd_size_text((double)-rest).text);
-    if (ignored_count > 0)
-        ep_buffer_printf(&text, " %zu that grew %s ignored.", ignored_count,
-                         ignored_count == 1 ? "is" : "are");
+        ep_buffer_printf(&text, " Other objects shrank by %s.", gcd_bytes_text((uint64_t)-rest).text);
+    if (s->ignored_count > 0)
+        ep_buffer_printf(&text, " %u that grew %s ignored.", s->ignored_count,
+                         s->ignored_count == 1 ? "is" : "are");
     return ep_buffer_take_string(&text);
 }

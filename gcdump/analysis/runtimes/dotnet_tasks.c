@@ -67,7 +67,8 @@ bool gcd_is_continuation_field(const char *field_name)
     return strcmp(field_name, "m_continuationObject") == 0;
 }
 
-bool gcd_is_completion_sentinel(const char *static_name)
+/* Whether this static holds the object that a completed task has in place of its continuation. */
+static bool is_completion_sentinel(const char *static_name)
 {
     return strcmp(static_name, "s_taskCompletionSentinel") == 0;
 }
@@ -105,7 +106,7 @@ gcd_node gcd_completion_sentinel(const gcd_graph *graph)
 {
     uint32_t type = 0;
     while (type < graph->type_count &&
-           !(graph->types[type].field && gcd_is_completion_sentinel(graph->types[type].field)))
+           !(graph->types[type].field && is_completion_sentinel(graph->types[type].field)))
         type++;
     for (gcd_node node = 0; type < graph->type_count && node < graph->node_count; node++)
         if (graph->node_types[node] == type && graph->first_edge[node] < graph->first_edge[node + 1])

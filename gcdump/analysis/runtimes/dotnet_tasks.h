@@ -23,11 +23,10 @@ typedef enum gcd_task_role {
 
 gcd_task_role gcd_task_role_of(const char *type_name);
 bool gcd_is_continuation_field(const char *field_name);
-/* Whether this static holds the object that a completed task has in place of its continuation. */
-bool gcd_is_completion_sentinel(const char *static_name);
-/* That object, or GCD_NO_NODE. */
+/* What a completed task has in place of its continuation, or GCD_NO_NODE. */
 gcd_node gcd_completion_sentinel(const gcd_graph *graph);
-/* Appends the method that a box's type stands for, as its source names it: "Shop.Warehouse.Reserve". */
+/* Appends the method that a box's type stands for, as its source names it: "Shop.Warehouse.Reserve". Any
+ * other name stays as it is. */
 void gcd_async_method_name(ep_buffer *out, const char *box_name);
 
 #endif

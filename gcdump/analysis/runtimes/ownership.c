@@ -1,9 +1,12 @@
 #include "gcdump/analysis/runtimes/ownership.h"
 
+#include <stdio.h>
 #include <strings.h>
 
 #include "gcdump/analysis/runtimes/scopes.h"
 #include "gcdump/analysis/runtimes/table.h"
+
+#define LONGEST_CLASS_NAME 512
 
 static bool has_types(gcd_span product, const gcd_type *types, uint32_t type_count)
 {
@@ -113,4 +116,17 @@ char *gcd_module_of_class(const gcd_type *types, uint32_t type_count, const gcd_
             gcd_namespace_of(types[i].name).size == scope.size)
             module = types[i].module;
     return module;
+}
+
+gcd_owner gcd_owner_of_method(const gcd_application *application, const gcd_type *types, uint32_t type_count,
+                              const char *name)
+{
+    gcd_owner owner = gcd_owner_of_member(application, name);
+    if (owner != GCD_BY_UNKNOWN)
+        return owner;
+    char class_name[LONGEST_CLASS_NAME];
+    (void)snprintf(class_name, sizeof class_name, "%.*s", (int)gcd_namespace_of(name).size, name);
+    gcd_type class = {.name = class_name, .owner = class_name, .module = (char *)""};
+    class.module = gcd_module_of_class(types, type_count, &class);
+    return *class.module ? gcd_owner_of_type(application, &class, (gcd_meaning){0}) : owner;
 }

@@ -32,6 +32,9 @@ gcd_span gcd_find_product(const gcd_runtime *runtime, const char *process_name, 
 gcd_owner gcd_owner_of_type(const gcd_application *application, const gcd_type *type, gcd_meaning meaning);
 /* For a name such as "Shop.Warehouse.Reserve", whose module is not known. */
 gcd_owner gcd_owner_of_member(const gcd_application *application, const char *name);
+/* The same, with the module of those types that share its class's namespace. */
+gcd_owner gcd_owner_of_method(const gcd_application *application, const gcd_type *types, uint32_t type_count,
+                              const char *name);
 /* The module of a static's class, or "". Where the dump does not say, the heap's other types may. */
 char *gcd_module_of_class(const gcd_type *types, uint32_t type_count, const gcd_type *root);
 /* What to call the library that a type is from. Empty for the runtime's core. */

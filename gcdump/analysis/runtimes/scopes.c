@@ -40,8 +40,10 @@ bool gcd_scope_within(gcd_span scope, gcd_span outer)
 size_t gcd_scope_in(gcd_span scope, const char *list)
 {
     size_t longest = 0;
-    for (gcd_span item; gcd_next_word(&list, &item);)
+    for (const char *at = list; at && scope.size > 0 && (at = strchr(at, *scope.start)) && *at; at++) {
+        gcd_span item = {at, at == list || at[-1] == ' ' ? (size_t)(strchrnul(at, ' ') - at) : 0};
         if (item.size > longest && gcd_scope_within(scope, item))
             longest = item.size;
+    }
     return longest;
 }
