@@ -171,6 +171,25 @@ TEST(a_share_follows_the_container_but_not_its_page_cache)
     assert_lacks(result.err, "\r");
 }
 
+TEST(a_watch_in_the_container_neither_keeps_its_memory_nor_takes_that_for_growth)
+{
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+    skip_because("a sanitizer keeps freed memory");
+#endif
+    const char *group = make_cgroup("memory");
+    child *service = start_ready(IN_CGROUP(group, built("samples/shop-heap"), "500000"));
+    leave_free(group, 2000 * MB);
+    outcome result =
+        expect_success(run_words(IN_CGROUP(group, built("gcdump"), "watch", "-p", service->pid_text, "-o",
+                                           FOLDER, "--interval", "0.1s", "--count", "3", "--rss", "99%")));
+    assert_lacks(result.out, "will be reached");
+    json_t *parts = member(parse_json(expect_success(run_shell("'%s' info '%s'/*_003.gcdump --format json",
+                                                               built("gcdump"), FOLDER))
+                                          .out),
+                           "memory");
+    assert_between(integer_member(find_row(parts, "name", "gcdump"), "bytes"), 1, 10 * MB);
+}
+
 TEST(a_share_must_be_one)
 {
     for (const char *const *share = WORDS("0%", "101%", "%", "85%%", "-5%", "85%MB"); *share; share++)
@@ -184,4 +203,6 @@ TEST_MAIN(
     CASE(the_budget_spares_the_ends_of_each_run_longest),
     CASE(a_process_that_is_found_by_name_is_followed_through_a_restart_and_each_run_is_judged_by_itself),
     CASE(so_is_one_that_connects_to_a_port), CASE(and_one_that_proc_does_not_show),
-    CASE(a_share_follows_the_container_but_not_its_page_cache), CASE(a_share_must_be_one))
+    CASE(a_share_follows_the_container_but_not_its_page_cache),
+    CASE(a_watch_in_the_container_neither_keeps_its_memory_nor_takes_that_for_growth),
+    CASE(a_share_must_be_one))
