@@ -5,7 +5,7 @@ kind: Pod
 metadata:
   name: shop
 spec:
-  shareProcessNamespace: true
+  shareProcessNamespace: true # The sidecar sees the service, and through it the service's cgroup.
   securityContext:
     runAsNonRoot: true
     runAsUser: 1654 # The same for both: "app" in Microsoft's images.
