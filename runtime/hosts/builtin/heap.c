@@ -84,8 +84,6 @@ void gcheap_handle_free(gcheap_thread *thread, gcheap_handle *handle)
 /* The heap as a host. A type's token is its gcheap_type, a field's is its index plus one, and a static's is
  * its gcheap_static. All three last as long as the heap, so nothing has to be kept for a dump. */
 
-#define HAS_FIELD(info, field) ((info)->struct_size > offsetof(__typeof__(*(info)), field))
-
 static void walk_heap(void *context, gcrt_sink *sink)
 {
     gcheap *heap = context;
@@ -106,8 +104,7 @@ static void describe_type(void *context, uintptr_t token, gcrt_type_info *info)
     const gcheap *heap = context;
     const gcheap_type *type = (const gcheap_type *)token;
     info->name = type->name;
-    if (HAS_FIELD(info, role))
-        info->role = type->role;
+    info->role = type->role;
     info->module_path = type->module_path ? type->module_path : heap->program_path;
     if (type->kind != GCHEAP_OBJECT)
         info->flags = type->kind == GCHEAP_ARRAY ? GCRT_TYPE_ARRAY : GCRT_TYPE_STRING;
@@ -123,8 +120,7 @@ static void describe_root(void *context, uintptr_t token, gcrt_root_info *info)
 {
     (void)context;
     if (token & 1) {
-        if (HAS_FIELD(info, thread))
-            info->thread = token >> 1;
+        info->thread = token >> 1;
         return;
     }
     const gcheap_static *root = (const gcheap_static *)token;
@@ -162,19 +158,11 @@ static void make_walkers(gcheap *heap)
                            .describe_heap = describe_heap,
                            .reserved_bytes = heap->options.limit_dump_path ? GCRT_USUAL_RESERVE : 0,
                            .flags = heap->options.flags & GCHEAP_FORKED_DUMPS ? GCRT_WALKER_FORKS : 0};
-    heap->first_release_walker = heap->walker;
-    heap->first_release_walker.struct_size = offsetof(gcrt_heap_walker, describe_heap);
 }
 
 const gcrt_heap_walker *gcheap_sized_walker(gcheap *heap, size_t struct_size)
 {
-    return struct_size < sizeof heap->walker ? &heap->first_release_walker : &heap->walker;
-}
-
-/* For programs that were built before the header made this a macro. */
-const gcrt_heap_walker *(gcheap_walker)(gcheap *heap)
-{
-    return &heap->first_release_walker;
+    return struct_size < sizeof heap->walker ? NULL : &heap->walker;
 }
 
 /* A heap's beginning and end. */

@@ -89,7 +89,7 @@ struct gcheap_handle {
 
 struct gcheap {
     gcheap_options options;
-    gcrt_heap_walker walker, first_release_walker;
+    gcrt_heap_walker walker;
     unsigned arena;
     char *program_path;
 

@@ -1,7 +1,6 @@
-/* A host of the first release: it is compiled against that release's headers, which lie beside it and must
- * never change, and runs on today's shared libraries. With the argument "heap" it uses the built-in heap, and
- * otherwise walks made-up objects. Each struct that it passes ends at an unreadable page. */
-#include <gcdump/heap.h>
+/* A host whose structs are shorter than the library's: it is compiled against the first release's header,
+ * which lies beside it and must never change. Each struct that it passes ends at an unreadable page. */
+#include <gcdump/host.h>
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -58,28 +57,11 @@ static void describe_root(void *context, uintptr_t token, gcrt_root_info *info)
     info->name = "First";
 }
 
-/* The walker is copied, as by a host that wraps some of its callbacks. */
-static const gcrt_heap_walker *fill_built_in_heap(void)
-{
-    gcheap *heap = gcheap_create(GUARDED(gcheap_options, .safepoint_timeout_ms = 60000));
-    const gcheap_type *type =
-        gcheap_define_type(heap, GUARDED(gcheap_type_options, .name = "Old.Node", .size = sizeof(void *),
-                                         .fields = &(gcheap_field){"Next", 0}, .field_count = 1));
-    gcheap_thread *thread = gcheap_attach(heap);
-    void **last = gcheap_define_static(thread, type, "First");
-    for (int i = 0; i < NODES; i++)
-        last = *last = gcheap_new(thread, type);
-    gcheap_detach(thread);
-    return before_guard_page(gcheap_walker(heap), sizeof(gcrt_heap_walker));
-}
-
-int main(int argc, char **argv)
+int main(void)
 {
     const gcrt_heap_walker *walker =
-        argc > 1 && strcmp(argv[1], "heap") == 0
-            ? fill_built_in_heap()
-            : GUARDED(gcrt_heap_walker, .walk_heap = walk_heap, .describe_type = describe_type,
-                      .name_field = name_field, .describe_root = describe_root);
+        GUARDED(gcrt_heap_walker, .walk_heap = walk_heap, .describe_type = describe_type,
+                .name_field = name_field, .describe_root = describe_root);
     if (gcrt_start(GUARDED(gcrt_options, .host_name = "old")) != GCRT_OK ||
         gcrt_dumps_enable(walker) != GCRT_OK) {
         puts(gcrt_error_message());

@@ -52,9 +52,8 @@ typedef struct gcheap_options {
 GCRT_API gcheap *gcheap_create(const gcheap_options *options); /* `options` may be NULL. */
 /* Frees every object, type, static and handle. Detach all threads and disable dumps first. Accepts NULL. */
 GCRT_API void gcheap_destroy(gcheap *heap);
-/* For gcrt_dumps_enable. It belongs to the heap. */
-GCRT_API const gcrt_heap_walker *gcheap_walker(gcheap *heap);
-/* A caller may copy the walker, so its struct_size must not exceed the caller's idea of it. */
+/* For gcrt_dumps_enable. It belongs to the heap. A caller may copy it, so it is NULL for one whose header has
+ * a shorter struct. */
 GCRT_API const gcrt_heap_walker *gcheap_sized_walker(gcheap *heap, size_t struct_size);
 #define gcheap_walker(heap) gcheap_sized_walker(heap, sizeof(gcrt_heap_walker))
 
