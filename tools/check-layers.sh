@@ -40,6 +40,8 @@ grep -rnE --include='*.[ch]' '^#include "[a-z]+/' eventpipe runtime gcdump tools
             refuse("from a higher layer")
         else if (from !~ /^runtime/ && to ~ /^runtime/)
             refuse("from the half that runs in the target")
+        else if (from ~ /^gcdump\/(analysis|report)/ && to ~ /^gcdump\/sources\/coreclr/)
+            refuse("but what is read of a runtime reaches it through the heap")
         else if (from ~ /^runtime\/hosts/ && to != from && to !~ /^eventpipe\/base$|sized_struct/)
             refuse("which is not for hosts")
     }

@@ -5,6 +5,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "eventpipe/base/settings.h"
+#include "eventpipe/base/text.h"
 #include "gcdump/base/typing.h"
 #include "gcdump/base/units.h"
 
@@ -73,12 +75,20 @@ static const char *take_detached_value(parser *self, const option *known)
     return next;
 }
 
+static bool is_for_name(const option *known)
+{
+    return ep_starts_with(known->value_name, "TEXT") || strcmp(known->value_name, "NAME") == 0;
+}
+
 /* `text` is the value that was attached to the option, or NULL. */
 static bool give(parser *self, const option *known, const char *text)
 {
     given_option given = {.option = known, .text = text ? text : take_detached_value(self, known)};
     if (!given.text)
         return ep_fail(self->error, EP_E_ARGUMENT, "--%s needs a value: %s", known->name, known->value_name);
+    /* A pasted name, or the end of a script's line, may bring a space or a CR. Only a path can mean it. */
+    if (known->kind == OPTION_CHOICE || (known->kind == OPTION_TEXT && is_for_name(known)))
+        given.text = ep_trimmed((char *)given.text);
     if (!parse_value(known, given.text, &given.number, self->error)) {
         ep_error_prefix(self->error, "--%s", known->name);
         return false;

@@ -8,7 +8,8 @@
 const option *command_option(const command *subcommand, size_t index);
 
 bool asks_for_help(const char *word);
-/* The words are borrowed. Release the result with arguments_free, after a failure too. */
+/* The words are borrowed, and names among them are trimmed. Release the result with arguments_free, after a
+ * failure too. */
 bool arguments_parse(arguments *parsed, const command *subcommand, size_t count, char **words,
                      ep_error *error);
 void arguments_free(arguments *parsed);

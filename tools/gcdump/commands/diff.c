@@ -156,6 +156,16 @@ static exit_status print_diff(const arguments *arguments, const gcd_series *seri
     return status == EXIT_DONE ? check_growth(arguments, series, diff->growth) : status;
 }
 
+/* A mistyped name would pass any threshold. */
+static void check_filter(const gcd_series *series, const gcd_type_filter *filter)
+{
+    for (const gcd_summary *one = series->summaries; one < series->summaries + series->count; one++)
+        for (uint32_t i = 0; i < one->type_count; i++)
+            if (gcd_type_passes(&one->types[i], filter))
+                return;
+    gcd_notify(&console, GCD_WARNING, "no type in either dump matches; check --type and --module");
+}
+
 static exit_status run(const arguments *arguments)
 {
     gcd_series series;
@@ -164,6 +174,8 @@ static exit_status run(const arguments *arguments)
         ep_error error;
         gcd_diff diff;
         gcd_type_filter filter = chosen_filter(arguments);
+        if (option_given(arguments, "type") || option_given(arguments, "module"))
+            check_filter(&series, &filter);
         bool ok = gcd_diff_build(series.summaries, &filter, chosen_order(arguments), &diff, &error);
         status = ok ? print_diff(arguments, &series, &diff) : fail_with(&error);
         gcd_diff_free(&diff);
