@@ -8,7 +8,7 @@
 #include <strings.h>
 #include <unistd.h>
 
-#include "eventpipe/base/settings.h"
+#include "eventpipe/base/guest.h"
 #include "eventpipe/base/version.h"
 #include "eventpipe/ipc/message.h"
 #include "eventpipe/server/server.h"

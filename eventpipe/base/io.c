@@ -2,8 +2,11 @@
 
 #include <errno.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
+
+#include "eventpipe/base/file_window.h"
 
 typedef enum transfer_call {
     SEQUENTIAL,
@@ -71,4 +74,72 @@ uint64_t ep_now_ns(void)
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (uint64_t)now.tv_sec * 1000000000U + (uint64_t)now.tv_nsec;
+}
+
+/* Parts of a regular file, as cursors. */
+
+#define LEAST_READ_AHEAD ((size_t)512)
+#define MOST_READ_AHEAD ((size_t)128 << 10)
+
+bool ep_window_reaches(ep_file_window *window, uint64_t end)
+{
+    if (end > window->file_size) {
+        struct stat status;
+        if (fstat(window->fd, &status) == 0)
+            window->file_size = (uint64_t)status.st_size;
+        else
+            window->system_error = errno;
+    }
+    return end <= window->file_size;
+}
+
+static void refill(ep_file_window *window, uint64_t offset, size_t size)
+{
+    bool follows_on = offset >= window->start && offset <= window->start + window->held.size;
+    if (!follows_on || window->read_ahead == 0)
+        window->read_ahead = LEAST_READ_AHEAD;
+    else if (window->read_ahead < MOST_READ_AHEAD)
+        window->read_ahead *= 2;
+
+    window->start = offset;
+    ep_buffer_rewind(&window->held, 0);
+    if (!ep_buffer_reserve(&window->held, size + window->read_ahead)) {
+        window->system_error = ENOMEM;
+        return;
+    }
+    ssize_t count = ep_pread_whole(window->fd, window->held.bytes, size + window->read_ahead, offset);
+    if (count < 0)
+        window->system_error = errno;
+    else
+        window->held.size = (size_t)count;
+}
+
+ep_cursor ep_window_read(ep_file_window *window, uint64_t offset, size_t size)
+{
+    if (!ep_window_reaches(window, offset + size))
+        size = offset < window->file_size ? (size_t)(window->file_size - offset) : 0;
+    if (size == 0 || window->system_error)
+        return ep_cursor_over("", 0, offset);
+    if (offset < window->start || offset + size > window->start + window->held.size)
+        refill(window, offset, size);
+    size_t skipped = (size_t)(offset - window->start);
+    size_t available = window->held.size - skipped;
+    if (available == 0)
+        return ep_cursor_over("", 0, offset);
+    return ep_cursor_over(window->held.bytes + skipped, size < available ? size : available, offset);
+}
+
+bool ep_window_check(const ep_file_window *window, ep_error *error)
+{
+    if (window->system_error == 0)
+        return true;
+    if (window->system_error == ENOMEM)
+        return ep_fail_memory(error, "reading the file");
+    errno = window->system_error;
+    return ep_fail_errno(error, "cannot read the file");
+}
+
+void ep_window_free(ep_file_window *window)
+{
+    ep_buffer_free(&window->held);
 }

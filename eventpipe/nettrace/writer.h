@@ -4,7 +4,7 @@
 #ifndef EP_NETTRACE_WRITER_H
 #define EP_NETTRACE_WRITER_H
 
-#include "eventpipe/events/event.h"
+#include "eventpipe/events/event_type.h"
 
 typedef struct ep_nettrace_writer ep_nettrace_writer;
 

@@ -23,4 +23,18 @@ typedef enum ep_connection_outcome {
 /* Reads what has arrived, and carries out the request once it is whole. */
 ep_connection_outcome ep_connection_serve(ep_connection *connection, const ep_server_options *options);
 
+/* Reverse connections: the ports of DOTNET_DiagnosticPorts, where a tool listens and we dial. */
+
+#define EP_MAX_PORTS 16
+
+typedef struct ep_port {
+    const char *path;
+    bool suspends; /* Start-up waits for its ResumeRuntime. */
+    ep_connection connection;
+    uint64_t next_dial_ns, retry_ns;
+} ep_port;
+
+/* Cuts `setting` up in place, and the ports point into it. Ports past EP_MAX_PORTS are ignored. */
+size_t ep_ports_parse(char *setting, ep_port ports[EP_MAX_PORTS]);
+
 #endif

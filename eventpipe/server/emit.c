@@ -1,7 +1,7 @@
 /* From a producer to the queues of the sessions. */
 #include <sys/mman.h>
 
-#include "eventpipe/base/descriptors.h"
+#include "eventpipe/base/guest.h"
 #include "eventpipe/base/io.h"
 #include "eventpipe/base/thread.h"
 #include "eventpipe/server/session_state.h"
@@ -58,7 +58,8 @@ static record *reserve(ep_queue *queue, size_t size)
     }
 }
 
-bool ep_queue_push(ep_queue *queue, const ep_outgoing_event *event)
+/* Copies the event and its stack. False if there is no room. */
+static bool queue_push(ep_queue *queue, const ep_outgoing_event *event)
 {
     size_t frame_count = event->frame_count < EP_MAX_FRAMES ? event->frame_count : EP_MAX_FRAMES;
     size_t frame_bytes = frame_count * sizeof(uint64_t);
@@ -158,7 +159,7 @@ static bool push(shown_session *place, ep_session *session, const ep_outgoing_ev
 {
     if (event->payload_size > EP_MAX_PAYLOAD)
         return false;
-    while (!ep_queue_push(&session->queue, event)) {
+    while (!queue_push(&session->queue, event)) {
         /* The session's own thread would wait for itself. */
         if (!may_wait || !session->request.blocking || atomic_load(&session->thread_id) == ep_thread_id() ||
             atomic_load(&place->session) != session)

@@ -4,7 +4,7 @@
 
 #include <stdatomic.h>
 
-#include "eventpipe/events/event.h"
+#include "eventpipe/events/event_type.h"
 
 typedef struct ep_session ep_session;
 

@@ -11,14 +11,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "eventpipe/base/descriptors.h"
 #include "eventpipe/base/error.h"
+#include "eventpipe/base/guest.h"
 #include "eventpipe/base/io.h"
-#include "eventpipe/base/settings.h"
 #include "eventpipe/base/thread.h"
 #include "eventpipe/ipc/socket.h"
 #include "eventpipe/server/connection.h"
-#include "eventpipe/server/ports.h"
 #include "eventpipe/server/replies.h"
 #include "eventpipe/server/session_state.h"
 

@@ -4,7 +4,7 @@
 
 #include <stdatomic.h>
 
-#include "eventpipe/events/event.h"
+#include "eventpipe/events/event_type.h"
 #include "eventpipe/ipc/message.h"
 #include "eventpipe/nettrace/writer.h"
 #include "eventpipe/server/session.h"
@@ -22,9 +22,6 @@ typedef struct ep_queue {
 /* `capacity` is a multiple of the page size. Pages cost memory only once events have passed through them. */
 bool ep_queue_open(ep_queue *queue, size_t capacity);
 void ep_queue_close(ep_queue *queue);
-
-/* Copies the event and its stack. False if there is no room. */
-bool ep_queue_push(ep_queue *queue, const ep_outgoing_event *event);
 
 /* For the reader. The event points into the queue until it is popped. */
 bool ep_queue_peek(ep_queue *queue, ep_outgoing_event *event);

@@ -5,7 +5,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "eventpipe/base/descriptors.h"
+#include "eventpipe/base/guest.h"
 #include "eventpipe/base/io.h"
 #include "eventpipe/base/thread.h"
 #include "eventpipe/server/replies.h"

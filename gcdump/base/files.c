@@ -14,7 +14,6 @@
 
 #include "eventpipe/base/error.h"
 #include "eventpipe/base/io.h"
-#include "gcdump/base/output_file.h"
 #include "gcdump/base/remedies.h"
 
 enum {
@@ -87,12 +86,14 @@ gcd_file_system gcd_file_system_of(int fd)
 
 /* Temporary files. */
 
-int gcd_open_unnamed(const char *folder)
+static int open_unnamed(const char *folder)
 {
     return open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, PRIVATE_MODE);
 }
 
-int gcd_open_randomly_named(const char *folder, char **path)
+/* A new private file with a random name, for file systems that have no unnamed files. The caller
+ * frees *path, which is NULL on failure. */
+static int open_randomly_named(const char *folder, char **path)
 {
     if (asprintf(path, "%s/.gcdump-XXXXXX", folder) < 0) {
         *path = NULL;
@@ -108,10 +109,10 @@ int gcd_open_randomly_named(const char *folder, char **path)
 
 int gcd_temporary_file(const char *folder)
 {
-    int fd = gcd_open_unnamed(folder);
+    int fd = open_unnamed(folder);
     char *path = NULL;
     if (fd < 0)
-        fd = gcd_open_randomly_named(folder, &path);
+        fd = open_randomly_named(folder, &path);
     if (path)
         unlink(path);
     free(path);
@@ -177,8 +178,8 @@ enum {
 static int open_beside(gcd_output_file *file)
 {
     gcd_path_text folder = gcd_folder_of(file->path);
-    int fd = access("/proc/self/fd", X_OK) == 0 ? gcd_open_unnamed(folder.text) : -1;
-    return fd >= 0 ? fd : gcd_open_randomly_named(folder.text, &file->temporary_path);
+    int fd = access("/proc/self/fd", X_OK) == 0 ? open_unnamed(folder.text) : -1;
+    return fd >= 0 ? fd : open_randomly_named(folder.text, &file->temporary_path);
 }
 
 int gcd_output_descriptor(const char *path)

@@ -450,8 +450,8 @@ static gcd_open_namer open_namer(const gcd_job *job, uint64_t objects, uint64_t 
 /* Room is kept for a process to reach its peak again, but not for one that the dump itself has just made. */
 static uint64_t peak_of_dump(const gcd_job *job)
 {
-    uint64_t risen = gcd_minus(gcd_measure_memory_room("/proc", 0).burst_bytes,
-                               job->forecast.situation.our_room.burst_bytes);
+    uint64_t risen = ep_minus(gcd_measure_memory_room("/proc", 0).burst_bytes,
+                              job->forecast.situation.our_room.burst_bytes);
     return job->forecast.situation.room.shared ? MIN(risen, job->forecast.plan.growth_bytes) : 0;
 }
 
@@ -463,7 +463,7 @@ static bool read_trace(gcd_job *job, uint64_t objects, const gcd_load_options *l
     const gcd_spool *spool = &job->forecast.spool;
     uint64_t in_memory = job->forecast.situation.output.system.in_memory ? spool->size : 0;
     uint64_t needed = loading ? gcd_estimate_analysis(objects) : gcd_estimate_conversion(objects, in_memory);
-    if (!gcd_check_our_room(gcd_minus(needed, peak_of_dump(job)), error))
+    if (!gcd_check_our_room(ep_minus(needed, peak_of_dump(job)), error))
         return false;
     gcd_open_namer namer = open_namer(job, objects, needed);
     bool read = false;

@@ -1,4 +1,4 @@
-#include "gcdump/collect/forecast.h"
+#include "gcdump/collect/collect.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -206,7 +206,7 @@ static void measure_again(inquiry *asking)
     asking->tried_bytes = 0;
     /* That leaves out the container's other processes, so the limit still counts as hidden. */
     if (asking->has_counters && asking->told_limit != 0) {
-        uint64_t left = gcd_minus(asking->told_limit, asking->counters.working_set_bytes);
+        uint64_t left = ep_minus(asking->told_limit, asking->counters.working_set_bytes);
         room->free_bytes = room->known ? MIN(room->free_bytes, left) : left;
         room->known = true;
     }

@@ -46,7 +46,7 @@ bool gcd_job_prepare(gcd_job *job, ep_error *error)
     const gcd_situation *situation = &forecast->situation;
     uint64_t planned = forecast->plan.our_need + (situation->room.shared ? forecast->plan.growth_bytes : 0);
     job->reserve_bytes =
-        MIN(MAX(gcd_minus(situation->our_room.free_bytes, planned) / 2, 2 * GCD_MB), LARGEST_RESERVE);
+        MIN(MAX(ep_minus(situation->our_room.free_bytes, planned) / 2, 2 * GCD_MB), LARGEST_RESERVE);
     job->has_backed_off = false;
     return true;
 }
@@ -202,7 +202,7 @@ static bool receive_core(transfer *self, ep_error *error)
 {
     gcd_job *job = self->job;
     gcd_poller *poller = &job->target->poller;
-    uint64_t left = gcd_minus(gcd_max_pause(job->options), job->result->pause_ns), start = ep_now_ns();
+    uint64_t left = ep_minus(gcd_max_pause(job->options), job->result->pause_ns), start = ep_now_ns();
     uint64_t deadline =
         start + MIN(left - left / LETTING_GO_PART - MIN(left / 4, LETTING_GO_NS), UINT64_MAX - start);
     gcd_core_pipe pipe;
@@ -231,8 +231,8 @@ static bool receive_core(transfer *self, ep_error *error)
 static uint64_t share_memory(const gcd_job *job, const gcd_piped_core *core, gcd_memory_options *reading)
 {
     const gcd_situation *situation = &job->forecast.situation;
-    uint64_t rest = gcd_minus(reading->memory_bytes, GCD_LEAST_MEMORY_BYTES + gcd_piped_core_memory(core));
-    uint64_t cache = gcd_minus(rest, job->forecast.plan.graph_bytes);
+    uint64_t rest = ep_minus(reading->memory_bytes, GCD_LEAST_MEMORY_BYTES + gcd_piped_core_memory(core));
+    uint64_t cache = ep_minus(rest, job->forecast.plan.graph_bytes);
     cache -= situation->spool.in_memory ? 0 : cache / 3;
     uint64_t heap_bytes =
         situation->size.basis == GCD_BASIS_NONE ? gcd_piped_core_size(core) : situation->size.bytes;

@@ -119,7 +119,7 @@ void gcd_check_places(const gcd_situation *situation, uint64_t spooled, uint64_t
 
 static uint64_t pause_left(const gcd_situation *situation, const gcd_collect_options *options)
 {
-    return gcd_minus(gcd_max_pause(options), situation->paused_ns);
+    return ep_minus(gcd_max_pause(options), situation->paused_ns);
 }
 
 void gcd_check_pause(const gcd_situation *situation, const gcd_collect_options *options, uint64_t least_ns,
@@ -140,7 +140,7 @@ uint64_t gcd_time_under_quota(uint64_t processor_ns, double processors, double q
     if (quota <= 0)
         return unthrottled;
     /* What fits in one period's quota runs at full speed. */
-    return MAX(unthrottled, gcd_minus(gcd_scaled(processor_ns, 1 / quota), QUOTA_PERIOD));
+    return MAX(unthrottled, ep_minus(gcd_scaled(processor_ns, 1 / quota), QUOTA_PERIOD));
 }
 
 /* Reading the heap, from memory or from a core. */
@@ -193,7 +193,7 @@ static appetite appetite_for(const gcd_situation *situation, const gcd_collect_o
     const gcd_heap_size *size = &situation->size;
     uint64_t copied = size->basis == GCD_BASIS_SURVEY ? size->copied_bytes : size->bytes;
     uint64_t graph = gcd_scaled(size->small_bytes, GRAPH_PER_SMALL_BYTE) +
-                     gcd_scaled(gcd_minus(size->dense_bytes, size->small_bytes), GRAPH_PER_REFERENCE_BYTE);
+                     gcd_scaled(ep_minus(size->dense_bytes, size->small_bytes), GRAPH_PER_REFERENCE_BYTE);
     appetite needs = {.copied = copied,
                       .packed = by_core ? PACKED_OVERHEAD + size->private_bytes / GCD_USUAL_PACKING
                                         : copied / GCD_USUAL_PACKING,
@@ -241,7 +241,7 @@ static void set_budget(const gcd_situation *situation, const appetite *needs, ui
     if (by_core && !situation->spool.in_memory)
         room = LEAST_CORE_BYTES + (plan->our_bytes - needs->least) / 2;
     plan->core_bytes = by_core ? room : 0;
-    plan->spilled_bytes = is_packed && !situation->spool.in_memory ? gcd_minus(needs->packed, room) : 0;
+    plan->spilled_bytes = is_packed && !situation->spool.in_memory ? ep_minus(needs->packed, room) : 0;
     double speed = (double)(situation->disk_speed ? situation->disk_speed : GCD_USUAL_DISK_SPEED);
     plan->pause_ns = reading_time(situation, needs, by_core, is_packed) +
                      gcd_scaled(plan->spilled_bytes, (double)EP_SECOND_NS / speed);
@@ -258,7 +258,7 @@ static void budget_reading(const gcd_situation *situation, const gcd_collect_opt
     }
     /* createdump has ended before the reader takes its own share, which is larger. */
     uint64_t taken = needs->beside;
-    uint64_t usable = gcd_minus(gcd_scaled(ours->free_bytes, GCD_USABLE_SHARE), taken);
+    uint64_t usable = ep_minus(gcd_scaled(ours->free_bytes, GCD_USABLE_SHARE), taken);
     /* Beyond what is tried, a limit that is out of sight may lie anywhere. */
     uint64_t ceiling =
         ours->top_hidden && ours->limit_bytes == 0
@@ -267,7 +267,7 @@ static void budget_reading(const gcd_situation *situation, const gcd_collect_opt
     /* Under a limit of our own there is no service to spare. */
     bool is_apart =
         !situation->room.shared && ours->bound_bytes != 0 && !ours->found_by_trial && !ours->limit_hidden;
-    uint64_t modest = situation->spool.in_memory || is_apart ? usable : gcd_minus(ours->spare_bytes, taken);
+    uint64_t modest = situation->spool.in_memory || is_apart ? usable : ep_minus(ours->spare_bytes, taken);
     set_budget(situation, needs, MIN(modest, ceiling), plan);
     if (plan->pause_ns > pause_left(situation, options) / ESTIMATE_ERROR)
         set_budget(situation, needs, MIN(usable, ceiling), plan);
@@ -300,7 +300,7 @@ void gcd_plan_reading(const gcd_situation *situation, const gcd_collect_options 
         situation->spool.in_memory || plan->our_bytes >= needs.most
             ? 0
             : MAX(plan->spilled_bytes,
-                  gcd_minus(GCD_LEAST_MEMORY_BYTES + plan->graph_bytes + needs.packed, plan->our_bytes));
+                  ep_minus(GCD_LEAST_MEMORY_BYTES + plan->graph_bytes + needs.packed, plan->our_bytes));
     gcd_check_places(situation, on_disk, situation->spool.free_bytes, plan);
     /* The walk of malloc's blocks gives way by itself. */
     uint64_t least_ns = plan->pause_ns / ESTIMATE_ERROR;
@@ -310,7 +310,7 @@ void gcd_plan_reading(const gcd_situation *situation, const gcd_collect_options 
         least_ns = MAX(least_ns, gcd_time_under_quota(UNTIL_PIPE_NS, 1, situation->cpu_quota));
         plan->pause_ns = MAX(plan->pause_ns, least_ns);
     } else {
-        plan->pause_ns += MIN(native_ns, gcd_minus(pause_left(situation, options), plan->pause_ns));
+        plan->pause_ns += MIN(native_ns, ep_minus(pause_left(situation, options), plan->pause_ns));
     }
     gcd_check_pause(situation, options, least_ns, plan);
 }

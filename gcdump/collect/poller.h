@@ -5,7 +5,7 @@
 
 #include "eventpipe/ipc/client.h"
 #include "gcdump/collect/spool.h"
-#include "gcdump/sources/trace/follow.h"
+#include "gcdump/sources/trace/catalog.h"
 
 typedef struct gcd_sink {
     bool (*take)(void *context, const void *bytes, size_t size, ep_error *error); /* NULL discards. */

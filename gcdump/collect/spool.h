@@ -5,7 +5,7 @@
 #include <limits.h>
 #include <stdint.h>
 
-#include "gcdump/base/output_file.h"
+#include "gcdump/base/files.h"
 #include "gcdump/collect/options.h"
 
 /* Where the options send the result. */

@@ -5,7 +5,7 @@
 #include "gcdump/collect/estimate.h"
 #include "gcdump/collect/poller.h"
 #include "gcdump/heap/facts.h"
-#include "gcdump/process/ending.h"
+#include "gcdump/process/process.h"
 #include "gcdump/process/socket_search.h"
 #include "gcdump/sources/coreclr/heap/early_copy.h"
 

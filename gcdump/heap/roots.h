@@ -2,7 +2,7 @@
 #ifndef GCD_HEAP_ROOTS_H
 #define GCD_HEAP_ROOTS_H
 
-#include "gcdump/heap/type_names.h"
+#include "gcdump/heap/types.h"
 
 /* In the order in which paths prefer them. Files hold these values. */
 typedef enum gcd_root_kind {

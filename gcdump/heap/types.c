@@ -5,7 +5,6 @@
 
 #include "eventpipe/base/buffer.h"
 #include "gcdump/heap/limits.h"
-#include "gcdump/heap/type_names.h"
 
 static const char *or_empty(const char *text)
 {

@@ -56,12 +56,12 @@ static uint64_t measure_burst(const char *proc, const ep_cgroup *group)
     for (int i = 0; i < MOST_NEIGHBOURS && rest; i++) {
         long pid = strtol(strsep(&rest, "\n"), NULL, 10);
         char *status = pid > 0 && pid != getpid() ? gcd_read_text(NULL, "%s/%ld/status", proc, pid) : NULL;
-        burst += gcd_minus(gcd_keyed_number(status, "VmHWM"), gcd_keyed_number(status, "VmRSS")) * 1024;
+        burst += ep_minus(gcd_keyed_number(status, "VmHWM"), gcd_keyed_number(status, "VmRSS")) * 1024;
         free(status);
     }
     free(members);
     usage used = read_usage(group, 0);
-    return used.peak ? MIN(burst, gcd_minus(used.peak, used.held)) : burst;
+    return used.peak ? MIN(burst, ep_minus(used.peak, used.held)) : burst;
 }
 
 static uint64_t spare_part(const gcd_memory_room *room, uint64_t bytes)
@@ -82,9 +82,9 @@ static void apply_limits(const char *proc, const ep_cgroup *group, const ep_cgro
         room->limit_bytes = bound;
         room->held_bytes = used.held;
     }
-    uint64_t free_now = gcd_minus(bound, used.held);
-    uint64_t free_bytes = gcd_minus(free_now, burst);
-    uint64_t above_peak = MIN(free_bytes, gcd_minus(free_now, gcd_minus(used.peak, used.memory.usage)));
+    uint64_t free_now = ep_minus(bound, used.held);
+    uint64_t free_bytes = ep_minus(free_now, burst);
+    uint64_t above_peak = MIN(free_bytes, ep_minus(free_now, ep_minus(used.peak, used.memory.usage)));
     /* Cache or an earlier dump often puts that peak at the limit, so it takes off half at most. */
     room->spare_bytes = MIN(room->spare_bytes, spare_part(room, MAX(above_peak, free_bytes / 2)));
     if (room->known && free_bytes >= room->free_bytes)
@@ -153,8 +153,8 @@ bool gcd_room_is_short(const gcd_memory_room *room, uint64_t reserve)
 {
     const ep_cgroup *group = &room->bounding;
     return room->bound_bytes != 0 && group->version != 0 &&
-           gcd_minus(room->bound_bytes, gcd_cgroup_number(group, ep_cgroup_usage_file(group))) < reserve &&
-           gcd_minus(room->bound_bytes, read_usage(group, own_mapped_files("/proc")).held) < reserve;
+           ep_minus(room->bound_bytes, gcd_cgroup_number(group, ep_cgroup_usage_file(group))) < reserve &&
+           ep_minus(room->bound_bytes, read_usage(group, own_mapped_files("/proc")).held) < reserve;
 }
 
 /* Trying. A page that was given MADV_FREE counts against every limit, but at a limit the kernel drops it as
@@ -236,7 +236,7 @@ void gcd_try_room(gcd_memory_room *room, uint64_t needed)
         return;
     /* The kernel drops our pages before cache that was used lately, which is free all the same. */
     uint64_t taken = result.charge ? read_usage(&room->bounding, 0).held : 0;
-    uint64_t free_now = MAX(result.held, gcd_minus(result.charge, taken));
+    uint64_t free_now = MAX(result.held, ep_minus(result.charge, taken));
     room->found_by_trial = true;
     room->burst_bytes = MIN(room->burst_bytes, free_now);
     room->bound_bytes = result.charge ? taken + free_now : 0;
@@ -249,7 +249,7 @@ void gcd_share_trial(gcd_memory_room *room, const gcd_memory_room *ours)
         return;
     room->limit_hidden = ours->limit_hidden && room->limit_bytes == 0;
     bool is_beside = strcmp(room->bounding.path, ours->bounding.path) != 0;
-    uint64_t free_bytes = gcd_minus(ours->free_bytes, is_beside ? room->burst_bytes : 0);
+    uint64_t free_bytes = ep_minus(ours->free_bytes, is_beside ? room->burst_bytes : 0);
     if (!ours->found_by_trial || free_bytes >= room->free_bytes)
         return;
     lower_room(room, free_bytes);

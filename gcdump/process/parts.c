@@ -119,7 +119,7 @@ static void end_file(reading *from)
 /* The end of a long path says most. A program is known from a data file only by its executable pages. */
 static void enter_file(reading *from, mapping *one, const char *path)
 {
-    const char *name = path + gcd_minus(strlen(path), sizeof from->file - 1);
+    const char *name = path + ep_minus(strlen(path), sizeof from->file - 1);
     if (strcmp(name, from->file) != 0) {
         end_file(from);
         (void)snprintf(from->file, sizeof from->file, "%s", name);
@@ -551,9 +551,9 @@ static gcd_part *put_charge(const measuring *m, const char *name, uint64_t bytes
 static void split_charge(const measuring *m, charge left, int version, uint64_t unloaded_code)
 {
     gcd_part *container = gcd_parts_put(m->parts, GCD_PART_CONTAINER, NULL, 0);
-    uint64_t cache = gcd_minus(left.files, left.in_memory_files), sum = 0;
+    uint64_t cache = ep_minus(left.files, left.in_memory_files), sum = 0;
     uint64_t shared = gcd_take_bytes(&left.in_memory_files, status_bytes(m->status, "RssShmem"));
-    uint64_t mapped = MIN(status_bytes(m->status, "RssFile"), gcd_minus(left.mapped_files, shared));
+    uint64_t mapped = MIN(status_bytes(m->status, "RssFile"), ep_minus(left.mapped_files, shared));
     uint64_t own = gcd_take_bytes(&left.anonymous, status_bytes(m->status, "RssAnon")) + shared +
                    gcd_take_bytes(&cache, mapped);
     put_charge(m, GCD_PART_PROCESS, own, &sum);
@@ -570,7 +570,7 @@ static void split_charge(const measuring *m, charge left, int version, uint64_t 
     put_charge(m, GCD_PART_KERNEL, left.kernel, &sum);
     if (version == 2)
         put_charge(m, GCD_PART_KERNEL_CACHES, left.kernel_caches, &sum);
-    put_charge(m, GCD_PART_CONTAINER_OTHER, gcd_minus(left.total, sum), &sum);
+    put_charge(m, GCD_PART_CONTAINER_OTHER, ep_minus(left.total, sum), &sum);
     container->bytes = sum;
     bool is_shared =
         m->unrelated_bytes > MOST_UNRELATED_BYTES || (m->unrelated_count > MOST_UNRELATED_PROCESSES &&
@@ -583,8 +583,8 @@ static void measure_container(measuring *m)
 {
     visit_entries(m, "fd", visit_descriptor);
     uint64_t unloaded_code =
-        gcd_minus(m->double_mapping_bytes, gcd_parts_bytes(m->parts, GCD_PART_CODE) +
-                                               gcd_parts_bytes(m->parts, GCD_PART_LOADER_HEAPS));
+        ep_minus(m->double_mapping_bytes,
+                 gcd_parts_bytes(m->parts, GCD_PART_CODE) + gcd_parts_bytes(m->parts, GCD_PART_LOADER_HEAPS));
     ep_cgroup group;
     char *figures =
         gcd_cgroup_find(m->proc, m->pid, "memory", &group) ? gcd_cgroup_text(&group, "memory.stat") : NULL;

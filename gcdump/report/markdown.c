@@ -7,9 +7,8 @@
 #include "eventpipe/base/thread.h"
 #include "eventpipe/base/version.h"
 #include "gcdump/base/units.h"
-#include "gcdump/report/suspect_lines.h"
 #include "gcdump/report/table/escape.h"
-#include "gcdump/report/version_table.h"
+#include "gcdump/report/wording.h"
 
 enum {
     LAST_SECTION_START = 2200, /* In bytes. A section takes about 800. */

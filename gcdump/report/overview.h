@@ -1,9 +1,20 @@
-/* Tells people whether a dump is whole, and how much of the process's memory it explains. */
+/* Tells whether a dump is whole, where the process's memory is, and where it grew. */
 #ifndef GCD_OVERVIEW_H
 #define GCD_OVERVIEW_H
 
+#include "gcdump/analysis/memory/process_trend.h"
 #include "gcdump/heap/heap.h"
 #include "gcdump/report/table/emit.h"
+
+/* Where a process's memory is and where it grew, for people and for programs. */
+
+/* For people, the causes and then the parts that are large or growing. For programs, "cause", "causes",
+ * "large", "unmeasured", "process" and "where". CSV gets nothing. */
+bool gcd_emit_process_trend(gcd_emitter *emitter, const gcd_process_trend *trend, ep_error *error);
+/* The causes alone, for people, each line after the indent. */
+void gcd_emit_causes(gcd_emitter *emitter, const gcd_process_trend *trend, const char *indent);
+
+/* Tells people whether a dump is whole, and how much of the process's memory it explains. */
 
 /* True, false or null: the value of the key "complete". */
 gcd_value gcd_completeness_value(gcd_completeness completeness);

@@ -12,9 +12,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "eventpipe/base/descriptors.h"
+#include "eventpipe/base/guest.h"
 #include "eventpipe/base/io.h"
-#include "eventpipe/base/settings.h"
 #include "eventpipe/base/thread.h"
 #include "eventpipe/ipc/message.h"
 #include "runtime/code/registry.h"

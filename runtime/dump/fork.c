@@ -1,7 +1,7 @@
 /* The child is made by the bare system call. So no fork handler runs, which could wait for a lock that a
  * stopped thread holds; and it has no exit signal, so the program's SIGCHLD handler and its wait calls never
  * see it. It writes the spools itself, through the sink that it shares with the parent. */
-#include "runtime/dump/fork.h"
+#include "runtime/dump/sink.h"
 
 #include <errno.h>
 #include <fcntl.h>

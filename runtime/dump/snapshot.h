@@ -5,7 +5,7 @@
 
 #include "eventpipe/events/heap_events.h"
 #include "runtime/dump/describe.h"
-#include "runtime/dump/fork.h"
+#include "runtime/dump/sink.h"
 
 /* Past this many distinct pairs of type and field, references go without a name. It bounds our memory when
  * a host passes the offsets of an array's elements as fields. */

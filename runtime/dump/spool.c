@@ -8,7 +8,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "eventpipe/base/descriptors.h"
+#include "eventpipe/base/guest.h"
 #include "eventpipe/base/io.h"
 
 #define MEASURING_STEP (UINT64_C(1) << 20)

@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "eventpipe/base/descriptors.h"
+#include "eventpipe/base/guest.h"
 #include "eventpipe/base/io.h"
 #include "eventpipe/base/thread.h"
 #include "eventpipe/server/replies.h"

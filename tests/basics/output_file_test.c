@@ -2,7 +2,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "gcdump/base/output_file.h"
+#include "gcdump/base/files.h"
 #include "tests/support/support.h"
 
 static gcd_output_file start_writing(const char *path, const char *text)

@@ -2,7 +2,7 @@
 
 #include "eventpipe/base/thread.h"
 #include "gcdump/base/remedies.h"
-#include "gcdump/watch/schedule.h"
+#include "gcdump/watch/watch.h"
 #include "tests/support/support.h"
 
 #define GB (1024 * GCD_MB)

@@ -5,7 +5,7 @@
 #include "eventpipe/nettrace/reader.h"
 #include "gcdump/analysis/leaks/leaks.h"
 #include "gcdump/report/overview.h"
-#include "gcdump/sources/trace/follow.h"
+#include "gcdump/sources/trace/catalog.h"
 #include "tests/files/graphs.h"
 
 static const gcd_load_options everything = {.addresses = true, .fields = true};

@@ -2,7 +2,7 @@
 #ifndef TESTS_FILES_GRAPHS_H
 #define TESTS_FILES_GRAPHS_H
 
-#include "gcdump/heap/native.h"
+#include "gcdump/heap/parts.h"
 #include "gcdump/heap/state.h"
 #include "gcdump/sources/load.h"
 

@@ -4,7 +4,7 @@
 
 #include "eventpipe/base/io.h"
 #include "eventpipe/nettrace/reader.h"
-#include "gcdump/sources/trace/follow.h"
+#include "gcdump/sources/trace/catalog.h"
 #include "tests/files/checks.h"
 #include "tests/files/seeds.h"
 

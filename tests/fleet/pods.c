@@ -1,7 +1,6 @@
 #include "tests/fleet/pods.h"
 
 #include "gcdump/heap/code.h"
-#include "gcdump/heap/native.h"
 #include "gcdump/heap/parts.h"
 #include "tests/viewer/viewer.h"
 

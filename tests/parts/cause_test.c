@@ -1,7 +1,7 @@
 /* The cause of series whose figures are given. */
 #include "gcdump/analysis/memory/process_trend.h"
 #include "gcdump/analysis/memory/wording.h"
-#include "gcdump/heap/native.h"
+#include "gcdump/heap/parts.h"
 #include "tests/support/support.h"
 
 #define MB ((uint64_t)1 << 20)

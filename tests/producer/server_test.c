@@ -7,7 +7,7 @@
 #include "eventpipe/base/io.h"
 #include "eventpipe/base/version.h"
 #include "eventpipe/ipc/socket.h"
-#include "eventpipe/server/ports.h"
+#include "eventpipe/server/connection.h"
 #include "tests/producer/test_host.h"
 
 #define NOBODY 65534

@@ -1,11 +1,11 @@
 /* Besides the usual forms this takes those of .NET's tools: --name:value, -n:value and "--flag true". */
-#include "tools/gcdump/arguments.h"
+#include "tools/gcdump/command.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
-#include "eventpipe/base/settings.h"
+#include "eventpipe/base/guest.h"
 #include "eventpipe/base/text.h"
 #include "gcdump/base/typing.h"
 #include "gcdump/base/units.h"

@@ -72,4 +72,16 @@ uint64_t option_number(const arguments *arguments, const char *name, uint64_t fa
 /* For an option that may be repeated: its value number `index`, or NULL past the last. */
 const char *option_text_at(const arguments *arguments, const char *name, size_t index);
 
+/* Reads a command line against a command's options. */
+
+/* The options of all the command's arrays in turn, or NULL past the last. */
+const option *command_option(const command *subcommand, size_t index);
+
+bool asks_for_help(const char *word);
+/* The words are borrowed, and names among them are trimmed. Release the result with arguments_free, after a
+ * failure too. */
+bool arguments_parse(arguments *parsed, const command *subcommand, size_t count, char **words,
+                     ep_error *error);
+void arguments_free(arguments *parsed);
+
 #endif

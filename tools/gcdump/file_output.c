@@ -10,7 +10,6 @@
 
 #include "eventpipe/base/buffer.h"
 #include "gcdump/base/files.h"
-#include "gcdump/base/output_file.h"
 #include "gcdump/base/units.h"
 #include "tools/gcdump/console.h"
 

@@ -2,7 +2,7 @@
 #ifndef GCD_CLI_GCDUMP_FILE_OUTPUT_H
 #define GCD_CLI_GCDUMP_FILE_OUTPUT_H
 
-#include "gcdump/base/output_file.h"
+#include "gcdump/base/files.h"
 #include "tools/gcdump/command.h"
 
 /* What every command that writes a .gcdump shares. */

@@ -1,4 +1,4 @@
-#include "tools/gcdump/fleet_output.h"
+#include "tools/gcdump/leaks_output.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -7,7 +7,7 @@
 #include "eventpipe/base/thread.h"
 #include "gcdump/base/units.h"
 #include "gcdump/report/overview.h"
-#include "gcdump/report/version_table.h"
+#include "gcdump/report/wording.h"
 #include "tools/gcdump/path_output.h"
 
 #define PROCESSES_SHOWN 10

@@ -5,7 +5,7 @@
 
 #include "gcdump/base/shorten.h"
 #include "gcdump/base/units.h"
-#include "gcdump/report/suspect_lines.h"
+#include "gcdump/report/wording.h"
 #include "tools/gcdump/path_output.h"
 
 /* Findings as rows, for scripts. */

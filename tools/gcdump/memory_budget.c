@@ -78,7 +78,7 @@ static standing measure(uint64_t upcoming)
 {
     char *status = gcd_read_text(NULL, "/proc/self/status");
     uint64_t touched = gcd_keyed_number(status, "RssAnon") * 1024, files = budget.in_memory_files;
-    uint64_t promised = gcd_minus(gcd_keyed_number(status, "VmData") * 1024, budget.promised_at_start);
+    uint64_t promised = ep_minus(gcd_keyed_number(status, "VmData") * 1024, budget.promised_at_start);
     free(status);
     return (standing){.held = touched + files,
                       .wanted = MAX(touched, promised) + files + upcoming,
@@ -90,7 +90,7 @@ static uint64_t reserve_in(const standing *now)
 {
     const gcd_memory_room *room = &now->room;
     if (room->bound_bytes != budget.reserve_bound && !budget.trial.found_by_trial) {
-        uint64_t part = room->kills_group ? 2 : 4, others = gcd_minus(room->bound_bytes, room_for_us(now));
+        uint64_t part = room->kills_group ? 2 : 4, others = ep_minus(room->bound_bytes, room_for_us(now));
         budget.reserve = MAX(LEAST_RESERVE, MIN(room_for_us(now) / part, USUAL_RESERVE + others / part));
         budget.reserve_bound = room->bound_bytes;
     }
@@ -104,7 +104,7 @@ static void try_hidden_limits(standing *now)
     /* Trying a part more keeps the trials few. */
     uint64_t more = now->wanted - now->held + now->wanted / 4;
     gcd_try_room(&now->room, more + reserve_in(now));
-    budget.tried = MIN(now->held + more, gcd_minus(room_for_us(now), reserve_in(now)));
+    budget.tried = MIN(now->held + more, ep_minus(room_for_us(now), reserve_in(now)));
     if (now->room.found_by_trial)
         budget.trial = now->room;
 }
@@ -116,9 +116,9 @@ static uint64_t allowance(const standing *now)
     if (room->limit_bytes == 0 && !room->found_by_trial && !room->limit_hidden)
         return UINT64_MAX;
     /* A service that has once come close to its limit leaves no room at all, yet a shell fits beside it. */
-    uint64_t free_now = room->found_by_trial ? 0 : gcd_minus(room->limit_bytes, room->held_bytes);
-    return MAX(gcd_minus(room_for_us(now), reserve_in(now)),
-               MIN(SIZE_OF_A_SHELL, gcd_minus(free_now, USUAL_RESERVE)));
+    uint64_t free_now = room->found_by_trial ? 0 : ep_minus(room->limit_bytes, room->held_bytes);
+    return MAX(ep_minus(room_for_us(now), reserve_in(now)),
+               MIN(SIZE_OF_A_SHELL, ep_minus(free_now, USUAL_RESERVE)));
 }
 
 static bool fits(standing *now)
@@ -127,8 +127,8 @@ static bool fits(standing *now)
         budget.tried = 0;
     try_hidden_limits(now);
     uint64_t allowed = allowance(now);
-    budget.left = gcd_minus(now->room.top_hidden ? MIN(allowed, budget.tried) : allowed, now->wanted);
-    budget.most_unsynced = gcd_minus(allowed, now->wanted) / 2 + budget.reserve / 2;
+    budget.left = ep_minus(now->room.top_hidden ? MIN(allowed, budget.tried) : allowed, now->wanted);
+    budget.most_unsynced = ep_minus(allowed, now->wanted) / 2 + budget.reserve / 2;
     return now->wanted <= allowed;
 }
 
@@ -267,7 +267,7 @@ static uint64_t product(size_t count, size_t size)
 /* A large block grows in place or is moved by its page tables, so only the new part counts. */
 static uint64_t growth(void *old, uint64_t size)
 {
-    return budget.is_on ? gcd_minus(size, malloc_usable_size(old)) : 0;
+    return budget.is_on ? ep_minus(size, malloc_usable_size(old)) : 0;
 }
 
 /* Returns how many of the bytes to write now. A tmpfs keeps them in memory. A disk's cache does until they

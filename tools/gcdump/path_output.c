@@ -5,7 +5,7 @@
 #include "eventpipe/base/text.h"
 #include "gcdump/base/shorten.h"
 #include "gcdump/base/units.h"
-#include "gcdump/heap/type_names.h"
+#include "gcdump/heap/types.h"
 #include "gcdump/report/table/escape.h"
 #include "tools/gcdump/console.h"
 

@@ -60,7 +60,7 @@ static gcd_pace pace_of(const gcd_series *series, const gcd_judgement *judgement
         can_kill |= judgement->trend.causes[i].can_kill;
     /* A watch in the container grows with its first dumps, and no further. */
     const gcd_parts *then = series->dumps->parts, *now = series->dumps[series->count - 1].parts;
-    uint64_t earlier = gcd_minus(gcd_parts_unreclaimable(then), gcd_parts_bytes(then, GCD_PART_GCDUMP));
+    uint64_t earlier = ep_minus(gcd_parts_unreclaimable(then), gcd_parts_bytes(then, GCD_PART_GCDUMP));
     pace.outlook = gcd_outlook_of(last->process.memory_limit_bytes,
                                   earlier ? earlier + gcd_parts_bytes(now, GCD_PART_GCDUMP) : 0,
                                   gcd_parts_unreclaimable(now), can_kill ? pace.span_ms : 0);

@@ -7,8 +7,8 @@
 
 #include "gcdump/heap/namer.h"
 #include "gcdump/sources/coreclr/assignability.h"
+#include "gcdump/sources/coreclr/fields.h"
 #include "gcdump/sources/coreclr/methods.h"
-#include "gcdump/sources/coreclr/statics.h"
 #include "gcdump/sources/coreclr/types.h"
 
 /* What naming needs of one type of the dump. Name numbers are 1 plus an index, or 0 for none. */

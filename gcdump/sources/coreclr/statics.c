@@ -1,7 +1,7 @@
 /* A static's slot is its field's offset from a base. From .NET 9 on each type has its own base, and its own
  * index into each thread's data. .NET 8 has one base for a module and a table of those for its generic and
  * emitted types, and the same again for each thread. */
-#include "gcdump/sources/coreclr/statics.h"
+#include "gcdump/sources/coreclr/fields.h"
 
 #include <stdlib.h>
 

@@ -2,7 +2,7 @@
 #ifndef GCD_CORECLR_UNWIND_H
 #define GCD_CORECLR_UNWIND_H
 
-#include "gcdump/sources/coreclr/code.h"
+#include "gcdump/sources/coreclr/methods.h"
 
 /* Registers go by their numbers in instructions. On x64 the return address counts as one more. */
 #define GCD_FRAME_REGISTERS 31U

@@ -9,7 +9,7 @@
 
 #include <stdatomic.h>
 
-#include "gcdump/heap/native.h"
+#include "gcdump/heap/parts.h"
 #include "gcdump/sources/malloc/areas.h"
 
 #define GCD_NO_BLOCK UINT32_MAX

@@ -15,7 +15,7 @@
 #include "eventpipe/base/buffer.h"
 #include "eventpipe/base/text.h"
 #include "gcdump/heap/limits.h"
-#include "gcdump/heap/type_names.h"
+#include "gcdump/heap/types.h"
 #include "gcdump/sources/nativeaot/demangle.h"
 
 /* The ELF file that holds a NativeAOT program's symbols: its .dbg, or the program if it is not stripped. */

@@ -12,7 +12,7 @@
 
 #include "eventpipe/events/gc_events.h"
 #include "eventpipe/events/profiler_events.h"
-#include "gcdump/heap/allocations.h"
+#include "gcdump/heap/survivors.h"
 #include "gcdump/sources/trace/methods.h"
 
 enum {

@@ -6,7 +6,7 @@
 #include "gcdump/base/pipeline.h"
 #include "gcdump/base/remedies.h"
 #include "gcdump/heap/limits.h"
-#include "gcdump/sources/trace/columns.h"
+#include "gcdump/sources/trace/replay.h"
 
 /* The first pass over the node records: it numbers the objects, notes which types and size bands
  * occur, and finds where each run's edges start. */

@@ -2,6 +2,9 @@
 #ifndef GCD_CATALOG_H
 #define GCD_CATALOG_H
 
+#include <stdint.h>
+
+#include "eventpipe/base/error.h"
 #include "eventpipe/base/file_window.h"
 #include "eventpipe/base/id_map.h"
 #include "eventpipe/nettrace/reader.h"
@@ -19,23 +22,9 @@ typedef struct gcd_entry {
     ep_heap_event kind;
 } gcd_entry;
 
-/* False for an event that has no part in a dump, and for a damaged one, which alone sets *error. */
-bool gcd_entry_of(ep_trace_reader *reader, const ep_trace_event *event, gcd_entry *entry, ep_error *error);
-
 static inline bool gcd_entry_opens_dump(const gcd_entry *entry)
 {
     return entry->kind == EP_GC_START || entry->kind == EP_GEN_AWARE_BEGIN;
-}
-
-static inline bool gcd_entry_closes_dump(const gcd_entry *entry)
-{
-    return entry->kind == EP_GC_END || entry->kind == EP_GEN_AWARE_END;
-}
-
-/* Whether the event shows that a heap was walked. */
-static inline bool gcd_entry_is_content(const gcd_entry *entry)
-{
-    return entry->kind == EP_BULK_NODE || entry->kind == EP_BULK_EDGE || entry->kind == EP_DUMP_STATUS;
 }
 
 /* One of the events in gc_events.h. */
@@ -69,5 +58,29 @@ void gcd_catalog_free(gcd_catalog *catalog);
 ep_codec gcd_catalog_open(gcd_catalog *catalog, const gcd_entry *entry);
 /* True if all of the entry could be read and decoded. */
 bool gcd_catalog_check(const gcd_catalog *catalog, const ep_codec *codec, ep_error *error);
+
+/* Watches a trace that is still being written, for the progress and the end of its heap dump. It
+ * reads event headers only, a few hundred bytes for each 64 KB. As it passes a command line, it overwrites
+ * the arguments in the file with spaces. */
+
+typedef struct gcd_trace_progress {
+    uint64_t objects, references, lost_events;
+    uint64_t read_bytes; /* Before this offset no argument is left, and nothing will be read again. */
+    uint64_t walked;     /* The objects that a forked copy has walked, before any is sent. */
+    bool gc_started;     /* An induced full GC has begun; it need not be the dump's. */
+    bool gc_ended;       /* One has ended, with or without a dump in it. */
+    bool dump_ended;     /* One has ended that held a dump. */
+    bool dump_failed;    /* The producer gave up, and `failure` says why. */
+    bool stream_ended;   /* The end mark has arrived. */
+    char failure[256];
+} gcd_trace_progress;
+
+typedef struct gcd_follower gcd_follower;
+
+/* The descriptor is borrowed, must be a regular file that can be written, and keeps its position. */
+gcd_follower *gcd_follower_open(int fd, ep_error *error);
+/* Takes in what has been written since the last call. False if the trace is damaged. */
+bool gcd_follower_poll(gcd_follower *follower, gcd_trace_progress *progress, ep_error *error);
+void gcd_follower_close(gcd_follower *follower);
 
 #endif

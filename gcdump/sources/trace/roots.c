@@ -8,8 +8,7 @@
 #include "gcdump/heap/limits.h"
 #include "gcdump/heap/roots.h"
 #include "gcdump/sources/trace/assembly.h"
-#include "gcdump/sources/trace/columns.h"
-#include "gcdump/sources/trace/static_slots.h"
+#include "gcdump/sources/trace/replay.h"
 
 /* CoreCLR keeps each static in a slot of an Object[]. Finding that array tells two things that the events do
  * not. */
@@ -117,20 +116,21 @@ gcd_slot_array *gcd_note_slot_array(gcd_static_slots *slots, uint64_t address, u
     return &slots->arrays[slots->array_count++];
 }
 
-void gcd_note_handle(gcd_static_slots *slots, uint64_t object)
+static void gcd_note_handle(gcd_static_slots *slots, uint64_t object)
 {
     const uint64_t *number = ep_id_map_find(&slots->arrays_by_address, object);
     if (number)
         slots->arrays[*number - 1].has_handle = true;
 }
 
-gcd_slot *gcd_find_slot(const gcd_static_slots *slots, uint64_t address)
+/* NULL if there is none at the address. */
+static gcd_slot *find_slot(const gcd_static_slots *slots, uint64_t address)
 {
     size_t index = first_from(slots, address);
     return index < slots->count && slots->slots[index].address == address ? &slots->slots[index] : NULL;
 }
 
-bool gcd_slot_is_collectible(const gcd_static_slots *slots, const gcd_slot *slot)
+static bool slot_is_collectible(const gcd_static_slots *slots, const gcd_slot *slot)
 {
     return slots->has_loader_allocators && slot->array && !slots->arrays[slot->array - 1].has_handle;
 }
@@ -155,7 +155,8 @@ static bool read_references(gcd_assembly *assembly, uint64_t number, ep_error *e
     return ok;
 }
 
-bool gcd_confirm_slot(gcd_assembly *assembly, const gcd_slot *slot, bool *confirmed, ep_error *error)
+/* Whether the dump shows a named slot's array referring to what the slot holds now. */
+static bool confirm_slot(gcd_assembly *assembly, const gcd_slot *slot, bool *confirmed, ep_error *error)
 {
     gcd_static_slots *slots = &assembly->statics;
     gcd_node node;
@@ -350,8 +351,7 @@ static void add_static(rooting *roots, gcd_type variable, const gcd_slot *slot, 
     uint32_t held = object_at(roots, object);
     if (!gcd_root_tree_check(&roots->tree, variable.name && variable.field)) {
         /* The failure sticks. */
-    } else if (slot && variable.root == GCD_ROOT_STATIC &&
-               gcd_slot_is_collectible(&assembly->statics, slot)) {
+    } else if (slot && variable.root == GCD_ROOT_STATIC && slot_is_collectible(&assembly->statics, slot)) {
         gcd_name_static_edge(&roots->tree, variable.owner, variable.field, &assembly->field_names,
                              &assembly->static_fields, (uint64_t)slot->array << 32 | held);
     } else {
@@ -368,7 +368,7 @@ static void take_static(rooting *roots, ep_codec *records)
     ep_code_static_record(records, &record);
     if (record.object == 0)
         return;
-    const gcd_slot *slot = gcd_find_slot(&assembly->statics, record.root_id);
+    const gcd_slot *slot = find_slot(&assembly->statics, record.root_id);
     const gcd_type *type =
         assembly->facts.process.family == GCD_FAMILY_CORECLR ? NULL : described_type(roots, record.type_id);
     const char *owner = slot && slot->named ? slot->named->owner : type ? type->name : NULL;
@@ -396,7 +396,7 @@ static void add_unreported_statics(rooting *roots)
         const gcd_slot *slot = &assembly->statics.slots[i];
         bool confirmed = false;
         if (!slot->is_reported)
-            roots->tree.failed = !gcd_confirm_slot(assembly, slot, &confirmed, roots->tree.error);
+            roots->tree.failed = !confirm_slot(assembly, slot, &confirmed, roots->tree.error);
         if (confirmed)
             add_static(
                 roots,

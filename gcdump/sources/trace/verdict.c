@@ -3,7 +3,6 @@
 
 #include "gcdump/base/units.h"
 #include "gcdump/heap/bits.h"
-#include "gcdump/sources/trace/columns.h"
 #include "gcdump/sources/trace/replay.h"
 
 /* Finds out whether the roots reach most of a dump, with two bits for each node and no graph.

@@ -1,9 +1,12 @@
+/* Findings in the words that several outputs share. */
+#ifndef GCD_REPORT_WORDING_H
+#define GCD_REPORT_WORDING_H
+
+#include "gcdump/analysis/fleet/fleet.h"
+#include "gcdump/analysis/leaks/leaks.h"
+
 /* A suspect as people read it: captioned lines, which the terminal and Markdown each lay out in their own
  * way. The text is not escaped. */
-#ifndef GCD_SUSPECT_LINES_H
-#define GCD_SUSPECT_LINES_H
-
-#include "gcdump/analysis/leaks/leaks.h"
 
 typedef enum gcd_line_kind {
     GCD_LINE_WORDS,
@@ -36,5 +39,24 @@ typedef struct gcd_line_writer {
 bool gcd_write_suspect(const gcd_suspect *suspect, const gcd_line_writer *writer);
 /* For a finding in brief: its growth, or with one dump its size. */
 void gcd_put_suspect_amount(ep_buffer *out, const gcd_suspect *suspect, const gcd_line_writer *writer);
+
+/* A fleet's versions side by side, in the words that the terminal, Markdown and the page all show. */
+
+#define GCD_VERSION_COLUMNS 4
+#define GCD_VERSION_ROWS 10
+
+typedef struct gcd_version_row {
+    const char *title;
+    char cells[GCD_VERSION_COLUMNS][80];
+} gcd_version_row;
+
+/* It borrows from the fleet. Of many versions and findings it has the first. */
+typedef struct gcd_version_table {
+    const char *versions[GCD_VERSION_COLUMNS];
+    gcd_version_row rows[GCD_VERSION_ROWS];
+    size_t column_count, row_count;
+} gcd_version_table;
+
+gcd_version_table gcd_tabulate_versions(const gcd_fleet *fleet);
 
 #endif

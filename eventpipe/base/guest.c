@@ -1,10 +1,17 @@
-#include "eventpipe/base/descriptors.h"
+/* What a library needs in someone else's process: descriptors that survive no fork, and settings. */
+#include "eventpipe/base/guest.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
+
+/* Descriptors that the child of a fork must not keep. */
 
 /* Above what the limits on sessions, connections and waiting dumps add up to. */
 #define MAX_DESCRIPTORS 2048
@@ -97,4 +104,30 @@ void ep_wakeup_clear(int wakeup)
 {
     eventfd_t sent;
     eventfd_read(wakeup, &sent);
+}
+
+/* Settings in the environment. */
+
+static const char *prefixed_setting(const char *prefix, const char *name)
+{
+    char variable[64];
+    (void)snprintf(variable, sizeof variable, "%s%s", prefix, name);
+    const char *value = secure_getenv(variable);
+    return value && *value ? value : NULL;
+}
+
+const char *ep_setting(const char *name)
+{
+    const char *value = prefixed_setting("DOTNET_", name);
+    return value ? value : prefixed_setting("COMPlus_", name);
+}
+
+const char *ep_trimmed(char *text)
+{
+    size_t length = strlen(text);
+    while (length > 0 && isspace((unsigned char)text[length - 1]))
+        text[--length] = '\0';
+    while (isspace((unsigned char)*text))
+        text++;
+    return text;
 }
