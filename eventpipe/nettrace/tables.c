@@ -1,10 +1,8 @@
-/* What the other blocks of a trace define for its events. */
+/* What a trace's other blocks define for its events: metadata, stacks, threads, labels and sequence numbers.
+ * */
 #include "eventpipe/nettrace/tables.h"
 
 #include <stdlib.h>
-
-/* What a trace's other blocks define for its events: metadata, stacks, threads, labels and sequence numbers.
- * */
 
 enum {
     FORGET_THREADS = 0x1,

@@ -11,8 +11,6 @@
 #include "eventpipe/base/thread.h"
 #include "eventpipe/events/code_events.h"
 
-/* How this process describes itself to clients. */
-
 #if defined(__x86_64__)
 #define ARCHITECTURE "x64"
 #elif defined(__i386__)

@@ -7,8 +7,6 @@
 #include "eventpipe/ipc/message.h"
 #include "eventpipe/nettrace/writer.h"
 
-/* How this process describes itself to clients. */
-
 /* Reads the command line and draws a new cookie. The strings are borrowed. */
 void ep_identity_establish(const char *program_name, const char *runtime_version);
 

@@ -20,8 +20,6 @@
 #include "gcdump/sources/core/piped_core.h"
 #include "gcdump/sources/coreclr/values/contents.h"
 
-/* One dump, from its plan to its file or heap. */
-
 #define CHECK_INTERVAL (2 * EP_MILLISECOND_NS)
 #define LARGEST_RESERVE (128 * GCD_MB)
 

@@ -1,4 +1,4 @@
-/* A growing list of types in which each stands once. */
+/* Growing lists of types in which each stands once, and the runtime's ids for them. */
 #ifndef GCD_TYPES_H
 #define GCD_TYPES_H
 

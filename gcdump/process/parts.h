@@ -1,4 +1,5 @@
-/* What a process and its container take, as /proc and the cgroup show it. */
+/* What a process and its container take, as /proc and the cgroup show it. It needs no right to trace the
+ * process, and neither stops it nor raises its RSS. */
 #ifndef GCD_PROCESS_PARTS_H
 #define GCD_PROCESS_PARTS_H
 
@@ -6,9 +7,6 @@
 
 #include "eventpipe/base/id_map.h"
 #include "gcdump/heap/parts.h"
-
-/* What a process and its container take, as /proc and the cgroup show it. It needs no right to trace the
- * process, and neither stops it nor raises its RSS. */
 
 /* The most anonymous memory in use in any one range of writable addresses that has no gap. No object's
  * contents can be larger. It takes only the right to see the process's mappings; 0 without that. */

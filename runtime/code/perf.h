@@ -9,8 +9,6 @@
 #include "eventpipe/base/error.h"
 #include "runtime/code/registry.h"
 
-/* Names the host's code to Linux perf, through a perf map, a jitdump or both. */
-
 /* Applies the host's options and the environment. */
 bool gcrt_perf_start(const gcrt_options *options, ep_error *error);
 void gcrt_perf_stop(void);

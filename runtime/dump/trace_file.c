@@ -14,8 +14,6 @@
 #include "eventpipe/base/thread.h"
 #include "eventpipe/server/replies.h"
 
-/* A dump that the process writes to a file itself. */
-
 typedef struct trace_file {
     gcrt_spool output; /* For its care over the limits on a file's size and on memory. */
     ep_nettrace_writer *writer;

@@ -1,4 +1,4 @@
-/* The subcommands, and the reference text that is made from their descriptions. */
+/* The entry point: the list of subcommands, and the reference text that is made from their descriptions. */
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,8 +12,6 @@
 #include "tools/gcdump/command.h"
 #include "tools/gcdump/console.h"
 #include "tools/gcdump/memory_budget.h"
-
-/* The subcommands, and the text about the command as a whole. */
 
 extern const command ps_command, collect_command, convert_command, info_command, report_command, tree_command,
     paths_command, diff_command, leaks_command, watch_command, html_command, export_command, events_command,

@@ -8,8 +8,6 @@
 #include "gcdump/analysis/paths/lookup.h"
 #include "tools/gcdump/console.h"
 
-/* The options by which commands choose types or an object. */
-
 gcd_order chosen_order(const arguments *arguments)
 {
     return (gcd_order)option_number(arguments, "sort", GCD_BY_BYTES);

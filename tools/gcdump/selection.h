@@ -6,8 +6,6 @@
 #include "gcdump/analysis/leaks/leaks.h"
 #include "tools/gcdump/command.h"
 
-/* The options by which commands choose types or an object. */
-
 /* Rows for a command's own array of options. */
 /* clang-format off */
 #define LISTING_OPTIONS \

@@ -1,12 +1,10 @@
-/* Strings that are equal, and who holds them. */
+/* Strings that are on the heap more than once. */
 #ifndef GCD_DUPLICATES_H
 #define GCD_DUPLICATES_H
 
 #include "gcdump/analysis/runtimes/meaning.h"
 #include "gcdump/heap/heap.h"
 #include "gcdump/heap/indexes.h"
-
-/* Strings that are on the heap more than once. */
 
 /* How much of a string a sample, or a row here, keeps. */
 #define GCD_SAMPLE_CHARACTERS 120

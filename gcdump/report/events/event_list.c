@@ -1,4 +1,4 @@
-/* Lists a trace's events in time order. */
+/* Lists a trace's events in time order. A trace is in order only thread by thread. */
 #include <stdlib.h>
 
 #include "eventpipe/base/io.h"
@@ -6,8 +6,6 @@
 #include "gcdump/report/events/trace_walk.h"
 #include "gcdump/report/events/views.h"
 #include "gcdump/sources/trace/methods.h"
-
-/* The events that a walk's filter wants, in time order. A trace is in order only thread by thread. */
 
 typedef struct gcd_indexed_event {
     uint64_t timestamp, thread_id, payload_offset;

@@ -40,7 +40,7 @@ typedef struct gcd_type_entry {
     uint64_t arguments; /* The address of their handles. */
     bool is_open;       /* A generic definition. */
     bool is_listed;
-    struct gcd_type_entry *next_alike; /* See loaded_types.c. */
+    struct gcd_type_entry *next_alike; /* See field_types.c. */
 
     /* Each is made on first use. */
     const char *names[3];
@@ -74,7 +74,7 @@ struct gcd_clr {
         bool is_known;
     } primitives[32]; /* By element type. */
 
-    gcd_type_entry **loaded; /* See loaded_types.c. */
+    gcd_type_entry **loaded; /* See field_types.c. */
     size_t loaded_count, loaded_capacity, homonyms_indexed;
     ep_id_map alike, homonyms;
     uint64_t listed_epoch; /* Plus 1. */
@@ -126,7 +126,7 @@ uint64_t gcd_clr_resolved_row(gcd_clr *clr, const gcd_clr_module *module, gcd_ta
 /* The address of the optional members of a method table of .NET 8. */
 uint64_t gcd_clr_optional_members_8(uint64_t address, const gcd_method_table *table);
 
-/* type_names.c */
+/* The names of types, in types.c too. */
 
 /* Hashes of the full name of a TypeDef or TypeRef row, which are the same for all instantiations; 0 if it
  * cannot be read. */
@@ -134,11 +134,6 @@ uint64_t gcd_clr_row_hash(gcd_clr *clr, const gcd_clr_module *module, gcd_table 
 uint64_t gcd_clr_definition_hash(gcd_clr *clr, const gcd_clr_type *type);
 /* The core module's TypeDef row with this name, or 0. */
 uint32_t gcd_clr_core_row(gcd_clr *clr, const char *name);
-
-/* loaded_types.c */
-
-/* Brings clr->loaded up to date with the address space. */
-void gcd_clr_list_types(gcd_clr *clr);
 
 /* fields.c */
 
@@ -156,6 +151,9 @@ bool gcd_clr_name_field(gcd_clr *clr, const gcd_clr_type *owner, uint32_t row, c
                         const char **raw_name);
 
 /* field_types.c */
+
+/* Brings clr->loaded up to date with the address space. */
+void gcd_clr_list_types(gcd_clr *clr);
 
 /* As much as is known of a field's type. All zero is nothing. */
 typedef struct gcd_declared_type {

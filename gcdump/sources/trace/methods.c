@@ -6,8 +6,6 @@
 #include "eventpipe/base/search.h"
 #include "eventpipe/events/code_events.h"
 
-/* The methods that a trace describes: their names, their code, and what the JIT spent on them. */
-
 static char *spell(const ep_method_name *parts)
 {
     ep_text arguments = parts->signature;
@@ -142,7 +140,7 @@ void gcd_methods_free(gcd_traced_methods *table)
     *table = (gcd_traced_methods){0};
 }
 
-/* Names the addresses in a trace's stacks as a programmer would: "Shop.Warehouse.Reserve". . */
+/* Names the addresses in a trace's stacks as a programmer would: "Shop.Warehouse.Reserve". */
 
 /* The runtime's stubs and compiled expressions, which are in nobody's source. */
 #define DYNAMIC_METHODS "dynamicClass."

@@ -7,8 +7,6 @@
 #include "gcdump/base/spelling.h"
 #include "gcdump/heap/types.h"
 
-/* The methods that a trace describes: their names, their code, and what the JIT spent on them. */
-
 /* The figures are summed over the method's compilations. Precompiled code does not count. */
 typedef struct gcd_method {
     char *name; /* "Type.Method(arguments)"; NULL if the trace does not tell. */

@@ -13,7 +13,7 @@
 #include "gcdump/sources/gcdump_file/primitives.h"
 
 /* Decompresses a stream of gzip, zstd, xz or lz4. libarchive's own filters do not serve: they ignore gzip's
- * checksum, stop before any checksum that follows a tar's end, and refuse the window of `zstd --long`. . */
+ * checksum, stop before any checksum that follows a tar's end, and refuse the window of `zstd --long`. */
 
 typedef enum outcome {
     IN_FRAME,

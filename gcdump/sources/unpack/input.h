@@ -1,4 +1,5 @@
-/* Opens a file as users bring it, through a copy if need be. */
+/* Opens a file as users bring it: plain, compressed or in an archive, by any name, or on a pipe. A member of
+ * a zip or a tar has a path as if the archive were a folder: dumps.zip/2.gcdump. */
 #ifndef GCD_INPUT_H
 #define GCD_INPUT_H
 
@@ -6,9 +7,6 @@
 #include <stdint.h>
 
 #include "gcdump/base/observer.h"
-
-/* Opens a file as users bring it: plain, compressed or in an archive, by any name, or on a pipe. A member of
- * a zip or a tar has a path as if the archive were a folder: dumps.zip/2.gcdump. */
 
 typedef enum gcd_input_kind {
     GCD_INPUT_NETTRACE,

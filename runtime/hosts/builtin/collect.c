@@ -93,7 +93,7 @@ static void restart_world(gcheap *heap)
     pthread_mutex_unlock(&heap->lock);
 }
 
-/* threads.c. After a stop the caller holds the heap's lock. A failure gives the id of a late thread. */
+/* After a stop the caller holds the heap's lock. A failure gives the id of a late thread. */
 static bool stop_world(gcheap *heap, int *late_thread)
 {
     struct timespec deadline = milliseconds_from_now(heap->options.safepoint_timeout_ms);

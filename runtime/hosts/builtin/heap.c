@@ -144,7 +144,6 @@ static void dump_done(void *heap)
     gcheap_sweep(heap);
 }
 
-/* walker.c */
 static void make_walkers(gcheap *heap)
 {
     heap->walker =

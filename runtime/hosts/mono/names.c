@@ -5,8 +5,6 @@
 #include <stdio.h>
 #include <string.h>
 
-/* The names of Mono's classes, fields and images. */
-
 enum {
     MAX_TYPE_NAME = 4096,
     MAX_FIELD_NAME = 512,
