@@ -162,7 +162,8 @@ typedef struct search {
     gcd_numbered_tree tree; /* With the search's own parents. */
     edge_bins *other_edges;
     marks *marks;
-    uint32_t *numbers; /* By node, for the shared ones. */
+    uint32_t *shared_before; /* By marks. */
+    uint32_t *numbers;       /* Of the shared nodes alone, in their order. */
     uint32_t *samples; /* Of first_edge. */
     visit *stack;
 } search;
@@ -208,6 +209,14 @@ static marks *mark_shared(const gcd_graph *graph)
     return all;
 }
 
+static uint32_t *count_shared(const marks *all, uint32_t node_count)
+{
+    uint32_t *before = gcd_large_array(node_count / 32 + 1, sizeof *before);
+    for (uint32_t i = 0; before && i < node_count / 32; i++)
+        before[i + 1] = before[i] + (uint32_t)__builtin_popcount(all[i].shared);
+    return before;
+}
+
 static uint32_t *sample_first_edges(const gcd_graph *graph)
 {
     size_t count = graph->node_count / SAMPLE_STEP + 1;
@@ -222,13 +231,19 @@ static inline bool is_seen(const search *s, gcd_node node)
     return s->marks[node / 32].seen >> node % 32 & 1;
 }
 
+static inline uint32_t *number_of(const search *s, gcd_node shared)
+{
+    uint32_t below = s->marks[shared / 32].shared & ((1U << shared % 32) - 1);
+    return &s->numbers[s->shared_before[shared / 32] + (uint32_t)__builtin_popcount(below)];
+}
+
 static inline visit discover(search *s, gcd_node node, visit from)
 {
     visit next = {s->tree.reached_count++, from.gate, s->first_edge[node], s->first_edge[node + 1]};
     s->tree.nodes[next.number] = node;
     s->tree.parents[next.number] = from.number;
     if (s->marks[node / 32].shared >> node % 32 & 1)
-        s->numbers[node] = next.gate = next.number;
+        *number_of(s, node) = next.gate = next.number;
     s->marks[node / 32].seen |= 1U << node % 32;
     return next;
 }
@@ -250,8 +265,11 @@ EP_INLINE void prefetch_edges(const search *s, gcd_node node)
 
 static bool note_edges(search s, const waiting_edge *edges, size_t count)
 {
+    const uint32_t *numbers[BATCH_SIZE];
+    for (size_t i = 0; i < count; i++)
+        __builtin_prefetch(numbers[i] = number_of(&s, edges[i].target));
     for (const waiting_edge *from = edges; from < edges + count; from++) {
-        uint32_t to = s.numbers[from->target];
+        uint32_t to = *numbers[from - edges];
         bool starts_at_gate = to < from->gate;
         if (to != from->gate &&
             !add_to_bin(s.other_edges, (numbered_edge){starts_at_gate ? from->gate : from->number, to}))
@@ -283,7 +301,6 @@ static uint32_t walk(search s, gcd_node root)
         }
         gcd_node target = s.targets[at.next_edge++];
         if (is_seen(&s, target)) {
-            __builtin_prefetch(&s.numbers[target]);
             batch[waiting] = (waiting_edge){at.number, at.gate, target};
             waiting = (waiting + 1) % BATCH_SIZE;
             if (waiting == 0 && !note_edges(s, batch, BATCH_SIZE))
@@ -323,10 +340,11 @@ static bool search_graph(const gcd_graph *graph, uint32_t *numbers, edge_bins *o
         .samples = sample_first_edges(graph),
         .stack = gcd_large_array(count, sizeof(visit)), /* Only the part in use costs memory. */
     };
-    void *arrays[] = {numbers, tree->nodes, tree->parents};
+    s.shared_before = s.marks ? count_shared(s.marks, count) : NULL;
+    void *arrays[] = {tree->nodes, tree->parents};
     gcd_prefault prefault;
     gcd_prefault_start(&prefault, arrays, EP_COUNT_OF(arrays), count * sizeof(uint32_t));
-    bool ok = s.marks && s.samples && s.stack && (tree->reached_count = walk(s, graph->root)) > 0;
+    bool ok = s.shared_before && s.samples && s.stack && (tree->reached_count = walk(s, graph->root)) > 0;
     gcd_prefault_finish(&prefault);
     for (uint32_t node = 0, number = tree->reached_count; ok && number < count; node++) {
         if (s.marks[node / 32].seen == UINT32_MAX)
@@ -335,6 +353,7 @@ static bool search_graph(const gcd_graph *graph, uint32_t *numbers, edge_bins *o
             tree->nodes[number++] = node;
     }
     free(s.marks);
+    free(s.shared_before);
     free(s.samples);
     free(s.stack);
     return ok;

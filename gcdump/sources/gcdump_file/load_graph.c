@@ -252,10 +252,7 @@ EP_INLINE bool decode_records(const gcd_layout *layout, workspace *space, const 
         size = types[file_type].size;
         if (tagged_type & 1)
             in = gcd_get_small_cint(in, &size);
-        if (__builtin_expect(*in < 0x40, 1))
-            count = *in++;
-        else
-            in = gcd_get_cint(in, &count);
+        in = gcd_get_small_cint(in, &count);
         if (in > end || !has_room(layout, edge, (uint32_t)count))
             return fail_record(layout, offset, "edge count of a node", error);
         uint32_t last = edge + (uint32_t)count;
@@ -290,6 +287,9 @@ static bool decode_job(void *context, void *scratch, size_t job, ep_error *error
     if (!gcd_layout_fetch(layout, layout->offsets_start + (uint64_t)run.first * sizeof(uint32_t),
                           space->offsets, run.count * sizeof(uint32_t), error) ||
         !fetch_records(pass, space, run.count, &records, error))
+        return false;
+    uint64_t *addresses = pass->loading->graph->addresses;
+    if (addresses && !gcd_layout_fetch(layout, layout->addresses_start + run.first * sizeof *addresses, addresses + run.first, run.count * sizeof *addresses, error))
         return false;
     return pass->loading->is_survey ? decode_records(layout, space, run, records, false, error)
                                     : decode_records(layout, space, run, records, true, error);
@@ -398,8 +398,7 @@ static bool load_nodes(decoding *pass, const gcd_load_options *options, ep_error
     gcd_node *fitted = realloc(graph->edge_targets, ((size_t)graph->edge_count + 1) * sizeof *fitted);
     if (fitted)
         graph->edge_targets = fitted;
-    return !options->addresses || gcd_layout_fetch(layout, layout->addresses_start, graph->addresses,
-                                                   graph->node_count * sizeof(uint64_t), error);
+    return true;
 }
 
 /* The edges' fields. */

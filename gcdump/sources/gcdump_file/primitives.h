@@ -75,15 +75,20 @@ static inline const uint8_t *gcd_get_cint(const uint8_t *in, int32_t *value)
     return in + size;
 }
 
-/* The same, but quicker where nearly all values take one or two bytes. */
+/* The same, but quicker: whether a value is short is easy to predict, unlike the length of a long one. */
 static inline const uint8_t *gcd_get_small_cint(const uint8_t *in, int32_t *value)
 {
-    int32_t first = in[0], second = in[1], continues = first >> 7;
-    if (__builtin_expect(first & second & 0x80, 0))
+    *value = (int8_t)(in[0] << 1) >> 1;
+    if (in[0] < 0x80)
+        return in + 1;
+    *value = *value * 128 + (in[1] & 0x7F);
+    if (in[1] < 0x80)
+        return in + 2;
+    if (__builtin_expect(in[2] & in[3] & 0x80, 0))
         return gcd_get_cint(in, value);
-    int32_t high = (first & 0x3F) - (first & 0x40);
-    *value = high + ((high * 127 + second) & -continues);
-    return in + 1 + continues;
+    int32_t three = *value * 128 + (in[2] & 0x7F), continues = in[2] >> 7;
+    *value = three + ((three * 127 + in[3]) & -continues);
+    return in + 3 + continues;
 }
 
 /* A string is its count of UTF-16 units, or -1 for null, then each unit as UTF-8 on its own. */
