@@ -6,6 +6,8 @@
 #include "gcdump/analysis/paths/shortest.h"
 #include "gcdump/heap/bits.h"
 
+#define LOOK_AHEAD 48U
+
 typedef struct ending {
     uint32_t type_path;
     uint64_t count, bytes;
@@ -71,6 +73,8 @@ static bool type_path_reached_nodes(tracing *t)
         return false;
 
     for (uint32_t rank = shortest->count; rank-- > 0;) {
+        if (rank >= LOOK_AHEAD)
+            __builtin_prefetch(&t->graph->node_types[shortest->nodes[rank - LOOK_AHEAD]]);
         if (is_asked_about(t, shortest->nodes[rank]))
             gcd_bits_add(on_a_path, rank);
         if (gcd_bits_has(on_a_path, rank))

@@ -193,7 +193,7 @@ typedef struct search {
     gcd_root_group *groups; /* They have the first ranks, in this order. */
     uint32_t group_count;
     uint32_t next_rank;  /* The first whose edges have not been followed. */
-    uint64_t *delayable; /* The nodes whose edges, in or out, may be put off; NULL if there are none. */
+    uint64_t *delayable; /* The nodes whose edges, in or out, may be put off. */
     edge_queue queues[NO_DELAY];
     bool failed;
 } search;
@@ -233,13 +233,14 @@ static bool find_delayable(search *s)
             has_any = true;
         }
     }
-    s->delayable = has_any ? gcd_bits_new(graph->node_count) : NULL;
-    for (gcd_node node = 0; s->delayable && node < graph->node_count; node++)
+    s->delayable = types ? gcd_bits_new(graph->node_count) : NULL;
+    for (gcd_node node = 0; s->delayable && has_any && node < graph->node_count; node++)
         if (gcd_bits_has(types, graph->node_types[node]))
             gcd_bits_add(s->delayable, node);
-    bool ok = types && has_any == (s->delayable != NULL);
+    for (uint32_t group = 0; s->delayable && group < s->group_count; group++)
+        gcd_bits_add(s->delayable, s->groups[group].node);
     free(types);
-    return ok;
+    return s->delayable != NULL;
 }
 
 static inline void reach(gcd_shortest *result, gcd_node node, uint32_t holder, uint32_t field)
@@ -251,16 +252,13 @@ static inline void reach(gcd_shortest *result, gcd_node node, uint32_t holder, u
     result->holders[result->count++] = holder;
 }
 
-static inline void cross(search *s, uint32_t holder, uint32_t edge)
+EP_INLINE void cross(const gcd_graph *graph, gcd_shortest *result, uint32_t holder, uint32_t edge)
 {
-    reach(s->result, s->graph->edge_targets[edge], holder,
-          s->result->fields ? gcd_edge_field(s->graph, edge) : GCD_FIELD_NONE);
+    reach(result, graph->edge_targets[edge], holder, result->fields ? gcd_edge_field(graph, edge) : GCD_FIELD_NONE);
 }
 
-static inline bool is_excluded(search *s, uint32_t rank, uint32_t edge)
+static bool is_excluded(search *s, uint32_t rank, uint32_t edge)
 {
-    if (s->exclusions.text_count == 0)
-        return false;
     uint32_t holder = s->result->holders[rank];
     bool held_by_root = holder < s->group_count && s->groups[holder].kind > GCD_ROOT_THREAD_STATIC;
     bool may_hold_statics =
@@ -296,35 +294,34 @@ static bool is_put_off(search *s, uint32_t rank, uint32_t edge)
     return true;
 }
 
-EP_INLINE void follow_edges(search *s, uint32_t rank)
+/* Follows the edges of the ranks from `rank` on, up to `end` or as far as there are any. The graph and the result are
+ * copies here, so that stores to the arrays cannot be taken to change them. */
+static void follow_edges(search *s, uint32_t rank, uint32_t end)
 {
-    const gcd_graph *graph = s->graph;
-    gcd_node node = s->result->nodes[rank];
-    bool may_delay_all = rank < s->group_count || (s->delayable && gcd_bits_has(s->delayable, node));
-    for (uint32_t edge = graph->first_edge[node], end = graph->first_edge[node + 1]; edge < end; edge++) {
-        if (s->delayable && end - edge > LOOK_AHEAD)
-            __builtin_prefetch(&graph->node_types[graph->edge_targets[edge + LOOK_AHEAD]]);
-        gcd_node target = graph->edge_targets[edge];
-        if (gcd_bits_has(s->result->reached, target) || is_excluded(s, rank, edge) ||
-            ((may_delay_all || (s->delayable && gcd_bits_has(s->delayable, target))) &&
-             is_put_off(s, rank, edge)))
-            continue;
-        cross(s, rank, edge);
+    const gcd_graph graph = *s->graph;
+    gcd_shortest result = *s->result;
+    const uint64_t *delayable = s->delayable;
+    const bool excludes = s->exclusions.text_count > 0;
+    for (; rank < result.count && rank < end; rank++) {
+        gcd_prefetch_queue(&graph, result.nodes + rank, result.count - rank);
+        if (result.count - rank > LOOK_AHEAD && gcd_bits_has(delayable, result.nodes[rank + LOOK_AHEAD]))
+            __builtin_prefetch(&graph.node_types[result.nodes[rank + LOOK_AHEAD]]);
+        gcd_node node = result.nodes[rank];
+        bool may_delay_all = gcd_bits_has(delayable, node);
+        for (uint32_t edge = graph.first_edge[node], last = graph.first_edge[node + 1]; edge < last; edge++) {
+            gcd_node target = graph.edge_targets[edge];
+            if (!gcd_bits_has(result.reached, target) && !(excludes && is_excluded(s, rank, edge)) &&
+                !((may_delay_all || gcd_bits_has(delayable, target)) && is_put_off(s, rank, edge)))
+                cross(&graph, &result, rank, edge);
+        }
     }
+    s->result->count = result.count;
 }
 
 static void search_on(search *s)
 {
-    const gcd_graph *graph = s->graph;
-    const gcd_shortest *result = s->result;
-    for (uint32_t rank = s->next_rank; rank < result->count; rank++) {
-        gcd_prefetch_queue(graph, result->nodes + rank, result->count - rank);
-        if (s->delayable && result->count - rank > LOOK_AHEAD &&
-            gcd_bits_has(s->delayable, result->nodes[rank + LOOK_AHEAD]))
-            __builtin_prefetch(&graph->node_types[result->nodes[rank + LOOK_AHEAD]]);
-        follow_edges(s, rank);
-    }
-    s->next_rank = result->count;
+    follow_edges(s, s->next_rank, UINT32_MAX);
+    s->next_rank = s->result->count;
 }
 
 /* Takes up the edges of the most urgent queue, and searches on from there. False if all are empty. */
@@ -339,7 +336,7 @@ static bool resume(search *s)
                 __builtin_prefetch(&s->graph->edge_targets[queue->items[queue->next + LOOK_AHEAD].edge]);
             delayed_edge item = queue->items[queue->next];
             if (!gcd_bits_has(s->result->reached, s->graph->edge_targets[item.edge]))
-                cross(s, item.holder, item.edge);
+                cross(s->graph, s->result, item.holder, item.edge);
         }
         search_on(s);
         return true;
@@ -363,7 +360,7 @@ static void search_from(search *s, gcd_root_kind kind, bool uncertain)
         for (uint32_t group = 0; group < s->group_count; group++)
             if (s->groups[group].kind == kind && s->groups[group].is_uncertain == uncertain &&
                 is_shared_static(s, group) == shared)
-                follow_edges(s, group);
+                follow_edges(s, group, group + 1);
         search_on(s);
     }
 }
@@ -504,27 +501,25 @@ static unsigned sibling_of(const gcd_graph *graph, gcd_node root, gcd_node node)
 void gcd_shortest_to_type_paths(const gcd_graph *graph, gcd_shortest *shortest, const uint64_t *wanted,
                                 gcd_type_path_builder *builder)
 {
-    uint32_t *type_paths = shortest->holders;
+    const gcd_graph heap = *graph; /* These two are copies, which the stores cannot alias. */
+    const gcd_shortest ranks = *shortest;
+    uint32_t *type_paths = ranks.holders;
     gcd_join_type_path(builder, 0, graph, graph->root);
-    for (uint32_t rank = 1; rank < shortest->count; rank++) {
+    for (uint32_t rank = 1; rank < ranks.count; rank++) {
+        if (ranks.count - rank > RANKS_AHEAD) {
+            __builtin_prefetch(&heap.node_types[ranks.nodes[rank + RANKS_AHEAD]]);
+            __builtin_prefetch(&heap.node_sizes[ranks.nodes[rank + RANKS_AHEAD]]);
+        }
         if (wanted && !gcd_bits_has(wanted, rank))
             continue;
-        if (shortest->count - rank > RANKS_AHEAD) {
-            __builtin_prefetch(&graph->node_types[shortest->nodes[rank + RANKS_AHEAD]]);
-            __builtin_prefetch(&graph->node_sizes[shortest->nodes[rank + RANKS_AHEAD]]);
-        }
-        gcd_node node = shortest->nodes[rank];
-        uint32_t holder = shortest->holders[rank],
-                 label = shortest->fields ? shortest->fields[rank] : GCD_FIELD_NONE;
-        if (holder < shortest->group_count)
-            label = gcd_sibling_label(label, sibling_of(graph, shortest->nodes[holder], node));
-        type_paths[rank] =
-            gcd_type_path_step(builder, gcd_eliding_step, type_paths[holder], graph->node_types[node], label);
-        gcd_join_type_path(builder, type_paths[rank], graph, node);
-        gcd_type_path *path = &builder->items[type_paths[rank]];
-        const uint64_t *singleton = path->figures.count <= GCD_MAX_CONTAINERS
-                                        ? ep_id_map_find(&shortest->singletons.nodes, node)
-                                        : NULL;
+        gcd_node node = ranks.nodes[rank];
+        uint32_t holder = ranks.holders[rank], label = ranks.fields ? ranks.fields[rank] : GCD_FIELD_NONE;
+        if (holder < ranks.group_count)
+            label = gcd_sibling_label(label, sibling_of(graph, ranks.nodes[holder], node));
+        uint32_t own = type_paths[rank] = gcd_type_path_step(builder, gcd_eliding_step, type_paths[holder], heap.node_types[node], label);
+        gcd_join_type_path(builder, own, &heap, node);
+        gcd_type_path *path = &builder->items[own];
+        const uint64_t *singleton = path->figures.count <= GCD_MAX_CONTAINERS ? ep_id_map_find(&ranks.singletons.nodes, node) : NULL;
         if (singleton && *singleton)
             path->singleton = (uint8_t)*singleton;
     }

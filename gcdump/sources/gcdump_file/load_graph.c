@@ -374,7 +374,6 @@ static bool allocate_graph(decoding *pass, bool with_addresses)
 
 static bool load_nodes(decoding *pass, const gcd_load_options *options, ep_error *error)
 {
-    const gcd_layout *layout = &pass->loading->layout;
     gcd_graph *graph = pass->loading->graph;
     gcd_pipeline pipeline = {
         .job_count = ((size_t)graph->node_count + NODES_PER_JOB - 1) / NODES_PER_JOB,
