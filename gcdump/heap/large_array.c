@@ -27,7 +27,7 @@ void *gcd_large_array(size_t count, size_t item_size)
 }
 
 /* A kernel before 5.14 refuses the advice, which leaves the faults to the caller. */
-static void *populate(void *argument)
+static void populate(void *argument)
 {
     const gcd_prefault *prefault = argument;
     for (size_t offset = 0; offset + 2 * HUGE_PAGE <= prefault->size; offset += HUGE_PAGE) {
@@ -37,18 +37,16 @@ static void *populate(void *argument)
                 madvise(array + bytes_before_huge_page(array) + offset, HUGE_PAGE, MADV_POPULATE_WRITE);
         }
     }
-    return NULL;
 }
 
 void gcd_prefault_start(gcd_prefault *prefault, void *const *arrays, size_t count, size_t size)
 {
     *prefault = (gcd_prefault){.arrays = arrays, .count = count, .size = size};
-    prefault->is_running =
-        size >= 2 * HUGE_PAGE && pthread_create(&prefault->thread, NULL, populate, prefault) == 0;
+    if (size >= 2 * HUGE_PAGE)
+        gcd_side_task_start(&prefault->task, populate, prefault);
 }
 
 void gcd_prefault_finish(gcd_prefault *prefault)
 {
-    if (prefault->is_running)
-        pthread_join(prefault->thread, NULL);
+    gcd_side_task_finish(&prefault->task);
 }

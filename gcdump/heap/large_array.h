@@ -2,9 +2,10 @@
 #ifndef GCD_LARGE_ARRAY_H
 #define GCD_LARGE_ARRAY_H
 
-#include <pthread.h>
 #include <stdbool.h>
 #include <stddef.h>
+
+#include "gcdump/base/pipeline.h"
 
 /* Zeroed, for free(); NULL only when out of memory. A large one asks for huge pages, which spare most
  * page faults and TLB misses. */
@@ -13,8 +14,7 @@ void *gcd_large_array(size_t count, size_t item_size);
 typedef struct gcd_prefault {
     void *const *arrays;
     size_t count, size;
-    pthread_t thread;
-    bool is_running;
+    gcd_side_task task;
 } gcd_prefault;
 
 /* Has another thread map the first `size` bytes of each array, ahead of a caller that will fill them side by

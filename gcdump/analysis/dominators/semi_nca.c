@@ -134,43 +134,59 @@ enum {
     SHORT_LOOK_AHEAD = 8,
     FEW_EDGES = 4,
     NEAR_EDGES = 4096,
-    BATCH_SIZE = 256,
+    BATCH_SIZE = 1 << 17,
     SAMPLE_STEP = 64,
     FEWEST_EDGES_FOR_A_THREAD = 200000,
 };
 
-/* Of 32 nodes. At two bits a node they stay in the cache when nothing else does. */
-typedef struct marks {
-    uint32_t seen, shared;
-} marks;
+/* Of 32 nodes, as bits. */
+typedef struct sharing {
+    uint32_t shared;
+    union {
+        uint32_t referred_to;   /* While referrers are counted. */
+        uint32_t shared_before; /* Afterwards: how many earlier nodes are shared. */
+    };
+} sharing;
 
 typedef struct visit {
     uint32_t number, gate, next_edge, end;
 } visit;
 
-/* An edge to a node that has been seen. It waits in a batch while that node's number is fetched. */
+/* An edge to a node that has been seen. */
 typedef struct waiting_edge {
     uint32_t number, gate;
     gcd_node target;
 } waiting_edge;
 
+/* The search does not wait for the numbers of such targets. Another thread looks them up, a batch at a time.
+ */
+typedef struct edge_notes {
+    const sharing *sharing;
+    uint32_t *numbers; /* Of the shared nodes alone, in their order. */
+    edge_bins *bins;
+    waiting_edge *batch;
+    size_t count;
+    gcd_side_task task;
+    bool failed;
+} edge_notes;
+
 /* Passed by value where speed matters, so that stores to the arrays cannot be taken to change it. */
 typedef struct search {
     const uint32_t *first_edge;
     const gcd_node *targets;
-    uint32_t edge_count;
     gcd_numbered_tree tree; /* With the search's own parents. */
-    edge_bins *other_edges;
-    marks *marks;
-    uint32_t *shared_before; /* By marks. */
-    uint32_t *numbers;       /* Of the shared nodes alone, in their order. */
+    edge_notes *notes;
+    waiting_edge *batches; /* Two. */
+    uint64_t *seen;
+    const sharing *sharing;
+    uint32_t *numbers;
     uint32_t *samples; /* Of first_edge. */
     visit *stack;
 } search;
 
 typedef struct referrer_count {
     const gcd_node *targets, *end;
-    marks *marks;
+    sharing *sharing;
 } referrer_count;
 
 static void count_referrers(void *context)
@@ -178,18 +194,18 @@ static void count_referrers(void *context)
     const referrer_count count = *(referrer_count *)context;
     for (const gcd_node *target = count.targets; target < count.end; target++) {
         if (count.end - target > LOOK_AHEAD)
-            __builtin_prefetch(&count.marks[target[LOOK_AHEAD] / 32]);
-        marks before = count.marks[*target / 32];
-        uint32_t bit = 1U << *target % 32;
-        count.marks[*target / 32] = (marks){before.seen | bit, before.shared | (before.seen & bit)};
+            __builtin_prefetch(&count.sharing[target[LOOK_AHEAD] / 32]);
+        sharing *bits = &count.sharing[*target / 32];
+        bits->shared |= bits->referred_to & 1U << *target % 32;
+        bits->referred_to |= 1U << *target % 32;
     }
 }
 
-/* Each half of the edges has marks of its own. NULL when out of memory. */
-static marks *mark_shared(const gcd_graph *graph)
+/* Each half of the edges is counted by itself. NULL when out of memory. */
+static sharing *find_shared(const gcd_graph *graph)
 {
     size_t count = graph->node_count / 32 + 1;
-    marks *all = gcd_large_array(2 * count, sizeof *all);
+    sharing *all = gcd_large_array(2 * count, sizeof *all);
     if (!all)
         return NULL;
     const gcd_node *middle = graph->edge_targets + graph->edge_count / 2;
@@ -202,19 +218,46 @@ static marks *mark_shared(const gcd_graph *graph)
         count_referrers(&second);
     count_referrers(&first);
     gcd_side_task_finish(&task);
-    for (size_t i = 0; i < count; i++)
-        all[i] =
-            (marks){.shared = all[i].shared | all[count + i].shared | (all[i].seen & all[count + i].seen)};
     all[graph->root / 32].shared |= 1U << graph->root % 32;
+    for (uint32_t i = 0, before = 0; i < count; before += (uint32_t)__builtin_popcount(all[i++].shared)) {
+        all[i].shared |= all[count + i].shared | (all[i].referred_to & all[count + i].referred_to);
+        all[i].shared_before = before;
+    }
     return all;
 }
 
-static uint32_t *count_shared(const marks *all, uint32_t node_count)
+static inline uint32_t index_among_shared(const sharing *all, gcd_node node)
 {
-    uint32_t *before = gcd_large_array(node_count / 32 + 1, sizeof *before);
-    for (uint32_t i = 0; before && i < node_count / 32; i++)
-        before[i + 1] = before[i] + (uint32_t)__builtin_popcount(all[i].shared);
-    return before;
+    const sharing *around = &all[node / 32];
+    return around->shared_before + (uint32_t)__builtin_popcount(around->shared & ((1U << node % 32) - 1));
+}
+
+static void note_edges(void *context)
+{
+    edge_notes *notes = context;
+    waiting_edge *edges = notes->batch;
+    const uint32_t *numbers = notes->numbers;
+    const size_t count = notes->count;
+    for (size_t i = 0; i < count; i++)
+        edges[i].target = index_among_shared(notes->sharing, edges[i].target);
+    for (size_t i = 0; i < count; i++) {
+        if (count - i > LOOK_AHEAD)
+            __builtin_prefetch(&numbers[edges[i + LOOK_AHEAD].target]);
+        uint32_t to = numbers[edges[i].target], gate = edges[i].gate;
+        if (!add_to_bin(notes->bins, (numbered_edge){to < gate ? gate : edges[i].number, to}))
+            notes->failed = true;
+    }
+}
+
+static void pass_on(edge_notes *notes, waiting_edge *batch, size_t count)
+{
+    gcd_side_task_finish(&notes->task);
+    notes->batch = batch;
+    notes->count = count;
+    if (count == BATCH_SIZE)
+        gcd_side_task_start(&notes->task, note_edges, notes);
+    else
+        note_edges(notes);
 }
 
 static uint32_t *sample_first_edges(const gcd_graph *graph)
@@ -226,62 +269,47 @@ static uint32_t *sample_first_edges(const gcd_graph *graph)
     return samples;
 }
 
-static inline bool is_seen(const search *s, gcd_node node)
-{
-    return s->marks[node / 32].seen >> node % 32 & 1;
-}
-
-static inline uint32_t *number_of(const search *s, gcd_node shared)
-{
-    uint32_t below = s->marks[shared / 32].shared & ((1U << shared % 32) - 1);
-    return &s->numbers[s->shared_before[shared / 32] + (uint32_t)__builtin_popcount(below)];
-}
-
 static inline visit discover(search *s, gcd_node node, visit from)
 {
     visit next = {s->tree.reached_count++, from.gate, s->first_edge[node], s->first_edge[node + 1]};
     s->tree.nodes[next.number] = node;
     s->tree.parents[next.number] = from.number;
-    if (s->marks[node / 32].shared >> node % 32 & 1)
-        *number_of(s, node) = next.gate = next.number;
-    s->marks[node / 32].seen |= 1U << node % 32;
+    if (s->sharing[node / 32].shared >> node % 32 & 1)
+        s->numbers[index_among_shared(s->sharing, node)] = next.gate = next.number;
+    gcd_bits_add(s->seen, node);
     return next;
 }
 
 /* gcc drops a call that only prefetches, unless it is inlined first. */
 EP_INLINE void prefetch_node(const search *s, gcd_node node)
 {
-    __builtin_prefetch(&s->marks[node / 32]);
+    __builtin_prefetch(&s->seen[node / 64]);
+    __builtin_prefetch(&s->sharing[node / 32]);
     __builtin_prefetch(&s->first_edge[node]);
+}
+
+/* Objects that were made together lie together, so the entries around this one are likely to be wanted too.
+ */
+EP_INLINE void prefetch_around(const uint32_t *array, size_t index)
+{
+    const uintptr_t entry = (uintptr_t)(array + index), cache_line = 64;
+    __builtin_prefetch((const void *)(entry - cache_line));
+    __builtin_prefetch((const void *)entry);
+    __builtin_prefetch((const void *)(entry + cache_line));
 }
 
 /* Does not wait for first_edge, but estimates its entry from samples, which are few enough to stay cached. */
 EP_INLINE void prefetch_edges(const search *s, gcd_node node)
 {
     const uint32_t *around = &s->samples[node / SAMPLE_STEP];
-    __builtin_prefetch(
-        &s->targets[around[0] + (uint64_t)(around[1] - around[0]) * (node % SAMPLE_STEP) / SAMPLE_STEP]);
+    prefetch_around(s->targets,
+                    around[0] + (uint64_t)(around[1] - around[0]) * (node % SAMPLE_STEP) / SAMPLE_STEP);
 }
 
-static bool note_edges(search s, const waiting_edge *edges, size_t count)
-{
-    const uint32_t *numbers[BATCH_SIZE];
-    for (size_t i = 0; i < count; i++)
-        __builtin_prefetch(numbers[i] = number_of(&s, edges[i].target));
-    for (const waiting_edge *from = edges; from < edges + count; from++) {
-        uint32_t to = *numbers[from - edges];
-        bool starts_at_gate = to < from->gate;
-        if (to != from->gate &&
-            !add_to_bin(s.other_edges, (numbered_edge){starts_at_gate ? from->gate : from->number, to}))
-            return false;
-    }
-    return true;
-}
-
-/* Returns how many nodes were reached, or 0 when out of memory. */
+/* Returns how many nodes were reached. */
 static uint32_t walk(search s, gcd_node root)
 {
-    waiting_edge batch[BATCH_SIZE];
+    waiting_edge *batch = s.batches;
     size_t depth = 0, waiting = 0;
     visit at = discover(&s, root, (visit){0});
     while (at.next_edge < at.end || depth > 0) {
@@ -292,21 +320,22 @@ static uint32_t walk(search s, gcd_node root)
                 prefetch_node(&s, s.targets[s.stack[depth - SHORT_LOOK_AHEAD].next_edge]);
             }
         }
-        /* Objects that were made together lie together, so the edges past this node's are likely next. */
-        if (s.edge_count - at.next_edge > LOOK_AHEAD)
-            __builtin_prefetch(&s.marks[s.targets[at.next_edge + LOOK_AHEAD] / 32]);
         if (at.end - at.next_edge > SHORT_LOOK_AHEAD) {
-            __builtin_prefetch(&s.first_edge[s.targets[at.next_edge + SHORT_LOOK_AHEAD]]);
-            __builtin_prefetch(&s.targets[s.first_edge[s.targets[at.next_edge + SHORT_LOOK_AHEAD / 2]]]);
+            prefetch_node(&s, s.targets[at.next_edge + SHORT_LOOK_AHEAD]);
+            prefetch_edges(&s, s.targets[at.next_edge + SHORT_LOOK_AHEAD]);
         }
         gcd_node target = s.targets[at.next_edge++];
-        if (is_seen(&s, target)) {
-            batch[waiting] = (waiting_edge){at.number, at.gate, target};
-            waiting = (waiting + 1) % BATCH_SIZE;
-            if (waiting == 0 && !note_edges(s, batch, BATCH_SIZE))
-                return 0;
+        if (gcd_bits_has(s.seen, target)) {
+            if (target != s.tree.nodes[at.gate])
+                batch[waiting++] = (waiting_edge){at.number, at.gate, target};
+            if (waiting == BATCH_SIZE) {
+                pass_on(s.notes, batch, waiting);
+                batch = batch == s.batches ? batch + BATCH_SIZE : s.batches;
+                waiting = 0;
+            }
             continue;
         }
+        prefetch_edges(&s, target);
         visit next = discover(&s, target, at);
         if (next.next_edge == next.end)
             continue;
@@ -317,46 +346,49 @@ static uint32_t walk(search s, gcd_node root)
         /* After a long jump, the next steps are likely to be long too. */
         if (at.next_edge - from_edge + NEAR_EDGES < 2 * NEAR_EDGES)
             continue;
+        prefetch_around(s.first_edge, target);
         for (uint32_t edge = at.next_edge; edge < at.end && edge - at.next_edge < FEW_EDGES; edge++) {
             prefetch_node(&s, s.targets[edge]);
             prefetch_edges(&s, s.targets[edge]);
         }
     }
-    return note_edges(s, batch, waiting) ? s.tree.reached_count : 0;
+    pass_on(s.notes, batch, waiting);
+    return s.tree.reached_count;
 }
 
-static bool search_graph(const gcd_graph *graph, uint32_t *numbers, edge_bins *other_edges,
-                         gcd_numbered_tree *tree)
+static bool search_graph(const gcd_graph *graph, uint32_t *numbers, edge_bins *bins, gcd_numbered_tree *tree)
 {
     uint32_t count = graph->node_count;
+    sharing *shared = find_shared(graph);
+    edge_notes notes = {.sharing = shared, .numbers = numbers, .bins = bins};
     search s = {
         .first_edge = graph->first_edge,
         .targets = graph->edge_targets,
-        .edge_count = graph->edge_count,
         .tree = *tree,
-        .other_edges = other_edges,
-        .marks = mark_shared(graph),
+        .notes = &notes,
+        .batches = gcd_large_array(MIN(2 * BATCH_SIZE, graph->edge_count), sizeof(waiting_edge)),
+        .seen = gcd_bits_new(count),
+        .sharing = shared,
         .numbers = numbers,
         .samples = sample_first_edges(graph),
         .stack = gcd_large_array(count, sizeof(visit)), /* Only the part in use costs memory. */
     };
-    s.shared_before = s.marks ? count_shared(s.marks, count) : NULL;
-    void *arrays[] = {tree->nodes, tree->parents};
-    gcd_prefault prefault;
-    gcd_prefault_start(&prefault, arrays, EP_COUNT_OF(arrays), count * sizeof(uint32_t));
-    bool ok = s.shared_before && s.samples && s.stack && (tree->reached_count = walk(s, graph->root)) > 0;
-    gcd_prefault_finish(&prefault);
-    for (uint32_t node = 0, number = tree->reached_count; ok && number < count; node++) {
-        if (s.marks[node / 32].seen == UINT32_MAX)
-            node |= 31;
-        else if (!is_seen(&s, node))
-            tree->nodes[number++] = node;
+    bool ok = s.batches && s.seen && shared && s.samples && s.stack;
+    if (ok) {
+        void *arrays[] = {tree->nodes, tree->parents};
+        gcd_prefault prefault;
+        gcd_prefault_start(&prefault, arrays, EP_COUNT_OF(arrays), count * sizeof(uint32_t));
+        tree->reached_count = walk(s, graph->root);
+        gcd_prefault_finish(&prefault);
     }
-    free(s.marks);
-    free(s.shared_before);
+    for (uint32_t node = 0, number = tree->reached_count; ok && number < count; node++)
+        tree->nodes[number++] = node = gcd_bits_next_absent(s.seen, node);
+    free(s.batches);
+    free(s.seen);
+    free(shared);
     free(s.samples);
     free(s.stack);
-    return ok;
+    return ok && !notes.failed;
 }
 
 /* Semidominators, and then dominators. */

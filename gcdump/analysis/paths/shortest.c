@@ -254,7 +254,8 @@ static inline void reach(gcd_shortest *result, gcd_node node, uint32_t holder, u
 
 EP_INLINE void cross(const gcd_graph *graph, gcd_shortest *result, uint32_t holder, uint32_t edge)
 {
-    reach(result, graph->edge_targets[edge], holder, result->fields ? gcd_edge_field(graph, edge) : GCD_FIELD_NONE);
+    reach(result, graph->edge_targets[edge], holder,
+          result->fields ? gcd_edge_field(graph, edge) : GCD_FIELD_NONE);
 }
 
 static bool is_excluded(search *s, uint32_t rank, uint32_t edge)
@@ -294,8 +295,8 @@ static bool is_put_off(search *s, uint32_t rank, uint32_t edge)
     return true;
 }
 
-/* Follows the edges of the ranks from `rank` on, up to `end` or as far as there are any. The graph and the result are
- * copies here, so that stores to the arrays cannot be taken to change them. */
+/* Follows the edges of the ranks from `rank` on, up to `end` or as far as there are any. The graph and the
+ * result are copies here, so that stores to the arrays cannot be taken to change them. */
 static void follow_edges(search *s, uint32_t rank, uint32_t end)
 {
     const gcd_graph graph = *s->graph;
@@ -516,10 +517,12 @@ void gcd_shortest_to_type_paths(const gcd_graph *graph, gcd_shortest *shortest, 
         uint32_t holder = ranks.holders[rank], label = ranks.fields ? ranks.fields[rank] : GCD_FIELD_NONE;
         if (holder < ranks.group_count)
             label = gcd_sibling_label(label, sibling_of(graph, ranks.nodes[holder], node));
-        uint32_t own = type_paths[rank] = gcd_type_path_step(builder, gcd_eliding_step, type_paths[holder], heap.node_types[node], label);
+        uint32_t own = type_paths[rank] =
+            gcd_type_path_step(builder, gcd_eliding_step, type_paths[holder], heap.node_types[node], label);
         gcd_join_type_path(builder, own, &heap, node);
         gcd_type_path *path = &builder->items[own];
-        const uint64_t *singleton = path->figures.count <= GCD_MAX_CONTAINERS ? ep_id_map_find(&ranks.singletons.nodes, node) : NULL;
+        const uint64_t *singleton =
+            path->figures.count <= GCD_MAX_CONTAINERS ? ep_id_map_find(&ranks.singletons.nodes, node) : NULL;
         if (singleton && *singleton)
             path->singleton = (uint8_t)*singleton;
     }

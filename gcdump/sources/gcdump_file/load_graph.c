@@ -289,7 +289,8 @@ static bool decode_job(void *context, void *scratch, size_t job, ep_error *error
         !fetch_records(pass, space, run.count, &records, error))
         return false;
     uint64_t *addresses = pass->loading->graph->addresses;
-    if (addresses && !gcd_layout_fetch(layout, layout->addresses_start + run.first * sizeof *addresses, addresses + run.first, run.count * sizeof *addresses, error))
+    if (addresses && !gcd_layout_fetch(layout, layout->addresses_start + run.first * sizeof *addresses,
+                                       addresses + run.first, run.count * sizeof *addresses, error))
         return false;
     return pass->loading->is_survey ? decode_records(layout, space, run, records, false, error)
                                     : decode_records(layout, space, run, records, true, error);
