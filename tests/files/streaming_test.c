@@ -2,11 +2,11 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "gcdump/heap/builder.h"
-#include "gcdump/heap/native.h"
+#include "gcdump/heap/parts.h"
 #include "gcdump/report/overview.h"
 #include "gcdump/sources/gcdump_file/layout.h"
 #include "gcdump/sources/gcdump_file/writer.h"
+#include "tests/files/builder.h"
 #include "tests/files/checks.h"
 
 enum {

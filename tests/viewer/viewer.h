@@ -2,8 +2,8 @@
 #ifndef TESTS_VIEWER_H
 #define TESTS_VIEWER_H
 
-#include "gcdump/heap/builder.h"
 #include "gcdump/sources/load.h"
+#include "tests/files/builder.h"
 #include "tests/support/support.h"
 
 /* Names that would be markup, script, a frame's end or a terminal's command if they were not kept as text. */

@@ -4,9 +4,9 @@
 #include "eventpipe/base/io.h"
 #include "eventpipe/events/code_events.h"
 #include "eventpipe/nettrace/writer.h"
-#include "gcdump/base/output_file.h"
+#include "gcdump/base/files.h"
 #include "gcdump/base/units.h"
-#include "runtime/dump/batch.h"
+#include "runtime/dump/describe.h"
 #include "tools/bench/shapes.h"
 
 #define MODULE_ID 0x7F0000001000U

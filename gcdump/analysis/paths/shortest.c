@@ -8,7 +8,7 @@
 #include "gcdump/analysis/paths/path.h"
 #include "gcdump/analysis/runtimes/names.h"
 #include "gcdump/heap/bits.h"
-#include "gcdump/heap/type_names.h"
+#include "gcdump/heap/types.h"
 
 /* The references that a search for paths is told to ignore. */
 

@@ -2,7 +2,7 @@
 #ifndef GCD_EXPORT_H
 #define GCD_EXPORT_H
 
-#include "gcdump/base/output_file.h"
+#include "gcdump/base/files.h"
 #include "gcdump/heap/heap.h"
 
 typedef enum gcd_export_format {

@@ -4,7 +4,7 @@
 
 #include "eventpipe/base/buffer.h"
 #include "gcdump/analysis/dominators/dominators.h"
-#include "gcdump/base/output_file.h"
+#include "gcdump/base/files.h"
 #include "gcdump/base/pipeline.h"
 
 /* Writers append to `out` and call gcd_export_drain as they go. gcd_export reports its failures. */

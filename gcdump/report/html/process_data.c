@@ -2,7 +2,7 @@
 #include "gcdump/analysis/memory/wording.h"
 #include "gcdump/base/units.h"
 #include "gcdump/report/html/data.h"
-#include "gcdump/report/version_table.h"
+#include "gcdump/report/wording.h"
 
 /* What is known of each dump. The machine's name, folders and the command line are left out: a report gets
  * passed around. */

@@ -158,7 +158,7 @@ gcd_query *gcd_query_open(gcd_heap *heap, const char *sql, const volatile sig_at
         return NULL;
     }
     query->view = gcd_view_of(heap);
-    query->view.runtime = gcd_heap_runtime(heap);
+    query->view.contents = gcd_heap_contents(heap);
     query->cancelled = cancelled;
     int status = open_database(query);
     if ((status == SQLITE_OK || fail_with_status(query, status, error)) && prepare(query, sql, error) &&

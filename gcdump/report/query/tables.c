@@ -6,7 +6,6 @@
 #include "gcdump/analysis/paths/path.h"
 #include "gcdump/heap/code.h"
 #include "gcdump/report/query/table.h"
-#include "gcdump/sources/coreclr/values/text.h"
 
 #define NULL_CELL ((gcd_sql_cell){.number = -1})
 
@@ -405,20 +404,20 @@ static const gcd_sql_column dominator_columns[] = {
 
 static bool has_value(gcd_sql_view *view, gcd_node node)
 {
-    return is_object(view, node) && (view->runtime || gcd_text_at(view->samples, node));
+    return is_object(view, node) && (view->contents || gcd_text_at(view->samples, node));
 }
 
 static gcd_sql_cell read_value(gcd_sql_view *view, gcd_node node)
 {
     static const gcd_value_style style = {.characters = 65536, .bare = true};
-    if (!view->runtime)
+    if (!view->contents)
         return whole_text(gcd_text_at(view->samples, node));
-    gcd_clr_value object = gcd_clr_node(view->runtime, view->graph, node);
     ep_buffer_rewind(&view->text, 0);
-    gcd_clr_put_value(view->runtime, object, &style, &view->text);
+    (void)view->contents->put_value(view->heap, node, &style, &view->text);
     if (view->text.size > 0)
         return (gcd_sql_cell){(const char *)view->text.bytes, (int64_t)view->text.size};
-    return object.type && object.type->is_string ? whole_text("") : NULL_CELL;
+    uint64_t size;
+    return view->contents->read_string(view->heap, node, 0, NULL, 0, &size) ? whole_text("") : NULL_CELL;
 }
 
 static const gcd_sql_column value_columns[] = {

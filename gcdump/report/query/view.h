@@ -4,9 +4,9 @@
 
 #include "gcdump/analysis/dominators/census.h"
 #include "gcdump/analysis/memory/breakdown.h"
+#include "gcdump/heap/contents.h"
 #include "gcdump/heap/indexes.h"
-#include "gcdump/heap/native.h"
-#include "gcdump/sources/coreclr/values/contents.h"
+#include "gcdump/heap/parts.h"
 
 enum {
     GCD_NEEDS_DOMINATORS = 0x1, /* With by_node. */
@@ -25,7 +25,7 @@ typedef struct gcd_sql_view {
     const gcd_graph *graph;
     const uint8_t *generations;
     const gcd_text_column *samples, *methods;
-    gcd_clr *runtime; /* If set, values are read from it and not from the samples. */
+    const gcd_contents *contents; /* If set, values are read from it and not from the samples. */
 
     const gcd_dominators *dominators;
     const gcd_node_dominators *by_node;

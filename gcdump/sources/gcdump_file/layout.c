@@ -8,7 +8,7 @@
 #include "eventpipe/base/io.h"
 #include "gcdump/heap/facts.h"
 #include "gcdump/heap/limits.h"
-#include "gcdump/heap/type_names.h"
+#include "gcdump/heap/types.h"
 
 /* Reads the serializer's values from a file, in order. */
 

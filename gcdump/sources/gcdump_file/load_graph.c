@@ -8,7 +8,7 @@
 #include "gcdump/base/pipeline.h"
 #include "gcdump/heap/large_array.h"
 #include "gcdump/heap/limits.h"
-#include "gcdump/heap/native.h"
+#include "gcdump/heap/parts.h"
 #include "gcdump/sources/gcdump_file/bands.h"
 #include "gcdump/sources/gcdump_file/extension.h"
 #include "gcdump/sources/gcdump_file/loading.h"
@@ -536,14 +536,17 @@ static void decode_by_record(field_reader *in, const gcd_graph *graph)
     else
         in->result = order_by_offset(graph, offsets, in->layout->blob_size, order, &count);
     free(offsets);
-    for (uint32_t i = 0; i < count && in->result == LOADED; i++) {
+    for (uint32_t i = 0; graph->edge_fields && i < count && in->result == LOADED; i++) {
         if (graph->first_edge[order[i]] != end) {
             decode_fields(in, graph->edge_fields + first, end - first);
             first = graph->first_edge[order[i]];
         }
         end = graph->first_edge[order[i] + 1];
     }
-    decode_fields(in, graph->edge_fields + first, end - first);
+    if (graph->edge_fields)
+        decode_fields(in, graph->edge_fields + first, end - first);
+    else
+        decode_fields(in, NULL, graph->edge_count);
     free(order);
 }
 
@@ -558,7 +561,7 @@ static outcome load_edge_fields(const gcd_loading *loading, const gcd_load_optio
                        .error = error};
     if (loading->is_survey && !loading->are_records_in_order)
         return DAMAGED;
-    if ((!options->facts_only || !loading->are_records_in_order) &&
+    if (!options->facts_only &&
         !(graph->edge_fields = gcd_large_array(graph->edge_count, sizeof *graph->edge_fields)))
         return NO_MEMORY;
     if (loading->are_records_in_order)

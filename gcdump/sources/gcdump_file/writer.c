@@ -7,7 +7,7 @@
 
 #include "eventpipe/base/io.h"
 #include "eventpipe/base/version.h"
-#include "gcdump/base/output_file.h"
+#include "gcdump/base/files.h"
 #include "gcdump/base/units.h"
 #include "gcdump/heap/bits.h"
 #include "gcdump/sources/gcdump_file/extension.h"

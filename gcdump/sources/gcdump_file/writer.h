@@ -3,7 +3,7 @@
 #define GCD_WRITER_H
 
 #include "gcdump/base/observer.h"
-#include "gcdump/heap/type_names.h"
+#include "gcdump/heap/types.h"
 #include "gcdump/sources/gcdump_file/records.h"
 
 typedef struct gcd_file_writer gcd_file_writer;

@@ -4,8 +4,8 @@
 #include "gcdump/analysis/sites/sites.h"
 #include "gcdump/report/overview.h"
 #include "tools/gcdump/console.h"
-#include "tools/gcdump/heap_input.h"
-#include "tools/gcdump/member_name.h"
+#include "tools/gcdump/path_output.h"
+#include "tools/gcdump/target_input.h"
 
 #define TABLE_ROWS 100
 #define FIGURES_WIDTH 20

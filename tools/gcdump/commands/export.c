@@ -4,7 +4,7 @@
 #include "gcdump/report/export/export.h"
 #include "tools/gcdump/console.h"
 #include "tools/gcdump/dump_input.h"
-#include "tools/gcdump/viewer_output.h"
+#include "tools/gcdump/file_output.h"
 
 /* In the order of the choices of --to. */
 static const struct {

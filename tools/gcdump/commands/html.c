@@ -1,9 +1,9 @@
 #include "gcdump/report/html/report.h"
 #include "tools/gcdump/console.h"
 #include "tools/gcdump/dump_input.h"
-#include "tools/gcdump/leaks_options.h"
+#include "tools/gcdump/file_output.h"
+#include "tools/gcdump/selection.h"
 #include "tools/gcdump/series_input.h"
-#include "tools/gcdump/viewer_output.h"
 
 static exit_status write_report(const arguments *arguments, const gcd_leaks_options *options,
                                 gcd_output_file *file)

@@ -1,9 +1,8 @@
 #include <stdlib.h>
 
 #include "gcdump/heap/code.h"
-#include "gcdump/heap/dead.h"
 #include "gcdump/heap/limits.h"
-#include "gcdump/heap/native.h"
+#include "gcdump/heap/parts.h"
 #include "gcdump/report/overview.h"
 #include "tools/gcdump/console.h"
 #include "tools/gcdump/dump_input.h"
