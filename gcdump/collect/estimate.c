@@ -47,7 +47,7 @@ gcd_heap_size gcd_size_by_process(uint64_t private_bytes, uint64_t largest_range
 /* A collection that doubles can do so into memory that the GC had free, without the process growing. */
 void gcd_size_by_earlier_dump(gcd_heap_size *size, const gcd_earlier_dump *earlier, uint64_t private_bytes)
 {
-    uint64_t growth = gcd_minus(private_bytes, earlier->private_bytes);
+    uint64_t growth = ep_minus(private_bytes, earlier->private_bytes);
     uint64_t dense_then = gcd_scaled(earlier->trace_bytes, 1 / TRACE_PER_DENSE_BYTE);
     size->basis = GCD_BASIS_EARLIER;
     size->dense_bytes = size->small_bytes = dense_then + growth;
@@ -60,14 +60,13 @@ void gcd_size_by_counters(gcd_heap_size *size, const gcd_gc_counters *counters)
 {
     uint64_t free_space = gcd_scaled(counters->small_generations_bytes + counters->large_generations_bytes,
                                      counters->free_share);
-    uint64_t large =
-        gcd_minus(counters->heap_bytes, gcd_minus(counters->small_generations_bytes, free_space));
+    uint64_t large = ep_minus(counters->heap_bytes, ep_minus(counters->small_generations_bytes, free_space));
     if (size->basis == GCD_BASIS_NONE)
         *size = gcd_size_by_process(MAX(counters->working_set_bytes, counters->heap_bytes), 0);
     size->basis = GCD_BASIS_COUNTERS;
     size->small_bytes =
         MIN(size->small_bytes,
-            gcd_minus(counters->heap_bytes, gcd_minus(counters->large_generations_bytes, free_space)));
+            ep_minus(counters->heap_bytes, ep_minus(counters->large_generations_bytes, free_space)));
     size->young_bytes = counters->young_bytes;
     size->bytes = MIN(size->bytes, counters->heap_bytes);
     size->dense_bytes = MIN(size->dense_bytes, counters->heap_bytes);

@@ -5,7 +5,7 @@
 #include "gcdump/base/observer.h"
 #include "gcdump/heap/heap.h"
 #include "gcdump/heap/namer.h"
-#include "gcdump/heap/type_names.h"
+#include "gcdump/heap/types.h"
 
 /* All zero is the default. What it points to is borrowed for the call. */
 typedef struct gcd_load_options {

@@ -7,7 +7,7 @@
 
 #include "gcdump/base/remedies.h"
 #include "gcdump/base/vault.h"
-#include "gcdump/heap/dead.h"
+#include "gcdump/heap/parts.h"
 #include "gcdump/heap/state.h"
 #include "gcdump/report/overview.h"
 #include "gcdump/sources/coreclr/memory_source.h"

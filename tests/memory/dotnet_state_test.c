@@ -1,5 +1,6 @@
 /* The state of objects, as tests/dotnet/Exact/States.cs plants it. */
 #include "gcdump/heap/state.h"
+#include "tests/files/graphs.h"
 #include "tests/memory/rooted.h"
 
 static gcd_node held_by_static(const gcd_heap *heap, const char *name)

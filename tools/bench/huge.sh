@@ -13,5 +13,6 @@ measure leaks "$gcdump" leaks "$dump"
 for job in collect leaks; do
     calculate '%-10s %.1f s, %.0f MB\n' "\"$job\", $(median $job), $(median $job 3) / 1024"
 done
+calculate '           collect took %.2f times the live heap (target: 1.25)\n' "$(median collect 3) * 1024 / $(fact "$dump" bytes)"
 echo "target     $(cost_of collect); the file has $(($(stat -c %s "$dump") >> 20)) MB"
 head -n 8 "$work/leaks.out"

@@ -1,25 +1,19 @@
 #!/usr/bin/env bash
-# The memory method beside the events, and report on a core beside dotnet-dump. SIZES are the object counts;
-# at all but the first, only the target's growth is measured.
+# The memory method beside dotnet-gcdump, and report on a core beside dotnet-dump. MEMORY_HEAPS are NAME:COUNT; only
+# the first is given to those tools.
 # shellcheck source=tools/bench/common.sh
 . "$(dirname "$0")/common.sh"
 
 dotnet_dump=$(dirname "$stock")/dotnet-dump
 [[ -x $dotnet_dump ]] || die "dotnet-dump is missing; run 'make setup bench'"
 
-collect_by() {
-    for ((run = 0; run < runs; run++)); do
-        collect_noting_cost "$1" "$gcdump" --method "$1"
-    done
-    [[ $(fact "$work/$1.gcdump" complete) == true ]] || die "the dump by $1 is not complete"
-    printf '%-10s %s s to the file in %s MB; %s\n' "$1" "$(calculate %.2f "$(median "$1")")" \
-        "$(calculate %.0f "$(median "$1" 3) / 1024")" "$(cost_of "$1")"
+collect_from_memory() {
+    collect_noting_cost collect "$gcdump" --method memory
 }
 
-race_events() {
-    collect_by events
-    calculate 'pause      %.3f of the events (target: 0.1)\n' "$(median memory-pause) / $(median events-pause)"
-    calculate 'collect    %.2f of the events (target: 0.5)\n' "$(median memory) / $(median events)"
+collect_with_each_tool() {
+    collect_from_memory
+    collect_noting_cost stock-collect "$stock" -t "$1"
 }
 
 # The counts of one of the shop's types must agree.
@@ -28,7 +22,7 @@ race_dumpheap() {
         measure dumpheap "$dotnet_dump" analyze "$work/core" -c 'setsymbolserver -disable' -c 'dumpheap -stat' -c exit
         measure report "$gcdump" report "$work/core"
     done
-    heading 'report on a core, beside dumpheap -stat (target: 5 times)'
+    heading 'report on a core, beside dumpheap -stat (target: 8 times)'
     compare report dumpheap report
     local theirs ours
     theirs=$(awk '$NF == "Shop.Line" { print $2 }' "$work/dumpheap.out")
@@ -37,17 +31,27 @@ race_dumpheap() {
 }
 
 is_first=1
-for size in ${SIZES:-9000000 30000000}; do
+for heap in ${MEMORY_HEAPS:-ShopHeap:9000000 AppHeap:9000000 ShopHeap:3000000 ShopHeap:30000000}; do
     forget_series
-    printf '\nShopHeap, %s objects, from memory (target: it grows by less than 8 MB)\n' "$size"
-    start_target dotnet build/dotnet/ShopHeap/ShopHeap.dll "$size"
-    collect_by memory
+    SHOP_HEAP_NUDGE=1 start_target dotnet "build/dotnet/${heap%:*}/${heap%:*}.dll" "${heap#*:}"
     if ((is_first)); then
-        race_events
+        heading "$heap, from memory (targets: 15 times as fast, and a 40th of the pause)"
+        race_stock_collect 40 collect_with_each_tool
+        calculate '           the pause is 1/%.0f of the walk, which takes %.2f s\n' \
+            "$(median stock-collect-pause) / $(median collect-pause), $(median stock-collect-pause)"
         # Last, because it prints to the target's output, from which the pauses are read.
         "$dotnet_dump" collect -p "$target" --type Heap -o "$work/core" >/dev/null
+    else
+        printf '\n%s, from memory\n' "$heap"
+        for ((run = 0; run < runs; run++)); do
+            collect_from_memory
+        done
     fi
     stop_target
+    [[ $(fact "$work/collect.gcdump" complete) == true ]] || die "the dump is not complete"
+    calculate '           %.2f s to the file in %.0f MB, %.2f times the live heap (target: 1.25); ' \
+        "$(median collect), $(median collect 3) / 1024, $(median collect 3) * 1024 / $(fact "$work/collect.gcdump" bytes)"
+    printf '%s\n' "$(cost_of collect)"
     ((!is_first)) || race_dumpheap
     rm -f "$work/core" "$work"/*.gcdump
     is_first=0

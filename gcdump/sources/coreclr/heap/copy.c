@@ -87,7 +87,7 @@ static bool plan_copy(gcd_copy *copy, const gcd_clr_gc *gc, layout *plan, ep_err
 /* The index is read all over, so it has first claim. */
 static uint64_t room_beside_index(const gcd_copy *copy, const gcd_clr_gc *gc)
 {
-    return gcd_minus(copy->image->store.free_bytes, gc->heap_bytes / GCD_HEAP_BYTES_PER_INDEX_BYTE);
+    return ep_minus(copy->image->store.free_bytes, gc->heap_bytes / GCD_HEAP_BYTES_PER_INDEX_BYTE);
 }
 
 static bool read_range(const gcd_copy *copy, uint64_t address, void *bytes, size_t size, ep_error *error)
@@ -230,7 +230,7 @@ static bool pack_region(void *context, void *scratch, size_t job, ep_error *erro
         walk.contexts_end = snapshot->contexts + snapshot->context_count;
     }
     for (uint64_t start = region->start; piece < end; start += GCD_VAULT_BLOCK) {
-        start += gcd_minus(piece->address, start) / GCD_VAULT_BLOCK * GCD_VAULT_BLOCK;
+        start += ep_minus(piece->address, start) / GCD_VAULT_BLOCK * GCD_VAULT_BLOCK;
         uint64_t offset = piece->offset + start - piece->address, limit = start + GCD_VAULT_BLOCK;
         if (piece->address > start || piece->address + piece->size < limit)
             memset(scratch, 0, GCD_VAULT_BLOCK);

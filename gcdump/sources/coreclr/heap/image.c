@@ -18,7 +18,7 @@ void gcd_image_start(gcd_image *image, const gcd_memory_options *options, void (
     image->close = close;
     image->store.folder = options->overflow_folder;
     image->store.free_bytes =
-        options->memory_bytes ? gcd_minus(options->memory_bytes, GCD_LEAST_MEMORY_BYTES) : UINT64_MAX;
+        options->memory_bytes ? ep_minus(options->memory_bytes, GCD_LEAST_MEMORY_BYTES) : UINT64_MAX;
 }
 
 static void free_objects(gcd_image *image)

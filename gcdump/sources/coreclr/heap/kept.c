@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "gcdump/heap/dead.h"
 #include "gcdump/heap/parts.h"
 #include "gcdump/sources/coreclr/fields.h"
 #include "gcdump/sources/coreclr/heap/steps.h"

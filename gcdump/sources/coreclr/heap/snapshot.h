@@ -4,9 +4,9 @@
 
 #include "gcdump/heap/state.h"
 #include "gcdump/sources/core/registers.h"
+#include "gcdump/sources/coreclr/fields.h"
 #include "gcdump/sources/coreclr/heap/gc.h"
 #include "gcdump/sources/coreclr/methods.h"
-#include "gcdump/sources/coreclr/statics.h"
 
 typedef enum gcd_clr_root_kind {
     GCD_CLR_ROOT_STRONG,

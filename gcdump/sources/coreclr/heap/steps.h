@@ -3,7 +3,7 @@
 #define GCD_CORECLR_HEAP_STEPS_H
 
 #include "gcdump/heap/state.h"
-#include "gcdump/heap/type_names.h"
+#include "gcdump/heap/types.h"
 #include "gcdump/sources/coreclr/heap/objects.h"
 #include "gcdump/sources/gcdump_file/bands.h"
 #include "gcdump/sources/malloc/blocks.h"

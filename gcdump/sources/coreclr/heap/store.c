@@ -111,7 +111,7 @@ const uint8_t *gcd_store_view_vault(gcd_store *store, gcd_vault *vault, uint64_t
 {
     if (!gcd_vault_shrink(vault, room - room / 4, error))
         return NULL;
-    uint64_t cache_size = MIN(gcd_minus(room, gcd_vault_memory(vault)) / 2, size);
+    uint64_t cache_size = MIN(ep_minus(room, gcd_vault_memory(vault)) / 2, size);
     gcd_store_set_aside(store, gcd_vault_memory(vault) + cache_size);
     store->vault = vault;
     return gcd_vault_view(vault, size, cache_size, error);
