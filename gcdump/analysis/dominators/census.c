@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "gcdump/base/pipeline.h"
 #include "gcdump/base/shorten.h"
 #include "gcdump/heap/large_array.h"
 
@@ -12,7 +13,7 @@ static bool add_retention(const gcd_graph *graph, const gcd_dominators *dominato
     if (!retained)
         return false;
     for (uint32_t type = 0; type < graph->type_count; type++)
-        census->types[type].retained = retained[type];
+        census->types[type].retained = graph->types[type].kind == GCD_TYPE_OBJECT ? retained[type] : 0;
     free(retained);
 
     double unreached = 0;
@@ -27,15 +28,16 @@ static bool add_retention(const gcd_graph *graph, const gcd_dominators *dominato
     return true;
 }
 
-bool gcd_census_build(const gcd_graph *graph, const gcd_dominators *dominators, gcd_census *census,
-                      ep_error *error)
+typedef struct counting {
+    const gcd_graph *graph;
+    gcd_census *census;
+} counting;
+
+static void count_objects(void *context)
 {
-    gcd_figures *types = gcd_large_array(graph->type_count, sizeof *types);
-    *census = (gcd_census){.types = types};
-    if (!types || (dominators && !add_retention(graph, dominators, census))) {
-        gcd_census_free(census);
-        return ep_fail_memory(error, "the totals by type");
-    }
+    const gcd_graph *graph = ((counting *)context)->graph;
+    gcd_census *census = ((counting *)context)->census;
+    gcd_figures *types = census->types;
     for (gcd_node node = 0; node < graph->node_count; node++) {
         types[graph->node_types[node]].count++;
         types[graph->node_types[node]].bytes += gcd_node_bytes(graph, node);
@@ -47,7 +49,38 @@ bool gcd_census_build(const gcd_graph *graph, const gcd_dominators *dominators, 
         census->objects += types[type].count;
         census->bytes += types[type].bytes;
     }
-    return true;
+}
+
+static bool fail_census(gcd_census *census, ep_error *error)
+{
+    gcd_census_free(census);
+    return ep_fail_memory(error, "the totals by type");
+}
+
+bool gcd_census_build(const gcd_graph *graph, const gcd_dominators *dominators, gcd_census *census,
+                      ep_error *error)
+{
+    *census = (gcd_census){.types = gcd_large_array(graph->type_count, sizeof(gcd_figures))};
+    if (census->types)
+        count_objects(&(counting){graph, census});
+    return (census->types && (!dominators || add_retention(graph, dominators, census))) ||
+           fail_census(census, error);
+}
+
+bool gcd_census_replace_edges(gcd_graph *graph, gcd_census *census, ep_error *error)
+{
+    *census = (gcd_census){.types = gcd_large_array(graph->type_count, sizeof(gcd_figures))};
+    if (!census->types)
+        return fail_census(census, error);
+    counting job = {graph, census};
+    gcd_side_task task;
+    gcd_dominators dominators;
+    gcd_side_task_start(&task, count_objects, &job);
+    bool ok = gcd_dominators_replace_edges(graph, &dominators, NULL);
+    gcd_side_task_finish(&task);
+    ok = ok && add_retention(graph, &dominators, census);
+    gcd_dominators_free(&dominators);
+    return ok || fail_census(census, error);
 }
 
 void gcd_census_free(gcd_census *census)

@@ -42,6 +42,8 @@ typedef struct gcd_census {
 /* With NULL for the dominators, the retained and unreached figures stay zero. */
 bool gcd_census_build(const gcd_graph *graph, const gcd_dominators *dominators, gcd_census *census,
                       ep_error *error);
+/* With retained sizes, from dominators that take the place of the graph's edges and are not kept. */
+bool gcd_census_replace_edges(gcd_graph *graph, gcd_census *census, ep_error *error);
 void gcd_census_free(gcd_census *census);
 
 typedef enum gcd_order {

@@ -154,12 +154,10 @@ static exit_status print_dead(const arguments *arguments, const gcd_heap *dump)
 static exit_status print_live(const arguments *arguments, gcd_heap *dump)
 {
     ep_error error;
-    gcd_dominators dominators;
-    gcd_census census = {0};
-    bool ok = gcd_dominators_replace_edges(&dump->graph, &dominators, &error) &&
-              gcd_census_build(&dump->graph, &dominators, &census, &error);
-    gcd_dominators_free(&dominators);
-    exit_status status = ok ? print_report(arguments, dump, &census) : fail_with(&error);
+    gcd_census census;
+    exit_status status = gcd_census_replace_edges(&dump->graph, &census, &error)
+                             ? print_report(arguments, dump, &census)
+                             : fail_with(&error);
     gcd_census_free(&census);
     return status;
 }
