@@ -527,9 +527,7 @@ static bool prepare(gcd_file_writer *writer, ep_error *error)
         writer->fd = writer->front.fd;
         return writer->fd >= 0 || fail_temporary(&writer->front, error);
     }
-    writer->offsets = writer->content->node_scratch;
-    if (!writer->offsets)
-        writer->offsets = gcd_large_array(writer->content->node_count, sizeof *writer->offsets);
+    writer->offsets = gcd_large_array(writer->content->node_count, sizeof *writer->offsets);
     return writer->offsets || ep_fail_memory(error, "the file's table of nodes");
 }
 
@@ -553,7 +551,6 @@ bool gcd_file_write(const gcd_file_content *content, const char *path, uint64_t 
     ep_buffer_free(&writer.head);
     ep_buffer_free(&writer.tail);
     gcd_extras_free(&writer.extras);
-    if (!content->node_scratch)
-        free(writer.offsets);
+    free(writer.offsets);
     return ok;
 }

@@ -32,7 +32,6 @@ typedef struct gcd_file_content {
 
     uint64_t size_limit; /* 0 for the format's. */
     const gcd_observer *observer;
-    uint32_t *node_scratch; /* As in gcd_convert_options. */
 
     void *context;
     /* Puts the records; a node without one is undefined. Unless they are streamed, it is called twice when
