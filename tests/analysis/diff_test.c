@@ -78,6 +78,15 @@ TEST(growth_past_the_threshold_exits_4)
     expect_status(run_gcdump("leaks", large, "--max-growth", "1MB"), 2);
 }
 
+TEST(a_threshold_is_not_passed_in_silence_for_a_name_that_was_typed_amiss)
+{
+    const char *small = sketch_file(two_lists(0, 0)), *large = sketch_file(two_lists(0, 20000));
+    expect_status(run_gcdump("diff", small, large, "--max-growth", "1KB", "--type", " [] \r"), 4);
+    assert_contains(run_gcdump("diff", small, large, "--max-growth", "1KB", "--type", "Lsit").err,
+                    "no type in either");
+    assert_lacks(run_gcdump("diff", small, large, "--type", "List").err, "no type in either");
+}
+
 TEST(an_incomplete_dump_cannot_pass_a_threshold)
 {
     const char *partial = sketch_incomplete_file(two_lists(0, 0)), *large = sketch_file(two_lists(0, 20000));
@@ -92,4 +101,6 @@ TEST(an_incomplete_dump_cannot_pass_a_threshold)
 
 TEST_MAIN(CASE(a_diff_gives_the_change_by_type_and_by_path), CASE(types_and_paths_that_come_or_go_are_listed),
           CASE(size_bands_spellings_and_field_names_make_no_difference),
-          CASE(growth_past_the_threshold_exits_4), CASE(an_incomplete_dump_cannot_pass_a_threshold))
+          CASE(growth_past_the_threshold_exits_4),
+          CASE(a_threshold_is_not_passed_in_silence_for_a_name_that_was_typed_amiss),
+          CASE(an_incomplete_dump_cannot_pass_a_threshold))

@@ -1,6 +1,4 @@
 /* Nothing is claimed, or advised, that the dumps do not show. */
-#include "gcdump/heap/dead.h"
-#include "gcdump/heap/native.h"
 #include "gcdump/heap/parts.h"
 #include "gcdump/heap/state.h"
 #include "gcdump/sources/load.h"

@@ -7,7 +7,7 @@
 #include "gcdump/analysis/paths/lookup.h"
 #include "gcdump/analysis/paths/paths.h"
 #include "gcdump/analysis/paths/tree.h"
-#include "gcdump/heap/builder.h"
+#include "tests/files/builder.h"
 
 #define DUMPS 3
 #define MAX_LAYERS 48

@@ -2,8 +2,8 @@
 #ifndef TESTS_ANALYSIS_HEAPS_H
 #define TESTS_ANALYSIS_HEAPS_H
 
-#include "gcdump/heap/builder.h"
 #include "gcdump/heap/facts.h"
+#include "tests/files/builder.h"
 #include "tests/support/support.h"
 
 typedef struct sketch {

@@ -9,8 +9,7 @@
 #include "gcdump/base/pipeline.h"
 #include "gcdump/heap/bits.h"
 #include "gcdump/heap/code.h"
-#include "gcdump/heap/dead.h"
-#include "gcdump/heap/native.h"
+#include "gcdump/heap/parts.h"
 
 #define SLIGHT_BYTES 512
 #define SLIGHT_BYTES_BELOW 4096

@@ -93,7 +93,7 @@ static bool make_path(const gcd_finding *f, size_t index, gcd_path *path, size_t
     const gcd_place *end = &f->places[f->way[index].end];
     if (!gcd_type_path_path(last, end->origin, path, NULL))
         return false;
-    *holder = gcd_minus(path->step_count - 1, end->depth - f->places[f->way[index].holder].depth);
+    *holder = ep_minus(path->step_count - 1, end->depth - f->places[f->way[index].holder].depth);
     const gcd_link *link = f->links[index];
     return !link ||
            gcd_path_extend(path, link->field >= GCD_FIRST_NAMED_FIELD ? last->field_names[link->field] : NULL,

@@ -42,7 +42,7 @@ static bool leads(const gcd_search *s, uint32_t a, uint32_t b)
     double bytes_a = s->piles[a].bytes, bytes_b = s->piles[b].bytes;
     if (role_a == role_b)
         return bytes_a >= bytes_b;
-    return role_a > role_b ? bytes_a >= bytes_b * GCD_SHARE : bytes_a * GCD_SHARE > bytes_b;
+    return role_a > role_b ? bytes_a >= bytes_b * GCD_LEAST_SHARE : bytes_a * GCD_LEAST_SHARE > bytes_b;
 }
 
 static void join(gcd_search *s, uint32_t a, uint32_t b)

@@ -111,7 +111,7 @@ const gcd_figures *gcd_pile_series(const gcd_search *s, const gcd_pile *pile)
 
 double gcd_large_growth(const gcd_search *s)
 {
-    return fmin(LARGE_IN_ANY_HEAP, fmax(LARGE, (double)s->last->census.bytes * GCD_SHARE));
+    return fmin(LARGE_IN_ANY_HEAP, fmax(LARGE, (double)s->last->census.bytes * GCD_LEAST_SHARE));
 }
 
 /* Whether one of the steps from the heading up to `top` has the flag. */
@@ -175,7 +175,7 @@ static gcd_outcome rule_on_fixed_array(trial *t)
         last->has_fields ? last->items[entry->origin].field == GCD_FIELD_NONE
                          : name_size && strncmp(array->type->name, entry->type->name, name_size) == 0 &&
                                strcmp(array->type->name + name_size, "[]") == 0;
-    uint64_t used = 0, slots = gcd_minus(array->top.bytes, ARRAY_HEADER * array->top.count) / sizeof used;
+    uint64_t used = 0, slots = ep_minus(array->top.bytes, ARRAY_HEADER * array->top.count) / sizeof used;
     for (uint32_t at = t->pile->first_member; at; at = t->places[at].next_member)
         used += t->places[at].parent == entry->parent ? t->places[at].top.count : 0;
     if (!holds_references || used == 0 || used > slots)
@@ -348,7 +348,7 @@ static gcd_outcome rule_on_growth(trial *t)
 static double least_size(const gcd_search *s)
 {
     return s->options->min_bytes ? (double)s->options->min_bytes
-                                 : fmax(LARGE_STRUCTURE, (double)s->last->census.bytes * GCD_SHARE);
+                                 : fmax(LARGE_STRUCTURE, (double)s->last->census.bytes * GCD_LEAST_SHARE);
 }
 
 /* Many objects that are done with are a leak at a size that would say nothing of others. */
@@ -371,7 +371,7 @@ static uint32_t find_spent(const trial *t)
         bool is_spent =
             2 * place->state->disposed > place->top.count || (gcd_is_finished(place) && !is_kept_value);
         if (is_spent && place->multiplies && place->objects * GCD_IN_STEP >= t->objects &&
-            place->bytes_below >= t->pile->bytes * GCD_SHARE && (!found || place == t->heading))
+            place->bytes_below >= t->pile->bytes * GCD_LEAST_SHARE && (!found || place == t->heading))
             found = at;
     }
     return found;

@@ -283,7 +283,8 @@ static bool is_payload(const gcd_search *s, const gcd_place *place)
     for (const gcd_place *at = place; at->follows && !(at->meaning.flags & GCD_MEANS_CALLBACK);) {
         at = &s->places[at->parent];
         if (at->role == GCD_ROLE_LIBRARY && !at->is_chain && !(at->meaning.flags & GCD_MEANS_CALLBACK) &&
-            (at->objects * GCD_EACH < place->objects || place->bytes_below < at->bytes_below * GCD_SHARE))
+            (at->objects * GCD_EACH < place->objects ||
+             place->bytes_below < at->bytes_below * GCD_LEAST_SHARE))
             return true;
     }
     return false;
@@ -293,8 +294,8 @@ static bool is_payload(const gcd_search *s, const gcd_place *place)
 static unsigned merit_of(const gcd_search *s, const gcd_place *place)
 {
     const gcd_pile *pile = &s->piles[place->pile];
-    bool explains = place->bytes_below >= pile->bytes * GCD_SHARE ||
-                    (gcd_is_own(place) && place->objects >= pile->most_objects * GCD_SHARE);
+    bool explains = place->bytes_below >= pile->bytes * GCD_LEAST_SHARE ||
+                    (gcd_is_own(place) && place->objects >= pile->most_objects * GCD_LEAST_SHARE);
     if (!place->multiplies || !explains || is_payload(s, place))
         return place->role != GCD_ROLE_NONE;
     return 1 + (place->meaning.construct == GCD_IS_CONTINUATION && place->role < GCD_ROLE_RUNTIME
@@ -516,7 +517,7 @@ void gcd_gather_piles(gcd_search *s, bool by_peak)
     add_up_piles(s);
     for (const gcd_place *place = places; place < places + s->place_count; place++) {
         gcd_pile *pile = &s->piles[place->pile];
-        if (place->multiplies && place->objects >= places[pile->named].objects * GCD_SHARE) {
+        if (place->multiplies && place->objects >= places[pile->named].objects * GCD_LEAST_SHARE) {
             pile->constructs |= UINT64_C(1) << place->meaning.construct;
             pile->flags |= place->meaning.flags;
             pile->has_weak_values |= place->is_weak_value;

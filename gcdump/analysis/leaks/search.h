@@ -7,10 +7,10 @@
 #include "gcdump/analysis/leaks/leaks.h"
 #include "gcdump/base/units.h"
 
-#define GCD_IN_STEP 2.0 /* Two gains within this factor may be of the same objects, or of pairs. */
-#define GCD_EACH 4.0    /* Objects of one kind that another brings with it, at most. */
-#define GCD_SHARE 0.1   /* Of a pile: what has less does not explain it. */
-#define GCD_KEPT 0.6    /* Of one dump's objects, at the same address in the next: they stay. */
+#define GCD_IN_STEP 2.0     /* Two gains within this factor may be of the same objects, or of pairs. */
+#define GCD_EACH 4.0        /* Objects of one kind that another brings with it, at most. */
+#define GCD_LEAST_SHARE 0.1 /* Of a pile: what has less does not explain it. */
+#define GCD_KEPT 0.6        /* Of one dump's objects, at the same address in the next: they stay. */
 #define GCD_MOST_TYPES 1024
 
 /* How much it tells that objects of a type accumulate, from least to most. */
@@ -185,7 +185,7 @@ int64_t gcd_largest_rise(const gcd_figures *series, size_t count, size_t *from, 
 static inline double gcd_time_between(const gcd_search *s, size_t from, size_t to)
 {
     uint64_t start = s->summaries[from].time_unix_ms;
-    return start ? (double)gcd_minus(s->summaries[to].time_unix_ms, start) : 0;
+    return start ? (double)ep_minus(s->summaries[to].time_unix_ms, start) : 0;
 }
 
 static inline bool gcd_is_object(const gcd_search *s, uint32_t place)

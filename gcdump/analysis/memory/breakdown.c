@@ -8,7 +8,7 @@
 #include <sys/param.h>
 
 #include "gcdump/base/units.h"
-#include "gcdump/heap/native.h"
+#include "gcdump/heap/parts.h"
 
 /* The GC's own figure leaves out its tables, and regions that it is about to release. */
 #define MOST_RESIDENT(committed) (2 * (committed) + ((uint64_t)32 << 20))
@@ -31,7 +31,7 @@ uint64_t gcd_memory_of_gc(const gcd_gc_facts *gc)
 uint64_t gcd_memory_outside_gc(const gcd_facts *facts)
 {
     uint64_t rss = facts->process.rss_bytes, gc = gcd_memory_of_gc(&facts->gc);
-    return rss && gc ? gcd_minus(rss, gc) : GCD_UNKNOWN_FIGURE;
+    return rss && gc ? ep_minus(rss, gc) : GCD_UNKNOWN_FIGURE;
 }
 
 /* It is added to the root, empty, if it is new. */
@@ -126,7 +126,7 @@ static void add_gc(const breakdown *b)
     bool is_dotnet = gcd_is_of_dotnet(facts);
     if (b->rest && (!is_dotnet || facts->gc.committed_bytes)) {
         uint64_t most = is_dotnet ? MOST_RESIDENT(committed) : 0;
-        b->rest->bytes += gcd_take_bytes(&gc->bytes, gcd_minus(gc->bytes, most));
+        b->rest->bytes += gcd_take_bytes(&gc->bytes, ep_minus(gc->bytes, most));
     }
     if (!gc->bytes)
         grow_from_rest(b, gc, committed);
@@ -261,8 +261,7 @@ static bool add_owners(const breakdown *b, const gcd_native *native, const gcd_p
 /* A block that lies just below the GC's range passes for part of it. */
 static uint64_t take_from_gc(const breakdown *b, uint64_t wanted)
 {
-    uint64_t surplus =
-        gcd_minus(gcd_parts_bytes(b->parts, GCD_PART_GC), gcd_memory_of_gc(&b->heap->facts.gc));
+    uint64_t surplus = ep_minus(gcd_parts_bytes(b->parts, GCD_PART_GC), gcd_memory_of_gc(&b->heap->facts.gc));
     return surplus ? gcd_take_bytes(&part_named(b, GCD_PART_GC)->bytes, MIN(surplus, wanted)) : 0;
 }
 
@@ -276,7 +275,7 @@ static bool add_malloc(const breakdown *b, const gcd_native *native)
     uint64_t mapped = is_resident ? totals->resident_mapped_bytes : totals->mapped_bytes;
     gcd_part *all = part_named(b, GCD_PART_MALLOC);
     if (is_resident || !has_arenas)
-        grow_from_rest(b, all, gcd_minus(in_use + unused, all->bytes));
+        grow_from_rest(b, all, ep_minus(in_use + unused, all->bytes));
     uint64_t in_arenas = all->bytes;
     grow_from_rest(b, all, mapped);
     all->bytes += take_from_gc(b, in_arenas + mapped - all->bytes);
@@ -284,7 +283,7 @@ static bool add_malloc(const breakdown *b, const gcd_native *native)
     all->allocated_bytes = totals->used_bytes + totals->free_bytes + totals->mapped_bytes;
 
     uint64_t left = all->bytes;
-    gcd_part *freed = put_child(b, GCD_PART_MALLOC_FREE, all, &left, gcd_minus(in_arenas, in_use));
+    gcd_part *freed = put_child(b, GCD_PART_MALLOC_FREE, all, &left, ep_minus(in_arenas, in_use));
     freed->allocated_bytes = totals->free_bytes;
     if (is_resident)
         (void)snprintf(freed->note, sizeof freed->note, "malloc_trim would return %s",

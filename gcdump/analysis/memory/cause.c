@@ -56,7 +56,7 @@ static const gcd_part *first_part(const search *s, const char *name)
 static uint64_t allocated_gain(const search *s, const char *name)
 {
     const gcd_part *last = gcd_parts_find(s->last->parts, name);
-    return last ? gcd_minus(last->allocated_bytes, first_part(s, name)->allocated_bytes) : 0;
+    return last ? ep_minus(last->allocated_bytes, first_part(s, name)->allocated_bytes) : 0;
 }
 
 static bool is_split(const search *s, const char *name)
@@ -112,14 +112,14 @@ static void consider_gc_slack(search *s)
     }
     for (size_t i = 0; i < s->series->count; i++) {
         const gcd_parts *parts = s->series->dumps[i].parts;
-        s->sums[i] = gcd_minus(gcd_parts_bytes(parts, GCD_PART_GC), gcd_parts_bytes(parts, GCD_PART_LIVE));
+        s->sums[i] = ep_minus(gcd_parts_bytes(parts, GCD_PART_GC), gcd_parts_bytes(parts, GCD_PART_LIVE));
     }
     uint64_t bytes = gcd_gain_of(s->sums, s->series->count);
     if (!gcd_is_lasting_growth(s->series, s->sums, largest->least + 2 * gain(s, GCD_PART_LIVE)) ||
         (gcd_parts_find(s->last->parts, GCD_PART_RSS) && gain(s, GCD_PART_RSS) < bytes / 2))
         return;
     bytes = MIN(bytes, largest == spare ? spare_gain : most + spare_gain);
-    consider(s, (candidate){largest, bytes, .spare_bytes = largest == spare ? 0 : gcd_minus(bytes, most)});
+    consider(s, (candidate){largest, bytes, .spare_bytes = largest == spare ? 0 : ep_minus(bytes, most)});
 }
 
 /* Code grows as any process warms up, so a little counts only if it goes with what is emitted or loaded. */
@@ -194,7 +194,7 @@ static uint64_t growth_of(const search *s, const gcd_part_wording *wording)
     }
     if (of_suspects >= LEAST_OF_SUSPECTS)
         return MAX(gained, (uint64_t)of_suspects);
-    return gcd_minus(growth, (uint64_t)MAX(harmless, 0)) >= wording->least ? growth : 0;
+    return ep_minus(growth, (uint64_t)MAX(harmless, 0)) >= wording->least ? growth : 0;
 }
 
 /* A stale pointer can move leaked blocks from one kind of owner to another, so that only their sum is steady.
@@ -208,7 +208,7 @@ static void consider_blocks_together(search *s)
         if (row->parent == used->name && row->growing)
             return;
     uint64_t bytes =
-        gcd_minus(used->growth, gain(s, GCD_PART_NATIVE_OWNED) + gain(s, GCD_PART_NATIVE_SCRATCH));
+        ep_minus(used->growth, gain(s, GCD_PART_NATIVE_OWNED) + gain(s, GCD_PART_NATIVE_SCRATCH));
     uint64_t leaked = is_narrowest(s, gcd_wording_of(GCD_PART_NATIVE_UNREFERENCED))
                           ? gain(s, GCD_PART_NATIVE_UNREFERENCED)
                           : 0;
@@ -320,8 +320,8 @@ static void put_members(ep_buffer *out, const char *title, const gcd_part *part,
         const gcd_part_member *now = &part->members[i], *before = gcd_part_find_member(earlier, now->name);
         members[i] =
             (shown_member){*now, before || (earlier && most_of_unlisted(part, earlier) <= now->bytes / 100)};
-        members[i].figures.bytes = gcd_minus(now->bytes, before ? before->bytes : 0);
-        members[i].figures.count = gcd_minus(now->count, before ? before->count : 0);
+        members[i].figures.bytes = ep_minus(now->bytes, before ? before->bytes : 0);
+        members[i].figures.count = ep_minus(now->count, before ? before->count : 0);
     }
     qsort(members, count, sizeof *members, largest_member_first);
     for (; shown < MIN(count, SHOWN_MEMBERS) && members[shown].figures.bytes > members->figures.bytes / 100;
@@ -400,7 +400,7 @@ static void put_rest_of_rise(ep_buffer *out, const search *s)
 {
     uint64_t rise = gain(s, GCD_PART_RSS), rest = rise;
     for (size_t i = 0; i < s->found_count; i++)
-        rest = gcd_minus(rest, s->found[i].bytes);
+        rest = ep_minus(rest, s->found[i].bytes);
     if (rest > rise / 2 && rest >= LEAST_REST_BYTES)
         ep_buffer_printf(out, " RSS rose by %s, and the rest of that %s.", gcd_bytes_text(rise).text,
                          gcd_parts_find(s->last->parts, GCD_PART_OTHER)

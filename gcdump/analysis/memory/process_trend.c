@@ -53,14 +53,14 @@ uint64_t gcd_gain_of(const uint64_t *values, size_t count)
 {
     size_t known = known_count(values, count);
     return known
-               ? gcd_minus(values[known_dump(values, count, known - 1)], values[known_dump(values, count, 0)])
+               ? ep_minus(values[known_dump(values, count, known - 1)], values[known_dump(values, count, 0)])
                : 0;
 }
 
 static double time_between(const gcd_series *series, size_t from, size_t to)
 {
-    return (double)gcd_minus(series->dumps[to].facts.process.time_unix_ms,
-                             series->dumps[from].facts.process.time_unix_ms);
+    return (double)ep_minus(series->dumps[to].facts.process.time_unix_ms,
+                            series->dumps[from].facts.process.time_unix_ms);
 }
 
 bool gcd_is_lasting_growth(const gcd_series *series, const uint64_t *values, uint64_t least)
@@ -75,7 +75,7 @@ bool gcd_is_lasting_growth(const gcd_series *series, const uint64_t *values, uin
     for (size_t dump = first, rank = 0; dump <= last; dump++) {
         if (values[dump] == GCD_UNKNOWN_FIGURE)
             continue;
-        if ((double)gcd_minus(values[dump], highest) > LARGEST_STEP_SHARE * (double)gain)
+        if ((double)ep_minus(values[dump], highest) > LARGEST_STEP_SHARE * (double)gain)
             return false;
         highest = MAX(highest, values[dump]);
         highest_early = rank++ < third ? highest : highest_early;
@@ -86,7 +86,7 @@ bool gcd_is_lasting_growth(const gcd_series *series, const uint64_t *values, uin
     if (late_time > 0 && late_time < late_share * time_between(series, first, last))
         late_share = MAX(late_time / time_between(series, first, last), late_share / 2);
     return lowest_late > highest_early &&
-           (double)gcd_minus(values[last], values[late]) >= LEAST_LATE_RATE * late_share * (double)gain;
+           (double)ep_minus(values[last], values[late]) >= LEAST_LATE_RATE * late_share * (double)gain;
 }
 
 const gcd_process_row *gcd_find_process_row(const gcd_process_trend *trend, const char *name)
@@ -171,7 +171,7 @@ static void take_figure(const gcd_series *series, gcd_process_figure figure, uin
         if (depends_on_method && is_from_events(dump) != is_from_events(&series->dumps[series->count - 1]))
             values[i] = GCD_UNKNOWN_FIGURE;
         else if (has_files && values[i] != GCD_UNKNOWN_FIGURE)
-            values[i] = gcd_minus(values[i], gcd_minus(dump->facts.process.file_rss_bytes, data));
+            values[i] = ep_minus(values[i], ep_minus(dump->facts.process.file_rss_bytes, data));
     }
 }
 

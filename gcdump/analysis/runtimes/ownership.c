@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <strings.h>
 
-#include "gcdump/analysis/runtimes/scopes.h"
 #include "gcdump/analysis/runtimes/table.h"
 
 #define LONGEST_CLASS_NAME 512
