@@ -28,8 +28,8 @@ static size_t character_width(uint32_t character)
 
 size_t gcd_display_width(const char *text)
 {
-    size_t width = 0;
-    for (ep_text rest = ep_text_of(text); rest.size;)
+    size_t width = ep_plain_ascii_length((const uint8_t *)text, strlen(text));
+    for (ep_text rest = ep_text_of(text + width); rest.size;)
         width += character_width(ep_text_next(&rest));
     return width;
 }
@@ -139,6 +139,10 @@ static void shorten_name(ep_buffer *out, const char *name, size_t width, bool br
         DEEPEST_KEPT = 3,
         LONGEST_FOLDED = 4096, /* Folding is quadratic in a name of unmatched brackets. */
     };
+    if (!brief && gcd_display_width(name) <= width) {
+        ep_buffer_string(out, name);
+        return;
+    }
     char *shorter = strdup(name);
     if (!shorter) {
         out->failed = true;
