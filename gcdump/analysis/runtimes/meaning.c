@@ -1,6 +1,6 @@
 #include "gcdump/analysis/runtimes/meaning.h"
 
-#include "gcdump/analysis/runtimes/scopes.h"
+#include "gcdump/analysis/runtimes/names.h"
 #include "gcdump/analysis/runtimes/table.h"
 #include "gcdump/heap/large_array.h"
 

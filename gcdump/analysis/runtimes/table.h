@@ -3,7 +3,7 @@
 #define GCD_RUNTIME_TABLE_H
 
 #include "gcdump/analysis/runtimes/meaning.h"
-#include "gcdump/analysis/runtimes/scopes.h"
+#include "gcdump/analysis/runtimes/names.h"
 
 /* A row fits the types in `scope` whose simple names are among `names`. Every row that fits adds its flags;
  * the first to give a shape, or a construct, decides that. An array takes only the flags that its elements'
