@@ -526,6 +526,8 @@ void gcd_shortest_to_type_paths(const gcd_graph *graph, gcd_shortest *shortest, 
         if (singleton && *singleton)
             path->singleton = (uint8_t)*singleton;
     }
+    free(shortest->fields);
+    shortest->fields = NULL;
 }
 
 uint32_t gcd_type_path_unreached(const gcd_graph *graph, gcd_node node, gcd_type_path_builder *builder)

@@ -47,8 +47,8 @@ static inline void gcd_join_type_path(gcd_type_path_builder *builder, uint32_t t
     builder->items[type_path].figures.bytes += gcd_node_bytes(graph, node);
 }
 
-/* Replaces each holder with the node's own type path, and counts the node there. If `wanted` is given, it
- * is a set of ranks that includes its members' holders, and the rest are left alone. */
+/* Replaces each holder with the node's own type path, counts the node there, and frees the fields. If
+ * `wanted` is given, it is a set of ranks that includes its members' holders, and the rest are left alone. */
 void gcd_shortest_to_type_paths(const gcd_graph *graph, gcd_shortest *shortest, const uint64_t *wanted,
                                 gcd_type_path_builder *builder);
 /* Counts a node that no root reaches, and returns its type path. */

@@ -18,17 +18,6 @@
 #define PREFETCH_DISTANCE 16U
 #define NODES_PER_JOB 8192U
 #define MOST_NEARBY_BYTES (1U << 20)
-#define FIELD_BLOCK 64U
-#define MAX_FIELD_BITS 28U
-_Static_assert(GCD_MAX_TYPES + GCD_FIRST_NAMED_FIELD <= 1U << MAX_FIELD_BITS,
-               "a field takes four bytes at most");
-
-typedef enum outcome {
-    LOADED,
-    DAMAGED,
-    NO_MEMORY,
-    UNREADABLE,
-} outcome;
 
 static ep_cursor cursor_of(const ep_buffer *part)
 {
@@ -69,7 +58,7 @@ typedef struct workspace {
 
 /* The extension's facts about single nodes. */
 
-static outcome load_large_sizes(const gcd_extras *extras, gcd_graph *graph)
+static gcd_load_outcome load_large_sizes(const gcd_extras *extras, gcd_graph *graph)
 {
     uint64_t total = 0;
     for (ep_cursor in = cursor_of(&extras->large_sizes); ep_cursor_left(&in) > 0;) {
@@ -78,12 +67,12 @@ static outcome load_large_sizes(const gcd_extras *extras, gcd_graph *graph)
         if (!ep_cursor_ok(&in) || node >= graph->node_count ||
             graph->node_sizes[node] != GCD_MAX_RECORD_SIZE || size <= GCD_MAX_RECORD_SIZE ||
             size > GCD_MAX_HEAP_BYTES - total)
-            return DAMAGED;
+            return GCD_DAMAGED;
         total += size;
         if (!gcd_graph_set_size(graph, (gcd_node)node, size))
-            return NO_MEMORY;
+            return GCD_NO_MEMORY;
     }
-    return LOADED;
+    return GCD_LOADED;
 }
 
 /* Takes the next pair if its node is in the run, and gives that as an index. */
@@ -100,41 +89,41 @@ static bool take_pair(ep_cursor *in, const node_run *run, uint32_t *index, uint6
 }
 
 /* The sums by type stay with the file's type, so a variant must count as that does. */
-static outcome load_variants(decoding *pass, const node_run *run)
+static gcd_load_outcome load_variants(decoding *pass, const node_run *run)
 {
     const gcd_loading *loading = pass->loading;
     const gcd_type *types = loading->names.table.types;
     uint64_t record;
     for (uint32_t i; take_pair(&pass->variants, run, &i, &record);) {
         if (record >= loading->stated_count)
-            return DAMAGED;
+            return GCD_DAMAGED;
         const gcd_stated_type *variant = &loading->stated_types[record];
         uint32_t shared = loading->file_types[variant->file_type].type;
         if (run->types[i] != shared || types[variant->type].kind != types[shared].kind ||
             (types[shared].kind != GCD_TYPE_OBJECT && run->sizes[i]))
-            return DAMAGED;
+            return GCD_DAMAGED;
         run->types[i] = variant->type;
     }
-    return LOADED;
+    return GCD_LOADED;
 }
 
-static outcome load_weak_edges(decoding *pass, const node_run *run)
+static gcd_load_outcome load_weak_edges(decoding *pass, const node_run *run)
 {
     uint64_t position;
     for (uint32_t i; take_pair(&pass->weak_edges, run, &i, &position);) {
         if (position >= run->first_edge[i + 1] - run->first_edge[i])
-            return DAMAGED;
+            return GCD_DAMAGED;
         if (!pass->loading->is_survey &&
             !ep_id_map_add(&pass->loading->graph->weak_table_edges, run->first_edge[i] + position, 0))
-            return NO_MEMORY;
+            return GCD_NO_MEMORY;
     }
-    return LOADED;
+    return GCD_LOADED;
 }
 
-static outcome load_pairs(decoding *pass, const node_run *run)
+static gcd_load_outcome load_pairs(decoding *pass, const node_run *run)
 {
-    outcome result = load_variants(pass, run);
-    return result == LOADED ? load_weak_edges(pass, run) : result;
+    gcd_load_outcome result = load_variants(pass, run);
+    return result == GCD_LOADED ? load_weak_edges(pass, run) : result;
 }
 
 /* The records. */
@@ -300,7 +289,7 @@ static bool decode_job(void *context, void *scratch, size_t job, ep_error *error
 static bool survey_run(decoding *pass, const node_run *run, ep_error *error)
 {
     run->first_edge[run->count] = pass->edge_count;
-    if (load_pairs(pass, run) != LOADED)
+    if (load_pairs(pass, run) != GCD_LOADED)
         return ep_fail(error, EP_E_MALFORMED, "the extension does not fit the graph");
     for (; pass->next_owner < pass->native.owner_count; pass->next_owner++) {
         gcd_node owner = pass->native.owners[pass->next_owner].node;
@@ -401,212 +390,39 @@ static bool load_nodes(decoding *pass, const gcd_load_options *options, ep_error
     return true;
 }
 
-/* The edges' fields. */
-
-typedef struct field_reader {
-    const gcd_layout *layout;
-    uint64_t unread_start, unread_end; /* In the file. */
-    size_t next, size;
-    uint32_t greatest; /* Of the fields so far. */
-    outcome result;
-    ep_error *error;
-    uint8_t bytes[64 << 10]; /* The first stays 0, so that every field has a byte before it. */
-} field_reader;
-
-static void refill(field_reader *in)
-{
-    size_t kept = in->size - in->next,
-           part = (size_t)MIN(in->unread_end - in->unread_start, sizeof in->bytes - 1 - kept);
-    memmove(in->bytes + 1, in->bytes + in->next, kept);
-    if (!gcd_layout_fetch(in->layout, in->unread_start, in->bytes + 1 + kept, part, in->error))
-        in->result = UNREADABLE;
-    in->unread_start += part;
-    in->next = 1;
-    in->size = 1 + kept + part;
-}
-
-/* Takes the fields that end within the next FIELD_BLOCK bytes, and returns how many. It takes none unless
- * each has one or two bytes, as nearly all do; the first loop can then use vectors. */
-static size_t take_short_fields(field_reader *in, uint32_t *restrict fields)
-{
-    const uint8_t *bytes = in->bytes + in->next, *before = bytes - 1;
-    int16_t values[FIELD_BLOCK], greatest = 0;
-    uint8_t twice = 0, count = 0;
-    for (size_t i = 0; i < FIELD_BLOCK; i++) {
-        int16_t follows = (int16_t)((int8_t)before[i] >> 7),
-                last = (int16_t)(~((int8_t)bytes[i] >> 7) & bytes[i]);
-        values[i] = (int16_t)((last & ~follows) | ((last << 7 | (before[i] & 0x7F)) & follows));
-        greatest = (int16_t)MAX(greatest, values[i]);
-        twice |= before[i] & bytes[i];
-        count = (uint8_t)(count + (bytes[i] < 0x80));
-    }
-    if (twice & 0x80)
-        return 0;
-    for (size_t i = 0, done = 0; fields && i < FIELD_BLOCK; i++) {
-        fields[done] = (uint32_t)values[i];
-        done += bytes[i] < 0x80;
-    }
-    in->greatest = MAX(in->greatest, (uint32_t)greatest);
-    in->next += FIELD_BLOCK - (bytes[FIELD_BLOCK - 1] >> 7);
-    return count;
-}
-
-/* It goes a byte at a time, so that no load waits for the length of a varint. */
-static void take_fields(field_reader *in, uint32_t *restrict fields, size_t count)
-{
-    size_t done = 0, next = in->next;
-    uint32_t field = 0, shift = 0, greatest = in->greatest;
-    while (done < count && next < in->size && shift < MAX_FIELD_BITS) {
-        uint32_t byte = in->bytes[next++], continues = 0U - (byte >> 7);
-        fields[done] = field |= (byte & 0x7F) << shift;
-        greatest = MAX(greatest, field);
-        done += 1 + continues;
-        field &= continues;
-        shift = (shift + 7) & continues;
-    }
-    in->next = next;
-    in->greatest = greatest;
-    if (done < count && in->result == LOADED)
-        in->result = DAMAGED;
-}
-
-/* With NULL for the fields, they are only checked. */
-static void decode_fields(field_reader *in, uint32_t *fields, size_t count)
-{
-    uint32_t unwanted[FIELD_BLOCK];
-    for (size_t done = 0, part; done < count && in->result == LOADED; done += part) {
-        if (in->size - in->next < FIELD_BLOCK * sizeof *fields)
-            refill(in);
-        uint32_t *out = fields ? fields + done : NULL;
-        part = MIN(count - done, in->size - in->next) < FIELD_BLOCK ? 0 : take_short_fields(in, out);
-        if (part == 0)
-            take_fields(in, out ? out : unwanted, part = MIN(count - done, FIELD_BLOCK));
-    }
-}
-
-static bool has_edges(const gcd_graph *graph, gcd_node node)
-{
-    return graph->first_edge[node + 1] > graph->first_edge[node];
-}
-
-/* Lists the nodes that have edges in the order of their records. A record's place is the number of
- * records that start before it, which a bit for each byte of the blob gives without sorting. */
-static outcome order_by_offset(const gcd_graph *graph, const uint32_t *offsets, uint32_t blob_size,
-                               gcd_node *order, uint32_t *count)
-{
-    size_t word_count = blob_size / 32 + 1;
-    struct {
-        uint32_t starts, before;
-    } *words = gcd_large_array(word_count, sizeof *words);
-    if (!words)
-        return NO_MEMORY;
-    outcome result = LOADED;
-    for (gcd_node node = 0; node < graph->node_count && result == LOADED; node++) {
-        uint32_t offset = offsets[node], bit = 1U << offset % 32;
-        if (has_edges(graph, node) && (offset >= blob_size || (words[offset / 32].starts & bit)))
-            result = DAMAGED;
-        else if (has_edges(graph, node))
-            words[offset / 32].starts |= bit;
-    }
-    *count = 0;
-    for (size_t i = 0; i < word_count; i++) {
-        words[i].before = *count;
-        *count += (uint32_t)__builtin_popcount(words[i].starts);
-    }
-    for (gcd_node node = 0; node < graph->node_count && result == LOADED; node++) {
-        uint32_t word = offsets[node] / 32, below = (1U << offsets[node] % 32) - 1;
-        if (has_edges(graph, node))
-            order[words[word].before + (uint32_t)__builtin_popcount(words[word].starts & below)] = node;
-    }
-    free(words);
-    return result;
-}
-
-/* Nodes whose edges follow on from each other are decoded together. */
-static void decode_by_record(field_reader *in, const gcd_graph *graph)
-{
-    uint32_t *offsets = gcd_large_array(graph->node_count, sizeof *offsets);
-    gcd_node *order = gcd_large_array(graph->node_count, sizeof *order);
-    uint32_t count = 0, first = 0, end = 0;
-    if (!offsets || !order)
-        in->result = NO_MEMORY;
-    else if (!gcd_layout_fetch(in->layout, in->layout->offsets_start, offsets,
-                               graph->node_count * sizeof *offsets, in->error))
-        in->result = UNREADABLE;
-    else
-        in->result = order_by_offset(graph, offsets, in->layout->blob_size, order, &count);
-    free(offsets);
-    for (uint32_t i = 0; graph->edge_fields && i < count && in->result == LOADED; i++) {
-        if (graph->first_edge[order[i]] != end) {
-            decode_fields(in, graph->edge_fields + first, end - first);
-            first = graph->first_edge[order[i]];
-        }
-        end = graph->first_edge[order[i] + 1];
-    }
-    if (graph->edge_fields)
-        decode_fields(in, graph->edge_fields + first, end - first);
-    else
-        decode_fields(in, NULL, graph->edge_count);
-    free(order);
-}
-
-static outcome load_edge_fields(const gcd_loading *loading, const gcd_load_options *options, ep_error *error)
-{
-    const gcd_layout *layout = &loading->layout;
-    gcd_graph *graph = loading->graph;
-    uint64_t start = gcd_layout_start_of(layout, &layout->extras.edge_fields);
-    field_reader in = {.layout = layout,
-                       .unread_start = start,
-                       .unread_end = start + layout->extras.edge_fields.size,
-                       .error = error};
-    if (loading->is_survey && !loading->are_records_in_order)
-        return DAMAGED;
-    if (!options->facts_only &&
-        !(graph->edge_fields = gcd_large_array(graph->edge_count, sizeof *graph->edge_fields)))
-        return NO_MEMORY;
-    if (loading->are_records_in_order)
-        decode_fields(&in, graph->edge_fields, graph->edge_count);
-    else
-        decode_by_record(&in, graph);
-    bool fits = in.greatest < graph->field_count && in.next == in.size && in.unread_start == in.unread_end;
-    return in.result == LOADED && !fits ? DAMAGED : in.result;
-}
-
 /* The whole. */
 
-static outcome load_field_names(const ep_buffer *names, gcd_graph *graph)
+static gcd_load_outcome load_field_names(const ep_buffer *names, gcd_graph *graph)
 {
     size_t count = 0;
     for (size_t i = 0; i < names->size; i++)
         count += names->bytes[i] == '\0';
     bool damaged = count > GCD_MAX_TYPES || (names->size && names->bytes[names->size - 1] != '\0');
     if (!gcd_graph_set_field_names(graph, damaged ? &(ep_buffer){0} : names))
-        return NO_MEMORY;
-    return damaged ? DAMAGED : LOADED;
+        return GCD_NO_MEMORY;
+    return damaged ? GCD_DAMAGED : GCD_LOADED;
 }
 
-static outcome load_columns(const gcd_extras *extras, const gcd_load_options *options, gcd_graph *graph)
+static gcd_load_outcome load_columns(const gcd_extras *extras, const gcd_load_options *options,
+                                     gcd_graph *graph)
 {
     ep_cursor in = cursor_of(&extras->columns);
     if (!gcd_unpack_columns(&in, (options->fields || options->addresses) && !options->facts_only, graph))
-        return NO_MEMORY;
-    return ep_cursor_ok(&in) ? LOADED : DAMAGED;
+        return GCD_NO_MEMORY;
+    return ep_cursor_ok(&in) ? GCD_LOADED : GCD_DAMAGED;
 }
 
 /* What can be added only once the nodes are there. */
-static outcome finish_nodes(decoding *pass, const gcd_load_options *options, ep_error *error)
+static gcd_load_outcome finish_nodes(decoding *pass)
 {
     const gcd_extras *extras = &pass->loading->layout.extras;
     gcd_graph *graph = pass->loading->graph;
-    outcome result = load_large_sizes(extras, graph);
-    if (result == LOADED && !pass->loading->is_survey)
+    gcd_load_outcome result = load_large_sizes(extras, graph);
+    if (result == GCD_LOADED && !pass->loading->is_survey)
         result = load_pairs(
             pass, &(node_run){0, graph->node_count, graph->node_types, graph->node_sizes, graph->first_edge});
-    if (result == LOADED && (ep_cursor_left(&pass->variants) > 0 || ep_cursor_left(&pass->weak_edges) > 0))
-        return DAMAGED;
-    return result == LOADED && options->fields && extras->edge_fields.size
-               ? load_edge_fields(pass->loading, options, error)
-               : result;
+    bool has_leftovers = ep_cursor_left(&pass->variants) > 0 || ep_cursor_left(&pass->weak_edges) > 0;
+    return result == GCD_LOADED && has_leftovers ? GCD_DAMAGED : result;
 }
 
 bool gcd_load_graph(gcd_loading *loading, const gcd_load_options *options, ep_error *error)
@@ -619,20 +435,24 @@ bool gcd_load_graph(gcd_loading *loading, const gcd_load_options *options, ep_er
                      .whole_lock = PTHREAD_MUTEX_INITIALIZER,
                      .variants = cursor_of(&layout->extras.variant_nodes),
                      .weak_edges = cursor_of(&layout->extras.weak_edges)};
-    outcome columns = load_columns(&layout->extras, options, graph);
-    if (!load_nodes(&pass, options, error))
-        return false;
-    outcome result = load_field_names(&layout->extras.field_names, graph);
-    if (result == LOADED)
-        result = finish_nodes(&pass, options, error);
-    if (result == LOADED)
-        result = columns;
-    if (result == DAMAGED) {
+    gcd_field_loading edge_fields;
+    gcd_field_loading_start(&edge_fields, layout, options);
+    gcd_load_outcome columns = load_columns(&layout->extras, options, graph);
+    gcd_load_outcome result = load_nodes(&pass, options, error)
+                                  ? load_field_names(&layout->extras.field_names, graph)
+                                  : GCD_UNREADABLE;
+    if (result == GCD_LOADED)
+        result = finish_nodes(&pass);
+    gcd_load_outcome fields =
+        gcd_field_loading_finish(&edge_fields, result == GCD_LOADED ? loading : NULL, error);
+    if (result == GCD_LOADED)
+        result = fields == GCD_LOADED ? columns : fields;
+    if (result == GCD_DAMAGED) {
         gcd_columns_free(&graph->columns);
         ep_error_set(&layout->extension_fault, EP_E_MALFORMED, "does not fit the graph");
         ep_id_map_free(&graph->weak_table_edges);
         free(graph->edge_fields);
         graph->edge_fields = NULL;
     }
-    return result == NO_MEMORY ? ep_fail_memory(error, "the dump's extension") : result != UNREADABLE;
+    return result == GCD_NO_MEMORY ? ep_fail_memory(error, "the dump's extension") : result != GCD_UNREADABLE;
 }

@@ -28,6 +28,29 @@ typedef struct gcd_loading {
     bool is_survey;
 } gcd_loading;
 
+typedef enum gcd_load_outcome {
+    GCD_LOADED,
+    GCD_DAMAGED, /* In the extension. */
+    GCD_NO_MEMORY,
+    GCD_UNREADABLE, /* The error says why. */
+} gcd_load_outcome;
+
+typedef struct gcd_field_loading {
+    const gcd_layout *layout; /* NULL if there are no fields to load. */
+    gcd_side_task task;
+    uint32_t *fields; /* NULL if they are only checked. */
+    uint64_t count, greatest;
+    gcd_load_outcome result;
+    ep_error error;
+} gcd_field_loading;
+
+/* Decodes the edges' fields meanwhile, if the options ask for them. */
+void gcd_field_loading_start(gcd_field_loading *loading, const gcd_layout *layout,
+                             const gcd_load_options *options);
+/* Checks them against the graph that has been loaded, and hands them to it. NULL drops them. */
+gcd_load_outcome gcd_field_loading_finish(gcd_field_loading *loading, const gcd_loading *nodes,
+                                          ep_error *error);
+
 /* Fills the graph but for its types, and the sums in file_types. Damage in the extension is no failure, but
  * sets layout.extension_fault. */
 bool gcd_load_graph(gcd_loading *loading, const gcd_load_options *options, ep_error *error);
