@@ -22,8 +22,7 @@
 #include "eventpipe/events/profiler_events.h"
 #include "gcdump/base/remedies.h"
 #include "gcdump/base/units.h"
-#include "gcdump/collect/earlier_sessions.h"
-#include "gcdump/collect/rundown.h"
+#include "gcdump/collect/sessions.h"
 #include "gcdump/heap/survivors.h"
 #include "gcdump/process/memory_room.h"
 #include "gcdump/sources/assemblies/loaded.h"
@@ -301,8 +300,8 @@ static progress progress_of(gcd_sampler *sampler)
 {
     pthread_mutex_lock(&sampler->lock);
     gcd_added_pauses pauses = gcd_survival_pauses(sampler->survival);
-    progress now = {.pause_ns = gcd_minus(gcd_whole_amount((double)pauses.total * sampler->ns_per_tick),
-                                          sampler->counted_pause_ns),
+    progress now = {.pause_ns = ep_minus(gcd_whole_amount((double)pauses.total * sampler->ns_per_tick),
+                                         sampler->counted_pause_ns),
                     .longest_pause_ns = gcd_whole_amount((double)pauses.longest * sampler->ns_per_tick),
                     .is_open = {sampler->streams[MOVES].socket >= 0, sampler->streams[SAMPLES].socket >= 0},
                     .spent_ns = sampler->spent_ns,
@@ -369,7 +368,7 @@ static bool stop_stream(gcd_sampler *sampler, size_t which, ep_error *error)
  * following gets half of what the dump leaves of the limit, and ends when one more pause would not fit. */
 static bool may_follow(const gcd_sampler *sampler, const progress *now)
 {
-    uint64_t left = gcd_minus(gcd_max_pause(sampler->target->poller.options), sampler->terms.dump_pause_ns);
+    uint64_t left = ep_minus(gcd_max_pause(sampler->target->poller.options), sampler->terms.dump_pause_ns);
     uint64_t next = MAX(now->longest_pause_ns, sampler->terms.object_count * LISTING_NS_PER_OBJECT);
     return now->pause_ns + next <= left / 2;
 }

@@ -13,7 +13,7 @@
 #include <xxhash.h>
 
 #include "eventpipe/base/search.h"
-#include "gcdump/heap/packed_tables.h"
+#include "gcdump/heap/packing.h"
 
 #define MAX_ITEMS (1U << 24)
 

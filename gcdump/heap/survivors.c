@@ -7,7 +7,7 @@
 
 #include <stdlib.h>
 
-#include "gcdump/heap/packed_tables.h"
+#include "gcdump/heap/packing.h"
 
 #define MAX_ITEMS (1U << 17) /* Of each kind. More than we write. */
 #define MAX_DEPTH 128U

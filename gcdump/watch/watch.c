@@ -437,7 +437,7 @@ static gcd_outlook note_reading(run *now)
     now->readings[0] = (reading){now->schedule.started_ns, now->charge, now->our_part};
     const reading *oldest = &now->readings[MIN(now->dump_count, RATE_DUMPS) - 1];
     return gcd_outlook_of(now->schedule.limit_bytes,
-                          gcd_minus(oldest->charge + now->our_part, oldest->our_part), now->charge,
+                          ep_minus(oldest->charge + now->our_part, oldest->our_part), now->charge,
                           (now->readings->time_ns - oldest->time_ns) / EP_MILLISECOND_NS);
 }
 

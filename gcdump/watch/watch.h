@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 #include "eventpipe/base/error.h"
-#include "gcdump/analysis/fleet/judgement.h"
+#include "gcdump/analysis/fleet/fleet.h"
 #include "gcdump/collect/collect.h"
 
 /* When a watch takes its next dump. Times are those of ep_now_ns. The level is the process's RSS or, for a

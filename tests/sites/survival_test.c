@@ -7,7 +7,7 @@
 #include "eventpipe/events/gc_events.h"
 #include "eventpipe/nettrace/writer.h"
 #include "gcdump/analysis/sites/program.h"
-#include "gcdump/heap/packed_tables.h"
+#include "gcdump/heap/packing.h"
 #include "gcdump/sources/trace/survival.h"
 #include "tests/sites/evidence.h"
 

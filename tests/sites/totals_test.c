@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "gcdump/analysis/sites/program.h"
-#include "gcdump/sources/trace/frame_names.h"
+#include "gcdump/sources/trace/methods.h"
 #include "tests/mono/mono_host.h"
 #include "tests/sites/evidence.h"
 

@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <xxhash.h>
 
-#include "gcdump/heap/packed_tables.h"
+#include "gcdump/heap/packing.h"
 #include "gcdump/heap/state.h"
 #include "gcdump/sources/assemblies/loaded.h"
-#include "gcdump/sources/trace/frame_names.h"
+#include "gcdump/sources/trace/methods.h"
 
 #define MAX_SETUP_DEPTH 3
 #define UNIT_SIZE 8U

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 
 #include "gcdump/analysis/runtimes/dotnet_tasks.h"
-#include "gcdump/analysis/runtimes/scopes.h"
+#include "gcdump/analysis/runtimes/names.h"
 #include "gcdump/analysis/sites/search.h"
-#include "gcdump/sources/trace/frame_names.h"
+#include "gcdump/sources/trace/methods.h"
 
 #define MAX_TYPES 16U
 #define MAX_HOLDERS 64U

@@ -2,7 +2,7 @@
  * running, and the code says which of their statements kept the object: seldom the one that allocated it. */
 #include <stdlib.h>
 
-#include "eventpipe/events/event.h"
+#include "eventpipe/events/event_type.h"
 #include "gcdump/analysis/sites/search.h"
 
 /* Points for a statement, on top of what the code says for it. */

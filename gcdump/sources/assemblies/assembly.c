@@ -11,7 +11,7 @@
 #include "eventpipe/base/io.h"
 #include "eventpipe/base/text.h"
 #include "gcdump/heap/facts.h"
-#include "gcdump/heap/packed_tables.h"
+#include "gcdump/heap/packing.h"
 
 #define BASE UINT64_C(0x10000)
 #define MAX_INFLATED (64U << 20)
@@ -140,7 +140,7 @@ static bool is_attribute(const gcd_metadata *assembly, uint32_t row, const char 
                    : gcd_metadata_cell(assembly, GCD_MEMBER_REF, constructor >> 3, GCD_MEMBER_PARENT) >> 3;
     uint8_t storage[64];
     ep_buffer found = ep_buffer_over(storage, sizeof storage);
-    return gcd_metadata_text(assembly, is_defined ? GCD_TYPE_DEF : GCD_TYPE_REF, type, GCD_TYPE_NAME,
+    return gcd_metadata_text(assembly, is_defined ? GCD_TYPE_DEF : GCD_TYPE_REF, type, GCD_TYPE_NAME_COLUMN,
                              &found) &&
            found.size == strlen(name) && memcmp(storage, name, found.size) == 0;
 }

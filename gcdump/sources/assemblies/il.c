@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "eventpipe/base/search.h"
-#include "gcdump/heap/packed_tables.h"
+#include "gcdump/heap/packing.h"
 #include "gcdump/sources/assemblies/assembly.h"
 
 enum {
@@ -109,7 +109,7 @@ static void put_type_name(const gcd_metadata *metadata, uint32_t token, ep_buffe
     ep_buffer_put(out, ".", out->size > start);
     while (count--) {
         start = out->size;
-        (void)gcd_metadata_text(metadata, table, rows[count], GCD_TYPE_NAME, out);
+        (void)gcd_metadata_text(metadata, table, rows[count], GCD_TYPE_NAME_COLUMN, out);
         const uint8_t *arity = out->size > start ? memchr(out->bytes + start, '`', out->size - start) : NULL;
         if (arity)
             out->size = (size_t)(arity - out->bytes);

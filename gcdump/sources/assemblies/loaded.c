@@ -14,7 +14,7 @@
 
 #include "eventpipe/base/io.h"
 #include "gcdump/heap/facts.h"
-#include "gcdump/heap/packed_tables.h"
+#include "gcdump/heap/packing.h"
 #include "gcdump/process/procfs.h"
 #include "gcdump/process/root.h"
 #include "gcdump/sources/assemblies/assembly.h"
@@ -364,9 +364,19 @@ static bool attach(survey *s, gcd_columns *columns)
     return finish(s);
 }
 
+static bool attach_from_memory(survey *s, gcd_columns *columns)
+{
+    const gcd_memory_source *source = gcd_space_source(s->memory);
+    for (size_t i = 0, count = start(s) ? source->mapping_count : 0; i < count; i++)
+        add_mapping(s, &source->mappings[i]);
+    return attach(s, columns);
+}
+
 bool gcd_attach_code_of_process(pid_t pid, gcd_address_space *memory, uint64_t room, gcd_columns *columns)
 {
     survey s = {.pid = pid, .memory = memory, .limit = MIN(room / ROOM_PER_DIGEST, MAX_DIGEST)};
+    if (memory)
+        return attach_from_memory(&s, columns);
     char *maps = start(&s) ? gcd_read_text(NULL, "/proc/%d/maps", (int)pid) : NULL, *rest = maps;
     for (char *line; (line = strsep(&rest, "\n"));) {
         gcd_maps_line parsed;
@@ -382,10 +392,7 @@ bool gcd_attach_code_of_process(pid_t pid, gcd_address_space *memory, uint64_t r
 bool gcd_attach_code_of_core(gcd_address_space *memory, const char *sysroot, gcd_columns *columns)
 {
     survey s = {.sysroot = sysroot, .trusts_host = true, .limit = MAX_DIGEST, .memory = memory};
-    const gcd_memory_source *source = gcd_space_source(memory);
-    for (size_t i = 0, count = start(&s) ? source->mapping_count : 0; i < count; i++)
-        add_mapping(&s, &source->mappings[i]);
-    return attach(&s, columns);
+    return attach_from_memory(&s, columns);
 }
 
 void gcd_complete_module(const gcd_module *module, const gcd_module *entry, const char *sysroot,

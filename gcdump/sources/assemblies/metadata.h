@@ -33,7 +33,7 @@ typedef enum gcd_table {
 enum {
     GCD_MODULE_MVID = 2,
     GCD_TYPE_REF_SCOPE = 0,
-    GCD_TYPE_NAME = 1,
+    GCD_TYPE_NAME_COLUMN = 1,
     GCD_TYPE_NAMESPACE = 2,
     GCD_TYPE_DEF_FIELDS = 4,
     GCD_TYPE_DEF_METHODS = 5,

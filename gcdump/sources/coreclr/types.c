@@ -336,7 +336,7 @@ static bool write_own_name(const gcd_metadata *metadata, gcd_table table, uint32
     if (out->size > start)
         ep_buffer_u8(out, '.');
     start = out->size;
-    return gcd_metadata_text(metadata, table, row, GCD_TYPE_NAME, out) && out->size > start;
+    return gcd_metadata_text(metadata, table, row, GCD_TYPE_NAME_COLUMN, out) && out->size > start;
 }
 
 /* Reflection puts a backslash before the characters of its own syntax. */

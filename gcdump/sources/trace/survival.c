@@ -12,7 +12,7 @@
 
 #include "eventpipe/base/search.h"
 #include "eventpipe/events/code_events.h"
-#include "eventpipe/events/event.h"
+#include "eventpipe/events/event_type.h"
 #include "eventpipe/events/gc_events.h"
 #include "gcdump/base/units.h"
 #include "gcdump/heap/types.h"
@@ -268,8 +268,8 @@ static void measure(pause_meter *meter, const waiting *event)
         meter->last_run = event->timestamp;
     } else if (event->event_id == ep_heap_events[EP_RESTART_BEGIN].id && meter->first_run) {
         uint64_t pause = meter->suspended && !meter->has_collection
-                             ? gcd_minus(event->timestamp, meter->suspended)
-                             : gcd_minus(meter->last_run, meter->first_run);
+                             ? ep_minus(event->timestamp, meter->suspended)
+                             : ep_minus(meter->last_run, meter->first_run);
         *meter = (pause_meter){.added = {meter->added.total + pause, MAX(meter->added.longest, pause)}};
     }
 }
