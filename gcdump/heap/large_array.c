@@ -26,6 +26,12 @@ void *gcd_large_array(size_t count, size_t item_size)
     return array;
 }
 
+void *gcd_large_array_fit(void *array, size_t count, size_t item_size)
+{
+    void *fitted = array ? realloc(array, (count ? count : 1) * item_size) : NULL;
+    return fitted ? fitted : array;
+}
+
 /* A kernel before 5.14 refuses the advice, which leaves the faults to the caller. */
 static void populate(void *argument)
 {

@@ -10,6 +10,8 @@
 /* Zeroed, for free(); NULL only when out of memory. A large one asks for huge pages, which spare most
  * page faults and TLB misses. */
 void *gcd_large_array(size_t count, size_t item_size);
+/* Gives back the room past `count` items, if it can. NULL stays NULL. */
+void *gcd_large_array_fit(void *array, size_t count, size_t item_size);
 
 typedef struct gcd_prefault {
     void *const *arrays;

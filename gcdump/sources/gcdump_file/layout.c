@@ -535,7 +535,7 @@ void gcd_layout_free(gcd_layout *layout)
 
 bool gcd_hash_file(XXH3_state_t *state, int fd, uint64_t start, uint64_t end, ep_error *error)
 {
-    uint8_t bytes[128 << 10];
+    uint8_t bytes[64 << 10];
     for (size_t size; start < end; start += size) {
         size = (size_t)MIN(end - start, sizeof bytes);
         if (!gcd_file_fetch(fd, start, bytes, size, error))

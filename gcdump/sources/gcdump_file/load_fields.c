@@ -181,7 +181,8 @@ gcd_load_outcome gcd_field_loading_finish(gcd_field_loading *loading, const gcd_
             result = nodes->is_survey ? GCD_DAMAGED : put_in_node_order(loading, nodes->graph);
     }
     if (nodes && result == GCD_LOADED)
-        nodes->graph->edge_fields = loading->fields;
+        nodes->graph->edge_fields =
+            gcd_large_array_fit(loading->fields, nodes->graph->edge_count, sizeof *loading->fields);
     else
         free(loading->fields);
     if (nodes && result == GCD_UNREADABLE && error)

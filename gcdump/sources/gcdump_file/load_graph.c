@@ -384,9 +384,7 @@ static bool load_nodes(decoding *pass, const gcd_load_options *options, ep_error
         return ok;
 
     graph->first_edge[graph->node_count] = graph->edge_count;
-    gcd_node *fitted = realloc(graph->edge_targets, ((size_t)graph->edge_count + 1) * sizeof *fitted);
-    if (fitted)
-        graph->edge_targets = fitted;
+    graph->edge_targets = gcd_large_array_fit(graph->edge_targets, graph->edge_count, sizeof(gcd_node));
     return true;
 }
 

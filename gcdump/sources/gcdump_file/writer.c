@@ -268,7 +268,7 @@ static bool put_hashed(gcd_file_writer *writer, const void *bytes, size_t size, 
 
 static bool put_copy(gcd_file_writer *writer, int fd, uint64_t size, bool is_hashed, ep_error *error)
 {
-    uint8_t bytes[128 << 10];
+    uint8_t bytes[64 << 10];
     for (uint64_t done = 0; done < size; done += sizeof bytes) {
         size_t part = (size_t)MIN(size - done, sizeof bytes);
         if (!gcd_file_fetch(fd, done, bytes, part, error) ||
