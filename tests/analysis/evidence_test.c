@@ -4,6 +4,8 @@
 #include "gcdump/sources/load.h"
 #include "tests/analysis/heaps.h"
 
+#define FRAME "System.Runtime.CompilerServices.Continuation"
+
 typedef void filler(sketch *heap, size_t round);
 
 static const char *dumps[3];
@@ -23,6 +25,20 @@ static void attach_other_mappings(gcd_graph *graph, uint64_t bytes)
     gcd_parts_put(parts, GCD_PART_RSS, NULL, bytes);
     gcd_parts_put(parts, GCD_PART_OTHER, GCD_PART_RSS, bytes);
     require(gcd_parts_attach(parts, &graph->columns, GCD_PARTS_ATTACHMENT));
+}
+
+static const char *const *frame_methods; /* Given to the runtime's own async frames in turn, or NULL. */
+
+static void name_frames(gcd_graph *graph)
+{
+    gcd_text_column *column = gcd_add_text_column(&graph->columns, GCD_COLUMN_METHOD);
+    size_t turn = 0;
+    for (gcd_node node = 0; node < graph->node_count; node++) {
+        if (strcmp(gcd_node_type(graph, node)->name, FRAME) != 0)
+            continue;
+        require(gcd_text_column_set(column, node, frame_methods[turn]));
+        turn = frame_methods[turn + 1] ? turn + 1 : 0;
+    }
 }
 
 static void set_state(gcd_state state)
@@ -47,6 +63,8 @@ static const char *dump_of(filler *fill, size_t round)
                                       .owners = owners,
                                       .owner_count = owner_count},
                         gcd_add_attachment(&graph->columns, GCD_NATIVE_ATTACHMENT));
+    if (frame_methods)
+        name_frames(graph);
     if (other_step)
         attach_other_mappings(graph, other_step * round);
     if (counts_the_dead)
@@ -689,18 +707,50 @@ static void runtime_async_frames(sketch *heap, size_t round)
     for (size_t i = 0; i < 300 * round; i++) {
         wait = add_way(heap, wait, "System.Threading.SemaphoreSlim+TaskNode");
         add_way(heap, wait,
-                "System.Runtime.CompilerServices.RuntimeAsyncTaskContinuation "
-                "System.Runtime.CompilerServices.Continuation App.Basket");
+                "System.Runtime.CompilerServices.RuntimeAsyncTaskContinuation " FRAME " " FRAME " " FRAME
+                " App.Basket");
     }
 }
 
 TEST(methods_that_the_runtime_itself_suspends_hang_like_others)
 {
-    assert_string_equal(text_member(only(verdict_on(runtime_async_frames), "suspects"), "pattern"),
-                        "hung-async");
+    json_t *unnamed = only(verdict_on(runtime_async_frames), "suspects");
+    assert_string_equal(text_member(unnamed, "pattern"), "hung-async");
+    frame_methods =
+        WORDS("System.Threading.SemaphoreSlim.WaitAsync", "App.Stock.Reserve", "App.Shop.Checkout");
+    json_t *named = only(verdict_on(runtime_async_frames), "suspects");
+    frame_methods = NULL;
+    assert_string_equal(text_member(named, "heading"), "async method App.Stock.Reserve");
+    assert_string_equal(text_member(named, "pattern"), "hung-async");
 }
 
-TEST_MAIN(CASE(a_list_of_structs_is_found_by_its_items_between_two_doublings),
+static gcd_node librarys_table(sketch *heap, const char *name)
+{
+    return add_way(
+        heap, sketch_static(heap, text_of("Microsoft.%s.Instance", name)),
+        text_of("Microsoft.%s System.Collections.Generic.Dictionary<%s> Entry<%s>[]", name, name, name));
+}
+
+/* Some activations are reached another way, so only the tables' entries are equally many. */
+static void grains_in_two_tables(sketch *heap, size_t round)
+{
+    gcd_node activations = librarys_table(heap, "Activations"), directory = librarys_table(heap, "Directory");
+    for (size_t i = 0; i < 600 * round; i++) {
+        gcd_node node = add_way(heap, activations, "System.Collections.Generic.Node<Activation>");
+        if (i % 8)
+            sketch_object(heap, node, "Microsoft.Activation", 1500);
+        sketch_object(heap, directory, "Microsoft.GrainInfo", 200);
+    }
+}
+
+TEST(what_a_library_notes_in_two_tables_is_one_suspect)
+{
+    assert_string_equal(text_member(only(verdict_on(grains_in_two_tables), "suspects"), "type"),
+                        "Microsoft.Activation");
+}
+
+TEST_MAIN(CASE(what_a_library_notes_in_two_tables_is_one_suspect),
+          CASE(a_list_of_structs_is_found_by_its_items_between_two_doublings),
           CASE(unexamined_mappings_that_grow_with_such_objects_are_not_told_apart_from_malloc),
           CASE(what_a_few_more_threads_of_the_pool_bring_is_bounded_but_not_what_very_many_do),
           CASE(a_few_of_a_librarys_objects_that_only_a_stack_reaches_are_a_suspect_only_in_a_collection),
