@@ -208,12 +208,13 @@ TEST(a_damaged_byte_has_the_same_outcome_without_the_graph_even_under_a_good_che
 {
     size_t size, refused = 0, doubted = 0;
     char *bytes = read_whole_file(saved(random_heap(60, 140, true)), &size);
-    for (size_t at = 0; at < size * 2; at++) {
-        const int flip = at < size ? 0x20 : 0x81;
-        bytes[at % size] = (char)(bytes[at % size] ^ flip);
+    for (size_t round = 0; round < size * 2; round++) {
+        const size_t at = round / 2;
+        const int flip = round % 2 ? 0x20 : 0x81;
+        bytes[at] = (char)(bytes[at] ^ flip);
         int fd = memory_file(bytes, size);
-        bytes[at % size] = (char)(bytes[at % size] ^ flip);
-        if (at % 8 != 0)
+        bytes[at] = (char)(bytes[at] ^ flip);
+        if (round % 7 != 0)
             mend_checksum(fd);
         const char *whole = outcome_of_loading(fd, false), *surveyed = outcome_of_loading(fd, true);
         close(fd);

@@ -15,13 +15,16 @@ record() {
     hung) start_target dotnet build/dotnet/AppHeap/AppHeap.dll 1000 "$2" ;;
     *) die "HEAPS names shop, app and hung, not $1" ;;
     esac
+    measure collect "$gcdump" collect -p "$target" --values -o "$work/values.gcdump"
     for dump in "${dumps[@]}"; do
         measure collect "$gcdump" collect -p "$target" -o "$dump"
         echo grow >&3
         read -r _ <&4
     done
+    measure collect "$gcdump" collect -p "$target" --trace-only -o "$work/trace.nettrace"
     stop_target
-    sync "${dumps[@]}"
+    measure collect "$gcdump" convert "$work/trace.nettrace" -o "$work/converted.gcdump"
+    sync "$work"/*.gcdump "$work/trace.nettrace"
 }
 
 # time_job LABEL PROGRAM [ARGUMENT...]
@@ -49,11 +52,15 @@ time_commands() {
     time_job tree "$gcdump" tree "$first"
     time_job paths "$gcdump" paths "$first" --type System.String
     time_job inspect "$gcdump" inspect "$first" --type System.String
+    time_job strings "$gcdump" strings "$work/values.gcdump"
     time_job async "$gcdump" async "$first"
     time_job query "$gcdump" query "$first" --format csv 'SELECT count(*) AS n, type FROM objects GROUP BY type ORDER BY n DESC'
     time_job diff "$gcdump" diff "${dumps[@]:0:2}"
     time_job 'leaks on three' "$gcdump" leaks "${dumps[@]}"
     time_job html "$gcdump" html "$first" -o "$work/output"
+    time_job events "$gcdump" events "$work/trace.nettrace" --summary
+    time_job convert "$gcdump" convert "$work/trace.nettrace" -o "$work/output"
+    time_job 'info on its result' "$gcdump" info "$work/converted.gcdump"
     for format in folded msgpack heapsnapshot sqlite; do
         time_job "export $format" "$gcdump" export "$first" --to "$format" -o "$work/output"
     done
@@ -76,4 +83,5 @@ for heap in ${HEAPS:-app:25000 shop:9000000 app:9000000 hung:1000000}; do
     record "${heap%:*}" "${heap#*:}"
     time_commands
     time_library
+    rm "$work"/*.gcdump "$work/trace.nettrace"
 done

@@ -129,9 +129,10 @@ static bool sort_bin(const edge_bin *bin, uint32_t target_count, sorted_bin *sor
  * there. That shortens the climb.
  *  - Otherwise the edge is kept as it is. */
 
+#define SHORT_LOOK_AHEAD ((size_t)8)
+
 enum {
     LOOK_AHEAD = 32,
-    SHORT_LOOK_AHEAD = 8,
     FEW_EDGES = 4,
     NEAR_EDGES = 4096,
     BATCH_SIZE = 1 << 17,
