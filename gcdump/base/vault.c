@@ -52,6 +52,11 @@ typedef struct codec {
     uint8_t packed[GCD_VAULT_BLOCK];
 } codec;
 
+/* When a unit was last loaded, and last looked at through a window: 1 plus the count of such, or 0. */
+typedef struct history {
+    _Atomic uint32_t loaded, looked_at;
+} history;
+
 struct gcd_vault {
     uint64_t memory_bytes;
     char *folder;
@@ -69,7 +74,8 @@ struct gcd_vault {
     size_t size, unit; /* The size is a multiple of the unit. */
     atomic_int failure;
     size_t slot_count;
-    atomic_size_t loads;
+    _Atomic uint32_t loads, looks;
+    history *histories;
     _Atomic(uint8_t *) slots[MOST_UNITS]; /* The units in the cache. */
 };
 
@@ -113,6 +119,7 @@ void gcd_vault_close(gcd_vault *vault)
     if (vault->fd >= 0)
         close(vault->fd);
     pthread_mutex_destroy(&vault->lock);
+    free(vault->histories);
     free(vault->slabs);
     free(vault->blocks);
     free(vault->folder);
@@ -141,11 +148,14 @@ static void shift_pointers(uint64_t *words, uint64_t address, uint32_t sign)
     uint32_t shift = (uint32_t)address * sign, high = (uint32_t)(address >> 32);
     if (high == 0) /* Small numbers would pass for pointers. */
         return;
-    for (size_t i = 0; i < BLOCK_WORDS; i++, shift += 8 * sign) {
-        uint32_t halves[2];
-        memcpy(halves, &words[i], sizeof halves);
-        halves[0] += shift & -(uint32_t)(halves[1] == high);
-        memcpy(&words[i], halves, sizeof halves);
+    /* Two words at a time, as their four halves. */
+    typedef uint32_t halves __attribute__((vector_size(16)));
+    halves shifts = {shift, 0, shift + 8 * sign, 0}, step = {16 * sign, 0, 16 * sign, 0};
+    for (size_t i = 0; i < BLOCK_WORDS; i += 2, shifts += step) {
+        halves both;
+        memcpy(&both, &words[i], sizeof both);
+        both += shifts & (halves)((halves){both[1], both[1], both[3], both[3]} == high);
+        memcpy(&words[i], &both, sizeof both);
     }
 }
 
@@ -304,26 +314,46 @@ static bool unpack(const gcd_vault *vault, codec *own, block kept, uint64_t *wor
     return true;
 }
 
+static void unpack_blocks(gcd_vault *vault, size_t offset, size_t size, uint64_t *words)
+{
+    codec *own = take_codec(vault);
+    for (size_t i = offset / GCD_VAULT_BLOCK; i < (offset + size) / GCD_VAULT_BLOCK;
+         i++, words += BLOCK_WORDS) {
+        bool is_kept = i < vault->block_count && vault->blocks[i].size;
+        errno = EIO;
+        if (is_kept && unpack(vault, own, vault->blocks[i], words))
+            continue;
+        if (is_kept)
+            vault->failure = errno;
+        memset(words, 0, GCD_VAULT_BLOCK);
+    }
+    own->is_taken = false;
+}
+
 /* Two threads may load one unit, or one may evict what another has just loaded. Either only costs time. */
 static bool load_unit(gcd_vault *vault, size_t offset)
 {
     uint64_t *fresh = map(NULL, vault->unit, PROT_READ | PROT_WRITE, MAP_POPULATE);
     if (fresh == MAP_FAILED)
         return false;
-    codec *own = take_codec(vault);
-    size_t first = offset / GCD_VAULT_BLOCK,
-           end = MIN(first + vault->unit / GCD_VAULT_BLOCK, vault->block_count);
-    for (size_t i = first; i < end; i++) {
-        errno = EIO;
-        if (vault->blocks[i].size && !unpack(vault, own, vault->blocks[i], fresh + (i - first) * BLOCK_WORDS))
-            vault->failure = errno;
-    }
-    own->is_taken = false;
+    unpack_blocks(vault, offset, vault->unit, fresh);
     uint8_t *place = vault->view + offset;
     if (mremap(fresh, vault->unit, vault->unit, MREMAP_MAYMOVE | MREMAP_FIXED, place) == MAP_FAILED)
         return false;
-    uint8_t *oldest = atomic_exchange(&vault->slots[vault->loads++ % vault->slot_count], place);
+    uint32_t load = vault->histories[offset / vault->unit].loaded = ++vault->loads;
+    uint8_t *oldest = atomic_exchange(&vault->slots[load % vault->slot_count], place);
     return !oldest || map(oldest, vault->unit, PROT_NONE, MAP_FIXED) != MAP_FAILED;
+}
+
+/* NULL unless the place is in a view. */
+static gcd_vault *vault_at(const void *place, size_t *offset)
+{
+    for (size_t i = 0; i < MOST_VAULTS; i++) {
+        gcd_vault *vault = vaults[i];
+        if (vault && (*offset = (uintptr_t)place - (uintptr_t)vault->view) < vault->size)
+            return vault;
+    }
+    return NULL;
 }
 
 /* A fault that is not ours happens again, and then meets whoever was there before us. */
@@ -331,12 +361,9 @@ static void handle_fault(int signal, siginfo_t *fault, void *context)
 {
     (void)context;
     int saved = errno;
-    bool handled = false;
-    for (size_t i = 0; i < MOST_VAULTS && !handled && fault->si_code > 0; i++) {
-        gcd_vault *vault = vaults[i];
-        size_t offset = vault ? (uintptr_t)fault->si_addr - (uintptr_t)vault->view : 0;
-        handled = vault && offset < vault->size && load_unit(vault, offset - offset % vault->unit);
-    }
+    size_t offset;
+    gcd_vault *vault = fault->si_code > 0 ? vault_at(fault->si_addr, &offset) : NULL;
+    bool handled = vault && load_unit(vault, offset - offset % vault->unit);
     if (!handled)
         sigaction(signal, &earlier_action, NULL);
     if (fault->si_code <= 0)
@@ -372,7 +399,8 @@ const uint8_t *gcd_vault_view(gcd_vault *vault, size_t size, size_t cache_size, 
         vault->unit *= 2;
     vault->slot_count = cache_size / vault->unit + 1;
     vault->size = (size / vault->unit + 1) * vault->unit;
-    void *view = has_codecs ? map(NULL, vault->size, PROT_NONE, 0) : MAP_FAILED;
+    vault->histories = calloc(vault->size / vault->unit, sizeof *vault->histories);
+    void *view = has_codecs && vault->histories ? map(NULL, vault->size, PROT_NONE, 0) : MAP_FAILED;
     vault->view = view == MAP_FAILED ? NULL : view;
     if (vault->view && watch_faults(vault))
         return vault->view;
@@ -384,4 +412,35 @@ bool gcd_vault_check(const gcd_vault *vault, ep_error *error)
 {
     errno = vault ? vault->failure : 0;
     return errno == 0 || ep_fail_errno(error, "cannot read back the process's memory that was kept on disk");
+}
+
+/* A unit that is in the cache, or is wanted again so soon that it would be, is left to the view. */
+void gcd_window_move(gcd_vault_window *window, const uint8_t *place)
+{
+    size_t offset;
+    gcd_vault *vault = window->vault = vault_at(place, &offset);
+    if (!vault)
+        return;
+    history *past = &vault->histories[offset / vault->unit];
+    uint32_t look = ++vault->looks, last_look = atomic_exchange(&past->looked_at, look), load = past->loaded;
+    if ((load && vault->loads - load < vault->slot_count) ||
+        (last_look && look - last_look < vault->slot_count))
+        window->vault = NULL;
+    window->offset = offset - offset % GCD_VAULT_BLOCK;
+    memset(window->is_filled, 0, sizeof window->is_filled);
+}
+
+const uint8_t *gcd_window_read(gcd_vault_window *window, const uint8_t *place, uint64_t size)
+{
+    size_t start =
+        window->vault ? (uintptr_t)place - (uintptr_t)window->vault->view - window->offset : SIZE_MAX;
+    if (start >= sizeof window->words || size > sizeof window->words - start)
+        return place;
+    for (size_t i = start / GCD_VAULT_BLOCK; i * GCD_VAULT_BLOCK < start + size; i++) {
+        if (!window->is_filled[i])
+            unpack_blocks(window->vault, window->offset + i * GCD_VAULT_BLOCK, GCD_VAULT_BLOCK,
+                          window->words + i * BLOCK_WORDS);
+        window->is_filled[i] = true;
+    }
+    return (const uint8_t *)window->words + start;
 }

@@ -33,4 +33,19 @@ const uint8_t *gcd_vault_view(gcd_vault *vault, size_t size, size_t cache_size, 
 /* Fails if zeros were shown in place of bytes that could not be read back. Accepts NULL. */
 bool gcd_vault_check(const gcd_vault *vault, ep_error *error);
 
+/* One thread's own copy of a few blocks of a view. To look once at a block that is not in the cache costs a
+ * fraction as much this way. */
+#define GCD_WINDOW_BLOCKS 3U
+typedef struct gcd_vault_window {
+    gcd_vault *vault; /* NULL where the view will do. */
+    size_t offset;
+    bool is_filled[GCD_WINDOW_BLOCKS];
+    uint64_t words[GCD_WINDOW_BLOCKS * GCD_VAULT_BLOCK / 8];
+} gcd_vault_window;
+
+/* Makes it start with the block that holds `place`, which need not be in a view at all. */
+void gcd_window_move(gcd_vault_window *window, const uint8_t *place);
+/* The same bytes as at `place`: in the window until it is moved, or else there. */
+const uint8_t *gcd_window_read(gcd_vault_window *window, const uint8_t *place, uint64_t size);
+
 #endif

@@ -43,6 +43,7 @@ typedef struct marker {
     size_t unit; /* The one that it took last. */
     bool has_parked;
     size_t depth;
+    gcd_vault_window window;
     reference pending[REFERENCE_BATCH];
     uint64_t stack[STACK_SIZE]; /* Of addresses. An object waits once, when it is marked. */
 } marker;
@@ -246,6 +247,13 @@ static void scan_batch(marker *self)
         __builtin_prefetch(batch[i].bytes);
         __builtin_prefetch(batch[i].bytes + 40);
     }
+    for (size_t i = 0; self->window.vault && i < count; i++) {
+        const uint8_t *start = gcd_window_read(&self->window, batch[i].bytes, GCD_CLR_LENGTH_OFFSET + 8);
+        const gcd_shape *shape = gcd_shape_of(&self->objects->shapes, start);
+        batch[i].bytes = shape->slot_count
+                             ? gcd_window_read(&self->window, batch[i].bytes, gcd_object_size(shape, start))
+                             : start;
+    }
     for (size_t i = 0; i < count; i++)
         pending = scan(self, pending, batch[i]);
     follow_pending(self, pending);
@@ -289,6 +297,7 @@ static bool take_unit(marker *self, bool has_worked)
     if (!has_unit)
         return false;
     const gcd_clr_span *span = gcd_span_of_chunk(self->objects, self->unit * UNIT_CELLS / GCD_CHUNK_CELLS);
+    gcd_window_move(&self->window, span->bytes + gcd_word_offset(span, self->unit * UNIT_CELLS * 64));
     for (size_t cell = self->unit * UNIT_CELLS; cell < (self->unit + 1) * UNIT_CELLS; cell++)
         for (uint64_t bits = mark->waiting[cell] ? atomic_exchange(&mark->waiting[cell], 0) : 0; bits;
              bits &= bits - 1)
