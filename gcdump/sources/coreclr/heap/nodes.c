@@ -156,56 +156,49 @@ static uint32_t field_of_static(const lister *self, uint64_t slot)
     return field ? (uint32_t)*field : GCD_FIELD_NONE;
 }
 
-typedef enum listing {
-    SHORT,    /* The edges fit in the batch. */
-    COUNTING, /* Nothing is listed. */
-    IN_PARTS,
-} listing;
-
-/* Returns the next edge. Unless marking met a dangling reference, every target is a live object. */
-EP_INLINE uint32_t put_edge(lister *self, const gcd_objects *objects, listing how, uint32_t edge,
-                            uint64_t address, uint32_t field)
+/* Returns the next edge. If it `only_counts`, nothing is listed. Unless marking met a dangling reference,
+ * every target is a live object. */
+static inline uint32_t put_edge(lister *self, bool only_counts, uint32_t edge, uint64_t address,
+                                uint32_t field)
 {
+    const gcd_objects *objects = self->nodes->objects;
     if (objects->dangling_count && !gcd_live_object(objects, address))
         return edge;
-    const gcd_clr_span *span = gcd_span_at(objects, address);
-    if (how == COUNTING || !span)
-        return edge + (span != NULL);
-    if (how == IN_PARTS && edge == EDGE_BATCH) {
+    if (only_counts)
+        return edge + 1;
+    if (edge == EDGE_BATCH) {
         self->edge_count = edge;
         end_batch(self);
         edge = 0;
     }
-    uint64_t word = gcd_word_number(span, address);
-    __builtin_prefetch(&objects->cells[word / 64]);
-    self->words[edge] = word;
+    const gcd_clr_span *span = gcd_span_at(objects, address);
+    self->words[edge] = span ? gcd_word_number(span, address) : 0;
     self->fields[edge] = field;
+    __builtin_prefetch(&objects->cells[self->words[edge] / 64]);
     return edge + 1;
 }
 
-EP_INLINE uint32_t put_edges(lister *self, const gcd_objects *objects, listing how, uint32_t edge,
-                             gcd_seen object, uint64_t address)
+EP_INLINE uint32_t put_edges(lister *self, bool only_counts, uint32_t edge, gcd_seen object, uint64_t address)
 {
     const gcd_shape *shape = object.shape;
     size_t dependent_count = 0;
     const gcd_clr_dependent *dependents =
-        how != SHORT && shape->has_keys ? gcd_dependents_of(objects, address, &dependent_count) : NULL;
+        shape->has_keys ? gcd_dependents_of(self->nodes->objects, address, &dependent_count) : NULL;
     for (size_t i = 0; i < dependent_count; i++)
-        edge = put_edge(self, objects, how, edge, dependents[i].value, GCD_FIELD_NONE);
+        edge = put_edge(self, only_counts, edge, dependents[i].value, GCD_FIELD_NONE);
     if (shape->allocator)
-        edge = put_edge(self, objects, how, edge, shape->allocator, GCD_FIELD_NONE);
-    const uint32_t *fields = shape->fields;
-    bool may_hold_statics = shape->component_size && self->nodes->naming->static_fields.count;
+        edge = put_edge(self, only_counts, edge, shape->allocator, GCD_FIELD_NONE);
+    bool may_hold_statics = !only_counts && shape->component_size && self->nodes->naming->static_fields.count;
     uint32_t slot_count = shape->slot_count, step = shape->component_size;
     for (uint64_t at = 0, left = gcd_object_repeats(shape, object.bytes); left; left--, at += step) {
         for (uint32_t slot = 0; slot < slot_count; slot++) {
             uint64_t offset = at + shape->offsets[slot], target = gcd_word_at(object.bytes + offset);
             if (!target)
                 continue;
-            uint32_t field = fields ? fields[slot] : GCD_FIELD_NONE;
+            uint32_t field = shape->fields ? shape->fields[slot] : GCD_FIELD_NONE;
             if (may_hold_statics && field == GCD_FIELD_NONE)
                 field = field_of_static(self, address + offset);
-            edge = put_edge(self, objects, how, edge, target, field);
+            edge = put_edge(self, only_counts, edge, target, field);
         }
     }
     return edge;
@@ -218,51 +211,72 @@ static inline void put_node(lister *self, uint32_t type, uint64_t size, uint32_t
     self->first_edge[++self->node_count] = end_of_edges;
 }
 
-/* A record starts with its count of edges, so those are counted first. */
-static void put_long_object(lister *self, gcd_seen object, uint64_t address)
+/* Any object. A record starts with its count of edges, so those are counted first. */
+static void put_object(lister *self, gcd_seen object, uint64_t address)
 {
-    const gcd_objects *objects = self->nodes->objects;
-    uint32_t count = put_edges(self, objects, COUNTING, 0, object, address);
+    uint32_t count = put_edges(self, true, 0, object, address);
     if (count > MOST_SHORT_EDGES) {
         end_batch(self);
         self->is_part = true;
     }
     put_node(self, object.shape->graph_type, gcd_object_size(object.shape, object.bytes),
              self->edge_count + count);
-    self->edge_count = put_edges(self, objects, IN_PARTS, self->edge_count, object, address);
+    self->edge_count = put_edges(self, false, self->edge_count, object, address);
     if (self->is_part)
         end_batch(self);
     self->is_part = false;
 }
 
-static inline void put_object(lister *self, gcd_objects *objects, const gcd_clr_span *span, uint64_t offset)
+/* An object whose edges are just its few references, none of which dangles. */
+EP_INLINE void put_usual_object(lister *self, const gcd_objects *objects, gcd_seen object, uint32_t repeats)
 {
-    gcd_seen object = {span->bytes + offset, gcd_shape_of(&objects->shapes, span->bytes + offset)};
+    static const uint32_t no_fields[MOST_SHORT_EDGES];
     const gcd_shape *shape = object.shape;
-    size_t dependent_count = 0;
-    __builtin_prefetch(object.bytes + 2048);
-    if (self->node_count == NODE_BATCH || self->edge_count + MOST_SHORT_EDGES >= EDGE_BATCH)
-        end_batch(self);
-    if (shape->has_keys)
-        gcd_dependents_of(objects, span->start + offset, &dependent_count);
-    if (dependent_count ||
-        (uint64_t)gcd_object_repeats(shape, object.bytes) * shape->slot_count > MOST_SHORT_EDGES) {
-        put_long_object(self, object, span->start + offset);
-        return;
+    const gcd_cell *cells = objects->cells;
+    const uint32_t *fields = shape->fields ? shape->fields : no_fields, *offsets = shape->offsets;
+    size_t edge = self->edge_count, slot_count = shape->slot_count, step = shape->component_size;
+    for (const uint8_t *bytes = object.bytes; repeats; repeats--, bytes += step) {
+        for (size_t slot = 0; slot < slot_count; slot++) {
+            uint64_t target = gcd_word_at(bytes + offsets[slot]);
+            const gcd_clr_span *span = target ? gcd_span_at(objects, target) : NULL;
+            if (!span)
+                continue;
+            uint64_t word = gcd_word_number(span, target);
+            __builtin_prefetch(&cells[word / 64]);
+            self->words[edge] = word;
+            self->fields[edge++] = fields[slot];
+        }
     }
-    self->edge_count = put_edges(self, objects, SHORT, self->edge_count, object, span->start + offset);
-    put_node(self, shape->graph_type, gcd_object_size(shape, object.bytes), self->edge_count);
+    put_node(self, shape->graph_type, gcd_object_size(shape, object.bytes), (uint32_t)edge);
+    self->edge_count = (uint32_t)edge;
 }
 
 static void list_chunk(lister *self, size_t chunk)
 {
     gcd_objects *objects = self->nodes->objects;
     const gcd_clr_span span = *gcd_span_of_chunk(objects, chunk);
+    bool are_all_rare = objects->dangling_count > 0,
+         are_arrays_rare = self->nodes->naming->static_fields.count > 0;
     self->first_node = (gcd_node)(self->nodes->naming->group_count + objects->chunks[chunk].first_object);
     self->edges_before = (uint32_t)(self->nodes->naming->edge_count + objects->chunks[chunk].first_edge);
-    for (size_t cell = chunk * GCD_CHUNK_CELLS; cell < (chunk + 1) * GCD_CHUNK_CELLS; cell++)
-        for (uint64_t marks = objects->cells[cell].marks; marks; marks &= marks - 1)
-            put_object(self, objects, &span, gcd_word_offset(&span, gcd_first_word_of(cell, marks)));
+    for (size_t cell = chunk * GCD_CHUNK_CELLS; cell < (chunk + 1) * GCD_CHUNK_CELLS; cell++) {
+        for (uint64_t marks = objects->cells[cell].marks; marks; marks &= marks - 1) {
+            uint64_t offset = gcd_word_offset(&span, gcd_first_word_of(cell, marks));
+            __builtin_prefetch(span.bytes + offset + 2048);
+            gcd_shape *shape = gcd_shape_of(&objects->shapes, span.bytes + offset);
+            gcd_seen object = {span.bytes + offset, shape};
+            uint32_t repeats = gcd_object_repeats(shape, object.bytes);
+            if (self->node_count == NODE_BATCH || self->edge_count + MOST_SHORT_EDGES >= EDGE_BATCH)
+                end_batch(self);
+            if (are_all_rare || shape->allocator ||
+                (shape->has_keys && ep_id_map_find(&objects->first_dependents, span.start + offset)) ||
+                (are_arrays_rare && shape->component_size) ||
+                (uint64_t)repeats * shape->slot_count > MOST_SHORT_EDGES)
+                put_object(self, object, span.start + offset);
+            else
+                put_usual_object(self, objects, object, repeats);
+        }
+    }
     end_batch(self);
 }
 

@@ -7,7 +7,9 @@
 #include "gcdump/sources/coreclr/heap/objects.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
+#include "eventpipe/base/codec.h"
 #include "eventpipe/base/io.h"
 #include "eventpipe/base/search.h"
 #include "gcdump/base/pipeline.h"
@@ -15,7 +17,8 @@
 
 /* How far ahead of a gap the allocating thread's pointer may be: a context's usual size, and a bit. */
 #define ALLOCATION_REACH 8448U
-#define MAX_GAPS 1024U /* In one region. */
+#define LEAST_PAIRED_REGIONS 16U /* With fewer, threads would go without work. */
+#define MAX_GAPS 1024U           /* In one region. */
 
 bool gcd_memory_may_go_on(const gcd_memory_options *options, ep_error *error)
 {
@@ -88,33 +91,55 @@ typedef struct walking {
     gcd_objects *objects;
     const gcd_clr_span *span;
     gcd_clr_generation generation;
+    size_t context; /* The next to come, in the snapshot. */
     gcd_region_walk found;
     unsigned gap_count;
 } walking;
 
-/* Returns the offset of the first object that is not valid or does not end by `end`; or `end`. */
+/* In a stretch of a region, by offsets. As a local variable it stays in registers. */
+typedef struct cursor {
+    const uint8_t *bytes;
+    gcd_cell *cells;
+    uint64_t at, end;
+    uint64_t all_bytes, free_bytes;
+} cursor;
+
+static cursor cursor_at(const walking *walk, uint64_t at, uint64_t end)
+{
+    return (cursor){walk->span->bytes, walk->objects->cells + walk->span->first_word / 64, at, end, 0, 0};
+}
+
+/* False at the end, and at an object that is not valid or does not end by then. */
+EP_INLINE bool step(gcd_shapes *shapes, cursor *in)
+{
+    if (in->end - in->at < GCD_CLR_MIN_OBJECT_SIZE)
+        return false;
+    __builtin_prefetch(in->bytes + in->at + 2048);
+    const gcd_shape *shape = gcd_shape_of(shapes, in->bytes + in->at);
+    uint64_t size = shape ? gcd_object_size(shape, in->bytes + in->at) : UINT64_MAX;
+    if (!shape || size > in->end - in->at)
+        return false;
+    in->cells[in->at / 512].starts |= (uint64_t)!shape->is_free << in->at / 8 % 64;
+    in->all_bytes += size;
+    in->free_bytes += size & -(uint64_t)shape->is_free;
+    in->at += gcd_object_stride(size);
+    return true;
+}
+
+/* Returns where it stands. */
+static uint64_t end_cursor(walking *walk, cursor done)
+{
+    walk->found.object_bytes += done.all_bytes - done.free_bytes;
+    walk->found.free_bytes += done.free_bytes;
+    return done.at;
+}
+
 static uint64_t walk_objects(walking *walk, uint64_t at, uint64_t end)
 {
-    gcd_shapes *shapes = &walk->objects->shapes;
-    gcd_cell *cells = walk->objects->cells + walk->span->first_word / 64;
-    const uint8_t *bytes = walk->span->bytes;
-    uint64_t total = 0;
-    while (end - at >= GCD_CLR_MIN_OBJECT_SIZE) {
-        __builtin_prefetch(bytes + at + 1024);
-        const gcd_shape *shape = gcd_shape_of(shapes, bytes + at);
-        uint64_t size = shape ? gcd_object_size(shape, bytes + at) : UINT64_MAX;
-        if (!shape || size > end - at)
-            break;
-        if (shape->is_free) {
-            walk->found.free_bytes += size;
-        } else {
-            cells[at / 512].starts |= gcd_word_bit(at / 8);
-            total += size;
-        }
-        at += gcd_object_stride(size);
-    }
-    walk->found.object_bytes += total;
-    return at;
+    cursor in = cursor_at(walk, at, end);
+    while (step(&walk->objects->shapes, &in))
+        continue;
+    return end_cursor(walk, in);
 }
 
 static bool is_being_allocated(const walking *walk, uint64_t start, uint64_t end)
@@ -160,35 +185,62 @@ static void walk_until(walking *walk, uint64_t at, uint64_t end)
         at = cross_gap(walk, at, end);
 }
 
-static size_t first_context_from(const gcd_clr_snapshot *snapshot, uint64_t address)
+static walking start_walk(gcd_objects *objects, size_t region)
 {
-    return EP_FIRST_FROM(snapshot->contexts, snapshot->context_count, start, address);
+    const gcd_clr_snapshot *snapshot = objects->snapshot;
+    const gcd_clr_span *span = &objects->spans[region];
+    return (walking){.objects = objects,
+                     .span = span,
+                     .generation = snapshot->gc.regions[region].generation,
+                     .context =
+                         EP_FIRST_FROM(snapshot->contexts, snapshot->context_count, start, span->start),
+                     .found = {.first_gap = span->size}};
 }
 
-static bool walk_region(void *context, void *scratch, size_t job, ep_error *error)
+/* The offset of the next allocation context, or else the region's size. */
+static uint64_t end_of_stretch(const walking *walk)
+{
+    const gcd_clr_snapshot *snapshot = walk->objects->snapshot;
+    return walk->context < snapshot->context_count
+               ? MIN(snapshot->contexts[walk->context].start - walk->span->start, walk->span->size)
+               : walk->span->size;
+}
+
+static void finish_walk(walking *walk, uint64_t at)
+{
+    const gcd_clr_span *span = walk->span;
+    for (uint64_t start; (start = end_of_stretch(walk)) < span->size; walk->context++) {
+        if (start < at)
+            continue;
+        walk_until(walk, at, start);
+        at = MIN(walk->objects->snapshot->contexts[walk->context].end - span->start, span->size);
+        walk->found.free_bytes += at - start;
+    }
+    walk_until(walk, at, span->size);
+    walk->objects->walks[span - walk->objects->spans] = walk->found;
+}
+
+static size_t regions_per_job(const gcd_objects *objects)
+{
+    return objects->snapshot->gc.region_count < LEAST_PAIRED_REGIONS ? 1 : 2;
+}
+
+/* Each step waits for the size that the last one read, so two regions at once take little longer than one. */
+static bool walk_regions(void *context, void *scratch, size_t job, ep_error *error)
 {
     (void)scratch;
     gcd_objects *objects = context;
-    const gcd_clr_snapshot *snapshot = objects->snapshot;
-    const gcd_clr_span *span = &objects->spans[job];
-    walking walk = {.objects = objects,
-                    .span = span,
-                    .generation = snapshot->gc.regions[job].generation,
-                    .found = {.first_gap = span->size}};
-    uint64_t at = 0;
-    for (size_t i = first_context_from(snapshot, span->start); i < snapshot->context_count; i++) {
-        uint64_t start = snapshot->contexts[i].start - span->start,
-                 end = snapshot->contexts[i].end - span->start;
-        if (start >= span->size)
-            break;
-        if (start < at)
+    size_t region = job * regions_per_job(objects);
+    walking first = start_walk(objects, region);
+    cursor one = cursor_at(&first, 0, end_of_stretch(&first));
+    if (regions_per_job(objects) == 2 && region + 1 < objects->snapshot->gc.region_count) {
+        walking second = start_walk(objects, region + 1);
+        cursor other = cursor_at(&second, 0, end_of_stretch(&second));
+        while (step(&objects->shapes, &one) && step(&objects->shapes, &other))
             continue;
-        walk_until(&walk, at, start);
-        at = end < span->size ? end : span->size;
-        walk.found.free_bytes += at - start;
+        finish_walk(&second, end_cursor(&second, other));
     }
-    walk_until(&walk, at, span->size);
-    objects->walks[job] = walk.found;
+    finish_walk(&first, end_cursor(&first, one));
     gcd_store_flush(objects->store);
     return gcd_memory_may_go_on(objects->options, error);
 }
@@ -236,11 +288,12 @@ static bool index_regions(gcd_objects *objects, ep_error *error)
 bool gcd_objects_walk(gcd_objects *objects, ep_error *error)
 {
     const gcd_clr_gc *gc = &objects->snapshot->gc;
-    gcd_pipeline regions = {.job_count = gc->region_count,
+    gcd_pipeline regions = {.job_count =
+                                (gc->region_count + regions_per_job(objects) - 1) / regions_per_job(objects),
                             .threads = objects->options->threads,
                             .context = objects,
                             .scratch_size = 1,
-                            .prepare = walk_region};
+                            .prepare = walk_regions};
     return gcd_shapes_open(&objects->shapes, objects->clr, gc->heap_bytes, error) &&
            gcd_clr_snapshot_finish(objects->snapshot, objects->clr, error) && index_regions(objects, error) &&
            gcd_pipeline_run(&regions, error);

@@ -28,7 +28,8 @@ typedef struct gcd_shape {
     bool is_delegate;
     atomic_bool is_noted;              /* The census has met a small instance. */
     uint32_t *fields;                  /* For each slot. */
-    struct gcd_state_plan *state_plan; /* See states.c. */
+    struct gcd_state_plan *state_plan; /* See states.c for these two. */
+    _Atomic(const struct gcd_state_member *) members;
 
     const gcd_clr_type *type;
     uint32_t offsets[]; /* Of the slots, from the object's address. Each lies inside the object. */

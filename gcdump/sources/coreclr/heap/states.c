@@ -6,6 +6,7 @@
 
 #include "gcdump/sources/coreclr/assignability.h"
 #include "gcdump/sources/coreclr/heap/steps.h"
+#include "gcdump/sources/coreclr/internal.h"
 #include "gcdump/sources/coreclr/values/value.h"
 
 enum {
@@ -14,7 +15,6 @@ enum {
     MOST_WAITER_LISTS = 8,
     MOST_CHOICES = 6,
     DEEPEST_WRAPPING = 3,
-    MEMBER_CACHE_BITS = 11,
     MOST_PREFETCHED = 2,
     /* Of the packed states: their buffer grows by doubling, and the writer makes a copy. */
     COPIES = 3,
@@ -151,8 +151,10 @@ typedef struct gcd_state_plan {
     named_flag flags[MOST_NAMED_FLAGS];
 } gcd_state_plan;
 
-/* The first name of a path, in one type. */
-typedef struct member {
+/* The first name of a path, in one type. Those that have been looked up in an object, or in a struct inside
+ * it, are listed from its shape. The list is read with no lock. */
+typedef struct gcd_state_member {
+    const struct gcd_state_member *next;
     const gcd_clr_type *owner;
     const char *path, *rest;   /* `rest` is NULL after the last name. */
     const gcd_clr_type *inner; /* Of a struct. */
@@ -166,14 +168,13 @@ typedef struct reading {
     gcd_objects *objects;
     gcd_state *found;
     size_t found_count, found_capacity;
-    member members[1 << MEMBER_CACHE_BITS];
 } reading;
 
 /* A live object, or a number. Neither is known if a field on the way is missing; past a null, all is 0. */
 typedef struct place {
     bool is_known;
     const uint8_t *object;
-    const gcd_shape *shape;
+    gcd_shape *shape;
     uint32_t number;
     uint64_t positive; /* The number with all its bits, or 0 if it is negative. */
 } place;
@@ -181,36 +182,48 @@ typedef struct place {
 static place object_at(reading *from, uint64_t address)
 {
     const uint8_t *bytes = address ? gcd_live_object(from->objects, address) : NULL;
-    const gcd_shape *shape = bytes ? gcd_shape_of(&from->objects->shapes, bytes) : NULL;
+    gcd_shape *shape = bytes ? gcd_shape_of(&from->objects->shapes, bytes) : NULL;
     return (place){.is_known = true, .object = bytes, .shape = shape};
 }
 
-static const member *member_of(reading *from, const gcd_clr_type *owner, const char *path)
+/* The runtime owns it. Out of memory, which the runtime notes, there is no such field. */
+static const member *add_member(gcd_shapes *shapes, gcd_shape *shape, const gcd_clr_type *owner,
+                                const char *path)
 {
-    uint64_t hash = ((uintptr_t)path + ((uint64_t)owner->index << 32)) * 0x9E3779B97F4A7C15U;
-    member *found = &from->members[hash >> (64 - MEMBER_CACHE_BITS)];
-    if (found->owner == owner && found->path == path)
-        return found;
+    static const member missing;
     char name[32] = "";
     const char *end = strchrnul(path, '.');
     memcpy(name, path, (size_t)(end - path));
-    pthread_mutex_lock(&from->objects->shapes.lock);
-    const gcd_clr_field *field = gcd_clr_field_named(from->objects->clr, owner, name);
-    *found = (member){.owner = owner, .path = path, .rest = *end ? end + 1 : NULL};
-    if (field) {
-        found->offset = field->offset;
-        found->kind = field->kind;
-        found->inner = field->kind == GCD_CLR_STRUCT ? gcd_clr_field_type(from->objects->clr, field) : NULL;
+    pthread_mutex_lock(&shapes->lock);
+    const gcd_clr_field *field = gcd_clr_field_named(shapes->clr, owner, name);
+    member *found = gcd_clr_keep(shapes->clr, 1, sizeof *found);
+    if (found) {
+        *found =
+            (member){.next = shape->members, .owner = owner, .path = path, .rest = *end ? end + 1 : NULL};
+        if (field) {
+            found->offset = field->offset;
+            found->kind = field->kind;
+            found->inner = field->kind == GCD_CLR_STRUCT ? gcd_clr_field_type(shapes->clr, field) : NULL;
+        }
+        shape->members = found;
     }
-    pthread_mutex_unlock(&from->objects->shapes.lock);
-    return found;
+    pthread_mutex_unlock(&shapes->lock);
+    return found ? found : &missing;
+}
+
+static const member *member_of(reading *from, gcd_shape *shape, const gcd_clr_type *owner, const char *path)
+{
+    const member *found = atomic_load_explicit(&shape->members, memory_order_acquire);
+    while (found && (found->path != path || found->owner != owner))
+        found = found->next;
+    return found ? found : add_member(&from->objects->shapes, shape, owner, path);
 }
 
 static place follow_path(reading *from, place at, const char *path)
 {
     const gcd_clr_type *type = at.shape->type;
     for (uint64_t offset = OBJECT_DATA; type;) {
-        const member *next = member_of(from, type, path);
+        const member *next = member_of(from, at.shape, type, path);
         offset += next->offset;
         path = next->rest;
         type = path ? next->inner : NULL;
