@@ -36,9 +36,7 @@ typedef struct gcd_convert_options {
     const gcd_columns *attachments; /* Optional; copied into the file. */
     uint64_t size_limit;            /* Of the file, if lower than the format's; otherwise 0. */
 
-    /* Optional, for writing a heap: zeroed room for a number for each node, in place of an allocation; and a
-     * call between batches of nodes, which can end the writing. */
-    uint32_t *node_scratch;
+    /* Optional, for writing a heap: a call between batches of nodes, which can end the writing. */
     bool (*may_go_on)(void *context, ep_error *error);
     void *context;
 } gcd_convert_options;

@@ -36,9 +36,6 @@ typedef struct gcd_memory_options {
     const gcd_process_facts *process; /* What is set here overrides what the memory says. */
     const gcd_columns *attachments;   /* Copied into the file. */
     bool values;                      /* A leaked native block may be described by its contents. */
-    /* Optional. It is called as soon as the process runs again with its heap copied, once for each attempt.
-     */
-    void (*after_copy)(void *context);
     /* Optional. It may add columns to the heap, which is NULL unless `values` are wanted and there is room.
      */
     bool (*before_writing)(void *context, gcd_heap *heap, ep_error *error);

@@ -62,7 +62,8 @@ static bool commit_job(void *context, void *scratch, size_t job, ep_error *error
 {
     (void)job;
     const graph_source *from = context;
-    return gcd_file_put_records(from->writer, scratch, error);
+    return gcd_file_put_records(from->writer, scratch, error) &&
+           (!from->options->may_go_on || from->options->may_go_on(from->options->context, error));
 }
 
 static bool write_records(void *context, gcd_file_writer *writer, ep_error *error)

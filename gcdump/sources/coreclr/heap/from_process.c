@@ -261,8 +261,6 @@ static bool take_snapshot(process_image *from, const gcd_memory_options *options
               gcd_copy_finish(&from->copy, error);
     from->copy.options = NULL;
     from->is_copied = ok;
-    if (ok && options->after_copy)
-        options->after_copy(options->context);
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     from->time_unix_ms = (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / EP_MILLISECOND_NS;

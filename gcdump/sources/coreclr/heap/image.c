@@ -250,8 +250,11 @@ bool gcd_image_write_heap(gcd_heap *heap, const gcd_memory_options *options, con
                           gcd_conversion *result, ep_error *error)
 {
     gcd_image *image = gcd_space_source(gcd_clr_space(heap->objects.context))->context;
-    gcd_convert_options writing = {
-        .observer = options->observer, .threads = options->threads, .attachments = options->attachments};
+    gcd_convert_options writing = {.observer = options->observer,
+                                   .threads = options->threads,
+                                   .attachments = options->attachments,
+                                   .may_go_on = gcd_reading_may_go_on,
+                                   .context = (void *)options};
     bool has_graph = heap->graph.node_types != NULL;
     image->objects.options = options;
     return (!options->before_writing ||

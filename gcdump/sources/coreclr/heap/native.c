@@ -14,11 +14,6 @@
 #define LOOK_SIZE 48U
 #define NEAR_OBJECTS 32U
 
-static bool may_go_on(void *options, ep_error *error)
-{
-    return gcd_memory_may_go_on(options, error);
-}
-
 /* The graph has first claim on the memory. A small process fits in what reading always has. */
 gcd_malloc_limits gcd_malloc_limits_of(const gcd_store *store, const gcd_memory_options *options,
                                        uint64_t deadline_ns)
@@ -26,7 +21,7 @@ gcd_malloc_limits gcd_malloc_limits_of(const gcd_store *store, const gcd_memory_
     return (gcd_malloc_limits){.memory_bytes = store->free_bytes / 2 + GCD_LEAST_MEMORY_BYTES / 4,
                                .deadline_ns = deadline_ns,
                                .threads = options->threads,
-                               .may_go_on = may_go_on,
+                               .may_go_on = gcd_reading_may_go_on,
                                .context = (void *)options};
 }
 

@@ -476,13 +476,19 @@ static bool encode_job(void *context, void *scratch, size_t job, ep_error *error
     return is_too_long_to_keep(to->nodes, job) || list_job(self, job, error);
 }
 
+/* A region that has been written makes room for what the writer keeps. */
 static bool write_job(void *context, void *scratch, size_t job, ep_error *error)
 {
     const writing *to = context;
+    const gcd_objects *objects = to->nodes->objects;
     lister *self = scratch;
     self->writer = to->writer;
-    return (!is_too_long_to_keep(to->nodes, job) || list_job(self, job, error)) &&
-           gcd_file_put_records(to->writer, &self->records, error);
+    if (is_too_long_to_keep(to->nodes, job) && !list_job(self, job, error))
+        return false;
+    const gcd_clr_span *span = job ? gcd_span_of_chunk(objects, job - 1) : NULL;
+    if (span && job < objects->chunk_count && gcd_span_of_chunk(objects, job) != span)
+        gcd_store_discard(objects->store, span->bytes, span->size);
+    return gcd_file_put_records(to->writer, &self->records, error);
 }
 
 static void release_lister(void *scratch)

@@ -31,6 +31,11 @@ bool gcd_memory_may_go_on(const gcd_memory_options *options, ep_error *error)
     return !options->may_go_on || options->may_go_on(options->context, error);
 }
 
+bool gcd_reading_may_go_on(void *options, ep_error *error)
+{
+    return gcd_memory_may_go_on(options, error);
+}
+
 const gcd_clr_span *gcd_search_spans(const gcd_objects *objects, uint64_t address)
 {
     const gcd_clr_region *region = gcd_clr_gc_region_at(&objects->snapshot->gc, address);

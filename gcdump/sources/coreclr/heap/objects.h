@@ -105,6 +105,8 @@ void gcd_objects_free(gcd_objects *objects);
 
 /* Fails once the caller has cancelled or the deadline has passed. */
 bool gcd_memory_may_go_on(const gcd_memory_options *options, ep_error *error);
+/* The same as a callback, whose context is the options. */
+bool gcd_reading_may_go_on(void *options, ep_error *error);
 
 const gcd_clr_span *gcd_search_spans(const gcd_objects *objects, uint64_t address);
 

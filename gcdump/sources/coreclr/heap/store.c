@@ -12,6 +12,8 @@
 #include "gcdump/base/remedies.h"
 #include "gcdump/base/units.h"
 
+#define HUGE_PAGE ((size_t)2 << 20)
+
 static bool fail_disk(const gcd_store *store, uint64_t size, ep_error *error)
 {
     ep_error_set_errno(error, "cannot keep on disk the %s that do not fit in memory",
@@ -132,6 +134,14 @@ void gcd_store_close(gcd_store *store)
 {
     for (size_t i = 0; i < GCD_STORE_BLOCKS; i++)
         gcd_store_release(store, &store->blocks[i]);
+}
+
+/* Whole huge pages only, since to split one costs more than it gains. */
+void gcd_store_discard(const gcd_store *store, const uint8_t *bytes, size_t size)
+{
+    size_t lead = -(uintptr_t)bytes % HUGE_PAGE;
+    if (!store->vault && !store->core_vault && size >= lead + HUGE_PAGE)
+        madvise((void *)(bytes + lead), (size - lead) / HUGE_PAGE * HUGE_PAGE, MADV_DONTNEED);
 }
 
 /* sync_file_range would be quicker, but does nothing on overlayfs, which a container's /tmp usually is. */

@@ -43,6 +43,9 @@ const uint8_t *gcd_store_view_vault(gcd_store *store, gcd_vault *vault, uint64_t
 void gcd_store_release(gcd_store *store, gcd_block *block);
 void gcd_store_close(gcd_store *store);
 
+/* Gives back most of the memory of a plain copy or of a mapped core, which will not be read again. */
+void gcd_store_discard(const gcd_store *store, const uint8_t *bytes, size_t size);
+
 /* Waits until what has been written to the mapped files is on disk. Only then can the kernel take the pages
  * back, so call it every few megabytes. Any thread may. */
 void gcd_store_flush(const gcd_store *store);
