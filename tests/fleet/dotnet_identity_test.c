@@ -18,11 +18,10 @@ static const char *trace_of(const char *pid, const char *name)
 
 static const char *core_of(const char *pid, const char *name)
 {
+    const char *script = "runtime=$(grep -om1 '/.*/libcoreclr.so' /proc/1/maps)\n"
+                         "exec \"${runtime%/*}/createdump\" --withheap --name \"$0\" 1";
     expect_success(
-        run_program("nsenter", "--target", pid, "--pid", "--mount", "sh", "-c",
-                    "exec \"$(dirname \"$(grep -om1 '/.*/libcoreclr.so' /proc/1/maps)\")/createdump\" "
-                    "--withheap --name \"$0\" 1",
-                    scratch(name)));
+        run_program("nsenter", "--target", pid, "--pid", "--mount", "sh", "-c", script, scratch(name)));
     return scratch(name);
 }
 

@@ -3,8 +3,7 @@
 #include <unistd.h>
 
 #include "eventpipe/base/thread.h"
-#include "gcdump/watch/schedule.h"
-#include "gcdump/watch/shelf.h"
+#include "gcdump/watch/watch.h"
 #include "tests/collect/cgroups.h"
 #include "tests/collect/targets.h"
 

@@ -1,7 +1,8 @@
 /* Real .NET on arm64, read by the static build in a restricted pod. `make lab-arm64` runs this on every
  * version (LAB_VERSIONS) and with both sizes of page. */
-#include "gcdump/heap/native.h"
+#include "gcdump/heap/parts.h"
 #include "tests/collect/targets.h"
+#include "tests/files/graphs.h"
 #include "tests/lab/lab.h"
 #include "tests/memory/rooted.h"
 
