@@ -87,8 +87,15 @@ static inline uint32_t gcd_edge_field(const gcd_graph *graph, uint32_t edge)
                                                                                      : field;
 }
 
-/* For a breadth-first search that has `count` nodes waiting: fetches the edges of those that come soon. gcc
- * drops a call that only prefetches, unless it is inlined first. */
+/* gcc drops a call that only prefetches, unless it is inlined first. */
+static inline __attribute__((always_inline)) void gcd_prefetch_edge(const gcd_graph *graph, uint32_t edge)
+{
+    __builtin_prefetch(&graph->edge_targets[edge]);
+    if (graph->edge_fields)
+        __builtin_prefetch(&graph->edge_fields[edge]);
+}
+
+/* For a breadth-first search that has `count` nodes waiting: fetches the edges of those that come soon. */
 static inline __attribute__((always_inline)) void gcd_prefetch_queue(const gcd_graph *graph,
                                                                      const gcd_node *waiting, size_t count)
 {
@@ -96,10 +103,7 @@ static inline __attribute__((always_inline)) void gcd_prefetch_queue(const gcd_g
     if (count <= look_ahead)
         return;
     __builtin_prefetch(&graph->first_edge[waiting[look_ahead]]);
-    uint32_t soon = graph->first_edge[waiting[look_ahead / 2]];
-    __builtin_prefetch(&graph->edge_targets[soon]);
-    if (graph->edge_fields)
-        __builtin_prefetch(&graph->edge_fields[soon]);
+    gcd_prefetch_edge(graph, graph->first_edge[waiting[look_ahead / 2]]);
 }
 
 /* For those who fill a graph. Each sets the count and zeroes the new arrays; false is out of

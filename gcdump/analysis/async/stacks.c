@@ -278,6 +278,10 @@ static bool add_frame(merger *merger, const pending_frame *pending)
     uint32_t counted_end = 0;
     for (size_t i = 0; i < pending->count; i++) {
         frame.waits += members[i].waits;
+        if (pending->count - i > LOOK_AHEAD) {
+            __builtin_prefetch(&merger->dominators->retained[(uint32_t)members[i + LOOK_AHEAD].order]);
+            __builtin_prefetch(&merger->dominators->ends[(uint32_t)members[i + LOOK_AHEAD].order]);
+        }
         uint32_t place = (uint32_t)members[i].order;
         if (place >= counted_end) {
             frame.retained += merger->dominators->retained[place];
@@ -309,9 +313,12 @@ static bool add_continuations(merger *merger, const pending_frame *pending)
         return true;
     }
     for (size_t i = 0; i < pending->count; i++) {
-        if (pending->count - i > LOOK_AHEAD)
-            __builtin_prefetch(
-                &links->awaitables[merger->members[pending->first + i + LOOK_AHEAD].awaitable]);
+        if (pending->count - i > LOOK_AHEAD) {
+            /* A continuation was mostly found just before or after what it awaits. */
+            uint32_t soon = merger->members[pending->first + i + LOOK_AHEAD].awaitable;
+            __builtin_prefetch(&links->awaitables[soon]);
+            __builtin_prefetch(&merger->states[soon]);
+        }
         member from = merger->members[pending->first + i];
         const gcd_awaitable *awaitable = &links->awaitables[from.awaitable];
         for (uint32_t link = 0; link < awaitable->link_count; link++) {

@@ -334,7 +334,7 @@ static bool resume(search *s)
             continue;
         for (; queue->next < queue->count; queue->next++) {
             if (queue->count - queue->next > LOOK_AHEAD)
-                __builtin_prefetch(&s->graph->edge_targets[queue->items[queue->next + LOOK_AHEAD].edge]);
+                gcd_prefetch_edge(s->graph, queue->items[queue->next + LOOK_AHEAD].edge);
             delayed_edge item = queue->items[queue->next];
             if (!gcd_bits_has(s->result->reached, s->graph->edge_targets[item.edge]))
                 cross(s->graph, s->result, item.holder, item.edge);

@@ -1,6 +1,7 @@
 /* All that a report can show, before it is cut to size. */
 #include "gcdump/report/html/findings.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "eventpipe/base/codec.h"
@@ -327,16 +328,24 @@ static bool align_paths(gcd_findings *findings, ep_error *error)
            ep_fail_memory(error, "the changes by path");
 }
 
-static void study_retention(void *context)
+/* Whichever thread comes to it first builds it. */
+static void build_tree(gcd_findings *findings)
 {
-    gcd_findings *findings = context;
     const gcd_graph *graph = &findings->heap->graph;
     gcd_tree_options options = {.max_depth = TREE_DEPTH,
                                 .max_children = TREE_CHILDREN,
                                 .min_retained = findings->heap->facts.totals.bytes / TREE_RESOLUTION,
                                 .with_fields = true};
-    findings->has_retention = gcd_tree_build(graph, findings->dominators, &options, &findings->tree, NULL) &&
-                              gcd_async_stacks_find(graph, findings->dominators, &findings->stacks, NULL);
+    if (!atomic_exchange(&findings->is_tree_begun, true))
+        findings->has_tree = gcd_tree_build(graph, findings->dominators, &options, &findings->tree, NULL);
+}
+
+static void study_retention(void *context)
+{
+    gcd_findings *findings = context;
+    findings->has_stacks =
+        gcd_async_stacks_find(&findings->heap->graph, findings->dominators, &findings->stacks, NULL);
+    build_tree(findings);
 }
 
 static bool study_types(gcd_findings *findings, ep_error *error)
@@ -379,8 +388,9 @@ bool gcd_findings_gather(const gcd_fleet *fleet, const gcd_series *series, gcd_h
 
 bool gcd_findings_await_retention(gcd_findings *findings)
 {
+    build_tree(findings);
     gcd_side_task_finish(&findings->retention);
-    return findings->has_retention;
+    return findings->has_tree && findings->has_stacks;
 }
 
 void gcd_findings_free(gcd_findings *findings)

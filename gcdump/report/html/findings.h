@@ -93,7 +93,8 @@ typedef struct gcd_findings {
     gcd_side_task retention;
     gcd_tree tree;
     gcd_async_stacks stacks;
-    bool has_retention;
+    _Atomic bool is_tree_begun;
+    bool has_tree, has_stacks;
 } gcd_findings;
 
 /* It borrows all that it is given. Free the findings whatever the result. */
