@@ -48,18 +48,22 @@ static void assert_event_names_are_predicted(const gcd_heap *heap, const gcd_nam
     }
 }
 
-/* In thousandths. The copy races with the program's next GC, so one dump in three may fall short. With no
- * copy, or one from before the walk, the share is about 920. */
-static void assert_named_under_load(const child *compiler, const char *const *collect)
+/* The objects are copied after the walk, and a GC that the program starts before then costs names, however
+ * little the collector is to blame. So a round of work fits in the budget of the young generation, and the
+ * program rests after the round in which it was dumped. */
+static child *start_compiler(const char *version)
 {
-    unsigned good = 0;
-    for (unsigned attempt = 0; attempt < 3 && good < 2; attempt++) {
-        expect_success(run_words(collect));
-        unsigned share = named_share(load(scratch("busy.gcdump"), NULL), compiler->pid);
-        assert_between(share, 750, 1000);
-        good += share >= 990;
-    }
-    assert_int_equal(good, 2);
+    return start_dotnet(version, "DOTNET_GCgen0size=0x10000000", "DOTNET_GCLOHThreshold=0x300000",
+                        dotnet_program("Named"), "compile");
+}
+
+/* In thousandths. Without the copy, the GC with which .NET 8 and 9 end a session leaves far fewer. */
+static void assert_named_under_load(child *compiler, const char *const *collect)
+{
+    child_say(compiler, "work");
+    child_await(compiler, "ready");
+    expect_success(run_words(collect));
+    assert_between(named_share(load(scratch("busy.gcdump"), NULL), compiler->pid), 990, 1000);
 }
 
 #define COLLECT_BUSY(compiler) \
@@ -67,7 +71,7 @@ static void assert_named_under_load(const child *compiler, const char *const *co
 
 static void compare_on(const char *version)
 {
-    child *compiler = start_dotnet(version, dotnet_program("Named"), "compile");
+    child *compiler = start_compiler(version);
     const char *idle = scratch("idle.gcdump"), *trace = scratch("idle.nettrace");
     expect_success(run_gcdump("collect", "-p", compiler->pid_text, "-o", idle, "--method", "events",
                               "--keep-trace", trace));
@@ -78,8 +82,6 @@ static void compare_on(const char *version)
     assert_between(found.delegates.agreed, 200, SIZE_MAX);
     assert_between(found.delegates.agreed, found.delegates.known * 99 / 100, found.delegates.known);
 
-    child_say(compiler, "work");
-    child_await(compiler, "ready");
     assert_named_under_load(compiler, WORDS(COLLECT_BUSY(compiler)));
 
     /* By now the objects of the first dump have moved, changed or died, and still no name may be wrong. */
@@ -116,9 +118,7 @@ TEST(names_agree_with_clrmd_on_dotnet_11)
 TEST(a_collector_with_little_memory_still_names_a_busy_process)
 {
     const char *group = make_cgroup("memory");
-    child *compiler = start_dotnet("8", dotnet_program("Named"), "compile");
-    child_say(compiler, "work");
-    child_await(compiler, "ready");
+    child *compiler = start_compiler("8");
     leave_free(group, 256 * MB);
     assert_named_under_load(compiler, IN_CGROUP(group, COLLECT_BUSY(compiler)));
 }

@@ -1,6 +1,6 @@
 // Named [compile|table]: plants the shapes, compiles a program or churns a table, and prints "ready".
 // Each line of input then grows two of the shapes and is answered with "ready"; "work" also keeps the
-// compiler busy.
+// compiler busy until the round in which it is dumped.
 using Microsoft.CodeAnalysis;
 using Microsoft.CodeAnalysis.CSharp;
 
@@ -21,7 +21,11 @@ static class Program
         {
             Shapes.Grow();
             if (line == "work")
-                new Thread(Work) { IsBackground = true }.Start();
+            {
+                Compile(1);
+                long collection = LastFullCollection();
+                new Thread(() => Work(collection)) { IsBackground = true }.Start();
+            }
             // Old, packed objects stay in place through the collections that a dump brings.
             for (int generation = 0; line == "" && generation <= GC.MaxGeneration; generation++)
                 GC.Collect(GC.MaxGeneration, GCCollectionMode.Forced, blocking: true, compacting: true);
@@ -44,9 +48,11 @@ static class Program
         }) { IsBackground = true }.Start();
     }
 
-    static void Work()
+    static long LastFullCollection() => GC.GetGCMemoryInfo(GCKind.FullBlocking).Index;
+
+    static void Work(long collection)
     {
-        for (int round = 1;; round++)
+        for (int round = 2; LastFullCollection() == collection; round++)
             Compile(round);
     }
 
