@@ -103,9 +103,9 @@ for goal in "${@:-test}"; do
         ;;
     fuzz) needs+=("${fuzzing[@]}") ;;
     lint) needs+=("${mono[@]}" "${linters[@]}" "${node[@]}") scripts+=(tools/setup/npm.sh) ;;
-    bench) needs+=("${mono[@]}" libmono-profiler) scripts+=(tools/setup/dotnet-dump.sh) wants_dotnet_tools=true ;;
+    bench) needs+=("${mono[@]}" libmono-profiler curl:curl) scripts+=(tools/setup/dotnet-dump.sh) wants_dotnet_tools=true ;;
     test) needs+=("${mono[@]}" "${static[@]}" "${tests[@]}") scripts+=(tools/setup/*.sh) wants_dotnet_tools=true ;;
-    ci) needs+=("${optional[@]}" "${node[@]}" "${lab[@]}") wants_arm64=true ;;
+    ci) needs+=("${fuzzing[@]}" "${optional[@]}" "${node[@]}" "${lab[@]}") wants_arm64=true ;;
     *) needs+=("${mono[@]}") ;;
     esac
 done

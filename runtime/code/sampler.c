@@ -12,7 +12,7 @@
 #include "eventpipe/events/code_events.h"
 #include "eventpipe/ipc/message.h"
 #include "eventpipe/server/session.h"
-#include "runtime/code/hooks.h"
+#include "runtime/code/emitter.h"
 
 enum {
     SAMPLES_PER_SECOND = 1000,

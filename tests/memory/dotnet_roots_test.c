@@ -3,6 +3,7 @@
 #include "gcdump/heap/state.h"
 #include "tests/collect/cgroups.h"
 #include "tests/collect/targets.h"
+#include "tests/files/graphs.h"
 #include "tests/memory/rooted.h"
 
 #define DEPTH 3000

@@ -7,7 +7,6 @@
 #include <string.h>
 #include <time.h>
 
-#include "runtime/hosts/mono/precompiled.h"
 #include "runtime/hosts/mono/signal_guard.h"
 #include "runtime/hosts/mono/stacks.h"
 
