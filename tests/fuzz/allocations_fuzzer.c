@@ -4,10 +4,11 @@
 #include <unistd.h>
 
 #include "eventpipe/base/io.h"
-#include "gcdump/heap/allocations.h"
-#include "gcdump/heap/packed_tables.h"
+#include "gcdump/heap/packing.h"
+#include "gcdump/heap/survivors.h"
 #include "gcdump/sources/trace/allocation_samples.h"
 #include "gcdump/sources/trace/survival.h"
+#include "tests/fuzz/fuzzer.h"
 
 /* What we pack, we can read. */
 static void add_up(int trace)

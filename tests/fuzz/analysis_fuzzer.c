@@ -1,16 +1,10 @@
 /* Every analysis, on series of heaps of any shape. */
-#include <stdio.h>
-#include <stdlib.h>
-
 #include "tests/analysis/exercise.h"
+#include "tests/fuzz/fuzzer.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     size_t suspects = 0;
-    const char *fault = exercise_analyses(bytes, size, &suspects);
-    if (fault) {
-        (void)fprintf(stderr, "%s\n", fault);
-        abort();
-    }
+    report(exercise_analyses(bytes, size, &suspects));
     return 0;
 }

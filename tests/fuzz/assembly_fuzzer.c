@@ -4,8 +4,9 @@
 #include <unistd.h>
 
 #include "eventpipe/base/io.h"
-#include "gcdump/heap/packed_tables.h"
+#include "gcdump/heap/packing.h"
 #include "gcdump/sources/assemblies/assembly.h"
+#include "tests/fuzz/fuzzer.h"
 
 #define LIMIT (256U << 10)
 

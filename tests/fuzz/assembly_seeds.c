@@ -4,7 +4,7 @@
 
 #include "eventpipe/base/buffer.h"
 #include "gcdump/process/procfs.h"
-#include "tests/names/seed.h"
+#include "tests/fuzz/seed.h"
 
 static bool copy_seed(const char *folder, const char *name)
 {

@@ -4,6 +4,7 @@
 
 #include "eventpipe/base/io.h"
 #include "gcdump/report/events/views.h"
+#include "tests/fuzz/fuzzer.h"
 
 static void show(int trace, FILE *sink, int view)
 {

@@ -3,7 +3,7 @@
 
 #include "eventpipe/events/code_events.h"
 #include "eventpipe/nettrace/writer.h"
-#include "gcdump/report/events/clr_layouts.h"
+#include "gcdump/report/events/trace_walk.h"
 
 enum {
     HIGHEST_EVENT_ID = 310

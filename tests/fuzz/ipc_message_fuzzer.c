@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "eventpipe/ipc/message.h"
+#include "tests/fuzz/fuzzer.h"
 
 static void check_request(uint16_t command, const uint8_t *payload, size_t size)
 {

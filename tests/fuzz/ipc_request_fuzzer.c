@@ -8,10 +8,9 @@
 #include "eventpipe/base/io.h"
 #include "eventpipe/events/heap_events.h"
 #include "eventpipe/server/connection.h"
-#include "eventpipe/server/identity.h"
+#include "eventpipe/server/replies.h"
 #include "eventpipe/server/session_state.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
+#include "tests/fuzz/fuzzer.h"
 
 static ep_provider provider = {.name = EP_RUNTIME_PROVIDER};
 

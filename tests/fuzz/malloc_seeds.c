@@ -1,5 +1,5 @@
+#include "tests/fuzz/seed.h"
 #include "tests/malloc/walk.h"
-#include "tests/names/seed.h"
 
 int main(int argc, char **argv)
 {

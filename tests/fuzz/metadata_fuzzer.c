@@ -2,10 +2,9 @@
 #include <stdlib.h>
 
 #include "gcdump/sources/assemblies/metadata.h"
+#include "tests/fuzz/fuzzer.h"
 
 #define BASE 0x10000U
-
-int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
 static size_t read_input(void *context, uint64_t address, void *bytes, size_t size)
 {
@@ -24,7 +23,7 @@ static void read_rows(const gcd_metadata *metadata)
         uint8_t blob[64];
         uint32_t first, end;
         ep_buffer_rewind(&text, 0);
-        (void)gcd_metadata_text(metadata, GCD_TYPE_DEF, row, GCD_TYPE_NAME, &text);
+        (void)gcd_metadata_text(metadata, GCD_TYPE_DEF, row, GCD_TYPE_NAME_COLUMN, &text);
         (void)gcd_metadata_text(metadata, GCD_METHOD_DEF, row, GCD_METHOD_NAME, &text);
         (void)gcd_metadata_cell(metadata, GCD_NESTED_CLASS, row, GCD_ENCLOSING_TYPE);
         gcd_metadata_members(metadata, row, GCD_FIELD, &first, &end);

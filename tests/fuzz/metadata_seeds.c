@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "gcdump/process/procfs.h"
-#include "tests/names/seed.h"
+#include "tests/fuzz/seed.h"
 
 int main(int argc, char **argv)
 {

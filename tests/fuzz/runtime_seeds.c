@@ -1,16 +1,6 @@
-/* Any bytes are a list of changes. */
-#include <stdint.h>
+#include "tests/fuzz/damage_seeds.h"
 
-#include "tests/names/seed.h"
-
-int main(int argc, char **argv)
+static const char *core_on(const char *version)
 {
-    uint8_t changes[9 * 200];
-    uint64_t state = 1;
-    for (size_t i = 0; i < sizeof changes; i++) {
-        state = state * 6364136223846793005U + 1442695040888963407U;
-        changes[i] = (uint8_t)(state >> 56);
-    }
-    return !(argc == 2 && write_seed(argv[1], "many", changes, sizeof changes) &&
-             write_seed(argv[1], "few", changes, 90));
+    return take_core(start_dotnet(version, dotnet_program("Named")), "--withheap");
 }

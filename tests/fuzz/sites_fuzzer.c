@@ -2,7 +2,8 @@
 #include <stdlib.h>
 
 #include "gcdump/analysis/sites/program.h"
-#include "gcdump/heap/packed_tables.h"
+#include "gcdump/heap/packing.h"
+#include "tests/fuzz/fuzzer.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {

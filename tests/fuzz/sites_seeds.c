@@ -1,13 +1,12 @@
 /* The digest of a test program, with a survivor and with totals. */
 #include <stdlib.h>
 
-#include "gcdump/heap/allocations.h"
-#include "gcdump/heap/packed_tables.h"
+#include "gcdump/heap/packing.h"
 #include "gcdump/heap/survivors.h"
 #include "gcdump/process/procfs.h"
 #include "gcdump/sources/assemblies/assembly.h"
 #include "gcdump/sources/assemblies/loaded.h"
-#include "tests/names/seed.h"
+#include "tests/fuzz/seed.h"
 
 #define FOLDER "build/dotnet/Sited"
 

@@ -5,9 +5,8 @@
 
 #include "eventpipe/base/io.h"
 #include "gcdump/sources/nativeaot/demangle.h"
-#include "gcdump/sources/nativeaot/symbol_file.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
+#include "gcdump/sources/nativeaot/symbols.h"
+#include "tests/fuzz/fuzzer.h"
 
 static void demangle_all(const char *text, size_t size)
 {

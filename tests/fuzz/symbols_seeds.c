@@ -3,7 +3,7 @@
 #include <stddef.h>
 #include <string.h>
 
-#include "tests/names/seed.h"
+#include "tests/fuzz/seed.h"
 
 #define NAMES                                                                                   \
     "\0.symtab\0.note.gnu.build-id\0_ZTV9Shop_App__Module_\0__GCSTATICSShop_App_Shop_Archive\0" \

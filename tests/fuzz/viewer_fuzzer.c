@@ -8,8 +8,7 @@
 #include "gcdump/report/export/export.h"
 #include "gcdump/report/html/report.h"
 #include "gcdump/sources/load.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
+#include "tests/fuzz/fuzzer.h"
 
 static void view(const char *path, gcd_heap *dump)
 {

@@ -28,6 +28,16 @@ const char *exercise_core(int fd, bool *is_whole)
     return fault;
 }
 
+gcd_mapping *mappings_of(const gcd_core *core)
+{
+    gcd_mapping *mappings = calloc(core->mapping_count, sizeof *mappings);
+    for (size_t i = 0; mappings && i < core->mapping_count; i++) {
+        const gcd_core_mapping *mapping = &core->mappings[i];
+        mappings[i] = (gcd_mapping){mapping->start, mapping->offset, core->files[mapping->file].path};
+    }
+    return mappings;
+}
+
 static bool is_metadata(const gcd_core *parsed, uint64_t address)
 {
     for (const gcd_core_mapping *mapping = parsed->mappings;
@@ -84,7 +94,13 @@ void changing_core_close(changing_core *core)
     close(core->fd);
 }
 
-static uint64_t changed(const changing_core *core, uint64_t value, word_change change)
+/* A neighbour is often a pointer to the same kind of thing. */
+uint32_t other_word_of(word_change change)
+{
+    return change.how % 6 == 4 ? change.word + change.amount % 16 : change.other;
+}
+
+uint64_t changed_word(uint64_t value, uint64_t other, word_change change)
 {
     switch (change.how % 6) {
     case 0:
@@ -95,10 +111,8 @@ static uint64_t changed(const changing_core *core, uint64_t value, word_change c
         return value ^ UINT64_C(1) << change.amount % 64;
     case 3:
         return value + (uint64_t)(int8_t)change.amount * 8;
-    case 4: /* A neighbour, which is often a pointer to the same kind of thing. */
-        return core->original[core->targets[(change.word + change.amount % 16) % core->target_count]];
     default:
-        return core->original[core->targets[change.other % core->target_count]];
+        return other;
     }
 }
 
@@ -107,7 +121,8 @@ const char *exercise_changes(const changing_core *core, const word_change *chang
 {
     for (size_t i = 0; i < count; i++) {
         uint64_t *word = &core->words[core->targets[changes[i].word % core->target_count]];
-        *word = changed(core, *word, changes[i]);
+        uint32_t other = core->targets[other_word_of(changes[i]) % core->target_count];
+        *word = changed_word(*word, core->original[other], changes[i]);
     }
     const char *fault = exercise_core(core->fd, is_whole);
     for (size_t i = 0; i < count; i++) {

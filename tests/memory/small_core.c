@@ -37,13 +37,10 @@ static void keep_recorder(gcd_image *image)
 
 static void record_reads(gcd_core *core, ep_id_map *pages)
 {
-    gcd_mapping *mappings = test_memory(core->mapping_count * sizeof *mappings);
+    gcd_mapping *mappings = at_test_end(free, mappings_of(core));
     const gcd_core_mapping *runtime_data = core->mappings;
-    for (size_t i = 0; i < core->mapping_count; i++) {
-        const gcd_core_mapping *mapping = &core->mappings[i];
-        mappings[i] = (gcd_mapping){mapping->start, mapping->offset, core->files[mapping->file].path};
-        runtime_data = strstr(mappings[i].path, "/libcoreclr.so") ? mapping : runtime_data;
-    }
+    for (size_t i = 0; i < core->mapping_count; i++)
+        runtime_data = strstr(mappings[i].path, "/libcoreclr.so") ? &core->mappings[i] : runtime_data;
     keep_range(pages, runtime_data->end, runtime_data->end + (1 << 20)); /* Or it passes for a mini dump. */
 
     recorder *from = malloc(sizeof *from);
@@ -103,9 +100,12 @@ static void write_pages(const gcd_core *core, int fd, const ep_id_map *pages, co
 
 const char *make_small_core(const char *version)
 {
-    child *program = start_dotnet(version, ROOTED);
-    const char *whole = take_core(program, "--withheap"), *path = scratch(text_of("small-%s.core", version));
-    child_finish(program);
+    return shrink_core(start_dotnet(version, ROOTED));
+}
+
+const char *shrink_core(child *program)
+{
+    const char *whole = take_core(program, "--withheap"), *path = text_of("%s.small", whole);
     int fd = open(whole, O_RDONLY);
     gcd_core core;
     ep_id_map pages = {0};

@@ -6,8 +6,17 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "gcdump/sources/core/core_file.h"
+#include "gcdump/sources/coreclr/address_space.h"
+
+struct child;
+
 /* Of Rooted on this runtime. It is written to a scratch file, whose path is returned. */
 const char *make_small_core(const char *version);
+/* The same of a program that has started. */
+const char *shrink_core(struct child *program);
+/* The caller frees them. */
+gcd_mapping *mappings_of(const gcd_core *core);
 
 /* Reads the core and writes its dump. Returns what is wrong, or NULL: a refusal with a message is right, and
  * so is a graph whose indexes are in range. `is_whole` says whether there was a complete dump. */
@@ -18,6 +27,10 @@ typedef struct word_change {
     uint32_t word, other;
     uint8_t how, amount;
 } word_change;
+
+/* The number of the word whose value a change may copy, and what the change makes of the two values. */
+uint32_t other_word_of(word_change change);
+uint64_t changed_word(uint64_t value, uint64_t other, word_change change);
 
 /* A core in a file that has no name, for changing in place. */
 typedef struct changing_core {

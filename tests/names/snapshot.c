@@ -67,8 +67,7 @@ void snapshot_free(void *taken)
     ep_id_map_free(&snapshot->words);
 }
 
-/* As a dump would give the object, once as it is and once with its first reference gone. */
-static size_t name_object(gcd_clr *clr, const gcd_namer *namer, uint64_t address, uint32_t skipped)
+size_t name_object(gcd_clr *clr, const gcd_namer *namer, uint64_t address, uint32_t skipped)
 {
     const gcd_clr_type *type = gcd_clr_type_of_object(clr, address);
     if (!type)

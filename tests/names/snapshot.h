@@ -3,6 +3,7 @@
 #define TESTS_NAMES_SNAPSHOT_H
 
 #include "eventpipe/base/id_map.h"
+#include "gcdump/sources/coreclr/namer.h"
 #include "gcdump/sources/coreclr/runtime.h"
 
 typedef struct snapshot {
@@ -18,6 +19,9 @@ gcd_memory_source snapshot_source(snapshot *snapshot);
 ep_id_slot *snapshot_pick(const snapshot *snapshot, uint64_t number);
 void snapshot_free(void *taken);
 
+/* Names the object's type, references and method, as if its first `skipped` references were null. Gives the
+ * number of names. */
+size_t name_object(gcd_clr *clr, const gcd_namer *namer, uint64_t address, uint32_t skipped);
 /* Opens the runtime and names its statics, their objects' types and references, and the methods of those that
  * are delegates. Gives the number of names. */
 bool exercise_runtime(const gcd_memory_source *source, size_t *name_count, ep_error *error);

@@ -1,4 +1,5 @@
-// Plants a known number of objects behind each kind of root, prints "ready", and then obeys lines of input:
+// Plants a known number of objects behind each kind of root, or with the argument "few" only two, prints "ready",
+// and then obeys lines of input:
 //   churn     two threads allocate as fast as they can
 //   check     prints "chain intact" if the planted objects are as they were
 //   oom, failfast, crash, overflow     end the process in that way
@@ -52,6 +53,7 @@ internal static class Program
 {
     private const int ChainLength = 10_000;
 
+    private static int Most = int.MaxValue;
     private static InStatic? Chain;
     private static Pair[]? Pairs;
     private static object? Plugin;
@@ -63,7 +65,9 @@ internal static class Program
 
     private static void Main(string[] arguments)
     {
-        RunOnThread(() => Plant(blockFinalizer: arguments is ["finalizers"])).Join();
+        if (arguments is ["few"])
+            Most = 2;
+        RunOnThread(() => Plant(blockFinalizer: arguments is ["finalizers" or "few"])).Join();
         using var parked = new CountdownEvent(1);
         RunOnThread(() => Park(parked));
         parked.Wait();
@@ -84,15 +88,15 @@ internal static class Program
     [MethodImpl(MethodImplOptions.NoInlining)]
     private static T[] Many<T>(int count) where T : new()
     {
-        var items = new T[count];
-        for (int i = 0; i < count; i++)
+        var items = new T[Math.Min(count, Most)];
+        for (int i = 0; i < items.Length; i++)
             items[i] = new T();
         return items;
     }
 
     private static void Plant(bool blockFinalizer)
     {
-        for (int i = 0; i < ChainLength; i++)
+        for (int i = 0; i < Math.Min(ChainLength, Most); i++)
             Chain = new InStatic(i, Chain);
         Holder<int>.Value = Many<InGenericStatic>(200);
         GCHandle.Alloc(Many<InHandle>(400));
@@ -100,7 +104,7 @@ internal static class Program
         Table.Add(middle, Many<InWeakTable>(500));
         Table.Add(Key, middle);
         Table.Add(new object(), Many<Dead>(50));
-        Pairs = new Pair[300];
+        Pairs = new Pair[Math.Min(300, Most)];
         for (int i = 0; i < Pairs.Length; i++)
             Pairs[i] = new Pair(i, new(), i, new());
         Large = new byte[200_000];
@@ -132,7 +136,7 @@ internal static class Program
     }
 
     [MethodImpl(MethodImplOptions.NoInlining)]
-    private static ref BehindInteriorPointer Middle() => ref Many<BehindInteriorPointer>(70)[35];
+    private static ref BehindInteriorPointer Middle() => ref Many<BehindInteriorPointer>(70)[Math.Min(35, Most - 1)];
 
     [MethodImpl(MethodImplOptions.NoInlining)]
     private static void FillThreadStatic() => PerThread = Many<InThreadStatic>(300);

@@ -1,5 +1,5 @@
-#ifndef TESTS_NAMES_SEED_H
-#define TESTS_NAMES_SEED_H
+#ifndef TESTS_FUZZ_SEED_H
+#define TESTS_FUZZ_SEED_H
 
 #include <limits.h>
 #include <stdbool.h>
