@@ -37,7 +37,7 @@ typedef struct decoding {
      * whole. */
     _Atomic uint64_t bytes_read;
     pthread_mutex_t whole_lock;
-    uint8_t *whole;
+    uint8_t *_Atomic whole;
 
     /* Of the jobs that have been committed. */
     uint32_t edge_count;
@@ -192,6 +192,15 @@ static bool bound_record(const gcd_layout *layout, uint32_t offset, uint32_t *en
     return true;
 }
 
+/* If they do, a long stretch is one of large arrays, and not of other jobs' records. */
+static bool offsets_rise(const uint32_t *offsets, uint32_t count)
+{
+    uint32_t i = 1;
+    while (i < count && offsets[i - 1] < offsets[i])
+        i++;
+    return i == count;
+}
+
 static bool fetch_records(decoding *pass, workspace *space, uint32_t count, stretch *found, ep_error *error)
 {
     const gcd_layout *layout = &pass->loading->layout;
@@ -204,7 +213,7 @@ static bool fetch_records(decoding *pass, workspace *space, uint32_t count, stre
     }
     if (last >= layout->blob_size)
         return fail_record(layout, last, "offset of a node", error);
-    if (last - start > MOST_NEARBY_BYTES + layout->blob_size / 4 ||
+    if (pass->whole || (last - start > MOST_NEARBY_BYTES && !offsets_rise(space->offsets, count)) ||
         pass->bytes_read > 2 * (uint64_t)layout->blob_size)
         return fetch_whole(pass, found, error);
     if (!bound_record(layout, last, &end, error))
