@@ -122,7 +122,7 @@ typedef struct gcd_vote {
     int score;                   /* By the code, for a tie. */
     const gcd_survivor *example; /* One of these two. */
     const gcd_allocation_stack *total;
-    bool is_own;
+    bool is_own, has_several_callers;
 } gcd_vote;
 
 typedef struct gcd_votes {

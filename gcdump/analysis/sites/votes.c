@@ -324,8 +324,8 @@ static void find_origin(const gcd_traits *traits, const gcd_clues *clues, gcd_vo
     look_for_starter(traits, vote);
     if (!vote->origin.routine && vote->proofs == 0)
         vote->origin = find_taker(traits, vote->statement);
-    /* Of a helper's several callers, only one has objects that stay. The fault may lie in either. */
-    if (!vote->origin.routine && vote->caller.line &&
+    /* Unless the objects of several of a helper's callers stay, the fault may lie in one of those. */
+    if (!vote->origin.routine && !vote->has_several_callers &&
         gcd_call_count(traits->evidence, gcd_keys_of(vote->statement.routine)->written) > 1) {
         vote->proofs = 0;
         vote->origin = vote->samples >= FEWEST_FOR_CALLER ? vote->caller : vote->origin;
@@ -396,8 +396,11 @@ static bool add_vote(gcd_votes *votes, gcd_vote vote)
     if (index && *index == votes->count) {
         votes->items[votes->count++] = vote;
     } else if (index) {
-        if (!vote.caller.routine || vote.caller.line != votes->items[*index].caller.line)
-            votes->items[*index].caller = (gcd_statement){0};
+        gcd_statement *caller = &votes->items[*index].caller;
+        if (vote.caller.routine != caller->routine || vote.caller.line != caller->line) {
+            votes->items[*index].has_several_callers |= vote.caller.routine && caller->routine;
+            *caller = (gcd_statement){0};
+        }
         if (vote.samples > votes->items[*index].samples)
             votes->items[*index].total = vote.total;
         votes->items[*index].samples += vote.samples;
