@@ -5,23 +5,23 @@
 #include "gcdump/analysis/sites/search.h"
 
 typedef enum sign {
-    ADDS,          /* To the holder. */
-    SUBSCRIBES,    /* It makes a delegate of the handler. */
-    CALLS_HOLDER,  /* Some other method of a library's, on the holder. */
-    CALLS_ADDER,   /* A method that adds, and has other callers. */
-    AWAITS,        /* In the async method. */
-    STARTS,        /* That method. */
-    GATHERS,       /* It calls something that adds, in the method that has the objects in a local. */
-    CAPTURES,      /* It makes, or adds to, what captures an ExecutionContext. */
-    HANDS_OVER,    /* What multiplies, to a method that adds. */
-    MAKES_HEADING, /* The application's type, or names it as a generic argument. */
-    MAKES_PART,    /* Another of its types that multiply. */
-    MAKES_KIN,     /* A library's type that multiplies. */
-    REACHES,       /* See GCD_REACHES. */
-    RAN_KEEPER,    /* A sample, leaked or not, shows it running the code of the class that has the holder. */
-    CALLS_KEEPER,  /* A method of that class, if it is a library's. */
-    MAKES_LIBRARY, /* Some object of a library on the path. */
-    FOLLOWS_KEY,   /* Its method has put a string together, and strings multiply. */
+    ADDS,             /* To the holder. */
+    SUBSCRIBES,       /* It makes a delegate of the handler. */
+    CALLS_HOLDER,     /* Some other method of a library's, on the holder. */
+    CALLS_ADDER,      /* A method that adds, and has other callers. */
+    AWAITS,           /* In the async method. */
+    STARTS,           /* That method. */
+    GATHERS,          /* It calls something that adds, in the method that has the objects in a local. */
+    CAPTURES,         /* It makes, or adds to, what captures an ExecutionContext. */
+    HANDS_OVER,       /* What multiplies, to a method that adds. */
+    MAKES_HEADING,    /* The application's type, or names it as a generic argument. */
+    MAKES_PART,       /* Another of its types that multiply. */
+    MAKES_KIN,        /* A library's type that multiplies. */
+    REACHES,          /* See GCD_REACHES. */
+    RAN_KEEPER,       /* A sample, leaked or not, shows it running the keeper's code. */
+    CALLS_KEEPER,     /* A method of the keeper, if that is a library's. */
+    MAKES_LIBRARY,    /* Some object of a library on the path. */
+    FOLLOWS_KEY,      /* Its method has put a string together, and strings multiply. */
     GIVES_TO_RUNTIME, /* It emits an assembly or interns a string, and such multiply. */
     SETS_UP,          /* It stores a library's object in the holder, which may go on to grow by itself. */
     CALLS_PATH,       /* A method of a library's type on the path. */
@@ -30,8 +30,8 @@ typedef enum sign {
     CALLS_COLLECTION, /* One that adds, of the kind of collection that grows. */
     NAMES_OTHER,      /* Its generic arguments are the application's types, and none multiplies. */
     SOUNDS_ADDING,
-    ADDS_ELSEWHERE,
-    REMOVES, /* From anything. */
+    ADDS_ELSEWHERE, /* To something that has nothing to do with the path. */
+    REMOVES,        /* From anything. */
     SIGN_COUNT,
 } sign;
 

@@ -382,6 +382,10 @@ void gcd_load_unit(gcd_site_evidence *evidence, gcd_unit *unit, const char *sysr
         unit->keys[i] = keys_of(&unit->code.members[i]);
     for (size_t i = 0; ok && i < unit->code.use_count; i++) {
         gcd_use_kind kind = unit->code.uses[i].kind;
+        uint32_t row = unit->code.members[unit->code.uses[i].member].row;
+        const gcd_body *pointed = kind == GCD_USE_POINT_AT ? gcd_body_at(&unit->code, row) : NULL;
+        if (pointed)
+            unit->keys[pointed->member].is_pointed_at = true;
         unit->keys[unit->code.uses[i].member].is_field |=
             kind == GCD_USE_LOAD || kind == GCD_USE_STORE || kind == GCD_USE_CLEAR;
     }

@@ -25,6 +25,7 @@ typedef struct gcd_member_keys {
     uint64_t name; /* As written; for an accessor, that of its property or event. */
     gcd_verb verb;
     bool is_field;
+    bool is_pointed_at; /* Its module makes a delegate of this very overload. */
 } gcd_member_keys;
 
 typedef struct gcd_unit {

@@ -13,23 +13,22 @@ enum {
     GCD_HEADING = 0x2,
     GCD_MULTIPLIES = 0x4,
     GCD_ON_PATH = 0x8,
-    GCD_INNERMOST = 0x10,  /* The collection that has the leaked objects. */
-    GCD_CAPTURES = 0x8000, /* Its objects capture the ExecutionContexts that hold the leaked ones. */
+    GCD_INNERMOST = 0x10, /* The collection that has the leaked objects. */
+    GCD_CAPTURES = 0x20,  /* Its objects capture the ExecutionContexts that hold the leaked ones. */
     /* Of a member. The holder is the application's field that is nearest to the leak. */
-    GCD_HOLDER = 0x20,      /* That field, or a getter that gives it. */
-    GCD_SETTER = 0x40,      /* Of that field. */
-    GCD_OUTER = 0x80,       /* A field of the application's that is further from the leak. */
-    GCD_ACCESSOR = 0x100,   /* Of the event behind a field on the path. */
-    GCD_IN_METHOD = 0x200,  /* The finding's method, or one that the compiler made for it. */
-    GCD_HANDLER = 0x400,    /* That method, where its delegates multiply. */
-    GCD_GIVES_PATH = 0x800, /* Its result is of a library's type on the path. */
-    GCD_YIELDS = 0x1000,    /* A call of it gives something that multiplies. */
-    GCD_IN_LIBRARY = 0x2000,
-    GCD_GIVES_LIBRARY = 0x20000, /* Its result is in the namespace of a library on the path. */
-    GCD_NAMES_PRODUCT = 0x40000, /* A library's method, whose name a type that multiplies starts with. */
+    GCD_HOLDER = 0x40,          /* That field, or a getter that gives it. */
+    GCD_SETTER = 0x80,          /* Of that field. */
+    GCD_OUTER = 0x100,          /* A field of the application's that is further from the leak. */
+    GCD_ACCESSOR = 0x200,       /* Of the event behind a field on the path. */
+    GCD_IN_METHOD = 0x400,      /* The finding's method, or one that the compiler made for it. */
+    GCD_HANDLER = 0x800,        /* That method, where its delegates multiply. */
+    GCD_YIELDS = 0x1000,        /* A call of it gives something that multiplies. */
+    GCD_GIVES_PATH = 0x2000,    /* Its result is of a library's type on the path. */
+    GCD_GIVES_LIBRARY = 0x4000, /* Its result is in the namespace of a library on the path. */
+    GCD_IN_LIBRARY = 0x8000,
     GCD_IN_KEEPER = 0x10000,
-    GCD_REACHES =
-        0x4000, /* In a few calls, a library's code that makes the leaked objects or adds on the path. */
+    GCD_NAMES_PRODUCT = 0x20000, /* A library's method, whose name starts that of a type that multiplies. */
+    GCD_REACHES = 0x40000,       /* In a few calls, it makes the leaked objects or adds on the path. */
 };
 
 typedef struct gcd_traits {
@@ -37,8 +36,7 @@ typedef struct gcd_traits {
     const gcd_site_request *request;
     uint32_t **members; /* By unit, then member. NULL for a unit that is not the application's. */
     const gcd_site_holder *holder;
-    bool
-        is_plain; /* The holder is a collection or an event, which keeps what it is given and nothing else. */
+    bool is_plain;    /* The holder is a collection or an event, which keeps only what it is given. */
     bool is_nested;   /* It is a collection of collections, and the inner ones grow. */
     bool is_captured; /* Some type has that trait, and then it does not matter who made the objects. */
     bool is_async;    /* Calls of the finding's method multiply. */
@@ -47,10 +45,10 @@ typedef struct gcd_traits {
     ep_id_map known; /* The same by the address of a name. */
     ep_id_map libraries, path_fields, outer_fields, reaching, products; /* Sets of keys. */
     uint64_t holder_owner, holder_field, method, innermost;             /* Keys. */
-    uint64_t keeper; /* The outer key of the class nearest to the leak that is neither part of it nor a
-                        collection. */
-    bool has_strings, has_assemblies; /* They multiply. */
-    bool has_delegates, failed;
+    /* The keeper is the class nearest to the leak that is neither part of it nor a collection. */
+    uint64_t keeper;                                 /* Its outer key. */
+    bool has_strings, has_assemblies, has_delegates; /* They multiply. */
+    bool failed;
 } gcd_traits;
 
 /* False when out of memory. Free the traits either way. */

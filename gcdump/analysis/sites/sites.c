@@ -364,10 +364,7 @@ static bool may_be_in_heap(const gcd_routine *routine)
          use++)
         if (gcd_is_await(&code->members[use->member]))
             return true;
-    for (const gcd_use *use = code->uses; use < code->uses + code->use_count; use++)
-        if (use->kind == GCD_USE_POINT_AT && code->members[use->member].row == gcd_member_of(routine)->row)
-            return true;
-    return false;
+    return gcd_keys_of(routine)->is_pointed_at;
 }
 
 /* The one routine with lines that the name can mean, at this row unless it is 0. The stub that starts a state
