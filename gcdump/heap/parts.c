@@ -81,9 +81,11 @@ const gcd_part_member *gcd_part_find_member(const gcd_part *part, const char *na
 
 void gcd_part_add_member(gcd_part *part, const char *name, uint64_t bytes, uint64_t count)
 {
+    if (!bytes && !count)
+        return;
     gcd_part_member member = {.bytes = bytes, .count = count};
     GCD_SET_TEXT(member.name, ep_text_of(name));
-    if (!*member.name || (!bytes && !count))
+    if (!*member.name)
         return;
     const gcd_part_member *same = gcd_part_find_member(part, member.name);
     size_t at = same ? (size_t)(same - part->members) : gcd_part_member_count(part);
