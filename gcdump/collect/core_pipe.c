@@ -89,6 +89,8 @@ static void release_if_abandoned(int parent, const char *name)
             ep_sleep_ns(LINGERING_NS);
         }
         close_if_open(fd);
+    } else {
+        unlinkat(parent, name, AT_REMOVEDIR); /* A createdump that fails removes its file. */
     }
     close(folder);
 }

@@ -19,9 +19,8 @@
 #define NATIVE_NS_PER_BYTE 0.5
 #define COPY_PROCESSORS 2.0
 #define CREATEDUMP_NS (150 * EP_MILLISECOND_NS)
-#define UNTIL_PIPE_NS                                                                     \
-    (300 * EP_MILLISECOND_NS) /* On one processor. Until then createdump cannot be ended. \
-                               */
+/* On one processor. Until then createdump cannot be ended. */
+#define UNTIL_PIPE_NS (300 * EP_MILLISECOND_NS)
 #define CORE_NS_PER_MAPPED_BYTE 1.3
 #define CORE_NS_PER_USED_BYTE 1.4
 #define CORE_PROCESSORS 1.5

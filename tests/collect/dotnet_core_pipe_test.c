@@ -46,8 +46,9 @@ TEST(a_process_that_has_dropped_an_assembly_is_dumped_through_a_core_which_is_sa
 {
     for (const char *const *version = WORDS("8", "10", "11"); *version; version++) {
         child *program = start_dotnet(*version, dotnet_program("Heaps"), "dropped", "0");
-        outcome result = expect_success(run_program(WITHOUT_PTRACE, built("gcdump"), "collect", "-p",
-                                                    program->pid_text, "-o", OUT, "--retries", "2"));
+        outcome result =
+            expect_success(run_program(WITHOUT_PTRACE, built("gcdump"), "collect", "-p", program->pid_text,
+                                       "-o", OUT, "--retries", "2", "--max-pause", "5m"));
         assert_contains(result.err, "print a few lines on the process's standard output");
         assert_string_equal(text_member(gcdump_json("info", OUT), "method"), "core");
         child_say(program, "");
@@ -61,8 +62,9 @@ TEST(a_core_needs_no_room_of_its_size_even_if_its_buffers_do_not_pack)
     expect_success(run_gcdump("collect", "-p", program->pid_text, "-o", OUT));
     int64_t buffers = count_in_dump("System.Byte[]");
     outcome result = run_cramped(
-        120 * MB, text_of("'%s' collect -p %d --method core --spool-dir small --force -o - > '%s'",
-                          built("gcdump"), program->pid, OUT));
+        120 * MB,
+        text_of("'%s' collect -p %d --method core --max-pause 5m --spool-dir small --force -o - > '%s'",
+                built("gcdump"), program->pid, OUT));
     assert_between(expect_success(result).peak_kb, 1, 100 * MB / 1024);
     assert_between(count_in_dump("System.Byte[]"), buffers, buffers + 20);
 }
@@ -70,8 +72,8 @@ TEST(a_core_needs_no_room_of_its_size_even_if_its_buffers_do_not_pack)
 TEST(what_does_not_pack_into_memory_goes_to_the_disk_or_ends_the_core_cleanly)
 {
     child *program = start_dotnet("10", dotnet_program("Heaps"), "random-small-buffers", "130");
-    const char *command =
-        text_of("'%s' collect -p %d --method core -o '%s'", built("gcdump"), program->pid, OUT);
+    const char *command = text_of("'%s' collect -p %d --method core --max-pause 5m -o '%s'", built("gcdump"),
+                                  program->pid, OUT);
     assert_contains(
         expect_status(run_cramped(100 * MB, text_of("%s --spool-dir small --force", command)), 1).err,
         "even packed");
@@ -109,13 +111,14 @@ TEST(the_process_runs_on_whenever_the_collector_is_killed_or_suspended)
     check_no_pipe_is_left();
 }
 
-/* Returns once createdump holds the process, which is some time before it opens the pipe. */
-static child *start_named_core(const child *program)
+/* Runs the command once createdump holds the process, which is some time before it opens the pipe. */
+static child *disturb_named_core(const child *program, const char *command)
 {
     child *collector = start_collector(program, true);
-    run_shell("until grep -q '^TracerPid:.[1-9]' /proc/%d/status || grep -q '^State:.Z' /proc/%d/status; "
-              "do sleep 0.002; done",
-              program->pid, collector->pid);
+    run_shell("collector=%d; until grep -q '^TracerPid:.[1-9]' /proc/%d/status || "
+              "grep -q '^State:.Z' /proc/$collector/status; do sleep 0.002; done; "
+              "relay=$(grep -ls \"^PPid:.$collector$\" /proc/[0-9]*/status | cut -d/ -f3); %s",
+              collector->pid, program->pid, command);
     return collector;
 }
 
@@ -124,8 +127,7 @@ TEST(the_process_runs_on_if_the_reader_of_a_named_pipe_is_killed_or_suspended)
     need_namespaces();
     child *program = start_dotnet("10", dotnet_program("Heaps"), "objects", "60");
     for (unsigned round = 0; round < 2; round++) {
-        child *collector = start_named_core(program);
-        kill(child_of(collector->pid), round ? SIGSTOP : SIGKILL);
+        child *collector = disturb_named_core(program, round ? "kill -STOP $relay" : "kill -KILL $relay");
         check_runs(program);
         child_finish(collector);
         check_no_pipe_is_left();
@@ -136,12 +138,7 @@ TEST(the_next_gcdump_frees_a_process_whose_collector_was_killed_with_all_its_chi
 {
     need_namespaces();
     child *program = start_dotnet("10", dotnet_program("Heaps"), "objects", "60");
-    child *collector = start_named_core(program);
-    pid_t relay = child_of(collector->pid);
-    kill(collector->pid, SIGSTOP);
-    kill(relay, SIGKILL);
-    kill(collector->pid, SIGKILL);
-    child_finish(collector);
+    child_finish(disturb_named_core(program, "kill -STOP $collector; kill -KILL $relay $collector"));
     expect_success(child_finish(start_collector(program, true)));
     check_runs(program);
     check_no_pipe_is_left();
@@ -161,8 +158,9 @@ TEST(a_sidecar_that_sees_only_the_socket_takes_a_core_and_says_if_the_process_ha
 {
     need_namespaces();
     child *program = start_dotnet("10", dotnet_program("Heaps"), "array", "130");
-    const char *const *collect = WORDS("unshare", "--pid", "--fork", "--mount-proc", built("gcdump"),
-                                       "collect", "--dport", socket_of(program), "-o", OUT);
+    const char *const *collect =
+        WORDS("unshare", "--pid", "--fork", "--mount-proc", built("gcdump"), "collect", "--dport",
+              socket_of(program), "-o", OUT, "--max-pause", "5m");
     assert_contains(expect_success(run_words(collect)).err, "from a core");
     assert_between(count_in_dump("System.Object[]"), 1, 1000);
     check_no_pipe_is_left();

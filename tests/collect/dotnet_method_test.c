@@ -85,7 +85,8 @@ TEST(a_no_gc_region_outlasts_a_dump_without_the_right_to_trace)
         if (strcmp(*version, "6") == 0)
             assert_contains(expect_status(collect_blind(program, "-v"), 1).err, "no-GC regions");
         else
-            assert_contains(expect_success(collect_blind(program, "-v")).err, "could end a no-GC region");
+            assert_contains(expect_success(collect_blind(program, "-v", "--max-pause", "5m")).err,
+                            "could end a no-GC region");
         child_say(program, "");
         assert_contains(child_await(program, "collections="), "mode=NoGCRegion");
     }
