@@ -127,11 +127,11 @@ static bool sample(sampler *sampler, gcd_node node, structure *of)
     return ok;
 }
 
-static bool sample_structures(gcd_heap *heap, const gcd_summary *summary)
+static bool sample_structures(gcd_heap *heap, const gcd_contents *contents, const gcd_summary *summary)
 {
     sampler sampler = {.graph = &heap->graph,
                        .heap = heap,
-                       .contents = gcd_heap_contents(heap),
+                       .contents = contents,
                        .summary = summary,
                        .structures = gcd_large_array(summary->type_paths.count, sizeof(structure)),
                        .column = gcd_add_text_column(&heap->graph.columns, GCD_COLUMN_VALUE)};
@@ -162,12 +162,13 @@ static bool store_duplicates(gcd_heap *heap, ep_error *error)
 bool gcd_sample_values(gcd_heap *heap, ep_error *error)
 {
     gcd_summary summary;
-    if (!gcd_heap_contents(heap))
+    const gcd_contents *contents = gcd_heap_contents(heap);
+    if (!contents)
         return ep_fail(error, EP_E_UNSUPPORTED,
                        "values can be read only from a core, or from a process on this machine");
     if (!gcd_summarise(heap, GCD_SUMMARY_COUNTS_AND_NODES, &summary, error))
         return false;
-    bool ok = sample_structures(heap, &summary) || ep_fail_memory(error, "the values");
+    bool ok = sample_structures(heap, contents, &summary) || ep_fail_memory(error, "the values");
     gcd_summary_free(&summary);
     /* Reports tell by the column whether a dump holds values, so nothing is kept beside an empty one. */
     gcd_columns *columns = &heap->graph.columns;

@@ -371,7 +371,7 @@ bool gcd_catalog_read(gcd_catalog *catalog, int fd, uint32_t dump_number, gcd_fa
     ep_trace_reader *reader = ep_trace_open(fd, error);
     bool ok = reader && scan(catalog, reader, facts, error);
     if (ok) {
-        if (catalog->entries)
+        if (catalog->entry_count > 0)
             qsort(catalog->entries, catalog->entry_count, sizeof *catalog->entries, by_process_and_time);
         catalog->pointer_size = ep_trace_about(reader)->pointer_size;
         ok = choose_dump(catalog, reader, dump_number, facts, error);
