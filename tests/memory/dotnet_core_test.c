@@ -149,6 +149,15 @@ TEST(a_core_of_gcore_needs_its_assemblies_and_names_those_that_are_missing)
     child_finish(program);
     /* Which of the framework's assemblies are named first depends on where they were mapped. */
     check_sysroot_supplies_files(text_of("%s.%d", scratch("gcore"), program->pid), ".dll");
+
+    /* The core has kept no byte of the file to compare. */
+    expect_success(
+        run_shell("cp '%s' $(find '%s' -name Rooted.dll)", dotnet_program("Exact"), scratch("sysroot")));
+    outcome report = expect_success(run_gcdump("report", text_of("%s.%d", scratch("gcore"), program->pid),
+                                               "--sysroot", scratch("sysroot"), "--top", "9999"));
+    assert_contains(report.err, "Rooted.dll is another build");
+    assert_contains(report.out, "UNKNOWN 0x");
+    assert_lacks(report.out, "Exact.");
 }
 
 TEST(a_core_of_the_kernel_needs_the_runtime_of_the_same_build)

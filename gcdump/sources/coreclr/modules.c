@@ -15,6 +15,8 @@ enum {
     MAP_COUNT = 16,
     /* The editable form of metadata. */
     FILE_IS_EDITABLE = 16,
+    IMPORTER_SIZE = 512,
+    TABLE_COUNT = 0x2D,
     SCHEMA_HEAP_SIZES = 6,
     SCHEMA_ROW_COUNTS = 24,
     POOL_FIRST_SEGMENT = 8,
@@ -102,8 +104,8 @@ static bool read_editable(gcd_clr *clr, uint64_t module, gcd_metadata *metadata)
                                .segment = segment_layout,
                                .strings = editable_pool(store + profile->store_strings),
                                .blobs = editable_pool(store + profile->store_blobs)};
-    const size_t table_count = 0x2D;
-    if (!gcd_space_read(space, schema + SCHEMA_ROW_COUNTS, metadata->row_counts, table_count * 4))
+    if (!gcd_space_read(space, schema + SCHEMA_ROW_COUNTS, metadata->row_counts,
+                        TABLE_COUNT * sizeof(uint32_t)))
         return false;
     for (uint64_t table = 0; table < GCD_TABLES_READ; table++)
         metadata->tables[table] = editable_pool(store + profile->store_tables + table * profile->table_size);
@@ -142,6 +144,31 @@ static void take_edits(gcd_clr *clr, uint64_t module, gcd_metadata *metadata)
         *metadata = edited;
 }
 
+static void read_importer(gcd_clr *clr, uint64_t module, uint8_t importer[IMPORTER_SIZE])
+{
+    uint64_t file = gcd_space_u64(clr->space, module + clr->profile.module_file);
+    (void)gcd_space_read(clr->space, gcd_space_u64(clr->space, file + clr->profile.file_importer), importer,
+                         IMPORTER_SIZE);
+}
+
+/* The image may have come from a file that a core only names. The runtime's importer has counted the rows of
+ * the image that was loaded, at a place that the core library's own counts show. */
+static bool is_of_another_build(gcd_clr *clr, uint64_t module, const gcd_metadata *metadata)
+{
+    const size_t size = TABLE_COUNT * sizeof(uint32_t);
+    uint8_t importer[IMPORTER_SIZE];
+    if (!clr->core_module || !clr->core_module->metadata ||
+        gcd_space_u32(clr->space,
+                      gcd_space_u64(clr->space, module + clr->profile.module_file) + FILE_IS_EDITABLE))
+        return false;
+    read_importer(clr, clr->core_module->module.address, importer);
+    const uint8_t *counts = memmem(importer, sizeof importer, clr->core_module->metadata->row_counts, size);
+    read_importer(clr, module, importer);
+    /* Every image has one row in its first table. */
+    return counts && memcmp(counts, metadata->row_counts, sizeof(uint32_t)) == 0 &&
+           memcmp(counts, metadata->row_counts, size) != 0;
+}
+
 static void find_metadata(gcd_clr *clr, gcd_module_entry *entry)
 {
     gcd_metadata found;
@@ -150,6 +177,10 @@ static void find_metadata(gcd_clr *clr, gcd_module_entry *entry)
     entry->epoch = gcd_space_epoch(clr->space);
     bool ok = base ? gcd_metadata_of_image(clr->space, base, &found)
                    : read_emitted(clr, entry->module.address, &found);
+    if (ok && base && is_of_another_build(clr, entry->module.address, &found)) {
+        clr->module_of_another_build = &entry->module;
+        ok = false;
+    }
     if (ok && base)
         take_edits(clr, entry->module.address, &found);
     gcd_metadata *kept = ok ? gcd_clr_keep(clr, 1, sizeof *kept) : NULL;

@@ -12,6 +12,7 @@
 #include "gcdump/sources/assemblies/loaded.h"
 #include "gcdump/sources/core/core_file.h"
 #include "gcdump/sources/coreclr/heap/image.h"
+#include "gcdump/sources/coreclr/internal.h"
 
 #define RUNTIME_LIBRARY "/libcoreclr.so"
 #define ADVICE_SYSROOT "copy them from where the process ran, and "
@@ -278,6 +279,13 @@ static void add_facts(const core_image *from, uint64_t absent_bytes, const gcd_m
         gcd_notify(options->observer, GCD_WARNING,
                    "some names are in files that the core does not hold: %s; " ADVICE_SYSROOT "%s", missing,
                    gcd_remedy_for(options->observer, GCD_TRY_SYSROOT));
+    const gcd_clr_module *other = from->image.clr->module_of_another_build;
+    if (other)
+        gcd_notify(
+            options->observer, GCD_WARNING,
+            "some names are left out, since %s is another build than the process had loaded; " ADVICE_SYSROOT
+            "%s",
+            other->path, gcd_remedy_for(options->observer, GCD_TRY_SYSROOT));
     if (options->process)
         gcd_process_facts_overlay(process, options->process);
 }
