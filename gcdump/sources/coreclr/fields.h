@@ -53,8 +53,18 @@ typedef struct gcd_clr_static {
 } gcd_clr_static;
 
 /* Those of every loaded type, generic ones too, as they are in the address space now. The caller frees the
- * array. Types are read from the runtime's own tables, so only the slots need a stopped process. */
+ * array. */
 bool gcd_clr_statics(gcd_clr *clr, gcd_clr_static **statics, size_t *count, ep_error *error);
+
+typedef enum gcd_static_kinds {
+    GCD_PINNED_STATICS = 1, /* Their slots stay where they are, so a copy of the heap can be asked later. */
+    GCD_MOVING_STATICS = 2, /* Of threads, and of collectible types. */
+} gcd_static_kinds;
+
+/* Appends some of them, and frees the array on failure. Finding the loaded types is most of the work, so for
+ * the moving statics alone those will do that an earlier call found. */
+bool gcd_clr_add_statics(gcd_clr *clr, gcd_static_kinds kinds, gcd_clr_static **statics, size_t *count,
+                         ep_error *error);
 
 /* From .NET 9 on, the object array that keeps a thread's statics alive. No handle holds it, so it is a root
  * of its own. 0 if there is none. */

@@ -39,7 +39,7 @@ typedef struct gcd_type_entry {
     uint32_t argument_count;
     uint64_t arguments; /* The address of their handles. */
     bool is_open;       /* A generic definition. */
-    bool is_listed;
+    bool is_listed, lacks_thread_statics;
     struct gcd_type_entry *next_alike; /* See field_types.c. */
 
     /* Each is made on first use. */
@@ -61,6 +61,7 @@ struct gcd_clr {
     uint64_t globals, global_count;          /* The table of such addresses. */
 
     gcd_module_entry *core_module, no_module;
+    const gcd_clr_module *module_of_another_build; /* One whose file is not what was loaded; or NULL. */
     uint32_t enum_row, delegate_row, canon_row, continuation_row;         /* Of the core module. */
     ep_id_map modules, types, methods, callees, field_names, field_types; /* To pointers. */
     ep_id_map entry_points; /* From precompiled code to its MethodDesc. */

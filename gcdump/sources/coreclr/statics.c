@@ -35,6 +35,7 @@ enum {
 
 typedef struct search {
     gcd_clr *clr;
+    gcd_static_kinds kinds;
     gcd_clr_thread *threads;
     size_t thread_count;
     gcd_clr_static *found;
@@ -162,9 +163,13 @@ static void add(search *search, const gcd_type_entry *entry, const gcd_field_des
         clr->out_of_memory = true;
 }
 
-static void add_type(search *search, const gcd_type_entry *entry)
+static void add_type(search *search, gcd_type_entry *entry)
 {
     gcd_clr *clr = search->clr;
+    bool wants_moving = search->kinds & GCD_MOVING_STATICS, has_thread_statics = false;
+    bool wants_plain = entry->type.is_collectible ? wants_moving : search->kinds & GCD_PINNED_STATICS;
+    if (!wants_plain && (!wants_moving || entry->lacks_thread_statics))
+        return;
     uint32_t own_count, static_count;
     gcd_field_desc field;
     gcd_clr_count_fields(clr, &entry->type, &own_count, &static_count);
@@ -174,19 +179,30 @@ static void add_type(search *search, const gcd_type_entry *entry)
         if (!field.is_static || field.is_in_image ||
             (field.kind != GCD_CLR_REFERENCE && field.kind != GCD_CLR_STRUCT))
             continue;
-        if (!field.is_thread_static)
+        has_thread_statics |= field.is_thread_static;
+        if (!field.is_thread_static && wants_plain)
             add(search, entry, &field, statics_of(clr, entry), (gcd_clr_thread){0});
-        for (size_t k = 0; field.is_thread_static && k < search->thread_count && step(search); k++)
+        for (size_t k = 0; field.is_thread_static && wants_moving && k < search->thread_count && step(search);
+             k++)
             add(search, entry, &field, thread_statics_of(clr, entry, &search->threads[k]),
                 search->threads[k]);
     }
+    entry->lacks_thread_statics = !has_thread_statics;
 }
 
-bool gcd_clr_statics(gcd_clr *clr, gcd_clr_static **statics, size_t *count, ep_error *error)
+bool gcd_clr_add_statics(gcd_clr *clr, gcd_static_kinds kinds, gcd_clr_static **statics, size_t *count,
+                         ep_error *error)
 {
-    search search = {.clr = clr, .steps_left = MAX_STEPS};
-    bool ok = gcd_clr_threads(clr, &search.threads, &search.thread_count, error);
-    gcd_clr_list_types(clr);
+    search search = {.clr = clr,
+                     .kinds = kinds,
+                     .found = *statics,
+                     .count = *count,
+                     .capacity = *count,
+                     .steps_left = MAX_STEPS};
+    bool ok =
+        !(kinds & GCD_MOVING_STATICS) || gcd_clr_threads(clr, &search.threads, &search.thread_count, error);
+    if (kinds & GCD_PINNED_STATICS || !clr->listed_epoch)
+        gcd_clr_list_types(clr);
     for (size_t i = 0; ok && i < clr->loaded_count && !clr->out_of_memory; i++)
         if (!clr->loaded[i]->is_open)
             add_type(&search, clr->loaded[i]);
@@ -197,4 +213,11 @@ bool gcd_clr_statics(gcd_clr *clr, gcd_clr_static **statics, size_t *count, ep_e
     *statics = ok ? search.found : NULL;
     *count = ok ? search.count : 0;
     return ok;
+}
+
+bool gcd_clr_statics(gcd_clr *clr, gcd_clr_static **statics, size_t *count, ep_error *error)
+{
+    *statics = NULL;
+    *count = 0;
+    return gcd_clr_add_statics(clr, GCD_PINNED_STATICS | GCD_MOVING_STATICS, statics, count, error);
 }

@@ -247,7 +247,7 @@ static bool stop_and_copy(process_image *from, ep_error *error)
     return false;
 }
 
-/* Reading the statics once beforehand leaves only their slots for the stop. */
+/* Looking for the moving statics beforehand leaves only their slots for the stop. */
 static bool take_snapshot(process_image *from, const gcd_memory_options *options, bool for_writing,
                           ep_error *error)
 {
@@ -256,9 +256,10 @@ static bool take_snapshot(process_image *from, const gcd_memory_options *options
         (gcd_copy){.image = image, .options = options, .keeps_contents = !for_writing || options->values};
     gcd_notify(options->observer, GCD_PROGRESS, "copying %s of heap",
                gcd_bytes_text(image->snapshot.gc.heap_bytes).text);
-    gcd_clr_statics(image->clr, &image->snapshot.statics, &image->snapshot.static_count, NULL);
-    bool ok = gcd_copy_prepare(&from->copy, &image->snapshot.gc, error) && stop_and_copy(from, error) &&
-              gcd_copy_finish(&from->copy, error);
+    bool ok = gcd_copy_prepare(&from->copy, &image->snapshot.gc, error);
+    gcd_clr_add_statics(image->clr, GCD_MOVING_STATICS, &image->snapshot.statics,
+                        &image->snapshot.static_count, NULL);
+    ok = ok && stop_and_copy(from, error) && gcd_copy_finish(&from->copy, error);
     from->copy.options = NULL;
     from->is_copied = ok;
     struct timespec now;

@@ -413,10 +413,9 @@ static bool find_owners(marking *mark)
     return true;
 }
 
-/* The address of the object that holds the byte, or 0. */
-static uint64_t object_around(marking *mark, uint64_t address)
+/* The address of the object that the walk found around the byte, or 0. */
+static uint64_t walked_around(gcd_objects *objects, uint64_t address)
 {
-    gcd_objects *objects = mark->objects;
     const gcd_clr_span *span = gcd_span_at(objects, address);
     if (!span)
         return 0;
@@ -430,7 +429,13 @@ static uint64_t object_around(marking *mark, uint64_t address)
         if (address - span->start - offset < gcd_object_stride(gcd_object_size(shape, span->bytes + offset)))
             return span->start + offset;
     }
-    return address % 8 == 0 && accept_unwalked(mark, span, address) ? address : 0;
+    return 0;
+}
+
+static uint64_t object_around(marking *mark, uint64_t address)
+{
+    uint64_t start = walked_around(mark->objects, address);
+    return start ? start : referenced_object(mark, address) ? address : 0;
 }
 
 static bool is_frozen(const gcd_objects *objects, uint64_t address)
@@ -439,7 +444,6 @@ static bool is_frozen(const gcd_objects *objects, uint64_t address)
     return span && objects->snapshot->gc.regions[span - objects->spans].generation == GCD_CLR_FROZEN;
 }
 
-/* The slot of a static that holds a frozen object need not be in the heap. */
 static bool mark_from_exact_roots(marking *mark, ep_error *error)
 {
     const gcd_clr_snapshot *snapshot = mark->objects->snapshot;
@@ -449,11 +453,6 @@ static bool mark_from_exact_roots(marking *mark, ep_error *error)
             (root->kind < GCD_CLR_ROOT_STACK && !reach(mark, root->address)))
             root->address = 0;
     }
-    for (const gcd_clr_static *variable = snapshot->statics;
-         variable < snapshot->statics + snapshot->static_count; variable++)
-        if (gcd_is_root_of_its_own(variable) && is_frozen(mark->objects, variable->object) &&
-            walked_object(mark->objects, variable->object))
-            reach(mark, variable->object);
     return drain(mark, error);
 }
 
@@ -476,6 +475,19 @@ static bool mark_from_stacks(marking *mark, ep_error *error)
         if (snapshot->roots[i].kind == GCD_CLR_ROOT_STACK && snapshot->roots[i].address)
             reach(mark, snapshot->roots[i].address);
     return drain(mark, error);
+}
+
+/* A type that was initialised after the stop has its slots where the copy has something else, or nothing. */
+static void drop_newer_statics(gcd_objects *objects)
+{
+    gcd_clr_snapshot *snapshot = objects->snapshot;
+    size_t kept = 0;
+    for (size_t i = 0; i < snapshot->static_count; i++) {
+        uint64_t slot = snapshot->statics[i].slot;
+        if (snapshot->statics[i].thread.address || gcd_live_object(objects, walked_around(objects, slot)))
+            snapshot->statics[kept++] = snapshot->statics[i];
+    }
+    snapshot->static_count = kept;
 }
 
 static gcd_totals totals_so_far(const marking *mark)
@@ -559,6 +571,8 @@ bool gcd_objects_mark(gcd_objects *objects, ep_error *error)
              mark_frozen(mark, error) && add_up(mark, error);
         ep_id_map_free(&mark->owners);
     }
+    if (ok)
+        drop_newer_statics(objects);
     gcd_store_release(objects->store, waiting);
     free(chunk_edges);
     free(mark);

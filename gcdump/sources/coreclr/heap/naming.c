@@ -247,9 +247,11 @@ static bool name_roots(namer *names, ep_error *error)
     for (size_t i = 0; i < objects->snapshot->static_count && !names->tree.failed; i++) {
         const gcd_clr_static *variable = &objects->snapshot->statics[i];
         const uint8_t *object = gcd_live_object(objects, variable->object);
-        if (object && gcd_is_root_of_its_own(variable))
+        if (!object || !variable->name || !variable->raw_name)
+            continue;
+        if (!variable->owner->is_collectible)
             add_static(names, variable, object);
-        else if (object && variable->name && variable->raw_name && objects->options->fields)
+        else if (objects->options->fields)
             gcd_name_static_edge(&names->tree, gcd_clr_type_name(objects->clr, variable->owner),
                                  variable->name, &names->fields, &names->naming->static_fields,
                                  variable->slot);

@@ -333,7 +333,7 @@ bool gcd_clr_snapshot_take(gcd_clr_snapshot *snapshot, gcd_clr *clr, const gcd_r
 {
     gcd_clr_snapshot_free(snapshot);
     if (!gcd_clr_gc_read(clr, &snapshot->gc, error) ||
-        !gcd_clr_statics(clr, &snapshot->statics, &snapshot->static_count, error))
+        !gcd_clr_add_statics(clr, GCD_MOVING_STATICS, &snapshot->statics, &snapshot->static_count, error))
         return false;
     gcd_clr_snapshot_handles(snapshot, clr);
     uint64_t entries_left = GCD_MAX_ROOTS;
@@ -353,7 +353,8 @@ bool gcd_clr_snapshot_take(gcd_clr_snapshot *snapshot, gcd_clr *clr, const gcd_r
 bool gcd_clr_snapshot_finish(gcd_clr_snapshot *snapshot, gcd_clr *clr, ep_error *error)
 {
     gcd_clr_snapshot_trace_stacks(snapshot, clr);
-    return check_roots(snapshot, error);
+    return gcd_clr_add_statics(clr, GCD_PINNED_STATICS, &snapshot->statics, &snapshot->static_count, error) &&
+           check_roots(snapshot, error);
 }
 
 void gcd_clr_snapshot_free(gcd_clr_snapshot *snapshot)

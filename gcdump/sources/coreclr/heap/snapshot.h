@@ -91,7 +91,8 @@ typedef struct gcd_clr_snapshot {
 /* Replaces what the snapshot held. The process must be stopped, and the address space's cache fresh. */
 bool gcd_clr_snapshot_take(gcd_clr_snapshot *snapshot, gcd_clr *clr, const gcd_registers *threads,
                            size_t thread_count, ep_error *error);
-/* Turns the copies of the stacks into roots. The process may be running again. */
+/* Turns the copies of the stacks into roots, and adds the pinned statics. The process may be running again,
+ * if the address space shows its heap as it was. Marking then drops the statics that are newer than that. */
 bool gcd_clr_snapshot_finish(gcd_clr_snapshot *snapshot, gcd_clr *clr, ep_error *error);
 void gcd_clr_snapshot_free(gcd_clr_snapshot *snapshot);
 
@@ -99,12 +100,5 @@ void gcd_clr_snapshot_free(gcd_clr_snapshot *snapshot);
 void gcd_clr_snapshot_add_root(gcd_clr_snapshot *snapshot, gcd_clr_root root);
 void gcd_clr_snapshot_handles(gcd_clr_snapshot *snapshot, gcd_clr *clr);
 void gcd_clr_snapshot_trace_stacks(gcd_clr_snapshot *snapshot, gcd_clr *clr);
-
-/* Whether a dump hangs the static's object from a made-up node. That of a collectible type hangs from the
- * type's LoaderAllocator. */
-static inline bool gcd_is_root_of_its_own(const gcd_clr_static *variable)
-{
-    return variable->name && variable->raw_name && !variable->owner->is_collectible;
-}
 
 #endif
