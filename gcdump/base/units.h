@@ -6,8 +6,6 @@
 
 #include "eventpipe/base/error.h"
 
-#define gcd_minus ep_minus
-
 /* Returned by value, so that `gcd_bytes_text(n).text` can be an argument of printf. */
 typedef struct gcd_short_text {
     char text[32];

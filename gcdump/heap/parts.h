@@ -236,6 +236,5 @@ void gcd_native_free(gcd_native *native);
 
 /* 0 if the node owns nothing. */
 uint64_t gcd_native_bytes_of(const gcd_native *native, gcd_node node);
-uint64_t gcd_native_bytes_of_kind(const gcd_native *native, gcd_native_kind kind);
 
 #endif

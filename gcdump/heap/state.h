@@ -47,8 +47,6 @@ bool gcd_has_states(const gcd_graph *graph);
 gcd_state_reader gcd_read_states(const gcd_graph *graph);
 /* False after the last, and at a damaged record. */
 bool gcd_next_state(gcd_state_reader *reader, gcd_state *state);
-/* Its flags are 0 if the node has none. This reads all states before it, so sum many with a reader. */
-gcd_state gcd_state_of(const gcd_graph *graph, gcd_node node);
 
 /* Sums over some objects. All zero is none. */
 typedef struct gcd_state_counts {

@@ -1,15 +1,21 @@
 # Linters. FILES="a.c b.sh" narrows them; a clang-tidy pass is remembered until its inputs change.
 
-.PHONY: lint lint-layers lint-format lint-tidy lint-shell format
+.PHONY: lint lint-layers lint-names lint-circles lint-format lint-tidy lint-shell format
 
 FILES ?= $(shell find .ci eventpipe gcdump runtime samples tests tools -type f -not -path '*/node_modules/*' 2>/dev/null)
 C_FILES = $(filter %.c %.h,$(FILES))
 SHELL_FILES = $(filter %.sh %.bash .ci/run tests/lab/bin/%,$(FILES))
 
-lint: lint-layers lint-format lint-tidy lint-shell
+lint: lint-layers lint-names lint-circles lint-format lint-tidy lint-shell
 
 lint-layers:
 	$(Q)tools/check-layers.sh
+
+lint-names:
+	$(Q)tools/check-names.sh
+
+lint-circles: $(call objects_of,$(call c_files_under,eventpipe runtime gcdump tools/gcdump))
+	$(Q)tools/check-circles.sh $^
 
 lint-format:
 	$(Q)$(if $(C_FILES),clang-format --dry-run --Werror $(C_FILES))

@@ -1,2 +1,0 @@
-/* Moved. */
-#include "eventpipe/events/event_type.h"

@@ -1,2 +1,0 @@
-/* Moved. */
-#include "eventpipe/server/replies.h"

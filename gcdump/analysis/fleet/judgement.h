@@ -1,2 +1,0 @@
-/* Moved. */
-#include "gcdump/analysis/fleet/fleet.h"

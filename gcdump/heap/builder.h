@@ -1,2 +1,0 @@
-/* Moved. */
-#include "tests/files/builder.h"

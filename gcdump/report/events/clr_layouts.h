@@ -1,2 +1,0 @@
-/* Moved. */
-#include "gcdump/report/events/trace_walk.h"

@@ -1,2 +1,0 @@
-/* Moved. */
-#include "runtime/code/emitter.h"

@@ -1,2 +1,0 @@
-/* Moved. */
-#include "tools/gcdump/target_input.h"

@@ -1,2 +1,0 @@
-/* Moved. */
-#include "tools/gcdump/path_output.h"

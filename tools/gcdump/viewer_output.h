@@ -1,2 +1,0 @@
-/* Moved. */
-#include "tools/gcdump/file_output.h"
