@@ -1,4 +1,4 @@
-// Sends couriers on their rounds. Its leaks were kept from the leak finder's tuning, and scored once.
+// Sends couriers on their rounds.
 using Dispatch;
 
 using var clock = new CourierClock();
