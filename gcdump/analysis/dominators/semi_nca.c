@@ -133,6 +133,7 @@ static bool sort_bin(const edge_bin *bin, uint32_t target_count, sorted_bin *sor
 
 enum {
     LOOK_AHEAD = 32,
+    LONG_LOOK_AHEAD = 128,
     FEW_EDGES = 4,
     NEAR_EDGES = 4096,
     BATCH_SIZE = 1 << 17,
@@ -175,6 +176,7 @@ typedef struct edge_notes {
 typedef struct search {
     const uint32_t *first_edge;
     const gcd_node *targets;
+    uint32_t edge_count;
     gcd_numbered_tree tree; /* With the search's own parents. */
     edge_notes *notes;
     waiting_edge *batches; /* Two. */
@@ -194,8 +196,8 @@ static void count_referrers(void *context)
 {
     const referrer_count count = *(referrer_count *)context;
     for (const gcd_node *target = count.targets; target < count.end; target++) {
-        if (count.end - target > LOOK_AHEAD)
-            __builtin_prefetch(&count.sharing[target[LOOK_AHEAD] / 32]);
+        if (count.end - target > LONG_LOOK_AHEAD)
+            __builtin_prefetch(&count.sharing[target[LONG_LOOK_AHEAD] / 32]);
         sharing *bits = &count.sharing[*target / 32];
         bits->shared |= bits->referred_to & 1U << *target % 32;
         bits->referred_to |= 1U << *target % 32;
@@ -239,8 +241,11 @@ static void note_edges(void *context)
     waiting_edge *edges = notes->batch;
     const uint32_t *numbers = notes->numbers;
     const size_t count = notes->count;
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        if (count - i > LOOK_AHEAD)
+            __builtin_prefetch(&notes->sharing[edges[i + LOOK_AHEAD].target / 32]);
         edges[i].target = index_among_shared(notes->sharing, edges[i].target);
+    }
     for (size_t i = 0; i < count; i++) {
         if (count - i > LOOK_AHEAD)
             __builtin_prefetch(&numbers[edges[i + LOOK_AHEAD].target]);
@@ -297,6 +302,7 @@ EP_INLINE void prefetch_around(const uint32_t *array, size_t index)
     __builtin_prefetch((const void *)(entry - cache_line));
     __builtin_prefetch((const void *)entry);
     __builtin_prefetch((const void *)(entry + cache_line));
+    __builtin_prefetch((const void *)(entry + 2 * cache_line));
 }
 
 /* Does not wait for first_edge, but estimates its entry from samples, which are few enough to stay cached. */
@@ -321,6 +327,9 @@ static uint32_t walk(search s, gcd_node root)
                 prefetch_node(&s, s.targets[s.stack[depth - SHORT_LOOK_AHEAD].next_edge]);
             }
         }
+        /* The edges past this node's are likely next. */
+        if (s.edge_count - at.next_edge > LOOK_AHEAD)
+            __builtin_prefetch(&s.seen[s.targets[at.next_edge + LOOK_AHEAD] / 64]);
         if (at.end - at.next_edge > SHORT_LOOK_AHEAD) {
             prefetch_node(&s, s.targets[at.next_edge + SHORT_LOOK_AHEAD]);
             prefetch_edges(&s, s.targets[at.next_edge + SHORT_LOOK_AHEAD]);
@@ -365,6 +374,7 @@ static bool search_graph(const gcd_graph *graph, uint32_t *numbers, edge_bins *b
     search s = {
         .first_edge = graph->first_edge,
         .targets = graph->edge_targets,
+        .edge_count = graph->edge_count,
         .tree = *tree,
         .notes = &notes,
         .batches = gcd_large_array(MIN(2 * BATCH_SIZE, graph->edge_count), sizeof(waiting_edge)),

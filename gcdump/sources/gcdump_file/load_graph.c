@@ -15,7 +15,7 @@
 
 /* A record's head is read before it is checked against the blob's end. */
 #define BLOB_PADDING (3 * GCD_CINT_MAX_SIZE + GCD_CINT_SLACK)
-#define PREFETCH_DISTANCE 16U
+#define PREFETCH_DISTANCE 48U
 #define NODES_PER_JOB 8192U
 #define MOST_NEARBY_BYTES (1U << 20)
 
