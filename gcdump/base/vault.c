@@ -340,7 +340,8 @@ static bool load_unit(gcd_vault *vault, size_t offset)
     uint8_t *place = vault->view + offset;
     if (mremap(fresh, vault->unit, vault->unit, MREMAP_MAYMOVE | MREMAP_FIXED, place) == MAP_FAILED)
         return false;
-    uint32_t load = vault->histories[offset / vault->unit].loaded = ++vault->loads;
+    uint32_t load = atomic_fetch_add(&vault->loads, 1) + 1;
+    vault->histories[offset / vault->unit].loaded = load;
     uint8_t *oldest = atomic_exchange(&vault->slots[load % vault->slot_count], place);
     return !oldest || map(oldest, vault->unit, PROT_NONE, MAP_FIXED) != MAP_FAILED;
 }

@@ -338,14 +338,12 @@ static bool drain(marking *mark, ep_error *error)
     return gcd_pipeline_run(&workers, error);
 }
 
-/* The object that the walk found at the address, or NULL. */
-static const uint8_t *walked_object(const gcd_objects *objects, uint64_t address)
+/* Whether the walk found an object at the address. */
+static bool is_walked(const gcd_objects *objects, uint64_t address)
 {
     const gcd_clr_span *span = address % 8 ? NULL : gcd_span_at(objects, address);
     uint64_t word = span ? gcd_word_number(span, address) : 0;
-    return span && objects->cells[word / 64].starts & gcd_word_bit(word)
-               ? span->bytes + (address - span->start)
-               : NULL;
+    return span && objects->cells[word / 64].starts & gcd_word_bit(word);
 }
 
 static bool index_dependents(marking *mark)
@@ -369,7 +367,7 @@ static bool index_dependents(marking *mark)
 static const uint8_t *referenced_object(marking *mark, uint64_t address)
 {
     const gcd_clr_span *span = address % 8 ? NULL : gcd_span_at(mark->objects, address);
-    return span && (walked_object(mark->objects, address) || accept_unwalked(mark, span, address))
+    return span && (is_walked(mark->objects, address) || accept_unwalked(mark, span, address))
                ? span->bytes + (address - span->start)
                : NULL;
 }
@@ -435,7 +433,7 @@ static uint64_t walked_around(gcd_objects *objects, uint64_t address)
 static uint64_t object_around(marking *mark, uint64_t address)
 {
     uint64_t start = walked_around(mark->objects, address);
-    return start ? start : referenced_object(mark, address) ? address : 0;
+    return start || !referenced_object(mark, address) ? start : address;
 }
 
 static bool is_frozen(const gcd_objects *objects, uint64_t address)
@@ -510,7 +508,7 @@ static bool mark_frozen(marking *mark, ep_error *error)
     gcd_totals rooted = totals_so_far(mark);
     for (const gcd_clr_region *region = gc->regions; region < gc->regions + gc->region_count; region++)
         for (uint64_t at = region->start; region->generation == GCD_CLR_FROZEN && at < region->end; at += 8)
-            if (walked_object(objects, at))
+            if (is_walked(objects, at))
                 reach(mark, at);
     if (!drain(mark, error))
         return false;

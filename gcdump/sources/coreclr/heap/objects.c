@@ -266,8 +266,8 @@ static bool index_regions(gcd_objects *objects, ep_error *error)
         objects->chunk_count += chunks_of(&gc->regions[i]);
     objects->guess_mask = guess_count - 1;
     objects->guesses = calloc(guess_count, sizeof *objects->guesses);
-    objects->spans = calloc(gc->region_count, sizeof *objects->spans);
-    objects->walks = calloc(gc->region_count, sizeof *objects->walks);
+    objects->spans = calloc(gc->region_count + 1, sizeof *objects->spans);
+    objects->walks = calloc(gc->region_count + 1, sizeof *objects->walks);
     objects->chunks = calloc(objects->chunk_count + 1, sizeof *objects->chunks);
     if (!objects->guesses || !objects->spans || !objects->walks || !objects->chunks)
         return ep_fail_memory(error, "the GC's regions");

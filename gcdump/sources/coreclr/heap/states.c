@@ -254,7 +254,7 @@ static inline place follow(reading *from, place at, const char *path)
 
 static bool is_array(place at)
 {
-    return at.shape && at.shape->type->rank;
+    return at.object && at.shape && at.shape->type->rank;
 }
 
 static bool take_steps(reading *from, uint64_t count)
