@@ -1,2 +1,0 @@
-/* Moved. */
-#include "gcdump/watch/watch.h"
