@@ -254,7 +254,7 @@ static inline place follow(reading *from, place at, const char *path)
 
 static bool is_array(place at)
 {
-    return at.object && at.shape && at.shape->type->rank;
+    return at.shape && at.shape->type->rank;
 }
 
 static bool take_steps(reading *from, uint64_t count)
@@ -278,7 +278,7 @@ static bool add_items(reading *from, const state_rule *rule, place part, unsigne
     place items = rule->items ? follow(from, part, rule->items) : (place){.is_known = true, .number = 1};
     place room = follow(from, part, rule->capacity);
     uint32_t capacity = is_array(room) ? gcd_object_length(room.object) : room.number;
-    if (is_array(items)) {
+    if (items.object && is_array(items)) {
         const uint8_t *counts = elements_of(from, items, sizeof(uint32_t));
         items.is_known = counts != NULL;
         for (size_t i = 0; counts && i < gcd_object_length(items.object); i++) {
