@@ -20,7 +20,9 @@ static bool is_same_type(gcd_clr *clr, const gcd_clr_type *found, const gcd_type
     return name && strcmp(name, type->name) == 0;
 }
 
-gcd_clr_value gcd_clr_node(gcd_clr *clr, const gcd_graph *graph, gcd_node node)
+/* The node's object. A running process may have moved it since the dump, so the value is unreadable unless an
+ * object of the same type and size is still there. */
+static gcd_clr_value clr_node(gcd_clr *clr, const gcd_graph *graph, gcd_node node)
 {
     enum {
         ALIGNMENT = 8
@@ -35,7 +37,7 @@ gcd_clr_value gcd_clr_node(gcd_clr *clr, const gcd_graph *graph, gcd_node node)
 
 static gcd_clr_value value_of(const gcd_heap *heap, gcd_node node)
 {
-    return gcd_clr_node(heap->objects.context, &heap->graph, node);
+    return clr_node(heap->objects.context, &heap->graph, node);
 }
 
 static gcd_outline outline(const gcd_heap *heap, gcd_node node)

@@ -12,8 +12,4 @@ bool gcd_heap_read_process(gcd_heap *heap, pid_t process, ep_error *error);
 /* NULL unless the heap has kept one, and has its addresses. */
 gcd_clr *gcd_heap_runtime(const gcd_heap *heap);
 
-/* The node's object. A running process may have moved it since the dump, so the value is unreadable unless an
- * object of the same type and size is still there. */
-gcd_clr_value gcd_clr_node(gcd_clr *clr, const gcd_graph *graph, gcd_node node);
-
 #endif

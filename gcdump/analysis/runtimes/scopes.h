@@ -1,1 +1,0 @@
-#include "gcdump/analysis/runtimes/names.h"
