@@ -2,6 +2,7 @@
  * the application's, and the second makes their digests. */
 #include "gcdump/sources/assemblies/loaded.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <jansson.h>
 #include <stdio.h>
@@ -106,6 +107,7 @@ static gcd_extent find_file(survey *s, const char *path, const gcd_bundled_file 
     if (bundled && bundled->inflated_size <= s->limit * INFLATED_PER_DIGEST &&
         gcd_inflate(bundled->extent, bundled->inflated_size, &s->inflated))
         return extent_of(&s->inflated);
+    s->failed |= s->inflated.failed;
     struct stat status;
     s->fd = open_file(s, path);
     bool is_there = s->fd >= 0 && fstat(s->fd, &status) == 0 && S_ISREG(status.st_mode);
@@ -150,7 +152,9 @@ static bool add_assembly(survey *s, const char *path, uint64_t base, const gcd_b
 static void open_bundle(survey *s, const char *program)
 {
     s->program_fd = open_file(s, program);
+    errno = 0;
     s->bundle = s->program_fd >= 0 ? gcd_list_bundle(s->program_fd, &s->bundle_count) : NULL;
+    s->failed |= !s->bundle && errno == ENOMEM;
 }
 
 static void add_bundle(survey *s, const char *program)
@@ -188,13 +192,14 @@ static void add_mapping(survey *s, const gcd_mapping *mapping)
 
 /* Whose an assembly is */
 
-static json_t *load_json(gcd_extent file)
+static json_t *load_json(survey *s, gcd_extent file)
 {
     if (file.size == 0 || file.size > MAX_DEPENDENCIES_SIZE)
         return NULL;
     if (file.fd < 0)
         return json_loadb((const char *)file.bytes, file.size, 0, NULL);
     char *text = malloc(file.size);
+    s->failed |= !text;
     ssize_t size = text ? ep_pread_whole(file.fd, text, file.size, file.offset) : -1;
     json_t *json = size > 0 ? json_loadb(text, (size_t)size, 0, NULL) : NULL;
     free(text);
@@ -216,7 +221,7 @@ static void note_library(survey *s, json_t *files, bool is_project, const char *
 /* A deps.json lists each library as "Name/version", with its files, and says whether it is a project. */
 static void read_dependencies(survey *s, const char *path)
 {
-    json_t *root = load_json(find_file(s, path, NULL)), *target, *library;
+    json_t *root = load_json(s, find_file(s, path, NULL)), *target, *library;
     const char *framework, *key;
     json_object_foreach(json_object_get(root, "targets"), framework, target)
     {
@@ -286,7 +291,9 @@ static uint32_t digest_module(survey *s, const gcd_metadata *metadata, const gcd
     if (module->lines.size > 0)
         return flags;
     ep_buffer embedded = {0};
+    errno = 0;
     bool is_embedded = metadata && gcd_read_embedded_pdb(metadata, s->limit * INFLATED_PER_DIGEST, &embedded);
+    s->failed |= !is_embedded && errno == ENOMEM;
     gcd_extent file =
         is_embedded ? extent_of(&embedded) : find_file(s, beside(module->path, ".pdb").text, NULL);
     bool fits = digest_pdb(s, file, module, limit / 3, lines);
