@@ -1,6 +1,6 @@
 /* The reader of CoreCLR's types, fields, statics and methods. See damage.h. */
+#include "gcdump/sources/coreclr/fields.h"
 #include "gcdump/sources/coreclr/namer.h"
-#include "gcdump/sources/coreclr/statics.h"
 #include "tests/fuzz/damage.h"
 #include "tests/fuzz/fuzzer.h"
 #include "tests/names/snapshot.h"

@@ -5,7 +5,6 @@
 
 #include "gcdump/sources/coreclr/fields.h"
 #include "gcdump/sources/coreclr/namer.h"
-#include "gcdump/sources/coreclr/statics.h"
 
 enum {
     PAGE_BYTES = 4096,

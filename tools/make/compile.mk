@@ -12,6 +12,8 @@ LEAST_WARNINGS := -Wall -Wextra $(if $(IS_CLANG),-Wno-missing-field-initializers
 WARNINGS := $(LEAST_WARNINGS) -Wpedantic $(if $(IS_CLANG),-Wshadow,-Wshadow=local) -Wconversion -Wstrict-prototypes \
     -Wmissing-prototypes -Wformat=2 -Wundef -Wvla -Wwrite-strings
 SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
+# A sanitizer's checks hide from gcc that a variable is set.
+SANITIZER_FLAGS += $(if $(SANITIZE),$(if $(IS_CLANG),,-Wno-maybe-uninitialized))
 PROJECT_CPPFLAGS = -I. -Iruntime/include -Iruntime/hosts/builtin/include -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64
 PROJECT_CFLAGS = -std=c11 -pthread -fPIC -fvisibility=hidden -fstack-protector-strong -ffunction-sections \
     $(WARNINGS) $(SANITIZER_FLAGS)
