@@ -1,6 +1,7 @@
 /* A core: its segments, threads and mapped files, and the memory that they hold. */
 #include "gcdump/sources/core/core_file.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <gelf.h>
 #include <limits.h>
@@ -114,6 +115,7 @@ static void try_path(gcd_core *core, uint32_t index, const char *root, const cha
         return;
     file->size = fstat(fd, &status) == 0 && S_ISREG(status.st_mode) ? (size_t)status.st_size : 0;
     void *bytes = mmap(NULL, file->size, PROT_READ, MAP_PRIVATE, fd, 0);
+    core->lacked_memory |= bytes == MAP_FAILED && errno == ENOMEM;
     if (bytes != MAP_FAILED) {
         file->bytes = bytes;
         file->state = is_same_build(core, index, fd) ? GCD_FILE_OPEN : GCD_FILE_MISMATCHED;

@@ -48,6 +48,7 @@ typedef struct gcd_core {
     gcd_registers *threads;
     size_t segment_count, mapping_count, file_count, thread_count;
 
+    bool lacked_memory; /* To map one of the files, which then counts as missing. */
     const char *sysroot;
     gcd_piped_core *piped; /* NULL for a file. */
     struct Elf *elf;
