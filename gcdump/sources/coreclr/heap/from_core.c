@@ -296,7 +296,8 @@ static bool add_attachments(const core_image *from, const gcd_memory_options *op
 {
     return (gcd_parts_attach_core(columns, from->core.size) &&
             ((options->attachments && from->sysroot) ||
-             gcd_attach_code_of_core(gcd_clr_space(from->image.clr), from->sysroot, columns))) ||
+             gcd_attach_code_of_core(gcd_clr_space(from->image.clr), from->sysroot, columns)) &&
+            !from->core.lacked_memory) ||
            ep_fail_memory(error, "the core");
 }
 
