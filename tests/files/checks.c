@@ -141,6 +141,6 @@ void check_same_file(const char *path, const char *other_path)
 void need_memory_cap(void)
 {
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-    skip_because("a sanitizer cannot run under a cap on address space");
+    skip_because("a sanitizer's own memory does not fit under the cap");
 #endif
 }
