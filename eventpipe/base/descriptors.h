@@ -1,2 +1,0 @@
-/* Moved. */
-#include "eventpipe/base/guest.h"

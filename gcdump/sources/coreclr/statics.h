@@ -1,2 +1,0 @@
-/* Moved. */
-#include "gcdump/sources/coreclr/fields.h"
