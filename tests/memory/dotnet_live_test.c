@@ -5,6 +5,7 @@
 #include "gcdump/sources/coreclr/memory_source.h"
 #include "tests/collect/cgroups.h"
 #include "tests/collect/targets.h"
+#include "tests/files/checks.h"
 #include "tests/memory/rooted.h"
 
 static void an_idle_process_has_the_objects_and_statics_that_the_events_give(const char *version)
@@ -185,6 +186,7 @@ TEST(what_does_not_fit_in_memory_goes_to_the_disk_with_the_same_result)
 
 TEST(inside_a_cgroup_with_less_room_than_the_heap_nothing_is_killed)
 {
+    need_memory_cap();
     const char *group = make_cgroup("memory");
     child *program =
         start_ready(IN_CGROUP(group, dotnet_launcher("10"), dotnet_program("ShopHeap"), "4600000"));
