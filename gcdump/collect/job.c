@@ -230,7 +230,7 @@ static uint64_t share_memory(const gcd_job *job, const gcd_piped_core *core, gcd
 {
     const gcd_situation *situation = &job->forecast.situation;
     uint64_t rest = ep_minus(reading->memory_bytes, GCD_LEAST_MEMORY_BYTES + gcd_piped_core_memory(core));
-    uint64_t cache = ep_minus(rest, job->forecast.plan.graph_bytes);
+    uint64_t cache = ep_minus(rest, job->forecast.plan.index_bytes);
     cache -= situation->spool.in_memory ? 0 : cache / 3;
     uint64_t heap_bytes =
         situation->size.basis == GCD_BASIS_NONE ? gcd_piped_core_size(core) : situation->size.bytes;

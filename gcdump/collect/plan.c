@@ -234,7 +234,7 @@ static void set_budget(const gcd_situation *situation, const appetite *needs, ui
     bool by_core = plan->method == GCD_COLLECT_CORE;
     plan->our_bytes = MAX(budget, needs->least);
     plan->our_need = MIN(plan->our_bytes, needs->most) + needs->beside;
-    plan->graph_bytes = needs->tables + needs->index;
+    plan->index_bytes = needs->tables + needs->index;
     uint64_t room = plan->our_bytes - GCD_LEAST_MEMORY_BYTES;
     bool is_packed = by_core || needs->copied + needs->index > room;
     if (by_core && !situation->spool.in_memory)
@@ -299,7 +299,7 @@ void gcd_plan_reading(const gcd_situation *situation, const gcd_collect_options 
         situation->spool.in_memory || plan->our_bytes >= needs.most
             ? 0
             : MAX(plan->spilled_bytes,
-                  ep_minus(GCD_LEAST_MEMORY_BYTES + plan->graph_bytes + needs.packed, plan->our_bytes));
+                  ep_minus(GCD_LEAST_MEMORY_BYTES + plan->index_bytes + needs.packed, plan->our_bytes));
     gcd_check_places(situation, on_disk, situation->spool.free_bytes, plan);
     /* The walk of malloc's blocks gives way by itself. */
     uint64_t least_ns = plan->pause_ns / ESTIMATE_ERROR;

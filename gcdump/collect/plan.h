@@ -83,7 +83,7 @@ typedef struct gcd_plan {
     /* For the other methods. */
     uint64_t our_bytes;     /* The memory to stay within; 0 if not known. */
     uint64_t core_bytes;    /* The part of that for the core, once packed. */
-    uint64_t graph_bytes;   /* The part for what of the graph cannot go to a disk. */
+    uint64_t index_bytes;   /* The part for the index of objects, and the tables about them. */
     uint64_t spilled_bytes; /* What goes to the disk during the pause. */
 
     /* For events. */
