@@ -275,7 +275,7 @@ static json_t *sample_indirect_leaks(const char *setting)
     expect_success(
         run_gcdump("collect", "-p", target->pid_text, "--allocations", "1500ms", "-o", scratch("1.gcdump")));
     expect_success(child_finish(target));
-    return gcdump_json("leaks", scratch("1.gcdump"));
+    return gcdump_json("leaks", scratch("1.gcdump"), "--all");
 }
 
 TEST(a_line_that_only_drives_a_library_or_makes_its_payload_or_helps_is_no_finding)
@@ -286,12 +286,13 @@ TEST(a_line_that_only_drives_a_library_or_makes_its_payload_or_helps_is_no_findi
     check_site(suspect_of(leaks, "Beat"), 1, "Sited.Indirect.Drive", "turn", false);
     check_site(suspect_of(leaks, "Parcel"), 0, "Sited.Indirect.Ship", "send", false);
     check_site(suspect_of(leaks, "Parcel"), 1, "Sited.Indirect.Ship", "wrap", false);
+    check_site(suspect_of(leaks, "Engine"), 0, "Sited.Indirect.WorkApart", "engine", false);
     check_site(suspect_of(leaks, "Entry"), 0, "Sited.Indirect.LookUpNew", "vary", false);
     check_site(suspect_of(leaks, "Entry"), 1, "Sited.Indirect.LookUp", "look", false);
 
     /* Now the JIT inlines the library, and the stacks no longer show its stored work. */
     (void)sample_indirect_leaks("DOTNET_TieredCompilation=1");
-    const char *text = expect_success(run_gcdump("leaks", scratch("1.gcdump"))).out;
+    const char *text = expect_success(run_gcdump("leaks", scratch("1.gcdump"), "--all")).out;
     assert_contains(paragraph(text, "Vendor.Beat"), "surviving samples");
     assert_lacks(paragraph(text, "Vendor.Beat"), "Added at");
     assert_lacks(paragraph(text, "Vendor.Parcel"), "Added at");

@@ -149,8 +149,20 @@ static bool gives_to_runtime(const gcd_traits *traits, const step *at)
            strstr(at->member->type, ".CSharpScript");
 }
 
+/* Where a library's objects multiply, the one that a field has is not among them. */
+static bool is_on_lasting_one(search *s, const step *at)
+{
+    const gcd_unit *unit = at->routine->unit;
+    uint32_t subject = at->use->subject;
+    return subject != GCD_NO_MEMBER && unit->keys[subject].is_field && !(at->subject & GCD_HOLDER) &&
+           (gcd_traits_of_name(s->traits, unit->code.members[subject].result) & (GCD_HEADING | GCD_OWN)) ==
+               GCD_HEADING;
+}
+
 static uint32_t signs_of_library_call(search *s, const step *at)
 {
+    if (is_on_lasting_one(s, at))
+        return 0;
     uint32_t signs = at->verb == GCD_VERB_OTHER && is_on_holder(at) ? BIT(CALLS_HOLDER) : 0;
     if ((at->traits & GCD_CAPTURES) && (at->use->kind == GCD_USE_CONSTRUCT || at->verb == GCD_VERB_ADD))
         signs |= BIT(CAPTURES);
@@ -227,12 +239,12 @@ static gcd_clue *add_signs(search *s, gcd_statement statement, uint32_t signs)
     return index ? &clues->items[*index] : NULL;
 }
 
-/* A library's object that is made here, and that multiplies on the path, holds whatever it is given
- * afterwards. So the fault is where it is made, unless a later call says that it adds. */
+/* A library's object that is made here, and that multiplies, holds whatever it is given afterwards. So the
+ * fault is where it is made, unless a later call says that it adds to something else. */
 static void find_maker(const step *at, gcd_clue *clue)
 {
-    const uint32_t entry = GCD_MULTIPLIES | GCD_ON_PATH;
-    if (!clue || !gcd_is_call(at->use) || (at->subject & (entry | GCD_OWN)) != entry)
+    if (!clue || !gcd_is_call(at->use) || (at->subject & (GCD_MULTIPLIES | GCD_OWN)) != GCD_MULTIPLIES ||
+        !(at->subject & (GCD_ON_PATH | GCD_HEADING)))
         return;
     for (const gcd_use *use = at->use; use > gcd_uses_of(at->routine) && at->use - use < MAX_USES_BACK;)
         if ((--use)->member == at->use->subject && use->kind == GCD_USE_CONSTRUCT) {
@@ -350,7 +362,9 @@ static int score_of(const search *s, const gcd_clue *clue)
         (gcd_is_constructor(routine) || (!(signs & KEEPING) && gcd_is_setup(s->traits->evidence, routine))) &&
         !(signs & (BIT(SUBSCRIBES) | BIT(CALLS_ADDER) | BIT(RAN_KEEPER))) &&
         !(gcd_traits_of(s->traits, routine->unit, routine->body->member) & GCD_MULTIPLIES);
-    return !runs_once ? score : score / (signs & (KEEPING | BIT(SETS_UP)) ? 2 : 3);
+    if (!runs_once || (signs & (KEEPING | BIT(SETS_UP))))
+        return runs_once ? score / 2 : score;
+    return gcd_is_main(routine) ? score / 3 : 1; /* Main may have a loop. */
 }
 
 static int best_first(const void *left, const void *right)
@@ -460,9 +474,15 @@ bool gcd_may_be_handed_on(const gcd_clues *clues, gcd_statement statement)
         return true;
     for (const gcd_use *use = gcd_uses_of(routine), *end = use + routine->body->use_count; use < end; use++) {
         gcd_statement later = gcd_statement_at(routine, use->offset);
+        const gcd_clue *clue = clue_at(clues, later); /* Its signs may have gone to its maker. */
         if (later.line && later.line->line > statement.line->line &&
-            (clue_at(clues, later)->signs & ~BIT(REMOVES)))
+            ((clue->signs & ~BIT(REMOVES)) || (clue->maker.routine && !(clue->signs & BIT(REMOVES)))))
             return true;
     }
     return false;
+}
+
+gcd_statement gcd_maker_for(const gcd_clues *clues, gcd_statement statement)
+{
+    return clue_at(clues, statement)->maker;
 }

@@ -8,8 +8,14 @@
 #include "gcdump/sources/assemblies/loaded.h"
 #include "gcdump/sources/trace/methods.h"
 
-#define MAX_SETUP_DEPTH 3
+#define MAX_SETUP_DEPTH 4
 #define UNIT_SIZE 8U
+
+enum {
+    BY_SETUP = 1,
+    BY_MAIN = 2,
+    BY_REPEATED = 4,
+};
 
 /* By the conventions of .NET's names. The first row that fits counts. */
 static const struct {
@@ -345,7 +351,7 @@ void gcd_site_evidence_free(gcd_site_evidence *evidence)
     ep_id_map_free(&evidence->routines_by_name);
     ep_id_map_free(&evidence->call_counts);
     ep_id_map_free(&evidence->own_types);
-    ep_id_map_free(&evidence->repeated);
+    ep_id_map_free(&evidence->callers);
     free(evidence->samples);
     free(evidence->frames);
     free(evidence->roots);
@@ -441,7 +447,7 @@ static gcd_frame_keys keys_of_frame(const gcd_site_evidence *evidence, const gcd
     return keys;
 }
 
-static bool is_main(const gcd_routine *routine)
+bool gcd_is_main(const gcd_routine *routine)
 {
     return gcd_keys_of(routine)->written == gcd_written_key("Program.Main") ||
            strcmp(gcd_member_of(routine)->name, "Main") == 0;
@@ -453,34 +459,39 @@ bool gcd_is_lambda(const gcd_routine *routine)
     return strstr(member->name, ">b__") || strstr(member->type, ">b__");
 }
 
-/* What nothing in sight calls is called by a framework, or through a delegate or an interface. Main may also
- * call the program's loop, so a method must sound like setting up too. */
+/* What nothing in sight calls is called by a framework, or through a delegate or an interface. What Main
+ * calls, or what is async, may be the program's loop, and must sound like setting up too. */
 bool gcd_is_setup(const gcd_site_evidence *evidence, const gcd_routine *routine)
 {
     uint64_t written = gcd_keys_of(routine)->written;
     if (gcd_is_lambda(routine))
         return false;
-    if (gcd_is_constructor(routine) || is_main(routine))
+    if (gcd_is_constructor(routine) || gcd_is_main(routine))
         return true;
     const gcd_member *member = gcd_member_of(routine);
     const char *generated = strstr(member->type, "+<"), *name = generated ? generated + 2 : member->name;
-    return gcd_call_count(evidence, written) > 0 && !gcd_marks_of(&evidence->repeated, written) &&
-           gcd_span_in((gcd_span){name, strlen(name)}, setup_names);
+    uint32_t callers = gcd_marks_of(&evidence->callers, written);
+    return callers && !(callers & BY_REPEATED) &&
+           ((callers == BY_SETUP && !generated) || gcd_span_in((gcd_span){name, strlen(name)}, setup_names));
 }
 
-static void find_repeated(gcd_site_evidence *evidence)
+/* Each pass finds the methods that set up one call further on. */
+static void find_callers(gcd_site_evidence *evidence)
 {
-    for (unsigned depth = 0; depth < MAX_SETUP_DEPTH; depth++)
+    for (unsigned depth = 0; depth < MAX_SETUP_DEPTH; depth++) {
+        ep_id_map found = {0};
         for (const gcd_routine *r = evidence->routines; r < evidence->routines + evidence->routine_count;
              r++) {
-            bool is_repeated = !gcd_is_setup(evidence, r);
+            uint32_t caller = !gcd_is_setup(evidence, r) ? BY_REPEATED : gcd_is_main(r) ? BY_MAIN : BY_SETUP;
             for (const gcd_use *use = gcd_uses_of(r); use < gcd_uses_of(r) + r->body->use_count; use++) {
                 uint64_t callee = r->unit->keys[use->member].written;
-                if ((use->kind == GCD_USE_POINT_AT || (is_repeated && gcd_is_call(use))) &&
-                    callee != gcd_keys_of(r)->written)
-                    evidence->failed |= !gcd_mark(&evidence->repeated, callee, 1);
+                if ((use->kind == GCD_USE_POINT_AT || gcd_is_call(use)) && callee != gcd_keys_of(r)->written)
+                    evidence->failed |= !gcd_mark(&found, callee, gcd_is_call(use) ? caller : BY_REPEATED);
             }
         }
+        ep_id_map_free(&evidence->callers);
+        evidence->callers = found;
+    }
 }
 
 bool gcd_open_program(gcd_site_evidence *evidence, const char *sysroot, const gcd_application *application)
@@ -511,7 +522,7 @@ bool gcd_open_program(gcd_site_evidence *evidence, const char *sysroot, const gc
         for (size_t body = 0; !evidence->failed && body < unit->code.body_count; body++)
             evidence->failed = !add_routine(evidence, unit, &unit->code.bodies[body]);
     }
-    find_repeated(evidence);
+    find_callers(evidence);
     evidence->failed |=
         !(evidence->frames = calloc(evidence->survivors.frame_count + 1, sizeof *evidence->frames));
     for (size_t i = 0; !evidence->failed && i < evidence->survivors.frame_count; i++)

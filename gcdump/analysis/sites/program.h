@@ -87,7 +87,7 @@ struct gcd_site_evidence {
     size_t routine_count, routine_capacity;
     ep_id_map routines_by_name; /* To one more than the index of the first. */
     ep_id_map call_counts;      /* By written name, of the calls from other methods of the application. */
-    ep_id_map repeated;         /* A set of written names: all but what only runs as something starts. */
+    ep_id_map callers;          /* By written name, the kinds of method that call it. */
     ep_id_map own_types;        /* A set of keys. */
     bool lacks_code;            /* Some of the application's, so no place is the only one. */
     bool is_open, failed;
@@ -148,6 +148,7 @@ static inline bool gcd_is_call(const gcd_use *use)
     return use->kind == GCD_USE_CALL || use->kind == GCD_USE_VIRTUAL_CALL || use->kind == GCD_USE_CONSTRUCT;
 }
 
+bool gcd_is_main(const gcd_routine *routine);
 bool gcd_is_lambda(const gcd_routine *routine);
 bool gcd_is_constructor(const gcd_routine *routine);
 /* Whether it is Main or a constructor, or only those call it. */

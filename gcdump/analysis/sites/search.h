@@ -57,7 +57,7 @@ void gcd_traits_free(gcd_traits *traits);
 
 /* Of a type's name in a digest. */
 uint32_t gcd_traits_of_name(gcd_traits *traits, const char *name);
-/* Of the application's types among a member's generic arguments. */
+/* Of a member's generic arguments. */
 uint32_t gcd_traits_of_arguments(gcd_traits *traits, const gcd_member *member);
 
 /* Of the keeper, or of the method that makes the finding's handler. */
@@ -100,6 +100,8 @@ void gcd_clues_free(gcd_clues *clues);
 /* 0 if nothing speaks for it. */
 int gcd_score_of(const gcd_clues *clues, gcd_statement statement);
 bool gcd_adds_to_holder(const gcd_clues *clues, gcd_statement statement);
+/* Of the object that it works on, if that is new and multiplies. Otherwise its routine is NULL. */
+gcd_statement gcd_maker_for(const gcd_clues *clues, gcd_statement statement);
 /* Whether the code shows it to add, subscribe or start what the finding holds. */
 bool gcd_is_seen_to_keep(const gcd_clues *clues, gcd_statement statement);
 /* Whether a later statement of its method, or a caller, may be the one that keeps what it made. */

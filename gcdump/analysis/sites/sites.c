@@ -179,18 +179,32 @@ static void add_likelier_sites(wording *w, const gcd_votes *votes)
         add_site(w, &first, votes->samples, false);
 }
 
-/* Faint clues are worth listing only if few statements have them. */
+/* Faint clues are worth listing only if few methods have them, each by its best. */
+static void add_faint_candidates(wording *w, const gcd_clues *clues)
+{
+    const gcd_clue *best[GCD_MAX_SITES + 1];
+    size_t count = 0;
+    for (const gcd_clue *clue = clues->items;
+         count < EP_COUNT_OF(best) && clue < clues->items + clues->count && clue->score >= LEAST_FAINT_SCORE;
+         clue++) {
+        bool is_new = true;
+        for (size_t i = 0; i < count; i++)
+            is_new &= best[i]->statement.routine != clue->statement.routine;
+        if (is_new)
+            best[count++] = clue;
+    }
+    int next = count > GCD_MAX_SITES ? best[GCD_MAX_SITES]->score : 0;
+    for (size_t i = 0; i < count && best[i]->score > next; i++)
+        add_site(w, &(gcd_vote){.statement = best[i]->statement}, 0, false);
+}
+
 static void add_candidates_by_code(wording *w, const gcd_clues *clues)
 {
-    int best = clues->count > 0 ? clues->items[0].score : 0;
-    int next = clues->count > GCD_MAX_SITES ? clues->items[GCD_MAX_SITES].score : 0;
-    bool takes_faint = best < LEAST_SCORE && w->sites->site_count == 0;
-    for (size_t i = 0; i < clues->count; i++) {
-        int score = clues->items[i].score;
-        if (score * 2 >= best &&
-            (takes_faint ? score > next && score >= LEAST_FAINT_SCORE : score >= LEAST_SCORE))
+    for (size_t i = 0; i < clues->count; i++)
+        if (clues->items[i].score >= LEAST_SCORE && clues->items[i].score * 2 >= clues->items[0].score)
             add_site(w, &(gcd_vote){.statement = clues->items[i].statement}, 0, false);
-    }
+    if (w->sites->site_count == 0 && clues->count > 0)
+        add_faint_candidates(w, clues);
 }
 
 /* Beside a finding, another site is listed only if it has enough samples of its own. */

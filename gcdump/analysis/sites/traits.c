@@ -227,8 +227,7 @@ static uint32_t traits_of_type(const gcd_traits *t, gcd_span name)
            (key == t->innermost ? GCD_INNERMOST : 0);
 }
 
-/* A digest has each text once, so its address stands for it. A list of types gives those of the application.
- */
+/* A digest has each text once, so its address stands for it. In a list, a library's only multiply. */
 static uint32_t recall(gcd_traits *t, const char *text, bool is_list)
 {
     uint64_t key = (uintptr_t)text * 2 + is_list;
@@ -238,7 +237,7 @@ static uint32_t recall(gcd_traits *t, const char *text, bool is_list)
     uint32_t all = 0;
     for (gcd_span word; gcd_next_word(&text, &word);) {
         uint32_t traits = traits_of_type(t, word);
-        all |= !is_list || (traits & GCD_OWN) ? traits : 0;
+        all |= !is_list || (traits & GCD_OWN) ? traits : traits & GCD_MULTIPLIES;
     }
     mark(t, &t->known, key, all);
     return all;

@@ -130,10 +130,10 @@ static int weigh_routine(choice *c, const gcd_routine *routine, uint32_t offset,
         consider(c, running, points + (!is_known ? 0 : between ? RUNNING : what->points));
     for (const gcd_use *use = first; use < end; use++) {
         gcd_statement other = gcd_statement_at(routine, use->offset);
-        bool takes_result =
-            is_known && routine->body->use_count <= MAX_USES && other.line != running.line &&
-            routine->unit->keys[use->member].verb == GCD_VERB_ADD &&
-            (makes(running, use->subject, use->offset) || makes(running, use->argument, use->offset));
+        bool takes_result = is_known && routine->body->use_count <= MAX_USES && other.line != running.line &&
+                            routine->unit->keys[use->member].verb == GCD_VERB_ADD &&
+                            ((what->points != INTO_LIBRARY && makes(running, use->subject, use->offset)) ||
+                             makes(running, use->argument, use->offset));
         if (takes_result || gcd_score_of(c->clues, other) > 0)
             consider(c, other, points + (takes_result ? TAKES_RESULT : 0));
     }
@@ -321,6 +321,11 @@ static void find_origin(const gcd_traits *traits, const gcd_clues *clues, gcd_vo
 {
     if (!vote->statement.routine || clues->is_decisive || gcd_is_seen_to_keep(clues, vote->statement))
         return;
+    gcd_statement maker = gcd_maker_for(clues, vote->statement);
+    if (maker.routine && maker.line != vote->statement.line) {
+        vote->origin = maker;
+        vote->proofs = 0;
+    }
     look_for_starter(traits, vote);
     if (!vote->origin.routine && vote->proofs == 0)
         vote->origin = find_taker(traits, vote->statement);

@@ -7,6 +7,7 @@ namespace Sited;
 static class Indirect
 {
     static readonly Clock Time = new();
+    static readonly Engine Shared = new();
 
     public static void RunForEver()
     {
@@ -15,6 +16,8 @@ static class Indirect
         {
             Drive();
             Ship();
+            WorkOnShared();
+            WorkApart();
             LookUpSame();
             LookUpNew(id);
             Thread.Sleep(id < 5000 ? 1 : 1000);
@@ -27,6 +30,14 @@ static class Indirect
     {
         Parcel parcel = Post.Wrap(); // site: wrap
         Post.Send(parcel); // site: send
+    }
+
+    static void WorkOnShared() => Shared.Work();
+
+    static void WorkApart()
+    {
+        var engine = new Engine(); // site: engine
+        engine.Work();
     }
 
     static void LookUpSame() => LookUp(0);

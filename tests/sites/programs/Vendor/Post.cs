@@ -51,3 +51,13 @@ public static class Index
             Entries.Add(key, new Entry());
     }
 }
+
+public sealed class Engine
+{
+    static readonly List<Engine> All = new();
+    byte[] plan;
+
+    public Engine() => All.Add(this);
+
+    public int Work() => (plan ??= new byte[3000]).Length;
+}
