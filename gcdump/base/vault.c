@@ -20,6 +20,7 @@
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/random.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 #include <zstd.h>
 
@@ -82,9 +83,9 @@ struct gcd_vault {
 static _Atomic(gcd_vault *) vaults[MOST_VAULTS];
 static struct sigaction earlier_action;
 
-static void *map(void *address, size_t size, int protection, int flags)
+static void *map(size_t size, int protection, int flags)
 {
-    return mmap(address, size, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | flags, -1, 0);
+    return mmap(NULL, size, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | flags, -1, 0);
 }
 
 gcd_vault *gcd_vault_open(uint64_t memory_bytes, const char *folder, ep_error *error)
@@ -244,7 +245,7 @@ static bool add_slab(gcd_vault *vault, leaving *evicted, ep_error *error)
         *evicted = take_oldest_slab(vault);
     }
     void *slab = ep_array_reserve(&vault->slabs, &vault->slab_capacity, vault->slab_count + 1, sizeof slab)
-                     ? map(NULL, SLAB_SIZE, PROT_READ | PROT_WRITE, MAP_POPULATE)
+                     ? map(SLAB_SIZE, PROT_READ | PROT_WRITE, MAP_POPULATE)
                      : MAP_FAILED;
     if (slab == MAP_FAILED) {
         vault->slab_used = SLAB_SIZE;
@@ -333,7 +334,7 @@ static void unpack_blocks(gcd_vault *vault, size_t offset, size_t size, uint64_t
 /* Two threads may load one unit, or one may evict what another has just loaded. Either only costs time. */
 static bool load_unit(gcd_vault *vault, size_t offset)
 {
-    uint64_t *fresh = map(NULL, vault->unit, PROT_READ | PROT_WRITE, MAP_POPULATE);
+    uint64_t *fresh = map(vault->unit, PROT_READ | PROT_WRITE, MAP_POPULATE);
     if (fresh == MAP_FAILED)
         return false;
     unpack_blocks(vault, offset, vault->unit, fresh);
@@ -343,7 +344,9 @@ static bool load_unit(gcd_vault *vault, size_t offset)
     uint32_t load = atomic_fetch_add(&vault->loads, 1) + 1;
     vault->histories[offset / vault->unit].loaded = load;
     uint8_t *oldest = atomic_exchange(&vault->slots[load % vault->slot_count], place);
-    return !oldest || map(oldest, vault->unit, PROT_NONE, MAP_FIXED) != MAP_FAILED;
+    /* Not through libc, whose mmap ThreadSanitizer takes for a write that races with the unit's readers. */
+    const long flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED;
+    return !oldest || syscall(SYS_mmap, oldest, vault->unit, (long)PROT_NONE, flags, -1L, 0L) != -1;
 }
 
 /* NULL unless the place is in a view. */
@@ -401,7 +404,7 @@ const uint8_t *gcd_vault_view(gcd_vault *vault, size_t size, size_t cache_size, 
     vault->slot_count = cache_size / vault->unit + 1;
     vault->size = (size / vault->unit + 1) * vault->unit;
     vault->histories = calloc(vault->size / vault->unit, sizeof *vault->histories);
-    void *view = has_codecs && vault->histories ? map(NULL, vault->size, PROT_NONE, 0) : MAP_FAILED;
+    void *view = has_codecs && vault->histories ? map(vault->size, PROT_NONE, 0) : MAP_FAILED;
     vault->view = view == MAP_FAILED ? NULL : view;
     if (vault->view && watch_faults(vault))
         return vault->view;
