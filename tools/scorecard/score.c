@@ -36,6 +36,7 @@ typedef struct share {
 
 typedef struct tally {
     share right, wrong_advice, spurious, cause, version;
+    share sampled_right, sampled_spurious;
     share sampled_site, own_site, any_site, wrong_finding; /* The middle two are without sampling. */
     share alarms, undecidable, false_cause;                /* Of healthy windows. */
 } tally;
@@ -225,6 +226,18 @@ static bool score_sites(const scoring *run, const series *series, const json_t *
     return is_first_right;
 }
 
+/* One more dump must neither lose the leak nor split it. */
+static void score_sampled_suspects(const scoring *run, const json_t *verdict, const json_t *answer)
+{
+    const json_t *first = first_in(verdict, "suspects");
+    bool is_found = first && is_the_leak(first, answer);
+    size_t spurious = json_array_size(json_object_get(verdict, "suspects")) - is_found;
+    if (!count(&run->tally->sampled_right, is_found && has_right_holder(run, first, answer)))
+        puts("    with sampling: not the right suspect and holder");
+    if (count(&run->tally->sampled_spurious, spurious > 0))
+        printf("    with sampling: spurious %zu\n", spurious);
+}
+
 static void score_code(const scoring *run, series *series, const json_t *verdict, const json_t *answer)
 {
     bool is_right = count(&run->tally->any_site, score_sites(run, series, verdict, answer));
@@ -235,6 +248,7 @@ static void score_code(const scoring *run, series *series, const json_t *verdict
     if (access(dump_path(run, series, series->count, path), R_OK) != 0)
         return;
     json_t *sampled = verdict_on(run, series);
+    score_sampled_suspects(run, sampled, answer);
     count(&run->tally->sampled_site, score_sites(run, series, sampled, answer));
     json_decref(sampled);
 }
@@ -371,6 +385,8 @@ static bool print_figures(const section sections[MAX_SECTIONS], method method, i
         {"right suspect and holder", offsetof(tally, right), 95, 100},
         {"wrong advice", offsetof(tally, wrong_advice), 0, 0},
         {"with a spurious suspect", offsetof(tally, spurious), 0, 100},
+        {"right suspect and holder, with the sampled dump", offsetof(tally, sampled_right), 95, 100},
+        {"with a spurious suspect, with the sampled dump", offsetof(tally, sampled_spurious), 0, 100},
         {"right cause", offsetof(tally, cause), 100, 100},
         {"the leaking library's version named", offsetof(tally, version), 0, 100},
         {"right line, with sampling", offsetof(tally, sampled_site), 90, 100},
