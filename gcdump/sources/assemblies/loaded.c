@@ -160,7 +160,7 @@ static void open_bundle(survey *s, const char *program)
 static void add_bundle(survey *s, const char *program)
 {
     open_bundle(s, program);
-    for (size_t i = 0; i < s->bundle_count; i++) {
+    for (size_t i = 0; s->bundle && i < s->bundle_count; i++) {
         gcd_path_text path;
         (void)snprintf(path.text, sizeof path.text, "%.*s%s", (int)(file_name(program) - program), program,
                        s->bundle[i].name);
