@@ -151,6 +151,9 @@ TEST(a_dump_by_events_has_the_same_sites)
 {
     record(deploy("true"), "own", "events");
     check_own_structures();
+    /* The events name a root's method, but not where it stands. */
+    assert_contains(paragraph(expect_success(run_gcdump("leaks", DUMPS, "--all")).out, "Sited.Sample"),
+                    " or later.");
 }
 
 TEST(a_core_has_them_on_the_machine_that_has_its_files_or_through_the_sysroot)

@@ -439,5 +439,8 @@ bool gcd_put_root_line(ep_buffer *out, gcd_site_evidence *evidence, const gcd_ty
     for (size_t i = 0; routine && i < evidence->root_count; i++)
         if (evidence->roots[i].method == gcd_exact_key(root->owner) + root->token)
             list_line(&list, routine, evidence->roots[i].offset);
-    return put_lines(out, routine, list);
+    if (!put_lines(out, routine, list))
+        return false;
+    ep_buffer_string(out, list.count == 0 || list.count > MAX_LINES_LISTED ? " or later" : "");
+    return true;
 }
