@@ -2,7 +2,7 @@
 #include "tests/files/checks.h"
 
 #define LAST_RELEASE "358d91f"
-#define LATEST_FIXTURE "tests/files/fixtures/written-by-0.2.0.gcdump"
+#define LATEST_FIXTURE "tests/files/fixtures/written-by-0.3.0.gcdump"
 
 static const char *build_last_release(void)
 {

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Prints what programs and scripts can rely on, a line each: exported symbols, the public headers'
-# constants and struct fields, options, and the keys of every JSON result.
-# Usage: surface.sh BUILD_FOLDER. To record a release: surface.sh build > tests/compatibility/released.txt
+# constants and struct fields, commands and options, the keys of every JSON result, and the parts of memory.
+# Usage: surface.sh BUILD_FOLDER
 set -euo pipefail
 export LC_ALL=C
 
@@ -33,6 +33,7 @@ layouts() {
 options() {
     local command
     for command in $("$gcdump" --help | sed -n '/^Commands:/,/^$/s/^  \([a-z]*\) .*/\1/p'); do
+        echo "command $command"
         "$gcdump" "$command" --help | awk -v command="$command" '
             /^  -., --/ { print "option", command, substr($1, 1, 2); $0 = "    " substr($0, 5) }
             /^      --/ {
@@ -81,9 +82,19 @@ results() {
     keys events-jit events "$work/trace" --jit
 }
 
+# What only a dump of .NET has.
+dotnet_results() {
+    local dump=tests/files/fixtures/written-by-0.3.0.gcdump
+    keys info info $dump
+    keys report-dead report $dump --dead
+    keys leaks leaks $dump --min-size 1KB
+    jq -r '.process[] | "part \(.name)"' "$work/result"
+}
+
 {
     symbols
     layouts
     options
     results
+    dotnet_results
 } | sort -u

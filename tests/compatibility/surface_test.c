@@ -1,4 +1,5 @@
-/* Lines are added to released.txt with each release, and never taken out. */
+/* released.txt has what the manuals of the releases show. A line leaves it only with a step in the changelog.
+ */
 #include "tests/support/support.h"
 
 TEST(no_released_symbol_constant_field_option_or_json_key_has_gone)
