@@ -283,6 +283,8 @@ static bool is_put_off(search *s, uint32_t rank, uint32_t edge)
                                           : from.construct == GCD_IS_ASYNC_METHOD;
     if (is_local && gcd_is_core(to) && to.construct != GCD_IS_ASYNC_METHOD)
         wait = rank < s->group_count ? ON_A_STACK : IN_A_LOCAL;
+    else if (from.construct == GCD_IS_THREAD && to.construct == GCD_IS_EXECUTION_CONTEXT)
+        wait = ON_A_STACK; /* It is that of whatever the thread happens to run. */
     else if (wait == NO_DELAY && calls_back(from))
         wait = CALLED_BACK;
     if (wait == NO_DELAY || (wait == LIST_ENTRY && is_from_list))
