@@ -144,8 +144,8 @@ TEST(an_unprivileged_user_gets_names_or_one_line_on_how_to)
 {
     if (geteuid() != 0)
         skip_because("only root can become another user");
-    expect_success(run_shell("cp -r build/dotnet/Named '%s' '%s' && chmod -R a+rwX '%s'", built("gcdump"),
-                             scratch_folder(), scratch_folder()));
+    expect_success(run_shell("cp -r \"$(dirname '%s')\" '%s' '%s' && chmod -R a+rwX '%s'",
+                             dotnet_program("Named"), built("gcdump"), scratch_folder(), scratch_folder()));
     child *process = start_ready(WORDS(AS_NOBODY, "dotnet", scratch("Named/Named.dll")));
     outcome own = expect_success(run_program(AS_NOBODY, scratch("gcdump"), "collect", "--method", "events",
                                              "-p", process->pid_text, "-o", scratch("own.gcdump")));

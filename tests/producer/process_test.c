@@ -199,7 +199,7 @@ TEST(the_spool_avoids_a_tmp_that_lives_in_memory)
     stream_request(wire_adopt(ep_ipc_dial(socket, 0)), EP_IPC_COLLECT_TRACING_2,
                    tracing_of(EP_RUNTIME_PROVIDER, EP_KEYWORDS_HEAP_SNAPSHOT, 5));
     child_await(host, "walking");
-    assert_contains(run_program("ls", "-l", text_of("/proc/%d/fd", host->pid)).out, " -> /var/tmp/");
+    assert_contains(run_program("ls", "-l", text_of("/proc/%d/fd", host->pid)).out, "/var/tmp/#");
 }
 
 TEST_MAIN(CASE(a_child_forked_in_mid_dump_keeps_no_descriptor_and_withholds_no_end_of_stream),
