@@ -27,6 +27,19 @@ static void attach_other_mappings(gcd_graph *graph, uint64_t bytes)
     require(gcd_parts_attach(parts, &graph->columns, GCD_PARTS_ATTACHMENT));
 }
 
+static uint64_t dead_large_step; /* Likewise for dead large objects, whose types are not known. */
+
+static void attach_dead_large(gcd_graph *graph, uint64_t bytes)
+{
+    static const char *const parts_within[] = {NULL, GCD_PART_RSS, GCD_PART_GC, GCD_PART_DEAD,
+                                               GCD_PART_DEAD_LARGE};
+    gcd_parts *parts = test_memory(sizeof *parts);
+    for (size_t i = 1; i < EP_COUNT_OF(parts_within); i++)
+        gcd_parts_put(parts, parts_within[i], parts_within[i - 1], bytes);
+    gcd_parts_put(parts, GCD_PART_LIVE, GCD_PART_GC, 0);
+    require(gcd_parts_attach(parts, &graph->columns, GCD_PARTS_ATTACHMENT));
+}
+
 static const char *const *frame_methods; /* Given to the runtime's own async frames in turn, or NULL. */
 
 static void name_frames(gcd_graph *graph)
@@ -67,6 +80,8 @@ static const char *dump_of(filler *fill, size_t round)
         name_frames(graph);
     if (other_step)
         attach_other_mappings(graph, other_step * round);
+    if (dead_large_step)
+        attach_dead_large(graph, dead_large_step * round);
     if (counts_the_dead)
         gcd_dead_type_pack(&(gcd_dead_type){"App.Label", "", {100 * round}, {3200 * round}},
                            gcd_add_attachment(&graph->columns, GCD_DEAD_ATTACHMENT));
@@ -74,7 +89,7 @@ static const char *dump_of(filler *fill, size_t round)
     const char *path = scratch(text_of("evidence-%u.gcdump", ++files));
     require_ok(gcd_write_graph(graph,
                                &(gcd_facts){.verdict.completeness = GCD_COMPLETE,
-                                            .process.rss_bytes = other_step * round},
+                                            .process.rss_bytes = (other_step + dead_large_step) * round},
                                path, &error),
                error);
     return path;
@@ -749,7 +764,125 @@ TEST(what_a_library_notes_in_two_tables_is_one_suspect)
                         "Microsoft.Activation");
 }
 
-TEST_MAIN(CASE(what_a_library_notes_in_two_tables_is_one_suspect),
+static const char *listed_type;
+
+static void weakly_listed(sketch *heap, size_t round)
+{
+    gcd_node channels = sketch_list(heap, sketch_static(heap, "App.Channels"), "App.Channel", 0);
+    for (size_t i = 0; i < 1000 * round; i++)
+        add_way(heap, sketch_object(heap, channels, "App.Channel", 2000), "Grpc.Tracer");
+    sketch_list(heap, sketch_static(heap, "Microsoft.Registry.all"),
+                text_of("System.WeakReference<%s>", listed_type), 2000 * round);
+}
+
+TEST(weak_references_to_what_a_leak_holds_are_part_of_it_and_others_are_not)
+{
+    listed_type = "Grpc.Tracer";
+    assert_string_equal(text_member(only(verdict_on(weakly_listed), "suspects"), "type"), "App.Channel");
+    listed_type = "Microsoft.Meter";
+    assert_int_equal(json_array_size(member(verdict_on(weakly_listed), "suspects")), 2);
+}
+
+static bool is_text_static;
+
+static void growing_text(sketch *heap, size_t round)
+{
+    gcd_node holder = is_text_static ? sketch_static(heap, "App.Text") : heap->locals;
+    sketch_object(heap, holder, "System.String", (round * 10) << 20);
+    for (size_t i = 0; i < 2 && round > 1; i++)
+        sketch_object(heap, heap->locals, "System.String", (i ? 10 : round * 10 - 10) << 20);
+}
+
+TEST(the_temporaries_of_a_string_that_grows_are_no_second_suspect_but_a_local_one_is_the_first)
+{
+    is_text_static = true;
+    json_t *verdict = verdict_on(growing_text);
+    assert_non_null(strstr(text_member(only(verdict, "suspects"), "held_by"), "App.Text"));
+    assert_int_equal(json_array_size(member(verdict, "bounded")), 1);
+    is_text_static = false;
+    only(verdict_on(growing_text), "suspects");
+}
+
+static void threads_with_queues(sketch *heap, size_t round)
+{
+    for (size_t i = 0; i < 100 * round; i++) {
+        gcd_node thread = sketch_object(heap, heap->handles, "System.Threading.Thread", 72);
+        gcd_node queue = sketch_object(heap, thread, "Microsoft.Queue", 2000);
+        sketch_link(heap, heap->locals, queue);
+    }
+}
+
+TEST(leaked_threads_retain_what_their_own_stacks_refer_to)
+{
+    json_t *threads = only(verdict_on(threads_with_queues), "suspects");
+    assert_int_equal(json_integer_value(member(threads, "growth")), 200 * 2072);
+    assert_int_equal(json_integer_value(member(threads, "retained")), 300 * 2072);
+}
+
+static void interned_strings(sketch *heap, size_t round)
+{
+    for (size_t table = 0; table < 2 * round; table++) {
+        gcd_node slots = sketch_object(heap, heap->handles, "System.Object[]", 24 + 8 * 1024);
+        for (size_t i = 0; i < 1024; i++)
+            sketch_object(heap, slots, "System.String", 200);
+    }
+}
+
+TEST(interned_strings_stay_such_when_the_runtime_adds_tables_for_them)
+{
+    assert_string_equal(text_member(only(verdict_on(interned_strings), "suspects"), "pattern"),
+                        "interned-string");
+}
+
+static bool has_swelling_array;
+
+static void beside_large_garbage(sketch *heap, size_t round)
+{
+    gcd_node owner = add_way(heap, sketch_static(heap, "Microsoft.Breaker.last"), "Microsoft.Failure");
+    sketch_object(heap, owner, "System.SByte[]", 256 << 10 << (has_swelling_array ? round : 0));
+}
+
+TEST(large_garbage_of_unknown_types_gets_no_advice_on_buffers)
+{
+    dead_large_step = 40 << 20;
+    has_swelling_array = true;
+    verdict_on(beside_large_garbage);
+    const char *with_suspect = text_of_verdict();
+    has_swelling_array = false;
+    verdict_on(beside_large_garbage);
+    dead_large_step = 0;
+    assert_non_null(strstr(with_suspect, "copied as it grows"));
+    assert_non_null(strstr(with_suspect, "It also grows in live objects"));
+    assert_non_null(strstr(text_of_verdict(), "To learn their types"));
+    assert_null(strstr(text_of("%s%s", with_suspect, text_of_verdict()), "ArrayPool"));
+}
+
+/* In the last dump the method is running, so its thread has a context too. */
+static void unstopped_activities(sketch *heap, size_t round)
+{
+    gcd_node link = add_way(heap, sketch_static(heap, "App.Trackers.Main"),
+                            "App.Tracker System.Net.Sockets.Socket System.Net.Sockets.SocketAsyncContext "
+                            "System.Threading.ExecutionContext");
+    gcd_node thread = sketch_object(heap, heap->handles, "System.Threading.Thread", 72);
+    for (size_t i = 0; i < 2000 * round; i++) {
+        link = sketch_object(heap, link, "System.Diagnostics.Activity", 2000);
+        if (i == 0 && round == 3)
+            sketch_link(heap, add_way(heap, thread, "System.Threading.ExecutionContext"), link);
+    }
+}
+
+TEST(a_thread_that_happens_to_run_in_a_context_does_not_become_its_holder)
+{
+    assert_non_null(strstr(steps_text(only(verdict_on(unstopped_activities), "suspects")), "App.Tracker"));
+}
+
+TEST_MAIN(CASE(a_thread_that_happens_to_run_in_a_context_does_not_become_its_holder),
+          CASE(large_garbage_of_unknown_types_gets_no_advice_on_buffers),
+          CASE(interned_strings_stay_such_when_the_runtime_adds_tables_for_them),
+          CASE(leaked_threads_retain_what_their_own_stacks_refer_to),
+          CASE(the_temporaries_of_a_string_that_grows_are_no_second_suspect_but_a_local_one_is_the_first),
+          CASE(weak_references_to_what_a_leak_holds_are_part_of_it_and_others_are_not),
+          CASE(what_a_library_notes_in_two_tables_is_one_suspect),
           CASE(a_list_of_structs_is_found_by_its_items_between_two_doublings),
           CASE(unexamined_mappings_that_grow_with_such_objects_are_not_told_apart_from_malloc),
           CASE(what_a_few_more_threads_of_the_pool_bring_is_bounded_but_not_what_very_many_do),

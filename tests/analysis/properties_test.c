@@ -133,6 +133,15 @@ static void release_leaks(void *leaks)
     gcd_leaks_free(leaks);
 }
 
+static void summarise(sketch *heap, gcd_summary *summary)
+{
+    ep_error error;
+    gcd_heap borrowed = {.graph = *sketch_graph(heap)};
+    require_ok(gcd_summarise(&borrowed, GCD_SUMMARY_FULL, summary, &error), error);
+    gcd_heap_drop_indexes(&borrowed);
+    at_test_end(release_summary, summary);
+}
+
 static gcd_summary *summaries_of(const program *p, size_t count, disguise how)
 {
     gcd_summary *summaries = test_memory(count * sizeof *summaries);
@@ -145,11 +154,7 @@ static gcd_summary *summaries_of(const program *p, size_t count, disguise how)
                                            : sketch_object(heap, route, name_of("Owner", i, how), 24);
             add_structure(heap, holder, s, s->items[dump], how);
         }
-        ep_error error;
-        gcd_heap borrowed = {.graph = *sketch_graph(heap)};
-        require_ok(gcd_summarise(&borrowed, GCD_SUMMARY_FULL, &summaries[dump], &error), error);
-        gcd_heap_drop_indexes(&borrowed);
-        at_test_end(release_summary, &summaries[dump]);
+        summarise(heap, &summaries[dump]);
     }
     return summaries;
 }
@@ -213,6 +218,9 @@ TEST(the_figures_add_up_and_large_growth_is_a_suspect_whatever_its_curve)
               "the lists and the rest add up");
         check(&p, leaks->unexplained >= lost && leaks->unexplained <= lost + STRUCTURES * INT64_C(4096),
               "only losses and tiny gains are unexplained");
+        for (size_t i = 0; i < leaks->suspect_count; i++)
+            check(&p, (int64_t)leaks->suspects[i].retained >= leaks->suspects[i].growth,
+                  "a suspect retains what it gained");
         for (size_t i = 0; i < leaks->minor_count; i++)
             check(&p, leaks->minor[i].growth < LARGE, "minor growth is small");
     }
@@ -286,7 +294,79 @@ TEST(a_structure_that_empties_hides_no_leak_of_the_same_type)
     }
 }
 
-TEST_MAIN(CASE(the_figures_add_up_and_large_growth_is_a_suspect_whatever_its_curve),
+/* Evenly spaced dumps of a library's buffer that is doubled when full, and stays under the limit for large.
+ */
+TEST(a_buffer_that_doubles_stays_a_suspect_between_its_doublings)
+{
+    size_t flat_count = 0;
+    for (unsigned seed = 1; seed <= SEEDS; seed++) {
+        uint64_t random = seed, start = 10000 + random_below(&random, 120000),
+                 rate = 60000 + random_below(&random, 120000), size = 1024;
+        gcd_summary *summaries = test_memory(MOST_DUMPS * sizeof *summaries);
+        bool was_suspect = false;
+        for (size_t dump = 0; dump < MOST_DUMPS; dump++) {
+            uint64_t before = size;
+            while (size < start + rate * dump)
+                size *= 2;
+            sketch *heap = sketch_new();
+            gcd_node owner =
+                sketch_object(heap, sketch_static(heap, "Microsoft.Log.Last"), "Microsoft.Log", 24);
+            sketch_object(heap, owner, "System.SByte[]", size);
+            summarise(heap, &summaries[dump]);
+            bool is_suspect = dump > 1 && search(summaries, dump + 1)->suspect_count == 1;
+            check(&(program){.seed = seed}, is_suspect || !was_suspect, "a further dump keeps the suspect");
+            flat_count += was_suspect && size == before;
+            was_suspect = is_suspect;
+        }
+    }
+    assert_true(flat_count > SEEDS / 2);
+}
+
+#define LINKS_PER_DUMP 500
+#define LINK_BYTES 2048
+
+/* Stale words lead into the list at `cuts` random places, which are then nearer to a root than its head. */
+static void add_cut_list(sketch *heap, size_t count, size_t cuts, uint64_t *random)
+{
+    gcd_node link = sketch_object(heap, heap->locals, "App.Worker", 24);
+    link = sketch_object(heap, link, "System.Threading.ExecutionContext", 24);
+    for (size_t i = 0; i < count; i++) {
+        link = sketch_object(heap, link, "Microsoft.Scope", 32);
+        sketch_object(heap, link, "System.Byte[]", LINK_BYTES - 32);
+        if (i > 0 && i % 50 == 0 && cuts > 0 && random_below(random, (count - i) / 50) < cuts)
+            sketch_link(heap, sketch_object(heap, heap->locals, text_of("Microsoft.Lease%zu", cuts--), 24),
+                        link);
+    }
+}
+
+TEST(stale_words_that_cut_a_list_in_a_further_dump_leave_it_one_suspect)
+{
+    for (unsigned seed = 1; seed <= SEEDS / 3; seed++) {
+        uint64_t random = seed;
+        gcd_summary *summaries = test_memory(4 * sizeof *summaries);
+        for (size_t dump = 0; dump < 4; dump++) {
+            sketch *heap = sketch_new();
+            add_cut_list(heap, LINKS_PER_DUMP * (dump + 1), dump == 3 ? 1 + seed % 4 : 0, &random);
+            summarise(heap, &summaries[dump]);
+        }
+        for (size_t count = 3; count <= 4; count++) {
+            const program *p = &(program){.seed = seed};
+            const gcd_leaks *leaks = search(summaries, count);
+            const gcd_suspect *list = leaks->suspects;
+            check(p, leaks->suspect_count == 1 && leaks->bounded_count == 0, "the list is one suspect");
+            check(p, strstr(list->held_by, "App.Worker") && !list->other_path_count,
+                  "its owner alone holds it");
+            check(p,
+                  list->count == LINKS_PER_DUMP * count && list->retained / LINK_BYTES == list->count &&
+                      (size_t)list->growth / LINK_BYTES == LINKS_PER_DUMP * (count - 1),
+                  "each link counts once");
+        }
+    }
+}
+
+TEST_MAIN(CASE(a_buffer_that_doubles_stays_a_suspect_between_its_doublings),
+          CASE(stale_words_that_cut_a_list_in_a_further_dump_leave_it_one_suspect),
+          CASE(the_figures_add_up_and_large_growth_is_a_suspect_whatever_its_curve),
           CASE(names_routes_and_missing_fields_change_no_verdict),
           CASE(a_rise_between_any_two_dumps_fails_the_gate_whatever_is_added),
           CASE(a_structure_that_empties_hides_no_leak_of_the_same_type))

@@ -21,12 +21,6 @@
 #define JITTER 1.25                     /* Of a structure's size, between two dumps. */
 #define LEAST_VANISHED_BYTES (64 << 10) /* To follow a path that the last dump lacks, for growth. */
 
-typedef struct type_state {
-    const gcd_sketch *sketch; /* From the dump before, or NULL. */
-    bool is_anchor;
-    uint32_t missing; /* The first of its paths that the dump in hand seems to lack, or 0. */
-} type_state;
-
 typedef struct path_state {
     uint64_t size, next_size; /* With the paths below it: in the dump in hand, and in the one after. */
     uint32_t next_missing;
@@ -37,7 +31,6 @@ typedef struct aligner {
     bool use_names, use_fields, use_siblings, is_exact, skips_slight;
     ep_id_map type_numbers, path_numbers;
     uint32_t *numbers; /* Of each profile's types in turn. */
-    type_state *types;
     path_state *paths;
     size_t capacities[4];
     gcd_alignment *result;
@@ -72,8 +65,7 @@ static bool number_types(aligner *a)
     result->type_count = (uint32_t)a->type_numbers.count;
     result->types = gcd_large_array(result->type_count, sizeof *result->types);
     result->type_figures = gcd_large_array(result->type_count, result->dump_count * sizeof(gcd_figures));
-    a->types = gcd_large_array(result->type_count, sizeof *a->types);
-    return result->types && result->type_figures && a->types;
+    return result->types && result->type_figures;
 }
 
 static uint32_t type_of(const aligner *a, uint32_t path)
@@ -107,8 +99,8 @@ static void add_types(aligner *a, size_t dump)
         uint32_t number = a->own_numbers[type - profile->types];
         gcd_aligned_type *aligned = &a->result->types[number];
         aligned->meaning = type->meaning;
-        aligned->kept_share = fmax(aligned->kept_share, overlap_of(a->types[number].sketch, &type->sketch));
-        a->types[number].sketch = &type->sketch;
+        aligned->kept_share = fmax(aligned->kept_share, overlap_of(aligned->sketch, &type->sketch));
+        aligned->sketch = &type->sketch;
         if (type->index >= summary->type_count)
             continue;
         aligned->type = &summary->types[type->index];
@@ -133,7 +125,7 @@ static void choose_anchors(aligner *a)
             (series->count == 1 || !meaning.construct || meaning.construct == GCD_IS_TIMER_QUEUE);
         for (size_t dump = 1; is_anchor && dump < a->result->dump_count; dump++)
             is_anchor = series[dump].count == series->count;
-        a->types[type].is_anchor = is_anchor;
+        a->result->types[type].is_anchor = is_anchor;
     }
 }
 
@@ -141,7 +133,7 @@ static bool is_anchor(const aligner *a, uint32_t path)
 {
     const gcd_profile_path *parent = &a->profile->paths[a->profile->paths[path].parent];
     uint32_t type = type_of(a, path);
-    return a->types[type].is_anchor &&
+    return a->result->types[type].is_anchor &&
            (gcd_type_series(a->result, type)->count == 1 || a->result->types[type].meaning.construct ||
             a->profile->types[parent->type].meaning.flags & GCD_MEANS_CALLBACK);
 }
@@ -187,7 +179,7 @@ static bool match_by_type(aligner *a, uint32_t index)
     const gcd_aligned_path *paths = a->result->type_paths;
     uint32_t type = type_of(a, index), holder = type_of(a, a->profile->paths[index].parent), best = 0;
     bool is_distinctive = gcd_is_distinctive(a->result->types[type].meaning);
-    uint32_t *first = &a->types[type].missing;
+    uint32_t *first = &a->result->types[type].missing;
     while (*first && a->paths[*first].size > 0)
         *first = a->paths[*first].next_missing;
     for (uint32_t at = *first, tried = 0; at && tried < CANDIDATES_TRIED; tried++) {
@@ -242,13 +234,12 @@ static void measure_paths(aligner *a)
 static void list_missing_paths(aligner *a)
 {
     for (uint32_t type = 0; type < a->result->type_count; type++)
-        a->types[type].missing = 0;
+        a->result->types[type].missing = 0;
     for (uint32_t path = a->result->type_path_count; path-- > 1;) {
-        uint32_t type = a->result->type_paths[path].type;
-        if (a->paths[path].size == 0 && a->paths[path].next_size > 0 &&
-            a->result->types[type].meaning.shape) {
-            a->paths[path].next_missing = a->types[type].missing;
-            a->types[type].missing = path;
+        gcd_aligned_type *type = &a->result->types[a->result->type_paths[path].type];
+        if (a->paths[path].size == 0 && a->paths[path].next_size > 0 && type->meaning.shape) {
+            a->paths[path].next_missing = type->missing;
+            type->missing = path;
         }
     }
 }
@@ -318,22 +309,14 @@ bool gcd_align(const gcd_summary *summaries, size_t count, bool is_exact, gcd_al
         ok = match_paths(&a, dump);
     ep_id_map_free(&a.type_numbers);
     ep_id_map_free(&a.path_numbers);
-    free(a.numbers);
-    free(a.matches);
-    free(a.sizes);
-    free(a.types);
-    free(a.paths);
+    GCD_FREE_EACH(a.numbers, a.matches, a.sizes, a.paths);
     return ok;
 }
 
 void gcd_alignment_free(gcd_alignment *alignment)
 {
-    free(alignment->types);
-    free(alignment->type_paths);
-    free(alignment->origins);
-    free(alignment->type_figures);
-    free(alignment->type_path_figures);
-    free(alignment->last_paths);
+    GCD_FREE_EACH(alignment->types, alignment->type_paths, alignment->origins, alignment->type_figures,
+                  alignment->type_path_figures, alignment->last_paths);
     *alignment = (gcd_alignment){0};
 }
 
@@ -362,48 +345,41 @@ static bool is_listed(const gcd_change *change, const gcd_type_filter *filter)
             change->before.retained != change->after.retained);
 }
 
-static void list_changes(const gcd_alignment *aligned, const gcd_type_filter *filter, gcd_order order,
-                         gcd_diff *diff)
+bool gcd_diff_build(const gcd_summary summaries[2], const gcd_type_filter *filter, gcd_order order,
+                    gcd_diff *diff, ep_error *error)
 {
-    for (uint32_t type = 0; type < aligned->type_count; type++) {
-        const gcd_figures *series = gcd_type_series(aligned, type);
-        gcd_change change = {.type = aligned->types[type].type, .before = series[0], .after = series[1]};
+    *diff = (gcd_diff){0};
+    gcd_alignment all;
+    bool ok = gcd_align(summaries, 2, true, &all) &&
+              (diff->types = gcd_large_array(all.type_count, sizeof *diff->types)) &&
+              (diff->paths = gcd_large_array(all.type_path_count, sizeof *diff->paths));
+    for (uint32_t type = 0; ok && type < all.type_count; type++) {
+        const gcd_figures *series = gcd_type_series(&all, type);
+        gcd_change change = {.type = all.types[type].type, .before = series[0], .after = series[1]};
         if (!is_listed(&change, filter))
             continue;
         diff->types[diff->type_count++] = change;
         diff->growth += gcd_difference(change.before.bytes, change.after.bytes);
     }
-    for (uint32_t type_path = 0; type_path < aligned->type_path_count; type_path++) {
-        const gcd_figures *series = gcd_type_path_series(aligned, type_path);
-        gcd_origin origin = aligned->origins[type_path];
-        gcd_change change = {aligned->types[aligned->type_paths[type_path].type].type, series[0], series[1],
-                             origin.type_paths, origin.type_path};
+    for (uint32_t path = 0; ok && path < all.type_path_count; path++) {
+        const gcd_figures *series = gcd_type_path_series(&all, path);
+        gcd_change change = {all.types[all.type_paths[path].type].type, series[0], series[1],
+                             all.origins[path].type_paths, all.origins[path].type_path};
         if (is_listed(&change, filter))
             diff->paths[diff->path_count++] = change;
     }
+    gcd_alignment_free(&all);
+    if (!ok) {
+        gcd_diff_free(diff);
+        return ep_fail_memory(error, "the comparison");
+    }
     qsort_r(diff->types, diff->type_count, sizeof *diff->types, compare_changes, &order);
     qsort_r(diff->paths, diff->path_count, sizeof *diff->paths, compare_changes, &order);
-}
-
-bool gcd_diff_build(const gcd_summary summaries[2], const gcd_type_filter *filter, gcd_order order,
-                    gcd_diff *diff, ep_error *error)
-{
-    *diff = (gcd_diff){0};
-    gcd_alignment aligned;
-    bool ok = gcd_align(summaries, 2, true, &aligned) &&
-              (diff->types = gcd_large_array(aligned.type_count, sizeof *diff->types)) &&
-              (diff->paths = gcd_large_array(aligned.type_path_count, sizeof *diff->paths));
-    if (ok)
-        list_changes(&aligned, filter, order, diff);
-    else
-        gcd_diff_free(diff);
-    gcd_alignment_free(&aligned);
-    return ok || ep_fail_memory(error, "the comparison");
+    return true;
 }
 
 void gcd_diff_free(gcd_diff *diff)
 {
-    free(diff->types);
-    free(diff->paths);
+    GCD_FREE_EACH(diff->types, diff->paths);
     *diff = (gcd_diff){0};
 }

@@ -18,6 +18,9 @@ typedef struct gcd_aligned_type {
     /* The greatest share of one dump's objects that the next has at the same addresses. A compacting
      * collection moves them, so a low share proves nothing. */
     double kept_share;
+    const gcd_sketch *sketch; /* Of the latest dump that has the type. */
+    bool is_anchor;           /* Its objects are matched by their type alone. */
+    uint32_t missing;         /* While matching: the first of its paths that a dump seems to lack, or 0. */
 } gcd_aligned_type;
 
 typedef struct gcd_aligned_path {

@@ -57,8 +57,7 @@ bool gcd_series_add(gcd_series *series, gcd_heap *heap, const char *name, gcd_su
          gcd_count_process_objects(&heap->graph, &dump.counts) && (dump.parts = gcd_break_down(heap))) ||
         ep_fail_memory(error, "the series of dumps");
     if (!ok || !gcd_summarise(heap, detail, &series->summaries[count], error)) {
-        free(dump.name);
-        free(dump.parts);
+        GCD_FREE_EACH(dump.name, dump.parts);
         return false;
     }
     series->dumps[series->count++] = dump;
@@ -67,8 +66,7 @@ bool gcd_series_add(gcd_series *series, gcd_heap *heap, const char *name, gcd_su
 
 void gcd_series_drop_oldest(gcd_series *series)
 {
-    free(series->dumps[0].name);
-    free(series->dumps[0].parts);
+    GCD_FREE_EACH(series->dumps[0].name, series->dumps[0].parts);
     gcd_summary_free(&series->summaries[0]);
     series->count--;
     memmove(series->dumps, series->dumps + 1, series->count * sizeof *series->dumps);
@@ -79,8 +77,7 @@ void gcd_series_free(gcd_series *series)
 {
     while (series->count > 0)
         gcd_series_drop_oldest(series);
-    free(series->dumps);
-    free(series->summaries);
+    GCD_FREE_EACH(series->dumps, series->summaries);
     *series = (gcd_series){0};
 }
 

@@ -3,6 +3,7 @@
 #include "gcdump/analysis/compare/summary.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "gcdump/analysis/paths/shortest.h"
 #include "gcdump/analysis/runtimes/dotnet_tasks.h"
@@ -253,16 +254,24 @@ static bool is_at_or_above(const gcd_type_path *type_paths, uint32_t upper, uint
     return lower == upper;
 }
 
+static int compare_links(const void *left, const void *right)
+{
+    const gcd_link *a = left, *b = right;
+    bool is_first = a->count != b->count ? a->count > b->count : pair(a->from, a->to) < pair(b->from, b->to);
+    return is_first ? -1 : 1;
+}
+
 /* References back up a path keep nothing alive. Further ones to an object from the type path that referred
- * to it last are not counted, so the counts are near those of distinct objects. Each count's high half is a
- * field. */
-static bool count_links(const gcd_graph *graph, const gcd_summary *summary, ep_id_map *counts)
+ * to it last are not counted, so the counts are near those of distinct objects. */
+static bool add_links(const gcd_graph *graph, gcd_summary *summary)
 {
     const gcd_type_path *type_paths = summary->type_paths.items;
     const uint32_t *node_type_paths = summary->node_type_paths;
     uint32_t *last_referrers = gcd_large_array(graph->node_count, sizeof *last_referrers);
-    bool ok = last_referrers != NULL;
-    for (gcd_node node = 0; ok && node < graph->node_count && counts->count < MAX_LINKS; node++) {
+    ep_id_map numbers = {0};
+    size_t capacity = 0;
+    bool ok = last_referrers && ep_array_reserve(&summary->links, &capacity, 1, sizeof(gcd_link));
+    for (gcd_node node = 0; ok && node < graph->node_count && numbers.count < MAX_LINKS; node++) {
         uint32_t from = node_type_paths[node];
         for (uint32_t edge = graph->first_edge[node]; ok && edge < graph->first_edge[node + 1]; edge++) {
             if (graph->edge_count - edge > LOOK_AHEAD) {
@@ -277,44 +286,22 @@ static bool count_links(const gcd_graph *graph, const gcd_summary *summary, ep_i
                 last_referrers[target] == from || is_at_or_above(type_paths, to, from))
                 continue;
             last_referrers[target] = from;
-            uint64_t *count = ep_id_map_add(counts, pair(from, to), 0);
-            if ((ok = count != NULL))
-                *count += *count ? 1 : pair(gcd_edge_field(graph, edge), 1);
+            const uint64_t *number = ep_id_map_add(&numbers, pair(from, to), numbers.count);
+            ok = number && ep_array_reserve(&summary->links, &capacity, numbers.count, sizeof(gcd_link));
+            if (ok && *number == summary->link_count)
+                summary->links[summary->link_count++] = (gcd_link){from, to, gcd_edge_field(graph, edge), 1};
+            else if (ok)
+                summary->links[*number].count++;
         }
     }
     free(last_referrers);
-    return ok;
-}
-
-static int compare_links(const void *left, const void *right)
-{
-    const gcd_link *a = left, *b = right;
-    if (a->count != b->count)
-        return a->count > b->count ? -1 : 1;
-    if (a->from != b->from)
-        return a->from < b->from ? -1 : 1;
-    return a->to < b->to ? -1 : 1;
-}
-
-static bool add_links(const gcd_graph *graph, gcd_summary *summary)
-{
-    ep_id_map counts = {0};
-    if (count_links(graph, summary, &counts))
-        summary->links = calloc(counts.count + 1, sizeof *summary->links);
-    for (size_t i = 0; summary->links && i < counts.capacity; i++) {
-        const ep_id_slot *slot = &counts.slots[i];
-        if (!slot->used)
-            continue;
-        const gcd_type_path *to = &summary->type_paths.items[(uint32_t)slot->key];
-        uint64_t count = gcd_objects_of(graph, to->type, (uint32_t)slot->value);
-        summary->links[summary->link_count++] =
-            (gcd_link){(uint32_t)(slot->key >> 32), (uint32_t)slot->key, (uint32_t)(slot->value >> 32),
-                       (uint32_t)(count < to->figures.count ? count : to->figures.count)};
-    }
-    ep_id_map_free(&counts);
-    if (summary->links)
+    ep_id_map_free(&numbers);
+    for (gcd_link *link = summary->links; ok && link < summary->links + summary->link_count; link++)
+        link->count = (uint32_t)MIN(gcd_objects_of(graph, type_paths[link->to].type, link->count),
+                                    type_paths[link->to].figures.count);
+    if (ok)
         qsort(summary->links, summary->link_count, sizeof *summary->links, compare_links);
-    return summary->links != NULL;
+    return ok;
 }
 
 static bool vote(ep_id_map *votes, uint32_t type_path, uint32_t choice)
@@ -369,19 +356,6 @@ static bool add_states(const gcd_graph *graph, gcd_summary *summary)
     return ok;
 }
 
-/* A column has each text once, at an offset that it keeps here. */
-static bool add_methods(const gcd_text_column *column, gcd_summary *summary)
-{
-    ep_id_map votes = {0};
-    ep_buffer_put(&summary->texts, column->texts.bytes, column->texts.size);
-    bool ok = !summary->texts.failed;
-    for (size_t i = 0; ok && i < column->count; i++)
-        ok = vote(&votes, summary->node_type_paths[column->entries[i].node], column->entries[i].offset);
-    ok = ok && elect(&votes, GCD_NOTE_METHOD, summary);
-    ep_id_map_free(&votes);
-    return ok;
-}
-
 static bool add_value(gcd_summary *summary, uint32_t type_path, const char *value)
 {
     gcd_note note = GCD_NOTE_VALUE;
@@ -426,7 +400,14 @@ static bool add_details(const gcd_graph *graph, gcd_summary *summary)
 {
     const gcd_text_column *methods = gcd_find_text_column(&graph->columns, GCD_COLUMN_METHOD);
     const gcd_text_column *values = gcd_find_text_column(&graph->columns, GCD_COLUMN_VALUE);
-    bool ok = !methods || add_methods(methods, summary);
+    ep_id_map votes = {0};
+    if (methods) /* A column has each text once, at an offset that it keeps here. */
+        ep_buffer_put(&summary->texts, methods->texts.bytes, methods->texts.size);
+    bool ok = !summary->texts.failed;
+    for (size_t i = 0; ok && methods && i < methods->count; i++)
+        ok = vote(&votes, summary->node_type_paths[methods->entries[i].node], methods->entries[i].offset);
+    ok = ok && elect(&votes, GCD_NOTE_METHOD, summary);
+    ep_id_map_free(&votes);
     for (size_t i = 0; ok && values && i < values->count; i++)
         ok = add_value(summary, summary->node_type_paths[values->entries[i].node],
                        (const char *)values->texts.bytes + values->entries[i].offset);
@@ -434,29 +415,10 @@ static bool add_details(const gcd_graph *graph, gcd_summary *summary)
            (summary->code = gcd_site_evidence_take(graph, summary->node_type_paths));
 }
 
-static bool summarise(summariser *s, gcd_summary_detail detail)
-{
-    const gcd_graph *graph = s->graph;
-    gcd_summary *summary = s->summary;
-    gcd_side_task census = {0};
-    gcd_side_task_start(&census, take_census, s);
-    bool ok = (summary->meanings = gcd_meanings_of(graph, summary->runtime)) &&
-              add_type_paths(graph, s->is_full || detail == GCD_SUMMARY_COUNTS_AND_NODES, summary) &&
-              (!summary->node_type_paths || add_states(graph, summary)) &&
-              (detail == GCD_SUMMARY_PROFILE || copy_names(graph, summary)) &&
-              (!s->is_full || (find_application(s->heap, summary) && add_details(graph, summary)));
-    gcd_side_task_finish(&census);
-    return ok && s->sketches && (!s->is_full || add_retained(s->dominators, summary)) &&
-           add_profile(s, detail == GCD_SUMMARY_PROFILE);
-}
-
 /* What a mere profile does without. */
 static void drop_paths(gcd_summary *summary)
 {
-    free(summary->meanings);
-    free(summary->type_paths.items);
-    free(summary->census.types);
-    free(summary->states);
+    GCD_FREE_EACH(summary->meanings, summary->type_paths.items, summary->census.types, summary->states);
     summary->states = NULL;
     summary->meanings = NULL;
     summary->type_paths = (gcd_type_paths){.has_fields = summary->type_paths.has_fields};
@@ -471,15 +433,22 @@ bool gcd_summarise(gcd_heap *heap, gcd_summary_detail detail, gcd_summary *summa
                       .has_qualified_names = heap->facts.has_qualified_names,
                       .is_uncollected = gcd_find_attachment(&graph->columns, GCD_DEAD_ATTACHMENT) != NULL,
                       .time_unix_ms = heap->facts.process.time_unix_ms};
-    summariser s = {heap, graph, summary,
-                    .is_full =
-                        graph->node_count > 0 && (detail == GCD_SUMMARY_FULL || detail == GCD_SUMMARY_NODES)};
-    bool ok = summarise(&s, detail);
-    free(s.sketches);
-    free(s.type_numbers);
-    free(s.path_numbers);
+    bool is_full = graph->node_count > 0 && (detail == GCD_SUMMARY_FULL || detail == GCD_SUMMARY_NODES);
+    bool keeps_nodes = detail == GCD_SUMMARY_NODES || detail == GCD_SUMMARY_COUNTS_AND_NODES;
+    summariser s = {heap, graph, summary, .is_full = is_full};
+    gcd_side_task census = {0};
+    gcd_side_task_start(&census, take_census, &s);
+    bool ok = (summary->meanings = gcd_meanings_of(graph, summary->runtime)) &&
+              add_type_paths(graph, is_full || keeps_nodes, summary) &&
+              (!summary->node_type_paths || add_states(graph, summary)) &&
+              (detail == GCD_SUMMARY_PROFILE || copy_names(graph, summary)) &&
+              (!is_full || (find_application(heap, summary) && add_details(graph, summary)));
+    gcd_side_task_finish(&census);
+    ok = ok && s.sketches && (!is_full || add_retained(s.dominators, summary)) &&
+         add_profile(&s, detail == GCD_SUMMARY_PROFILE);
+    GCD_FREE_EACH(s.sketches, s.type_numbers, s.path_numbers);
     ep_id_map_free(&s.named);
-    if (detail != GCD_SUMMARY_NODES && detail != GCD_SUMMARY_COUNTS_AND_NODES) {
+    if (!keeps_nodes) {
         free(summary->node_type_paths);
         summary->node_type_paths = NULL;
     }
@@ -497,15 +466,10 @@ void gcd_summary_free(gcd_summary *summary)
         gcd_type_free(&summary->types[i]);
     for (uint32_t i = 0; i < summary->field_count; i++)
         free(summary->field_names[i]);
-    free(summary->types);
-    free(summary->field_names);
-    free(summary->profile.types);
-    free(summary->profile.paths);
-    free(summary->links);
+    GCD_FREE_EACH(summary->types, summary->field_names, summary->profile.types, summary->profile.paths,
+                  summary->links, summary->own_modules, summary->node_type_paths);
     ep_id_map_free(&summary->notes);
     ep_buffer_free(&summary->texts);
     gcd_site_evidence_free(summary->code);
-    free(summary->own_modules);
-    free(summary->node_type_paths);
     *summary = (gcd_summary){0};
 }

@@ -3,6 +3,8 @@
 #ifndef GCD_SUMMARY_H
 #define GCD_SUMMARY_H
 
+#include <stdlib.h>
+
 #include "gcdump/analysis/paths/type_paths.h"
 #include "gcdump/analysis/sites/sites.h"
 #include "gcdump/heap/heap.h"
@@ -104,6 +106,13 @@ int gcd_path_await(const gcd_summary *summary, uint32_t type_path);
 
 /* Equal for names that differ only as dotnet-gcdump's brackets do. */
 uint64_t gcd_name_key(const char *name);
+
+#define GCD_FREE_EACH(...) gcd_free_each((void *[]){__VA_ARGS__}, EP_COUNT_OF(((void *[]){__VA_ARGS__})))
+static inline void gcd_free_each(void *const *blocks, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        free(blocks[i]);
+}
 
 static inline uint64_t gcd_join_keys(uint64_t first, uint64_t second)
 {

@@ -64,7 +64,8 @@ static void add_joined_ways(gcd_finding *f)
         const gcd_place *place = &f->places[at], *heading = f->heading;
         bool are_keys = heading->root == GCD_ROOT_WEAK_TABLE && place->root != GCD_ROOT_WEAK_TABLE &&
                         place->objects == heading->objects;
-        bool are_more = place->type_number == heading->type_number && gcd_grows_with(f->s, f->pile, at);
+        bool are_more = place->type_number == heading->type_number && gcd_grows_with(f->s, f->pile, at) &&
+                        !f->pile->is_cut;
         if ((are_keys || are_more) && place->origin && f->s->piles[place->pile].way.end == at)
             (void)offer_way(f, at, NULL);
     }
@@ -118,7 +119,8 @@ static bool find_holders(gcd_finding *f, gcd_suspect *suspect)
 }
 
 /* What would be freed if every holder let go. Dominators leave out what two of the finding's places share, so
- * the places below are added up as well, except for those that something outside refers to. */
+ * the places below are added up as well, except for those that something outside refers to.
+ * Leaked threads take their stacks with them. */
 static bool add_retained(const gcd_finding *f, gcd_suspect *suspect)
 {
     const gcd_search *s = f->s;
@@ -132,6 +134,7 @@ static bool add_retained(const gcd_finding *f, gcd_suspect *suspect)
     for (const gcd_link *link = s->last->links; sums && link < s->last->links + s->last->link_count; link++) {
         uint32_t from = s->aligned.last_paths[link->from], to = s->aligned.last_paths[link->to];
         sums[to].is_shared |= sums[to].is_inside && from && !sums[from].is_inside &&
+                              !(f->pile->burden == GCD_THREADS && s->places[from].root == GCD_ROOT_LOCAL) &&
                               link->count * GCD_IN_STEP >= (double)s->places[to].top.count &&
                               !is_on_a_way(f, to, false) && !is_on_a_way(f, from, false);
     }
@@ -141,7 +144,8 @@ static bool add_retained(const gcd_finding *f, gcd_suspect *suspect)
             continue;
         /* A collection may have more than the leak, as an array of statics does. */
         const gcd_figures *last = &place->series[s->dump_count - 1];
-        uint64_t dominated = place->multiplies || place == f->heading ? last->retained : 0;
+        uint64_t dominated =
+            (place->multiplies || place == f->heading) && !f->pile->is_cut ? last->retained : 0;
         sums[is_member(s, place->parent, f->ruling->pile) ? place->parent : 0].below +=
             MAX(dominated, sums[at].below + last->bytes);
     }
@@ -182,7 +186,7 @@ static const char *find_handler(const gcd_search *s, const gcd_pile *pile)
     unsigned best_worth = 0;
     for (uint32_t at = pile->first_member; at; at = s->places[at].next_member) {
         const char *method = gcd_path_note(s->last, s->places[at].origin, GCD_NOTE_METHOD);
-        if (!method || !gcd_grows_with(s, pile, at))
+        if (!method || !strchr(method, '.') || !gcd_grows_with(s, pile, at)) /* Emitted ones have no class. */
             continue;
         gcd_owner owner = gcd_owner_of_member(&s->application, method);
         bool is_own = owner >= GCD_BY_UNKNOWN;
@@ -275,26 +279,24 @@ bool gcd_describe(const gcd_search *s, const gcd_ruling *ruling, gcd_suspect *su
            find_holders(&f, suspect) && add_retained(&f, suspect) && find_method(&f) && gcd_word_finding(&f);
 }
 
-static size_t add_site_holders(const gcd_search *s, const gcd_path *path, gcd_site_holder *holders)
+static void put_site_holders(ep_buffer *out, const gcd_search *s, const gcd_path *path)
 {
-    size_t count = 0;
-    for (size_t step = path->step_count - 1; step-- > 1;)
-        holders[count++] =
-            (gcd_site_holder){path->steps[step].type, path->steps[step].module, path->steps[step].field};
+    for (const gcd_step *step = path->steps + path->step_count - 1; step-- > path->steps + 1;)
+        ep_buffer_put(out, &(gcd_site_holder){step->type, step->module, step->field},
+                      sizeof(gcd_site_holder));
     const gcd_type *root = path->root_type;
-    if (root && root->owner && root->field)
-        holders[count++] = (gcd_site_holder){
-            root->owner, gcd_module_of_class(s->last->types, s->last->type_count, root), root->field};
-    return count;
+    if (!root || !root->owner || !root->field)
+        return;
+    const char *module = gcd_module_of_class(s->last->types, s->last->type_count, root);
+    ep_buffer_put(out, &(gcd_site_holder){root->owner, module, root->field}, sizeof(gcd_site_holder));
 }
 
 bool gcd_find_code(const gcd_search *s, const gcd_ruling *ruling, gcd_suspect *suspect)
 {
     const gcd_type_paths *last = &s->last->type_paths;
-    size_t steps = suspect->path.step_count;
-    for (size_t i = 0; i < suspect->other_path_count; i++)
-        steps += suspect->other_paths[i].step_count;
-    gcd_site_holder *holders = calloc(steps, sizeof *holders);
+    ep_buffer holders = {0};
+    for (size_t i = 0; i <= suspect->other_path_count; i++)
+        put_site_holders(&holders, s, i ? &suspect->other_paths[i - 1] : &suspect->path);
     uint32_t *groups = gcd_large_array(last->count, sizeof *groups);
     const gcd_type *room[GCD_MOST_TYPES];
     gcd_type_list types = gcd_multiplying_types(s, &s->piles[ruling->pile], room);
@@ -304,41 +306,31 @@ bool gcd_find_code(const gcd_search *s, const gcd_ruling *ruling, gcd_suspect *s
         .groups = groups,
         .types = types.items,
         .type_count = types.count,
-        .holders = holders,
+        .holders = (const void *)holders.bytes,
+        .holder_count = holders.size / sizeof(gcd_site_holder),
         .method = suspect->method || !root ? suspect->method : root->owner,
         .application = &s->application,
         .await = 1U + (uint32_t)gcd_path_await(s->last, s->places[s->piles[ruling->pile].way.end].origin),
         .observer = s->options->observer,
         .sysroot = s->options->sysroot,
         .bytes_per_second = (uint64_t)fmax(0, suspect->growth_per_hour / 3600)};
-    bool ok = holders && groups;
+    bool ok = !holders.failed && groups;
     for (uint32_t path = 1; ok && path < last->count; path++)
         if (is_member(s, s->aligned.last_paths[path], ruling->pile))
             groups[request.group_count++] = path;
-    for (size_t i = 0; ok && i <= suspect->other_path_count; i++)
-        request.holder_count += add_site_holders(s, i ? &suspect->other_paths[i - 1] : &suspect->path,
-                                                 holders + request.holder_count);
     ok = ok && gcd_sites_find(s->last->code, &request, &suspect->code);
-    free(holders);
+    ep_buffer_free(&holders);
     free(groups);
     return ok;
 }
 
 void gcd_suspect_free(gcd_suspect *suspect)
 {
-    free(suspect->counts);
-    free(suspect->sizes);
     gcd_path_free(&suspect->path);
     for (size_t i = 0; i < suspect->other_path_count; i++)
         gcd_path_free(&suspect->other_paths[i]);
-    free(suspect->pattern);
-    free(suspect->heading);
-    free(suspect->held_by);
-    free(suspect->reason);
-    free(suspect->detail);
-    free(suspect->method);
-    free(suspect->library);
-    free(suspect->state);
+    GCD_FREE_EACH(suspect->counts, suspect->sizes, suspect->pattern, suspect->heading, suspect->held_by,
+                  suspect->reason, suspect->detail, suspect->method, suspect->library, suspect->state);
     gcd_sites_free(&suspect->code);
     *suspect = (gcd_suspect){0};
 }

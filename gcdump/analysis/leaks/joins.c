@@ -3,14 +3,18 @@
  * hold them, as the connections of hung requests do, and are tied by what they are and by gains that are in
  * step. */
 #include <math.h>
+#include <stdlib.h>
 
 #include "gcdump/analysis/leaks/search.h"
+#include "gcdump/heap/large_array.h"
 
 #define LEAST_THREADS 6     /* A program starts a few of its own as it warms up. */
 #define LEAST_ASSEMBLIES 20 /* And loads some. */
 #define LEAST_ALIKE 100     /* Smaller gains may be equal by chance. */
 #define ALIKE 0.02
 #define MOST_TABLES 256
+#define LEAST_STRETCH 10 /* Links, for each object that leads to them. */
+#define OWNED 3
 
 static uint32_t leader_of(gcd_search *s, uint32_t pile)
 {
@@ -141,6 +145,49 @@ static uint32_t head_by(gcd_search *s, uint32_t place, gcd_burden burden)
     s->piles[leader].way = gcd_way_to(s, s->piles[leader].named = place);
     s->piles[leader].burden = burden;
     return leader;
+}
+
+/* Where only locals hold a long list, stale words on the stacks lead into it anywhere, and each takes a
+ * stretch. Returns 0 for no stretch of a list that grows, 1 under a passing root, 2 under a lasting one, and
+ * OWNED under the application's object. */
+static unsigned claim_of(const gcd_search *s, uint32_t index)
+{
+    const gcd_place *place = &s->places[index], *chain = place->is_chain ? place : &s->places[place->parent];
+    const gcd_figures *all = gcd_type_series(&s->aligned, place->type_number);
+    size_t from, to, last = s->dump_count - 1;
+    if (place->root != GCD_ROOT_LOCAL || place->role < GCD_ROLE_GLUE || !chain->is_chain ||
+        !(place->multiplies || gcd_largest_rise(place->series, s->dump_count, &from, &to)) ||
+        place->top.count < LEAST_STRETCH * s->places[chain->parent].top.count || !place->origin ||
+        (last > 0 && all[last].count < all->count + LEAST_ALIKE))
+        return 0;
+    gcd_way way = gcd_way_to(s, index);
+    bool is_owned = gcd_is_own_holder(s, way.holder) || s->places[way.holder].singleton;
+    bool is_bare = s->places[way.collection].meaning.shape != GCD_SHAPE_COLLECTION;
+    return !is_bare ? 0 : gcd_is_in_a_call(s, &way) ? 1 : is_owned ? OWNED : 2;
+}
+
+/* The stretch with the best claim leads, even if the others have left it no gain, and so no pile. */
+static bool join_stretches(gcd_search *s)
+{
+    uint32_t *homes = gcd_large_array(s->aligned.type_count, sizeof *homes);
+    for (uint32_t index = 1; homes && index < s->place_count; index++)
+        if (claim_of(s, index) > claim_of(s, homes[s->places[index].type_number]))
+            homes[s->places[index].type_number] = index;
+    for (uint32_t pile = 1; homes && pile < s->pile_count; pile++) {
+        uint32_t type = heading_of(s, pile)->type_number, home = homes[type];
+        unsigned claim = claim_of(s, s->piles[pile].named);
+        uint32_t other = leader_of(s, s->places[home].pile ? s->places[home].pile : pile);
+        if (claim == 0 || claim == OWNED || home == s->piles[pile].named ||
+            heading_of(s, other)->type_number != type || s->piles[leader_of(s, pile)].burden)
+            continue;
+        for (uint32_t at = s->places[home].pile ? s->place_count : home; at < s->place_count; at++)
+            if (!s->places[at].pile && gcd_is_within(s, at, home))
+                s->piles[leader_of(s, s->places[at].pile = pile)].bytes += s->places[at].bytes;
+        absorb(s, head_by(s, home, GCD_NO_BURDEN), leader_of(s, pile));
+        s->piles[leader_of(s, pile)].is_cut = s->places[home].multiplies = true;
+    }
+    free(homes);
+    return homes != NULL;
 }
 
 /* Loaded code. */
@@ -288,6 +335,21 @@ static void join_tables(gcd_search *s)
                 join(s, *a, *b);
 }
 
+/* A class may list its objects by weak references, which multiply for as long as a leak holds those. */
+static void join_weak_references(gcd_search *s, uint32_t pile)
+{
+    const gcd_place *weak = heading_of(s, pile), *end = s->places + s->place_count;
+    if (!(weak->meaning.flags & GCD_MEANS_WEAK) || !weak->type || weak->objects < LEAST_ALIKE)
+        return;
+    const char *lister = gcd_class_of(s, s->piles[pile].way.keeper).module;
+    for (const gcd_place *at = s->places; at < end && s->piles[pile].leader == pile; at++)
+        if (at->type && !gcd_is_core(at->meaning) && at->objects * GCD_EACH >= weak->objects &&
+            at->objects <= GCD_IN_STEP * weak->objects &&
+            (strstr(weak->type->name, at->type->name) ||
+             (*lister && !gcd_is_own(at) && strcmp(lister, at->type->module) == 0)))
+            absorb(s, leader_of(s, at->pile), pile);
+}
+
 /* No edge joins a weak table to its values, nor, in dotnet-gcdump's files, the keys. */
 
 static bool has_weak_values(const gcd_search *s, uint32_t pile, double gain)
@@ -327,16 +389,18 @@ static void join_weak_tables(gcd_search *s)
 bool gcd_join_piles(gcd_search *s)
 {
     join_linked(s);
-    if (!join_alike(s))
-        return false;
+    bool ok = join_alike(s);
     if (s->dump_count > 1) {
         join_loaded_code(s);
         join_threads(s);
         join_tables(s);
+        for (uint32_t pile = 1; pile < s->pile_count; pile++)
+            join_weak_references(s, pile);
         uint32_t hung = best_that(s, is_hung, 0);
         absorb_all(s, hung, serves_requests, heading_of(s, hung)->objects);
     }
     join_weak_tables(s);
+    ok = ok && join_stretches(s);
     for (uint32_t pile = 1; pile < s->pile_count; pile++)
         s->piles[pile].leader = leader_of(s, pile);
     for (uint32_t index = s->place_count; index-- > 1;) {
@@ -346,7 +410,7 @@ bool gcd_join_piles(gcd_search *s)
             leader->first_member = index;
         }
     }
-    return true;
+    return ok;
 }
 
 gcd_type_list gcd_multiplying_types(const gcd_search *s, const gcd_pile *pile,

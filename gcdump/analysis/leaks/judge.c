@@ -70,10 +70,11 @@ gcd_curve gcd_curve_of(const gcd_search *s, gcd_order figure)
     double gain = change(s, figure, 0, last);
     if (gain <= 0)
         return (gcd_curve){0};
-    size_t rises = 0, falls = 0, fair = 0, steady = 0;
+    size_t rises = 0, falls = 0, fair = 0, steady = 0, last_rise = 0;
     for (size_t dump = 1; dump <= last; dump++) {
         double step = change(s, figure, dump - 1, dump), rate = step / gain / part_of(s, dump - 1, dump);
-        rises += step >= gain * JITTER / (double)third;
+        last_rise = step >= gain * JITTER / (double)third ? dump : last_rise;
+        rises += last_rise == dump;
         falls += step <= -gain * JITTER;
         fair += rate >= FAIR_RATE;
         steady += rate >= STEADY_RATE;
@@ -89,7 +90,8 @@ gcd_curve gcd_curve_of(const gcd_search *s, gcd_order figure)
                        .keeps_growing = goes_on,
                        .always_rises = goes_on && (double)fair >= (double)last * RISING_SHARE,
                        .is_steady = count > 2 && steady == last,
-                       .slows = late_rate < STEADY_RATE};
+                       .slows = late_rate < STEADY_RATE,
+                       .may_double = falls == 0 && rises >= 2 && 3 * last_rise > last};
 }
 
 const gcd_figures *gcd_pile_series(const gcd_search *s, const gcd_pile *pile)
@@ -275,8 +277,9 @@ static gcd_outcome rule_on_small_growth(trial *t)
                      !(curve.is_steady && t->objects >= OWN_IN_FLIGHT.objects) && t->pile->bytes < LARGE;
     bool is_even =
         (t->s->dump_count > 2 && curve.always_rises) || (t->is_own && t->objects >= STAYING.objects);
-    bool doubles = t->is_own && !t->heading->multiplies && curve.never_falls;
-    if (outcome || (is_even && curve.keeps_growing && !curve.slows && !is_slight))
+    bool doubles = !t->heading->multiplies && (curve.may_double || (t->is_own && curve.never_falls));
+    if (outcome || (doubles && curve.may_double) ||
+        (is_even && curve.keeps_growing && !curve.slows && !is_slight))
         return outcome;
     return (curve.keeps_growing || doubles) && !is_slight && t->pile->bytes >= UNEVEN_BYTES ? GCD_IS_SUSPECT
                                                                                             : GCD_UNEVEN;
@@ -313,6 +316,19 @@ static bool is_borrowed(const trial *t)
            (are_few || is_level);
 }
 
+/* To grow a string or an array, a method has the old one and the addition in its locals. */
+static bool are_temporaries(const trial *t)
+{
+    if (t->heading->role != GCD_ROLE_DATA || t->heading->root != GCD_ROOT_LOCAL ||
+        gcd_is_object(t->s, t->heading->parent) || (double)t->heading->top.count >= STAYING.objects)
+        return false;
+    for (const gcd_place *at = t->places; at < t->places + t->s->place_count; at++)
+        if (at != t->heading && at->type_number == t->heading->type_number && !at->multiplies &&
+            at->bytes > 0 && 2 * at->top.bytes >= t->heading->top.bytes * at->top.count)
+            return true;
+    return false;
+}
+
 static gcd_outcome rule_on_large_growth(const trial *t)
 {
     if (t->pile->bytes >= fmin(VAST, MOST_OF_A_HEAP * (double)t->s->last->census.bytes))
@@ -338,11 +354,11 @@ static gcd_outcome rule_on_growth(trial *t)
     if (t->pile->bytes < (t->ruling.least = min_bytes > 0 ? min_bytes : least))
         return GCD_TOO_SMALL;
     if (limit || is_large)
-        return limit ? limit : rule_on_large_growth(t);
+        return limit ? limit : are_temporaries(t) ? GCD_IN_A_CALL : rule_on_large_growth(t);
     if (min_bytes > 0)
         return t->ruling.curve.keeps_growing ? GCD_IS_SUSPECT : GCD_UNEVEN;
     gcd_outcome outcome = rule_on_small_growth(t);
-    return outcome == GCD_IS_SUSPECT && !t->pile->burden && is_borrowed(t) ? GCD_IN_A_CALL : outcome;
+    return !outcome && !t->pile->burden && (is_borrowed(t) || are_temporaries(t)) ? GCD_IN_A_CALL : outcome;
 }
 
 static double least_size(const gcd_search *s)
@@ -402,16 +418,11 @@ static gcd_ruling rule_on(const gcd_search *s, uint32_t number)
     const gcd_pile *pile = &s->piles[number];
     const gcd_figures *first = gcd_pile_series(s, pile), *last = first + s->dump_count - 1;
     const gcd_place *places = s->places, *heading = &places[pile->way.end];
-    trial t = {s,
-               pile,
-               &pile->way,
-               places,
-               heading,
-               &places[pile->way.entry],
-               &places[pile->way.keeper],
-               .objects = (double)gcd_difference(last > first ? first->count : 0, last->count),
-               .managed = (double)gcd_difference(last > first ? first->bytes : 0, last->bytes),
-               .ruling = {.pile = number, .fullness = -1}};
+    trial t = {s, pile, &pile->way, places, heading, .ruling = {.pile = number, .fullness = -1}};
+    t.entry = &places[t.way->entry];
+    t.keeper = &places[t.way->keeper];
+    t.objects = (double)gcd_difference(last > first ? first->count : 0, last->count);
+    t.managed = (double)gcd_difference(last > first ? first->bytes : 0, last->bytes);
     gcd_ruling *r = &t.ruling;
     t.is_own = gcd_is_own(heading) || gcd_is_own(&places[t.way->holder]) ||
                (pile->bytes >= OWN.bytes && gcd_is_own_holder(s, t.way->holder));
@@ -441,9 +452,7 @@ static gcd_ruling rule_on(const gcd_search *s, uint32_t number)
 static int compare_rulings(const void *left, const void *right)
 {
     const gcd_ruling *a = left, *b = right;
-    if (a->weight != b->weight)
-        return a->weight > b->weight ? -1 : 1;
-    return a->pile < b->pile ? -1 : 1;
+    return (a->weight != b->weight ? a->weight > b->weight : a->pile < b->pile) ? -1 : 1;
 }
 
 bool gcd_judge(gcd_search *s, bool by_peak)

@@ -56,29 +56,19 @@ static void end_search(gcd_search *s)
     gcd_alignment_free(&s->aligned);
     for (uint32_t place = 0; s->places && place < s->place_count; place++)
         free(s->places[place].method);
-    free(s->places);
-    free(s->states);
-    free(s->piles);
-    free(s->rulings);
-    free(s->series);
-}
-
-static bool holds(const char *text, const char *part)
-{
-    return text && strcasestr(text, part);
+    GCD_FREE_EACH(s->places, s->states, s->piles, s->rulings, s->series);
 }
 
 /* The steps above the holder are left out: they are an accident of how it is reached. */
 static bool is_ignored(const gcd_suspect *suspect, const gcd_leaks_options *options)
 {
-    for (size_t i = 0; i < options->ignored_count; i++) {
-        const char *part = options->ignored[i];
-        if (holds(suspect->type->name, part) || holds(suspect->heading, part) ||
-            holds(suspect->held_by, part) || holds(suspect->library, part) ||
-            (suspect->pattern && strcasecmp(suspect->pattern->name, part) == 0) ||
-            (suspect->holder > 0 && holds(suspect->path.steps[suspect->holder].type, part)))
-            return true;
-    }
+    const char *texts[] = {suspect->type->name, suspect->heading, suspect->held_by, suspect->library,
+                           suspect->holder > 0 ? suspect->path.steps[suspect->holder].type : NULL};
+    for (size_t i = 0; i < options->ignored_count; i++)
+        for (const char **text = texts; text < texts + EP_COUNT_OF(texts); text++)
+            if ((*text && strcasestr(*text, options->ignored[i])) ||
+                (suspect->pattern && strcasecmp(suspect->pattern->name, options->ignored[i]) == 0))
+                return true;
     return false;
 }
 
@@ -292,15 +282,6 @@ void gcd_leaks_free(gcd_leaks *leaks)
     free_list(leaks->minor, leaks->minor_count);
     free_list(leaks->dropped, leaks->dropped_count);
     free_list(leaks->largest, leaks->largest_count);
-    free(leaks->suspect_of_type_path);
-    free(leaks->gated_by);
-    free(leaks->verdict);
-    free(leaks->limits);
+    GCD_FREE_EACH(leaks->suspect_of_type_path, leaks->gated_by, leaks->verdict, leaks->limits);
     *leaks = (gcd_leaks){0};
-}
-
-const char *gcd_confidence_name(gcd_confidence confidence)
-{
-    static const char *const names[] = {"low", "medium", "high"};
-    return names[confidence];
 }

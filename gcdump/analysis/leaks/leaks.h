@@ -13,8 +13,10 @@ typedef enum gcd_confidence {
     GCD_CONFIDENCE_HIGH,
 } gcd_confidence;
 
-/* "low", "medium" or "high". */
-const char *gcd_confidence_name(gcd_confidence confidence);
+static inline const char *gcd_confidence_name(gcd_confidence confidence)
+{
+    return confidence == GCD_CONFIDENCE_HIGH ? "high" : confidence ? "medium" : "low";
+}
 
 typedef struct gcd_suspect_part {
     const char *type;

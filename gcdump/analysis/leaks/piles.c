@@ -331,16 +331,6 @@ static bool is_better_heading(const gcd_search *s, const gcd_place *a, const gcd
                     : a->bytes_below > b->bytes_below;
 }
 
-static void choose_headings(gcd_search *s)
-{
-    for (uint32_t index = 1; index < s->place_count; index++) {
-        gcd_pile *pile = &s->piles[s->places[index].pile];
-        if (s->places[index].pile && gcd_is_object(s, index) &&
-            (!pile->named || is_better_heading(s, &s->places[index], &s->places[pile->named])))
-            pile->named = index;
-    }
-}
-
 bool gcd_is_subscription(const gcd_search *s, uint32_t place)
 {
     gcd_meaning meaning = s->places[place].meaning;
@@ -512,7 +502,12 @@ void gcd_gather_piles(gcd_search *s, bool by_peak)
         places[places[index].parent].bytes_below += places[index].follows ? places[index].bytes_below : 0;
     form_piles(s);
     add_up_piles(s);
-    choose_headings(s);
+    for (uint32_t index = 1; index < s->place_count; index++) {
+        gcd_pile *pile = &s->piles[places[index].pile];
+        if (places[index].pile && gcd_is_object(s, index) &&
+            (!pile->named || is_better_heading(s, &places[index], &places[pile->named])))
+            pile->named = index;
+    }
     split_subscribers(s);
     add_up_piles(s);
     for (const gcd_place *place = places; place < places + s->place_count; place++) {

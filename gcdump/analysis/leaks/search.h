@@ -80,10 +80,10 @@ typedef struct gcd_pile {
     uint32_t named;  /* The same place, but for load contexts, whose way leads to what pins them. */
     uint32_t leader; /* Itself, or the pile that it was joined to. A leader's figures cover those too. */
     uint32_t first_member;
-    double bytes, most_objects; /* Gained: in all, and by the place that gained most. */
-    uint64_t constructs;        /* A bit for each gcd_construct that multiplies with the rest. */
-    unsigned flags;             /* Likewise, of gcd_meaning. */
-    bool has_weak_values;
+    double bytes, most_objects;   /* Gained: in all, and by the place that gained most. */
+    uint64_t constructs;          /* A bit for each gcd_construct that multiplies with the rest. */
+    unsigned flags;               /* Likewise, of gcd_meaning. */
+    bool has_weak_values, is_cut; /* The second: it is a list in stretches, which dominate one another. */
     gcd_burden burden;
     uint32_t suspect; /* Its number among them, from 1; or 0. */
 } gcd_pile;
@@ -115,6 +115,7 @@ typedef struct gcd_curve {
     bool always_rises;  /* Nearly every interval adds a fair part of the gain. */
     bool is_steady;     /* Three dumps or more, and much the same rate throughout. */
     bool slows;         /* Towards the end, as a cache does that is nearly full. */
+    bool may_double;    /* It rose twice and never fell, and an array would not yet have had to again. */
 } gcd_curve;
 
 typedef struct gcd_ruling {

@@ -7,6 +7,7 @@
 #include "gcdump/base/shorten.h"
 
 #define NAME_WIDTH 1000 /* Wide enough to lose only the framework's namespaces. */
+#define TABLE_SLOTS 100 /* The runtime's arrays of interned strings have more. */
 #define MOST_STEPS 16   /* In a list of evidence. */
 
 static const gcd_place *above(const gcd_finding *f, const gcd_place *place)
@@ -71,8 +72,12 @@ static unsigned seen_of_place(const gcd_finding *f)
         seen |= at->is_weak_value || at->root == GCD_ROOT_WEAK_TABLE ? GCD_SHOWS_WEAK_VALUES : 0;
     if (gcd_hangs_from(f->s, f->way, GCD_ROOT_FINALIZER))
         return seen | GCD_SHOWS_FINALIZER;
-    if (gcd_hangs_from(f->s, f->way, GCD_ROOT_HANDLE) && list->role)
-        return seen | (entry->meaning.flags & GCD_MEANS_STRING ? GCD_SHOWS_INTERNED : 0);
+    bool fills_tables =
+        above(f, f->heading) == entry && f->heading->top.count > TABLE_SLOTS * entry->top.count;
+    const gcd_place *item =
+        fills_tables && entry->meaning.construct == GCD_IS_OBJECT_ARRAY ? f->heading : entry;
+    if (gcd_hangs_from(f->s, f->way, GCD_ROOT_HANDLE) && above(f, item)->role)
+        return seen | (item->meaning.flags & GCD_MEANS_STRING ? GCD_SHOWS_INTERNED : 0);
     if (gcd_hangs_from(f->s, f->way, GCD_ROOT_HANDLE) && entry->multiplies && !entry->is_chain)
         return seen | (entry->role == GCD_ROLE_RUNTIME ? 0 : GCD_SHOWS_HANDLES);
     if (entry->meaning.flags & GCD_MEANS_DELEGATE && list->meaning.flags & GCD_MEANS_ARRAY)
@@ -322,6 +327,8 @@ static void put_detail(ep_buffer *out, const gcd_finding *f)
         put_method(out, f);
     put_maker(out, f);
     put_frame(out, f);
+    if (suspect->growth > 0 && (uint64_t)suspect->growth > suspect->retained)
+        start_sentence(out, "The growth includes objects that others hold too, which the size leaves out.");
     for (uint32_t at = f->pile->first_member; at && !gcd_is_own(f->heading); at = f->places[at].next_member) {
         const gcd_place *own = &f->places[at];
         if (own->role == GCD_ROLE_APPLICATION && own->follows && at != f->pile->named &&

@@ -18,6 +18,7 @@
 #define FILE_BYTES_PER_OBJECT 32U
 #define FILE_BYTES_PER_REFERENCE 8U
 #define LEAST_REST_BYTES (4 * MB)
+#define LARGE_OBJECT_BYTES 85000U
 #define SHOWN_MEMBERS 3U
 
 typedef struct candidate {
@@ -408,12 +409,38 @@ static void put_rest_of_rise(ep_buffer *out, const search *s)
                              : "may be warming up: these dumps do not split it");
 }
 
+/* An array that is replaced by a larger one, again and again, leaves large garbage of its own type. */
+static bool may_be_left_by_a_suspect(const search *s, const gcd_part *part)
+{
+    for (size_t i = 0; s->leaks && i < s->leaks->suspect_count; i++) {
+        const gcd_suspect *one = &s->leaks->suspects[i];
+        bool swells = one->count == one->counts[0] && one->growth > 0;
+        if (swells && one->sizes[one->dump_count - 1] >= LARGE_OBJECT_BYTES * one->count &&
+            (strcmp(part->name, GCD_PART_DEAD_LARGE) != 0 || !gcd_part_member_count(part) ||
+             gcd_part_find_member(part, one->type->name)))
+            return true;
+    }
+    return false;
+}
+
+static bool has_suspects(const search *s, const gcd_part_wording *wording)
+{
+    return strcmp(wording->name, GCD_PART_LIVE) == 0 && s->leaks && s->leaks->suspect_count;
+}
+
 static const char *advice_for(const search *s, const gcd_part_wording *wording)
 {
     if (wording->flags & GCD_PART_IS_GC_SLACK && !gcd_is_of_dotnet(&s->last->facts))
         return "Nothing leaks there. Look at the collector's settings for the size of its heap.";
-    bool has_suspects = strcmp(wording->name, GCD_PART_LIVE) == 0 && s->leaks && s->leaks->suspect_count;
-    return has_suspects ? "The suspects say who holds them." : wording->advice;
+    const gcd_part *part = gcd_parts_find(s->last->parts, wording->name);
+    bool is_dead = strcmp(wording->name, GCD_PART_DEAD_LARGE) == 0;
+    if ((is_dead || strcmp(wording->name, GCD_PART_OTHER_HOLES) == 0) && may_be_left_by_a_suspect(s, part))
+        return "A suspect is a large object that is copied as it grows, which can leave such garbage. Mend "
+               "that "
+               "first.";
+    if (is_dead && !gcd_part_member_count(part))
+        return "To learn their types, " GCD_READ_MEMORY ".";
+    return has_suspects(s, wording) ? "The suspects say who holds them." : wording->advice;
 }
 
 /* Until malloc is walked, no part holds what objects own: its large blocks lie among the other mappings. */
@@ -472,8 +499,9 @@ static bool word_all(const search *s, bool is_growth, gcd_cause *causes, size_t 
 {
     for (size_t i = 0; i < s->found_count; i++) {
         const candidate *one = &s->found[i];
-        bool matters = one->bytes >= s->found[0].bytes / 10 || one->wording->flags & GCD_PART_IS_GATED ||
-                       (!causes[0].can_kill && one->bytes >= one->wording->least);
+        bool matters =
+            one->bytes >= s->found[0].bytes / 10 || one->wording->flags & GCD_PART_IS_GATED ||
+            (!causes[0].can_kill && (one->bytes >= one->wording->least || has_suspects(s, one->wording)));
         if (matters && !word(s, i, is_growth, &causes[(*count)++]))
             return false;
     }
