@@ -27,6 +27,9 @@ $(DAMAGE_FUZZERS:%=$(BUILD)/fuzzers/%_fuzzer): $(BUILD)/obj/tests/fuzz/damage.o
 $(DAMAGE_FUZZERS:%=$(BUILD)/fuzzers/%_fuzzer): private TEST_LDFLAGS := -Wl,--wrap=gcd_clr_core_type,--wrap=gcd_space_close
 $(DAMAGE_FUZZERS:%=run-fuzzer-%): private FUZZER_FLAGS := -max_len=196 -entropic_scale_per_exec_time=1
 
+# zstd and xz reserve the window that a stream asks for, and touch only as much of it as they unpack.
+run-fuzzer-packed: private FUZZER_FLAGS := -malloc_limit_mb=4200
+
 $(BUILD)/fuzzers/%: $(BUILD)/obj/tests/fuzz/%.o $(FUZZED_LIBRARIES)
 	$(call say,LINK)
 	@mkdir -p $(@D)
@@ -38,8 +41,8 @@ run-fuzzer-%: $(BUILD)/fuzzers/%_fuzzer $(BUILD)/fuzzers/%_seeds
 	@mkdir -p $(BUILD)/$*.corpus $(BUILD)/$*.found
 	$(Q)$(BUILD)/fuzzers/$*_seeds $(BUILD)/$*.corpus > $(BUILD)/$*.log 2>&1 || { cat $(BUILD)/$*.log; exit 1; }
 	$(Q)ASAN_OPTIONS=malloc_context_size=2:quarantine_size_mb=32 $< -seed=$(or $(TEST_SEED),0) \
-	    $(if $(FUZZ_RUNS),-runs=$(FUZZ_RUNS),-max_total_time=$(FUZZ_SECONDS)) $(FUZZER_FLAGS) \
-	    -timeout=60 -rss_limit_mb=2048 -malloc_limit_mb=1024 -artifact_prefix=$(BUILD)/$*.found/ $(BUILD)/$*.corpus \
+	    $(if $(FUZZ_RUNS),-runs=$(FUZZ_RUNS),-max_total_time=$(FUZZ_SECONDS)) -timeout=60 -rss_limit_mb=2048 \
+	    -malloc_limit_mb=1024 $(FUZZER_FLAGS) -artifact_prefix=$(BUILD)/$*.found/ $(BUILD)/$*.corpus \
 	    2> $(BUILD)/$*.log || { tail -n 60 $(BUILD)/$*.log; exit 1; }
 	@! grep 'runtime error' $(BUILD)/$*.log | grep -v 'applying zero offset to null pointer'
 	@echo "$*: $$(tail -n 1 $(BUILD)/$*.log)"
