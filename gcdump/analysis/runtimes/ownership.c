@@ -69,9 +69,8 @@ static gcd_owner owner_of_scope(const gcd_application *application, gcd_span sco
         return GCD_BY_RUNTIME;
     if (library > 0 || application->text_count > 0)
         return GCD_BY_LIBRARY;
-    return application->product.size > 0 && !gcd_scope_in(scope, application->own_modules)
-               ? GCD_BY_UNKNOWN
-               : GCD_BY_APPLICATION;
+    bool is_known = application->product.size > 0 || (application->own_modules && *application->own_modules);
+    return is_known && !gcd_scope_in(scope, application->own_modules) ? GCD_BY_UNKNOWN : GCD_BY_APPLICATION;
 }
 
 gcd_owner gcd_owner_of_member(const gcd_application *application, const char *name)
