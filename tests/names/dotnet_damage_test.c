@@ -91,6 +91,23 @@ TEST(a_cycle_in_any_list_ends_and_costs_few_names)
         assert_between(names_with(taken, cycles[i][0], cycles[i][1], NULL), whole / 2, whole);
 }
 
+TEST(a_count_of_rows_that_no_module_could_have_is_no_lack_of_memory)
+{
+    snapshot *taken = record("11");
+    gcd_clr *clr = open_runtime(taken);
+    const gcd_clr_profile *profile = &clr->profile;
+    uint64_t store = loaded_type(clr, "Lasting.Holder")->type.module->address;
+    const uint32_t path[] = {profile->module_file, profile->file_importer, profile->importer_store};
+    for (size_t i = 0; i < EP_COUNT_OF(path); i++)
+        store = gcd_space_u64(clr->space, store + path[i]);
+    uint64_t type_count = store + profile->store_schema + 24 + GCD_TYPE_DEF * sizeof(uint32_t);
+    require(type_count % 8 == 0 && gcd_space_u32(clr->space, type_count) == 2);
+    ep_error error = {0};
+    size_t whole = names_with(taken, 8, 0, NULL);
+    assert_between(names_with(taken, type_count, INT32_MAX, &error), whole / 2, whole);
+    assert_int_equal(error.status, EP_OK);
+}
+
 TEST(an_unknown_version_is_refused)
 {
     snapshot *taken = record("10");
@@ -147,5 +164,7 @@ TEST(allocations_can_fail_without_a_leak)
     assert_between(failures, 50, SIZE_MAX);
 }
 
-TEST_MAIN(CASE(a_cycle_in_any_list_ends_and_costs_few_names), CASE(an_unknown_version_is_refused),
-          CASE(random_damage_loses_names_and_nothing_else), CASE(allocations_can_fail_without_a_leak))
+TEST_MAIN(CASE(a_cycle_in_any_list_ends_and_costs_few_names),
+          CASE(a_count_of_rows_that_no_module_could_have_is_no_lack_of_memory),
+          CASE(an_unknown_version_is_refused), CASE(random_damage_loses_names_and_nothing_else),
+          CASE(allocations_can_fail_without_a_leak))

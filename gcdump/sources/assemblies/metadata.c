@@ -123,8 +123,11 @@ static bool is_wide(const gcd_metadata *metadata, uint8_t column, uint8_t heap_s
     return false;
 }
 
-void gcd_metadata_lay_out(gcd_metadata *metadata, uint8_t heap_sizes, bool all_wide)
+bool gcd_metadata_lay_out(gcd_metadata *metadata, uint8_t heap_sizes, bool all_wide)
 {
+    for (size_t table = 0; table < EP_COUNT_OF(metadata->row_counts); table++)
+        if (metadata->row_counts[table] > MAX_ROWS)
+            return false;
     for (size_t table = 0; table < GCD_TABLES_READ; table++) {
         uint8_t *offsets = metadata->columns[table];
         offsets[0] = 0;
@@ -136,6 +139,7 @@ void gcd_metadata_lay_out(gcd_metadata *metadata, uint8_t heap_sizes, bool all_w
             offsets[i + 1] = (uint8_t)(offsets[i] + width);
         }
     }
+    return true;
 }
 
 static bool read_tables(gcd_metadata *metadata, gcd_pool stream, bool all_wide)
@@ -148,11 +152,10 @@ static bool read_tables(gcd_metadata *metadata, gcd_pool stream, bool all_wide)
             continue;
         metadata->row_counts[table] = gcd_space_u32(metadata->space, stream.address + offset);
         offset += 4;
-        if (metadata->row_counts[table] > MAX_ROWS)
-            return false;
     }
     offset += heap_sizes & HAS_EXTRA_DATA ? 4 : 0;
-    gcd_metadata_lay_out(metadata, heap_sizes, all_wide);
+    if (!gcd_metadata_lay_out(metadata, heap_sizes, all_wide))
+        return false;
     for (size_t table = 0; table < GCD_TABLES_READ; table++) {
         uint32_t size = metadata->row_counts[table] * metadata->columns[table][GCD_MOST_TABLE_COLUMNS];
         metadata->tables[table] = (gcd_pool){.address = stream.address + offset, .size = size};

@@ -94,8 +94,9 @@ typedef struct gcd_metadata {
 bool gcd_metadata_of_image(gcd_address_space *space, uint64_t base, gcd_metadata *metadata);
 /* From the metadata root, which starts with "BSJB". */
 bool gcd_metadata_of_root(gcd_address_space *space, uint64_t root, uint32_t size, gcd_metadata *metadata);
-/* Sets the columns from the row counts and the table stream's byte of heap sizes. */
-void gcd_metadata_lay_out(gcd_metadata *metadata, uint8_t heap_sizes, bool all_wide);
+/* Sets the columns from the row counts and the table stream's byte of heap sizes. False if a table has more
+ * rows than a token can name. */
+bool gcd_metadata_lay_out(gcd_metadata *metadata, uint8_t heap_sizes, bool all_wide);
 
 /* Where a relative virtual address of the image is. */
 uint64_t gcd_metadata_address(const gcd_metadata *metadata, uint32_t relative);

@@ -111,9 +111,9 @@ static bool read_editable(gcd_clr *clr, uint64_t module, gcd_metadata *metadata)
         metadata->tables[table] = editable_pool(store + profile->store_tables + table * profile->table_size);
     /* Once any column has had to grow, all are wide. */
     uint64_t type_defs = store + profile->store_tables + (uint64_t)GCD_TYPE_DEF * profile->table_size;
-    gcd_metadata_lay_out(metadata, gcd_space_u8(space, schema + SCHEMA_HEAP_SIZES),
-                         gcd_space_u32(space, type_defs + TABLE_ROW_SIZE) == WIDE_TYPE_DEF_SIZE);
-    return metadata->row_counts[0] == 1;
+    return metadata->row_counts[0] == 1 &&
+           gcd_metadata_lay_out(metadata, gcd_space_u8(space, schema + SCHEMA_HEAP_SIZES),
+                                gcd_space_u32(space, type_defs + TABLE_ROW_SIZE) == WIDE_TYPE_DEF_SIZE);
 }
 
 /* Before .NET 11 the runtime keeps a serialized copy for debuggers, which it replaces as types are added. */
