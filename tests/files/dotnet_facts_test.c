@@ -44,6 +44,7 @@ TEST(free_space_in_the_gc_heap_reads_differently_from_native_memory)
         /* The arrays were never written to, so their holes are not resident. */
         assert_true(json_is_true(member(process_row(leaks, "gc_free"), "growing")));
         assert_true(json_is_null(member(leaks, "cause")));
+        assert_contains(text_member(leaks, "unmeasured"), "MB are not resident");
         assert_false(json_is_true(member(process_row(leaks, "outside_gc"), "growing")));
         const json_t *large =
             find_row(member(member(gcdump_json("report", dumps[2]), "gc"), "generations"), "name", "large");

@@ -18,6 +18,7 @@
 #define FILE_BYTES_PER_OBJECT 32U
 #define FILE_BYTES_PER_REFERENCE 8U
 #define LEAST_REST_BYTES (4 * MB)
+#define LEAST_ABSENT_BYTES (1 * MB)
 #define LARGE_OBJECT_BYTES 85000U
 #define SHOWN_MEMBERS 3U
 
@@ -575,6 +576,14 @@ static char *unmeasured_sentence(const search *s)
     if (count && why && *why->note)
         ep_buffer_printf(&out, " (%s)", why->note);
     ep_buffer_string(&out, count ? "." : "");
+    /* A trend shows these two as the GC counts them, so here is what they pass their parent by. */
+    const gcd_facts *facts = &s->last->facts;
+    uint64_t resident = gcd_parts_bytes(parts, GCD_PART_GC);
+    uint64_t absent = ep_minus(facts->totals.bytes + facts->gc.free_bytes, resident);
+    if (resident && absent >= LEAST_ABSENT_BYTES)
+        ep_buffer_printf(
+            &out, "%sOf the GC's live and free bytes, %s are not resident: never touched, or swapped out.",
+            count ? " " : "", gcd_bytes_text(absent).text);
     return ep_buffer_take_string(&out);
 }
 

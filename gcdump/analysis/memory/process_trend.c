@@ -135,8 +135,7 @@ static void add_part(const gcd_series *series, const gcd_part_wording *wording, 
     gcd_process_row *row = figure ? figure : &trend->rows[trend->row_count];
     for (size_t i = 0; i < series->count; i++) {
         const gcd_part *part = gcd_parts_find(series->dumps[i].parts, wording->name);
-        /* The GC counts as free also what it has never touched, and the tree is of resident bytes. */
-        if (!figure || (part && figure == &trend->rows[GCD_FIGURE_GC_FREE]))
+        if (!figure)
             row->values[i] = part ? part->bytes : GCD_UNKNOWN_FIGURE;
         if (!part)
             continue;
