@@ -4,6 +4,7 @@
 
 #include "eventpipe/base/buffer.h"
 #include "gcdump/heap/roots.h"
+#include "gcdump/sources/gcdump_file/write_graph.h"
 
 typedef struct gcd_built_node {
     uint64_t size, address;
@@ -127,4 +128,13 @@ bool gcd_builder_finish(gcd_builder *builder, gcd_graph *graph, ep_error *error)
     free(builder->edges);
     *builder = (gcd_builder){0};
     return ok;
+}
+
+bool gcd_write_graph(const gcd_graph *graph, const gcd_facts *facts, const char *output, ep_error *error)
+{
+    gcd_heap borrowed = {.graph = *graph};
+    if (facts)
+        borrowed.facts = *facts;
+    gcd_conversion result;
+    return gcd_write_heap(&borrowed, output, &(gcd_convert_options){0}, &result, error);
 }

@@ -3,6 +3,7 @@
 #define TESTS_FILES_BUILDER_H
 
 #include "eventpipe/base/error.h"
+#include "gcdump/heap/facts.h"
 #include "gcdump/heap/types.h"
 
 /* All zero is an empty builder. */
@@ -29,5 +30,8 @@ void gcd_builder_edge(gcd_builder *builder, gcd_node from, gcd_node to, uint32_t
 /* Checks every index and fills the graph, addresses included. The roots' facts follow from their names.
  * Empties the builder either way. */
 bool gcd_builder_finish(gcd_builder *builder, gcd_graph *graph, ep_error *error);
+
+/* With its columns. With NULL facts the file says nothing of completeness. */
+bool gcd_write_graph(const gcd_graph *graph, const gcd_facts *facts, const char *output, ep_error *error);
 
 #endif

@@ -1,4 +1,5 @@
 /* A dump that is not whole says so, and still holds nothing that is wrong. */
+#include "tests/files/builder.h"
 #include "tests/files/checks.h"
 
 #define RING_SIZE 12U

@@ -1,7 +1,7 @@
 #include "gcdump/analysis/runtimes/dotnet_tasks.h"
-#include "gcdump/sources/gcdump_file/write_graph.h"
 #include "gcdump/sources/load.h"
 #include "tests/collect/runtimes.h"
+#include "tests/files/builder.h"
 
 enum {
     DEEPEST = 32

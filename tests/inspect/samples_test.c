@@ -1,6 +1,6 @@
 /* `inspect` and `strings` on dumps that have no memory behind them. */
 #include "gcdump/analysis/values/duplicates.h"
-#include "gcdump/sources/gcdump_file/write_graph.h"
+#include "tests/files/builder.h"
 #include "tests/viewer/viewer.h"
 
 #define AWKWARD "=cmd|\x1b[2J\n"

@@ -6,7 +6,7 @@
 
 #include "gcdump/sources/core/core_file.h"
 #include "gcdump/sources/coreclr/memory_source.h"
-#include "gcdump/sources/gcdump_file/write_graph.h"
+#include "tests/files/builder.h"
 #include "tests/files/graphs.h"
 #include "tests/memory/small_core.h"
 

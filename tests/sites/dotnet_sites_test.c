@@ -1,7 +1,7 @@
 /* Lines and versions from real runtimes. The answers are marked "// site: NAME" in the programs' sources. */
 #include "eventpipe/base/text.h"
 #include "gcdump/sources/assemblies/loaded.h"
-#include "gcdump/sources/gcdump_file/write_graph.h"
+#include "tests/files/builder.h"
 #include "tests/memory/rooted.h"
 #include "tests/sites/evidence.h"
 

@@ -5,7 +5,7 @@
 
 #include "eventpipe/base/io.h"
 #include "gcdump/analysis/dominators/dominators.h"
-#include "gcdump/sources/gcdump_file/write_graph.h"
+#include "tests/files/builder.h"
 #include "tests/viewer/viewer.h"
 
 /* A snapshot starts with its top, "(GC roots)" and "[unreachable]". */

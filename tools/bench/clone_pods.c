@@ -17,7 +17,7 @@ static bool clone_dump(const char *path, const char *folder, long count, int num
         (void)snprintf(name.text, sizeof name.text, "%s/pod-%ld", folder, pod);
         (void)mkdir(name.text, S_IRWXU);
         (void)snprintf(name.text, sizeof name.text, "%s/pod-%ld/%d.gcdump", folder, pod, number);
-        ok = gcd_write_graph(&heap.graph, &heap.facts, name.text, error);
+        ok = gcd_write_heap(&heap, name.text, &(gcd_convert_options){0}, &(gcd_conversion){0}, error);
     }
     gcd_heap_free(&heap);
     return ok;

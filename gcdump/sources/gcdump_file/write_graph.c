@@ -141,12 +141,3 @@ bool gcd_write_heap(const gcd_heap *heap, const char *output, const gcd_convert_
     gcd_bands_free(&from.bands);
     return ok;
 }
-
-bool gcd_write_graph(const gcd_graph *graph, const gcd_facts *facts, const char *output, ep_error *error)
-{
-    gcd_heap borrowed = {.graph = *graph};
-    if (facts)
-        borrowed.facts = *facts;
-    gcd_conversion result;
-    return gcd_write_heap(&borrowed, output, &(gcd_convert_options){0}, &result, error);
-}

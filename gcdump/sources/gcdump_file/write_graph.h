@@ -5,9 +5,7 @@
 #include "gcdump/heap/source.h"
 #include "gcdump/sources/gcdump_file/writer.h"
 
-/* With its columns. With NULL facts the file says nothing of completeness. */
-bool gcd_write_graph(const gcd_graph *graph, const gcd_facts *facts, const char *output, ep_error *error);
-/* The same as a conversion, which takes the options' observer, attachments and limit. */
+/* With its columns, as a conversion that takes the options' observer, attachments and limit. */
 bool gcd_write_heap(const gcd_heap *heap, const char *output, const gcd_convert_options *options,
                     gcd_conversion *result, ep_error *error);
 /* The same for a graph that has no arrays of nodes or edges. `content` has the total size, the bands and what
