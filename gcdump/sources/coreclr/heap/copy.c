@@ -9,7 +9,7 @@
 #include "gcdump/base/units.h"
 
 #define PIECE_SIZE ((uint64_t)1 << 20)
-#define TOUCH_SIZE ((size_t)8 << 20)
+#define PIECES_PER_TOUCH 16U /* So that threads seldom meet in a huge page. */
 #define PAGE 4096U
 #define LOWEST_ADDRESS 65536U
 #define ADDRESS_BITS 48
@@ -46,23 +46,33 @@ typedef struct layout {
     uint64_t rest_size, rest_used; /* The second is what will be touched. */
 } layout;
 
-/* Lists the pieces to copy. A region goes to the pool, whole, if most of it is needed and it fits. */
+/* Returns their size, or 0 when out of memory. The bulk of a large object is left out only if it is a hole,
+ * or if `is_sparse`. */
+static uint64_t add_pieces(gcd_copy *copy, const gcd_clr_region *region, size_t index, bool is_sparse)
+{
+    uint64_t total = 0;
+    for (gcd_large_object object = {0}; gcd_next_large_object(copy->image->clr, region, &object);) {
+        uint64_t size = is_sparse || object.is_free ? object.needed_size : object.size;
+        if (!add_range(copy, index, object.address, size))
+            return 0;
+        total += size;
+    }
+    return total;
+}
+
+/* A region goes to the pool if most of it is needed and it fits. */
 static bool plan_region(gcd_copy *copy, const gcd_clr_gc *gc, size_t index, layout *plan)
 {
     const gcd_clr_region *region = &gc->regions[index];
-    uint64_t size = gcd_clr_region_size(region), needed = 0;
     size_t first = copy->piece_count;
-    for (gcd_large_object object = {0}; gcd_next_large_object(copy->image->clr, region, &object);) {
-        if (!add_range(copy, index, object.address, object.needed_size))
-            return false;
-        needed += object.needed_size;
-    }
+    uint64_t size = gcd_clr_region_size(region), needed = add_pieces(copy, region, index, true);
     bool is_dense = !plan->is_packed && needed >= size / 2;
-    if (is_dense) {
+    if (is_dense && needed < size) {
         copy->piece_count = first;
-        if (!add_range(copy, index, region->start, size))
-            return false;
+        needed = add_pieces(copy, region, index, false);
     }
+    if (needed == 0)
+        return false;
     bool in_pool = is_dense && size <= plan->pool_room - plan->pool_size;
     uint64_t *end = in_pool ? &plan->pool_size : &plan->rest_size;
     for (gcd_piece *piece = copy->pieces + first; first < copy->piece_count; first++, piece++) {
@@ -99,12 +109,18 @@ static bool read_range(const gcd_copy *copy, uint64_t address, void *bytes, size
 
 /* A plain copy. */
 
+/* After the last piece comes the room that the heap may grow into. */
 static bool touch(void *context, void *scratch, size_t job, ep_error *error)
 {
     (void)scratch;
     const gcd_copy *copy = context;
-    for (size_t at = job * TOUCH_SIZE; at < (job + 1) * TOUCH_SIZE && at < copy->pool->size; at += PAGE)
-        copy->pool->bytes[at] = 0;
+    const gcd_piece room = {
+        .in_pool = true, .offset = copy->pool_used, .size = copy->pool->size - copy->pool_used};
+    for (size_t i = job * PIECES_PER_TOUCH; i < (job + 1) * PIECES_PER_TOUCH && i <= copy->piece_count; i++) {
+        const gcd_piece *piece = i < copy->piece_count ? &copy->pieces[i] : &room;
+        for (uint64_t at = 0; piece->in_pool && at < piece->size; at += PAGE)
+            copy->pool->bytes[piece->offset + at] = 0;
+    }
     return gcd_memory_may_go_on(copy->options, error);
 }
 
@@ -118,8 +134,9 @@ bool gcd_copy_prepare(gcd_copy *copy, const gcd_clr_gc *gc, ep_error *error)
         return true;
     /* The heap grows until the stop. */
     uint64_t size = MIN(plan.pool_size + plan.pool_size / 128 + 4 * PIECE_SIZE, room - plan.rest_used);
+    copy->pool_used = plan.pool_size;
     copy->pool = gcd_store_take(&copy->image->store, size, error);
-    gcd_pipeline touching = {.job_count = (size + TOUCH_SIZE - 1) / TOUCH_SIZE,
+    gcd_pipeline touching = {.job_count = copy->piece_count / PIECES_PER_TOUCH + 1,
                              .threads = copy->options->threads,
                              .context = copy,
                              .scratch_size = 1,

@@ -15,7 +15,7 @@ typedef struct gcd_copy {
     gcd_block *pool;  /* Memory that was touched before the stop, so that the copy meets no page fault. */
     gcd_block *rest;  /* For regions that do not fit there, or are mostly left out. */
     gcd_vault *vault; /* In place of both, if they do not fit. */
-    uint64_t vault_size, vault_charge;
+    uint64_t pool_used, vault_size, vault_charge;
     struct gcd_piece *pieces;
     size_t piece_count, piece_capacity;
 } gcd_copy;

@@ -307,6 +307,7 @@ bool gcd_next_large_object(gcd_clr *clr, const gcd_clr_region *region, gcd_large
     for (uint32_t i = 0; i < type->run_count; i++)
         object->slot_count += type->runs[i].count * length;
     object->size = size;
+    object->is_free = type->is_free;
     object->needed_size =
         object->slot_count == 0 && size >= GCD_KEPT_START + LEAST_SKIPPED ? GCD_KEPT_START : size;
     return true;

@@ -70,6 +70,7 @@ const gcd_clr_region *gcd_clr_gc_region_at(const gcd_clr_gc *gc, uint64_t addres
 
 typedef struct gcd_large_object {
     uint64_t address, size; /* The size is a multiple of 8. */
+    bool is_free;
     uint64_t slot_count;
     uint64_t needed_size; /* From its start: all of it, unless it has no references and is long. */
 } gcd_large_object;
