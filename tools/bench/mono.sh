@@ -76,6 +76,7 @@ mcs -optimize+ tests/mono/programs/Pause.cs -out:"$TMPDIR/Pause.exe"
 collection=$(median_pause gcdump collect)
 dump=$(median_pause gcdump dump)
 heapshot=$(median_pause "log:heapshot,output=$TMPDIR/heapshot.mlpd" collect)
+[[ -s $TMPDIR/heapshot.mlpd ]] || { echo "bench: Mono's log profiler is missing; run 'make setup bench'" >&2; exit 1; }
 echo "pause on $objects objects: collection $collection ms, dump $dump ms, log profiler's heapshot $heapshot ms"
 compare_compiles 10
 compare_compiles 1000
