@@ -15,14 +15,19 @@ static size_t bytes_before_huge_page(const char *array)
     return -(uintptr_t)array % HUGE_PAGE;
 }
 
+void gcd_advise_whole_huge_pages(const void *bytes, size_t size, int advice)
+{
+    size_t lead = bytes_before_huge_page(bytes);
+    if (size >= lead + HUGE_PAGE)
+        madvise((char *)bytes + lead, (size - lead) / HUGE_PAGE * HUGE_PAGE, advice);
+}
+
 void *gcd_large_array(size_t count, size_t item_size)
 {
     char *array = calloc(count ? count : 1, item_size);
     size_t size = count * item_size;
-    if (array && size >= 2 * HUGE_PAGE) {
-        size_t lead = bytes_before_huge_page(array);
-        madvise(array + lead, (size - lead) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
-    }
+    if (array && size >= 2 * HUGE_PAGE)
+        gcd_advise_whole_huge_pages(array, size, MADV_HUGEPAGE);
     return array;
 }
 

@@ -12,6 +12,8 @@
 void *gcd_large_array(size_t count, size_t item_size);
 /* Gives back the room past `count` items, if it can. NULL stays NULL. */
 void *gcd_large_array_fit(void *array, size_t count, size_t item_size);
+/* madvise, for the huge pages that lie wholly within the range. */
+void gcd_advise_whole_huge_pages(const void *bytes, size_t size, int advice);
 
 typedef struct gcd_prefault {
     void *const *arrays;

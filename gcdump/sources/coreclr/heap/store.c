@@ -11,8 +11,7 @@
 #include "gcdump/base/files.h"
 #include "gcdump/base/remedies.h"
 #include "gcdump/base/units.h"
-
-#define HUGE_PAGE ((size_t)2 << 20)
+#include "gcdump/heap/large_array.h"
 
 static bool fail_disk(const gcd_store *store, uint64_t size, ep_error *error)
 {
@@ -139,9 +138,8 @@ void gcd_store_close(gcd_store *store)
 /* Whole huge pages only, since to split one costs more than it gains. */
 void gcd_store_discard(const gcd_store *store, const uint8_t *bytes, size_t size)
 {
-    size_t lead = -(uintptr_t)bytes % HUGE_PAGE;
-    if (!store->vault && !store->core_vault && size >= lead + HUGE_PAGE)
-        madvise((void *)(bytes + lead), (size - lead) / HUGE_PAGE * HUGE_PAGE, MADV_DONTNEED);
+    if (!store->vault && !store->core_vault)
+        gcd_advise_whole_huge_pages(bytes, size, MADV_DONTNEED);
 }
 
 /* sync_file_range would be quicker, but does nothing on overlayfs, which a container's /tmp usually is. */
