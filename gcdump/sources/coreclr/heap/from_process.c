@@ -257,8 +257,9 @@ static bool take_snapshot(process_image *from, const gcd_memory_options *options
     gcd_notify(options->observer, GCD_PROGRESS, "copying %s of heap",
                gcd_bytes_text(image->snapshot.gc.heap_bytes).text);
     bool ok = gcd_copy_prepare(&from->copy, &image->snapshot.gc, error);
-    gcd_clr_add_statics(image->clr, GCD_MOVING_STATICS, &image->snapshot.statics,
-                        &image->snapshot.static_count, NULL);
+    if (ok)
+        gcd_clr_add_statics(image->clr, GCD_MOVING_STATICS, &image->snapshot.statics,
+                            &image->snapshot.static_count, NULL);
     ok = ok && stop_and_copy(from, error) && gcd_copy_finish(&from->copy, error);
     from->copy.options = NULL;
     from->is_copied = ok;
