@@ -222,7 +222,7 @@ static sharing *find_shared(const gcd_graph *graph)
     count_referrers(&first);
     gcd_side_task_finish(&task);
     all[graph->root / 32].shared |= 1U << graph->root % 32;
-    for (uint32_t i = 0, before = 0; i < count; before += (uint32_t)__builtin_popcount(all[i++].shared)) {
+    for (uint32_t i = 0, before = 0; i < count; before += gcd_count_bits(all[i++].shared)) {
         all[i].shared |= all[count + i].shared | (all[i].referred_to & all[count + i].referred_to);
         all[i].shared_before = before;
     }
@@ -232,7 +232,7 @@ static sharing *find_shared(const gcd_graph *graph)
 static inline uint32_t index_among_shared(const sharing *all, gcd_node node)
 {
     const sharing *around = &all[node / 32];
-    return around->shared_before + (uint32_t)__builtin_popcount(around->shared & ((1U << node % 32) - 1));
+    return around->shared_before + gcd_count_bits(around->shared & ((1U << node % 32) - 1));
 }
 
 static void note_edges(void *context)

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "gcdump/heap/bits.h"
 #include "gcdump/heap/large_array.h"
 #include "gcdump/sources/gcdump_file/loading.h"
 
@@ -132,12 +133,12 @@ static gcd_load_outcome order_by_offset(const gcd_graph *graph, const uint32_t *
     *count = 0;
     for (size_t i = 0; i < word_count; i++) {
         words[i].before = *count;
-        *count += (uint32_t)__builtin_popcount(words[i].starts);
+        *count += gcd_count_bits(words[i].starts);
     }
     for (gcd_node node = 0; node < graph->node_count && result == GCD_LOADED; node++) {
         uint32_t word = offsets[node] / 32, below = (1U << offsets[node] % 32) - 1;
         if (has_edges(graph, node))
-            order[words[word].before + (uint32_t)__builtin_popcount(words[word].starts & below)] = node;
+            order[words[word].before + gcd_count_bits(words[word].starts & below)] = node;
     }
     free(words);
     return result;

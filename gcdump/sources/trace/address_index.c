@@ -4,6 +4,7 @@
 
 #include "eventpipe/base/buffer.h"
 #include "eventpipe/base/codec.h"
+#include "gcdump/heap/bits.h"
 #include "gcdump/heap/large_array.h"
 
 enum {
@@ -243,7 +244,7 @@ bool gcd_address_index_seal(gcd_address_index *index)
         word *words = index->chunks[i].words;
         for (size_t w = 0; w < CHUNK_WORDS; w++) {
             words[w].before = count;
-            count += (uint32_t)__builtin_popcount(words[w].bits);
+            count += gcd_count_bits(words[w].bits);
         }
     }
     for (size_t i = 0; i < index->outlier_count; i++)
@@ -272,7 +273,7 @@ EP_INLINE size_t resolve_shifted(const gcd_address_index *index, const uint64_t 
         uint32_t bits = found ? found->bits << (~addresses[i] >> shift) % WORD_BITS : 0;
         uint32_t number;
         if (__builtin_expect(bits >> (WORD_BITS - 1), 1)) {
-            number = found->before + (uint32_t)__builtin_popcount(bits);
+            number = found->before + gcd_count_bits(bits);
         } else {
             number = outlier_number(index, addresses[i]);
             missing += number == 0;

@@ -532,7 +532,7 @@ static bool add_up(const marking *mark, ep_error *error)
         next->first_object = next[-1].first_object;
         next->first_edge = next[-1].first_edge;
         for (size_t cell = i * GCD_CHUNK_CELLS; cell < (i + 1) * GCD_CHUNK_CELLS; cell++)
-            next->first_object += gcd_count_marks(objects->cells[cell].marks);
+            next->first_object += gcd_count_bits(objects->cells[cell].marks);
         for (const marker *each = mark->markers; each < end; each++)
             next->first_edge += each->chunk_edges[i];
     }

@@ -74,7 +74,7 @@ void gcd_objects_number(gcd_objects *objects, gcd_node first)
     for (size_t i = 0; i < objects->chunk_count * GCD_CHUNK_CELLS; i++) {
         if (objects->cells[i].starts)
             objects->cells[i].first_node = first;
-        first += gcd_count_marks(objects->cells[i].marks);
+        first += gcd_count_bits(objects->cells[i].marks);
     }
 }
 

@@ -6,6 +6,7 @@
 #ifndef GCD_CORECLR_OBJECTS_H
 #define GCD_CORECLR_OBJECTS_H
 
+#include "gcdump/heap/bits.h"
 #include "gcdump/sources/coreclr/heap/shapes.h"
 #include "gcdump/sources/coreclr/heap/snapshot.h"
 #include "gcdump/sources/coreclr/heap/store.h"
@@ -146,19 +147,11 @@ static inline const gcd_clr_span *gcd_span_of_chunk(const gcd_objects *objects, 
     return &objects->spans[objects->chunks[chunk].region];
 }
 
-/* Without an instruction for it, which x64 builds cannot assume, the compiler would call a function. */
-static inline uint32_t gcd_count_marks(uint64_t bits)
-{
-    bits -= bits >> 1 & 0x5555555555555555U;
-    bits = (bits & 0x3333333333333333U) + (bits >> 2 & 0x3333333333333333U);
-    return (uint32_t)(((bits + (bits >> 4)) & 0x0F0F0F0F0F0F0F0FU) * 0x0101010101010101U >> 56);
-}
-
 /* Once the objects have been numbered: the node of the live object that starts at the word. */
 static inline gcd_node gcd_node_of_word(const gcd_cell *cells, uint64_t word)
 {
     const gcd_cell *cell = &cells[word / 64];
-    return (gcd_node)cell->first_node + gcd_count_marks(cell->marks & (gcd_word_bit(word) - 1));
+    return (gcd_node)cell->first_node + gcd_count_bits(cell->marks & (gcd_word_bit(word) - 1));
 }
 
 static inline uint64_t gcd_seen_address(const gcd_seen_batch *batch, gcd_seen object)
